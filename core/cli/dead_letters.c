@@ -12,7 +12,7 @@
 
 typedef struct letter_flags {
     const char *connector, *sink;
-    bool json;
+    bool json, force;
 } letter_flags;
 
 static const sl_option letter_options[] = {
@@ -24,6 +24,10 @@ static const sl_option letter_options[] = {
      .type = SL_OPTION_BOOL,
      .offset = offsetof(letter_flags, json),
      .help = "With list: a JSON object on each line."},
+    {.name = "force",
+     .type = SL_OPTION_BOOL,
+     .offset = offsetof(letter_flags, force),
+     .help = "With replay: send into compacted topics too, where they replace newer values."},
 };
 
 /* What one action is asked to do for one sink, and adds to. */
@@ -85,7 +89,8 @@ static sl_status list(errand *task, sl_error *err) {
 
 static sl_status replay(errand *task, sl_error *err) {
     sl_resend_counts counts = {0};
-    sl_status status = sl_resend_dead_letters(task->connector, task->sink, &counts, err);
+    sl_status status =
+        sl_resend_dead_letters(task->connector, task->sink, task->flags->force, &counts, err);
     task->left += counts.refused;
     printf("%s/%s: %zu sent, %zu refused again and kept\n", task->connector->name, task->sink->name,
            counts.sent, counts.refused);
@@ -139,7 +144,7 @@ static int dead_letters(const void *untyped, sl_strings operands) {
         sl_log(
             NULL, SL_LOG_WARN,
             "replayed letters arrive after newer changes to the same rows: a consumer must compare "
-            "ids, and a compacted topic keeps the older value");
+            "ids");
     sl_services_start();
     int exit_status = sl_finder_include(&finder, flags->connector, &err) == SL_OK
                           ? run_errands(config, flags, is_replay ? replay : list)
@@ -155,7 +160,8 @@ const sl_command sl_dead_letters_command = {
     .description =
         "Lists the dead letters of a configuration's sinks, or sends them again and removes those "
         "that\n"
-        "are taken. They then arrive after newer changes. Both can be run beside the worker.",
+        "are taken. They then arrive after newer changes, so a compacted topic needs --force.\n"
+        "Both can be run beside the worker.",
     .min_operands = 2,
     .max_operands = 2,
     .flags = SL_OPTION_TABLE(letter_options),

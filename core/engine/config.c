@@ -121,6 +121,27 @@ static sl_status ask_plugin(const sl_connector_config *connector, const sl_polic
     return SL_OK;
 }
 
+static sl_status take_traits(const sl_connector_config *connector, sl_sink_config *sink,
+                             sl_error *err) {
+    const sl_sink_plugin *plugin = &sink->plugin->table;
+    sl_setup setup = sl_sink_setup(connector, sink);
+    sink->traits = plugin->traits != NULL ? plugin->traits(&setup) : 0;
+    if (!(sink->operations & 1u << SL_DELETE)) {
+        sink->traits &= ~(sl_sink_traits)SL_SINK_MIRRORS_TABLES;
+        return SL_OK;
+    }
+    int32_t deletes = sink->style.unwrap.deletes;
+    if (deletes == SL_DELETES_TOMBSTONE)
+        sink->traits |= SL_SINK_MIRRORS_TABLES;
+    if (deletes != SL_DELETES_REWRITE && !(sink->traits & SL_SINK_SENDS_KEYS))
+        return sl_fail(err, SL_FATAL,
+                       "unwrap_deletes: with \"%s\", only a delete's key names its row, and a %s "
+                       "sink sends no keys, so every delete would be lost. Choose \"rewrite\", "
+                       "which sends the old row with __deleted, or leave DELETE out of operations",
+                       sl_unwrap_deletes_names[deletes], sink->type);
+    return SL_OK;
+}
+
 static void take_plugin_interval(sl_sink_config *sink) {
     enum { MAX_INTERVAL_MS = 3600 * 1000 };
     const sl_sink_plugin *plugin = &sink->plugin->table;
@@ -159,7 +180,7 @@ static sl_status make_sink(sl_config *config, sl_connector_config *connector,
     }
     if (sl_settings_find(settings, "commit_interval") == NULL)
         take_plugin_interval(sink);
-    return SL_OK;
+    return take_traits(connector, sink, err);
 }
 
 static sl_status make_own(sl_connector_config *connector, const sl_connector_spec *spec,
@@ -261,9 +282,11 @@ void sl_connector_config_free(sl_connector_config *connector) {
 
 static sl_status check_among_others(const sl_config *config, const sl_connector_config *last,
                                     sl_error *err) {
-    for (const sl_connector_config *earlier = config->connectors.items; earlier < last; earlier++)
+    for (const sl_connector_config *earlier = config->connectors.items; earlier < last; earlier++) {
         if (strcmp(earlier->name, last->name) == 0)
             return sl_fail(err, SL_FATAL, "name: another connector has it too");
+        SL_TRY(sl_kafka_check_topics_differ(last, earlier, err));
+    }
     if (config->connectors.count > SL_MAX_CONNECTORS)
         return sl_fail(err, SL_FATAL, "a worker takes %d connectors at most", SL_MAX_CONNECTORS);
     return SL_OK;
@@ -325,5 +348,6 @@ sl_setup sl_sink_setup(const sl_connector_config *connector, const sl_sink_confi
                       .sink = sink->name,
                       .policy = connector->policy,
                       .replay = connector->replay,
+                      .flags = connector->keeps_newer ? SL_SETUP_KEEP_NEWER : 0,
                       .format = sl_format_names[sink->style.format]};
 }

@@ -64,6 +64,9 @@ typedef struct sl_sink_config {
     const sl_plugin *plugin;
     void *plugin_config;
     sl_delivery delivery;
+    /* The plugin's. SL_SINK_MIRRORS_TABLES is also set where the format makes the tombstones, and
+     * never for a sink that takes no deletes. */
+    sl_sink_traits traits;
 } sl_sink_config;
 
 typedef struct sl_connector_config {
@@ -78,6 +81,7 @@ typedef struct sl_connector_config {
     SL_VECTOR(sl_sink_config) sinks;
     const sl_policy *policy;
     const char *replay; /* The name of the replay that this is, or NULL. */
+    bool keeps_newer;   /* For a replay of changes or letters: see SL_SETUP_KEEP_NEWER. */
     sl_option_memory memory;
 } sl_connector_config;
 

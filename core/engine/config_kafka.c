@@ -1,5 +1,7 @@
 #include "engine/config_kafka.h"
 
+#include <ctype.h>
+
 #define BLOCK "kafka."
 
 /* Its name within the block, or NULL if it is none of the plugin's. */
@@ -119,6 +121,63 @@ sl_status sl_worker_kafka_lend(const sl_config *config, const sl_settings *own,
                  (!is_about_the_registry(option->name) || takes_the_registry(own, sink)))
             SL_TRY(
                 sl_option_bind(option, sink->plugin_config, &config->kafka_settings, memory, err));
+    }
+    return SL_OK;
+}
+
+/* The value of one of the plugin's text options; empty if it has none. */
+static const char *text_option(const sl_sink_config *sink, const char *name) {
+    sl_option_table options = sink->plugin->options;
+    const char *value = NULL;
+    for (const sl_option *option = options.options; options.count-- > 0; option++)
+        if (strcmp(option->name, name) == 0 && option->type == SL_OPTION_STRING)
+            value = *(const char **)((char *)sink->plugin_config + option->offset);
+    return value != NULL ? value : "";
+}
+
+/* The sink's `topic` with {connector} filled in, as Kafka compares names: a dot, and whatever the
+ * sink replaces, is an underscore. NULL unless it has {connector}. Owns: the caller. */
+static char *compared_topic(const sl_connector_config *connector, const sl_sink_config *sink) {
+    static const char placeholder[] = "{connector}";
+    const char *topic = text_option(sink, "topic");
+    if (strcmp(sink->type, SL_KAFKA_SINK_TYPE) != 0 || strstr(topic, placeholder) == NULL)
+        return NULL;
+    sl_buffer name = {0};
+    while (*topic != '\0') {
+        if (!sl_bytes_start_with(sl_text(topic), sl_text(placeholder))) {
+            sl_buffer_add_char(&name, (char)(*topic == '.' ? '_' : *topic));
+            topic++;
+            continue;
+        }
+        topic += strlen(placeholder);
+        for (const char *at = connector->name; *at != '\0'; at++) {
+            uint8_t byte = (uint8_t)*at;
+            if (byte < 0x80 && (isalnum(byte) || byte == '-'))
+                sl_buffer_add_char(&name, *at);
+            else if ((byte & 0xC0) != 0x80) /* It starts a character. */
+                sl_buffer_add_char(&name, '_');
+        }
+    }
+    return sl_buffer_text(&name);
+}
+
+sl_status sl_kafka_check_topics_differ(const sl_connector_config *connector,
+                                       const sl_connector_config *other, sl_error *err) {
+    SL_FOR_EACH (ours, &connector->sinks) {
+        SL_AUTO_FREE char *our_topic = compared_topic(connector, ours);
+        if (our_topic == NULL)
+            continue;
+        SL_FOR_EACH (theirs, &other->sinks) {
+            SL_AUTO_FREE char *their_topic = compared_topic(other, theirs);
+            if (sl_same_text(our_topic, their_topic) &&
+                strcmp(text_option(ours, "bootstrap_servers"),
+                       text_option(theirs, "bootstrap_servers")) == 0)
+                return sl_fail(err, SL_FATAL,
+                               "name: in a Kafka topic's name, \"%s\" and \"%s\" count as the "
+                               "same, so sink \"%s\" would meet that connector's sink \"%s\" in "
+                               "its topics. Give one of them a topic without {connector}",
+                               connector->name, other->name, ours->name, theirs->name);
+        }
     }
     return SL_OK;
 }

@@ -19,3 +19,7 @@ bool sl_worker_kafka_applies(const sl_config *config, const char *type, const sl
 SL_MUST_USE sl_status sl_worker_kafka_lend(const sl_config *config, const sl_settings *own,
                                            sl_sink_config *sink, sl_option_memory *memory,
                                            sl_error *err);
+
+/* Fails if the names of two connectors differ, but give their Kafka sinks the same topics. */
+SL_MUST_USE sl_status sl_kafka_check_topics_differ(const sl_connector_config *connector,
+                                                   const sl_connector_config *other, sl_error *err);

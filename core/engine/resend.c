@@ -18,7 +18,8 @@ typedef struct resend {
     sl_store *store; /* Locks out a second resend, and keeps a staged sink's note. */
     sl_signals signals;
     sl_dead_letters letters;
-    size_t next; /* The letters before it are sent, or were refused again. */
+    size_t next;                /* The letters before it are sent, or were refused again. */
+    sl_string_list table_names; /* Of the letters. */
 
     sl_sink_handle sink;
     sl_tables tables;
@@ -55,6 +56,19 @@ static sl_status pack_details(resend *self, const sl_letter_details *details, sl
     return find_schema(self, sl_buffer_bytes(&details->key_schema), &encoded->key_schema, err);
 }
 
+/* Whether its value is a tombstone or JSON's null, which Connect's JSON may wrap with a schema. */
+static bool is_bare_delete(const sl_dead_letter *letter, sl_bytes value) {
+    sl_bytes wrapped_null = SL_LITERAL(",\"payload\":null}");
+    if (letter->value_bytes < 0)
+        return true;
+    if (letter->operation != SL_DELETE || letter->encoding != SL_ENCODING_JSON)
+        return false;
+    return sl_bytes_equal(value, SL_LITERAL("null")) ||
+           (sl_bytes_start_with(value, SL_LITERAL("{\"schema\":{")) &&
+            value.size > wrapped_null.size &&
+            sl_bytes_equal(sl_bytes_after(value, value.size - wrapped_null.size), wrapped_null));
+}
+
 static sl_status pack(resend *self, const sl_dead_letter *letter, sl_parcel *parcel,
                       sl_error *err) {
     if (letter->encoding != self->config.style.encoding)
@@ -77,6 +91,14 @@ static sl_status pack(resend *self, const sl_dead_letter *letter, sl_parcel *par
     SL_AUTO(sl_letter_details_free) sl_letter_details details = {0};
     SL_TRY(sl_dead_letter_read(&self->box, letter, &parcel->bytes, &details, err));
     encoded.value.size = parcel->bytes.size - encoded.value.offset;
+    if (!(self->config.traits & SL_SINK_SENDS_KEYS) &&
+        is_bare_delete(letter,
+                       sl_bytes_after(sl_buffer_bytes(&parcel->bytes), encoded.value.offset)))
+        return sl_fail(err, SL_FATAL,
+                       "%s is a delete of which only its key names the row, and a %s sink sends "
+                       "no keys. Give the sink a type that does, such as kafka, for the replay, or "
+                       "apply the delete by hand and remove the file",
+                       letter->path, self->config.type);
     if (pack_details(self, &details, parcel, &encoded, err) != SL_OK)
         return sl_wrap(err, "%s", letter->path);
 
@@ -135,6 +157,8 @@ static sl_status attempt(resend *self, sl_error *err) {
         saved.sinks.count > 0 ? sl_buffer_bytes(&saved.sinks.items[0].note) : (sl_bytes){0};
 
     sl_sink_init(&self->sink, self->connector, &self->config, &self->signals, saved.epoch, note);
+    self->sink.setup.tables =
+        (sl_strings){(const char *const *)self->table_names.items, self->table_names.count};
     self->sink.context.on_refused = on_refused;
     self->sink.context.owner = self;
     sl_status status = open_and_send(self, err);
@@ -162,6 +186,9 @@ static sl_status run(resend *self, sl_error *err) {
     /* Again, since another resend may have ended just before the lock was taken. */
     sl_dead_letters_free(&self->letters);
     SL_TRY(sl_dead_letters_list(&self->box, &self->letters, err));
+    SL_FOR_EACH (letter, &self->letters)
+        if (!sl_string_list_has(&self->table_names, letter->table))
+            sl_string_list_add(&self->table_names, sl_text(letter->table));
 
     /* A sink may need an attempt for each letter, to learn which its server will not take. */
     for (size_t left = SL_MIN(2 + self->letters.count, MAX_ATTEMPTS);; left--) {
@@ -174,10 +201,12 @@ static sl_status run(resend *self, sl_error *err) {
 }
 
 sl_status sl_resend_dead_letters(const sl_connector_config *connector, const sl_sink_config *config,
-                                 sl_resend_counts *counts, sl_error *err) {
+                                 bool is_forced, sl_resend_counts *counts, sl_error *err) {
+    sl_connector_config resending = sl_connector_config_for(connector, connector->task);
+    resending.keeps_newer = !is_forced;
     /* No configured sink can have this name, as it has a dot. */
     SL_AUTO_FREE char *name = sl_format("%s.dead-letters", config->name);
-    resend self = {.connector = connector,
+    resend self = {.connector = &resending,
                    .config = *config,
                    .box = sl_sink_letterbox(connector, config, NULL),
                    .counts = counts};
@@ -193,6 +222,7 @@ sl_status sl_resend_dead_letters(const sl_connector_config *connector, const sl_
     }
     free(self.schemas.items);
     sl_string_list_free(&self.refused_ids);
+    sl_string_list_free(&self.table_names);
     sl_map_free(&self.table_cache);
     sl_tables_destroy(&self.tables);
     sl_dead_letters_free(&self.letters);

@@ -47,6 +47,12 @@ static sl_status example_validate(const sl_setup *setup, sl_error *err) {
     return SL_OK;
 }
 
+/* Each line has the record's key, so a delete without a value still names its row. */
+static sl_sink_traits example_traits(const sl_setup *setup) {
+    (void)setup;
+    return SL_SINK_SENDS_KEYS;
+}
+
 /* A crash may have left half a line. No flush covered it, so its record will come again. */
 static bool drop_partial_line(int fd) {
     off_t end = lseek(fd, 0, SEEK_END);
@@ -155,6 +161,7 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *the_host) {
         .close = example_close,
         .validate = example_validate,
         .read_back = example_read_back,
+        .traits = example_traits,
     };
     host = the_host;
     return &plugin;

@@ -1,10 +1,11 @@
 #include "admin.h"
 
-#include <stdio.h>
+#include <inttypes.h>
 
-enum { RECHECK_MS = 20, BROKER_DEFAULT = -1 };
+enum { RECHECK_MS = 20, BROKER_DEFAULT = -1, MAX_REPLICAS = 10000 };
 
-/* `topic` may be NULL. *state is its error code, if a broker answers. */
+/* `topic` may be NULL. *state is its error code, if a broker answers. The client learns of the
+ * brokers. */
 static sl_status ask_metadata(kafka_client *client, rd_kafka_topic_t *topic, int64_t deadline_ms,
                               rd_kafka_resp_err_t *state, sl_error *err) {
     const rd_kafka_metadata_t *metadata = NULL;
@@ -15,6 +16,10 @@ static sl_status ask_metadata(kafka_client *client, rd_kafka_topic_t *topic, int
         SL_TRY(client_keep_waiting(client, deadline_ms, err));
     }
     client->has_answered = true;
+    client->broker_count = metadata->broker_cnt;
+    client->broker_id = metadata->orig_broker_id < 0 && metadata->broker_cnt > 0
+                            ? metadata->brokers[0].id
+                            : metadata->orig_broker_id;
     *state = metadata->topic_cnt > 0 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC;
     rd_kafka_metadata_destroy(metadata);
     return SL_OK;
@@ -56,10 +61,56 @@ static sl_status call_await(kafka_client *client, admin_call *call, sl_error *er
                : client_fail(client, code, rd_kafka_event_error_string(call->result), err);
 }
 
+/* The entries are the call's. There are none unless `state` is NO_ERROR. */
+typedef struct described_settings {
+    rd_kafka_resp_err_t state;
+    const rd_kafka_ConfigEntry_t **entries;
+    size_t count;
+} described_settings;
+
+static sl_status ask_settings(kafka_client *client, admin_call *call, rd_kafka_ResourceType_t type,
+                              const char *name, described_settings *settings, sl_error *err) {
+    rd_kafka_ConfigResource_t *wanted = rd_kafka_ConfigResource_new(type, name);
+    rd_kafka_DescribeConfigs(client->handle, &wanted, 1, call->options, call->queue);
+    rd_kafka_ConfigResource_destroy(wanted);
+    SL_TRY(call_await(client, call, err));
+
+    size_t count;
+    const rd_kafka_ConfigResource_t **resources = rd_kafka_DescribeConfigs_result_resources(
+        rd_kafka_event_DescribeConfigs_result(call->result), &count);
+    settings->state =
+        count == 1 ? rd_kafka_ConfigResource_error(resources[0]) : RD_KAFKA_RESP_ERR__BAD_MSG;
+    if (settings->state == RD_KAFKA_RESP_ERR_NO_ERROR)
+        settings->entries = rd_kafka_ConfigResource_configs(resources[0], &settings->count);
+    return SL_OK;
+}
+
+/* Asks once for each client. An account that may not ask gets a default of 1, which is Kafka's. */
+static sl_status learn_default_replicas(kafka_client *client, sl_error *err) {
+    if (client->default_replicas > 0)
+        return SL_OK;
+    SL_AUTO(call_free) admin_call call = call_new(client, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
+    SL_AUTO_FREE char *broker = sl_format("%" PRId32, client->broker_id);
+    described_settings settings = {0};
+    if (client->broker_id >= 0 &&
+        ask_settings(client, &call, RD_KAFKA_RESOURCE_BROKER, broker, &settings, err) != SL_OK)
+        return sl_wrap(err, "ask broker %s for default.replication.factor", broker);
+    client->default_replicas = 1;
+    for (size_t i = 0; i < settings.count; i++) {
+        const char *name = rd_kafka_ConfigEntry_name(settings.entries[i]);
+        const char *value = rd_kafka_ConfigEntry_value(settings.entries[i]);
+        int64_t number;
+        if (strcmp(name, "default.replication.factor") == 0 && value != NULL &&
+            sl_bytes_to_int64(sl_text(value), &number) && number > 1 && number <= MAX_REPLICAS)
+            client->default_replicas = number;
+    }
+    return SL_OK;
+}
+
 static rd_kafka_NewTopic_t *new_topic(const topic_plan *plan, int64_t replication_factor) {
     rd_kafka_NewTopic_t *topic = rd_kafka_NewTopic_new(
         plan->name, plan->partitions > 0 ? (int)plan->partitions : BROKER_DEFAULT,
-        replication_factor > 0 ? (int)replication_factor : BROKER_DEFAULT, NULL, 0);
+        (int)replication_factor, NULL, 0);
     SL_ASSERT(topic != NULL);
     for (size_t i = 0; i < plan->config.count; i++) {
         property pair;
@@ -76,10 +127,15 @@ static sl_status create(kafka_client *client, const topic_plan *plan, bool valid
     const kafka_site *site = client->site;
     if (!site->config->create_topics)
         return sl_fail(err, SL_FATAL, "it does not exist. Create it, or set create_topics = true");
+    int64_t replicas = site->config->replication_factor;
+    if (replicas == 0) {
+        SL_TRY(learn_default_replicas(client, err));
+        replicas = topic_replicas(client->broker_count, client->default_replicas);
+    }
 
     SL_AUTO(call_free) admin_call call = call_new(client, RD_KAFKA_ADMIN_OP_CREATETOPICS);
     rd_kafka_AdminOptions_set_validate_only(call.options, validate_only, NULL, 0);
-    rd_kafka_NewTopic_t *topic = new_topic(plan, site->config->replication_factor);
+    rd_kafka_NewTopic_t *topic = new_topic(plan, replicas);
     rd_kafka_CreateTopics(client->handle, &topic, 1, call.options, call.queue);
     rd_kafka_NewTopic_destroy(topic);
     SL_TRY(call_await(client, &call, err));
@@ -97,7 +153,8 @@ static sl_status create(kafka_client *client, const topic_plan *plan, bool valid
         return sl_wrap(err, "it does not exist and cannot be created");
     }
     if (!validate_only)
-        site->host->log(site->context, SL_LOG_INFO, "created topic %s", plan->name);
+        site->host->log(site->context, SL_LOG_INFO,
+                        "created topic %s, with replication factor %" PRId64, plan->name, replicas);
     return SL_OK;
 }
 
@@ -145,37 +202,18 @@ sl_status admin_rehearse(kafka_client *client, const topic_plan *plan, bool *exi
                                                         : sl_wrap(err, "topic %s", plan->name);
 }
 
-static void read_facts(const rd_kafka_ConfigResource_t *resource, topic_facts *facts) {
-    size_t count;
-    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resource, &count);
-    for (size_t i = 0; i < count; i++) {
-        const char *name = rd_kafka_ConfigEntry_name(entries[i]);
-        const char *value = rd_kafka_ConfigEntry_value(entries[i]);
-        int64_t number;
-        if (value == NULL)
-            continue;
-        if (strcmp(name, "cleanup.policy") == 0)
-            snprintf(facts->cleanup_policy, sizeof facts->cleanup_policy, "%s", value);
-        if (strcmp(name, "max.message.bytes") == 0 && sl_bytes_to_int64(sl_text(value), &number))
-            facts->max_batch_bytes = (size_t)SL_MAX(number, 1);
-    }
-}
-
 /* *state is the broker's verdict on this topic. */
 static sl_status describe(kafka_client *client, const char *topic, topic_facts *facts,
                           rd_kafka_resp_err_t *state, sl_error *err) {
     SL_AUTO(call_free) admin_call call = call_new(client, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
-    rd_kafka_ConfigResource_t *wanted = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic);
-    rd_kafka_DescribeConfigs(client->handle, &wanted, 1, call.options, call.queue);
-    rd_kafka_ConfigResource_destroy(wanted);
-    SL_TRY(call_await(client, &call, err));
-
-    size_t count;
-    const rd_kafka_ConfigResource_t **resources = rd_kafka_DescribeConfigs_result_resources(
-        rd_kafka_event_DescribeConfigs_result(call.result), &count);
-    *state = count == 1 ? rd_kafka_ConfigResource_error(resources[0]) : RD_KAFKA_RESP_ERR__BAD_MSG;
-    if (*state == RD_KAFKA_RESP_ERR_NO_ERROR)
-        read_facts(resources[0], facts);
+    described_settings settings = {0};
+    SL_TRY(ask_settings(client, &call, RD_KAFKA_RESOURCE_TOPIC, topic, &settings, err));
+    *state = settings.state;
+    for (size_t i = 0; i < settings.count; i++) {
+        const char *value = rd_kafka_ConfigEntry_value(settings.entries[i]);
+        if (value != NULL)
+            topic_facts_add(facts, rd_kafka_ConfigEntry_name(settings.entries[i]), value);
+    }
     return SL_OK;
 }
 

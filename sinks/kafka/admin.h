@@ -2,18 +2,13 @@
 #pragma once
 
 #include "client.h"
+#include "topic_rules.h"
 
 typedef struct topic_plan {
     const char *name;
     int64_t partitions; /* 0 for the broker's default. */
     sl_strings config;  /* Valid "name=value" pairs. */
 } topic_plan;
-
-/* Both are zero where the account may not ask. */
-typedef struct topic_facts {
-    size_t max_batch_bytes;
-    char cleanup_policy[32];
-} topic_facts;
 
 /* Waits until a broker answers, about the topic unless that is NULL. */
 SL_MUST_USE sl_status admin_connect(kafka_client *client, rd_kafka_topic_t *topic, sl_error *err);

@@ -161,8 +161,8 @@ static const char *remedy(rd_kafka_resp_err_t code) {
     case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
         return "Lower transaction.timeout.ms in properties";
     case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
-        return "A record's time is its commit time, so raise the topic's "
-               "message.timestamp.before.max.ms";
+        return "Check this machine's clock, and raise the topic's message.timestamp.before.max.ms "
+               "or message.timestamp.after.max.ms";
     case RD_KAFKA_RESP_ERR_INVALID_RECORD:
         return "The broker's log says which of its checks failed";
     case RD_KAFKA_RESP_ERR_INVALID_PARTITIONS:
@@ -171,7 +171,7 @@ static const char *remedy(rd_kafka_resp_err_t code) {
     case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
         return "Change partitions, replication_factor or topic_config, or create the topic first";
     case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
-        return "Change the topic's name";
+        return "Change the topic's name, with topic or topic_routes";
     case RD_KAFKA_RESP_ERR__INVALID_ARG:
         return "Correct the sink's properties";
     default:

@@ -16,6 +16,10 @@ typedef struct kafka_client {
     rd_kafka_resp_err_t delivery_error; /* Of the first message that failed. */
     void *failed_opaque;                /* Its topic's opaque. */
 
+    int broker_count;         /* By the latest metadata. */
+    int32_t broker_id;        /* Of one of them. */
+    int64_t default_replicas; /* The brokers' default.replication.factor; 0 until it is asked. */
+
     bool has_answered; /* A broker has, so the settings are good. */
     bool turned_away;  /* By TLS or SASL. */
     char last_reason[CLIENT_TEXT_BYTES];

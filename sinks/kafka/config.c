@@ -72,7 +72,8 @@ const sl_option config_options[] = {
      .offset = offsetof(kafka_config, replication_factor),
      .min = "1",
      .max = "10000",
-     .help = "Of a created topic, the checkpoint topic too; the broker's default unless set."},
+     .help = "Of a created topic, the checkpoint topic too. Unless set, one for each broker up to "
+             "three, or the brokers' default if that is more."},
     {.name = "topic_config",
      .type = SL_OPTION_LIST,
      .offset = offsetof(kafka_config, topic_config),
@@ -148,27 +149,45 @@ static sl_status validate_schema_topic(const kafka_config *config, sl_error *err
                        "schema_topic: \"%s\" must be up to %d letters, digits, dots, dashes and "
                        "underscores",
                        topic, TOPIC_MAX_BYTES);
-    if (strcmp(topic, config->topic) == 0 || strcmp(topic, config->checkpoint_topic) == 0)
+    if (names_collide(topic, config->topic) || names_collide(topic, config->checkpoint_topic))
         return sl_fail(err, SL_FATAL,
                        "schema_topic: must differ from topic and from checkpoint_topic");
     return SL_OK;
 }
 
-static bool asks_for_compaction(sl_strings topic_config) {
-    for (size_t i = 0; i < topic_config.count; i++) {
+const char *config_cleanup_policy(const kafka_config *config) {
+    const char *policy = NULL;
+    for (size_t i = 0; i < config->topic_config.count; i++) {
         property pair;
-        if (property_split(topic_config.items[i], &pair) &&
-            sl_bytes_equal(pair.name, SL_LITERAL("cleanup.policy")) &&
-            strstr(pair.value, "compact") != NULL)
-            return true;
+        if (property_split(config->topic_config.items[i], &pair) &&
+            sl_bytes_equal(pair.name, SL_LITERAL("cleanup.policy")))
+            policy = pair.value;
     }
-    return false;
+    return policy;
+}
+
+static bool asks_for_compaction(const kafka_config *config) {
+    const char *policy = config_cleanup_policy(config);
+    return policy != NULL && strstr(policy, "compact") != NULL;
+}
+
+const char *config_group(const sl_setup *setup) {
+    bool is_clustered = setup->size > offsetof(sl_setup, is_clustered) && setup->is_clustered;
+    return is_clustered ? setup->worker : NULL;
+}
+
+static sl_status check_not_the_clusters(const sl_setup *setup, const char *option,
+                                        const char *topic, sl_error *err) {
+    if (names_is_cluster_topic(config_group(setup), topic))
+        return sl_fail(err, SL_FATAL, "%s: the cluster keeps %s for itself; choose another name",
+                       option, topic);
+    return SL_OK;
 }
 
 static sl_status validate_format(const sl_setup *setup, sl_error *err) {
     const kafka_config *config = setup->config;
     format_rules rules = config_rules(setup);
-    if (!rules.keys_name_rows && (rules.tombstones || asks_for_compaction(config->topic_config)))
+    if (!rules.keys_name_rows && (rules.tombstones || asks_for_compaction(config)))
         return sl_fail(err, SL_FATAL,
                        "%s: in the %s format a key stands for a table and not a row, so compaction "
                        "would destroy changes; remove %s, or choose another format",
@@ -195,7 +214,7 @@ static sl_status validate_topics(const kafka_config *config, sl_error *err) {
                        "checkpoint_topic: \"%s\" must be 1 to %d letters, digits, dots, dashes and "
                        "underscores",
                        config->checkpoint_topic, TOPIC_MAX_BYTES);
-    if (strcmp(config->topic, config->checkpoint_topic) == 0)
+    if (names_collide(config->topic, config->checkpoint_topic))
         return sl_fail(err, SL_FATAL, "topic: records cannot share the checkpoint topic");
     for (size_t i = 0; i < config->topic_config.count; i++) {
         property pair;
@@ -247,6 +266,8 @@ sl_status config_validate(const sl_setup *setup, sl_error *err) {
                        config->credentials != NULL ? "credentials" : "google_principal");
     SL_TRY(validate_topics(config, err));
     SL_TRY(validate_schema_topic(config, err));
+    SL_TRY(check_not_the_clusters(setup, "checkpoint_topic", config->checkpoint_topic, err));
+    SL_TRY(check_not_the_clusters(setup, "schema_topic", config->schema_topic, err));
     SL_TRY(validate_format(setup, err));
     SL_TRY(validate_registry(&config->registry, setup->encoding, err));
     return properties_validate(config, err);

@@ -22,7 +22,7 @@ typedef struct kafka_config {
     int32_t tombstones;
 
     bool create_topics;
-    int64_t partitions, replication_factor; /* 0 leaves the choice to the broker. */
+    int64_t partitions, replication_factor; /* 0 if not set. */
     sl_strings topic_config;
 
     bool google_auth;
@@ -43,6 +43,10 @@ typedef struct format_rules {
 } format_rules;
 
 format_rules config_rules(const sl_setup *setup);
+/* The cleanup.policy in topic_config, or NULL. */
+const char *config_cleanup_policy(const kafka_config *config);
+/* The group of the worker's cluster, or NULL for a lone worker. */
+const char *config_group(const sl_setup *setup);
 
 /* What every part of one sink works with. Owns: nothing; all is valid until close. */
 typedef struct kafka_site {
@@ -52,6 +56,8 @@ typedef struct kafka_site {
     sl_encoding encoding;
     format_rules rules;
     const char *connector;
+    const char *group; /* The cluster's, or NULL for a lone worker. */
     bool is_clustered;
+    bool keeps_newer;   /* See SL_SETUP_KEEP_NEWER. */
     const char *writer; /* The transactional id. */
 } kafka_site;

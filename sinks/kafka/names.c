@@ -8,7 +8,7 @@
 #define TABLE SL_LITERAL("{table}")
 #define CONNECTOR SL_LITERAL("{connector}")
 
-enum { HASH_SUFFIX_BYTES = 17 };
+enum { HASH_DIGITS = 16, HASH_SUFFIX_BYTES = HASH_DIGITS + 1 };
 
 static bool is_legal(char c) {
     return sl_is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '.' ||
@@ -43,13 +43,13 @@ bool names_is_topic(const char *text) {
     return names_is_template(text) && strchr(text, '{') == NULL;
 }
 
-static void add_legal(sl_buffer *out, sl_bytes text) {
+static void add_legal(sl_buffer *out, sl_bytes text, char replacement) {
     for (size_t i = 0; i < text.size; i++) {
         bool continues_a_character = ((unsigned char)text.data[i] & 0xc0) == 0x80;
         if (is_legal(text.data[i]))
             sl_buffer_add_char(out, text.data[i]);
         else if (!continues_a_character)
-            sl_buffer_add_char(out, '_');
+            sl_buffer_add_char(out, replacement);
     }
 }
 
@@ -57,9 +57,9 @@ char *names_topic(const char *template, const char *connector, sl_bytes table) {
     sl_buffer name = {0};
     for (sl_bytes rest = sl_text(template); rest.size > 0;) {
         if (skip(&rest, TABLE)) {
-            add_legal(&name, table);
+            add_legal(&name, table, '_');
         } else if (skip(&rest, CONNECTOR)) {
-            add_legal(&name, sl_text(connector));
+            add_legal(&name, sl_text(connector), '_');
         } else {
             sl_buffer_add_char(&name, rest.data[0]);
             rest = sl_bytes_after(rest, 1);
@@ -94,6 +94,42 @@ sl_status names_route(const kafka_site *site, sl_bytes table, char **topic, sl_e
             "%d letters, digits, dots, dashes and underscores; change the replacement",
             SL_SPAN(table), *topic, TOPIC_MAX_BYTES);
     return SL_OK;
+}
+
+bool names_depend_on_replacement(const kafka_site *site, sl_bytes table, const char *topic) {
+    SL_AUTO(sl_buffer_free) sl_buffer with_dashes = {0};
+    add_legal(&with_dashes, table, '-');
+    SL_AUTO_FREE char *other = NULL;
+    sl_error ignored;
+    return names_route(site, sl_buffer_bytes(&with_dashes), &other, &ignored) != SL_OK ||
+           strcmp(other, topic) != 0;
+}
+
+char *names_compared(const char *topic) {
+    char *name = sl_strdup(topic);
+    for (char *dot = name; (dot = strchr(dot, '.')) != NULL;)
+        *dot = '_';
+    return name;
+}
+
+bool names_collide(const char *topic, const char *other) {
+    SL_AUTO_FREE char *first = names_compared(topic);
+    SL_AUTO_FREE char *second = names_compared(other);
+    return strcmp(first, second) == 0;
+}
+
+bool names_is_cluster_topic(const char *group, const char *topic) {
+    if (group == NULL)
+        return false;
+    SL_AUTO_FREE char *prefix = names_compared(group);
+    SL_AUTO_FREE char *name = names_compared(topic);
+    sl_bytes rest = sl_text(name);
+    if (!skip(&rest, sl_text(prefix)))
+        return false;
+    if (skip(&rest, SL_LITERAL("-tasks-")))
+        return strspn(rest.data, "0123456789abcdef") == HASH_DIGITS;
+    return strcmp(rest.data, "-config") == 0 || strcmp(rest.data, "-state") == 0 ||
+           strcmp(rest.data, "-status") == 0;
 }
 
 void names_add_escaped(sl_buffer *out, const char *text) {

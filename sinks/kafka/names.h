@@ -17,6 +17,16 @@ char *names_topic(const char *template, const char *connector, sl_bytes table);
 SL_MUST_USE sl_status names_route(const kafka_site *site, sl_bytes table, char **topic,
                                   sl_error *err);
 
+/* Whether that topic is what it is only because characters of the table's name were replaced. It
+ * is not if `topic` or a route leaves that part of the name out. */
+bool names_depend_on_replacement(const kafka_site *site, sl_bytes table, const char *topic);
+
+/* The name as Kafka compares it: a cluster cannot have both a.b and a_b. */
+char *names_compared(const char *topic);
+bool names_collide(const char *topic, const char *other);
+/* Whether it collides with one that the workers of `group` keep their state in. NULL has none. */
+bool names_is_cluster_topic(const char *group, const char *topic);
+
 /* worker/connector/sink/task, with each part escaped, so that no two writers share one. */
 char *names_writer(const sl_setup *setup);
 

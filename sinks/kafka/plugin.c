@@ -32,6 +32,10 @@ static bool is_transactional(const sl_sink *sink) {
     return sink_delivery(sink->site.config) == SL_TRANSACTIONAL;
 }
 
+static sl_sink_traits sink_traits(const sl_setup *setup) {
+    return SL_SINK_SENDS_KEYS | (config_rules(setup).tombstones ? SL_SINK_MIRRORS_TABLES : 0);
+}
+
 static sl_sink *sink_new(const sl_setup *setup) {
     sl_sink *sink = sl_alloc(sizeof *sink);
     sink->writer_name = names_writer(setup);
@@ -41,8 +45,10 @@ static sl_sink *sink_new(const sl_setup *setup) {
                               .encoding = setup->encoding,
                               .rules = config_rules(setup),
                               .connector = setup->connector,
-                              .is_clustered = setup->size > offsetof(sl_setup, is_clustered) &&
-                                              setup->is_clustered,
+                              .group = config_group(setup),
+                              .is_clustered = config_group(setup) != NULL,
+                              .keeps_newer = setup->size > offsetof(sl_setup, flags) &&
+                                             setup->flags & SL_SETUP_KEEP_NEWER,
                               .writer = sink->writer_name};
     sink->records.producer = &sink->producer;
     return sink;
@@ -64,7 +70,10 @@ static void sink_release(sl_sink **sink) {
 static sl_status sink_open(const sl_setup *setup, sl_sink **opened, sl_error *err) {
     SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
     client_role role = is_transactional(sink) ? ROLE_TRANSACTIONAL_PRODUCER : ROLE_PRODUCER;
+    SL_TRY(records_expect(&sink->records, &sink->site, setup->tables, err));
     SL_TRY(producer_open(&sink->producer, &sink->site, role, err));
+    if (sink->site.keeps_newer)
+        SL_TRY(records_check(&sink->records, sink->producer.client, setup->tables, err));
     if (is_transactional(sink))
         SL_TRY(ledger_open(&sink->producer, &sink->transaction, &sink->ledger, err));
     *opened = sink;
@@ -76,10 +85,11 @@ static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err)
     const sl_host *host = sink->site.host;
     if (is_transactional(sink))
         SL_TRY(transaction_begin(&sink->transaction, &sink->producer, err));
+    int64_t now_ms = sl_clock_wall() / SL_MILLISECOND;
     for (size_t i = 0, count = host->batch_count(batch); i < count; i++) {
         sl_record record;
         host->batch_record(batch, i, &record, sizeof record);
-        SL_TRY(records_write(&sink->records, &record, err));
+        SL_TRY(records_write(&sink->records, &record, now_ms, err));
     }
     if (transaction_is_due(&sink->transaction, sink->producer.lessons, sl_clock_ms()))
         host->request_flush(sink->site.context);
@@ -109,11 +119,12 @@ static sl_status sink_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
 static sl_status sink_check(const sl_setup *setup, sl_error *err) {
     SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
     const kafka_site *site = &sink->site;
+    SL_TRY(records_expect(&sink->records, site, setup->tables, err));
     /* A producer would ask the brokers for an id, which they store. */
     SL_AUTO(client_free) kafka_client *client = NULL;
     SL_TRY(client_open(site, ROLE_UNCOMMITTED_READER, &client, err));
     SL_TRY(admin_connect(client, NULL, err));
-    SL_TRY(records_check(client, setup->tables, err));
+    SL_TRY(records_check(&sink->records, client, setup->tables, err));
     if (site->config->registry.url != NULL)
         SL_TRY(registry_check(site, err));
     if (site->rules.publishes_schemas)
@@ -157,6 +168,7 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *host) {
         .delivery = sink_delivery,
         .check = sink_check,
         .read_back = sink_read_back,
+        .traits = sink_traits,
     };
     if (host->abi_major != SL_SINK_ABI_MAJOR ||
         host->size < offsetof(sl_host, use_topic) + sizeof host->use_topic)

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+enum { MAX_SETTINGS_LIFE_MS = 30 * 1000 };
+
 sl_status producer_open(kafka_producer *producer, const kafka_site *site, client_role role,
                         sl_error *err) {
     producer->lessons = lessons_of(site);
@@ -12,6 +14,9 @@ sl_status producer_open(kafka_producer *producer, const kafka_site *site, client
     int64_t message_bytes = properties_number(handle, "message.max.bytes");
     producer->client_limits = sizes_of_client((size_t)SL_MIN(queue_bytes, message_bytes),
                                               (size_t)properties_number(handle, "batch.size"));
+    int64_t refresh_ms = properties_number(handle, "topic.metadata.refresh.interval.ms");
+    producer->settings_life_ms =
+        refresh_ms > 0 ? SL_MIN(refresh_ms, MAX_SETTINGS_LIFE_MS) : MAX_SETTINGS_LIFE_MS;
     return admin_connect(producer->client, NULL, err);
 }
 
@@ -33,6 +38,21 @@ static size_limits stated_limits(const kafka_producer *producer, const kafka_top
     return sizes_within_topic(producer->client_limits, topic->facts.max_batch_bytes);
 }
 
+static void set_max_age(const kafka_producer *producer, kafka_topic *topic,
+                        const topic_facts *facts) {
+    topic->max_age_ms = topic_max_age_ms(facts);
+    topic->ask_again_ms = sl_clock_ms() + producer->settings_life_ms;
+}
+
+sl_status producer_renew_max_age(kafka_producer *producer, kafka_topic *topic, sl_error *err) {
+    if (SL_LIKELY(sl_clock_coarse_ms() < topic->ask_again_ms))
+        return SL_OK;
+    topic_facts facts;
+    SL_TRY(admin_describe(producer->client, topic->name, &facts, err));
+    set_max_age(producer, topic, &facts);
+    return SL_OK;
+}
+
 sl_status producer_topic(kafka_producer *producer, const topic_plan *plan, kafka_topic **found,
                          sl_error *err) {
     for (size_t i = 0; i < producer->topics.count; i++) {
@@ -50,6 +70,7 @@ sl_status producer_topic(kafka_producer *producer, const topic_plan *plan, kafka
         return client_fail(client, rd_kafka_last_error(), NULL, err);
     SL_TRY(admin_ensure(client, topic->handle, plan, err));
     SL_TRY(admin_describe(client, plan->name, &topic->facts, err));
+    set_max_age(producer, topic, &topic->facts);
 
     topic->limits = stated_limits(producer, topic);
     size_limits learned;

@@ -10,6 +10,8 @@ typedef struct kafka_topic {
     char *name;
     rd_kafka_topic_t *handle;
     topic_facts facts;
+    int64_t max_age_ms;   /* See topic_max_age_ms. */
+    int64_t ask_again_ms; /* When that is out of date, by sl_clock_ms. */
     size_limits limits;
     size_t round_bytes; /* Sent since the producer was last drained. */
 } kafka_topic;
@@ -18,6 +20,7 @@ typedef struct kafka_producer {
     kafka_client *client;
     writer_lessons *lessons;
     size_limits client_limits;
+    int64_t settings_life_ms; /* How long a topic's max_age_ms is trusted. */
     SL_VECTOR(kafka_topic *) topics;
     size_t lone_bytes; /* Of the message that is on its way alone, or 0. */
 } kafka_producer;
@@ -43,6 +46,10 @@ void producer_free(kafka_producer *producer);
 /* The same topic for the same name. The first call creates it if need be. */
 SL_MUST_USE sl_status producer_topic(kafka_producer *producer, const topic_plan *plan,
                                      kafka_topic **topic, sl_error *err);
+
+/* Reads the topic's settings again if max_age_ms is out of date. */
+SL_MUST_USE sl_status producer_renew_max_age(kafka_producer *producer, kafka_topic *topic,
+                                             sl_error *err);
 
 static inline size_t message_size(const kafka_message *message) {
     size_t size = message->key.size + message->value.size;

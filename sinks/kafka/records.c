@@ -11,6 +11,7 @@ void records_free(record_writer *writer) {
         frames_free(&route->values);
     }
     free(writer->routes.items);
+    table_topics_free(&writer->names);
     schema_topic_rest(&writer->schemas);
     sl_buffer_free(&writer->key);
     sl_buffer_free(&writer->value);
@@ -20,19 +21,18 @@ static topic_plan plan_of(const kafka_config *config, const char *name) {
     return (topic_plan){name, config->partitions, config->topic_config};
 }
 
-static sl_status check_name(const kafka_config *config, sl_bytes table, const char *topic,
-                            sl_error *err) {
-    bool is_checkpoints = strcmp(topic, config->checkpoint_topic) == 0;
-    if (is_checkpoints || strcmp(topic, config->schema_topic) == 0)
-        return sl_fail(err, SL_FATAL, "table %.*s would go to the %s topic, %s. Change topic",
-                       SL_SPAN(table), is_checkpoints ? "checkpoint" : "schema", topic);
+sl_status records_expect(record_writer *writer, const kafka_site *site, sl_strings tables,
+                         sl_error *err) {
+    const char *topic;
+    for (size_t i = 0; i < tables.count; i++)
+        SL_TRY(table_topics_find(&writer->names, site, sl_text(tables.items[i]), &topic, err));
     return SL_OK;
 }
 
 static sl_status check_policy(const kafka_site *site, const char *topic, const topic_facts *facts,
                               sl_error *err) {
-    if (site->rules.keys_name_rows || strstr(facts->cleanup_policy, "compact") == NULL)
-        return SL_OK;
+    if (site->rules.keys_name_rows || !topic_is_compacted(facts))
+        return site->keeps_newer ? topic_check_keeps_newer(topic, facts, err) : SL_OK;
     return sl_fail(
         err, SL_FATAL,
         "topic %s has cleanup.policy=%s, and in this format a key stands for a table and "
@@ -43,9 +43,8 @@ static sl_status check_policy(const kafka_site *site, const char *topic, const t
 
 static sl_status add_route(record_writer *writer, const sl_record *record, sl_error *err) {
     const kafka_site *site = writer->producer->client->site;
-    SL_AUTO_FREE char *name = NULL;
-    SL_TRY(names_route(site, record->table, &name, err));
-    SL_TRY(check_name(site->config, record->table, name, err));
+    const char *name;
+    SL_TRY(table_topics_find(&writer->names, site, record->table, &name, err));
     while (writer->routes.count <= record->table_index)
         *SL_PUSH(&writer->routes) = (table_route){.keys.part = PART_KEY, .values.part = PART_VALUE};
     table_route *route = &writer->routes.items[record->table_index];
@@ -107,7 +106,20 @@ static sl_status refuse_size(kafka_producer *producer, const kafka_topic *topic,
     return refuse(producer, record, sl_buffer_text(&why), err);
 }
 
-sl_status records_write(record_writer *writer, const sl_record *record, sl_error *err) {
+/* A topic counts retention from a record's time, so one that is too old gets the time of sending.
+ * Only records that have waited make the sink ask whether retention has changed. */
+static sl_status choose_time(kafka_producer *producer, kafka_topic *topic, int64_t now_ms,
+                             kafka_message *message, sl_error *err) {
+    int64_t age_ms = now_ms - message->time_ms;
+    if (SL_UNLIKELY(age_ms > UNKNOWN_TOPIC_MAX_AGE_MS))
+        SL_TRY(producer_renew_max_age(producer, topic, err));
+    if (age_ms > topic->max_age_ms)
+        message->time_ms = 0;
+    return SL_OK;
+}
+
+sl_status records_write(record_writer *writer, const sl_record *record, int64_t now_ms,
+                        sl_error *err) {
     const kafka_site *site = writer->producer->client->site;
     if (SL_UNLIKELY(record->table_index >= writer->routes.count ||
                     writer->routes.items[record->table_index].topic == NULL))
@@ -124,6 +136,7 @@ sl_status records_write(record_writer *writer, const sl_record *record, sl_error
                              .value = record->value,
                              .headers = headers,
                              .header_count = HEADER_COUNT};
+    SL_TRY(choose_time(writer->producer, route->topic, now_ms, &message, err));
     const char *refusal = NULL;
     if (site->encoding == SL_ENCODING_AVRO)
         SL_TRY(add_frames(writer, route, record, &message, &refusal, err));
@@ -143,25 +156,32 @@ sl_status records_write(record_writer *writer, const sl_record *record, sl_error
     return producer_send(writer->producer, route->topic, &message, err);
 }
 
-static sl_status check_topic_of(kafka_client *client, const char *table, sl_error *err) {
+static sl_status check_topic_of(record_writer *writer, kafka_client *client, const char *table,
+                                sl_error *err) {
     const kafka_site *site = client->site;
-    SL_AUTO_FREE char *name = NULL;
-    SL_TRY(names_route(site, sl_text(table), &name, err));
+    const char *name;
+    SL_TRY(table_topics_find(&writer->names, site, sl_text(table), &name, err));
     topic_plan plan = plan_of(site->config, name);
     bool exists = false;
-    SL_TRY(check_name(site->config, sl_text(table), name, err));
     SL_TRY(admin_rehearse(client, &plan, &exists, err));
-    if (!exists || site->rules.keys_name_rows)
+    if (site->rules.keys_name_rows && !site->keeps_newer)
         return SL_OK;
-    topic_facts facts;
-    SL_TRY(admin_describe(client, name, &facts, err));
+    topic_facts facts = {0};
+    const char *planned_policy = config_cleanup_policy(site->config);
+    if (exists)
+        SL_TRY(admin_describe(client, name, &facts, err));
+    else if (planned_policy != NULL)
+        topic_facts_add(&facts, "cleanup.policy", planned_policy);
+    else
+        return SL_OK; /* The brokers' default shows once it is created, before its first record. */
     return check_policy(site, name, &facts, err);
 }
 
-sl_status records_check(kafka_client *client, sl_strings tables, sl_error *err) {
+sl_status records_check(record_writer *writer, kafka_client *client, sl_strings tables,
+                        sl_error *err) {
     if (strstr(client->site->config->topic, "{table}") == NULL)
-        return check_topic_of(client, "", err);
+        return check_topic_of(writer, client, "", err);
     for (size_t i = 0; i < tables.count; i++)
-        SL_TRY(check_topic_of(client, tables.items[i], err));
+        SL_TRY(check_topic_of(writer, client, tables.items[i], err));
     return SL_OK;
 }

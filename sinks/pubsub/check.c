@@ -143,6 +143,7 @@ sl_status pubsub_check(pubsub_site site, sl_encoding encoding, sl_strings tables
     /* Each call ends by its timeout at the latest. */
     static const atomic_bool never_interrupted;
     SL_AUTO(topic_set_free) topic_set topics = {.pattern = site.config->topic};
+    SL_TRY(topic_set_expect(&topics, tables, err));
     SL_AUTO(inquiry_free) inquiry self = {.site = site, .service = service};
     self.client = sl_blocking_client_make(&service->endpoint, &never_interrupted);
     for (size_t i = 0; i < tables.count; i++) {

@@ -84,7 +84,7 @@ static sl_status sink_check(const sl_setup *setup, sl_error *err) {
 }
 
 static sl_status sink_open(const sl_setup *setup, sl_sink **opened, sl_error *err) {
-    return publisher_open(site_of(setup), opened, err);
+    return publisher_open(site_of(setup), setup->tables, opened, err);
 }
 
 const sl_sink_plugin *sl_sink_entry(const sl_host *host) {

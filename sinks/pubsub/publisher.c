@@ -14,12 +14,17 @@ struct sl_sink {
     outbox_sender *sender;
 };
 
-sl_status publisher_open(pubsub_site site, sl_sink **opened, sl_error *err) {
+sl_status publisher_open(pubsub_site site, sl_strings tables, sl_sink **opened, sl_error *err) {
+    topic_set topics = {.pattern = site.config->topic};
     pubsub_service *service;
-    SL_TRY(service_open(site, &service, err));
+    if (topic_set_expect(&topics, tables, err) != SL_OK ||
+        service_open(site, &service, err) != SL_OK) {
+        topic_set_free(&topics);
+        return err->status;
+    }
     sl_sink *sink = *opened = sl_alloc(sizeof *sink);
     *sink = (sl_sink){.site = site,
-                      .topics = {.pattern = site.config->topic},
+                      .topics = topics,
                       .format = message_format_make(site.config),
                       .service = service,
                       .shared.outbox = {.publish_interval_ms = site.config->publish_interval_ms,

@@ -6,7 +6,8 @@
 #include "config.h"
 
 /* The config must be valid. Starts the sender's thread. */
-SL_MUST_USE sl_status publisher_open(pubsub_site site, sl_sink **opened, sl_error *err);
+SL_MUST_USE sl_status publisher_open(pubsub_site site, sl_strings tables, sl_sink **opened,
+                                     sl_error *err);
 /* Waits while the outbox is full. */
 SL_MUST_USE sl_status publisher_write(sl_sink *sink, const sl_batch *batch, sl_error *err);
 /* Waits until every record is acknowledged or refused. */

@@ -111,6 +111,37 @@ static pubsub_topic *intern(topic_set *set, const char *name) {
     return topic;
 }
 
+static sl_status claim(topic_set *set, sl_bytes table, const char *name, sl_error *err) {
+    if (topic_pattern_is_fixed(set->pattern))
+        return SL_OK;
+    const char *other = sl_map_get(&set->table_by_name, sl_text(name));
+    if (other == NULL) {
+        char *kept_name = *SL_PUSH(&set->texts) = sl_strdup(name);
+        char *kept_table = *SL_PUSH(&set->texts) = sl_bytes_dup(table);
+        sl_map_add(&set->table_by_name, sl_text(kept_name), kept_table);
+    } else if (!sl_bytes_equal(sl_text(other), table)) {
+        return sl_fail(err, SL_FATAL,
+                       "tables %s and %.*s would be mixed in %s, as each character that Pub/Sub "
+                       "forbids becomes _. Put one in exclude_tables, and give it a sink with "
+                       "another topic",
+                       other, SL_SPAN(table), name);
+    }
+    return SL_OK;
+}
+
+sl_status topic_set_expect(topic_set *set, sl_strings tables, sl_error *err) {
+    sl_bytes project, id;
+    SL_ASSERT(split(set->pattern, &project, &id));
+    for (size_t i = 0; i < tables.count; i++) {
+        SL_AUTO(sl_buffer_free) sl_buffer name = {0};
+        sl_bytes table = sl_text(tables.items[i]);
+        /* An invalid id does no harm until the table has a record. */
+        if (expand(project, id, table, &name))
+            SL_TRY(claim(set, table, sl_buffer_text(&name), err));
+    }
+    return SL_OK;
+}
+
 static sl_status learn(topic_set *set, sl_bytes table, uint32_t table_index, sl_error *err) {
     sl_bytes project, id;
     SL_ASSERT(split(set->pattern, &project, &id));
@@ -120,6 +151,7 @@ static sl_status learn(topic_set *set, sl_bytes table, uint32_t table_index, sl_
                        "table %.*s would go to %s, but " ID_RULE "; change the text around "
                        "{table} in topic, or leave the table out with exclude_tables",
                        SL_SPAN(table), sl_buffer_text(&name));
+    SL_TRY(claim(set, table, sl_buffer_text(&name), err));
     while (set->by_table_index.count <= table_index)
         *SL_PUSH(&set->by_table_index) = NULL;
     set->by_table_index.items[table_index] = intern(set, sl_buffer_text(&name));
@@ -143,4 +175,6 @@ void topic_set_free(topic_set *set) {
     free(set->all.items);
     free(set->by_table_index.items);
     sl_map_free(&set->by_name);
+    sl_map_free(&set->table_by_name);
+    sl_string_list_free(&set->texts);
 }

@@ -16,12 +16,18 @@ typedef struct topic_set {
     const char *pattern;
     SL_VECTOR(pubsub_topic *) all, by_table_index;
     sl_map by_name;
+    /* With {table}: the table that each topic's name is taken by. `texts` owns both. */
+    sl_map table_by_name;
+    sl_string_list texts;
 } topic_set;
 
 SL_MUST_USE sl_status topic_pattern_validate(const char *pattern, sl_error *err);
 bool topic_pattern_is_fixed(const char *pattern);
 
-/* Tables whose names come out the same share one topic. Fails if the table makes an invalid id. */
+/* Takes the topics' names for the tables that are known ahead, so that a clash between two stops
+ * the sink whichever has the first record. */
+SL_MUST_USE sl_status topic_set_expect(topic_set *set, sl_strings tables, sl_error *err);
+/* Fails if the table makes an invalid id, or if {table} gives another table the same one. */
 SL_MUST_USE sl_status topic_set_find(topic_set *set, sl_bytes table, uint32_t table_index,
                                      const pubsub_topic **topic, sl_error *err);
 void topic_set_free(topic_set *set);

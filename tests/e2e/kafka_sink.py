@@ -67,6 +67,8 @@ class GuardedBroker(KafkaBroker):
             ),
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": f"User:ANONYMOUS;User:admin;User:{GOOGLE_ACCOUNT}",
+            "log.initial.task.delay.ms": 0,
+            "log.retention.check.interval.ms": 500,
         }
 
     def account(self, user, password=PASSWORD):

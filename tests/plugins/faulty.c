@@ -151,6 +151,12 @@ static void faulty_close(sl_sink *sink) {
     free(sink);
 }
 
+/* Claims keys, so that tests can have it refuse deletes that have no value. */
+static sl_sink_traits faulty_traits(const sl_setup *setup) {
+    (void)setup;
+    return SL_SINK_SENDS_KEYS;
+}
+
 const sl_sink_plugin *sl_sink_entry(const sl_host *the_host) {
     static const sl_sink_plugin plugin = {.size = sizeof plugin,
                                           .abi_major = SL_SINK_ABI_MAJOR,
@@ -163,7 +169,8 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *the_host) {
                                           .open = faulty_open,
                                           .write = faulty_write,
                                           .flush = faulty_flush,
-                                          .close = faulty_close};
+                                          .close = faulty_close,
+                                          .traits = faulty_traits};
     host = the_host;
     return &plugin;
 }

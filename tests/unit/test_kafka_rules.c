@@ -1,8 +1,9 @@
-/* The Kafka sink's pure decisions: names, size limits, hidden values and Google's token. */
+/* The Kafka sink's pure decisions: names, topics, size limits, hidden values and Google's token. */
 #include "base/kafka_token.h"
 #include "kafka/lessons.h"
 #include "kafka/names.h"
 #include "kafka/properties.h"
+#include "kafka/records.h"
 #include "support.h"
 
 static void expect_text(char *actual, const char *expected) {
@@ -42,6 +43,77 @@ TEST(templates_have_only_known_placeholders) {
     for (size_t i = 0; i < SL_COUNT(bad); i++)
         assert_false(names_is_template(bad[i]));
     assert_false(names_is_topic("{table}"));
+}
+
+/* What open and check do with two tables that are known ahead. `route` may be NULL. */
+static sl_status expect_tables(const char *topic, const char *route, const char *first,
+                               const char *second, sl_error *err) {
+    kafka_config config = {.topic = topic,
+                           .checkpoint_topic = "our.checkpoints",
+                           .schema_topic = "our_schemas",
+                           .topic_routes = {&route, route != NULL}};
+    kafka_site site = {.config = &config, .connector = "my bank", .group = "g"};
+    SL_AUTO(records_free) record_writer writer = {0};
+    return records_expect(&writer, &site, (sl_strings){(const char *[]){first, second}, 2}, err);
+}
+
+TEST(tables_share_a_topic_only_on_purpose) {
+    sl_error err;
+    expect_fatal(expect_tables("{table}", NULL, "a b", "a_b", &err), &err, "mixed in topic a_b");
+    expect_fatal(expect_tables("{table}", NULL, "a_b", "a b", &err), &err, "mixed");
+    expect_fatal(expect_tables("{table}", NULL, "aä", "aö", &err), &err, "mixed");
+    expect_fatal(expect_tables("{table}", "(.*) => x$1", "a b", "a_b", &err), &err, "mixed");
+    expect_fatal(expect_tables("{table}", NULL, "a.b", "a_b", &err), &err, "cannot have both");
+    expect_ok(expect_tables("{connector}.{table}", NULL, "a b", "a-b", &err), &err);
+    expect_ok(expect_tables("{connector}", NULL, "a b", "a_b", &err), &err);
+    expect_ok(expect_tables("{table}", ".* => all", "a b", "a_b", &err), &err);
+    expect_ok(expect_tables("{table}", "a_b => a.b", "a.b", "a_b", &err), &err);
+
+    char one[300] = {0}, other[300] = {0};
+    memset(one, 't', sizeof one - 1);
+    memset(other, 't', sizeof other - 1);
+    one[290] = '_';
+    expect_ok(expect_tables("{table}", NULL, one, other, &err), &err);
+    other[290] = ' ';
+    expect_fatal(expect_tables("{table}", NULL, one, other, &err), &err, "mixed");
+}
+
+TEST(no_table_goes_to_a_topic_of_our_own) {
+    sl_error err;
+    expect_fatal(expect_tables("our_{table}", NULL, "T", "checkpoints", &err), &err, "checkpoint");
+    expect_fatal(expect_tables("our.{table}", NULL, "T", "schemas", &err), &err, "the schema");
+    const char *taken[] = {"config", "state", "status", "tasks-0123456789abcdef-2"};
+    for (size_t i = 0; i < SL_COUNT(taken); i++)
+        expect_fatal(expect_tables("g-{table}", NULL, "T", taken[i], &err), &err, "cluster's own");
+    expect_ok(expect_tables("g-{table}", NULL, "states", "tasks-done", &err), &err);
+}
+
+static int64_t max_age_of(const char *policy, const char *retention, const char *name,
+                          const char *value) {
+    topic_facts facts = {0};
+    topic_facts_add(&facts, "cleanup.policy", policy);
+    topic_facts_add(&facts, "retention.ms", retention);
+    topic_facts_add(&facts, name, value);
+    topic_facts_add(&facts, "message.timestamp.before.max.ms", "9223372036854775807");
+    return topic_max_age_ms(&facts);
+}
+
+TEST(a_record_keeps_its_time_for_half_of_the_shortest_span) {
+    assert_int_equal(topic_max_age_ms(&(topic_facts){0}), UNKNOWN_TOPIC_MAX_AGE_MS);
+    assert_int_equal(max_age_of("delete", "1000", "min.compaction.lag.ms", "10"), 500);
+    assert_int_equal(max_age_of("delete", "0", "", ""), 0);
+    assert_int_equal(max_age_of("delete", "-1", "", ""), INT64_MAX);
+    assert_int_equal(max_age_of("compact", "1000", "min.compaction.lag.ms", "0"), INT64_MAX);
+    assert_int_equal(max_age_of("compact", "1000", "min.compaction.lag.ms", "4000"), 2000);
+    assert_int_equal(max_age_of("delete,compact", "1000", "", ""), 500);
+    assert_int_equal(max_age_of("delete", "-1", "message.timestamp.difference.max.ms", "80"), 40);
+}
+
+TEST(a_new_topic_has_up_to_three_replicas_or_a_higher_default) {
+    static const int64_t cases[][3] = {{0, 1, 1}, {1, 1, 1}, {2, 1, 2}, {3, 2, 3},
+                                       {9, 1, 3}, {9, 4, 4}, {2, 3, 3}};
+    for (size_t i = 0; i < SL_COUNT(cases); i++)
+        assert_int_equal(topic_replicas(cases[i][0], cases[i][1]), cases[i][2]);
 }
 
 TEST(no_two_writers_share_a_transactional_id) {
@@ -106,6 +178,10 @@ int main(void) {
         cmocka_unit_test(long_names_are_cut_and_stay_distinct),
         SEEDED_TEST(any_table_has_a_legal_topic),
         cmocka_unit_test(templates_have_only_known_placeholders),
+        cmocka_unit_test(tables_share_a_topic_only_on_purpose),
+        cmocka_unit_test(no_table_goes_to_a_topic_of_our_own),
+        cmocka_unit_test(a_record_keeps_its_time_for_half_of_the_shortest_span),
+        cmocka_unit_test(a_new_topic_has_up_to_three_replicas_or_a_higher_default),
         cmocka_unit_test(no_two_writers_share_a_transactional_id),
         cmocka_unit_test(rounds_are_needed_only_where_a_batch_could_pass_the_limit),
         cmocka_unit_test(refusals_soon_leave_nothing_to_refuse),

@@ -63,6 +63,18 @@ static format_rules rules_of(const kafka_config *config, const char *format, sl_
     return config_rules(&(sl_setup){.config = config, .format = format, .encoding = encoding});
 }
 
+TEST(the_sink_sends_keys_and_mirrors_tables_where_it_has_tombstones) {
+    static const sl_host host = {.size = sizeof host, .abi_major = SL_SINK_ABI_MAJOR};
+    const sl_sink_plugin *plugin = sl_sink_entry(&host);
+    kafka_config config = {.schema_topic = "", .tombstones = TOMBSTONES_BY_FORMAT};
+    sl_setup setup = {.config = &config, .format = "debezium"};
+    assert_int_equal(plugin->traits(&setup), SL_SINK_SENDS_KEYS | SL_SINK_MIRRORS_TABLES);
+    setup.format = "mod";
+    assert_int_equal(plugin->traits(&setup), SL_SINK_SENDS_KEYS);
+    config.tombstones = TOMBSTONES_ON;
+    assert_int_equal(plugin->traits(&setup), SL_SINK_SENDS_KEYS | SL_SINK_MIRRORS_TABLES);
+}
+
 TEST(only_debezium_has_tombstones_unless_the_user_says) {
     kafka_config config = {.schema_topic = "", .tombstones = TOMBSTONES_BY_FORMAT};
     assert_true(rules_of(&config, "debezium", SL_ENCODING_JSON).tombstones);
@@ -129,6 +141,7 @@ int main(void) {
         cmocka_unit_test(a_subject_that_another_table_has_taken_is_explained_as_such),
         cmocka_unit_test(a_long_list_of_columns_is_cut),
         cmocka_unit_test(nothing_is_said_of_equal_columns_or_of_what_is_no_record),
+        cmocka_unit_test(the_sink_sends_keys_and_mirrors_tables_where_it_has_tombstones),
         cmocka_unit_test(only_debezium_has_tombstones_unless_the_user_says),
         cmocka_unit_test(schemas_are_published_only_where_a_consumer_has_no_other_way_to_them),
         cmocka_unit_test(the_registry_is_asked_again_only_once_its_refusal_has_lapsed),

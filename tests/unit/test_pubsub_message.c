@@ -58,16 +58,27 @@ TEST(a_table_that_makes_an_invalid_id_is_named) {
     expect_ok(topic_set_find(&set, (sl_bytes){longest, sizeof longest - 1}, 9, &found, &err), &err);
 }
 
-TEST(tables_with_one_name_share_a_topic) {
+TEST(tables_whose_names_give_one_topic_are_refused) {
     SL_AUTO(topic_set_free) topic_set set = {.pattern = "/topics/p/{table}"};
     const pubsub_topic *first, *second, *other;
     sl_error err;
     expect_ok(topic_set_find(&set, SL_LITERAL("a b"), 0, &first, &err), &err);
     expect_ok(topic_set_find(&set, SL_LITERAL("a+b"), 1, &other, &err), &err);
-    expect_ok(topic_set_find(&set, SL_LITERAL("a_b"), 2, &second, &err), &err);
-    assert_ptr_equal(first, second);
+    expect_fatal(topic_set_find(&set, SL_LITERAL("a_b"), 2, &second, &err), &err,
+                 "tables a b and a_b");
     assert_int_not_equal(first->index, other->index);
     assert_string_equal(other->routing, "topic=projects%2Fp%2Ftopics%2Fa%2Bb");
+}
+
+TEST(a_table_that_is_known_ahead_keeps_its_topic) {
+    static const char *const tables[] = {"T", "a b", "a_b"};
+    SL_AUTO(topic_set_free) topic_set set = {.pattern = "/topics/p/{table}"};
+    const pubsub_topic *found;
+    sl_error err;
+    expect_ok(topic_set_expect(&set, (sl_strings){tables, 2}, &err), &err);
+    expect_fatal(topic_set_find(&set, SL_LITERAL("a_b"), 0, &found, &err), &err, "a b and a_b");
+    expect_ok(topic_set_find(&set, SL_LITERAL("a b"), 1, &found, &err), &err);
+    expect_fatal(topic_set_expect(&set, (sl_strings){tables, 3}, &err), &err, "a b and a_b");
 }
 
 static oracle_attribute attribute(const char *name, const char *value) {
@@ -202,7 +213,8 @@ int main(void) {
         cmocka_unit_test(a_pattern_gives_each_table_a_topic),
         cmocka_unit_test(invalid_patterns_are_refused),
         cmocka_unit_test(a_table_that_makes_an_invalid_id_is_named),
-        cmocka_unit_test(tables_with_one_name_share_a_topic),
+        cmocka_unit_test(tables_whose_names_give_one_topic_are_refused),
+        cmocka_unit_test(a_table_that_is_known_ahead_keeps_its_topic),
         SEEDED_TEST(messages_are_the_bytes_that_protobuf_c_writes),
         cmocka_unit_test(a_record_fits_up_to_the_last_byte_of_each_limit),
         cmocka_unit_test(rows_keep_their_keys_from_release_to_release),

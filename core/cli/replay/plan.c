@@ -179,6 +179,7 @@ sl_status sl_replay_plan_make(sl_replay_plan *plan, sl_config *base, const sl_co
     plan->scope = scope_of(plan, (sl_strings){plan->live_sink_names, plan->connector.sinks.count});
     plan->name = request.name != NULL ? sl_strdup(request.name) : default_name(plan);
     plan->connector.replay = plan->name;
+    plan->connector.keeps_newer = !request.is_forced;
     rename_sinks(plan);
     stand_alone(plan, &base->worker);
     return SL_OK;

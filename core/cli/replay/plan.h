@@ -11,6 +11,7 @@ typedef struct sl_replay_request {
     sl_strings tables, sinks; /* Empty for all. */
     const char *name;         /* NULL for one that follows from the rest. */
     const char *state_dir;    /* NULL for the worker's. */
+    bool is_forced;           /* It may replace newer values. That is no part of its identity. */
 } sl_replay_request;
 
 /* It points into itself, so it must not be moved. */

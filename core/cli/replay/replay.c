@@ -15,6 +15,7 @@ enum { WAIT_MS = 1000 };
 typedef struct replay_flags {
     const char *from, *to, *connector, *name, *state_dir;
     sl_strings tables, sinks;
+    bool force;
 } replay_flags;
 
 static const sl_option replay_options[] = {
@@ -44,6 +45,10 @@ static const sl_option replay_options[] = {
      .type = SL_OPTION_PATH,
      .offset = offsetof(replay_flags, state_dir),
      .help = "Keep its position under this directory, not worker.state_dir. A cluster needs it."},
+    {.name = "force",
+     .type = SL_OPTION_BOOL,
+     .offset = offsetof(replay_flags, force),
+     .help = "Send into compacted topics too, where the changes replace newer values."},
 };
 
 /* It points into itself, so it must not be moved. */
@@ -90,7 +95,8 @@ static sl_status read_request(const replay_flags *flags, sl_replay_request *requ
     *request = (sl_replay_request){.tables = flags->tables,
                                    .sinks = flags->sinks,
                                    .name = flags->name,
-                                   .state_dir = flags->state_dir};
+                                   .state_dir = flags->state_dir,
+                                   .is_forced = flags->force};
     SL_TRY(read_time("--from", flags->from, &request->from, err));
     SL_TRY(read_time("--to", flags->to, &request->to, err));
     SL_TRY(check_not_empty("--tables", flags->tables, err));

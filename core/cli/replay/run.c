@@ -20,7 +20,7 @@ static void announce(const sl_replay_plan *plan) {
         if (strcmp(sink->type, "file") != 0)
             sl_log(&log, SL_LOG_WARN,
                    "replayed changes arrive after newer ones to the same rows: a consumer must "
-                   "compare ids, and a compacted topic keeps the older value");
+                   "compare ids");
     }
 }
 

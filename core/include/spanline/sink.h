@@ -189,6 +189,12 @@ typedef struct sl_context sl_context;
 /* What a configuration that came through the admin API may reach. */
 typedef struct sl_policy sl_policy;
 
+enum {
+    /* This writer sends past changes, which arrive after newer ones, and the user has not forced
+     * that. Where they could replace the newer ones for good, check, open and write must fail. */
+    SL_SETUP_KEEP_NEWER = 1u << 0,
+};
+
 /* It and all that it points to are valid until close, or check, returns. */
 typedef struct sl_setup {
     uint32_t size;
@@ -205,8 +211,8 @@ typedef struct sl_setup {
     /* SL_STAGED: the last saved note. One is saved before the first write, so output without a note
      * means that the host's state was lost, and open must refuse. */
     sl_bytes note;
-    /* For check and read_back: the tables that the sink would get now. Empty if they are not known.
-     */
+    /* For check, open and read_back: the tables that the sink would get now. Empty if they are not
+     * known. Records of other tables can come too. */
     sl_strings tables;
     const char *format; /* The sink's `format`, such as "mod". More may be added. */
     /* NULL for a configuration from the worker's own file. Otherwise validate must refuse whatever
@@ -220,6 +226,7 @@ typedef struct sl_setup {
      * replay's name, of letters, digits, `-` and `_`, and `sink` is not the live writer's. */
     const char *replay;
     uint32_t task_count; /* How many tasks share the stream, each with a writer of its own. */
+    uint64_t flags;      /* SL_SETUP_ bits. */
 } sl_setup;
 
 /* Thread: within a call from the host, on its thread, unless stated. */
@@ -273,6 +280,16 @@ typedef struct sl_host {
 
 typedef struct sl_sink sl_sink; /* Defined by the plugin. */
 
+/* What a sink does under one configuration, as a set of these bits. More may be added. */
+typedef uint32_t sl_sink_traits;
+enum {
+    /* A consumer gets each record's key, also of one without a value. Only such a sink is given
+     * deletes whose value is a tombstone or JSON's null, since nothing else names their row. */
+    SL_SINK_SENDS_KEYS = 1u << 0,
+    /* It sends a tombstone for each delete, so its destination is meant to mirror the table. */
+    SL_SINK_MIRRORS_TABLES = 1u << 1,
+};
+
 /* Takes what read_back found: bytes that hold any number of whole values, unchanged, with any
  * framing around them; or, from a sink that does not keep values, one record's id alone. They are
  * borrowed until it returns. Thread: read_back's. */
@@ -316,6 +333,8 @@ typedef struct sl_sink_plugin {
     sl_status (*read_back)(const sl_setup *setup, sl_visitor *visit, void *state, sl_error *err);
     /* The commit_interval for a user who sets none, where commits are dear. 0 for the host's. */
     int64_t (*commit_interval_ms)(const void *config);
+    /* Gets the setup that validate has accepted. NULL means no traits. */
+    sl_sink_traits (*traits)(const sl_setup *setup);
 } sl_sink_plugin;
 
 /* The one exported symbol. Returns a static table, or NULL if the host is too old for this plugin.

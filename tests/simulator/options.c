@@ -13,6 +13,7 @@ typedef enum flag_type {
     FLAG_TEXT,
     FLAG_TEXT_LIST,
     FLAG_CHOICE,
+    FLAG_CHOICE_SET,
     FLAG_COUNT,
     FLAG_BYTES,
     FLAG_TIME,
@@ -37,6 +38,9 @@ static const char *const workloads[] = {"bank", "uniform", "tickets", NULL};
 static const char *const modes[] = {"immutable", "mutable", NULL};
 static const char *const captures[] = {"OLD_AND_NEW_VALUES", "NEW_VALUES", "NEW_ROW",
                                        "NEW_ROW_AND_OLD_VALUES", NULL};
+static const char *const exclusions[] = {"exclude_insert",      "exclude_update",
+                                         "exclude_delete",      "exclude_ttl_deletes",
+                                         "allow_txn_exclusion", NULL};
 static const char *const field_orders[] = {"standard", "shuffled", "legacy", NULL};
 static const char *const quirk_choices[] = {"off", "on", "seed", NULL};
 
@@ -73,6 +77,8 @@ static const flag flags[] = {
      .help = "BYTES and INT64 in place of PROTO and ENUM, as in PostgreSQL"},
     {"capture", FLAG_CHOICE, AT(capture), "TYPE", "Value capture type",
      .fallback = "OLD_AND_NEW_VALUES", .choices = captures},
+    {"exclusion", FLAG_CHOICE_SET, AT(exclusions), "OPTION",
+     "Set this option of the stream; repeatable", .choices = exclusions},
     {"retention", FLAG_DURATION, AT(retention_us), "DURATION",
      .help = "How far back a query may start, as in 90s, 36h or 7d (default 7d)"},
     {"version-retention", FLAG_DURATION, AT(version_retention_us), "DURATION",
@@ -100,6 +106,8 @@ static const flag flags[] = {
      .max = 1000000000},
     {"capture-after", FLAG_CAPTURE_SWITCH, AT(capture_after), "N=TYPE",
      "Alter the capture type after N changes; repeatable", .choices = captures},
+    {"mixed-updates", FLAG_SWITCH, AT(mixed_updates), "",
+     .help = "Updates that write different columns share a record"},
     {"origin", FLAG_TIME, AT(origin_us), "TIME",
      .help = "The stream's creation; with it, a restart repeats the history exactly"},
     {"rows", FLAG_COUNT, AT(rows), "N", "Keys in each bank table; tickets in a batch",
@@ -145,9 +153,9 @@ static const char fault_help[] =
     "\nA fault is kind=KIND[,SETTING=VALUE]..., as in kind=unavailable,after=10,times=3\n"
     "  Kinds     ok, cancelled, unavailable, deadline-exceeded, aborted, resource-exhausted,\n"
     "            permission-denied, unauthenticated, status, expire-sessions, reset, drop,\n"
-    "            goaway, silent, delay, malformed, reorder\n"
+    "            goaway, silent, delay, malformed, reorder, no-children\n"
     "  When      after=RECORDS, probability=P, times=N (0 = no limit), mid-value=true\n"
-    "  Where     token=TOKEN, token=initial, partition=NUMBER, method=RPC\n"
+    "  Where     token=TOKEN, token=initial, partition=NUMBER, method=RPC, sql=TEXT\n"
     "  Details   duration=DURATION, code=N, message=TEXT (last), variant=json|timestamp|\n"
     "            mod-type|missing-field|wrong-type|protobuf\n";
 
@@ -245,6 +253,9 @@ static void set_flag(sim_options *options, const flag *spec, const char *value) 
     }
     case FLAG_CHOICE:
         *(int *)member = parse_choice(spec, value);
+        break;
+    case FLAG_CHOICE_SET:
+        *(unsigned *)member |= 1U << parse_choice(spec, value);
         break;
     case FLAG_COUNT:
     case FLAG_BYTES:
@@ -354,4 +365,8 @@ void options_free(sim_options *options) {
 
 const char *capture_name(int capture) {
     return captures[capture];
+}
+
+const char *exclusion_name(int exclusion) {
+    return exclusions[exclusion];
 }

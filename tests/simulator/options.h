@@ -15,6 +15,14 @@ enum { DIALECT_GOOGLESQL, DIALECT_POSTGRESQL };
 enum { WORKLOAD_BANK, WORKLOAD_UNIFORM, WORKLOAD_TICKETS };
 enum { MODE_IMMUTABLE, MODE_MUTABLE };
 enum { CAPTURE_OLD_AND_NEW, CAPTURE_NEW_VALUES, CAPTURE_NEW_ROW, CAPTURE_NEW_ROW_AND_OLD };
+enum {
+    EXCLUDE_INSERT,
+    EXCLUDE_UPDATE,
+    EXCLUDE_DELETE,
+    EXCLUDE_TTL_DELETES,
+    ALLOW_TXN_EXCLUSION,
+    EXCLUSION_COUNT
+};
 enum { FIELDS_STANDARD, FIELDS_SHUFFLED, FIELDS_LEGACY };
 enum { QUIRK_OFF, QUIRK_ON, QUIRK_BY_SEED };
 
@@ -40,6 +48,7 @@ typedef struct sim_options {
 
     const char *database, *stream, *watch, *grant;
     int dialect, partition_mode, capture;
+    unsigned exclusions; /* A bit for each that is set. */
     bool no_protos, per_placement_tvf, suspended;
     int64_t retention_us, version_retention_us, now_us;
 
@@ -47,6 +56,7 @@ typedef struct sim_options {
     int64_t seed, partitions, rows, backlog, origin_us, rate, live_changes, repartition_every;
     int64_t record_size, rows_per_record, columns, busy_partitions;
     int64_t large_value, schema_changes_every;
+    bool mixed_updates;
     sim_capture_switches capture_after;
     const char *script;
 
@@ -64,6 +74,11 @@ void options_parse(sim_options *options, int argc, char **argv);
 void options_free(sim_options *options);
 
 const char *capture_name(int capture);
+const char *exclusion_name(int exclusion);
+
+static inline bool has_exclusion(const sim_options *options, int exclusion) {
+    return (options->exclusions >> exclusion & 1) != 0;
+}
 
 static inline bool is_postgresql(const sim_options *options) {
     return options->dialect == DIALECT_POSTGRESQL;

@@ -47,8 +47,20 @@ static sim_column_set written_columns(const sim_schema *schema, const sim_change
     return touched_columns(schema, change) & change_watched_columns(schema, change);
 }
 
+/* The bank's batch job is the one writer that asks to be left out of change streams. */
+static bool is_excluded(const sim_options *options, const sim_change *change) {
+    static const int by_mod_type[] = {[MOD_DELETE] = EXCLUDE_DELETE,
+                                      [MOD_INSERT] = EXCLUDE_INSERT,
+                                      [MOD_UPDATE] = EXCLUDE_UPDATE};
+    return has_exclusion(options, by_mod_type[change->mod_type]) ||
+           (change->tag == TAG_ROW_DELETION_POLICY &&
+            has_exclusion(options, EXCLUDE_TTL_DELETES)) ||
+           (change->tag == TAG_BATCH && has_exclusion(options, ALLOW_TXN_EXCLUSION));
+}
+
 bool change_is_watched(const sim_schema *schema, const sim_change *change) {
-    return schema->tables[change->table].watch != WATCH_NOTHING &&
+    return !is_excluded(schema->options, change) &&
+           schema->tables[change->table].watch != WATCH_NOTHING &&
            (change->mod_type != MOD_UPDATE || written_columns(schema, change) != 0);
 }
 
@@ -62,10 +74,20 @@ static bool captures_old_values(const sim_schema *schema, const sim_change *chan
     return capture == CAPTURE_OLD_AND_NEW || capture == CAPTURE_NEW_ROW_AND_OLD;
 }
 
+static sim_column_set captured_columns(const sim_schema *schema, const sim_change *change) {
+    return captures_whole_row(schema, change) ? change_watched_columns(schema, change)
+                                              : written_columns(schema, change);
+}
+
 sim_column_set change_listed_columns(const sim_schema *schema, const sim_change *change) {
-    return schema->tables[change->table].keys |
-           (captures_whole_row(schema, change) ? change_watched_columns(schema, change)
-                                               : written_columns(schema, change));
+    const sim_table *table = &schema->tables[change->table];
+    sim_column_set listed = table->keys | captured_columns(schema, change);
+    for (uint32_t shape = 0; shape < MAX_UPDATE_SHAPES; shape++) {
+        if ((change->record_shapes >> shape & 1) != 0)
+            listed |=
+                table->definition->update_shapes[shape] & change_watched_columns(schema, change);
+    }
+    return listed;
 }
 
 sim_column_set change_image_columns(const sim_schema *schema, const sim_change *change,
@@ -74,7 +96,7 @@ sim_column_set change_image_columns(const sim_schema *schema, const sim_change *
     if (image == IMAGE_KEYS)
         return keys;
     if (image == IMAGE_NEW_VALUES)
-        return change->mod_type == MOD_DELETE ? 0 : change_listed_columns(schema, change) & ~keys;
+        return change->mod_type == MOD_DELETE ? 0 : captured_columns(schema, change);
     if (change->mod_type == MOD_INSERT || !captures_old_values(schema, change))
         return 0;
     return written_columns(schema, change);

@@ -19,6 +19,7 @@ typedef struct sim_change {
     sim_column_set unset; /* Of the row before the change. */
     uint8_t table, mod_type, tag;
     /* The rest describes the record. Its changes are adjacent, and all carry the same values. */
+    uint8_t record_shapes; /* A bit for each update shape among its changes. */
     uint16_t mod_count;
     uint8_t record_sequence, records_in_transaction, partitions_in_transaction;
     bool is_last_in_partition;
@@ -36,7 +37,8 @@ uint32_t change_shape(const sim_schema *schema, const sim_change *change);
 sim_column_set change_watched_columns(const sim_schema *schema, const sim_change *change);
 /* Whether the stream has a record of the change. */
 bool change_is_watched(const sim_schema *schema, const sim_change *change);
-/* The columns that the record's column_types lists. It depends on the table, epoch and shape. */
+/* The columns that the record's column_types lists. It depends on the table, epoch and
+ * record_shapes. */
 sim_column_set change_listed_columns(const sim_schema *schema, const sim_change *change);
 
 /* The row and the columns of one of the record's three sets of values. */

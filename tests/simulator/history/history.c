@@ -9,6 +9,8 @@
 #define LEAD_IN_US SECOND_US
 /* An old --origin with a --rate would otherwise fill the memory before the simulator is ready. */
 #define MAX_OVERDUE_CHANGES 100e6
+/* In a row, besides those that first fill the tables. */
+enum { MAX_UNWATCHED_COMMITS = 100000 };
 
 static const sim_options *options_of(const sim_history *history) {
     return history->schema->options;
@@ -107,9 +109,10 @@ static void route_changes(const sim_history *history, const sim_change *changes,
     for (size_t i = 0; i < count; i++) {
         const sim_change *change = &changes[i];
         sim_partition *partition = partitions_owner(&history->partitions, change);
+        uint64_t shape =
+            options_of(history)->mixed_updates ? 0 : change_shape(history->schema, change);
         uint64_t key = (uint64_t)change->table << 48 | (uint64_t)change->mod_type << 40 |
-                       (uint64_t)change_shape(history->schema, change) << 32 |
-                       partition->range_number;
+                       shape << 32 | partition->range_number;
         size_t slot = i;
         for (; slot > 0 && routed[slot - 1].record_key > key; slot--)
             routed[slot] = routed[slot - 1];
@@ -148,9 +151,13 @@ static void commit_transaction(sim_history *history, const sim_change *changes, 
     for (size_t start = 0, end; start < count; start = end) {
         end = record_end(routed, count, start);
         bool is_last = is_last_in_partition(routed, count, start);
+        uint8_t shapes = 0;
+        for (size_t i = start; i < end && routed[i].change.mod_type == MOD_UPDATE; i++)
+            shapes |= (uint8_t)(1U << change_shape(history->schema, &routed[i].change));
         for (size_t i = start; i < end; i++) {
             sim_change *change = &routed[i].change;
             change->record_sequence = sequence;
+            change->record_shapes = shapes;
             change->mod_count = (uint16_t)(end - start);
             change->records_in_transaction = record_count;
             change->partitions_in_transaction = partition_count;
@@ -201,7 +208,10 @@ static void plan_commit(sim_history *history, sim_commit *commit) {
     commit->epoch = &history->schema->epochs[epoch];
     commit->limit = commit_limit(history);
     commit->count = 0;
-    while (commit->count == 0) {
+    for (int64_t tries = 0; commit->count == 0; tries++) {
+        if (tries > MAX_UNWATCHED_COMMITS + options_of(history)->rows)
+            die(EXIT_USAGE,
+                "--watch and --exclusion leave the stream none of the workload's changes");
         history->workload->plan(history->workload, &history->random, commit);
         size_t planned = commit->count;
         commit->count = 0;

@@ -117,6 +117,12 @@ static void add_table(const builder *build, const sim_table *table, const sim_la
     free(schema);
 }
 
+static void add_true_option(const builder *build, const char *option) {
+    execute(build, "INSERT INTO change_stream_options VALUES (%Q, %Q, %Q, %Q, %Q, 'TRUE')",
+            build->catalog, build->default_schema, build->schema->stream_name, option,
+            is_postgresql(build->schema->options) ? "boolean" : "BOOL");
+}
+
 static void add_stream(const builder *build) {
     const sim_options *options = build->schema->options;
     const char *name = build->schema->stream_name;
@@ -139,11 +145,11 @@ static void add_stream(const builder *build) {
                 "'MUTABLE_KEY_RANGE')",
                 build->catalog, build->default_schema, name, build->string_type);
     if (options->per_placement_tvf)
-        execute(build,
-                "INSERT INTO change_stream_options VALUES (%Q, %Q, %Q, 'per_placement_tvf', %Q, "
-                "'TRUE')",
-                build->catalog, build->default_schema, name,
-                is_postgresql(options) ? "boolean" : "BOOL");
+        add_true_option(build, "per_placement_tvf");
+    for (int exclusion = 0; exclusion < EXCLUSION_COUNT; exclusion++) {
+        if (has_exclusion(options, exclusion))
+            add_true_option(build, exclusion_name(exclusion));
+    }
     if (options->retention_us != DEFAULT_RETENTION_US) {
         sim_buffer period = {0};
         duration_append(&period, options->retention_us);

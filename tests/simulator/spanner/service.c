@@ -174,7 +174,7 @@ static void on_request(void *context, sim_call *call, sim_slice request) {
                         json_integer((json_int_t)++simulator->call_count));
     json_object_set_new(call_notes(call), "method", json_stringn(name.data, name.size));
 
-    const sim_fault *fault = faults_for_method(&simulator->faults, name);
+    const sim_fault *fault = faults_for_method(&simulator->faults, name, request);
     if (fault != NULL) {
         suffer_fault(simulator, call, request, fault);
     } else if (pb_is_well_formed(request)) {

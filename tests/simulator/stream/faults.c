@@ -35,6 +35,7 @@ static const fault_kind kinds[] = {
     {"delay", FAULT_PAUSE, .duration_us = SECOND_US},
     {"malformed", .action = FAULT_MALFORMED},
     {"reorder", .action = FAULT_REORDER},
+    {"no-children", .action = FAULT_NO_CHILDREN},
 };
 
 static const char *const damage_names[] = {
@@ -109,6 +110,8 @@ static bool set(sim_fault *fault, sim_slice setting) {
     else if (slice_skip_folded(&value, "method=") &&
              (fault->action <= FAULT_DROP || fault->action == FAULT_PAUSE))
         fault->method = value;
+    else if (slice_skip_folded(&value, "sql=") && fault->method.data != NULL)
+        fault->sql = value;
     else if (slice_skip_folded(&value, "message=") && fault->action == FAULT_STATUS)
         fault->message = value;
     else
@@ -195,16 +198,17 @@ static bool is_due(const sim_fault *fault, const sim_fault_target *target) {
 
 const sim_fault *faults_for_record(sim_faults *faults, const sim_fault_target *target) {
     for (sim_fault *fault = faults->all; fault < faults->all + faults->count; fault++) {
-        if (fault->action != FAULT_REORDER && is_due(fault, target) && aims_at(fault, target) &&
+        if (fault->action < FAULT_REORDER && is_due(fault, target) && aims_at(fault, target) &&
             strikes(faults, fault))
             return fault;
     }
     return NULL;
 }
 
-const sim_fault *faults_for_replay(sim_faults *faults, const sim_fault_target *target) {
+const sim_fault *faults_for_query(sim_faults *faults, sim_fault_action action,
+                                  const sim_fault_target *target) {
     for (sim_fault *fault = faults->all; fault < faults->all + faults->count; fault++) {
-        if (fault->action == FAULT_REORDER && aims_at(fault, target) && strikes(faults, fault))
+        if (fault->action == action && aims_at(fault, target) && strikes(faults, fault))
             return fault;
     }
     return NULL;
@@ -222,11 +226,15 @@ const sim_fault *faults_for_row(sim_faults *faults, const sim_rows_target *targe
     return NULL;
 }
 
-const sim_fault *faults_for_method(sim_faults *faults, sim_slice method) {
+const sim_fault *faults_for_method(sim_faults *faults, sim_slice method, sim_slice request) {
     for (sim_fault *fault = faults->all; fault < faults->all + faults->count; fault++) {
         if (fault->method.data == NULL || fault->table.data != NULL ||
             fault->method.size != method.size ||
             memcmp(fault->method.data, method.data, method.size) != 0)
+            continue;
+        if (fault->sql.data != NULL &&
+            (request.size == 0 ||
+             memmem(request.data, request.size, fault->sql.data, fault->sql.size) == NULL))
             continue;
         if (fault->after > 0)
             fault->after--;

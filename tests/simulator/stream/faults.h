@@ -7,7 +7,8 @@
 #include "options.h"
 
 /* Those up to FAULT_EXPIRE_SESSIONS end the call. Those up to FAULT_DROP, and FAULT_PAUSE, can
- * strike any RPC. */
+ * strike any RPC. Those from FAULT_REORDER on shape a query's answer, and are not tied to a count
+ * of its records. */
 typedef enum sim_fault_action {
     FAULT_STATUS,
     FAULT_RESET,
@@ -17,6 +18,7 @@ typedef enum sim_fault_action {
     FAULT_PAUSE,
     FAULT_MALFORMED,
     FAULT_REORDER,
+    FAULT_NO_CHILDREN,
 } sim_fault_action;
 
 typedef enum sim_damage {
@@ -40,7 +42,7 @@ typedef struct sim_fault {
 
     int64_t after, times_left;
     double probability;
-    sim_slice token, method, table;
+    sim_slice token, method, sql, table;
     uint32_t tables;   /* A bit for each that `table` names. */
     int64_t partition; /* -1 for any. */
 } sim_fault;
@@ -76,9 +78,10 @@ void faults_free(sim_faults *faults);
 
 /* Each returns a fault that strikes now, and counts it, or else NULL. */
 const sim_fault *faults_for_record(sim_faults *faults, const sim_fault_target *target);
-const sim_fault *faults_for_replay(sim_faults *faults, const sim_fault_target *target);
+const sim_fault *faults_for_query(sim_faults *faults, sim_fault_action action,
+                                  const sim_fault_target *target);
 const sim_fault *faults_for_row(sim_faults *faults, const sim_rows_target *target);
-const sim_fault *faults_for_method(sim_faults *faults, sim_slice method);
+const sim_fault *faults_for_method(sim_faults *faults, sim_slice method, sim_slice request);
 
 /* When a pause that starts now ends, or NEVER. */
 int64_t fault_pause_end_us(const sim_fault *fault);

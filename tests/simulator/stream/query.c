@@ -96,8 +96,20 @@ static bool take_heartbeat(stream_query *query) {
     return false;
 }
 
+/* Spanner can end a query that has reached its end time without the partition's last record. */
+static bool omits_children(stream_query *query) {
+    if (query->target.has_announced || query->end.us > clock_now())
+        return false;
+    const sim_fault *fault =
+        faults_for_query(&query->simulator->faults, FAULT_NO_CHILDREN, &query->target);
+    if (fault != NULL)
+        fault_note(fault, query->call);
+    return fault != NULL;
+}
+
 /* Appends one row, or returns false if there is none for now. */
 static bool take_row(stream_query *query) {
+    size_t size_before = query->results.values.size;
     switch (query->feed->next(query->feed, &query->results.values)) {
     case FEED_DATA:
         pay_throttle(query);
@@ -106,6 +118,11 @@ static bool take_row(stream_query *query) {
     case FEED_EVENT:
         break;
     case FEED_CHILDREN:
+        if (omits_children(query)) {
+            query->results.values.size = size_before;
+            query->is_over = true;
+            return false;
+        }
         query->target.has_announced = true;
         break;
     case FEED_CAUGHT_UP:
@@ -291,8 +308,9 @@ static bool resume(sim_feed *feed, sim_slice resume_token) {
 
 /* Reverses every second answer, so that each differs from the one before. */
 static void reorder_if_asked(stream_query *query, size_t attempt) {
-    const sim_fault *fault =
-        attempt % 2 == 0 ? faults_for_replay(&query->simulator->faults, &query->target) : NULL;
+    const sim_fault *fault = attempt % 2 == 0 ? faults_for_query(&query->simulator->faults,
+                                                                 FAULT_REORDER, &query->target)
+                                              : NULL;
     query->feed->is_reordered = fault != NULL;
     if (fault != NULL)
         fault_note(fault, query->call);

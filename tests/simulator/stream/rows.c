@@ -97,7 +97,7 @@ static void free_fields(const sim_shape *shape) {
 }
 
 static size_t column_types_count(const sim_schema *schema) {
-    return schema->table_count * (MAX_UPDATE_SHAPES + 1);
+    return schema->table_count << MAX_UPDATE_SHAPES;
 }
 
 void rows_init(sim_rows *rows, const sim_schema *schema) {
@@ -149,7 +149,7 @@ json_t *rows_column_types(const sim_rows *rows, const sim_change *change) {
 }
 
 sim_buffer *rows_rendered_types(const sim_rows *rows, const sim_change *change) {
-    size_t index = change->table * (MAX_UPDATE_SHAPES + 1U) + change_shape(rows->schema, change);
+    size_t index = (size_t)change->table << MAX_UPDATE_SHAPES | change->record_shapes;
     sim_rendered_types *rendered = &rows->column_types[index];
     if (rendered->epoch != change->epoch)
         rendered->field.size = 0;

@@ -30,7 +30,7 @@ typedef enum sim_record_field {
     FIELD_IS_SYSTEM,
 } sim_record_field;
 
-/* A record's column_types, as last rendered for one table and update shape. */
+/* A record's column_types, as last rendered for one table and set of update shapes. */
 typedef struct sim_rendered_types {
     sim_buffer field;
     uint32_t epoch;

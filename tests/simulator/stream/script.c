@@ -33,7 +33,7 @@ static bool decode_hex(sim_buffer *out, const char *hex) {
 static bool is_raw_step(json_t *step, const char *where) {
     const char *fault = json_string_value(json_object_get(step, "fault"));
     if (fault != NULL)
-        return fault_parse(fault, where).action != FAULT_REORDER;
+        return fault_parse(fault, where).action < FAULT_REORDER;
     sim_buffer bytes = {0};
     bool is_message = decode_hex(&bytes, json_string_value(json_object_get(step, "message")));
     buffer_free(&bytes);

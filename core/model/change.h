@@ -20,8 +20,8 @@ static inline SL_MUST_USE bool sl_operation_parse(sl_bytes name, sl_operation *o
 typedef struct sl_mod {
     sl_bytes key;                    /* As model/key.h spells it. */
     sl_bytes old_values, new_values; /* JSON objects of the captured columns. */
-    /* With SL_NEED_ROWS: objects of the columns that those lack, or empty. The second, if there is
-     * one, takes the place of the first for the row after the change. */
+    /* With SL_NEED_ROWS: objects of at least the columns that those lack, or empty. The second, if
+     * there is one, takes the place of the first for the row after the change. */
     sl_bytes looked_up, looked_up_after;
 } sl_mod;
 

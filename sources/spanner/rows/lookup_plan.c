@@ -23,7 +23,7 @@ static bool insert_lacks_values(const sl_change_record *record) {
     return false;
 }
 
-/* Such an UPDATE has both values of the columns that it lists, and the rest did not change. */
+/* Such an UPDATE has both values of the columns that it wrote, and the rest did not change. */
 static bool has_listed_values(const sl_change_record *record) {
     return record->operation == SL_UPDATE &&
            sl_capture_named(record->capture_type) == SL_CAPTURE_OLD_AND_NEW_VALUES;
@@ -33,16 +33,61 @@ static sl_columns all_columns(const sl_change_record *record) {
     return sl_change_lists_all_columns(record) ? record->columns : record->table_columns;
 }
 
-/* A second read is for the columns that were not written. */
-static bool lacks(const sl_change_record *record, const sl_column *column, bool is_second) {
-    return !column->is_key && !((is_second || has_listed_values(record)) &&
-                                sl_columns_find(record->columns, column->name) != NULL);
+static bool has_listed_columns(const sl_change_record *record, const sl_mod *mod) {
+    size_t found = 0, listed = 0;
+    SL_AUTO(sl_buffer_free) sl_buffer scratch = {0};
+    sl_json json = sl_json_scan(mod->new_values);
+    sl_json_enter(&json, '{');
+    for (sl_json_value name, value; sl_json_member(&json, &name) && sl_json_next(&json, &value);) {
+        sl_bytes text;
+        scratch.size = 0;
+        const sl_column *column =
+            sl_json_content(&name, &scratch, &text) ? sl_columns_find(record->columns, text) : NULL;
+        found += column != NULL && !column->is_key;
+    }
+    for (size_t i = 0; i < record->columns.count; i++)
+        listed += !record->columns.items[i].is_key;
+    return found == listed;
+}
+
+/* In the same order, which makes it quicker than a search for each name. */
+static bool have_same_names(sl_bytes one_object, sl_bytes other_object) {
+    sl_json one = sl_json_scan(one_object), other = sl_json_scan(other_object);
+    sl_json_enter(&one, '{');
+    sl_json_enter(&other, '{');
+    sl_json_value name, other_name, value;
+    while (sl_json_member(&one, &name) && sl_json_next(&one, &value))
+        if (!sl_json_member(&other, &other_name) || !sl_json_next(&other, &value) ||
+            !sl_bytes_equal(name.text, other_name.text))
+            return false;
+    return !sl_json_member(&other, &other_name);
+}
+
+/* Spanner does not promise that the rows of one UPDATE record were all given the same columns. */
+static bool each_row_has_listed_columns(const sl_change_record *record) {
+    for (size_t i = 0; i < record->mod_count; i++)
+        if ((i == 0 || !have_same_names(record->mods[0].new_values, record->mods[i].new_values)) &&
+            !has_listed_columns(record, &record->mods[i]))
+            return false;
+    return true;
+}
+
+/* The columns that a read need not give. A second read is for those that were not written. Where
+ * the rows differ, all columns are read, and each row's own values are laid over them later. */
+static sl_columns known_columns(const sl_change_record *record, bool is_second) {
+    return (is_second || has_listed_values(record)) && each_row_has_listed_columns(record)
+               ? record->columns
+               : (sl_columns){0};
+}
+
+static bool lacks(sl_columns known, const sl_column *column) {
+    return !column->is_key && sl_columns_find(known, column->name) == NULL;
 }
 
 static bool lacks_any(const sl_change_record *record, bool is_second) {
-    sl_columns all = all_columns(record);
+    sl_columns all = all_columns(record), known = known_columns(record, is_second);
     for (size_t i = 0; i < all.count; i++)
-        if (lacks(record, &all.items[i], is_second))
+        if (lacks(known, &all.items[i]))
             return true;
     return false;
 }
@@ -77,9 +122,9 @@ sl_status sl_lookup_plan_make(sl_lookup_plan *plan, const sl_change_record *reco
     plan->keys = sl_columns_primary_key(record->table_columns);
     for (size_t i = 0; i < plan->keys.count; i++)
         *SL_PUSH(&plan->names) = plan->keys.items[i].name.data;
-    sl_columns all = all_columns(record);
+    sl_columns all = all_columns(record), known = known_columns(record, plan->is_second);
     for (size_t i = 0; i < all.count; i++)
-        if (lacks(record, &all.items[i], plan->is_second))
+        if (lacks(known, &all.items[i]))
             *SL_PUSH(&plan->names) = all.items[i].name.data;
 
     for (size_t i = 0; i < record->mod_count; i++)

@@ -31,6 +31,8 @@ def query(**settings):
 
 def following(column, initial_value=None, **settings):
     replication = {"type": "incremental", "column": column, "initial_value": initial_value}
+    if column != "UpdatedAt":
+        replication["accept_missed_rows"] = True
     return query(replication=replication, **settings)
 
 
@@ -173,9 +175,27 @@ def test_rows_that_join_the_bookmarks_value_later_are_read_and_no_other(site, la
     site.start(simulator, lake, **following("Batch", "0")).wait()
     simulator.restart(rate=100000, live_changes=600)
     simulator.wait_for_truth(1000)
-    worker = site.run().wait()
+    site.run().wait()
     assert ids_of(lake.records()) == list(range(1, 1001))
-    assert "not known to be a commit timestamp" in worker.messages("warn")[0]
+
+
+def test_a_column_that_is_no_commit_timestamp_is_followed_only_on_request(site, lake, dialect):
+    simulator = tickets(site, 20, dialect=dialect)
+    replication = {"type": "incremental", "column": "TicketId"}
+    message = site.start(simulator, lake, **query(replication=replication)).failure()
+    assert "accept_missed_rows = true" in message and not lake.records()
+    site.start(
+        simulator, lake, **query(replication=replication | {"accept_missed_rows": True})
+    ).wait()
+    assert len(lake.records()) == 20
+
+
+@pytest.mark.parametrize("settings", [query(), following("UpdatedAt")], ids=["full", "incremental"])
+def test_a_pass_that_ends_early_with_ok_is_read_on(site, lake, dialect, settings):
+    faults = ["kind=ok,table=*,after=30", "kind=ok,table=*,after=25,times=2"]
+    simulator = tickets(site, 200, dialect=dialect, faults=faults)
+    site.start(simulator, lake, **settings).wait()
+    assert ids_of(lake.records()) == list(range(1, 201))
 
 
 @pytest.mark.slow
@@ -354,6 +374,7 @@ def test_a_sink_that_had_none_of_a_pass_does_not_give_it_a_second_timestamp(site
             2,
             "needs a first value",
         ),
+        (following("UpdatedAt", query="SELECT * FROM Tickets LIMIT 5"), 2, "remove its LIMIT"),
         (following(None), 2, "needs the column"),
         (query(key=["Nope"]), 1, 'key: the query\'s result has no column "Nope"'),
         (query(key=["Batch"]), 1, "two rows have the same one"),

@@ -62,6 +62,29 @@ TEST(a_strict_comparison_with_the_bookmark_is_found_through_casts) {
         require(sl_sql_bookmark_use(unused[i], false) == SL_BOOKMARK_UNUSED, "%s", unused[i]);
 }
 
+TEST(a_limit_is_found_unless_it_is_within_an_expression) {
+    static const char *const cut[] = {
+        "SELECT * FROM t limit 5",
+        "SELECT a FROM t FETCH FIRST 5 ROWS ONLY",
+        "SELECT f(a) FROM (SELECT * FROM t LIMIT 5)",
+        "WITH a AS (SELECT 1), b AS (SELECT * FROM t LIMIT 5) SELECT * FROM b",
+        "SELECT 1 UNION ALL (SELECT a FROM t LIMIT 5)",
+        "SELECT * FROM t WHERE (a) ORDER BY a LIMIT @n"};
+    static const char *const whole[] = {
+        "SELECT t.limit, `limit`, 'LIMIT' FROM t -- LIMIT 5",
+        "SELECT (SELECT b FROM u LIMIT 1) FROM t WHERE (a) AND EXISTS (SELECT 1 FROM u LIMIT 1)",
+        "SELECT * FROM t, UNNEST(ARRAY(SELECT b FROM u LIMIT 2))"};
+    for (size_t i = 0; i < SL_COUNT(cut); i++)
+        assert_true(sl_sql_limits_rows(cut[i], false));
+    for (size_t i = 0; i < SL_COUNT(whole); i++)
+        assert_false(sl_sql_limits_rows(whole[i], false));
+}
+
+TEST(a_table_is_mentioned_only_by_its_whole_name) {
+    assert_true(sl_sql_mentions("SELECT * FROM shop.`orders`", SL_LITERAL("Orders"), false));
+    assert_false(sl_sql_mentions("SELECT 'Orders' FROM OldOrders", SL_LITERAL("Orders"), false));
+}
+
 static void expect_sql(sl_dialect dialect, const char *query, const char *expected) {
     static const char *const params[] = {"a=1", "p1=x"};
     sl_query_config config = {.query = query, .params = {params, 2}};
@@ -270,6 +293,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sort_keys_follow_spanners_order),
         cmocka_unit_test(a_strict_comparison_with_the_bookmark_is_found_through_casts),
+        cmocka_unit_test(a_limit_is_found_unless_it_is_within_an_expression),
+        cmocka_unit_test(a_table_is_mentioned_only_by_its_whole_name),
         cmocka_unit_test(names_are_quoted_and_only_real_parameters_are_bound),
         cmocka_unit_test(hints_and_the_with_list_are_told_from_the_body),
         cmocka_unit_test(many_ties_are_stored_in_parts_once_and_deleted_when_the_cursor_moves),

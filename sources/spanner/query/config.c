@@ -51,6 +51,12 @@ const sl_option sl_query_options[] = {
      .offset = offsetof(sl_query_config, initial_value),
      .help =
          "For incremental: the first bookmark, inclusive. Without it, the first pass reads all."},
+    {.name = "replication.accept_missed_rows",
+     .type = SL_OPTION_BOOL,
+     .fallback = "false",
+     .offset = offsetof(sl_query_config, accepts_missed_rows),
+     .help = "For incremental: follow a column that is not known to be a commit timestamp, "
+             "although a row that commits with a value below the bookmark is never read."},
     {.name = "poll_interval",
      .type = SL_OPTION_DURATION,
      .min = "10ms",
@@ -130,6 +136,11 @@ static sl_status check_replication(const sl_query_config *config, sl_error *err)
         return sl_fail(err, SL_FATAL,
                        "query: @bookmark needs a first value; set replication = { type = "
                        "\"incremental\"; column = ...; initial_value = ...; }");
+    if (is_incremental && sl_sql_limits_rows(config->query, false))
+        return sl_fail(
+            err, SL_FATAL,
+            "query: remove its LIMIT or FETCH. That applies before the bookmark does, so the rows "
+            "past it would never be read; page_size sets how many rows are committed at a time");
     if (use == SL_BOOKMARK_STRICT)
         return sl_fail(
             err, SL_FATAL,

@@ -13,10 +13,11 @@ typedef struct sl_query_config {
     sl_strings key, params;
     int32_t replication;
     const char *column, *initial_value;
+    bool accepts_missed_rows;
     int64_t poll_interval_ms, staleness_ms, silence_timeout_ms, page_size, shards;
 } sl_query_config;
 
-enum { SL_QUERY_OPTION_COUNT = 19 };
+enum { SL_QUERY_OPTION_COUNT = 20 };
 extern const sl_option sl_query_options[SL_QUERY_OPTION_COUNT];
 
 SL_MUST_USE sl_status sl_query_config_validate(void *untyped, sl_error *err);

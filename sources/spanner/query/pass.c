@@ -25,11 +25,17 @@ typedef struct shard_scan {
     bool needs_fresh_time;
 
     /* Of the current call. */
+    char *bookmark; /* That it starts at, or NULL. */
     sl_shape shape;
     sl_table_row *row;
     sl_time read_time;
     sl_position seen;
     sl_buffer cursor, row_order, scratch;
+    int64_t rows_given;
+
+    /* A call can end with OK before its last row, so a second one counts the rows. */
+    bool is_counting;
+    int64_t rows_counted; /* -1 until the count has come. */
 } shard_scan;
 
 static bool is_full(const shard_scan *self) {
@@ -60,6 +66,14 @@ static sl_time pass_time(const shard_scan *self) {
     return next.time;
 }
 
+static sl_status begin_count(shard_scan *self, sl_sql *sql, sl_error *err) {
+    SL_TRY(sl_sql_count(sql, self->query->shape.order[0], self->shard, err));
+    sql->statement.read_time = self->read_time;
+    self->rows_counted = -1;
+    sl_scan_call(&self->base, &sql->statement);
+    return SL_OK;
+}
+
 static sl_status begin(sl_scan *scan, sl_error *err) {
     shard_scan *self = (shard_scan *)scan;
     const sl_query *query = self->query;
@@ -69,13 +83,18 @@ static sl_status begin(sl_scan *scan, sl_error *err) {
     }
     if (self->pass_started_ms == 0)
         self->pass_started_ms = sl_clock_ms();
-    SL_AUTO_FREE char *value = sl_cursor_value(cursor_of(self));
+    if (!self->is_counting) {
+        free(self->bookmark);
+        self->bookmark = sl_cursor_value(cursor_of(self));
+    }
     SL_AUTO(sl_sql_free)
     sl_sql sql = {.config = query->config,
                   .dialect = query->dialect,
-                  .bookmark =
-                      sl_bookmark_for(&query->shape.order[0]->type,
-                                      value != NULL ? value : query->config->initial_value)};
+                  .bookmark = sl_bookmark_for(
+                      &query->shape.order[0]->type,
+                      self->bookmark != NULL ? self->bookmark : query->config->initial_value)};
+    if (self->is_counting)
+        return begin_count(self, &sql, err);
     SL_TRY(sl_sql_rows(&sql, query->shape.order, query->shape.order_count, self->shard, err));
     sql.statement.read_time = self->read_time = pass_time(self);
     sql.statement.staleness_ms = self->read_time == 0 ? query->config->staleness_ms : 0;
@@ -103,6 +122,9 @@ static bool bookmark_fits(shard_scan *self) {
 static sl_status on_metadata(void *context, sl_bytes metadata, sl_error *err) {
     shard_scan *self = context;
     const sl_query *query = self->query;
+    if (self->is_counting)
+        return SL_OK;
+    self->rows_given = 0;
     sl_shape_free(&self->shape);
     sl_table_row_free(&self->row);
     sl_position_free(&self->seen);
@@ -143,8 +165,20 @@ static sl_bytes row_order_of(shard_scan *self, sl_bytes cursor) {
     return sl_buffer_bytes(&self->row_order);
 }
 
+static sl_status read_count(shard_scan *self, sl_wire values, sl_error *err) {
+    sl_value value;
+    if (!sl_row_next(&values, &value) || value.kind != SL_VALUE_STRING ||
+        !sl_bytes_to_int64(value.bytes, &self->rows_counted))
+        return sl_fail(err, SL_FATAL,
+                       "the count of its rows is not an integer; check the endpoint");
+    return SL_OK;
+}
+
 static sl_status on_row(void *context, sl_wire values, sl_error *err) {
     shard_scan *self = context;
+    if (SL_UNLIKELY(self->is_counting))
+        return read_count(self, values, err);
+    self->rows_given++;
     const sl_query_config *config = self->query->config;
     sl_feed *feed = self->base.feed;
     sl_change_record *record = &self->row->record;
@@ -178,9 +212,8 @@ static sl_status on_row(void *context, sl_wire values, sl_error *err) {
     return SL_OK;
 }
 
-static sl_status complete(sl_scan *scan, sl_error *err) {
-    (void)err;
-    shard_scan *self = (shard_scan *)scan;
+static void finish_pass(shard_scan *self) {
+    sl_scan *scan = &self->base;
     const sl_query_config *config = self->query->config;
     if (is_full(self)) {
         int64_t pass = sl_cursor_pass(cursor_of(self));
@@ -196,11 +229,30 @@ static sl_status complete(sl_scan *scan, sl_error *err) {
     else
         sl_scan_sleep(scan, self->pass_started_ms + config->poll_interval_ms);
     self->pass_started_ms = self->rows_in_page = 0;
+}
+
+static sl_status complete(sl_scan *scan, sl_error *err) {
+    (void)err;
+    shard_scan *self = (shard_scan *)scan;
+    /* The next poll starts at the bookmark, and so finds whatever this one left out. */
+    bool is_followed_up = !is_full(self) && self->query->config->poll_interval_ms > 0;
+    if (!self->is_counting && !is_followed_up) {
+        self->is_counting = true;
+    } else if (self->is_counting && self->rows_counted < 0) {
+        sl_scan_retry(scan, "the count of its rows did not come");
+    } else if (self->is_counting && self->rows_given < self->rows_counted) {
+        self->is_counting = false;
+        sl_scan_retry(scan, "it ended before its last row");
+    } else {
+        self->is_counting = false;
+        finish_pass(self);
+    }
     return SL_OK;
 }
 
 static sl_status too_old(sl_scan *scan, sl_error *err) {
     shard_scan *self = (shard_scan *)scan;
+    self->is_counting = false;
     /* A query that outlived its timestamp after giving rows may simply go on. */
     if (pass_time(self) == 0 && self->position.time != self->read_time)
         return sl_fail(err, SL_FATAL,
@@ -226,6 +278,7 @@ static void destroy(sl_scan *scan) {
     sl_buffer_free(&self->row_order);
     sl_buffer_free(&self->scratch);
     free(self->begun.items);
+    free(self->bookmark);
     free(self->token);
     free(self);
 }

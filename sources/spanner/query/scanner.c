@@ -6,6 +6,7 @@
 enum {
     FIRST_RETRY_MS = 50,
     LONGEST_RETRY_MS = 10000,
+    CUT_OFF_PAUSE_MS = 500, /* Such a call ended with OK, which has reset the backoff. */
     SESSION_WAIT_MS = 100,
     TURN_POLL_MS = 10, /* Another thread may free a turn. */
     WARNING_INTERVAL_MS = 10000,
@@ -103,6 +104,10 @@ static void retry(sl_scan *scan, const char *reason, int64_t least_delay_ms) {
     end_call(scan);
     scan->feed->ops->hold(scan->feed, 0);
     scan->due_ms = now_ms + SL_MAX(delay_ms, least_delay_ms);
+}
+
+void sl_scan_retry(sl_scan *scan, const char *reason) {
+    retry(scan, reason, CUT_OFF_PAUSE_MS);
 }
 
 /* Calls ----------------------------------------------------------------------------------------*/

@@ -64,6 +64,9 @@ void *sl_scanner_owner(sl_reader *reader);
 sl_read *sl_scanner_add(sl_reader *reader, sl_scan *scan);
 
 void sl_scan_call(sl_scan *scan, const sl_statement *statement);
+/* From `complete`, for a call that turns out to have been cut off: `begin` follows after a pause.
+ */
+void sl_scan_retry(sl_scan *scan, const char *reason);
 void sl_scan_sleep(sl_scan *scan, int64_t until_ms);
 /* The scan has made its last call to the feed, and is to be freed. */
 void sl_scan_leave(sl_scan *scan);

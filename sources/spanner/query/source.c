@@ -9,6 +9,7 @@
 #include "spanner/query/query.h"
 #include "spanner/query/scanner.h"
 #include "spanner/query/sort_key.h"
+#include "spanner/query/sql_text.h"
 
 static sl_query *query_of(const sl_source *source) {
     return (sl_query *)source;
@@ -116,21 +117,22 @@ static sl_status try_rows(sl_query *query, sl_error *err) {
 }
 
 /* A result does not say where a column comes from, so this goes by the names in the query. */
-static void warn_of_late_commits(sl_query *query) {
+static sl_status check_commit_timestamp(sl_query *query, sl_error *err) {
     const sl_column *column = query->shape.order[0];
     SL_AUTO(sl_string_list_free) sl_string_list tables = {0};
-    sl_error ignored;
-    if (column->type.code == SL_TYPE_TIMESTAMP &&
-        sl_catalog_commit_timestamp_tables(query->client, query->dialect, column->name.data,
-                                           &tables, &ignored) == SL_OK)
-        SL_FOR_EACH (table, &tables)
-            if (strcasestr(query->config->query, *table) != NULL)
-                return;
-    sl_log(&query->log, SL_LOG_WARN,
-           "replication.column: %s is not known to be a commit timestamp, so a row that commits "
-           "late, with a "
-           "value below the bookmark, is missed",
-           column->name.data);
+    if (column->type.code == SL_TYPE_TIMESTAMP)
+        SL_TRY(sl_catalog_commit_timestamp_tables(query->client, query->dialect, column->name.data,
+                                                  &tables, err));
+    SL_FOR_EACH (table, &tables)
+        if (sl_sql_mentions(query->config->query, sl_text(*table),
+                            query->dialect == SL_DIALECT_POSTGRESQL))
+            return SL_OK;
+    return sl_fail(
+        err, SL_FATAL,
+        "replication.column: %s is not known to be a commit timestamp, so a row that commits late, "
+        "with a value below the bookmark, would be missed. Follow a commit timestamp column under "
+        "its own name, or add accept_missed_rows = true to replication",
+        column->name.data);
 }
 
 static sl_status connect_and_probe(sl_query *query, const atomic_bool *interrupted, sl_error *err) {
@@ -152,8 +154,8 @@ static sl_status connect_and_probe(sl_query *query, const atomic_bool *interrupt
                        "shards: they are ranges of the first key column, and %s is not an INT64; "
                        "put one first in key",
                        query->shape.order[0]->name.data);
-    if (config->replication == SL_REPLICATION_INCREMENTAL)
-        warn_of_late_commits(query);
+    if (config->replication == SL_REPLICATION_INCREMENTAL && !config->accepts_missed_rows)
+        return check_commit_timestamp(query, err);
     return SL_OK;
 }
 

@@ -262,3 +262,11 @@ sl_status sl_sql_rows(sl_sql *sql, const sl_column *const *order, size_t count, 
     }
     return finish(sql);
 }
+
+sl_status sl_sql_count(sl_sql *sql, const sl_column *column, sl_shard shard, sl_error *err) {
+    SL_TRY(add_select(sql, err));
+    add(sql, "COUNT(*)");
+    SL_TRY(add_from(sql, err));
+    add_where(sql, column, shard);
+    return finish(sql);
+}

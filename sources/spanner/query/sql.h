@@ -40,3 +40,6 @@ SL_MUST_USE sl_status sl_sql_bounds(sl_sql *sql, const sl_column *column, sl_err
 /* For the rows in this order, from the bookmark on in its first column. */
 SL_MUST_USE sl_status sl_sql_rows(sl_sql *sql, const sl_column *const *order, size_t count,
                                   sl_shard shard, sl_error *err);
+/* For the number of those rows, `column` being the first of their order. */
+SL_MUST_USE sl_status sl_sql_count(sl_sql *sql, const sl_column *column, sl_shard shard,
+                                   sl_error *err);

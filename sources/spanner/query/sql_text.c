@@ -161,3 +161,41 @@ sl_bookmark_use sl_sql_bookmark_use(const char *query, bool is_postgresql) {
     free(tokens.items);
     return use;
 }
+
+/* `*rest` is after the opening bracket. */
+static void skip_bracket(const char **rest, bool is_postgresql) {
+    sl_sql_token token;
+    for (int depth = 1; depth > 0 && sl_sql_next(rest, is_postgresql, &token);)
+        depth += is(token, "(") - is(token, ")");
+}
+
+bool sl_sql_limits_rows(const char *query, bool is_postgresql) {
+    bool in_expression = false;
+    sl_sql_token before = {SL_SQL_BLANK, SL_LITERAL("")};
+    for (sl_sql_token token; (token = take(&query, is_postgresql)).text.size > 0; before = token) {
+        if (is(before, ".") && token.kind == SL_SQL_WORD)
+            continue; /* A name, whatever it spells. */
+        if (is(token, "LIMIT") || is(token, "FETCH"))
+            return true;
+        if (is(token, "(") && (in_expression || is(before, "ARRAY")))
+            skip_bracket(&query, is_postgresql);
+        else if (is(token, "SELECT") || is(token, "WHERE") || is(token, "ON") || is(token, "BY"))
+            in_expression = true;
+        else if (is(token, "FROM") || is(token, "JOIN") || is(token, "UNION") ||
+                 is(token, "INTERSECT") || is(token, ")"))
+            in_expression = false;
+    }
+    return false;
+}
+
+bool sl_sql_mentions(const char *query, sl_bytes name, bool is_postgresql) {
+    for (sl_sql_token token; sl_sql_next(&query, is_postgresql, &token);) {
+        sl_bytes text = token.text;
+        if (token.kind == SL_SQL_QUOTED && text.size >= 2 &&
+            text.data[0] == (is_postgresql ? '"' : '`'))
+            text = (sl_bytes){text.data + 1, text.size - 2};
+        if (sl_sql_same_name(text, name))
+            return true;
+    }
+    return false;
+}

@@ -39,3 +39,10 @@ typedef enum sl_bookmark_use {
 } sl_bookmark_use;
 
 sl_bookmark_use sl_sql_bookmark_use(const char *query, bool is_postgresql);
+
+/* Whether a LIMIT or FETCH cuts the query's result or a table that it selects from. One within an
+ * expression, as in EXISTS (... LIMIT 1), does not. */
+bool sl_sql_limits_rows(const char *query, bool is_postgresql);
+
+/* Whether the name stands in the query, quoted or not, and not just as a part of another. */
+bool sl_sql_mentions(const char *query, sl_bytes name, bool is_postgresql);

@@ -86,6 +86,9 @@ typedef struct sl_source_setup {
     sl_log_scope log;
     const atomic_bool *interrupted; /* Once true, blocking calls end soon with SL_RETRY. */
     sl_needs needs;
+    /* Words that name the first sink whose result would drift if the source left changes out, such
+     * as `sink "features" has the format "chronon"`; NULL if there is none. */
+    const char *mirror;
 
     /* Thread: any. */
     void *context;
@@ -97,7 +100,7 @@ typedef struct sl_source_setup {
 typedef struct sl_source_facts {
     const char *project, *instance, *database, *stream;
     bool is_postgresql;
-    /* Its capture type, if that sends only part of a row now; otherwise NULL. */
+    /* Its capture type when it was opened, if that sends only part of a row; otherwise NULL. */
     const char *partial_capture;
     const char *whole_rows_statement; /* The DDL that has it send whole rows. */
 } sl_source_facts;
@@ -168,7 +171,8 @@ typedef struct sl_source_type {
      */
     sl_status (*list_tables)(sl_source *source, sl_table_list *tables, sl_error *err);
     /* The source's own idea of the time, and how long it can give changes as they are needed, which
-     * may be SL_NEVER for no end. */
+     * may be SL_NEVER for no end. That can change as it runs, and a floor at or before a position
+     * that a read found to be gone is past it. */
     sl_time (*now)(const sl_source *source);
     int64_t (*retention_ms)(const sl_source *source, sl_standing standing);
     /* How long a healthy partition usually goes without moving, and how long at most. */

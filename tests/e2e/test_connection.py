@@ -68,7 +68,7 @@ def test_requests_carry_the_role_the_priority_and_routing_headers(site, lake, di
         assert "LOW" in query["priority"].upper()
         assert query["sql"].startswith("SELECT ")
         assert unquote(query["headers"]["x-goog-request-params"]) == f"session={query['session']}"
-    assert {query["heartbeat_ms"] for query in simulator.partition_queries()} == {1500}
+    assert {q["heartbeat_ms"] for q in simulator.partition_queries() if q["end"]} == {1500}
 
 
 def test_sessions_are_rotated_without_a_break(site, lake):

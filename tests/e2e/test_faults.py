@@ -7,7 +7,8 @@ from datetime import datetime
 import pytest
 from scripted import ORIGIN, at, children, data
 from sinks import FaultySink, FileSink, json_lines
-from truth import assert_exactly_once, utc
+from test_replay import Interval, files_of
+from truth import assert_exactly_once, committed, time_at, utc
 
 BREAKS = [
     *["ok", "cancelled", "unavailable", "deadline-exceeded", "aborted", "resource-exhausted"],
@@ -133,12 +134,45 @@ def test_a_backlog_is_caught_up_though_every_query_is_cut(site, lake):
     deliver_all(site, site.simulate(backlog=800, repartition_every=200, faults=faults), lake)
 
 
-def test_a_bounded_query_is_asked_again_until_it_brings_nothing_new(site, lake):
+def test_a_bounded_query_is_asked_again_until_something_later_than_its_end_comes(site, lake):
     cut = {"fault": "kind=ok"}
     answers = [[data(10), cut], [data(10), data(40), cut], [data(40), data(60)]]
     simulator, delivered = play(site, lake, P={"answers": answers})
     assert delivered == [10, 40, 60]
-    assert starts(simulator) == [at(0), at(10), at(40), at(60)]
+    assert starts(simulator) == [at(0), at(10), at(40)]
+
+
+@pytest.mark.parametrize("mode", ["immutable", "mutable"])
+def test_a_bounded_query_that_leaves_out_its_last_record_loses_nothing(site, lake, mode):
+    faults = ["kind=no-children,times=0"]
+    simulator = site.simulate(partition_mode=mode, backlog=400, repartition_every=30, faults=faults)
+    end = time_at(simulator.truth(), 0.7)
+    site.drain(simulator, lake, end=end)
+    assert any(query.get("fault") == "no-children" for query in simulator.partition_queries())
+    assert_exactly_once(lake.records(), simulator.truth(), committed(until=end))
+    site.drain(simulator, lake)
+    assert_exactly_once(lake.records(), simulator.truth())
+
+
+def test_no_number_of_empty_answers_completes_a_bounded_read(site, lake):
+    answers = [[{"fault": "kind=ok"}]] * 3 + [[data(10), data(100), data(100.000001)]]
+    assert play(site, lake, P={"answers": answers})[1] == [10, 100]
+
+
+def test_the_query_that_confirms_an_end_does_not_wait_for_a_long_heartbeat(site, lake):
+    simulator = site.simulate(backlog=10, partitions=1)
+    site.drain(simulator, lake, heartbeat="5m")
+    assert [query["heartbeat_ms"] for query in simulator.partition_queries()] == [300000, 1000]
+
+
+def test_a_replay_is_not_complete_without_the_children(site, lake):
+    simulator = site.simulate(
+        backlog=300, repartition_every=30, faults=["kind=no-children,times=0"]
+    )
+    interval = Interval(site, simulator)
+    site.configure(simulator, lake)
+    interval.replay("--name=again").wait()
+    interval.assert_is(files_of(lake, "again").records())
 
 
 @pytest.mark.parametrize("kind", ["unavailable", "ok"])

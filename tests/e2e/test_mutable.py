@@ -2,7 +2,6 @@
 
 import json
 import re
-from datetime import datetime, timedelta
 
 import pytest
 from google.api_core import exceptions
@@ -240,9 +239,25 @@ def test_windows_leave_no_gap_and_no_repeat(site, tmp_path):
     seconds = [0, 1200, 1200.000001, 2400.000001, 9000, 10200, 20000]
     simulator = scripted(site, now=30000, a=[data(s, str(s)) for s in seconds])
     assert play(site, tmp_path, simulator, end=20000) == list(map(str, seconds))
-    for query in simulator.partition_queries():
-        span = datetime.fromisoformat(query["end"]) - datetime.fromisoformat(query["start"])
-        assert span <= timedelta(minutes=30)
+    # Only a window in which nothing came is followed by a query that reaches the present.
+    queries = simulator.partition_queries()
+    assert [utc(query["end"]) for query in queries[:2]] == [at(1200), at(2400)]
+    assert utc(queries[-1]["end"]) > at(30000)
+
+
+def test_a_window_is_not_passed_on_empty_answers(site, tmp_path):
+    answers = [[{"fault": "kind=ok"}]] * 3 + [[data(600, "early"), data(5000, "late")]]
+    simulator = scripted(site, now=30000, a={"answers": answers})
+    assert play(site, tmp_path, simulator, end=20000) == ["early", "late"]
+
+
+def test_a_window_does_not_slide_past_an_end_record_that_was_left_out(site, lake):
+    simulator = site.simulate(backlog=200, **MOVING)
+    simulator.restart(now=utc(simulator.origin, hours=2), faults=["kind=no-children,times=0"])
+    worker = site.start(simulator, lake)
+    worker.wait_until(lambda: utc(site.stored_position() or ORIGIN) > simulator.started_at, "now")
+    worker.stop()
+    assert_exactly_once(lake.records(), simulator.truth())
 
 
 def test_events_alone_move_the_position(site, lake):

@@ -127,7 +127,8 @@ def test_start_and_end_are_both_inclusive(site, lake, dialect):
     start, end = time_at(truth, 0.3), time_at(truth, 0.7)
     site.drain(simulator, lake, start=start, end=end)
     assert_exactly_once(lake.records(), truth, committed(start, end))
-    assert {utc(query["end"]) for query in simulator.partition_queries()} == {end}
+    # Those with no end confirm the others.
+    assert {q["end"] and utc(q["end"]) for q in simulator.partition_queries()} == {end, None}
 
 
 def test_an_interval_may_be_one_instant(site, lake):

@@ -36,17 +36,30 @@ TEST(status_ok_without_children_does_not_end_an_open_query_or_the_initial_one) {
     }
 }
 
-TEST(a_bounded_read_is_drained_once_asking_again_brings_nothing_new) {
-    AUTO_PROGRESS progress = query_from("p", 10);
-    sl_progress_begin_query(&progress, 20);
+static sl_progress confirming_an_end_at(sl_time end) {
+    sl_progress progress = query_from("p", 10);
+    sl_progress_begin_query(&progress, end);
+    assert_int_equal(progress.query_end, end);
     assert_int_equal(sl_progress_query_ended(&progress, NOW), SL_PROGRESS_CONFIRM);
-    for (int again = 0; again < 2; again++) {
-        sl_progress_begin_query(&progress, 20);
-        assert_int_equal(progress.query_start, again ? 12 : 10);
-        expect_ok(give_record(&progress, 12), &err);
-        assert_int_equal(sl_progress_query_ended(&progress, NOW),
-                         again ? SL_PROGRESS_DRAINED : SL_PROGRESS_CONFIRM);
-    }
+    sl_progress_begin_query(&progress, end);
+    assert_int_equal(progress.query_end, SL_TIME_MAX);
+    return progress;
+}
+
+TEST(a_bounded_read_is_drained_only_by_something_later_than_its_end) {
+    AUTO_PROGRESS quiet = confirming_an_end_at(20);
+    assert_true(sl_progress_heartbeat(&quiet, 20));
+    assert_int_equal(sl_progress_query_ended(&quiet, NOW), SL_PROGRESS_CUT_OFF);
+    assert_false(sl_progress_heartbeat(&quiet, 21));
+    assert_int_equal(sl_progress_query_ended(&quiet, NOW), SL_PROGRESS_DRAINED);
+
+    AUTO_PROGRESS busy = confirming_an_end_at(20);
+    expect_ok(give_record(&busy, 21), &err);
+    assert_true(busy.is_drained && busy.position.time == 10);
+
+    AUTO_PROGRESS split = confirming_an_end_at(20);
+    expect_ok(give_child(&split, 21), &err);
+    assert_true(split.is_drained && split.children.count == 0);
 }
 
 TEST(the_first_partitions_begin_at_the_start_and_wait_for_no_parent) {
@@ -96,17 +109,15 @@ static void expect_next_query(sl_progress *progress, sl_progress_verdict verdict
     assert_int_equal(progress->query_end, end);
 }
 
-TEST(a_window_is_passed_only_when_it_is_over_and_two_queries_found_nothing_more_in_it) {
+TEST(a_window_without_records_is_not_passed_but_asked_for_again_up_to_the_future) {
     AUTO_PROGRESS progress = window_from(10);
-    expect_next_query(&progress, SL_PROGRESS_CONFIRM, 10, 40);
     expect_ok(give_record(&progress, 35), &err);
-    expect_next_query(&progress, SL_PROGRESS_CONFIRM, 35, 65);
-    expect_next_query(&progress, SL_PROGRESS_CONFIRM, 35, 65);
-    expect_next_query(&progress, SL_PROGRESS_SLID, 65, 95);
-    assert_true(sl_progress_heartbeat(&progress, 90));
-    expect_next_query(&progress, SL_PROGRESS_CONFIRM, 90, 120);
+    expect_next_query(&progress, SL_PROGRESS_SLID, 35, 65);
+    expect_next_query(&progress, SL_PROGRESS_CONFIRM, 35, NOW + 30);
     for (int i = 0; i < 3; i++)
-        expect_next_query(&progress, SL_PROGRESS_CUT_OFF, 90, 120);
+        expect_next_query(&progress, SL_PROGRESS_CUT_OFF, 35, NOW + 30);
+    assert_true(sl_progress_heartbeat(&progress, NOW + 25));
+    expect_next_query(&progress, SL_PROGRESS_SLID, NOW + 25, NOW + 55);
 }
 
 TEST(an_event_record_moves_the_position_and_nothing_may_follow_an_end_record) {
@@ -124,12 +135,12 @@ TEST(an_event_record_moves_the_position_and_nothing_may_follow_an_end_record) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(status_ok_without_children_does_not_end_an_open_query_or_the_initial_one),
-        cmocka_unit_test(a_bounded_read_is_drained_once_asking_again_brings_nothing_new),
+        cmocka_unit_test(a_bounded_read_is_drained_only_by_something_later_than_its_end),
         cmocka_unit_test(the_first_partitions_begin_at_the_start_and_wait_for_no_parent),
         cmocka_unit_test(a_partition_ends_once_two_queries_agree_on_its_children),
         cmocka_unit_test(records_and_children_out_of_order_are_refused),
         cmocka_unit_test(
-            a_window_is_passed_only_when_it_is_over_and_two_queries_found_nothing_more_in_it),
+            a_window_without_records_is_not_passed_but_asked_for_again_up_to_the_future),
         cmocka_unit_test(an_event_record_moves_the_position_and_nothing_may_follow_an_end_record),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

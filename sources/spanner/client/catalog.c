@@ -3,14 +3,13 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "base/quantity.h"
 #include "base/suggest.h"
+#include "spanner/client/background_query.h"
 #include "spanner/client/failure.h"
 #include "spanner/client/metadata.h"
 #include "spanner/client/table_rows.h"
 
-enum { MAX_ANSWER_BYTES = 64 << 20, DEFAULT_VERSION_RETENTION_MS = 3600 * 1000 };
-#define DEFAULT_RETENTION_MS (INT64_C(7) * 24 * 3600 * 1000)
+enum { MAX_ANSWER_BYTES = 64 << 20 };
 
 /* A result as strings, row after row. A BOOL is YES or NO as in PostgreSQL, and NULL is empty. */
 typedef struct answer {
@@ -45,11 +44,12 @@ static sl_status on_row(void *context, sl_wire row, sl_error *err) {
     return SL_OK;
 }
 
+static const sl_result_handler answer_handler = {on_metadata, on_row};
+
 static sl_status ask(sl_spanner *client, const sl_statement *statement, answer *out,
                      sl_error *err) {
-    static const sl_result_handler handler = {on_metadata, on_row};
     sl_rpc_status status;
-    if (sl_spanner_run(client, statement, &handler, out, &status, err) != SL_OK)
+    if (sl_spanner_run(client, statement, &answer_handler, out, &status, err) != SL_OK)
         return sl_wrap(err, "read INFORMATION_SCHEMA");
     out->too_old = statement->read_time != 0 && status.code != GRPC_STATUS_OK &&
                    sl_spanner_classify(&status) == SL_SPANNER_READ_TOO_OLD;
@@ -67,30 +67,16 @@ sl_status sl_catalog_database(sl_spanner *client, sl_database_info *info, sl_err
         .sql = "SELECT option_name, option_value FROM information_schema.database_options"};
     SL_AUTO(answer_free) answer reply = {0};
     SL_TRY(ask(client, &statement, &reply, err));
-    *info = (sl_database_info){.version_retention_ms = DEFAULT_VERSION_RETENTION_MS,
-                               .now = reply.read_time};
+    *info = (sl_database_info){.now = reply.read_time};
+    sl_live_options options = sl_live_options_defaults();
     for (size_t i = 0; i + 1 < reply.cells.count; i += 2) {
         const char *option = reply.cells.items[i], *value = reply.cells.items[i + 1];
-        int64_t ms;
         if (strcasecmp(option, "database_dialect") == 0 && strcmp(value, "POSTGRESQL") == 0)
             info->dialect = SL_DIALECT_POSTGRESQL;
-        else if (strcasecmp(option, "version_retention_period") == 0 &&
-                 sl_duration_parse(sl_text(value), &ms))
-            info->version_retention_ms = ms;
+        sl_live_options_set(&options, option, value);
     }
+    info->version_retention_ms = options.version_retention_ms;
     return SL_OK;
-}
-
-/* Runs `select`, which names a view that has the column change_stream_name, for one stream. */
-static sl_status ask_of_stream(sl_spanner *client, sl_dialect dialect, const char *select,
-                               const char *stream, answer *out, sl_error *err) {
-    SL_AUTO_FREE char *sql = sl_format("%s WHERE change_stream_name = %s", select,
-                                       dialect == SL_DIALECT_POSTGRESQL ? "$1" : "@p1");
-    return ask(client,
-               &(sl_statement){.sql = sql,
-                               .parameters = {{SL_PARAMETER_STRING, .text = stream}},
-                               .parameter_count = 1},
-               out, err);
 }
 
 static const char *default_schema(sl_dialect dialect) {
@@ -193,31 +179,71 @@ static sl_status find_stream(sl_spanner *client, const char *name, sl_stream_inf
                    name);
 }
 
-sl_status sl_catalog_stream(sl_spanner *client, sl_dialect dialect, const char *name,
-                            sl_stream_info *info, sl_error *err) {
-    *info = (sl_stream_info){.capture_type = "OLD_AND_NEW_VALUES",
-                             .retention_ms = DEFAULT_RETENTION_MS};
-    SL_TRY(find_stream(client, name, info, err));
+#define OPTIONS_SQL                                                                                \
+    "SELECT option_name, option_value FROM information_schema.database_options UNION ALL "         \
+    "SELECT option_name, option_value FROM information_schema.change_stream_options "              \
+    "WHERE change_stream_name = "
 
-    SL_AUTO(answer_free) answer reply = {0};
-    SL_TRY(ask_of_stream(
-        client, dialect,
-        "SELECT option_name, option_value FROM information_schema.change_stream_options",
-        info->name, &reply, err));
+static sl_statement options_statement(sl_dialect dialect, const char *stream) {
+    return (sl_statement){.sql = dialect == SL_DIALECT_POSTGRESQL ? OPTIONS_SQL "$1"
+                                                                  : OPTIONS_SQL "@p1",
+                          .parameters = {{SL_PARAMETER_STRING, .text = stream}},
+                          .parameter_count = 1};
+}
 
-    /* Only the options that were set have rows. */
-    for (size_t i = 0; i + 1 < reply.cells.count; i += 2) {
-        const char *option = reply.cells.items[i], *value = reply.cells.items[i + 1];
-        int64_t retention_ms;
-        if (strcasecmp(option, "retention_period") == 0 &&
-            sl_duration_parse(sl_text(value), &retention_ms))
-            info->retention_ms = SL_MIN(retention_ms, 520 * DEFAULT_RETENTION_MS);
-        else if (strcasecmp(option, "value_capture_type") == 0)
-            snprintf(info->capture_type, sizeof info->capture_type, "%s", value);
-        else if (strcasecmp(option, "partition_mode") == 0)
+static void read_options(const answer *reply, sl_stream_info *info) {
+    info->options = sl_live_options_defaults();
+    info->read_time = reply->read_time;
+    for (size_t i = 0; i + 1 < reply->cells.count; i += 2) {
+        const char *option = reply->cells.items[i], *value = reply->cells.items[i + 1];
+        if (strcasecmp(option, "partition_mode") == 0)
             info->has_mutable_key_ranges = strcasecmp(value, "MUTABLE_KEY_RANGE") == 0;
         else if (strcasecmp(option, "per_placement_tvf") == 0)
             info->has_function_per_placement = strcasecmp(value, "true") == 0;
+        else
+            sl_live_options_set(&info->options, option, value);
     }
+}
+
+sl_status sl_catalog_stream(sl_spanner *client, sl_dialect dialect, const char *name,
+                            sl_stream_info *info, sl_error *err) {
+    *info = (sl_stream_info){0};
+    SL_TRY(find_stream(client, name, info, err));
+    sl_statement statement = options_statement(dialect, info->name);
+    SL_AUTO(answer_free) answer reply = {0};
+    SL_TRY(ask(client, &statement, &reply, err));
+    read_options(&reply, info);
     return SL_OK;
+}
+
+struct sl_stream_refresh {
+    sl_background_query *query;
+    answer reply;
+};
+
+sl_stream_refresh *sl_stream_refresh_start(sl_spanner *client, sl_dialect dialect,
+                                           const char *name) {
+    sl_stream_refresh *refresh = sl_alloc(sizeof *refresh);
+    sl_statement statement = options_statement(dialect, name);
+    refresh->query =
+        sl_background_query_start(client, &statement, &answer_handler, &refresh->reply);
+    return refresh;
+}
+
+sl_status sl_stream_refresh_poll(sl_stream_refresh *refresh, sl_stream_info *info, bool *is_over,
+                                 sl_error *err) {
+    if (sl_background_query_poll(refresh->query, is_over, err) != SL_OK)
+        return sl_wrap(err, "read INFORMATION_SCHEMA");
+    if (*is_over)
+        read_options(&refresh->reply, info);
+    return SL_OK;
+}
+
+void sl_stream_refresh_free(sl_stream_refresh **refresh) {
+    if (*refresh == NULL)
+        return;
+    sl_background_query_free((*refresh)->query);
+    answer_free(&(*refresh)->reply);
+    free(*refresh);
+    *refresh = NULL;
 }

@@ -4,6 +4,7 @@
 #include "base/timestamp.h"
 #include "model/table.h"
 #include "spanner/client/client.h"
+#include "spanner/client/options.h"
 
 typedef enum sl_dialect { SL_DIALECT_GOOGLESQL, SL_DIALECT_POSTGRESQL } sl_dialect;
 
@@ -15,9 +16,9 @@ typedef struct sl_database_info {
 
 typedef struct sl_stream_info {
     char name[129]; /* As the catalogue spells it. */
-    char capture_type[64];
-    int64_t retention_ms;
     bool has_mutable_key_ranges, has_function_per_placement;
+    sl_live_options options;
+    sl_time read_time;
 } sl_stream_info;
 
 SL_MUST_USE sl_status sl_catalog_database(sl_spanner *client, sl_database_info *info,
@@ -63,3 +64,15 @@ SL_MUST_USE sl_status sl_catalog_commit_timestamp_tables(sl_spanner *client, sl_
 /* `name` is matched without regard to case, and must fit info->name. */
 SL_MUST_USE sl_status sl_catalog_stream(sl_spanner *client, sl_dialect dialect, const char *name,
                                         sl_stream_info *info, sl_error *err);
+
+/* Asks again for a stream's options, without waiting for the answer. */
+typedef struct sl_stream_refresh sl_stream_refresh;
+
+/* The client must outlive it. */
+sl_stream_refresh *sl_stream_refresh_start(sl_spanner *client, sl_dialect dialect,
+                                           const char *name);
+/* Waits for a few milliseconds at most. Once *is_over, it has failed or has updated *info. */
+SL_MUST_USE sl_status sl_stream_refresh_poll(sl_stream_refresh *refresh, sl_stream_info *info,
+                                             bool *is_over, sl_error *err);
+/* Cancels it if need be, and sets *refresh to NULL. Accepts NULL there. */
+void sl_stream_refresh_free(sl_stream_refresh **refresh);

@@ -127,6 +127,10 @@ const sl_endpoint *sl_spanner_endpoint(const sl_spanner *client) {
     return &client->endpoint;
 }
 
+sl_blocking_client *sl_spanner_blocking_client(sl_spanner *client) {
+    return &client->blocking;
+}
+
 char *sl_spanner_describe_caller(sl_spanner *client) {
     return sl_access_describe(&client->access);
 }

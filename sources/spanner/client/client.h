@@ -75,6 +75,9 @@ SL_MUST_USE sl_status sl_spanner_run(sl_spanner *client, const sl_statement *sta
                                      const sl_result_handler *handler, void *context,
                                      sl_rpc_status *status, sl_error *err);
 
+/* The loop and the connection that sl_spanner_run uses. */
+sl_blocking_client *sl_spanner_blocking_client(sl_spanner *client);
+
 /* Starts a query without waiting, and fills *ticket. NULL while the session is lost or there is no
  * token. Thread: the loop's. */
 sl_call *sl_spanner_start(sl_spanner *client, const sl_statement *statement, sl_loop *loop,

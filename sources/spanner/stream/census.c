@@ -6,8 +6,7 @@
 #include "spanner/stream/postgresql.h"
 #include "spanner/stream/stream.h"
 
-/* A dropped query can end with OK, so one answer may be short without a sign of it. */
-enum { QUERY_COUNT = 2 };
+enum { MAX_QUERIES = 8 };
 
 typedef struct census {
     sl_dialect dialect;
@@ -32,7 +31,7 @@ static void on_heartbeat(void *context, sl_time time) {
 static sl_status on_children(void *context, sl_time start, sl_children *children, sl_error *err) {
     census *self = context;
     (void)start;
-    if (self->tokens->count + children->count > (size_t)QUERY_COUNT * SL_MAX_CHILDREN)
+    if (self->tokens->count + children->count > (size_t)MAX_QUERIES * SL_MAX_CHILDREN)
         return sl_fail(err, SL_FATAL, "it names over %d partitions", SL_MAX_CHILDREN);
     SL_FOR_EACH (child, children)
         sl_string_list_add(self->tokens, sl_text(child->token));
@@ -55,6 +54,25 @@ static sl_status on_row(void *context, sl_wire row, sl_error *err) {
                : sl_googlesql_decode(&self->decoder, &self->layout, column, err);
 }
 
+/* A dropped query can end with OK, so one answer may be short without a sign of it. */
+static sl_status ask_until_agreed(sl_source *stream, const sl_statement *statement, census *self,
+                                  sl_error *err) {
+    static const sl_result_handler rows = {on_metadata, on_row};
+    size_t most = 0;
+    for (int i = 0; i < MAX_QUERIES; i++) {
+        size_t before = self->tokens->count;
+        sl_rpc_status status;
+        SL_TRY(sl_spanner_run(stream->client, statement, &rows, self, &status, err));
+        if (status.code != GRPC_STATUS_OK)
+            return sl_spanner_fail(&status, err);
+        size_t named = self->tokens->count - before;
+        if (named > 0 && named == most)
+            return SL_OK;
+        most = SL_MAX(most, named);
+    }
+    return sl_fail(err, SL_RETRY, "no two of %d answers named them all; try again", MAX_QUERIES);
+}
+
 bool sl_stream_has_lineage(const sl_source *stream) {
     return !stream->info.has_mutable_key_ranges;
 }
@@ -63,19 +81,15 @@ sl_status sl_stream_partitions_at(sl_source *stream, sl_time time, sl_string_lis
                                   sl_error *err) {
     static const sl_stream_handler records = {
         .data = on_data, .heartbeat = on_heartbeat, .children = on_children};
-    static const sl_result_handler rows = {on_metadata, on_row};
     SL_ASSERT(sl_stream_has_lineage(stream));
     SL_AUTO(census_free)
     census self = {.dialect = stream->dialect, .decoder.handler = &records, .tokens = tokens};
     self.decoder.context = &self;
     sl_partition_query query;
-    sl_partition_query_init(&query, stream, SL_ROOT_TOKEN, time, time);
-    for (int i = 0; i < QUERY_COUNT; i++) {
-        sl_rpc_status status;
-        if (sl_spanner_run(stream->client, &query.statement, &rows, &self, &status, err) != SL_OK ||
-            (status.code != GRPC_STATUS_OK && sl_spanner_fail(&status, err) != SL_OK))
-            return sl_wrap(err, "list the partitions of change stream %s at %s", stream->info.name,
-                           sl_time_format(time).text);
-    }
+    sl_partition_query_init(&query, stream, SL_ROOT_TOKEN, time, SL_TIME_MAX,
+                            stream->config->heartbeat_ms);
+    if (ask_until_agreed(stream, &query.statement, &self, err) != SL_OK)
+        return sl_wrap(err, "list the partitions of change stream %s at %s", stream->info.name,
+                       sl_time_format(time).text);
     return SL_OK;
 }

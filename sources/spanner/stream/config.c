@@ -51,6 +51,12 @@ const sl_option sl_stream_options[] = {
      .fallback = "low",
      .offset = offsetof(sl_stream_config, snapshot_priority),
      .help = "The priority of a snapshot's reads within Spanner."},
+    {.name = "accept_exclusions",
+     .type = SL_OPTION_CHOICES,
+     .choices = sl_exclusion_names,
+     .offset = offsetof(sl_stream_config, accepted_exclusions),
+     .help = "The stream's options that may leave changes out although a snapshot or a sink keeps "
+             "a copy of the tables, which then drifts."},
 };
 
 /* The name goes into SQL as part of a function's name, where no parameter can stand. */

@@ -4,6 +4,7 @@
 #include "base/option.h"
 #include "base/timestamp.h"
 #include "spanner/client/config.h"
+#include "spanner/client/options.h"
 
 typedef enum sl_start_kind {
     SL_START_NOW,
@@ -17,13 +18,14 @@ typedef struct sl_stream_config {
     const char *stream, *start_text, *end_text;
     int64_t heartbeat_ms, silence_timeout_ms, snapshot_parallelism;
     int32_t snapshot_priority;
+    sl_exclusions accepted_exclusions;
 
     /* Filled by sl_stream_config_validate. */
     sl_start_kind start_kind;
     sl_time start, end; /* end is SL_TIME_MAX if there is none. */
 } sl_stream_config;
 
-enum { SL_STREAM_OPTION_COUNT = 14 };
+enum { SL_STREAM_OPTION_COUNT = 15 };
 extern const sl_option sl_stream_options[SL_STREAM_OPTION_COUNT];
 
 SL_MUST_USE sl_status sl_stream_config_validate(void *untyped, sl_error *err);

@@ -2,13 +2,11 @@
 
 #include "spanner/stream/decoder.h"
 
-enum { NO_TIME = -1 };
-
 sl_progress sl_progress_make(const char *token, const sl_position *position, sl_time window) {
     return (sl_progress){.is_root = strcmp(token, SL_ROOT_TOKEN) == 0,
                          .window = window,
                          .position = sl_position_copy(position),
-                         .seemed_drained_to = NO_TIME};
+                         .read_end = SL_TIME_MAX};
 }
 
 void sl_progress_free(sl_progress *progress) {
@@ -21,16 +19,16 @@ void sl_progress_begin_query(sl_progress *progress, sl_time read_end) {
     sl_children_free(&progress->children);
     progress->moved = progress->saw_end_record = false;
     sl_time start = progress->query_start = progress->position.time;
-    sl_time end = SL_MAX(start, read_end);
-    if (progress->is_root)
-        end = progress->window > 0 ? start : SL_TIME_MAX;
+    sl_time end = progress->read_end = progress->is_root ? SL_TIME_MAX : SL_MAX(start, read_end);
     progress->is_window = progress->window > 0 && end - start > progress->window;
-    progress->query_end = progress->is_window ? start + progress->window : end;
+    progress->query_end =
+        SL_MAX(progress->is_window ? start + progress->window : end, progress->least_end);
 }
 
-static void note_move(sl_progress *progress) {
-    progress->moved = true;
-    progress->seemed_drained_to = NO_TIME;
+/* Records come in order of time, so one that is past the read's end proves the read complete. */
+static inline bool drains(sl_progress *progress, sl_time time) {
+    progress->is_drained |= time > progress->read_end;
+    return progress->is_drained;
 }
 
 static inline sl_status check_in_order(const sl_progress *progress, sl_time time, sl_error *err) {
@@ -51,9 +49,9 @@ sl_status sl_progress_record(sl_progress *progress, const sl_change_record *reco
         return sl_fail(err, SL_FATAL, "a data record at %s came where only children may",
                        sl_time_format(time).text);
     SL_TRY(check_in_order(progress, time, err));
-    *is_new = sl_position_pass(&progress->position, time, record->identity);
-    if (*is_new)
-        note_move(progress);
+    *is_new =
+        !drains(progress, time) && sl_position_pass(&progress->position, time, record->identity);
+    progress->moved |= *is_new;
     return SL_OK;
 }
 
@@ -61,9 +59,8 @@ sl_status sl_progress_record(sl_progress *progress, const sl_change_record *reco
  * tick later may be past the partition's end, and be refused. */
 bool sl_progress_heartbeat(sl_progress *progress, sl_time time) {
     bool moved = !progress->is_root && progress->children.count == 0 && !progress->saw_end_record &&
-                 sl_position_reach(&progress->position, time);
-    if (moved)
-        note_move(progress);
+                 !drains(progress, time) && sl_position_reach(&progress->position, time);
+    progress->moved |= moved;
     return moved;
 }
 
@@ -80,6 +77,8 @@ sl_status sl_progress_children(sl_progress *progress, sl_time start, sl_children
                        sl_time_format(progress->end).text, sl_time_format(start).text);
     if (progress->children.count + children->count > SL_MAX_CHILDREN)
         return sl_fail(err, SL_FATAL, "there are more than %d children", SL_MAX_CHILDREN);
+    if (drains(progress, start))
+        return SL_OK;
 
     progress->end = start;
     for (size_t i = 0; i < children->count; i++) {
@@ -94,7 +93,8 @@ sl_status sl_progress_children(sl_progress *progress, sl_time start, sl_children
 
 sl_status sl_progress_start_record(sl_progress *progress, sl_time start,
                                    const sl_string_list *tokens, bool *counts, sl_error *err) {
-    *counts = !progress->is_root && start >= progress->query_start;
+    /* A partition may be announced ahead of its start, so this drains nothing. */
+    *counts = !progress->is_root && start >= progress->query_start && start <= progress->read_end;
     if (!progress->is_root)
         return check_in_order(progress, start, err);
     SL_AUTO(sl_children_free) sl_children children = {0};
@@ -105,9 +105,9 @@ sl_status sl_progress_start_record(sl_progress *progress, sl_time start,
 
 sl_status sl_progress_event_record(sl_progress *progress, sl_time time, bool *counts,
                                    sl_error *err) {
-    *counts = !progress->is_root && time >= progress->query_start;
     SL_TRY(check_in_order(progress, time, err));
     sl_progress_heartbeat(progress, time);
+    *counts = !progress->is_root && time >= progress->query_start && !progress->is_drained;
     return SL_OK;
 }
 
@@ -117,39 +117,41 @@ sl_status sl_progress_end_record(sl_progress *progress, sl_time time, sl_error *
     if (time < progress->position.time)
         return sl_fail(err, SL_FATAL, "the partition ends at %s, but had reached %s",
                        sl_time_format(time).text, sl_time_format(progress->position.time).text);
-    progress->saw_end_record = true;
+    progress->saw_end_record = !drains(progress, time);
     progress->end = time;
     return SL_OK;
 }
 
-static sl_progress_verdict judge_query_end(sl_progress *progress, sl_time now) {
-    /* The next window starts at the position, so this takes nothing on trust. Our clock is a little
-     * behind Spanner's, and so it is the usual end of a window. */
-    if (progress->query_end > now)
-        return progress->is_window && progress->moved ? SL_PROGRESS_CONFIRM : SL_PROGRESS_CUT_OFF;
-    if (progress->seemed_drained_to != progress->query_end) {
-        progress->seemed_drained_to = progress->query_end;
-        return SL_PROGRESS_CONFIRM;
-    }
-    if (!progress->is_window)
-        return SL_PROGRESS_DRAINED;
-    sl_progress_heartbeat(progress, progress->query_end);
-    return SL_PROGRESS_SLID;
+/* A query that ends in the future has to send something: a change, a heartbeat or its last record.
+ */
+static sl_progress_verdict confirm_with_later_end(sl_progress *progress, sl_time now) {
+    progress->least_end = progress->window > 0 ? now + progress->window : SL_TIME_MAX;
+    return SL_PROGRESS_CONFIRM;
 }
 
-/* Status OK proves nothing, since a dropped stream can end with it too. That may even happen
- * between two child records, and a missed child is a key range that nobody reads. So any end but an
- * end record is believed only when a second query agrees. */
+static sl_progress_verdict judge_query_end(sl_progress *progress, sl_time now) {
+    /* The next window starts at the position, so this takes nothing on trust. */
+    if (progress->is_window && progress->moved)
+        return SL_PROGRESS_SLID;
+    return progress->query_end > now ? SL_PROGRESS_CUT_OFF : confirm_with_later_end(progress, now);
+}
+
+/* A dropped stream can end with OK between two child records, and a missed child is a key range
+ * that nobody reads. No record says that it is the last, so two queries must agree on the children.
+ */
 sl_progress_verdict sl_progress_query_ended(sl_progress *progress, sl_time now) {
+    if (progress->is_drained)
+        return SL_PROGRESS_DRAINED;
     if (progress->saw_end_record)
         return SL_PROGRESS_ENDED;
     size_t named = progress->children.count;
     if (named > progress->most_children) {
         progress->most_children = named;
+        if (progress->is_root)
+            return SL_PROGRESS_CONFIRM;
         /* Its records are all in, and a long wait may have put its last one past retention. */
-        if (!progress->is_root)
-            sl_position_reach(&progress->position, progress->end - SL_MICROSECOND);
-        return SL_PROGRESS_CONFIRM;
+        sl_position_reach(&progress->position, progress->end - SL_MICROSECOND);
+        return confirm_with_later_end(progress, now);
     }
     if (progress->most_children > 0)
         return named == progress->most_children ? SL_PROGRESS_ENDED : SL_PROGRESS_CUT_OFF;

@@ -1,4 +1,9 @@
 /* One partition's way through its queries: which records are new, and when it is over.
+ *
+ * Status OK never moves the position. Spanner can end a query with OK and leave out its last
+ * records, above all when the query reaches its end time just as the partition ends. So a bounded
+ * read is complete only once the partition has shown something later than the read's end, and a
+ * query that ends without showing that is followed by one that ends later.
  * No I/O and no clock. Thread: one user at a time. */
 #pragma once
 
@@ -8,10 +13,12 @@
 
 typedef struct sl_progress {
     bool is_root;
-    sl_time window; /* The most that one query may span; 0 unless key ranges are mutable. */
+    sl_time window; /* The usual span of one query; 0 unless key ranges are mutable. */
     sl_position position;
-    sl_time seemed_drained_to; /* The end of a query that got there, if nothing has come since. */
-    size_t most_children;      /* That any earlier query named before it ended with OK. */
+    sl_time read_end;  /* The last commit time to pass on, or SL_TIME_MAX. */
+    bool is_drained;   /* Something later than read_end has come, so no more is wanted. */
+    sl_time least_end; /* No query ends before this. It is raised to confirm what one left open. */
+    size_t most_children; /* That any earlier query named before it ended with OK. */
 
     /* Of the current query. */
     sl_time query_start, query_end;
@@ -25,8 +32,8 @@ typedef struct sl_progress {
 typedef enum sl_progress_verdict {
     SL_PROGRESS_ENDED,   /* At `end`, into the children if there are any. */
     SL_PROGRESS_DRAINED, /* A bounded read has all that it asked for. */
-    SL_PROGRESS_SLID,    /* The position has moved to a window's end; ask again at once. */
-    SL_PROGRESS_CONFIRM, /* One of those, it seems; ask again at once. */
+    SL_PROGRESS_SLID,    /* The position has moved within a window; ask for the next at once. */
+    SL_PROGRESS_CONFIRM, /* The query proved nothing; ask again at once, with a later end. */
     SL_PROGRESS_CUT_OFF, /* The query ended early; ask again after a pause. */
 } sl_progress_verdict;
 
@@ -36,7 +43,9 @@ void sl_progress_free(sl_progress *progress);
 /* Forgets the last query, and sets the bounds of the next. `read_end` may be SL_TIME_MAX. */
 void sl_progress_begin_query(sl_progress *progress, sl_time read_end);
 
-/* *is_new is false for a record that an earlier query gave. */
+/* Whatever the functions below are given that is later than the read's end only sets is_drained. */
+
+/* *is_new is false for a record that an earlier query gave, or that is past the read's end. */
 SL_MUST_USE sl_status sl_progress_record(sl_progress *progress, const sl_change_record *record,
                                          bool *is_new, sl_error *err);
 /* True if the position moved. */
@@ -46,7 +55,8 @@ SL_MUST_USE sl_status sl_progress_children(sl_progress *progress, sl_time start,
                                            sl_children *children, sl_error *err);
 
 /* The records of mutable key ranges. Those at the position's time come again with each query, and
- * count each time; *counts is false for an earlier one, and for the initial query's. */
+ * count each time; *counts is false for an earlier one, one past the read's end, and the initial
+ * query's. */
 
 /* The initial query's tokens become its children. */
 SL_MUST_USE sl_status sl_progress_start_record(sl_progress *progress, sl_time start,

@@ -21,7 +21,8 @@ enum {
     WARNING_INTERVAL_MS = 10000,
     TIMER_GRAIN_MS = 10, /* Timers are found by a scan, so near ones are run together. */
     MAX_SILENCE_DOUBLINGS = 3,
-    WINDOW_SECONDS = 20 * 60, /* With mutable key ranges, Spanner allows a query 30 minutes. */
+    WINDOW_SECONDS = 20 * 60,     /* With mutable key ranges, Spanner allows a query 30 minutes. */
+    SHORTEST_HEARTBEAT_MS = 1000, /* That Spanner allows. */
 };
 
 struct sl_read {
@@ -118,6 +119,11 @@ static void park(sl_read *read) {
     free_read(read);
 }
 
+static void drain(sl_read *read) {
+    read->relay.feed->ops->drained(read->relay.feed, read->reader->stream->config->end);
+    free_read(read);
+}
+
 static void log_break(const sl_read *read, const char *reason, int64_t now_ms) {
     sl_source *stream = read->reader->stream;
     int64_t allowed_ms = atomic_load(&stream->next_warning_ms);
@@ -159,12 +165,14 @@ static sl_status on_metadata(void *context, sl_bytes metadata, sl_error *err) {
 
 static sl_status on_row(void *context, sl_wire row, sl_error *err) {
     sl_read *read = context;
+    if (SL_UNLIKELY(sl_relay_has_stopped(&read->relay)))
+        return SL_OK;
     sl_decoder *decoder = &read->reader->decoder;
     decoder->context = &read->relay;
     sl_value column = {.kind = SL_VALUE_INVALID};
     sl_row_next(&row, &column);
     if (read->reader->stream->info.has_mutable_key_ranges)
-        return sl_relay_has_stopped(&read->relay) ? SL_OK : sl_proto_decode(decoder, column, err);
+        return sl_proto_decode(decoder, column, err);
     if (read->reader->stream->dialect == SL_DIALECT_POSTGRESQL)
         return sl_postgresql_decode(decoder, column, err);
     return sl_googlesql_decode(decoder, &read->layout, column, err);
@@ -227,7 +235,7 @@ static void take_message(sl_read *read, sl_bytes message) {
         return;
     }
     if (SL_UNLIKELY(sl_relay_has_stopped(&read->relay))) {
-        park(read);
+        (read->relay.progress.is_drained ? drain : park)(read);
         return;
     }
     if (read->relay.progress.moved)
@@ -274,12 +282,9 @@ static void on_clean_end(sl_read *read) {
         free_read(read);
         break;
     case SL_PROGRESS_DRAINED:
-        read->relay.feed->ops->drained(read->relay.feed, stream->config->end);
-        free_read(read);
+        drain(read);
         break;
     case SL_PROGRESS_SLID:
-        read->relay.feed->ops->reached(read->relay.feed, progress->position.time);
-        __attribute__((fallthrough));
     case SL_PROGRESS_CONFIRM:
         end_query(read);
         start_query(read);
@@ -307,14 +312,24 @@ static void on_closed(void *context, const sl_rpc_status *status) {
     if (failure == SL_SPANNER_SESSION_LOST && !read->lost_session)
         read->backoff.failures = 0;
     read->lost_session = failure == SL_SPANNER_SESSION_LOST;
-    if (failure == SL_SPANNER_START_TOO_OLD)
+    if (failure == SL_SPANNER_START_TOO_OLD) {
+        atomic_store(&stream->lost_position, read->relay.progress.position.time);
         sl_stream_fail_gap(stream, read->relay.progress.position.time, status, &err);
-    else
+    } else {
         sl_spanner_report_failure(stream->client, read->ticket, status, &err);
+    }
     if (err.status == SL_RETRY)
         retry(read, err.message, status->retry_delay_ms);
     else
         fail(read, &err);
+}
+
+/* A quiet partition's bounded read is complete only at the first heartbeat after its end. */
+static int64_t heartbeat_ms_for(const sl_read *read) {
+    int64_t usual_ms = read->reader->stream->config->heartbeat_ms;
+    const sl_progress *progress = &read->relay.progress;
+    return progress->query_end > progress->read_end ? SL_MIN(usual_ms, SHORTEST_HEARTBEAT_MS)
+                                                    : usual_ms;
 }
 
 static void start_query(sl_read *read) {
@@ -328,7 +343,7 @@ static void start_query(sl_read *read) {
     sl_partition_query query;
     sl_progress_begin_query(&read->relay.progress, reader->stream->config->end);
     sl_partition_query_init(&query, reader->stream, read->token, read->relay.progress.query_start,
-                            read->relay.progress.query_end);
+                            read->relay.progress.query_end, heartbeat_ms_for(read));
     read->relay.reading.query_started_at = sl_clock_wall();
     read->relay.reading.time_waited = read->relay.reading.records_read = 0;
     if (read->relay.reading.running_at == 0)

@@ -16,9 +16,9 @@ typedef struct sl_relay {
 /* Its context is an sl_relay. */
 extern const sl_stream_handler sl_relay_handler;
 
-/* If so, it must be given no more records, and the feed is to be parked. */
+/* If so, it must be given no more records, and the feed is to be parked or drained. */
 static inline bool sl_relay_has_stopped(const sl_relay *relay) {
-    return relay->awaited.count > 0;
+    return relay->awaited.count > 0 || relay->progress.is_drained;
 }
 
 void sl_relay_free(sl_relay *relay);

@@ -1,6 +1,7 @@
 #include "spanner/stream/source.h"
 
 #include "base/quantity.h"
+#include "spanner/stream/option_watch.h"
 #include "spanner/stream/reader.h"
 #include "spanner/stream/start.h"
 
@@ -15,11 +16,14 @@ static bool is_bounded(const void *config) {
 static char *describe(const sl_source *stream) {
     const sl_endpoint *endpoint = sl_spanner_endpoint(stream->client);
     SL_AUTO_FREE char *caller = sl_spanner_describe_caller(stream->client);
-    return sl_format("change stream %s of %s (%s, retention %s) at %s %s", stream->info.name,
+    const sl_live_options *options = &stream->latest.options;
+    SL_AUTO_FREE char *exclusions = sl_exclusions_format(options->exclusions, "", "");
+    return sl_format("change stream %s of %s (%s, retention %s%s%s) at %s %s", stream->info.name,
                      stream->config->spanner.database,
                      stream->dialect == SL_DIALECT_POSTGRESQL ? "PostgreSQL" : "GoogleSQL",
-                     sl_duration_format(stream->info.retention_ms).text, endpoint->target,
-                     caller != NULL ? caller : "(SPANNER_EMULATOR_HOST)");
+                     sl_duration_format(options->retention_ms).text,
+                     options->exclusions != 0 ? ", leaves changes out by " : "", exclusions,
+                     endpoint->target, caller != NULL ? caller : "(SPANNER_EMULATOR_HOST)");
 }
 
 static const sl_source_facts *facts(const sl_source *stream) {
@@ -35,9 +39,15 @@ static sl_status list_tables(sl_source *stream, sl_table_list *tables, sl_error 
 }
 
 static int64_t retention_ms(const sl_source *stream, sl_standing standing) {
-    return sl_stream_looks_up(stream) || standing.floor < standing.start
-               ? SL_MIN(stream->info.retention_ms, stream->version_retention_ms)
-               : stream->info.retention_ms;
+    const sl_live_options *options = &stream->latest.options;
+    int64_t period_ms = sl_stream_looks_up(stream) || standing.floor < standing.start
+                            ? SL_MIN(options->retention_ms, options->version_retention_ms)
+                            : options->retention_ms;
+    /* A refusal overrules the options: they may have been altered since they were read, or the
+     * stream may have been created again. */
+    sl_time lost = atomic_load(&stream->lost_position);
+    return lost != 0 ? SL_MIN(period_ms, (sl_stream_now(stream) - lost) / SL_MILLISECOND)
+                     : period_ms;
 }
 
 static int64_t usual_pause_ms(const sl_source *stream) {
@@ -54,6 +64,7 @@ static int64_t longest_pause_ms(const sl_source *stream) {
 
 static sl_status maintain(sl_source *stream, sl_error *err) {
     SL_TRY(sl_spanner_maintain(stream->client, err));
+    SL_TRY(sl_option_watch_maintain(stream, err));
     return sl_catalog_cache_maintain(stream->catalog, err);
 }
 

@@ -4,6 +4,7 @@
 #include "spanner/client/failure.h"
 #include "spanner/query/snapshot_plan.h"
 #include "spanner/rows/lookup.h"
+#include "spanner/stream/option_watch.h"
 #include "spanner/stream/snapshot_tables.h"
 
 enum { MAX_MARGIN_MS = 60000, AMPLE_VERSION_RETENTION_MS = 24 * 3600 * 1000 };
@@ -12,7 +13,8 @@ enum { MAX_MARGIN_MS = 60000, AMPLE_VERSION_RETENTION_MS = 24 * 3600 * 1000 };
 static sl_status try_time(sl_source *stream, sl_time time, sl_rpc_status *refusal, sl_error *err) {
     static const sl_result_handler ignore = {sl_result_ignore_metadata, sl_result_ignore_row};
     sl_partition_query query;
-    sl_partition_query_init(&query, stream, SL_ROOT_TOKEN, time, time);
+    sl_partition_query_init(&query, stream, SL_ROOT_TOKEN, time, time,
+                            stream->config->heartbeat_ms);
     if (sl_spanner_run(stream->client, &query.statement, &ignore, NULL, refusal, err) != SL_OK ||
         (refusal->code != GRPC_STATUS_OK &&
          sl_spanner_classify(refusal) != SL_SPANNER_START_TOO_OLD &&
@@ -46,7 +48,7 @@ static sl_status search_earliest(sl_source *stream, sl_time too_old, sl_time *ea
 /* The stream's creation, if that is retained. The edge of retention moves with the clock, so there
  * a margin is left for the first queries to be made in. */
 static sl_status find_earliest(sl_source *stream, sl_time *start, sl_error *err) {
-    int64_t retention_ms = stream->info.retention_ms;
+    int64_t retention_ms = stream->latest.options.retention_ms;
     sl_time margin = margin_for(retention_ms);
     sl_rpc_status refusal;
     *start = whole_micros(sl_stream_now(stream) - retention_ms * SL_MILLISECOND + margin);
@@ -101,7 +103,7 @@ static sl_status find_readable_start(sl_source *stream, sl_time *start, sl_error
                    "start: %s is before change stream %s was created, or past its retention of "
                    "%s; use \"earliest\" or a %s%s",
                    sl_time_format(*start).text, stream->info.name,
-                   sl_duration_format(stream->info.retention_ms).text,
+                   sl_duration_format(stream->latest.options.retention_ms).text,
                    named ? "time after " : "later time",
                    named ? sl_time_format(earliest).text : "");
 }
@@ -119,7 +121,7 @@ static sl_status is_past_version_retention(sl_source *stream, sl_time time, bool
 /* A start that look-ups cannot serve must not be stored, since a stored position wins. */
 static sl_status keep_within_look_ups(sl_source *stream, bool may_move, sl_time *start,
                                       sl_error *err) {
-    int64_t retention_ms = stream->version_retention_ms;
+    int64_t retention_ms = stream->latest.options.version_retention_ms;
     sl_time edge = whole_micros(sl_stream_now(stream) - retention_ms * SL_MILLISECOND +
                                 margin_for(retention_ms));
     bool is_past = false;
@@ -130,11 +132,12 @@ static sl_status keep_within_look_ups(sl_source *stream, bool may_move, sl_time 
     if (!may_move || edge > stream->config->end)
         return sl_fail(err, SL_FATAL,
                        "start: rows = \"lookup\" reaches back only for the database's version "
-                       "retention of %s; use a "
-                       "time after %s, start = \"snapshot\", or rows = \"captured\"",
-                       sl_duration_format(retention_ms).text, sl_time_format(edge).text);
+                       "retention of %s, so the changes from %s on cannot all be read; use a time "
+                       "after %s, \"now\", \"snapshot\", or rows = \"captured\"",
+                       sl_duration_format(retention_ms).text, sl_time_format(*start).text,
+                       sl_time_format(edge).text);
     sl_log(&stream->log, SL_LOG_WARN,
-           "start: look-ups reach back only for the database's version retention of %s, so "
+           "look-ups reach back only for the database's version retention of %s, so "
            "\"earliest\" leaves out "
            "the stream's changes from %s to %s",
            sl_duration_format(retention_ms).text, sl_time_format(*start).text,
@@ -150,12 +153,12 @@ static sl_status plan_snapshot(sl_source *stream, sl_time time, sl_beginning *be
     *beginning = sl_snapshot_begin(time);
     SL_FOR_EACH (table, &tables)
         sl_snapshot_add_table(beginning, *table);
-    if (stream->version_retention_ms < AMPLE_VERSION_RETENTION_MS)
+    if (stream->latest.options.version_retention_ms < AMPLE_VERSION_RETENTION_MS)
         sl_log(&stream->log, SL_LOG_WARN,
                "the snapshot must be finished within %s, the database's version retention, outages "
                "included. For a large database, first raise version_retention_period, which can be "
                "up to 7d",
-               sl_duration_format(stream->version_retention_ms).text);
+               sl_duration_format(stream->latest.options.version_retention_ms).text);
     return SL_OK;
 }
 
@@ -164,10 +167,8 @@ sl_status sl_stream_first_position(sl_source *stream, sl_beginning *beginning, s
     SL_TRY(find_readable_start(stream, &beginning->start, err));
     if (stream->config->start_kind == SL_START_SNAPSHOT)
         return plan_snapshot(stream, beginning->start, beginning, err);
-    return sl_stream_looks_up(stream)
-               ? keep_within_look_ups(stream, stream->config->start_kind == SL_START_EARLIEST,
-                                      &beginning->start, err)
-               : SL_OK;
+    return sl_stream_looks_up(stream) ? keep_within_look_ups(stream, false, &beginning->start, err)
+                                      : SL_OK;
 }
 
 sl_status sl_stream_check_position(sl_source *stream, sl_standing standing, sl_error *err) {
@@ -175,8 +176,10 @@ sl_status sl_stream_check_position(sl_source *stream, sl_standing standing, sl_e
     sl_time time = in_snapshot ? standing.start - 1 : standing.floor;
     sl_rpc_status refusal;
     SL_TRY(try_time(stream, time, &refusal, err));
-    if (refusal.code != GRPC_STATUS_OK)
+    if (refusal.code != GRPC_STATUS_OK) {
+        sl_option_watch_read_now(stream);
         return sl_stream_fail_gap(stream, time, &refusal, err);
+    }
     if (in_snapshot)
         return sl_snapshot_check_tables(stream, time, err);
     if (sl_stream_looks_up(stream))

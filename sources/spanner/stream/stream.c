@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "spanner/client/failure.h"
+#include "spanner/stream/option_watch.h"
 
 static char *read_function_sql(sl_dialect dialect, const sl_stream_info *info) {
     if (dialect == SL_DIALECT_POSTGRESQL)
@@ -27,8 +28,9 @@ static void gather_facts(sl_source *stream) {
             ? "ALTER CHANGE STREAM \"%s\" SET (value_capture_type = 'NEW_ROW_AND_OLD_VALUES')"
             : "ALTER CHANGE STREAM %s SET OPTIONS (value_capture_type = 'NEW_ROW_AND_OLD_VALUES')",
         stream->info.name);
-    if (sl_capture_named(sl_text(stream->info.capture_type)) != SL_CAPTURE_NEW_ROW_AND_OLD_VALUES)
-        stream->facts.partial_capture = stream->info.capture_type;
+    if (sl_capture_named(sl_text(stream->info.options.capture_type)) !=
+        SL_CAPTURE_NEW_ROW_AND_OLD_VALUES)
+        stream->facts.partial_capture = stream->info.options.capture_type;
 }
 
 static sl_status connect_and_look_up(sl_source *stream, const atomic_bool *interrupted,
@@ -39,7 +41,6 @@ static sl_status connect_and_look_up(sl_source *stream, const atomic_bool *inter
     sl_database_info database;
     SL_TRY(sl_catalog_database(stream->client, &database, err));
     stream->dialect = database.dialect;
-    stream->version_retention_ms = database.version_retention_ms;
     stream->clock_offset = database.now - (sl_clock_ms() + 1) * SL_MILLISECOND;
 
     SL_TRY(sl_catalog_stream(stream->client, stream->dialect, config->stream, &stream->info, err));
@@ -50,7 +51,7 @@ static sl_status connect_and_look_up(sl_source *stream, const atomic_bool *inter
                        stream->info.name);
     stream->sql = read_function_sql(stream->dialect, &stream->info);
     gather_facts(stream);
-    return SL_OK;
+    return sl_option_watch_begin(stream, err);
 }
 
 sl_status sl_stream_open(const sl_source_setup *setup, sl_source **out, sl_error *err) {
@@ -69,7 +70,7 @@ sl_status sl_stream_open(const sl_source_setup *setup, sl_source **out, sl_error
         sl_snapshot_new((sl_snapshot_setup){.client = stream->client,
                                             .catalog = stream->catalog,
                                             .log = stream->log,
-                                            .capture_type = stream->info.capture_type,
+                                            .capture_type = stream->info.options.capture_type,
                                             .priority = config->snapshot_priority,
                                             .parallelism = config->snapshot_parallelism,
                                             .silence_timeout_ms = config->silence_timeout_ms});
@@ -78,6 +79,7 @@ sl_status sl_stream_open(const sl_source_setup *setup, sl_source **out, sl_error
 }
 
 void sl_stream_close(sl_source *stream) {
+    sl_stream_refresh_free(&stream->refresh);
     sl_snapshot_free(stream->snapshot);
     sl_catalog_cache_free(stream->catalog);
     sl_spanner_close(stream->client);
@@ -91,10 +93,10 @@ sl_time sl_stream_now(const sl_source *stream) {
 }
 
 void sl_partition_query_init(sl_partition_query *query, const sl_source *stream, const char *token,
-                             sl_time start, sl_time end) {
+                             sl_time start, sl_time end, int64_t heartbeat_ms) {
     query->start = sl_time_format(start);
     query->end = sl_time_format(end);
-    snprintf(query->heartbeat, sizeof query->heartbeat, "%" PRId64, stream->config->heartbeat_ms);
+    snprintf(query->heartbeat, sizeof query->heartbeat, "%" PRId64, heartbeat_ms);
     query->statement =
         (sl_statement){.sql = stream->sql,
                        .parameters = {{SL_PARAMETER_TIMESTAMP, .text = query->start.text},
@@ -108,10 +110,11 @@ void sl_partition_query_init(sl_partition_query *query, const sl_source *stream,
 
 sl_status sl_stream_fail_gap(const sl_source *stream, sl_time position,
                              const sl_rpc_status *refusal, sl_error *err) {
+    int64_t retention_ms = atomic_load(&stream->retention_ms);
     sl_time earliest;
     bool exact = sl_spanner_earliest_start(refusal, &earliest);
     if (!exact)
-        earliest = sl_stream_now(stream) - stream->info.retention_ms * SL_MILLISECOND;
+        earliest = sl_stream_now(stream) - retention_ms * SL_MILLISECOND;
     return sl_fail(err, SL_FATAL,
                    "change stream %s no longer has the changes from %s to %s%s: they are past its "
                    "retention of %s, or the stream was created again since. The stored position is "
@@ -120,5 +123,5 @@ sl_status sl_stream_fail_gap(const sl_source *stream, sl_time position,
                    "start = \"earliest\"",
                    stream->info.name, sl_time_format(position).text, exact ? "" : "about ",
                    sl_time_format(SL_MAX(earliest, position)).text,
-                   sl_duration_format(stream->info.retention_ms).text);
+                   sl_duration_format(retention_ms).text);
 }

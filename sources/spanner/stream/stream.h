@@ -11,8 +11,7 @@ struct sl_source {
     sl_log_scope log;
     sl_spanner *client;
     sl_dialect dialect;
-    sl_stream_info info;
-    int64_t version_retention_ms;
+    sl_stream_info info; /* As it was when the stream was opened. */
     sl_source_facts facts;
     sl_string_list fact_texts;
     sl_source_setup setup;
@@ -20,6 +19,16 @@ struct sl_source {
     sl_catalog_cache *catalog;
     char *sql;
     sl_time clock_offset; /* Spanner's clock less our monotonic one. */
+
+    /* The connector's thread's own. */
+    sl_stream_info latest;      /* As it was last read. */
+    bool has_sent_partial_rows; /* By its capture type at any of those times. */
+    sl_stream_refresh *refresh; /* NULL between readings. */
+    int64_t next_refresh_ms;
+    unsigned failed_refreshes; /* In a row. */
+
+    _Atomic int64_t retention_ms;  /* That of `latest`, for readers. */
+    _Atomic sl_time lost_position; /* One that Spanner has refused a reader as too old, or 0. */
 
     /* Keep an outage from being logged once for each partition. */
     _Atomic int64_t next_warning_ms;
@@ -33,9 +42,9 @@ SL_MUST_USE sl_status sl_stream_open(const sl_source_setup *setup, sl_source **s
                                      sl_error *err);
 void sl_stream_close(sl_source *stream);
 
-/* Whether the changes that it makes now have to be completed by look-ups. */
+/* Whether its changes have to be completed by look-ups. Thread: the connector's. */
 static inline bool sl_stream_looks_up(const sl_source *stream) {
-    return stream->setup.needs & SL_NEED_ROWS && stream->facts.partial_capture != NULL;
+    return stream->setup.needs & SL_NEED_ROWS && stream->has_sent_partial_rows;
 }
 
 /* By Spanner's clock, and never ahead of it. */
@@ -50,7 +59,7 @@ typedef struct sl_partition_query {
 
 /* `end` is SL_TIME_MAX for none. */
 void sl_partition_query_init(sl_partition_query *query, const sl_source *stream, const char *token,
-                             sl_time start, sl_time end);
+                             sl_time start, sl_time end, int64_t heartbeat_ms);
 
 /* Reports that the changes from `position` on are gone, with the interval and the way out. */
 sl_status sl_stream_fail_gap(const sl_source *stream, sl_time position,

@@ -99,12 +99,13 @@ def test_options_that_do_not_come_hold_nothing_up(site, lake):
 
 def test_the_lost_interval_starts_at_the_oldest_partition(site, lake):
     silent = {"fault": "kind=silent"}
-    partitions = {"old": [data(10), silent], "new": [data(5000), silent]}
+    partitions = {"oldest": [data(10), silent], "newest": [data(5000), silent]}
     script = {"now": at(3 * 86400), "origin": ORIGIN, "partitions": partitions}
     simulator = site.simulate(script=script)
     worker = site.start(simulator, lake, start=ORIGIN, heartbeat="1m")
     worker.wait_for_records(lake, 2)
-    simulator.restart(retention="1d")
+    unanswered = "kind=silent,method=ExecuteStreamingSql,sql=oldest,times=0"
+    simulator.restart(retention="1d", faults=[unanswered])
     message = worker.failure()
     assert utc(re.search(r"changes from (\S+) to", message)[1]) == at(10)
     assert "retention of 1d" in message

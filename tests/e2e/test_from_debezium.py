@@ -262,3 +262,12 @@ def test_a_misspelt_setting_of_the_workers_kafka_is_refused(site, lake):
     kafka = {"bootstrap_servers": CLOSED_PORT, "partitons": 3}
     message = site.start(site.simulate(), lake, worker={"kafka": kafka}).failure(2)
     assert 'kafka.partitons: unknown setting; did you mean "partitions"' in message
+
+
+def test_a_posted_config_can_accept_a_streams_exclusions(site, broker):
+    simulator = site.simulate(backlog=50, watch="Accounts", exclusion=["exclude_delete"])
+    posting = Posting(site, broker, simulator)
+    setting = "source.accept_exclusions"
+    assert "exclude_delete" in posting.refusal(PLAIN_JSON | {setting: "exclude_delet"})
+    posting.run(PLAIN_JSON | {setting: "exclude_delete,exclude_ttl_deletes"})
+    assert posting.messages()

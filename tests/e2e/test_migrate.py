@@ -95,6 +95,12 @@ def test_finished_partitions_do_not_hold_the_start_back(old):
     assert re.search(r"The overlap is \d+ms, up to its newest offset", old.migrate().wait().log)
 
 
+def test_empty_answers_are_not_taken_for_a_stream_without_partitions(old):
+    old.store(offsets_after(old.simulator.truth()))
+    old.simulator.restart(faults=["kind=ok,token=initial,times=0"])
+    assert "list the partitions" in old.migrate().failure()
+
+
 def test_no_change_that_debezium_has_yet_to_publish_is_before_the_start(old):
     """Each partition in turn is the one that it never began, nor therefore what descends from it.
     Such a partition has no offset, so the least offset would skip it."""

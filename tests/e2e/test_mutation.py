@@ -342,10 +342,12 @@ def test_a_start_that_look_ups_cannot_reach_is_not_stored(site, tmp_path):
     simulator.restart(now=utc(simulator.origin, hours=3))
     sink = TypedSink(tmp_path, rows="lookup")
     assert "start: " in site.start(simulator, sink, start=simulator.origin).failure()
-    worker = site.start(simulator, sink, start="earliest")
-    started = worker.wait_for_log(r"starting at (\S+)")[1]
-    assert utc(simulator.origin, hours=2) < utc(started) < utc(simulator.origin, hours=2, minutes=2)
-    assert "leaves out" in worker.stop().messages("warn")[0]
+    message = site.start(simulator, sink, start="earliest").failure()
+    edge = message.partition("a time after ")[2].partition(",")[0]
+    assert utc(simulator.origin, hours=2) < utc(edge) < utc(simulator.origin, hours=2, minutes=2)
+    worker = site.start(simulator, sink, start=edge)
+    assert utc(worker.wait_for_log(r"starting at (\S+)")[1]) == utc(edge)
+    worker.stop()
 
 
 def test_a_look_up_that_takes_longer_than_silence_timeout_gets_through(site, tmp_path):

@@ -225,7 +225,7 @@ model_reply model_query_next(model_query *query) {
                            : event != NULL ? event->time
                                            : partition->end) -
                           1;
-    quiet_until = SL_MIN(quiet_until, SL_MIN(query->end, query->stream->horizon));
+    quiet_until = SL_MIN(quiet_until, SL_MIN(query->end, query->stream->horizon + 1));
     if (is_endless || (quiet_until >= query->reached && query->children_sent == 0 && one_in(3))) {
         query->reached = random_between(query->reached, SL_MAX(quiet_until, query->reached));
         return (model_reply){.kind = REPLY_HEARTBEAT, .time = query->reached};

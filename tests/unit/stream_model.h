@@ -31,7 +31,7 @@ typedef struct model_stream {
     bool is_mutable;
     size_t key_count;
     sl_time start;   /* Where the connector begins. */
-    sl_time horizon; /* After all records and partition ends. Heartbeats stop there. */
+    sl_time horizon; /* After all records and partition ends. Heartbeats stop just past it. */
     model_partition partitions[MAX_PARTITIONS]; /* The first stands for the initial query. */
     size_t partition_count;
     model_record records[MAX_RECORDS]; /* In commit order. */

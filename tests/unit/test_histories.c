@@ -50,7 +50,6 @@ typedef struct reader {
     sl_progress progress;
     model_query query;
     size_t thread;
-    bool saw_ok, saw_news; /* In an earlier query; in this one. */
 } reader;
 
 /* The stream and the sinks survive a crash. */
@@ -126,7 +125,6 @@ static void begin_query(reader *self, const model_partition *partition) {
     sl_progress *progress = &self->progress;
     sl_progress_begin_query(progress, run->limits.end);
     self->query = model_query_begin(&stream, partition, progress->query_start, progress->query_end);
-    self->saw_news = false;
 }
 
 static void start_reader(void *context, const sl_partition *partition) {
@@ -150,7 +148,6 @@ static void add_mark(reader *self, sl_mark mark, const model_record *record) {
     mark.partition = sl_marks_add_partition(&open->marks, self->query.partition->token);
     *SL_PUSH(&open->marks.all) = mark;
     *SL_PUSH(&open->records) = record;
-    self->saw_news |= self->progress.moved;
 }
 
 static void add_mark_for_each(reader *self, sl_mark_kind kind, sl_time time,
@@ -170,8 +167,7 @@ static void free_reader(reader *self) {
 
 static void end_query(reader *self) {
     sl_progress *progress = &self->progress;
-    sl_progress_verdict verdict = sl_progress_query_ended(progress, SL_TIME_MAX - 1);
-    self->saw_ok = verdict != SL_PROGRESS_SLID;
+    sl_progress_verdict verdict = sl_progress_query_ended(progress, 2 * stream.horizon);
     if (verdict == SL_PROGRESS_ENDED) {
         sl_mark mark = {.kind = SL_MARK_ENDED, .time = progress->end};
         mark.children = sl_alloc(sizeof *mark.children);
@@ -181,9 +177,6 @@ static void end_query(reader *self) {
     } else if (verdict == SL_PROGRESS_DRAINED) {
         add_mark(self, (sl_mark){.kind = SL_MARK_DRAINED, .time = run->limits.end}, NULL);
     } else {
-        if (verdict == SL_PROGRESS_SLID)
-            add_mark(self, (sl_mark){.kind = SL_MARK_REACHED, .time = progress->position.time},
-                     NULL);
         begin_query(self, self->query.partition);
         return;
     }
@@ -217,7 +210,9 @@ static void receive_event(reader *self, const model_event *event) {
             ? sl_progress_start_record(&self->progress, event->time, &announced, &counts, &err)
             : sl_progress_event_record(&self->progress, event->time, &counts, &err),
         &err);
-    assert_true(counts);
+    assert_int_equal(counts, event->time <= run->limits.end);
+    if (!counts)
+        return;
     add_mark_for_each(self, SL_MARK_ANNOUNCED, event->time, &announced);
     add_mark(self, (sl_mark){.kind = SL_MARK_REACHED, .time = self->progress.position.time}, NULL);
     add_mark_for_each(self, SL_MARK_MOVED_OUT, event->time, &destinations);
@@ -228,15 +223,16 @@ static void receive_event(reader *self, const model_event *event) {
 }
 
 /* A query may be dropped with status OK, except where no reader could tell that from a true end:
- * among the child records for a second time, or in a second query with an end that has brought
- * nothing. */
+ * among the child records for a second time. */
 static bool may_end_early(const reader *self) {
-    if (self->query.children_sent > 0)
-        return self->progress.most_children == 0;
-    return self->query.end == SL_TIME_MAX || !self->saw_ok || self->saw_news;
+    return self->query.children_sent == 0 || self->progress.most_children == 0;
 }
 
 static void step_reader(reader *self) {
+    if (self->progress.is_drained) {
+        end_query(self);
+        return;
+    }
     const model_partition *partition = self->query.partition;
     if (partition->first_key <= run->slow_key && run->slow_key < partition->end_key && !one_in(12))
         return;

@@ -87,6 +87,7 @@ static void translate_source(sl_translator *self) {
     copy(self, "gcp.spanner.end.time", "source.end");
     copy(self, "gcp.spanner.database.role", "source.role");
     copy(self, "gcp.spanner.credentials.path", "source.credentials");
+    copy(self, "source.accept_exclusions", "source.accept_exclusions");
     translate_host(self);
     check_emulator(self);
 }

@@ -113,10 +113,11 @@ static sl_status print_from_source(printer *self, const sl_startup *startup, sl_
     const sl_connector_config *config = startup->config;
     SL_AUTO(sl_table_list_free) sl_table_list tables = {0};
     SL_TRY(config->source_type->list_tables(startup->source, &tables, err));
+    sl_packer_setup setup = {.config = config,
+                             .source = config->source_type->facts(startup->source)};
     SL_FOR_EACH (sink, &config->sinks)
         if (is_chosen(self->flags->sink, sink->name))
-            SL_TRY(sl_review_tables(config, sink, config->source_type->facts(startup->source),
-                                    &tables, view_layout, self, err));
+            SL_TRY(sl_review_tables(setup, sink, &tables, view_layout, self, err));
     return SL_OK;
 }
 

@@ -186,16 +186,22 @@ static void plan_column(column_plan *plan, const sl_column *column) {
 }
 
 /* Debezium takes a key's members from a HashMap of all the watched columns. Those that a sink
- * excludes count too, so that leaving one out moves no key. */
-static void plan_key(sl_format_plan *plan, sl_columns written, sl_columns watched) {
+ * excludes count too, so that leaving one out moves no key. The map's order changes as it grows,
+ * which would move a row to another partition, so a table keeps the size that it first had. */
+static void plan_key(sl_layout *layout, sl_columns watched) {
+    const sl_encoder_setup *setup = layout->setup;
+    sl_columns written = layout->columns;
     SL_AUTO_FREE sl_bytes *names = sl_alloc(watched.count * sizeof *names);
     SL_AUTO_FREE size_t *order = sl_alloc(watched.count * sizeof *order);
     for (size_t i = 0; i < watched.count; i++)
         names[i] = watched.items[i].name;
-    sl_java_map_order(names, watched.count, order);
+    uint32_t buckets = sl_java_map_buckets(names, watched.count);
+    if (setup->pin_key_order != NULL)
+        buckets = setup->pin_key_order(setup->context, layout->table, buckets);
+    sl_java_map_order(names, watched.count, buckets, order);
     for (size_t i = 0; i < watched.count; i++)
         if (watched.items[order[i]].is_key)
-            *SL_PUSH(&plan->key_places) =
+            *SL_PUSH(&layout->plan->key_places) =
                 (size_t)(sl_columns_find(written, names[order[i]]) - written.items);
 }
 
@@ -237,7 +243,7 @@ static sl_status make_plan(sl_layout *layout, sl_columns watched, sl_error *err)
     plan->columns = sl_alloc(layout->columns.count * sizeof *plan->columns);
     for (size_t i = 0; i < layout->columns.count; i++)
         plan_column(&plan->columns[i], &layout->columns.items[i]);
-    plan_key(plan, layout->columns, watched);
+    plan_key(layout, watched);
     plan_added_fields(plan, style->unwrap.fields);
     SL_TRY(sl_debezium_names_make(&plan->names, &style->logical, layout->setup->log.connector,
                                   layout->table, err));

@@ -40,12 +40,15 @@ sl_encoder *sl_encoder_new(sl_encoder_setup setup) {
     sl_encoder *encoder = sl_alloc(sizeof *encoder);
     encoder->setup = setup;
     encoder->format = formats[style->format];
-    encoder->needs_layouts = style->format != SL_FORMAT_MOD || style->update_columns.count > 0 ||
-                             style->exclude_columns.count > 0 || style->mask_columns.count > 0;
+    encoder->needs_layouts = style->format != SL_FORMAT_MOD || sl_style_filters_columns(style);
     encoder->insists_on_whole_rows = sl_style_insists_on_whole_rows(style);
     encoder->datum.values.writer.is_json = style->encoding == SL_ENCODING_JSON;
     encoder->datum.values.writer.spells_like_java = encoder->format->spells_like_java;
     return encoder;
+}
+
+bool sl_format_has_keys(const sl_style *style) {
+    return formats[style->format]->write_key != NULL;
 }
 
 const sl_schema *sl_fixed_schema(uint64_t fingerprint) {
@@ -262,6 +265,8 @@ sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record *record, sl
         SL_TRY(find_layout(encoder, record, &layout, err));
     sl_change_record screened;
     if (layout != NULL && layout->screen != NULL) {
+        if (sl_screen_withholds_table(layout->screen))
+            return SL_OK;
         screened = *record;
         SL_TRY(screen_record(encoder, layout->screen, &screened, err));
         record = &screened;

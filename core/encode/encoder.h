@@ -31,5 +31,7 @@ SL_MUST_USE sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record
 SL_MUST_USE sl_status sl_encoder_preview(sl_encoder *encoder, const sl_table_info *table,
                                          const sl_layout **layout, sl_error *err);
 
+/* Whether the style's format has message keys of its own. Thread: any. */
+bool sl_format_has_keys(const sl_style *style);
 /* The fixed schema with this fingerprint, or NULL. Thread: any. */
 const sl_schema *sl_fixed_schema(uint64_t fingerprint);

@@ -78,26 +78,32 @@ static uint32_t map_hash(sl_bytes name) {
     return hash ^ hash >> 16;
 }
 
+/* Owns: the caller. */
+static uint32_t *hash_all(const sl_bytes *names, size_t count) {
+    uint32_t *hashes = sl_alloc(count * sizeof *hashes);
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = map_hash(names[i]);
+    return hashes;
+}
+
 /* A map doubles once it is over three quarters full, and a small one also when a chain is long. */
-static size_t bucket_count(const uint32_t *hashes, size_t count) {
-    size_t buckets = FIRST_BUCKET_COUNT;
+uint32_t sl_java_map_buckets(const sl_bytes *names, size_t count) {
+    SL_AUTO_FREE uint32_t *hashes = hash_all(names, count);
+    uint32_t buckets = FIRST_BUCKET_COUNT;
     for (size_t added = 0; added < count; added++) {
         size_t chain = 1;
         for (size_t i = 0; i < added && buckets < FEWEST_BUCKETS_FOR_TREES; i++)
             chain += hashes[i] % buckets == hashes[added] % buckets;
         if (chain > LONGEST_CHAIN)
             buckets *= 2;
-        if (added + 1 > buckets / 4 * 3)
+        if (added + 1 > (size_t)buckets / 4 * 3)
             buckets *= 2;
     }
     return buckets;
 }
 
-void sl_java_map_order(const sl_bytes *names, size_t count, size_t *order) {
-    SL_AUTO_FREE uint32_t *hashes = sl_alloc(count * sizeof *hashes);
-    for (size_t i = 0; i < count; i++)
-        hashes[i] = map_hash(names[i]);
-    size_t buckets = bucket_count(hashes, count);
+void sl_java_map_order(const sl_bytes *names, size_t count, uint32_t buckets, size_t *order) {
+    SL_AUTO_FREE uint32_t *hashes = hash_all(names, count);
     /* An insertion sort, since the names in one bucket keep their order. */
     for (size_t i = 0; i < count; i++) {
         size_t place = i;

@@ -4,9 +4,11 @@
 
 #include "base/bytes.h"
 
-/* Fills `order` with the indexes of `names` (distinct, valid UTF-8), as a HashMap would list them
- * after they were put in one by one. Exact unless nine of them share a bucket of 64 or more. */
-void sl_java_map_order(const sl_bytes *names, size_t count, size_t *order);
+/* How many buckets a HashMap has after `names` (distinct, valid UTF-8) were put in one by one. */
+uint32_t sl_java_map_buckets(const sl_bytes *names, size_t count);
+/* Fills `order` with the indexes of `names`, as a HashMap with that many buckets would list them.
+ * Exact unless nine of them share a bucket of 64 or more. */
+void sl_java_map_order(const sl_bytes *names, size_t count, uint32_t buckets, size_t *order);
 
 /* Valid UTF-8, quoted as Jackson does: hex digits in upper case, and a character beyond U+FFFF as
  * two escapes. */

@@ -3,7 +3,6 @@
 #include <strings.h>
 
 #include "encode/format.h"
-#include "encode/mask.h"
 #include "encode/names.h"
 #include "encode/pattern.h"
 
@@ -84,16 +83,14 @@ static sl_status find_ts_column(sl_layout *layout, sl_error *err) {
 /* The event time would either show what is hidden, or silently be the commit time. */
 static sl_status check_ts_column_is_shown(const sl_layout *layout, sl_columns all, sl_error *err) {
     const sl_style *style = layout->setup->style;
-    sl_mask mask;
     for (size_t i = 0; i < all.count; i++) {
         const char *name = all.items[i].name.data;
         if (sl_column_matches_any(style->ts_column, layout->table, name) &&
-            (sl_column_matches_any(style->exclude_columns, layout->table, name) ||
-             sl_mask_find(style->mask_columns, layout->table, name, &mask)))
-            return sl_fail(
-                err, SL_FATAL,
-                "ts_column: %s.%s is in exclude_columns or mask_columns too; take it out of one",
-                layout->table, name);
+            sl_style_hides_column(style, layout->table, name, all.items[i].is_key))
+            return sl_fail(err, SL_FATAL,
+                           "ts_column: %s.%s is hidden by include_columns, exclude_columns or "
+                           "mask_columns; show it, or name another",
+                           layout->table, name);
     }
     return SL_OK;
 }
@@ -145,6 +142,8 @@ sl_status sl_layout_make(const sl_encoder_setup *setup, const sl_format_ops *for
     SL_AUTO(sl_columns_free) sl_columns all = merge_columns(record);
     SL_TRY(sl_screen_make(setup->style, layout->table, all, &layout->screen, err));
     const sl_screen *screen = layout->screen;
+    if (sl_screen_withholds_table(screen))
+        return SL_OK;
     layout->listed = screen != NULL ? sl_screen_columns(screen, record->columns)
                                     : sl_columns_copy(record->columns);
     if (format->fixed_schema != NULL) {

@@ -16,6 +16,12 @@ typedef struct sl_encoder_setup {
     sl_origin_hash origin;
     sl_schema_set *schemas;
     sl_log_scope log; /* Names the connector too. */
+
+    /* For a format whose keys depend on a number that must not change once a key has been sent.
+     * Gives the table's number, which becomes `proposed` if it has none yet. May be NULL.
+     * Thread: any. */
+    uint32_t (*pin_key_order)(void *context, const char *table, uint32_t proposed);
+    void *context;
 } sl_encoder_setup;
 
 typedef struct sl_field {
@@ -27,7 +33,7 @@ typedef struct sl_layout {
     const sl_encoder_setup *setup;
     const sl_format_ops *format;
     char *table;
-    sl_screen *screen; /* May be NULL. */
+    sl_screen *screen; /* May be NULL. If it withholds the table, the rest is not set. */
     sl_columns listed; /* The record's own, screened. */
     const sl_schema *schema, *key_schema;
 

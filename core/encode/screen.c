@@ -21,7 +21,7 @@ typedef struct rule {
 struct sl_screen {
     sl_columns columns;
     sl_column_index index;
-    bool filters_updates;
+    bool filters_updates, withholds_table;
     struct hmac_sha256_ctx hmac;
     sl_buffer content, spelling;
     rule rules[];
@@ -65,7 +65,7 @@ static rule choose_rule(const sl_style *style, const char *table, const sl_colum
     const char *name = column->name.data;
     rule chosen = {.is_watched = sl_column_matches_any(style->update_columns, table, name)};
     sl_mask mask;
-    if (sl_column_matches_any(style->exclude_columns, table, name)) {
+    if (sl_style_omits_column(style, table, name, column->is_key)) {
         chosen.action = EXCLUDE;
     } else if (sl_mask_find(style->mask_columns, table, name, &mask)) {
         chosen.action = mask.kind == SL_MASK_HASH ? HASH : REPLACE;
@@ -78,23 +78,31 @@ static rule choose_rule(const sl_style *style, const char *table, const sl_colum
     return chosen;
 }
 
+static bool is_admitted(const sl_style *style, const char *table, sl_columns columns) {
+    for (size_t i = 0; i < columns.count; i++)
+        if (sl_style_admits_table(style, table, columns.items[i].name.data))
+            return true;
+    return sl_style_admits_table(style, table, NULL);
+}
+
 sl_status sl_screen_make(const sl_style *style, const char *table, sl_columns columns,
                          sl_screen **out, sl_error *err) {
     sl_screen *screen = sl_alloc(sizeof *screen + columns.count * sizeof(rule));
     screen->columns = sl_columns_copy(columns);
     screen->index = sl_column_index_make(screen->columns);
     screen->filters_updates = sl_column_matches_any(style->update_columns, table, NULL);
+    screen->withholds_table = !is_admitted(style, table, screen->columns);
     if (style->mask_key != NULL)
         hmac_sha256_set_key(&screen->hmac, strlen(style->mask_key),
                             (const uint8_t *)style->mask_key);
 
     sl_status status = SL_OK;
-    bool has_effect = screen->filters_updates;
+    bool has_effect = screen->filters_updates || screen->withholds_table;
     for (size_t i = 0; i < columns.count; i++) {
         const sl_column *column = &screen->columns.items[i];
         action chosen = (screen->rules[i] = choose_rule(style, table, column)).action;
         has_effect |= chosen != KEEP;
-        if (column->is_key && (chosen == EXCLUDE || chosen == REPLACE))
+        if (column->is_key && !screen->withholds_table && (chosen == EXCLUDE || chosen == REPLACE))
             status = sl_fail(err, SL_FATAL,
                              "%s: %s.%s is in the primary key, and without it rows would merge; "
                              "leave it, or hash it with mask_columns = [\"%s.%s=hash\"]",
@@ -117,6 +125,10 @@ void sl_screen_free(sl_screen *screen) {
     sl_buffer_free(&screen->content);
     sl_buffer_free(&screen->spelling);
     free(screen);
+}
+
+bool sl_screen_withholds_table(const sl_screen *screen) {
+    return screen != NULL && screen->withholds_table;
 }
 
 sl_columns sl_screen_columns(const sl_screen *screen, sl_columns columns) {

@@ -1,5 +1,6 @@
-/* What update_columns, exclude_columns and mask_columns do to a table's changes. A screen rewrites
- * each change before any format sees it, so that no format, key or dead letter can leak a value.
+/* What update_columns, include_columns, exclude_columns and mask_columns do to a table's changes. A
+ * screen rewrites each change before any format sees it, so that no format, key or dead letter can
+ * leak a value.
  * Thread: one user at a time. */
 #pragma once
 
@@ -14,6 +15,9 @@ SL_MUST_USE sl_status sl_screen_make(const sl_style *style, const char *table, s
                                      sl_screen **screen, sl_error *err);
 /* Accepts NULL. */
 void sl_screen_free(sl_screen *screen);
+
+/* Whether include_columns admits nothing of the table, not even its key. Accepts NULL. */
+bool sl_screen_withholds_table(const sl_screen *screen);
 
 /* Some of the screen's columns as they come out: fewer, and some now STRING.
  * Owns: the caller frees them. */

@@ -3,12 +3,13 @@
 #include "encode/debezium_logical.h"
 #include "encode/debezium_metadata.h"
 #include "encode/mask.h"
+#include "encode/pattern.h"
 
 enum { LEAST_MASK_KEY_BYTES = 16 };
 
 const char *const sl_format_names[] = {"mod", "mutation", "chronon", "record", "debezium", NULL};
 const char *const sl_encoding_names[] = {"avro", "json", NULL};
-const char *const sl_rows_names[] = {"lookup", "captured", NULL};
+const char *const sl_rows_names[] = {"lookup", "captured", "debezium", NULL};
 const char *const sl_timestamps_names[] = {"micros", "text", NULL};
 const char *const sl_chronon_layout_names[] = {"envelope", "flat", NULL};
 const char *const sl_unwrap_deletes_names[] = {"rewrite", "tombstone", "null", NULL};
@@ -86,6 +87,13 @@ sl_status sl_style_validate(const sl_style *style, sl_error *err) {
         check_applies(style, "logical_tables", style->logical.tables.count > 0, is_debezium, err));
     SL_TRY(check_unwrap(style, err));
     SL_TRY(sl_logical_style_validate(&style->logical, err));
+    if (!is_debezium && style->rows == SL_ROWS_DEBEZIUM)
+        return sl_fail(err, SL_FATAL,
+                       "rows: \"debezium\" is only for the format of that name; use \"lookup\" or "
+                       "\"captured\"");
+    if (style->include_columns.count == 0 && style->include_columns.items != NULL)
+        return sl_fail(err, SL_FATAL,
+                       "include_columns: the list is empty; leave it out to take every column");
     if (is_chronon && style->rows == SL_ROWS_CAPTURED)
         return sl_fail(err, SL_FATAL,
                        "rows: Chronon subtracts each row before a change from its aggregates, so "
@@ -115,41 +123,88 @@ bool sl_style_equal(const sl_style *a, const sl_style *b) {
            a->timestamps == b->timestamps && a->chronon_layout == b->chronon_layout &&
            a->json_schemas == b->json_schemas && same_list(a->ts_column, b->ts_column) &&
            same_list(a->update_columns, b->update_columns) &&
+           same_list(a->include_columns, b->include_columns) &&
            same_list(a->exclude_columns, b->exclude_columns) &&
            same_list(a->mask_columns, b->mask_columns) && sl_same_text(a->mask_key, b->mask_key) &&
            same_unwrap(&a->unwrap, &b->unwrap) && same_logical(&a->logical, &b->logical);
 }
 
+bool sl_style_admits_table(const sl_style *style, const char *table, const char *column) {
+    for (size_t i = 0; i < style->include_columns.count; i++) {
+        sl_bytes pattern = sl_text(style->include_columns.items[i]);
+        if (sl_column_pattern_has_one_table(pattern)
+                ? sl_column_matches(pattern, table, NULL)
+                : column != NULL && sl_column_matches(pattern, table, column))
+            return true;
+    }
+    return style->include_columns.count == 0;
+}
+
+bool sl_style_omits_column(const sl_style *style, const char *table, const char *column,
+                           bool is_key) {
+    return sl_column_matches_any(style->exclude_columns, table, column) ||
+           (style->include_columns.count > 0 && !is_key &&
+            !sl_column_matches_any(style->include_columns, table, column));
+}
+
+bool sl_style_hides_column(const sl_style *style, const char *table, const char *column,
+                           bool is_key) {
+    sl_mask mask;
+    return sl_style_omits_column(style, table, column, is_key) ||
+           sl_mask_find(style->mask_columns, table, column, &mask);
+}
+
+/* Such an entry admits only the tables that have its column, which a partial record does not tell.
+ */
+static bool includes_by_wildcard(const sl_style *style) {
+    for (size_t i = 0; i < style->include_columns.count; i++)
+        if (!sl_column_pattern_has_one_table(sl_text(style->include_columns.items[i])))
+            return true;
+    return false;
+}
+
 sl_needs sl_style_needs(const sl_style *style) {
-    sl_needs needs = style->rows == SL_ROWS_LOOKUP     ? SL_NEED_COLUMNS | SL_NEED_ROWS
-                     : style->rows == SL_ROWS_CAPTURED ? SL_NEED_COLUMNS
-                                                       : 0;
-    if (style->format == SL_FORMAT_DEBEZIUM)
-        needs |= SL_NEED_COLUMNS | SL_NEED_READING;
-    return style->format == SL_FORMAT_RECORD ? SL_NEED_READING : needs;
+    bool is_debezium = style->format == SL_FORMAT_DEBEZIUM;
+    sl_needs needs = style->rows == SL_ROWS_LOOKUP ? SL_NEED_ROWS : 0;
+    if (style->rows != SL_ROWS_UNCHOSEN || is_debezium || includes_by_wildcard(style))
+        needs |= SL_NEED_COLUMNS;
+    if (is_debezium || style->format == SL_FORMAT_RECORD)
+        needs |= SL_NEED_READING;
+    return needs;
 }
 
 bool sl_style_insists_on_whole_rows(const sl_style *style) {
-    return has_event_time(style) && style->rows == SL_ROWS_UNCHOSEN;
+    return (has_event_time(style) || style->format == SL_FORMAT_DEBEZIUM) &&
+           style->rows == SL_ROWS_UNCHOSEN;
+}
+
+static const char *way_to_take_partial_rows(const sl_style *style) {
+    switch (style->format) {
+    case SL_FORMAT_DEBEZIUM:
+        return "rows = \"debezium\", to write NULL for each column that was not sent, as Debezium "
+               "does";
+    case SL_FORMAT_CHRONON:
+        return "format = \"mutation\" and rows = \"captured\", to take what there is, with the "
+               "names "
+               "of the missing columns";
+    default:
+        return "rows = \"captured\", to take what there is, with the names of the missing columns";
+    }
 }
 
 sl_status sl_style_fail_partial_rows(const sl_style *style, const sl_source_facts *source,
                                      sl_bytes capture_type, sl_error *err) {
-    const char *other_format =
-        style->format == SL_FORMAT_CHRONON ? "format = \"mutation\" and " : "";
     if (source->partial_capture == NULL)
-        return sl_fail(
-            err, SL_FATAL,
-            "it was made before the stream was altered to send whole rows, and %.*s sends only "
-            "part of one. "
-            "Until such changes are passed, set rows = \"lookup\", or %srows = \"captured\"",
-            SL_SPAN(capture_type), other_format);
+        return sl_fail(err, SL_FATAL,
+                       "it was made before the stream was altered to send whole rows, and %.*s "
+                       "sends only part of one. Until such changes are passed, set rows = "
+                       "\"lookup\", or %s",
+                       SL_SPAN(capture_type), way_to_take_partial_rows(style));
     return sl_fail(
         err, SL_FATAL,
         "the format \"%s\" has whole rows, and capture type %.*s sends only part of one. Choose: "
         "(1) run `%s`, which serves for the changes made after it; (2) set rows = \"lookup\", to "
-        "read the rest from the table while the database's version retention lasts; or (3) set "
-        "%srows = \"captured\", to take what there is, with the names of the missing columns",
+        "read the rest from the table while the database's version retention lasts; or (3) set %s",
         sl_format_names[style->format], SL_SPAN(capture_type), source->whole_rows_statement,
-        other_format);
+        way_to_take_partial_rows(style));
 }

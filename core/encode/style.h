@@ -12,7 +12,7 @@ typedef enum sl_record_format {
     SL_FORMAT_DEBEZIUM,
 } sl_record_format;
 
-enum { SL_ROWS_UNCHOSEN = -1, SL_ROWS_LOOKUP, SL_ROWS_CAPTURED };
+enum { SL_ROWS_UNCHOSEN = -1, SL_ROWS_LOOKUP, SL_ROWS_CAPTURED, SL_ROWS_DEBEZIUM };
 enum { SL_TIMESTAMPS_MICROS, SL_TIMESTAMPS_TEXT };
 enum { SL_CHRONON_ENVELOPE, SL_CHRONON_FLAT };
 enum { SL_DELETES_REWRITE, SL_DELETES_TOMBSTONE, SL_DELETES_NULL };
@@ -43,7 +43,7 @@ typedef struct sl_logical_style {
 typedef struct sl_style {
     int32_t format, encoding, rows, timestamps, chronon_layout;
     bool json_schemas;
-    sl_strings ts_column, update_columns, exclude_columns, mask_columns;
+    sl_strings ts_column, update_columns, include_columns, exclude_columns, mask_columns;
     const char *mask_key;
     sl_unwrap_style unwrap;
     sl_logical_style logical;
@@ -53,11 +53,27 @@ typedef struct sl_style {
 SL_MUST_USE sl_status sl_style_validate(const sl_style *style, sl_error *err);
 bool sl_style_equal(const sl_style *a, const sl_style *b);
 
+/* Whether it filters or masks by column. */
+static inline bool sl_style_filters_columns(const sl_style *style) {
+    return style->update_columns.count > 0 || style->include_columns.count > 0 ||
+           style->exclude_columns.count > 0 || style->mask_columns.count > 0;
+}
+/* Whether include_columns lets a table in: by spelling out its name, or for the sake of that column
+ * of it, which may be NULL. */
+bool sl_style_admits_table(const sl_style *style, const char *table, const char *column);
+/* Whether include_columns or exclude_columns takes the column out. An allow-list never takes out a
+ * key column. */
+bool sl_style_omits_column(const sl_style *style, const char *table, const char *column,
+                           bool is_key);
+/* Whether the column is taken out or masked. */
+bool sl_style_hides_column(const sl_style *style, const char *table, const char *column,
+                           bool is_key);
+
 sl_needs sl_style_needs(const sl_style *style);
 /* Whether a row has only the values that its mod gives for it, as in Debezium, and none that follow
  * from them. */
 static inline bool sl_style_takes_mods_literally(const sl_style *style) {
-    return style->format == SL_FORMAT_DEBEZIUM && style->rows == SL_ROWS_UNCHOSEN;
+    return style->rows == SL_ROWS_DEBEZIUM;
 }
 /* Whether it needs whole rows from the source, as the user has not said what else to do. */
 bool sl_style_insists_on_whole_rows(const sl_style *style);

@@ -25,13 +25,8 @@ static void report_success(checker *self, char *text) {
     free(text);
 }
 
-static void check_sink(checker *self, sl_sink_handle *sink, const sl_table_list *tables) {
+static void check_sink(checker *self, sl_sink_handle *sink) {
     const sl_sink_config *config = sink->config;
-    SL_AUTO_FREE const char **taken = sl_alloc(tables->count * sizeof *taken);
-    sink->setup.tables = (sl_strings){taken, 0};
-    SL_FOR_EACH (table, tables)
-        if (sl_sink_takes_table(config, table->name))
-            taken[sink->setup.tables.count++] = table->name;
     if (passed(self, sl_sink_check(sink, &self->err)))
         report_success(self,
                        sl_format("sink \"%s\": %s, %s once%s", config->name, config->type,
@@ -44,10 +39,6 @@ static void check_sink(checker *self, sl_sink_handle *sink, const sl_table_list 
 static void check_position(checker *self) {
     sl_startup *startup = &self->startup;
     const sl_source_type *type = startup->config->source_type;
-    /* Only a plugin's check can give its checkpoint without being opened. */
-    for (size_t i = 0; i < startup->config->sinks.count; i++)
-        if (startup->config->sinks.items[i].plugin->table.check == NULL)
-            startup->histories.items[i].transactional = false;
     if (!passed(self, sl_startup_choose(startup, &self->err)))
         return;
 
@@ -76,14 +67,16 @@ static void check_all(checker *self) {
         return;
     if (passed(self, sl_startup_open_source(startup, &self->err)))
         report_success(self, startup->config->source_type->describe(startup->source));
-    SL_AUTO(sl_table_list_free) sl_table_list tables = {0};
-    if (startup->source != NULL)
-        passed(self,
-               startup->config->source_type->list_tables(startup->source, &tables, &self->err));
-    for (size_t i = 0; i < startup->config->sinks.count; i++)
-        check_sink(self, &startup->sinks[i], &tables);
-    if (startup->source != NULL)
-        passed(self, sl_startup_review(startup, &self->err));
+    bool is_reviewed =
+        startup->source != NULL && passed(self, sl_startup_review_source(startup, &self->err));
+    for (size_t i = 0; i < startup->config->sinks.count; i++) {
+        check_sink(self, &startup->sinks[i]);
+        /* Only a plugin's check can give its checkpoint without being opened. */
+        if (startup->config->sinks.items[i].plugin->table.check == NULL)
+            startup->histories.items[i].transactional = false;
+    }
+    if (passed(self, sl_startup_read_restored(startup, &self->err)) && is_reviewed)
+        passed(self, sl_startup_review_tables(startup, &self->err));
     if (self->all_passed)
         check_position(self);
 }

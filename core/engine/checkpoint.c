@@ -28,6 +28,8 @@ sl_checkpoint *sl_checkpoint_copy(const sl_checkpoint *checkpoint) {
     copy->header.tasks = checkpoint->header.tasks;
     copy->header.is_reset = checkpoint->header.is_reset;
     copy->header.start = checkpoint->header.start;
+    copy->seal = checkpoint->seal;
+    copy->locked_by = checkpoint->locked_by;
     for (size_t i = 0; i < checkpoint->partitions.count; i++)
         sl_checkpoint_add_copy(copy, checkpoint->partitions.items[i]);
     sl_checkpoint_settle(copy);
@@ -62,6 +64,8 @@ void sl_checkpoint_free(sl_checkpoint **pointer) {
     SL_FOR_EACH (gone, &checkpoint->forgotten)
         free(gone->token);
     free(checkpoint->forgotten.items);
+    sl_entries_free(&checkpoint->tables);
+    free(checkpoint->unsaved_tables.items);
     sl_string_list_free(&checkpoint->header.sinks);
     free(checkpoint->header.source);
     free(checkpoint->header.sink_type);

@@ -9,7 +9,9 @@
 
 #include "base/error.h"
 #include "base/map.h"
+#include "engine/seal.h"
 #include "model/mark.h"
+#include "state/entries.h"
 
 /* For checkpoint_codec.h: the entries that a partition's passed identities overflow into. */
 typedef struct sl_saved_parts {
@@ -70,14 +72,24 @@ typedef struct sl_checkpoint {
     SL_VECTOR(sl_forgotten) forgotten;
     uint64_t rows_passed; /* By its scans, since it was made or read. */
 
+    /* For checkpoint_codec.h: the entries of known_tables.h, which it carries but does not read. */
+    sl_entries tables;
+    SL_VECTOR(size_t) unsaved_tables; /* Their places. */
+    uint64_t tables_hash;             /* Their part in the digest. */
+
+    sl_seal seal; /* What its scans are stored under. */
+    /* If not 0, its scans are still as they were stored, under the seal with this id. It can then
+     * be stored again, but nothing can be read from it. */
+    uint64_t locked_by;
+
     SL_VECTOR(sl_partition *) marked; /* Scratch for sl_checkpoint_fold. */
 } sl_checkpoint;
 
 /* With no partitions. Owns: the caller frees it. */
 sl_checkpoint *sl_checkpoint_new(void);
 sl_checkpoint *sl_checkpoint_begin(const sl_beginning *beginning);
-/* The same partitions, generation, deal, start and count of tasks, with nothing saved or started.
- */
+/* The same partitions, generation, deal, start, seal and count of tasks, with no tables, and
+ * nothing saved or started. */
 sl_checkpoint *sl_checkpoint_copy(const sl_checkpoint *checkpoint);
 /* Accepts NULL in *pointer, and leaves it there. */
 void sl_checkpoint_free(sl_checkpoint **pointer);

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "spanline/checkpoint.pb-c.h"
 
-enum { FORMAT_VERSION = 1, OLDEST_READER = 1 };
+enum { FORMAT_VERSION = 2, OLDEST_READER = 1, OLDEST_READER_OF_SEALS = 2 };
 /* About a page of a query, since each commit puts the last part again. */
 enum { PART_IDENTITIES = 1024 };
 
@@ -42,19 +42,28 @@ static void delete_parts(sl_entries *entries, const char *token, size_t first, s
     }
 }
 
+/* NULL if the position is stored as it is. */
+static const sl_seal *seal_for(const sl_checkpoint *checkpoint, const sl_position *position) {
+    return checkpoint->seal.id != 0 && sl_position_is_scan(position) ? &checkpoint->seal : NULL;
+}
+
 /* Adds up to a part's worth of the passed identities. */
-static void add_passed(sl_buffer *out, const sl_position *position, size_t first) {
+static void add_passed(sl_buffer *out, const sl_position *position, const sl_seal *seal,
+                       size_t first) {
     for (size_t i = first; i < SL_MIN(first + PART_IDENTITIES, position->count); i++) {
-        uint64_t words[] = {htole64(position->passed[i].low), htole64(position->passed[i].high)};
+        sl_identity identity =
+            seal != NULL ? sl_seal_identity(seal, position->passed[i]) : position->passed[i];
+        uint64_t words[] = {htole64(identity.low), htole64(identity.high)};
         sl_buffer_add(out, (sl_bytes){(char *)words, sizeof words});
     }
 }
 
 /* Returns its hash. */
-static uint64_t put_part(sl_entries *entries, const sl_partition *partition, size_t part) {
+static uint64_t put_part(sl_entries *entries, const sl_partition *partition, const sl_seal *seal,
+                         size_t part) {
     SL_AUTO_FREE char *key = part_key(partition->token, part);
     SL_AUTO(sl_buffer_free) sl_buffer value = {0};
-    add_passed(&value, &partition->position, part * PART_IDENTITIES);
+    add_passed(&value, &partition->position, seal, part * PART_IDENTITIES);
     sl_entries_put(entries, sl_text(key), sl_buffer_bytes(&value));
     return hash_entry(sl_text(key), sl_buffer_bytes(&value));
 }
@@ -66,7 +75,7 @@ static uint64_t hash_place(const sl_position *position) {
 
 /* While a position stays in its place, identities only join at the end. So a full part is put once,
  * and a poll that finds nothing new puts none. */
-static void put_parts(sl_entries *entries, sl_partition *partition) {
+static void put_parts(sl_entries *entries, sl_partition *partition, const sl_seal *seal) {
     sl_saved_parts *saved = &partition->saved_parts;
     size_t identities = partition->position.count;
     size_t count =
@@ -78,7 +87,7 @@ static void put_parts(sl_entries *entries, sl_partition *partition) {
     if (count == 0 || saved->identities == identities)
         return;
     for (size_t part = saved->identities / PART_IDENTITIES; part < count; part++) {
-        saved->hash = saved->full_hash + put_part(entries, partition, part);
+        saved->hash = saved->full_hash + put_part(entries, partition, seal, part);
         if (part < identities / PART_IDENTITIES)
             saved->full_hash = saved->hash;
     }
@@ -86,17 +95,21 @@ static void put_parts(sl_entries *entries, sl_partition *partition) {
     saved->identities = identities;
 }
 
-static void put_partition(sl_entries *entries, sl_bytes key, sl_partition *partition) {
-    put_parts(entries, partition);
+static void put_partition(sl_entries *entries, sl_bytes key, sl_partition *partition,
+                          const sl_seal *seal) {
+    put_parts(entries, partition, seal);
     SL_AUTO(sl_buffer_free) sl_buffer passed = {0};
     if (partition->saved_parts.count == 0)
-        add_passed(&passed, &partition->position, 0);
+        add_passed(&passed, &partition->position, seal, 0);
+    SL_AUTO(sl_buffer_free) sl_buffer sealed = {0};
+    if (seal != NULL)
+        sl_seal_add(seal, &sealed, sl_buffer_bytes(&partition->position.cursor));
     Spanline__Partition message = SPANLINE__PARTITION__INIT;
     message.start = partition->start;
     message.time = partition->position.time;
     message.passed = (ProtobufCBinaryData){passed.size, (uint8_t *)passed.data};
     message.passed_parts = (uint32_t)partition->saved_parts.count;
-    const sl_buffer *cursor = &partition->position.cursor;
+    const sl_buffer *cursor = seal != NULL ? &sealed : &partition->position.cursor;
     message.cursor = (ProtobufCBinaryData){cursor->size, (uint8_t *)cursor->data};
     message.finished = partition->finished;
     message.drained = partition->drained;
@@ -117,7 +130,6 @@ void sl_checkpoint_encode_header(const sl_checkpoint *checkpoint, sl_entries *en
     const sl_checkpoint_header *header = &checkpoint->header;
     Spanline__Header message = SPANLINE__HEADER__INIT;
     message.format_version = FORMAT_VERSION;
-    message.oldest_reader = OLDEST_READER;
     message.source = header->source;
     message.generation = header->generation;
     message.commits = header->commits;
@@ -133,9 +145,38 @@ void sl_checkpoint_encode_header(const sl_checkpoint *checkpoint, sl_entries *en
     message.is_reset = header->is_reset;
     message.kept_by_sink = header->kept_by_sink;
     message.has_staged_output = header->has_staged_output;
-    for (size_t i = 0; i < checkpoint->partitions.count; i++)
-        message.digest += checkpoint->partitions.items[i]->saved_hash;
+    message.digest = checkpoint->tables_hash;
+    message.seal_id = checkpoint->locked_by;
+    SL_FOR_EACH (partition, &checkpoint->partitions) {
+        message.digest += (*partition)->saved_hash;
+        if (seal_for(checkpoint, &(*partition)->position) != NULL)
+            message.seal_id = checkpoint->seal.id;
+    }
+    message.oldest_reader = message.seal_id != 0 ? OLDEST_READER_OF_SEALS : OLDEST_READER;
     put_message(entries, HEADER_KEY, &message.base);
+}
+
+static void put_table(sl_checkpoint *checkpoint, const sl_entry *table) {
+    const sl_entry *old = sl_entries_find(&checkpoint->tables, table->key);
+    if (old != NULL && sl_bytes_equal(old->value, table->value))
+        return;
+    if (old != NULL)
+        checkpoint->tables_hash -= hash_entry(old->key, old->value);
+    checkpoint->tables_hash += hash_entry(table->key, table->value);
+    *SL_PUSH(&checkpoint->unsaved_tables) =
+        old != NULL ? (size_t)(old - checkpoint->tables.all.items) : checkpoint->tables.all.count;
+    sl_entries_put(&checkpoint->tables, table->key, table->value);
+}
+
+void sl_checkpoint_put_tables(sl_checkpoint *checkpoint, const sl_entries *tables) {
+    SL_FOR_EACH (table, &tables->all)
+        put_table(checkpoint, table);
+}
+
+void sl_checkpoint_forget_tables(sl_checkpoint *checkpoint) {
+    sl_entries_free(&checkpoint->tables);
+    checkpoint->unsaved_tables.count = 0;
+    checkpoint->tables_hash = 0;
 }
 
 /* True if it added any, or the floor has moved. */
@@ -151,11 +192,18 @@ static bool put_unsaved(sl_checkpoint *checkpoint, sl_entries *entries) {
     for (size_t i = 0; i < checkpoint->partitions.count; i++) {
         sl_partition *partition = checkpoint->partitions.items[i];
         if (partition->unsaved)
-            put_partition(entries, partition_key(&key, partition->token), partition);
+            put_partition(entries, partition_key(&key, partition->token), partition,
+                          seal_for(checkpoint, &partition->position));
     }
-    bool has_moved = checkpoint->floor != checkpoint->saved_floor;
+    SL_FOR_EACH (place, &checkpoint->unsaved_tables) {
+        const sl_entry *table = &checkpoint->tables.all.items[*place];
+        sl_entries_put(entries, table->key, table->value);
+    }
+    bool has_changed = key.size > 0 || checkpoint->unsaved_tables.count > 0 ||
+                       checkpoint->floor != checkpoint->saved_floor;
+    checkpoint->unsaved_tables.count = 0;
     checkpoint->saved_floor = checkpoint->floor;
-    return key.size > 0 || has_moved;
+    return has_changed;
 }
 
 void sl_checkpoint_mark_unsaved(sl_checkpoint *checkpoint) {
@@ -163,6 +211,9 @@ void sl_checkpoint_mark_unsaved(sl_checkpoint *checkpoint) {
         (*partition)->unsaved = true;
         (*partition)->saved_parts.identities = 0;
     }
+    checkpoint->unsaved_tables.count = 0;
+    for (size_t place = 0; place < checkpoint->tables.all.count; place++)
+        *SL_PUSH(&checkpoint->unsaved_tables) = place;
 }
 
 void sl_checkpoint_encode_all(sl_checkpoint *checkpoint, sl_entries *entries) {
@@ -248,6 +299,7 @@ static bool read_checkpoint(sl_checkpoint *checkpoint, const Spanline__Header *h
                                                 .retention_ms = header->retention_ms,
                                                 .must_regroup = header->must_regroup,
                                                 .start = header->start};
+    checkpoint->locked_by = header->seal_id;
     uint64_t digest = 0;
     for (size_t i = 0; i < entries->all.count; i++) {
         const sl_entry *entry = &entries->all.items[i];
@@ -257,8 +309,11 @@ static bool read_checkpoint(sl_checkpoint *checkpoint, const Spanline__Header *h
         if (sl_bytes_start_with(entry->key, PARTITION_PREFIX) &&
             !read_partition(checkpoint, entries, entry))
             return false;
+        if (sl_bytes_start_with(entry->key, SL_LITERAL(SL_TABLE_ENTRY_PREFIX)))
+            put_table(checkpoint, entry);
         digest += hash_entry(entry->key, entry->value);
     }
+    checkpoint->unsaved_tables.count = 0;
     /* Other tasks' partitions are not saved each time that they move. */
     SL_FOR_EACH (each, &checkpoint->partitions)
         if (header->tasks > 1 && !(*each)->finished && (*each)->position.time < header->floor)

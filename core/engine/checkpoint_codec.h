@@ -1,9 +1,16 @@
-/* A checkpoint as key/value entries: a header, and one for each partition, so that a commit writes
- * only what changed. No I/O. Thread: one user per checkpoint. */
+/* A checkpoint as key/value entries: a header, and one for each partition and known table, so that
+ * a commit writes only what changed. No I/O. Thread: one user per checkpoint. */
 #pragma once
 
 #include "engine/checkpoint.h"
 #include "state/entries.h"
+
+#define SL_TABLE_ENTRY_PREFIX "table/"
+
+/* Has the checkpoint carry these tables' entries, in place of any earlier ones for them. */
+void sl_checkpoint_put_tables(sl_checkpoint *checkpoint, const sl_entries *tables);
+/* For a checkpoint that is about to be stored whole. */
+void sl_checkpoint_forget_tables(sl_checkpoint *checkpoint);
 
 /* Each settles the checkpoint, adds to *entries, and counts what it added as saved. */
 

@@ -98,6 +98,7 @@ static sl_status check_sink(const sl_connector_config *connector, const sl_sink_
                        "tables: the list is empty; leave it out to take every table");
     SL_TRY(check_table_patterns("tables", sink->tables, err));
     SL_TRY(check_table_patterns("exclude_tables", sink->exclude_tables, err));
+    SL_TRY(check_table_patterns("unrelated_tables", sink->unrelated_tables, err));
     if (sink->operations == 0)
         return sl_fail(err, SL_FATAL, "operations: the list is empty; leave it out to take all");
     return sl_style_validate(&sink->style, err);
@@ -321,17 +322,15 @@ char *sl_worker_schema_directory(const sl_worker_config *worker) {
     return worker->state_dir != NULL ? sl_format("%s/schemas", worker->state_dir) : NULL;
 }
 
-static bool matches_any(sl_strings patterns, const char *table) {
-    for (size_t i = 0; i < patterns.count; i++)
-        if (sl_table_matches(patterns.items[i], table))
-            return true;
-    return false;
+static bool is_chosen(sl_strings choice, const char *table) {
+    return choice.count == 0 || sl_table_find_match(choice, table) != NULL;
 }
 
 bool sl_sink_takes_table(const sl_sink_config *sink, const char *table) {
-    return (sink->tables.count == 0 || matches_any(sink->tables, table)) &&
-           !matches_any(sink->exclude_tables, table) &&
-           (sink->replayed_tables.count == 0 || matches_any(sink->replayed_tables, table));
+    sl_strings columns = sink->style.include_columns;
+    return is_chosen(sink->tables, table) && is_chosen(sink->replayed_tables, table) &&
+           sl_table_find_match(sink->exclude_tables, table) == NULL &&
+           (columns.count == 0 || sl_column_matches_any(columns, table, NULL));
 }
 
 sl_setup sl_sink_setup(const sl_connector_config *connector, const sl_sink_config *sink) {

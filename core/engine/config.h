@@ -55,7 +55,7 @@ typedef struct sl_sink_config {
     const char *name, *type, *dead_letter_path, *dead_letter_credentials;
     sl_style style;
     int32_t on_error;
-    sl_strings tables, exclude_tables, exclude_tags;
+    sl_strings tables, exclude_tables, exclude_tags, unrelated_tables;
     sl_strings replayed_tables; /* A replay's choice among those; empty for all. */
     bool exclude_system_deletes;
     uint32_t operations; /* A bit for each sl_operation. */
@@ -82,6 +82,8 @@ typedef struct sl_connector_config {
     const sl_policy *policy;
     const char *replay; /* The name of the replay that this is, or NULL. */
     bool keeps_newer;   /* For a replay of changes or letters: see SL_SETUP_KEEP_NEWER. */
+    /* For a replay: the live connector's known tables, as entries. May be NULL. */
+    const struct sl_entries *live_tables;
     sl_option_memory memory;
 } sl_connector_config;
 
@@ -120,7 +122,8 @@ const sl_source_type *sl_config_source_type(const sl_config *config, const char 
 /* Where the schemas that were sent are kept; NULL if nowhere. Owns: the caller. */
 char *sl_worker_schema_directory(const sl_worker_config *worker);
 
-/* Whether `tables`, `exclude_tables` and any replay let the table through. */
+/* Whether `tables`, `exclude_tables`, `include_columns` and any replay let the table through, going
+ * by its name alone. */
 bool sl_sink_takes_table(const sl_sink_config *sink, const char *table);
 /* With no context, epoch or note. */
 sl_setup sl_sink_setup(const sl_connector_config *connector, const sl_sink_config *sink);

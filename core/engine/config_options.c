@@ -203,8 +203,9 @@ static const sl_option sink_options[] = {
      .type = SL_OPTION_CHOICE,
      .choices = sl_rows_names,
      .offset = offsetof(sl_sink_config, style.rows),
-     .help = "Where the stream sends only part of a row: read the rest from the table, or take "
-             "what there is and name the missing columns."},
+     .help =
+         "Where the stream sends only part of a row: read the rest from the table; take "
+         "what there is and name the missing columns; or write NULL for them, as Debezium does."},
     {.name = "timestamps",
      .type = SL_OPTION_CHOICE,
      .choices = sl_timestamps_names,
@@ -295,6 +296,11 @@ static const sl_option sink_options[] = {
      .offset = offsetof(sl_sink_config, style.update_columns),
      .help = "Of the updates to these tables, only those that write one of these columns, each as "
              "Table.Column."},
+    {.name = "include_columns",
+     .type = SL_OPTION_LIST,
+     .offset = offsetof(sl_sink_config, style.include_columns),
+     .help = "Only these columns, each as Column or Table.Column, and the keys of their tables. "
+             "Every other table and column is withheld, new ones too."},
     {.name = "exclude_columns",
      .type = SL_OPTION_LIST,
      .offset = offsetof(sl_sink_config, style.exclude_columns),
@@ -309,6 +315,11 @@ static const sl_option sink_options[] = {
      .flags = SL_OPTION_SECRET,
      .offset = offsetof(sl_sink_config, style.mask_key),
      .help = "The key of those hashes, of 16 bytes or more."},
+    {.name = "unrelated_tables",
+     .type = SL_OPTION_LIST,
+     .offset = offsetof(sl_sink_config, unrelated_tables),
+     .help =
+         "Tables that are not a new or former name of any table that this sink's settings name."},
     {.name = "commit_interval",
      .type = SL_OPTION_DURATION,
      .fallback = "1s",

@@ -28,6 +28,9 @@ static void absorb(sl_checkpoint **sum, sl_checkpoint **more) {
     }
     if (*more != NULL && (*more)->header.generation == (*sum)->header.generation) {
         sl_checkpoint_join(*sum, *more);
+        /* Sealed keys do not sort, so a join with a locked checkpoint cannot be read from either.
+         */
+        (*sum)->locked_by = SL_MAX((*sum)->locked_by, (*more)->locked_by);
         (*sum)->header.has_staged_output |= (*more)->header.has_staged_output;
     }
     sl_checkpoint_free(more);

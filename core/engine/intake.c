@@ -12,12 +12,13 @@ enum {
      * lanes from ever waking a reader. */
     FIRST_POLL_MS = 1,
     LONGEST_POLL_MS = 16,
+    ADMITTED_SLOTS = 4096,
 };
 
 typedef struct feed {
     sl_feed base;
     sl_intake *intake;
-    char *token;
+    char *token, *clear_token; /* As the engine knows it, and as the source does. */
     sl_assignment assignment;
     const sl_reader_ops *kind;
     sl_read *read;
@@ -42,6 +43,8 @@ struct sl_intake {
 
     sl_packer packer;
     sl_map table_cache;
+    uint64_t admitted[ADMITTED_SLOTS]; /* Hashes of tables and columns that the guard has seen. */
+    uint64_t ticket;   /* Until the guard has answered it, nothing is published or decoded. */
     sl_parcel *parcel; /* NULL while there is nothing to publish. */
     uint64_t parcel_number, parcel_changes;
     size_t full_bytes;
@@ -52,10 +55,21 @@ struct sl_intake {
     int64_t poll_ms, poll_interval_ms;
 };
 
+static inline bool is_held_back(sl_intake *intake) {
+    if (SL_UNLIKELY(intake->ticket != 0) &&
+        sl_table_guard_has_answered(intake->shared->packing.guard, intake->ticket))
+        intake->ticket = 0;
+    return intake->ticket != 0;
+}
+
 static void publish(sl_intake *intake) {
     intake->publish_ms = SL_NEVER;
     if (intake->parcel == NULL)
         return;
+    if (is_held_back(intake)) {
+        intake->publish_ms = sl_clock_ms() + LINGER_MS;
+        return;
+    }
     sl_head_publish(intake->shared->head, intake->parcel);
     atomic_fetch_add(&intake->shared->changes_read, intake->parcel_changes);
     intake->parcel = NULL;
@@ -113,6 +127,7 @@ static void free_feed(feed *self) {
         TAILQ_REMOVE(&intake->waiting, self, waiting_link);
     LIST_REMOVE(self, link);
     free(self->token);
+    free(self->clear_token);
     free(self);
 }
 
@@ -139,11 +154,35 @@ static sl_needs on_needs(sl_feed *base, const sl_change_record *record) {
     return table != NULL ? sl_packer_needs(&intake->packer, table, record) : 0;
 }
 
+static bool ask_guard(sl_intake *intake, const sl_change_record *record) {
+    sl_error err;
+    uint64_t ticket = intake->ticket;
+    if (sl_table_guard_admit(intake->shared->packing.guard, record, &ticket, &err) != SL_OK) {
+        fail(intake, &err);
+        return false;
+    }
+    if (ticket > intake->ticket) {
+        publish(intake); /* What came before the record is not in doubt. */
+        intake->ticket = ticket;
+        sl_signals_nudge(intake->shared->head->signals);
+    }
+    return true;
+}
+
+static inline bool is_admitted(sl_intake *intake, const sl_table *table,
+                               const sl_change_record *record) {
+    uint64_t hash = record->columns.digest[0] + table->index + 1;
+    uint64_t *slot = &intake->admitted[hash % ADMITTED_SLOTS];
+    if (SL_UNLIKELY(*slot != hash) && ask_guard(intake, record))
+        *slot = hash;
+    return *slot == hash;
+}
+
 /* Adds the record's outputs, and gives the place for its mark. NULL once the intake has failed. */
 static inline sl_mark *add_record(feed *self, const sl_change_record *record) {
     sl_intake *intake = self->intake;
     const sl_table *table = table_of(intake, record);
-    if (table == NULL)
+    if (table == NULL || !is_admitted(intake, table, record))
         return NULL;
     uint32_t place = place_of(self);
     sl_error err;
@@ -237,7 +276,8 @@ static bool on_admit(sl_feed *base) {
     sl_intake *intake = self->intake;
     /* Those that wait go first, or a busy partition could starve them. */
     bool may_jump = TAILQ_EMPTY(&intake->waiting) || self->account.has_overdraft;
-    if (may_jump && sl_budget_admits(intake->shared->budget, &self->account))
+    if (may_jump && !is_held_back(intake) &&
+        sl_budget_admits(intake->shared->budget, &self->account))
         return true;
     if (TAILQ_EMPTY(&intake->waiting)) {
         intake->poll_interval_ms = FIRST_POLL_MS;
@@ -301,7 +341,7 @@ static void resume_waiting(sl_intake *intake, int64_t now_ms) {
     intake->poll_interval_ms = SL_MIN(intake->poll_interval_ms * 2, LONGEST_POLL_MS);
     for (feed *self = TAILQ_FIRST(&intake->waiting), *next; self != NULL; self = next) {
         next = TAILQ_NEXT(self, waiting_link);
-        if (!sl_budget_admits(intake->shared->budget, &self->account))
+        if (is_held_back(intake) || !sl_budget_admits(intake->shared->budget, &self->account))
             continue;
         TAILQ_REMOVE(&intake->waiting, self, waiting_link);
         self->is_waiting = false;
@@ -380,9 +420,12 @@ void sl_intake_read(sl_intake *intake, const sl_partition *partition) {
                                     .rested = on_rested,
                                     .failed = on_failed};
     feed *self = sl_alloc(sizeof *self);
-    *self = (feed){.base = {&ops}, .intake = intake, .token = sl_strdup(partition->token)};
+    *self = (feed){.base = {&ops},
+                   .intake = intake,
+                   .token = sl_strdup(partition->token),
+                   .clear_token = sl_seal_open_token(&intake->shared->seal, partition->token)};
     self->assignment =
-        (sl_assignment){self->token, partition->start, sl_position_copy(&partition->position),
+        (sl_assignment){self->clear_token, partition->start, sl_position_copy(&partition->position),
                         sl_buffer_bytes(&intake->shared->least_cursor), partition->met};
     sl_pool_post(intake->thread, start_feed, self);
 }
@@ -395,6 +438,7 @@ static void move_out(void *argument) {
     while (!LIST_EMPTY(&intake->feeds))
         free_feed(LIST_FIRST(&intake->feeds));
     publish(intake);
+    sl_parcel_free(intake->parcel); /* It is still held back, and the next run reads it again. */
     sl_pool_move_out(intake->thread, &intake->tenant);
 }
 

@@ -16,6 +16,7 @@ typedef struct sl_intake_shared {
     sl_packer_setup packing;
     sl_source *source;
     sl_buffer least_cursor;
+    sl_seal seal; /* Opens the tokens that the source must be given in the clear. */
     sl_head *head;
     sl_budget *budget;
     sl_tables *tables;

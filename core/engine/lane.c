@@ -19,6 +19,7 @@ struct sl_lane {
     sl_buffer saved_note;
     SL_VECTOR(bool) is_new;
     size_t schemas_kept;
+    uint64_t tables_revision;
     sl_tally tally;
 };
 
@@ -41,6 +42,9 @@ static sl_status commit(sl_lane *lane, bool last, sl_error *err) {
         if (entry->value.data != NULL)
             sl_entries_put(&changes, entry->key, (sl_bytes){0});
     sl_entries_free(&sink->context.restored);
+    SL_AUTO(sl_entries_free) sl_entries tables = {0};
+    sl_table_guard_encode(lane->setup.guard, &lane->tables_revision, &tables);
+    sl_checkpoint_put_tables(lane->checkpoint, &tables);
     sl_checkpoint_encode_changes(lane->checkpoint, &changes);
 
     sl_bytes note;

@@ -5,6 +5,7 @@
 #include "engine/checkpoint.h"
 #include "engine/queue.h"
 #include "engine/sink.h"
+#include "engine/table_guard.h"
 
 typedef struct sl_lane sl_lane;
 
@@ -16,6 +17,7 @@ typedef struct sl_lane_setup {
     sl_queue *queue;
     sl_store *store;
     sl_schema_set *schemas;
+    sl_table_guard *guard;
     sl_signals *signals; /* Gets the lane's failure. */
 } sl_lane_setup;
 

@@ -15,12 +15,14 @@ static const sl_sink_config *first_sink(const sl_packer *packer, uint32_t lanes)
 }
 
 sl_encoder *sl_packer_new_encoder(const sl_packer_setup *setup, const sl_sink_config *sink) {
-    return sl_encoder_new(
-        (sl_encoder_setup){.style = &sink->style,
-                           .source = setup->source,
-                           .origin = sl_origin_hash_of(setup->config->source_identity),
-                           .schemas = setup->schemas,
-                           .log = {.connector = setup->config->name, .sink = sink->name}});
+    return sl_encoder_new((sl_encoder_setup){
+        .style = &sink->style,
+        .source = setup->source,
+        .origin = sl_origin_hash_of(setup->config->source_identity),
+        .schemas = setup->schemas,
+        .log = {.connector = setup->config->name, .sink = sink->name},
+        .pin_key_order = setup->guard != NULL ? sl_table_guard_pin_key_order : NULL,
+        .context = setup->guard});
 }
 
 static struct sl_packer_style *style_for(sl_packer *packer, const sl_sink_config *sink) {

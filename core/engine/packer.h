@@ -3,12 +3,14 @@
 #pragma once
 
 #include "engine/parcel.h"
+#include "engine/table_guard.h"
 
 /* All that it points to outlives the packers. */
 typedef struct sl_packer_setup {
     const sl_connector_config *config;
     const sl_source_facts *source;
     sl_schema_set *schemas;
+    sl_table_guard *guard;        /* NULL where nothing is remembered. */
     sl_time floors[SL_MAX_SINKS]; /* Each sink had every change before this when the run began. */
 } sl_packer_setup;
 

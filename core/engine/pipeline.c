@@ -40,9 +40,11 @@ static sl_status start_up(sl_startup *startup, sl_store *store, sl_error *err) {
     SL_TRY(sl_store_raise_epoch(startup->store, config->name, config->task, 0, err));
     SL_TRY(sl_startup_load(startup, 0, err));
     SL_TRY(sl_startup_open_source(startup, err));
-    SL_TRY(sl_startup_review(startup, err));
+    SL_TRY(sl_startup_review_source(startup, err));
     for (size_t i = 0; i < startup->config->sinks.count; i++)
         SL_TRY(sl_sink_open(&startup->sinks[i], err));
+    SL_TRY(sl_startup_read_restored(startup, err));
+    SL_TRY(sl_startup_review_tables(startup, err));
     SL_TRY(sl_startup_choose(startup, err));
     /* A stream's reads find out for themselves if they cannot go on. A snapshot's might not. */
     if (!startup->is_first && startup->standing.floor < startup->standing.start)
@@ -140,6 +142,7 @@ static void start_lanes(sl_pipeline *pipeline) {
                               .queue = pipeline->queue,
                               .store = pipeline->startup.store,
                               .schemas = pipeline->schemas,
+                              .guard = pipeline->startup.guard,
                               .signals = setup->signals};
         pipeline->lanes[i] = sl_lane_start(lane, histories[i].chosen);
         histories[i].chosen = NULL;
@@ -178,7 +181,9 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
         .config = config,
         .packing = {.config = config,
                     .source = config->source_type->facts(pipeline->startup.source),
-                    .schemas = pipeline->schemas},
+                    .schemas = pipeline->schemas,
+                    .guard = pipeline->startup.guard},
+        .seal = pipeline->startup.histories.items[0].chosen->seal,
         .source = pipeline->startup.source,
         .head = &pipeline->head,
         .budget = &pipeline->budget,
@@ -337,6 +342,7 @@ sl_status sl_pipeline_step(sl_pipeline *pipeline, sl_pipeline_status *out, sl_er
     sl_pipeline_status *status = &pipeline->status;
     SL_TRY(take_failure(pipeline, err));
     SL_TRY(follow_peers(pipeline, err));
+    SL_TRY(sl_table_guard_answer(pipeline->startup.guard, pipeline->startup.source, err));
     if (status->is_scanning)
         sl_head_view_scans(&pipeline->head, show_scans, pipeline);
     sl_lineage_state state = sl_head_advance(&pipeline->head, status->end, start_partition,

@@ -3,6 +3,7 @@
 #include "engine/checkpoint_codec.h"
 #include "engine/gathering.h"
 #include "engine/leftovers.h"
+#include "engine/sealing.h"
 
 /* What stays a task's own through a regrouping. */
 typedef struct belongings {
@@ -63,7 +64,7 @@ static sl_status settle_sink(regrouping *self, sl_startup *old, size_t index, sl
                : SL_OK;
 }
 
-static sl_status collect(regrouping *self, uint32_t task, sl_error *err) {
+static sl_status collect(regrouping *self, sl_startup *first, uint32_t task, sl_error *err) {
     sl_connector_config config = sl_connector_config_for(self->config, task);
     SL_AUTO(sl_startup_free)
     sl_startup old = {.config = &config, .store = self->store, .signals = self->signals};
@@ -74,6 +75,9 @@ static sl_status collect(regrouping *self, uint32_t task, sl_error *err) {
     for (size_t i = 0; i < config.sinks.count; i++)
         SL_TRY(settle_sink(self, &old, i, err));
     SL_TRY(sl_startup_read_restored(&old, err));
+    SL_AUTO(sl_entries_free) sl_entries tables = {0};
+    sl_known_tables_encode(&old.known, 0, &tables);
+    sl_known_tables_merge(&first->known, &tables);
     SL_TRY(sl_gathering_add(&self->gathering, &old.histories, err));
     self->old_count = SL_MAX(self->old_count, SL_MIN(self->gathering.tasks, SL_MAX_TASKS));
     return SL_OK;
@@ -83,7 +87,8 @@ static sl_status begin(regrouping *self, sl_startup *first, uint64_t generation,
     const sl_connector_config *config = self->config;
     sl_beginning beginning = {0};
     SL_TRY(sl_startup_open_source(first, err));
-    SL_TRY(sl_startup_review(first, err));
+    SL_TRY(sl_startup_review_source(first, err));
+    SL_TRY(sl_startup_review_tables(first, err));
     sl_status status = config->source_type->first_position(first->source, &beginning, err);
     if (status == SL_OK)
         sl_resume_begin(&self->gathering.sums, config->source_identity, &beginning, generation);
@@ -101,9 +106,11 @@ static sl_status choose(regrouping *self, sl_startup *first, sl_error *err) {
     const sl_checkpoint *chosen = sums->items[0].chosen;
     if (chosen == NULL || chosen->header.is_reset)
         return begin(self, first, chosen != NULL ? chosen->header.generation + 1 : 1, err);
-    SL_FOR_EACH (sum, sums)
-        if (sum->origin == SL_RESUME_COPIED)
-            sl_startup_log_copy(first, sum);
+    for (size_t i = 0; i < config->sinks.count; i++) {
+        SL_TRY(sl_sealing_check_unlocked(sums->items[i].chosen, err));
+        if (sums->items[i].origin == SL_RESUME_COPIED)
+            sl_startup_log_copy(first, &sums->items[i]);
+    }
     return SL_OK;
 }
 
@@ -124,7 +131,7 @@ static sl_checkpoint *share_for(const regrouping *self, uint32_t task, size_t si
 }
 
 /* Former sinks' checkpoints stay with the tasks that wrote them, until such a sink is put back. */
-static sl_status deal_out(regrouping *self, sl_error *err) {
+static sl_status deal_out(regrouping *self, const sl_startup *first, sl_error *err) {
     const sl_connector_config *config = self->config;
     self->gathering.deal = sl_generation_after(self->gathering.deal);
     SL_AUTO(sl_store_batch_free) sl_store_batch batch = {0};
@@ -139,7 +146,7 @@ static sl_status deal_out(regrouping *self, sl_error *err) {
                                       .sink = config->sinks.items[i].name,
                                       .replaces_all = true,
                                       .note = sl_buffer_bytes(&kept->note)};
-            sl_checkpoint_encode_all(share, sl_store_batch_add(&batch, update));
+            sl_startup_encode(first, share, sl_store_batch_add(&batch, update));
         }
     }
     return sl_store_commit(self->store, config->name, batch.items, batch.count, err);
@@ -155,9 +162,9 @@ sl_status sl_regroup(sl_startup *first, sl_error *err) {
                                   config->source_type->identity_settings, err));
     SL_TRY(bar_others(first, err));
     for (uint32_t task = 0; task < self.old_count; task++)
-        SL_TRY(collect(&self, task, err));
+        SL_TRY(collect(&self, first, task, err));
     SL_TRY(choose(&self, first, err));
-    SL_TRY(deal_out(&self, err));
+    SL_TRY(deal_out(&self, first, err));
     sl_log(&(sl_log_scope){.connector = config->name}, SL_LOG_INFO,
            "dealt the partitions out to %u task%s", config->task_count,
            config->task_count > 1 ? "s" : "");

@@ -2,6 +2,8 @@
 
 #include "engine/checkpoint_codec.h"
 #include "engine/review.h"
+#include "engine/sealing.h"
+#include "engine/sink_names.h"
 
 static sl_sink_history *history_of(sl_histories *histories, const char *name) {
     sl_sink_history *known = sl_resume_find(histories, name);
@@ -27,9 +29,21 @@ static sl_status check_source(const sl_startup *startup, sl_error *err) {
                                   config->source_type->identity_settings, err);
 }
 
+/* *checkpoint is NULL if there are no entries. */
+static sl_status decode(sl_startup *startup, const sl_entries *entries, sl_checkpoint **checkpoint,
+                        sl_error *err) {
+    SL_TRY(sl_checkpoint_decode(entries, checkpoint, err));
+    if (*checkpoint != NULL &&
+        strcmp((*checkpoint)->header.source, startup->config->source_identity) == 0)
+        sl_known_tables_merge(&startup->known, &(*checkpoint)->tables);
+    return sl_sealing_unlock(*checkpoint, startup->config, err);
+}
+
 sl_status sl_startup_read_store(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
     SL_TRY(sl_store_load(startup->store, config->name, config->task, &startup->saved, err));
+    if (config->live_tables != NULL)
+        sl_known_tables_merge(&startup->known, config->live_tables);
     SL_FOR_EACH (sink, &config->sinks)
         *SL_PUSH(&startup->histories) =
             (sl_sink_history){.name = sink->name,
@@ -37,7 +51,7 @@ sl_status sl_startup_read_store(sl_startup *startup, sl_error *err) {
                               .transactional = sink->delivery == SL_TRANSACTIONAL};
     SL_FOR_EACH (saved, &startup->saved.sinks) {
         sl_checkpoint **stored = &history_of(&startup->histories, saved->name)->stored;
-        if (sl_checkpoint_decode(&saved->entries, stored, err) != SL_OK ||
+        if (decode(startup, &saved->entries, stored, err) != SL_OK ||
             (*stored == NULL && sl_fail(err, SL_FATAL,
                                         "the checkpoint is gone; restore state_dir "
                                         "from a backup") != SL_OK))
@@ -80,7 +94,9 @@ static bool takes_table(void *startup, const char *table) {
 
 sl_status sl_startup_open_source(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
+    startup->mirror = sl_review_find_mirror(config);
     sl_source_setup setup = {.config = config->source_config,
+                             .mirror = startup->mirror,
                              .log = sl_connector_log_scope(config),
                              .interrupted = &startup->signals->stopping,
                              .wake = wake,
@@ -95,8 +111,8 @@ sl_status sl_startup_read_restored(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
     for (size_t i = 0; i < config->sinks.count; i++) {
         sl_sink_history *history = &startup->histories.items[i];
-        if (history->transactional && sl_checkpoint_decode(&startup->sinks[i].context.restored,
-                                                           &history->restored, err) != SL_OK)
+        if (history->transactional &&
+            decode(startup, &startup->sinks[i].context.restored, &history->restored, err) != SL_OK)
             return sl_wrap(err, "what sink \"%s\" has committed", history->name);
     }
     return SL_OK;
@@ -114,7 +130,6 @@ uint64_t sl_generation_after(uint64_t generation) {
 
 sl_status sl_startup_choose(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
-    SL_TRY(sl_startup_read_restored(startup, err));
     SL_TRY(check_source(startup, err));
     SL_TRY(sl_resume_choose(&startup->histories, config->source_identity, err));
     const sl_checkpoint *chosen = startup->histories.items[0].chosen;
@@ -128,33 +143,87 @@ sl_status sl_startup_choose(sl_startup *startup, sl_error *err) {
         sl_children_free(&beginning.scans);
         SL_TRY(status);
     }
+    for (size_t i = 0; i < config->sinks.count; i++)
+        SL_TRY(sl_sealing_check_unlocked(startup->histories.items[i].chosen, err));
     startup->standing = (sl_standing){sl_resume_floor(&startup->histories),
                                       startup->histories.items[0].chosen->header.start};
     return SL_OK;
 }
 
-sl_status sl_startup_review(const sl_startup *startup, sl_error *err) {
+/* A format that has keys pins their order when it is reviewed, and all tasks then share that. */
+static bool needs_review(const sl_sink_config *sink) {
+    return sl_sink_has_names(sink) || sl_format_has_keys(&sink->style);
+}
+
+bool sl_startup_needs_known_tables(const sl_connector_config *config) {
+    SL_FOR_EACH (sink, &config->sinks)
+        if (needs_review(sink))
+            return true;
+    return false;
+}
+
+static sl_status list_tables(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
-    const sl_source_facts *facts = config->source_type->facts(startup->source);
-    SL_AUTO(sl_table_list_free) sl_table_list tables = {0};
-    bool has_tables = sl_review_needs_tables(config);
-    /* Each record is held to the same rules, so this is no reason not to start. */
-    if (has_tables && config->source_type->list_tables(startup->source, &tables, err) != SL_OK) {
-        sl_log(&(sl_log_scope){.connector = config->name}, SL_LOG_WARN,
-               "the names of tables and columns were not checked: %s", err->message);
-        has_tables = false;
-    }
-    SL_FOR_EACH (sink, &config->sinks) {
-        if (sink->delivery == SL_TRANSACTIONAL && sink->on_error == SL_ON_ERROR_DEAD_LETTER &&
-            sink->dead_letter_path == NULL)
-            sl_log(&(sl_log_scope){.connector = config->name, .sink = sink->name}, SL_LOG_WARN,
-                   "dead letters are kept in state_dir, and this sink would go on without them if "
-                   "that were lost; set dead_letter_path to lasting storage");
-        SL_TRY(sl_review_rows(sink, facts, err));
-        if (has_tables)
-            SL_TRY(sl_review_tables(config, sink, facts, &tables, NULL, NULL, err));
-    }
+    sl_time now = config->source_type->now(startup->source);
+    sl_status status = config->source_type->list_tables(startup->source, &startup->tables, err);
+    if (status == SL_OK)
+        startup->listed_at = now;
+    if (status != SL_FATAL || sl_startup_needs_known_tables(config))
+        return status;
+    sl_table_list_free(&startup->tables);
+    sl_log(&(sl_log_scope){.connector = config->name}, SL_LOG_WARN,
+           "the tables could not be listed, so new ones are not logged: %s", err->message);
     return SL_OK;
+}
+
+static void tell_tables(sl_sink_handle *sink, const sl_table_list *tables) {
+    const char **taken = sl_alloc(tables->count * sizeof *taken);
+    sink->setup.tables = (sl_strings){taken, 0};
+    SL_FOR_EACH (table, tables)
+        if (sl_sink_takes_table(sink->config, table->name))
+            taken[sink->setup.tables.count++] = table->name;
+}
+
+sl_status sl_startup_review_source(sl_startup *startup, sl_error *err) {
+    const sl_connector_config *config = startup->config;
+    SL_TRY(list_tables(startup, err));
+    for (size_t i = 0; startup->sinks != NULL && i < config->sinks.count; i++)
+        tell_tables(&startup->sinks[i], &startup->tables);
+    SL_FOR_EACH (sink, &config->sinks)
+        SL_TRY(sl_review_source(config, sink, config->source_type->facts(startup->source), err));
+    return SL_OK;
+}
+
+sl_status sl_startup_review_tables(sl_startup *startup, sl_error *err) {
+    const sl_connector_config *config = startup->config;
+    sl_known_tables *known = &startup->known;
+    /* To a connector that remembers no tables, all would be new. */
+    if (startup->listed_at > 0)
+        sl_known_tables_update(known, &startup->tables, startup->listed_at,
+                               known->all.count > 0 ? sl_table_news_logger(config)
+                                                    : (sl_news_listener){0});
+    sl_known_tables_prune(known);
+    SL_FOR_EACH (sink, &config->sinks)
+        SL_TRY(sl_review_names(config, sink, known, err));
+
+    startup->guard = sl_table_guard_new(config, known, startup->listed_at);
+    sl_packer_setup setup = {.config = config,
+                             .source = config->source_type->facts(startup->source),
+                             .guard = startup->guard};
+    SL_FOR_EACH (sink, &config->sinks)
+        if (needs_review(sink))
+            SL_TRY(sl_review_tables(setup, sink, &startup->tables, NULL, NULL, err));
+    return SL_OK;
+}
+
+void sl_startup_encode(const sl_startup *startup, sl_checkpoint *checkpoint, sl_entries *entries) {
+    SL_AUTO(sl_entries_free) sl_entries tables = {0};
+    sl_known_tables_encode(&startup->known, 0, &tables);
+    sl_checkpoint_forget_tables(checkpoint);
+    sl_checkpoint_put_tables(checkpoint, &tables);
+    sl_seal seal = sl_sealing_choose(startup->config, &startup->known);
+    sl_sealing_apply(checkpoint, &seal, startup->config->source_type->has_keys_in_tokens);
+    sl_checkpoint_encode_all(checkpoint, entries);
 }
 
 /* Once any snapshot is done; 0 for no end. */
@@ -176,7 +245,7 @@ sl_status sl_startup_save(sl_startup *startup, sl_error *err) {
                                   .sink = history->name,
                                   .replaces_all = true,
                                   .note = startup->notes[i]};
-        sl_checkpoint_encode_all(history->chosen, sl_store_batch_add(&batch, update));
+        sl_startup_encode(startup, history->chosen, sl_store_batch_add(&batch, update));
     }
     return sl_store_commit(startup->store, config->name, batch.items, batch.count, err);
 }
@@ -189,11 +258,17 @@ int64_t sl_startup_retention_left_ms(const sl_startup *startup, sl_standing stan
 }
 
 void sl_startup_free(sl_startup *startup) {
-    for (size_t i = 0; startup->sinks != NULL && i < startup->config->sinks.count; i++)
+    for (size_t i = 0; startup->sinks != NULL && i < startup->config->sinks.count; i++) {
         sl_sink_destroy(&startup->sinks[i]);
+        free((void *)startup->sinks[i].setup.tables.items);
+    }
     free(startup->sinks);
+    sl_table_list_free(&startup->tables);
+    sl_table_guard_free(startup->guard);
+    sl_known_tables_free(&startup->known);
     if (startup->source != NULL)
         startup->config->source_type->close(startup->source);
+    free(startup->mirror);
     sl_histories_free(&startup->histories);
     sl_saved_free(&startup->saved);
 }

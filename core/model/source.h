@@ -103,6 +103,8 @@ typedef struct sl_source_facts {
     /* Its capture type when it was opened, if that sends only part of a row; otherwise NULL. */
     const char *partial_capture;
     const char *whole_rows_statement; /* The DDL that has it send whole rows. */
+    /* A table and one of its columns whose values are part of each row's id; or NULL. */
+    const char *id_table, *id_column;
 } sl_source_facts;
 
 /* A partition to be read. */
@@ -140,6 +142,7 @@ typedef struct sl_source_type {
     sl_option_table options;
     size_t config_size;
     bool is_divisible;             /* Its partitions can be shared among tasks. */
+    bool has_keys_in_tokens;       /* Its scans are named by values of a key column. */
     const char *identity_settings; /* Those that its identity is made of, for messages. */
 
     /* These three do no I/O. Thread: any. */

@@ -122,20 +122,13 @@ def test_a_key_column_can_only_be_hashed(site, tmp_path, settings):
     assert "is in the primary key" in site.check().wait(1).output
 
 
-def test_a_name_that_matches_nothing_is_warned_of_by_check_and_at_start(site, tmp_path):
+def test_a_name_that_hides_nothing_is_only_warned_of(site, tmp_path):
     simulator = site.simulate(backlog=20, capture=WHOLE)
-    settings = {
-        "exclude_columns": ["Accounts.Balanse"],
-        "mask_columns": ["Nowhere.Owner=null"],
-        "update_columns": ["Nothing"],
-        "ts_column": "Never",
-    }
+    settings = {"tables": ["Accounts", "Transfer"], "ts_column": "Accounts.UpdateAt"}
     for process in site.drain(simulator, TypedSink(tmp_path, **settings)), site.check().wait():
-        warnings = [
-            warning for warning in process.messages("warn") if "matches no column" in warning
-        ]
-        assert [any(name in warning for warning in warnings) for name in settings] == [True] * 4
-        assert 'did you mean "Accounts.Balance"' in process.log
+        tables, ts_column = process.messages("warn")
+        assert 'tables: "Transfer" matches no table; did you mean "Transfers"' in tables
+        assert 'matches no column; did you mean "Accounts.UpdatedAt"' in ts_column
 
 
 @pytest.mark.parametrize(
@@ -145,6 +138,8 @@ def test_a_name_that_matches_nothing_is_warned_of_by_check_and_at_start(site, tm
         ({"mask_columns": ["Owner=hash"]}, "mask_key"),
         ({"mask_columns": ["Owner=hash"], "mask_key": "short"}, "could be guessed"),
         ({"rows": "lookup"}, 'no effect on the format "mod"'),
+        ({"format": "mutation", "rows": "debezium"}, "only for the format of that name"),
+        ({"include_columns": []}, "the list is empty"),
         ({"format": "chronon", "rows": "captured"}, "needs whole ones"),
     ],
 )

@@ -6,10 +6,11 @@ A restart of the simulator with other flags stands for ALTER CHANGE STREAM.
 import re
 
 import pytest
+from kafka_sink import KafkaSink
 from scripted import ORIGIN, at, data
 from test_metrics import Watched
 from truth import assert_exactly_once, utc
-from typed import TypedSink
+from typed import WHOLE, TypedSink
 
 LEAVES_OUT = {
     "exclude_insert": lambda change: change["mod_type"] == "INSERT",
@@ -44,6 +45,23 @@ def test_a_snapshot_needs_each_exclusion_to_be_accepted(site, lake, dialect):
     worker = site.start(simulator, lake, start="snapshot", accept_exclusions=both)
     worker.wait_for_records(lake, 1)
     worker.stop()
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"format": "chronon"}, 'has the format "chronon"'),
+        ({"tombstones": True}, "sends tombstones"),
+        ({"format": "debezium"}, "sends tombstones"),
+    ],
+)
+def test_so_does_a_sink_that_mirrors_the_tables(site, broker, settings, cause):
+    simulator = site.simulate(backlog=20, capture=WHOLE, exclusion=["exclude_delete"])
+    bus = KafkaSink(broker, **settings)
+    message = site.start_bounded(simulator, bus).failure()
+    assert f'sink "{bus.name}" {cause}' in message and "accept_exclusions" in message
+    site.drain(simulator, bus, accept_exclusions=["exclude_delete"])
+    assert bus.count() == 20
 
 
 def test_an_exclusion_that_is_set_later_stops_a_copy_until_it_is_taken_off(site, lake, dialect):

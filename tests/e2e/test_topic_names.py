@@ -65,7 +65,6 @@ def test_check_refuses_topics_that_kafka_takes_for_one(site, broker):
     assert "tables Accounts and audit.Events" in site.check().wait(1).output
 
 
-@pytest.mark.xfail(strict=True, reason="open is not given the tables yet")
 def test_a_start_refuses_them_before_either_has_a_change(site, broker):
     simulator, bus = site.simulate(backlog=20), clashing(broker)
     worker = site.start(simulator, bus, start=simulator.last_commit, end=simulator.last_commit)

@@ -58,6 +58,8 @@ typedef struct sim_options {
     int64_t large_value, schema_changes_every;
     bool mixed_updates;
     sim_capture_switches capture_after;
+    const char *rename;
+    int64_t rename_after;
     const char *script;
 
     int64_t chunk_size, throttle, throttle_rows;

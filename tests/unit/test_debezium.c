@@ -71,7 +71,7 @@ static void expect_map_order(const char *inserted, const char *expected) {
     size_t order[SL_COUNT(names)], count = 0;
     for (sl_bytes rest = sl_text(inserted); sl_bytes_split(&rest, ' ', &names[count]);)
         count++;
-    sl_java_map_order(names, count, order);
+    sl_java_map_order(names, count, sl_java_map_buckets(names, count), order);
     AUTO_BUFFER listed = {0};
     for (size_t i = 0; i < count; i++)
         sl_buffer_printf(&listed, "%s%.*s", i > 0 ? " " : "", SL_SPAN(names[order[i]]));

@@ -69,35 +69,11 @@ static sl_status check_table(const sl_connector_config *connector, const sl_tabl
     return SL_OK;
 }
 
-/* Fills `tables`. */
-static sl_status check_tables(const sl_startup *startup, sl_strings wanted, sl_table_list *tables,
-                              sl_error *err) {
-    const sl_connector_config *connector = startup->config;
-    if (connector->source_type->list_tables(startup->source, tables, err) != SL_OK)
-        return sl_wrap(err, "list the stream's tables");
-    for (size_t i = 0; i < wanted.count; i++)
-        SL_TRY(check_table(connector, tables, wanted.items[i], err));
-    return SL_OK;
-}
-
-/* With its tables, a sink can tell ahead of time whether it would replace newer values. */
-static sl_status check_sink(sl_sink_handle *sink, const sl_table_list *tables, sl_error *err) {
-    SL_AUTO_FREE const char **taken = sl_alloc(tables->count * sizeof *taken);
-    sink->setup.tables = (sl_strings){taken, 0};
-    SL_FOR_EACH (table, tables)
-        if (sl_sink_takes_table(sink->config, table->name))
-            taken[sink->setup.tables.count++] = table->name;
-    sl_status status = sl_sink_check(sink, err);
-    sink->setup.tables = (sl_strings){0};
-    return status;
-}
-
 /* A plugin that keeps one position whatever the writer's name would, once opened, take over from
  * the live connector. Its check gives that position back without doing so. */
-static sl_status check_sinks(sl_startup *startup, const sl_table_list *tables, sl_time from,
-                             bool *has_begun, sl_error *err) {
+static sl_status check_sinks(sl_startup *startup, sl_time from, bool *has_begun, sl_error *err) {
     for (size_t i = 0; i < startup->config->sinks.count; i++)
-        SL_TRY(check_sink(&startup->sinks[i], tables, err));
+        SL_TRY(sl_sink_check(&startup->sinks[i], err));
     SL_TRY(sl_startup_read_restored(startup, err));
     SL_FOR_EACH (history, &startup->histories) {
         const sl_checkpoint *kept = history->restored;
@@ -124,8 +100,9 @@ sl_status sl_replay_rehearse(const sl_replay_plan *plan, sl_store *store, bool *
     SL_TRY(sl_startup_load(&startup, 1, err));
     SL_TRY(sl_startup_open_source(&startup, err));
     SL_TRY(check_is_past(&startup, request, err));
-    SL_AUTO(sl_table_list_free) sl_table_list tables = {0};
-    SL_TRY(check_tables(&startup, request->tables, &tables, err));
-    SL_TRY(check_sinks(&startup, &tables, request->from, has_begun, err));
+    SL_TRY(sl_startup_review_source(&startup, err));
+    for (size_t i = 0; i < request->tables.count; i++)
+        SL_TRY(check_table(&plan->connector, &startup.tables, request->tables.items[i], err));
+    SL_TRY(check_sinks(&startup, request->from, has_begun, err));
     return *has_begun ? SL_OK : check_is_retained(&startup, request->from, err);
 }

@@ -9,6 +9,8 @@
 #include "cli/replay/run.h"
 #include "cli/replay/state.h"
 #include "cli/signals.h"
+#include "cli/storage.h"
+#include "engine/startup.h"
 
 enum { WAIT_MS = 1000 };
 
@@ -59,6 +61,7 @@ typedef struct replay {
 
     /* These are the preparing thread's until it is joined. */
     sl_replay_plan plan;
+    sl_entries live_tables;
     sl_replay_state state;
     bool had_begun;
     int exit_status;
@@ -68,6 +71,7 @@ typedef struct replay {
 static void replay_free(replay *self) {
     sl_replay_state_close(&self->state);
     sl_replay_plan_free(&self->plan);
+    sl_entries_free(&self->live_tables);
     sl_finder_free(&self->finder);
 }
 
@@ -105,6 +109,22 @@ static sl_status read_request(const replay_flags *flags, sl_replay_request *requ
 
 /* Preparing ------------------------------------------------------------------------------------*/
 
+/* What the live connector knows tells a dropped column from a typing error, and keeps a row's key
+ * the same in the replay. */
+static sl_status recall_live_tables(replay *self, sl_error *err) {
+    sl_connector_config *connector = &self->plan.connector;
+    if (!sl_startup_needs_known_tables(connector))
+        return SL_OK;
+    SL_AUTO(sl_storage_close) sl_storage storage = {0};
+    sl_cluster_setup setup = {.config = &self->finder.config.worker};
+    SL_TRY(sl_storage_open(&storage, setup, SL_STORE_READ, err));
+    SL_AUTO(sl_startup_free) sl_startup live = {.config = connector, .store = storage.store};
+    SL_TRY(sl_startup_read_store(&live, err));
+    sl_known_tables_encode(&live.known, 0, &self->live_tables);
+    connector->live_tables = &self->live_tables;
+    return SL_OK;
+}
+
 /* One that has begun is not tried again. Its start may have passed out of retention since, and a
  * sink's check could wait for the very transaction that a kill left open. */
 static sl_status rehearse_if_new(replay *self, sl_error *err) {
@@ -135,6 +155,8 @@ static int prepare(replay *self) {
         return complain(&err);
     if (sl_replay_plan_make(&self->plan, &self->finder.config, &live, self->request, &err) != SL_OK)
         return sl_complain(SL_EXIT_USAGE, "%s", err.message);
+    if (recall_live_tables(self, &err) != SL_OK)
+        return sl_complain(SL_EXIT_FAILED, "read the live connector's state: %s", err.message);
     if (rehearse_if_new(self, &err) != SL_OK || take_state(self, &err) != SL_OK)
         return complain(&err);
     return SL_EXIT_DONE;

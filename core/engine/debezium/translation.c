@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/suggest.h"
+#include "encode/pattern.h"
 #include "engine/config_cluster.h"
 #include "engine/config_kafka.h"
 #include "engine/debezium/converters.h"
@@ -116,9 +117,11 @@ static bool translate_tables(sl_translator *self, const char *property, const ch
     for (const char *at = list; at != NULL && *at != '\0';) {
         SL_AUTO(sl_buffer_free) sl_buffer written = {0};
         take_regex(&at, &written);
-        SL_AUTO_FREE char *regex = sl_bytes_dup(sl_bytes_trim(sl_buffer_bytes(&written)));
-        SL_AUTO_FREE char *pattern =
-            sl_format(regex[strspn(regex, plain)] == '\0' ? "%s" : "/%s/", regex);
+        SL_AUTO_FREE char *entry = sl_bytes_dup(sl_bytes_trim(sl_buffer_bytes(&written)));
+        int prefix = sl_pattern_is_for_future(sl_text(entry)) ? (int)strlen(SL_FUTURE_PREFIX) : 0;
+        const char *regex = entry + prefix;
+        SL_AUTO_FREE char *pattern = sl_format(
+            regex[strspn(regex, plain)] == '\0' ? "%.*s%s" : "%.*s/%s/", prefix, entry, regex);
         if (*pattern != '\0')
             sl_translator_append(self, key, pattern, property);
     }
@@ -163,6 +166,7 @@ static void put_operations(sl_translator *self) {
 
 static void translate_records(sl_translator *self) {
     sl_translator_put(self, SINK("format"), "debezium", "connector.class");
+    sl_translator_put(self, SINK("rows"), "debezium", "connector.class");
     sl_translate_converters(self);
     sl_translate_name_adjustment(self, "schema.name.adjustment.mode");
     translate_table_lists(self);

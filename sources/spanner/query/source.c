@@ -171,6 +171,8 @@ static sl_status open_query(const sl_source_setup *setup, sl_source **out, sl_er
     sl_query *query = sl_alloc(sizeof *query);
     *query = (sl_query){.config = setup->config, .log = setup->log, .free_turns = INT32_MAX};
     query->facts = sl_spanner_facts(&query->config->spanner, &query->fact_texts);
+    query->facts.id_table = query->config->table;
+    query->facts.id_column = query->config->column;
     *out = (sl_source *)query;
     if (connect_and_probe(query, setup->interrupted, err) == SL_OK)
         return SL_OK;
@@ -302,6 +304,7 @@ const sl_source_type sl_query_source = {
     .summary = "The rows of a Cloud Spanner query, in full or from a bookmark on, once or polled.",
     .options = SL_OPTION_TABLE(sl_query_options),
     .config_size = sizeof(sl_query_config),
+    .has_keys_in_tokens = true,
     .identity_settings = "the database, query, params, key and replication",
 
     .validate = sl_query_config_validate,

@@ -69,6 +69,12 @@ void epochs_set_capture(sim_schema *schema, int capture, int64_t at_us) {
     start_epoch(schema, at_us)->capture = capture;
 }
 
+void epochs_rename(sim_schema *schema, int64_t at_us) {
+    sim_epoch *epoch = start_epoch(schema, at_us);
+    for (size_t i = 0; i < schema->table_count; i++)
+        epoch->layouts[i].is_renamed = schema->tables[i].new_name != NULL;
+}
+
 uint32_t epoch_at(const sim_schema *schema, int64_t time_us) {
     uint32_t low = 0;
     for (uint32_t high = schema->epoch_count - 1; low < high;) {

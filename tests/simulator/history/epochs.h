@@ -6,7 +6,7 @@
 
 /* A table in one epoch. Columns go by their position in the table's definition. */
 typedef struct sim_layout {
-    bool exists;
+    bool exists, is_renamed;
     uint32_t created;            /* The epoch that created the table. */
     uint32_t added[MAX_COLUMNS]; /* The epoch that last added each column. */
     sim_column_set columns;
@@ -39,11 +39,20 @@ void epochs_init(sim_schema *schema);
 /* Each starts an epoch, no earlier than the last one, and may move all of them in memory. */
 void epochs_apply(sim_schema *schema, const sim_ddl *ddl, int64_t at_us);
 void epochs_set_capture(sim_schema *schema, int capture, int64_t at_us);
+void epochs_rename(sim_schema *schema, int64_t at_us);
 
 uint32_t epoch_at(const sim_schema *schema, int64_t time_us);
 
 static inline const sim_layout *layout_of(const sim_schema *schema, uint32_t epoch, size_t table) {
     return &schema->epochs[epoch].layouts[table];
+}
+
+static inline const char *layout_name(const sim_table *table, const sim_layout *layout) {
+    return layout->is_renamed ? table->new_name : table->name;
+}
+
+static inline const char *table_name_in(const sim_schema *schema, uint32_t epoch, size_t table) {
+    return layout_name(&schema->tables[table], layout_of(schema, epoch, table));
 }
 
 /* The columns that DDL has added after `epoch`. */

@@ -198,6 +198,9 @@ static size_t commit_limit(const sim_history *history) {
     const sim_capture_switch *next = next_capture_switch(history);
     if (next != NULL && next->after - history->change_count < left)
         left = next->after - history->change_count;
+    int64_t until_rename = options_of(history)->rename_after - history->change_count;
+    if (options_of(history)->rename != NULL && until_rename > 0 && until_rename < left)
+        left = until_rename;
     return left < MAX_CHANGES_PER_COMMIT ? (size_t)left : MAX_CHANGES_PER_COMMIT;
 }
 
@@ -234,6 +237,9 @@ static void alter_if_due(sim_history *history, int64_t at_us) {
         epochs_set_capture(history->schema, next->capture, at_us);
         history->capture_switches_done++;
     }
+    if (options_of(history)->rename != NULL &&
+        options_of(history)->rename_after == history->change_count)
+        epochs_rename(history->schema, at_us);
     if (history->change_count >= history->next_ddl_count && changes_left(history) > 0) {
         epochs_apply(history->schema, &workload->ddl[history->ddl_done++ % workload->ddl_count],
                      at_us);

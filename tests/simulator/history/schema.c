@@ -131,6 +131,14 @@ static void init_table(const sim_schema *schema, sim_table *table,
         table->updatable |= definition->update_shapes[i];
 }
 
+static void plan_rename(sim_schema *schema, const char *flag) {
+    const char *equals = strchr(flag, '=');
+    int table = equals ? schema_find_table(schema, (sim_slice){flag, (size_t)(equals - flag)}) : -1;
+    if (table < 0 || equals[1] == '\0')
+        die(EXIT_USAGE, "--rename: expected OLD=NEW with one of the tables, not \"%s\"", flag);
+    schema->tables[table].new_name = spell_name(schema, equals + 1);
+}
+
 void schema_init(sim_schema *schema, const sim_options *options,
                  const sim_table_definition *definitions, size_t count) {
     bool spaced = is_postgresql(options) && options->json_spaces == QUIRK_ON;
@@ -145,11 +153,15 @@ void schema_init(sim_schema *schema, const sim_options *options,
     spell_type(schema, &schema->bytes_type, TYPE_BYTES, false);
     for (size_t i = 0; i < count; i++)
         init_table(schema, &schema->tables[i], &definitions[i]);
+    if (options->rename != NULL)
+        plan_rename(schema, options->rename);
 }
 
 int schema_find_table(const sim_schema *schema, sim_slice name) {
     for (size_t i = 0; i < schema->table_count; i++) {
-        if (slice_equals_folded(name, schema->tables[i].name))
+        const sim_table *table = &schema->tables[i];
+        if (slice_equals_folded(name, table->name) ||
+            (table->new_name != NULL && slice_equals_folded(name, table->new_name)))
             return (int)i;
     }
     return -1;
@@ -171,6 +183,7 @@ void schema_free(sim_schema *schema) {
             free_type(&table->columns[i].type);
         }
         free(table->name);
+        free(table->new_name);
     }
     free_type(&schema->bytes_type);
     free(schema->epochs);

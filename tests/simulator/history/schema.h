@@ -86,7 +86,7 @@ typedef enum sim_watch { WATCH_NOTHING, WATCH_LISTED_COLUMNS, WATCH_ALL_COLUMNS 
 /* All the columns that a table ever has. Its layouts say which of them it has when. */
 typedef struct sim_table {
     const sim_table_definition *definition;
-    char *name;
+    char *name, *new_name; /* The second is NULL unless --rename gives it one. */
     sim_column columns[MAX_COLUMNS];
     size_t column_count;
     uint8_t member_order[MAX_COLUMNS]; /* Positions, in the order of a JSON object's members. */

@@ -83,7 +83,7 @@ void truth_write(sim_truth *truth, const sim_change *change, size_t mod_index, c
     buffer_append_text(line, "{\"commit_timestamp\":\"");
     timestamp_append(line, timestamp_at(change->commit_us), (sim_time_style){.padded = true});
     buffer_printf(line, "\",\"table\":\"%s\",\"mod_type\":\"%s\",\"keys\":",
-                  schema->tables[change->table].name, change_mod_type(change));
+                  table_name_in(schema, change->epoch, change->table), change_mod_type(change));
     change_append_image(line, schema, change, IMAGE_KEYS);
     buffer_append_text(line, ",\"new_values\":");
     change_append_image(line, schema, change, IMAGE_NEW_VALUES);

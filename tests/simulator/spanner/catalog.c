@@ -80,9 +80,9 @@ static void add_watch(const builder *build, const sim_table *table, const sim_la
 /* Privileges hide tables and columns, and a key unless all of it is granted, but not what the
  * stream watches. */
 static void add_table(const builder *build, const sim_table *table, const sim_layout *layout) {
-    const char *dot = strchr(table->name, '.');
-    const char *name = dot ? dot + 1 : table->name;
-    char *schema = slice_duplicate(dot ? (sim_slice){table->name, (size_t)(dot - table->name)}
+    const char *full_name = layout_name(table, layout), *dot = strchr(full_name, '.');
+    const char *name = dot ? dot + 1 : full_name;
+    char *schema = slice_duplicate(dot ? (sim_slice){full_name, (size_t)(dot - full_name)}
                                        : slice_of(build->default_schema));
     if (table->granted != 0)
         execute(build, "INSERT INTO tables VALUES (%Q, %Q, %Q, 'BASE TABLE', NULL, 'COMMITTED')",

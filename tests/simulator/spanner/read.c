@@ -79,7 +79,7 @@ static bool prepare(table_read *read, sim_store *store, sim_slice message, sim_s
     sim_slice index = pb_find(message, READ_INDEX).bytes;
     int table = schema_find_table(schema, name);
     if (table < 0 || !layout_of(schema, epoch, (size_t)table)->exists ||
-        !is_spelt_right(schema, name, schema->tables[table].name))
+        !is_spelt_right(schema, name, table_name_in(schema, epoch, (size_t)table)))
         return status_fail(status, CODE_NOT_FOUND, "Table not found: %.*s", SLICE_ARGS(name));
     if (index.size > 0)
         return status_fail(status, CODE_NOT_FOUND, "Index not found on table %.*s: %.*s",

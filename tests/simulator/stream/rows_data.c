@@ -120,7 +120,7 @@ static void write_field(const writer *write, const sim_shape *field, const sim_c
         write_bool(write, change->is_last_in_partition);
         break;
     case FIELD_TABLE_NAME:
-        write_text(write, write->schema->tables[change->table].name);
+        write_text(write, table_name_in(write->schema, change->epoch, change->table));
         break;
     case FIELD_COLUMN_TYPES:
         write_column_types(write, field, change);

@@ -261,7 +261,7 @@ void proto_rows_write_data(sim_buffer *out, const sim_rows *rows, const sim_chan
     change_append_transaction_id(message, schema, changes);
     pb_end(message, start);
     write_number(message, DATA_IS_LAST, changes->is_last_in_partition);
-    pb_write_text(message, DATA_TABLE, schema->tables[changes->table].name);
+    pb_write_text(message, DATA_TABLE, table_name_in(schema, changes->epoch, changes->table));
     write_columns(message, rows, changes);
     for (const sim_change *change = changes; change < changes + changes->mod_count; change++) {
         start = pb_begin(message, DATA_MODS);

@@ -1,0 +1,136 @@
+"""A key column that a sink hashes is in no stored position, export or offset."""
+
+import base64
+import json
+import re
+
+import pytest
+from api import LOOPBACK, Api
+from kafka_sink import KafkaSink
+from sinks import FileSink, JournalSink
+from test_query import following, query, tickets
+from test_routing import KEY, hashed
+
+OTHER_KEY = KEY[::-1]
+
+
+def stored(site):
+    return b"".join(path.read_bytes() for path in site.state_dir.glob("state.db*"))
+
+
+def exported(site):
+    export = json.loads(site.spanline("state", "export", site.config, "bank").wait().output)
+    entries = [s["entries"] for task in export["tasks"] for s in task["sinks"]]
+    return b"".join(k.encode() + base64.b64decode(v) for e in entries for k, v in e.items())
+
+
+def half_snapshot(site, sink):
+    """Kills a worker while it reads Transfers, whose key starts with Region."""
+    simulator = site.simulate(rows=900, backlog=4000, rate=0, throttle_rows=600)
+    sink.settings["tables"] = ["Transfers"]
+    worker = site.start(simulator, sink, start="snapshot")
+    worker.wait_for_records(sink, 30)
+    worker.kill()
+    assert "stream follows" not in worker.log
+    simulator.restart(throttle_rows=None)
+    return simulator
+
+
+def finish_snapshot(site, simulator, sink):
+    worker = site.start(simulator, sink, start="snapshot")
+    worker.wait_for_log("stream follows")
+    worker.stop()
+    last = {json.dumps(c["keys"]): c for c in simulator.truth() if c["table"] == "Transfers"}
+    keys = [mod["keysJson"] for mod in sink.records()]
+    assert len(keys) == len(set(keys)) == sum(c["mod_type"] != "DELETE" for c in last.values())
+
+
+@pytest.mark.parametrize("is_hashed", [True, False])
+def test_a_snapshots_position_shows_no_hashed_key(site, broker, is_hashed):
+    column = "Region" if is_hashed else "Memo"
+    bus = KafkaSink(broker, mask_columns=[f"Transfers.{column}=hash"], mask_key=KEY)
+    simulator = half_snapshot(site, bus)
+    in_store, in_export = stored(site), exported(site)
+    topic = b"".join(base64.b64decode(m["value"] or "") for m in broker.read(bus.checkpoints))
+    for place in in_store, in_export, topic:
+        assert b"snapshot/" in place or place is topic
+        assert bool(re.search(b"americas|apac|emea", place)) != is_hashed
+    finish_snapshot(site, simulator, bus)
+
+
+def test_a_sealed_position_needs_its_key_only_until_the_snapshot_is_done(site, tmp_path):
+    sink = JournalSink(tmp_path, mask_columns=["Region=hash"], mask_key=KEY)
+    simulator = half_snapshot(site, sink)
+    sink.settings["mask_key"] = OTHER_KEY
+    message = site.start(simulator, sink, start="snapshot").failure()
+    assert "sealed with a mask_key which no sink has now" in message
+    assert "sealed" in site.check().wait(1).output
+
+    sink.settings["mask_key"] = KEY
+    finish_snapshot(site, simulator, sink)
+    sink.settings["mask_key"] = OTHER_KEY
+    site.configure(simulator, sink, start="snapshot")
+    site.check().wait()
+
+
+def test_a_querys_shards_and_last_keys_are_sealed(site, tmp_path):
+    simulator = tickets(site, 3000, throttle_rows=1500)
+    sink = JournalSink(tmp_path, mask_columns=["TicketId=hash"], mask_key=KEY)
+    source = query(query="SELECT TicketId + 77770000 AS TicketId, Status FROM Tickets", shards=3)
+    settings = {"listen": LOOPBACK, "log_level": "debug"}
+    api = Api(site.start(simulator, sink, worker=settings, **source))
+    api.worker.wait_for_records(sink, 300)
+    offsets = api.get("/connectors/bank/offsets")["offsets"]
+    shown = json.dumps([offsets, api.detail()])
+    api.worker.kill()
+    assert len(offsets) == 3 and len(sink.records()) < 3000
+    for place in stored(site), exported(site), (shown + api.worker.log).encode():
+        assert not re.search(rb"\b7777\d{4}\b", place)
+
+    simulator.restart(throttle_rows=None)
+    site.run().wait()
+    ids = sorted(json.loads(mod["keysJson"])["TicketId"] for mod in sink.records())
+    assert ids == sorted(hashed(str(77770001 + n)) for n in range(3000))
+
+
+def test_the_rows_passed_at_a_bookmark_are_sealed_and_still_not_repeated(site, tmp_path):
+    simulator = tickets(site, 2500)
+    sink = JournalSink(tmp_path, mask_key=KEY)
+    site.start(simulator, sink, **following("Batch")).wait()
+    clear = json.loads(site.spanline("state", "export", site.config, "bank").wait().output)
+    parts = [v for k, v in clear["tasks"][0]["sinks"][0]["entries"].items() if "passed/" in k]
+    identity = base64.b64decode(parts[0])[:16]
+    assert identity in exported(site)
+
+    sink.settings["mask_columns"] = ["TicketId=hash"]
+    for _ in range(2):
+        site.start(simulator, sink, **following("Batch")).wait()
+        assert identity not in exported(site) and len(sink.records()) == 2500
+
+
+def test_a_position_whose_key_is_lost_can_be_reset(site, tmp_path):
+    simulator = tickets(site, 20)
+    sink = JournalSink(tmp_path, mask_columns=["TicketId=hash"], mask_key=KEY)
+    site.start(simulator, sink, **following("UpdatedAt")).wait()
+    sink.settings["mask_key"] = OTHER_KEY
+    source = following("UpdatedAt", poll_interval="1h")
+    api = Api(site.start(simulator, sink, worker={"listen": LOOPBACK}, **source))
+    api.worker.wait_for_log("reset the connector's offsets")
+    api.stop()
+    api.expect(200, "DELETE", "/connectors/bank/offsets")
+    api.resume()
+    api.worker.wait_for_records(sink, 40)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"mask_columns": ["UpdatedAt=null"]},
+        {"exclude_columns": ["Tickets.Updated*"]},
+        {"include_columns": ["Status"]},
+    ],
+)
+def test_the_bookmark_is_in_every_id_so_it_cannot_be_hidden(site, tmp_path, settings):
+    sink = FileSink(tmp_path, **settings)
+    message = site.start(tickets(site, 5), sink, **following("UpdatedAt")).failure()
+    assert "column UpdatedAt is part of every record's id" in message

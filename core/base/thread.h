@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/macros.h"
@@ -29,6 +30,11 @@ static inline void sl_monitor_notify(sl_monitor *monitor) {
 static inline sl_monitor *sl_monitor_lock(sl_monitor *monitor) {
     pthread_mutex_lock(&monitor->mutex);
     return monitor;
+}
+
+/* False if another thread has the lock. */
+static inline bool sl_monitor_try_lock(sl_monitor *monitor) {
+    return pthread_mutex_trylock(&monitor->mutex) == 0;
 }
 
 static inline void sl_monitor_unlock(sl_monitor *monitor) {

@@ -3,12 +3,14 @@
 #include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/storage.h"
+#include "cli/watchdog.h"
 #include "engine/definition.h"
 #include "engine/posted.h"
 
 sl_status sl_finder_open(sl_finder *finder, const char *path, sl_error *err) {
     finder->config.source_types = sl_source_types;
     SL_TRY(sl_read_config(path, &finder->file, &finder->config, err));
+    sl_watchdog_set_timeout(finder->config.worker.shutdown_timeout_ms);
     finder->policy = sl_api_policy(&finder->config.worker, path, &finder->private_paths);
     return SL_OK;
 }

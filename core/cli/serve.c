@@ -9,6 +9,7 @@
 #include "cli/shutdown.h"
 #include "cli/signals.h"
 #include "cli/storage.h"
+#include "cli/watchdog.h"
 #include "rpc/loop.h"
 
 enum { REDRAW_MS = 250, TEND_MS = 1000 };
@@ -78,6 +79,13 @@ static void reload(const sl_admin *admin, const sl_service *service) {
                service->path, err.message);
 }
 
+/* Running tasks report a loss themselves. This has the store save a copy while none is running. */
+static void watch_store(const sl_admin *admin) {
+    sl_error err;
+    if (sl_store_check_intact(admin->store, &err) != SL_OK)
+        sl_log(NULL, SL_LOG_DEBUG, "%s", err.message);
+}
+
 static sl_status run_until_stop(sl_admin *admin, const sl_service *service, sl_error *err) {
     bool show_progress = service->show_progress && sl_log_has_status_line();
     sl_progress_line line = {0};
@@ -92,6 +100,7 @@ static sl_status run_until_stop(sl_admin *admin, const sl_service *service, sl_e
         if (number == SIGHUP)
             reload(admin, service);
         status = admin->cluster != NULL ? sl_cluster_tend(admin->cluster, err) : SL_OK;
+        watch_store(admin);
         sl_worker_tend(admin->worker);
     }
     if (show_progress)
@@ -118,6 +127,8 @@ static void stop(sl_admin *admin) {
     sl_worker *worker = admin->worker;
     sl_worker_stop(worker);
     sl_shutdown shutdown = sl_shutdown_begin(admin->config->worker.shutdown_timeout_ms);
+    if (admin->cluster != NULL)
+        sl_cluster_prepare_to_stop(admin->cluster);
     while (sl_worker_run_count(worker, NULL) > 0) {
         const char *reason = sl_shutdown_wait(&shutdown);
         if (reason != NULL)
@@ -196,6 +207,8 @@ static int run_worker(sl_admin *admin, const sl_service *service, sl_server **se
         sl_cluster_leave(admin->cluster);
     else if (take_tally(admin->worker, NULL).failed > 0)
         exit_status = SL_EXIT_FAILED;
+    else if (sl_store_check_intact(admin->store, &err) != SL_OK)
+        exit_status = report(&err);
     sl_server_close(server);
     sl_roster_free(&admin->roster);
     sl_worker_join(admin->worker);
@@ -230,6 +243,7 @@ static int serve(const sl_service *service) {
 }
 
 int sl_serve(const sl_service *service) {
+    sl_watchdog_set_timeout(service->config->worker.shutdown_timeout_ms);
     sl_services_start();
     int exit_status = serve(service);
     sl_services_stop();

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/signals.h"
+#include "cli/watchdog.h"
 
 enum {
     REPEAT_GRACE_MS = 500, /* A shell and a wrapper may each pass on one Ctrl-C. */
@@ -11,6 +12,7 @@ enum {
 };
 
 sl_shutdown sl_shutdown_begin(int64_t timeout_ms) {
+    sl_watchdog_arm();
     return (sl_shutdown){.begun_ms = sl_clock_ms(), .timeout_ms = timeout_ms};
 }
 

@@ -9,6 +9,7 @@ typedef struct sl_shutdown {
     bool is_announced;
 } sl_shutdown;
 
+/* Also arms the watchdog, so the process must end within the timeout. */
 sl_shutdown sl_shutdown_begin(int64_t timeout_ms);
 /* Waits to be woken, for a second at most, and gives NULL. Or else it says why the process should
  * leave without its sinks, in words that follow "not finished". */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/timestamp.h"
+#include "cli/watchdog.h"
 
 /* Ignored by default, so it is harmless to any process that shares our group. */
 #define WAKE_UP SIGURG
@@ -31,6 +32,7 @@ void sl_process_prepare(void) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
+    sl_watchdog_start();
 }
 
 void sl_process_wake(void) {
@@ -41,5 +43,7 @@ int sl_process_wait(int64_t wait_ms) {
     sigset_t signals = awaited_signals();
     struct timespec timeout = {wait_ms / 1000, wait_ms % 1000 * SL_MILLISECOND};
     int number = sigtimedwait(&signals, NULL, &timeout);
+    if (sl_signal_asks_to_stop(number))
+        sl_watchdog_arm();
     return SL_MAX(number, 0);
 }

@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Blocks them, and raises the limit on open files. Call it before a plugin or gRPC can start a
- * thread, which would otherwise be killed by them. */
+/* Blocks them, raises the limit on open files, and starts the watchdog. Call it before a plugin or
+ * gRPC can start a thread, which would otherwise be killed by them. */
 void sl_process_prepare(void);
 /* Gives SIGTERM, SIGINT or SIGHUP; anything else means that it was woken or has waited enough. */
 int sl_process_wait(int64_t wait_ms);

@@ -1,4 +1,5 @@
-/* `spanline state export` and `import` move a connector, with its position, between stores. */
+/* `spanline state export` and `import` move a connector, with its position, between stores.
+ * `accept-loss` lets a cluster start after one of its topics was deleted. */
 #include <stdio.h>
 
 #include "admin/secrets.h"
@@ -7,6 +8,7 @@
 #include "base/policy.h"
 #include "cli/command.h"
 #include "cli/storage.h"
+#include "cluster/loss.h"
 #include "engine/definition.h"
 #include "engine/flat.h"
 #include "engine/offsets.h"
@@ -201,6 +203,58 @@ static int run_import(const void *flags, sl_strings operands) {
     return move(operands, true);
 }
 
+/* Or a later loss would show them as if they were its own. */
+static sl_status forget_last_positions(sl_store *store, sl_error *err) {
+    json_auto_t *definitions = json_object(), *changes = json_pack("{s:n}", SL_LAST_POSITION_KIND);
+    SL_TRY(sl_store_load_definitions(store, definitions, err));
+    const char *name;
+    json_t *kinds;
+    json_object_foreach (definitions, name, kinds) {
+        const char *position = sl_flat_get(kinds, SL_LAST_POSITION_KIND);
+        if (position == NULL)
+            continue;
+        sl_log(&(sl_log_scope){.connector = name}, SL_LOG_INFO, "had reached %s", position);
+        SL_TRY(sl_store_define(store, name, changes, err));
+    }
+    return SL_OK;
+}
+
+static int run_accept_loss(const void *flags, sl_strings operands) {
+    (void)flags;
+    SL_AUTO(place_free) place self = {.config.source_types = sl_source_types};
+    sl_error err;
+    if (sl_read_config(operands.items[0], &self.file, &self.config, &err) != SL_OK)
+        return sl_complain(SL_EXIT_USAGE, "%s", err.message);
+    if (!sl_is_clustered(&self.config.worker))
+        return sl_complain(
+            SL_EXIT_USAGE,
+            "%s has no worker.cluster. A lone worker starts anew with a new state_dir",
+            operands.items[0]);
+    sl_log_configure(self.config.worker.log_level, (sl_log_format)self.config.worker.log_format);
+    sl_services_start();
+    sl_cluster_setup setup = {.config = &self.config.worker, .accepts_loss = true};
+    sl_status status = sl_storage_open(&self.storage, setup, SL_STORE_WRITE, &err);
+    if (status == SL_OK)
+        status = forget_last_positions(self.storage.store, &err);
+    sl_storage_close(&self.storage);
+    sl_services_stop();
+    return status == SL_OK ? SL_EXIT_DONE : sl_complain(SL_EXIT_FAILED, "%s", err.message);
+}
+
+static const sl_command accept_loss_command = {
+    .name = "accept-loss",
+    .operands = "FILE",
+    .summary = "Let a cluster start after one of its topics was deleted",
+    .description =
+        "Lets the cluster that FILE configures start with what its topics still hold. A connector "
+        "whose\nposition was lost begins at its start again, which may skip or repeat changes. "
+        "Stop "
+        "all workers\nfirst.",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_accept_loss,
+};
+
 static const sl_command export_command = {
     .name = "export",
     .operands = "FILE NAME",
@@ -231,7 +285,9 @@ static const sl_command import_command = {
 const sl_command sl_state_command = {
     .name = "state",
     .operands = "COMMAND",
-    .summary = "Move a connector between a lone worker and a cluster",
-    .description = "Moves a connector with its position, so that it loses and repeats nothing.",
-    .subcommands = (const sl_command *const[]){&export_command, &import_command, NULL},
+    .summary = "Move a connector with its position, or accept lost state",
+    .description = "Moves a connector with its position, so that it loses and repeats nothing, "
+                   "or\nlets a cluster go on after it has lost a topic.",
+    .subcommands =
+        (const sl_command *const[]){&export_command, &import_command, &accept_loss_command, NULL},
 };

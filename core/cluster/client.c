@@ -197,12 +197,15 @@ static const char *remedy(rd_kafka_resp_err_t code) {
                "group.min.session.timeout.ms and group.max.session.timeout.ms";
     case RD_KAFKA_RESP_ERR_INCONSISTENT_GROUP_PROTOCOL:
         return "Another program uses this consumer group; choose another worker.cluster.group";
+    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
+        return "Kafka takes dots and underscores in a topic's name for the same; choose another "
+               "worker.cluster.group";
     case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
     case RD_KAFKA_RESP_ERR_INVALID_CONFIG:
         return "Change worker.cluster.replication_factor, or create the topic first";
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
-        return "This worker was cut off for over an hour, or one of the cluster's topics was "
-               "deleted; start it again";
+        return "This worker was cut off for over an hour, or the topic was deleted and created "
+               "again; start the worker again";
     case RD_KAFKA_RESP_ERR__INVALID_ARG:
         return "Correct worker.cluster.properties";
     default:

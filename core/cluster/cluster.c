@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "cluster/shared_store.h"
+#include "cluster/topic_guard.h"
+#include "engine/offsets.h"
 
 /* Every worker reports each second, and hears its own reports too. */
 enum { SILENCE_MS = 4000 };
@@ -10,6 +12,7 @@ enum { SILENCE_MS = 4000 };
 struct sl_cluster {
     const sl_worker_config *config;
     sl_journal journal;
+    sl_topic_guard guard;
     sl_store *store;
     sl_roster *roster;
     sl_worker *worker;
@@ -28,7 +31,9 @@ sl_status sl_cluster_open(sl_cluster_setup setup, sl_cluster **out, sl_error *er
                                     .is_read_only = setup.is_read_only,
                                     .on_change = setup.wake};
     sl_monitor_init(&cluster->monitor);
-    if (sl_journal_open(&cluster->journal, setup.interrupted, err) != SL_OK)
+    if (sl_journal_open(&cluster->journal, setup.interrupted, err) != SL_OK ||
+        sl_topic_guard_admit(&cluster->journal, setup.accepts_loss, setup.interrupted, err) !=
+            SL_OK)
         return sl_wrap(err, "cluster");
     cluster->store = sl_shared_store_new(&cluster->journal, &cluster->membership);
     *out = cluster;
@@ -40,6 +45,7 @@ void sl_cluster_close(sl_cluster **pointer) {
     sl_cluster *cluster = *pointer;
     if (cluster == NULL)
         return;
+    sl_topic_guard_stop(&cluster->guard);
     sl_store_close(cluster->store);
     sl_journal_close(&cluster->journal);
     sl_monitor_destroy(&cluster->monitor);
@@ -91,6 +97,7 @@ sl_status sl_cluster_join(sl_cluster *cluster, sl_roster *roster, sl_worker *wor
                                  .on_change = on_assignment,
                                  .context = cluster};
     SL_TRY(sl_membership_start(setup, &cluster->membership, err));
+    sl_topic_guard_start(&cluster->guard, &cluster->journal);
     set_member(cluster, true);
     offer(cluster);
     sl_log(NULL, SL_LOG_INFO, "cluster: joining group %s at %s", setup.config->group,
@@ -112,6 +119,51 @@ static sl_status look_at_journal(sl_cluster *cluster, bool *has_changed, sl_erro
     cluster->was_silent = is_silent;
     *err = journal->failure;
     return err->status == SL_OK ? SL_OK : sl_wrap(err, "cluster");
+}
+
+typedef struct position_search {
+    sl_store *store;
+    json_t *positions;
+} position_search;
+
+/* The store still has in memory what the topic held, for all of the connector's tasks. */
+static void find_position(void *context, const sl_task_view *task) {
+    position_search *search = context;
+    SL_AUTO(sl_checkpoint_free) sl_checkpoint *position = NULL;
+    sl_error ignored;
+    if (task->config == NULL || task->config->source_type->earliest == NULL ||
+        json_object_get(search->positions, task->name) != NULL ||
+        sl_offsets_read(task->config, search->store, &position, &ignored) != SL_OK ||
+        position == NULL)
+        return;
+    json_object_set_new(search->positions, task->name,
+                        json_string(position->floor < position->header.start
+                                        ? "only a part of its snapshot"
+                                        : sl_time_format(position->floor).text));
+}
+
+static bool may_have_lost_topic(sl_journal *journal) {
+    SL_LOCKED(&journal->monitor);
+    return journal->may_have_lost_topic;
+}
+
+void sl_cluster_prepare_to_stop(sl_cluster *cluster) {
+    if (cluster->membership == NULL)
+        return;
+    sl_topic_guard_stop(&cluster->guard);
+    if (!may_have_lost_topic(&cluster->journal))
+        return;
+    json_auto_t *positions = json_object();
+    sl_worker_visit(cluster->worker, NULL, find_position,
+                    &(position_search){cluster->store, positions});
+    const char *connector;
+    json_t *position;
+    json_object_foreach (positions, connector, position)
+        sl_log(&(sl_log_scope){.connector = connector}, SL_LOG_WARN, "had reached %s",
+               json_string_value(position));
+    sl_error err;
+    if (sl_topic_guard_leave_evidence(&cluster->journal, positions, &err) != SL_OK)
+        sl_log(NULL, SL_LOG_WARN, "cluster: the last positions were not saved: %s", err.message);
 }
 
 sl_status sl_cluster_tend(sl_cluster *cluster, sl_error *err) {
@@ -162,7 +214,15 @@ static int64_t silence_ms(sl_journal *journal) {
     return sl_clock_ms() - journal->heard_ms;
 }
 
+static sl_error failure_of(sl_journal *journal) {
+    SL_LOCKED(&journal->monitor);
+    return journal->failure;
+}
+
 char *sl_cluster_trouble(sl_cluster *cluster) {
+    sl_error failure = failure_of(&cluster->journal);
+    if (failure.status != SL_OK)
+        return sl_strdup(failure.message);
     int64_t silent_ms = silence_ms(&cluster->journal);
     if (silent_ms > SILENCE_MS)
         return sl_format("the cluster's Kafka brokers at %s have not answered for %s, so nothing "

@@ -15,11 +15,12 @@ typedef struct sl_cluster sl_cluster;
 typedef struct sl_cluster_setup {
     const sl_worker_config *config;
     bool is_read_only;
+    bool accepts_loss;              /* Of a topic, which is otherwise refused. */
     const atomic_bool *interrupted; /* Of opening. May be NULL, as may the next. */
     void (*wake)(void);             /* Asks for sl_cluster_tend. Runs on any thread. */
 } sl_cluster_setup;
 
-/* Creates or checks the topics, and reads them. */
+/* Creates or checks the topics, and reads them. Refuses one that has lost what it held. */
 SL_MUST_USE sl_status sl_cluster_open(sl_cluster_setup setup, sl_cluster **cluster, sl_error *err);
 /* Accepts NULL in *pointer, and leaves it there. */
 void sl_cluster_close(sl_cluster **pointer);
@@ -33,6 +34,9 @@ SL_MUST_USE sl_status sl_cluster_join(sl_cluster *cluster, sl_roster *roster, sl
                                       sl_error *err);
 /* Follows other workers' changes. Fails if the worker cannot go on. */
 SL_MUST_USE sl_status sl_cluster_tend(sl_cluster *cluster, sl_error *err);
+/* Before the wait for its tasks, which may use up the time: if a topic has been lost, leaves the
+ * connectors' positions where the next start finds them. */
+void sl_cluster_prepare_to_stop(sl_cluster *cluster);
 /* Once its tasks have stopped: hands them over. */
 void sl_cluster_leave(sl_cluster *cluster);
 

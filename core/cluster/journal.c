@@ -74,8 +74,13 @@ static bool take(sl_journal *journal, const rd_kafka_message_t *message) {
     if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR &&
         message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         if (sl_kafka_fail(&journal->consumer, message->err, rd_kafka_message_errstr(message),
-                          &err) == SL_FATAL)
+                          &err) == SL_FATAL &&
+            journal->failure.status == SL_OK) {
+            if (topic != SL_TOPIC_COUNT)
+                sl_error_prepend(&err, "topic %s", journal->topics[topic]);
             journal->failure = err;
+            journal->may_have_lost_topic = message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET;
+        }
         return journal->failure.status != SL_OK;
     }
     journal->heard_ms = sl_clock_ms();
@@ -87,6 +92,10 @@ static bool take(sl_journal *journal, const rd_kafka_message_t *message) {
     } else if (sl_bytes_equal(key, PROBE_KEY)) {
         take_probe(journal, topic, value);
         sl_monitor_notify(&journal->monitor);
+    } else if (sl_bytes_equal(key, SL_CREATED_KEY)) {
+        journal->marks[topic].is_created = true;
+    } else if (sl_bytes_equal(key, SL_PAIRED_KEY)) {
+        journal->marks[topic].is_paired = true;
     } else if (topic == SL_TOPIC_STATE) {
         take_state(journal, key, value);
     } else if (topic == SL_TOPIC_CONFIG) {
@@ -237,6 +246,14 @@ void sl_journal_close(sl_journal *journal) {
         free(journal->topics[topic]);
     sl_monitor_destroy(&journal->monitor);
     sl_monitor_destroy(&journal->sending);
+}
+
+void sl_journal_fail_with_loss(sl_journal *journal, const sl_error *cause) {
+    SL_LOCKED(&journal->monitor);
+    if (journal->failure.status == SL_OK)
+        journal->failure = *cause;
+    journal->may_have_lost_topic = true;
+    sl_monitor_notify(&journal->monitor);
 }
 
 /* Writing --------------------------------------------------------------------------------------*/

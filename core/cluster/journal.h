@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "cluster/loss.h"
 #include "cluster/mirror.h"
 #include "cluster/topics.h"
 
@@ -34,15 +35,20 @@ typedef struct sl_journal {
     SL_VECTOR(sl_heard) reports; /* Each worker's last. */
     SL_VECTOR(const sl_claim *) watchers;
     bool is_read[SL_TOPIC_COUNT]; /* To the end, once. */
+    sl_topic_marks marks[SL_TOPIC_COUNT];
     uint64_t probes_back[SL_TOPIC_COUNT];
     int64_t heard_ms; /* When anything last came. */
     sl_error failure;
+    bool may_have_lost_topic; /* That is what the failure is. */
 } sl_journal;
 
 /* Returns once the topics have been read to their ends. The caller closes it, on failure too. */
 SL_MUST_USE sl_status sl_journal_open(sl_journal *journal, const atomic_bool *interrupted,
                                       sl_error *err);
 void sl_journal_close(sl_journal *journal);
+
+/* Makes the journal fail for good, because a topic is no longer the one that it has read. */
+void sl_journal_fail_with_loss(sl_journal *journal, const sl_error *cause);
 
 /* Waits until all that was written to the topic before this call has been read, or was aborted. */
 SL_MUST_USE sl_status sl_journal_catch_up(sl_journal *journal, sl_log_topic topic,

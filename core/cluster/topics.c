@@ -34,20 +34,26 @@ typedef struct topic_facts {
     int broker_count, replica_count;
 } topic_facts;
 
+/* Of one topic, or with NULL of all. Owns: on SL_OK, the caller destroys *metadata. */
+static sl_status get_metadata(sl_kafka *client, rd_kafka_topic_t *topic, sl_patience patience,
+                              const rd_kafka_metadata_t **metadata, sl_error *err) {
+    /* It cannot be resumed, and a distant broker may need more than a slice. */
+    for (int wait_ms = SL_KAFKA_SLICE_MS;
+         rd_kafka_metadata(client->handle, topic == NULL, topic, metadata, wait_ms) !=
+         RD_KAFKA_RESP_ERR_NO_ERROR;
+         wait_ms = SL_MIN(2 * wait_ms, 8 * SL_KAFKA_SLICE_MS)) {
+        rd_kafka_poll(client->handle, RECHECK_MS);
+        SL_TRY(sl_kafka_keep_waiting(client, patience, err));
+    }
+    return SL_OK;
+}
+
 static sl_status ask(sl_kafka *client, const char *name, sl_patience patience, topic_facts *facts,
                      sl_error *err) {
     rd_kafka_topic_t *topic = rd_kafka_topic_new(client->handle, name, NULL);
     const rd_kafka_metadata_t *metadata = NULL;
-    sl_status status =
-        topic != NULL ? SL_OK : sl_kafka_fail(client, rd_kafka_last_error(), NULL, err);
-    /* It cannot be resumed, and a distant broker may need more than a slice. */
-    for (int wait_ms = SL_KAFKA_SLICE_MS;
-         status == SL_OK && rd_kafka_metadata(client->handle, 0, topic, &metadata, wait_ms) !=
-                                RD_KAFKA_RESP_ERR_NO_ERROR;
-         wait_ms = SL_MIN(2 * wait_ms, 8 * SL_KAFKA_SLICE_MS)) {
-        rd_kafka_poll(client->handle, RECHECK_MS);
-        status = sl_kafka_keep_waiting(client, patience, err);
-    }
+    sl_status status = topic != NULL ? get_metadata(client, topic, patience, &metadata, err)
+                                     : sl_kafka_fail(client, rd_kafka_last_error(), NULL, err);
     if (status == SL_OK) {
         *facts = (topic_facts){metadata->topic_cnt > 0 ? metadata->topics->err
                                                        : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART,
@@ -80,6 +86,28 @@ sl_status sl_topic_find(sl_kafka *client, const char *name, sl_patience patience
     topic_facts facts = {0};
     SL_TRY(find(client, name, patience, &facts, err));
     *exists = facts.state == RD_KAFKA_RESP_ERR_NO_ERROR;
+    return SL_OK;
+}
+
+/* Another group's name may begin like this one's task topics, so all of the name must fit. */
+static bool is_task_topic(const sl_cluster_config *config, const char *name) {
+    enum { HASH_DIGITS = 16 };
+    SL_AUTO_FREE char *prefix = sl_format("%s-tasks-", config->group);
+    if (!sl_bytes_start_with(sl_text(name), sl_text(prefix)))
+        return false;
+    const char *hash = name + strlen(prefix);
+    int64_t task_count;
+    return strspn(hash, "0123456789abcdef") == HASH_DIGITS && hash[HASH_DIGITS] == '-' &&
+           sl_bytes_to_int64(sl_text(hash + HASH_DIGITS + 1), &task_count);
+}
+
+sl_status sl_task_topics_exist(sl_kafka *client, sl_patience patience, bool *exist, sl_error *err) {
+    const rd_kafka_metadata_t *metadata = NULL;
+    SL_TRY(get_metadata(client, NULL, patience, &metadata, err));
+    *exist = false;
+    for (int i = 0; i < metadata->topic_cnt; i++)
+        *exist |= is_task_topic(client->config, metadata->topics[i].topic);
+    rd_kafka_metadata_destroy(metadata);
     return SL_OK;
 }
 

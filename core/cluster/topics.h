@@ -21,6 +21,9 @@ char *sl_task_topic_name(const sl_cluster_config *config, const char *connector,
  * that there is no such topic. */
 SL_MUST_USE sl_status sl_topic_find(sl_kafka *client, const char *name, sl_patience patience,
                                     bool *exists, sl_error *err);
+/* Whether any connector of the group has a task topic. */
+SL_MUST_USE sl_status sl_task_topics_exist(sl_kafka *client, sl_patience patience, bool *exist,
+                                           sl_error *err);
 /* Creates it if it is missing, and refuses one whose settings would lose what it holds. */
 SL_MUST_USE sl_status sl_topic_ensure(sl_kafka *client, sl_log_topic topic, sl_patience patience,
                                       sl_error *err);

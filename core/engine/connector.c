@@ -55,7 +55,12 @@ static sl_status report(sl_connector *connector, const sl_pipeline_status *run,
 
 static sl_status drive(sl_connector *connector, sl_pipeline *pipeline, sl_pipeline_status *run,
                        sl_error *err) {
-    while (!is_stopping(connector)) {
+    for (int64_t next_check_ms = 0; !is_stopping(connector);) {
+        /* A quiet stream may not commit for minutes, and must not look healthy meanwhile. */
+        if (sl_clock_ms() >= next_check_ms) {
+            SL_TRY(sl_store_check_intact(connector->setup.store, err));
+            next_check_ms = sl_clock_ms() + STEP_MS;
+        }
         SL_TRY(sl_pipeline_step(pipeline, run, err));
         if (run->complete)
             break;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -182,6 +183,52 @@ static bool is_missing(const char *path) {
     return access(path, F_OK) != 0 && errno == ENOENT;
 }
 
+static bool has_contents(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && info.st_size > 0;
+}
+
+/* The name of something in the directory that is only made after the state file, or NULL. */
+static const char *find_earlier_run(const char *directory) {
+    static const char *const names[] = {"state.db-wal", "state.db-shm", "dead-letters", "schemas",
+                                        SL_RESCUED_FILE ".new"};
+    for (size_t i = 0; i < SL_COUNT(names); i++) {
+        SL_AUTO_FREE char *path = sl_format("%s/%s", directory, names[i]);
+        if (!is_missing(path))
+            return names[i];
+    }
+    SL_AUTO_FREE char *lock_path = sl_format("%s/lock", directory);
+    return has_contents(lock_path) ? "lock" : NULL;
+}
+
+/* The lock file is made before the state file, so it shows an earlier run only by this text. */
+static sl_status mark_as_used(const sl_database *database, const char *directory, sl_error *err) {
+    SL_AUTO_FREE char *path = sl_format("%s/lock", directory);
+    if (has_contents(path))
+        return SL_OK;
+    SL_TRY(sl_sync_directory(directory, err));
+    return sl_write_all(database->lock_fd, SL_LITERAL("state.db has been created\n"), path, err);
+}
+
+static sl_status open_to_read(sl_database *database, const char *path, sl_error *err) {
+    SL_AUTO_FREE char *log_path = sl_format("%s-wal", path);
+    /* Even a reader would create the log's files, unless told that there is no writer. */
+    SL_TRY(
+        connect_to(database, path, is_missing(log_path) ? "mode=ro&immutable=1" : "mode=ro", err));
+    return verify(database, err);
+}
+
+static sl_status open_to_write(sl_database *database, const char *directory, sl_error *err) {
+    SL_TRY(connect_to(database, database->path, "mode=rw", err));
+    SL_TRY(verify(database, err));
+    /* The empty transaction shows now whether it can be written. */
+    SL_TRY(sl_database_run(
+        database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; BEGIN IMMEDIATE; COMMIT",
+        err));
+    SL_TRY(mark_as_used(database, directory, err));
+    return sl_rescue_watch(&database->rescue, directory, err);
+}
+
 sl_status sl_database_open(sl_database *database, const char *directory, sl_store_mode mode,
                            sl_error *err) {
     bool in_memory = mode == SL_STORE_MEMORY;
@@ -194,31 +241,40 @@ sl_status sl_database_open(sl_database *database, const char *directory, sl_stor
         SL_TRY(lock(database, directory, err));
     }
 
-    SL_AUTO_FREE char *log_path = sl_format("%s-wal", database->path);
-    bool is_new = is_missing(database->path), has_log = !is_missing(log_path);
-    if (is_new && has_log)
-        return sl_fail(err, SL_FATAL, "%s is missing, though its log is there; " DAMAGE_ADVICE,
-                       database->path);
-    if (mode == SL_STORE_READ && is_new)
-        return open_in_memory(database, err);
-    if (mode == SL_STORE_READ) {
-        /* Even a reader would create the log's files, unless told that there is no writer. */
-        SL_TRY(
-            connect_to(database, database->path, has_log ? "mode=ro" : "mode=ro&immutable=1", err));
-        return verify(database, err);
-    }
-    if (is_new)
-        SL_TRY(create_file(database, directory, err));
-    SL_TRY(connect_to(database, database->path, "mode=rw", err));
-    SL_TRY(verify(database, err));
-    /* The empty transaction shows now whether it can be written. */
-    return sl_database_run(
-        database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; BEGIN IMMEDIATE; COMMIT",
-        err);
+    /* Before the state file is looked for, since a worker may be making both under a reader. */
+    const char *evidence = find_earlier_run(directory);
+    SL_AUTO_FREE char *copy = sl_format("%s/" SL_RESCUED_FILE, directory);
+    bool has_file = !is_missing(database->path), has_copy = !is_missing(copy);
+    if (has_file && has_copy)
+        return sl_fail(err, SL_FATAL,
+                       "the last run lost its state's files and saved its positions in %s, but "
+                       "there is also %s. Delete state.db to go on exactly where that run "
+                       "stopped. Or delete " SL_RESCUED_FILE
+                       " to use state.db as it is, which may repeat or skip changes",
+                       copy, database->path);
+    if (!has_file && !has_copy && evidence != NULL)
+        return sl_fail(err, SL_FATAL,
+                       "%s is missing, though %s/%s shows an earlier run; " DAMAGE_ADVICE,
+                       database->path, directory, evidence);
+    if (mode == SL_STORE_READ)
+        return has_file || has_copy ? open_to_read(database, has_file ? database->path : copy, err)
+                                    : open_in_memory(database, err);
+    if (!has_file)
+        SL_TRY(has_copy ? sl_rescue_adopt(directory, err) : create_file(database, directory, err));
+    return open_to_write(database, directory, err);
+}
+
+sl_status sl_database_check_intact(sl_database *database, sl_error *err) {
+    return sl_rescue_check(&database->rescue, database->sqlite, err);
 }
 
 void sl_database_close(sl_database *database) {
+    sl_error err;
+    /* The last chance to save a copy. Closing would also remove whatever log is there by now. */
+    if (sl_database_check_intact(database, &err) != SL_OK)
+        sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     disconnect(database);
+    sl_rescue_free(&database->rescue);
     sl_fd_close(&database->lock_fd);
     free(database->path);
 }

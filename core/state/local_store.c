@@ -80,6 +80,7 @@ static sl_status raise_epoch(sl_store *base, const char *connector, uint32_t tas
                              sl_error *err) {
     local_store *store = (local_store *)base;
     SL_LOCKED(&store->monitor);
+    SL_TRY(sl_database_check_intact(&store->database, err));
     SL_AUTO(finalize) sqlite3_stmt *raise = NULL;
     SL_TRY(prepare(&store->database,
                    "INSERT INTO tasks (connector, task, epoch, checksum) "
@@ -148,6 +149,7 @@ static sl_status commit(sl_store *base, const char *connector, const sl_store_up
     local_store *store = (local_store *)base;
     SL_LOCKED(&store->monitor);
     SL_AUTO(roll_back_unless_committed) sl_database *database = &store->database;
+    SL_TRY(sl_database_check_intact(database, err));
     SL_TRY(sl_database_run(database, "BEGIN IMMEDIATE", err));
     for (size_t i = 0; i < count; i++) {
         int64_t sink_id = 0;
@@ -196,12 +198,23 @@ static sl_status define(sl_store *base, const char *connector, const json_t *cha
     local_store *store = (local_store *)base;
     SL_LOCKED(&store->monitor);
     SL_AUTO(roll_back_unless_committed) sl_database *database = &store->database;
+    SL_TRY(sl_database_check_intact(database, err));
     SL_TRY(sl_database_run(database, "BEGIN IMMEDIATE", err));
     const char *kind;
     json_t *text;
     json_object_foreach ((json_t *)changes, kind, text)
         SL_TRY(define_one(database, connector, kind, json_string_value(text), err));
     return sl_database_run(database, "COMMIT", err);
+}
+
+/* A commit that holds the lock makes the same check, and may be waiting for a slow disk. */
+static sl_status check_intact(sl_store *base, sl_error *err) {
+    local_store *store = (local_store *)base;
+    if (!sl_monitor_try_lock(&store->monitor))
+        return SL_OK;
+    sl_status status = sl_database_check_intact(&store->database, err);
+    sl_monitor_unlock(&store->monitor);
+    return status;
 }
 
 static void close_store(sl_store *base) {
@@ -217,7 +230,8 @@ sl_status sl_store_open(const char *directory, sl_store_mode mode, sl_store **ou
                                      .commit = commit,
                                      .load_definitions = load_definitions,
                                      .define = define,
-                                     .close = close_store};
+                                     .close = close_store,
+                                     .check_intact = check_intact};
     local_store *store = sl_alloc(sizeof *store);
     store->base.ops = &ops;
     sl_monitor_init(&store->monitor);

@@ -64,6 +64,7 @@ typedef struct sl_store_ops {
     sl_status (*define)(sl_store *store, const char *connector, const json_t *changes,
                         sl_error *err);
     void (*close)(sl_store *store);
+    sl_status (*check_intact)(sl_store *store, sl_error *err);
     /* NULL in a store that only one process uses. */
     sl_status (*claim)(sl_store *store, const sl_claim *claim, sl_store **claimed, sl_error *err);
     sl_status (*catch_up)(sl_store *store, int64_t wait_ms, sl_error *err);
@@ -124,6 +125,13 @@ SL_MUST_USE static inline sl_status sl_store_define(sl_store *store, const char 
 SL_MUST_USE static inline sl_status sl_store_catch_up(sl_store *store, int64_t wait_ms,
                                                       sl_error *err) {
     return store->ops->catch_up != NULL ? store->ops->catch_up(store, wait_ms, err) : SL_OK;
+}
+
+/* Gives SL_FATAL once the place that holds the state has been deleted,
+ * moved or replaced. It waits for no commit, so it may notice only at a later call. It is cheap
+ * enough to call several times a second. */
+SL_MUST_USE static inline sl_status sl_store_check_intact(sl_store *store, sl_error *err) {
+    return store->ops->check_intact != NULL ? store->ops->check_intact(store, err) : SL_OK;
 }
 
 /* Accepts NULL. Thread: after all other users are joined. */

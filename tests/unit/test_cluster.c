@@ -1,6 +1,7 @@
 /* The parts of a cluster that need no broker: the topics' mirror, and the merging of reports. */
 #include "admin/keys.h"
 #include "admin/overview.h"
+#include "cluster/loss.h"
 #include "cluster/mirror.h"
 #include "support.h"
 
@@ -89,10 +90,32 @@ TEST(the_latest_reports_add_up_and_the_cause_of_a_stall_speaks_for_all) {
     assert_string_equal(sl_flat_get(lacking, "error"), "Kafka is away");
 }
 
+static void expect_lost(sl_loss_evidence evidence, bool config, bool state) {
+    assert_int_equal(sl_topic_is_lost(evidence, SL_TOPIC_CONFIG), config);
+    assert_int_equal(sl_topic_is_lost(evidence, SL_TOPIC_STATE), state);
+}
+
+static void a_topic_is_lost_only_if_something_shows_an_earlier_run(void **state) {
+    (void)state;
+    const sl_topic_marks created = {true, false}, paired = {true, true};
+    /* Each step of a first start, and a cluster from a version without marks. */
+    expect_lost((sl_loss_evidence){0}, false, false);
+    expect_lost((sl_loss_evidence){.config = created}, false, false);
+    expect_lost((sl_loss_evidence){.state = created}, false, false);
+    expect_lost((sl_loss_evidence){.config = paired, .state = created}, false, false);
+    expect_lost((sl_loss_evidence){.has_definitions = true, .has_task_topics = true}, false, false);
+
+    expect_lost((sl_loss_evidence){.config = paired}, false, true);
+    expect_lost((sl_loss_evidence){.state = paired}, true, false);
+    expect_lost((sl_loss_evidence){.config.is_paired = true}, true, true);
+    expect_lost((sl_loss_evidence){.has_task_topics = true}, true, true);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_task_is_torn_until_its_commit_ends_and_any_name_survives),
         cmocka_unit_test(keys_of_other_kinds_are_skipped),
+        cmocka_unit_test(a_topic_is_lost_only_if_something_shows_an_earlier_run),
         cmocka_unit_test(a_connector_goes_with_its_last_definition),
         cmocka_unit_test(the_latest_reports_add_up_and_the_cause_of_a_stall_speaks_for_all),
     };

@@ -61,10 +61,24 @@ static void a_format_key_that_is_not_whole_is_damage(void **state) {
     }
 }
 
+static void no_two_sinks_share_a_directory(void **state) {
+    (void)state;
+    const char *const names[][3] = {{"a/b", "c", "x/a%2Fb/c"},     {"a", "b/c", "x/a/b%2Fc"},
+                                    {"a%2Fb", "c", "x/a%252Fb/c"}, {"..", "c", "x/%2E%2E/c"},
+                                    {"a.b", "c", "x/a%2Eb/c"},     {"a_b", "c", "x/a_b/c"},
+                                    {"A_b", "c", "x/A_b/c"}};
+    for (size_t i = 0; i < SL_COUNT(names); i++) {
+        SL_AUTO(sl_letterbox_free)
+        sl_letterbox box = sl_letterbox_make("x", names[i][0], names[i][1], (sl_gcs_access){0});
+        assert_string_equal(box.place, names[i][2]);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         DIRECTORY_TEST(a_format_key_may_be_missing_empty_or_binary),
         DIRECTORY_TEST(a_format_key_that_is_not_whole_is_damage),
+        cmocka_unit_test(no_two_sinks_share_a_directory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

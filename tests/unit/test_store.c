@@ -177,7 +177,7 @@ static void a_flipped_bit_anywhere_is_refused_or_changes_nothing(void **state) {
 
 static void a_log_without_its_file_is_refused(void **state) {
     write_file(*state, "state.db-wal", SL_LITERAL(""));
-    expect_refused(*state, "is missing, though its log is there");
+    expect_refused(*state, "state.db-wal shows an earlier run");
 }
 
 int main(void) {

@@ -51,7 +51,7 @@ static sl_status make(const bucket_agenda *agenda, change *what, sl_error *err) 
     case CHANGE_COPY:
         return parts_copy(file, what->target, what->length, err);
     case CHANGE_PUBLISH:
-        return parts_publish(file, what->target, what->length, &what->spent, err);
+        return parts_publish(file, what->target, what->length, what->must_exist, &what->spent, err);
     case CHANGE_REMOVE_PARTS:
         return parts_remove(file, &what->spent, err);
     case CHANGE_DELETE:

@@ -25,6 +25,7 @@ typedef struct change {
     uint32_t part;      /* ADD_PART */
     sl_buffer contents; /* ADD_PART */
     sl_string_list spent;
+    bool must_exist; /* As for storage_publish. */
 } change;
 
 /* Start with the first two members, which are borrowed. */

@@ -162,11 +162,12 @@ static sl_status bucket_finish(storage_file *finished, sl_error *err) {
 
 /* Whole files ----------------------------------------------------------------------------------*/
 
-static void add_transfer(bucket *self, change_kind kind, const char *from, const char *to,
-                         uint64_t length) {
+static change *add_transfer(bucket *self, change_kind kind, const char *from, const char *to,
+                            uint64_t length) {
     change *added = agenda_add(&self->agenda, kind, from);
     added->target = sl_strdup(to);
     added->length = length;
+    return added;
 }
 
 static sl_status bucket_copy(file_storage *storage, const char *from, const char *to,
@@ -177,10 +178,10 @@ static sl_status bucket_copy(file_storage *storage, const char *from, const char
 }
 
 static sl_status bucket_publish(file_storage *storage, const char *from, const char *to,
-                                uint64_t length, sl_error *err) {
+                                uint64_t length, bool must_exist, sl_error *err) {
     (void)err;
     bucket *self = bucket_of(storage);
-    add_transfer(self, CHANGE_PUBLISH, from, to, length);
+    add_transfer(self, CHANGE_PUBLISH, from, to, length)->must_exist = must_exist;
     SL_AUTO_FREE char *latest = sl_format(LATEST_FOLDER "%s", strrchr(to, '/'));
     if (self->next_latest == NULL || strcmp(latest, self->next_latest) > 0) {
         free(self->next_latest);
@@ -302,6 +303,28 @@ static sl_status bucket_read(file_storage *storage, const char *path, size_t max
     return SL_OK;
 }
 
+/* Markers --------------------------------------------------------------------------------------*/
+
+static sl_status bucket_create_marker(file_storage *storage, const char *path, sl_bytes contents,
+                                      sl_error *err) {
+    sl_gcs *gcs = bucket_of(storage)->gcs;
+    sl_status status = sl_gcs_create(gcs, path, contents, err);
+    sl_gcs_object other;
+    sl_error ignored;
+    bool was_there =
+        status == SL_FATAL && sl_gcs_inspect(gcs, path, &other, &ignored) == SL_OK && other.exists;
+    return was_there ? SL_OK : status;
+}
+
+static sl_status bucket_read_marker(file_storage *storage, const char *path, sl_buffer *contents,
+                                    bool *exists, sl_error *err) {
+    sl_gcs_object object;
+    SL_TRY(sl_gcs_read(bucket_of(storage)->gcs, path, STORAGE_MAX_MARKER_BYTES, &object, contents,
+                       err));
+    *exists = object.exists;
+    return SL_OK;
+}
+
 /* The storage ----------------------------------------------------------------------------------*/
 
 static void bucket_destroy(file_storage *storage) {
@@ -351,6 +374,8 @@ file_storage *bucket_new(bucket_setup setup) {
         .list = bucket_list,
         .inspect = bucket_inspect,
         .read = bucket_read,
+        .create_marker = bucket_create_marker,
+        .read_marker = bucket_read_marker,
     };
     bucket *self = sl_alloc(sizeof *self);
     self->base = (file_storage){&ops, setup.root};

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -11,9 +12,14 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/map.h"
 #include "names.h"
 #include "period.h"
+
+/* An empty file, OWN_FOLDER "/.<name>" LATEST_SUFFIX, bears the name of the file that a writer
+ * finished last. It shows whether the state knows of that file after it has been taken away. */
+#define LATEST_SUFFIX ".latest"
 
 typedef struct disk_file {
     storage_file base;
@@ -30,6 +36,10 @@ typedef struct disk {
     uint64_t uses;                  /* A clock that ticks with every append. */
     sl_string_list unsynced_directories;
     sl_map unsynced_index; /* Of the above, whose strings it borrows. */
+
+    const char *prefix;
+    sl_string_list latest; /* The names that the writer's LATEST_SUFFIX files bear. */
+    char *next_latest;     /* NULL unless a file has been published since the last settle. */
 } disk;
 
 static disk *disk_of(file_storage *storage) {
@@ -58,7 +68,7 @@ static void mark_unsynced(file_storage *storage, sl_bytes directory) {
     sl_map_add(&self->unsynced_index, sl_text(copy), copy);
 }
 
-static sl_status disk_settle(file_storage *storage, sl_error *err) {
+static sl_status sync_directories(file_storage *storage, sl_error *err) {
     disk *self = disk_of(storage);
     SL_FOR_EACH (path, &self->unsynced_directories) {
         SL_AUTO(sl_fd_close) int fd = open(*path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -190,17 +200,10 @@ static sl_status confirm_in_place(const disk_file *file, sl_error *err) {
 
 static sl_status disk_sync(storage_file *synced, sl_error *err) {
     disk_file *file = (disk_file *)synced;
-    if (!file->unsynced)
-        return SL_OK;
-    if (fdatasync(file->fd) != 0)
+    if (file->unsynced && fdatasync(file->fd) != 0)
         return sl_fail_errno(err, errno, "sync %s", file->path);
     file->unsynced = false;
     return confirm_in_place(file, err);
-}
-
-static sl_status disk_finish(storage_file *finished, sl_error *err) {
-    disk_file *file = (disk_file *)finished;
-    return file->unsynced ? disk_sync(finished, err) : confirm_in_place(file, err);
 }
 
 static void disk_file_free(storage_file *freed) {
@@ -267,22 +270,35 @@ static int rename_without_replacing(const char *from, const char *to) {
     return -1;
 }
 
-static sl_status disk_publish(file_storage *storage, const char *from, const char *to,
-                              uint64_t length, sl_error *err) {
-    (void)length;
-    SL_AUTO_FREE char *source = full_path(storage, from);
-    SL_AUTO_FREE char *target = full_path(storage, to);
-    if (rename_without_replacing(source, target) != 0 && errno != ENOENT)
-        return sl_fail_errno(err, errno, "rename %s to %s", source, target);
-    /* Even if the source was gone: whoever renamed it may not have lived to sync. */
-    mark_unsynced(storage, names_parent(target));
-    return SL_OK;
-}
-
 static sl_status disk_touch(file_storage *storage, const char *path, sl_error *err) {
     SL_AUTO_FREE char *full = full_path(storage, path);
     SL_AUTO(sl_fd_close) int fd = -1;
     return create(storage, full, O_RDONLY, &fd, err);
+}
+
+static sl_status disk_publish(file_storage *storage, const char *from, const char *to,
+                              uint64_t length, bool must_exist, sl_error *err) {
+    (void)length;
+    SL_AUTO_FREE char *source = full_path(storage, from);
+    SL_AUTO_FREE char *target = full_path(storage, to);
+    bool is_gone = rename_without_replacing(source, target) != 0;
+    if (is_gone && errno != ENOENT)
+        return sl_fail_errno(err, errno, "rename %s to %s", source, target);
+    if (is_gone && must_exist && access(target, F_OK) != 0) {
+        if (disk_make_root(storage, err) != SL_OK || disk_touch(storage, from, err) != SL_OK ||
+            sync_directories(storage, err) != SL_OK)
+            return sl_wrap(err, "%s held committed records, and was removed", source);
+        return storage_fail_removed(storage->root, from, err);
+    }
+    /* Even if the source was gone: whoever renamed it may not have lived to sync. */
+    mark_unsynced(storage, names_parent(target));
+    disk *self = disk_of(storage);
+    const char *name = strrchr(to, '/') + 1;
+    if (self->next_latest == NULL || strcmp(name, self->next_latest) > 0) {
+        free(self->next_latest);
+        self->next_latest = sl_strdup(name);
+    }
+    return SL_OK;
 }
 
 static sl_status disk_remove(file_storage *storage, const char *path, sl_error *err) {
@@ -291,6 +307,30 @@ static sl_status disk_remove(file_storage *storage, const char *path, sl_error *
         return sl_fail_errno(err, errno, "remove %s", full);
     mark_unsynced(storage, names_parent(full));
     return SL_OK;
+}
+
+static char *latest_path(const char *name) {
+    return sl_format(OWN_FOLDER "/.%s" LATEST_SUFFIX, name);
+}
+
+static sl_status advance_latest(disk *self, sl_error *err) {
+    SL_AUTO_FREE char *path = latest_path(self->next_latest);
+    SL_TRY(disk_touch(&self->base, path, err));
+    SL_FOR_EACH (name, &self->latest) {
+        SL_AUTO_FREE char *outdated = latest_path(*name);
+        if (strcmp(outdated, path) != 0)
+            SL_TRY(disk_remove(&self->base, outdated, err));
+    }
+    sl_string_list_free(&self->latest);
+    *SL_PUSH(&self->latest) = self->next_latest;
+    self->next_latest = NULL;
+    return SL_OK;
+}
+
+static sl_status disk_settle(file_storage *storage, sl_error *err) {
+    if (disk_of(storage)->next_latest != NULL)
+        SL_TRY(advance_latest(disk_of(storage), err));
+    return sync_directories(storage, err);
 }
 
 static sl_status disk_inspect(file_storage *storage, const char *path, storage_info *info,
@@ -360,9 +400,58 @@ static sl_status disk_list(file_storage *storage, const char *below, storage_vis
     return errno == 0 ? SL_OK : sl_fail_errno(err, errno, "list %s", path);
 }
 
+static sl_status find_latest(void *state, const char *directory, const char *name, sl_error *err) {
+    (void)directory, (void)err;
+    disk *self = state;
+    const char *suffix = strrchr(name, '.');
+    if (*name == '.' && suffix > name && strcmp(suffix, LATEST_SUFFIX) == 0 &&
+        sl_bytes_start_with(sl_text(name + 1), sl_text(self->prefix)))
+        sl_string_list_add(&self->latest, (sl_bytes){name + 1, (size_t)(suffix - name - 1)});
+    return SL_OK;
+}
+
 static sl_status disk_survey(file_storage *storage, storage_visitor *visit, void *state,
                              sl_error *err) {
-    return disk_list(storage, "", visit, state, err);
+    SL_TRY(disk_list(storage, "", visit, state, err));
+    SL_TRY(list_directory(storage, OWN_FOLDER, 0, find_latest, storage, err));
+    SL_FOR_EACH (name, &disk_of(storage)->latest)
+        SL_TRY(visit(state, OWN_FOLDER, *name, err));
+    return SL_OK;
+}
+
+/* Markers --------------------------------------------------------------------------------------*/
+
+/* As rename_without_replacing, but for a name that another process may be giving too. */
+static int rename_exclusively(const char *from, const char *to) {
+    int result = renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
+    if (result == 0 || !is_unsupported(errno))
+        return result;
+    result = link(from, to);
+    bool has_no_links = result != 0 && (errno == EPERM || is_unsupported(errno));
+    return has_no_links ? rename_without_replacing(from, to) : result;
+}
+
+static sl_status disk_create_marker(file_storage *storage, const char *path, sl_bytes contents,
+                                    sl_error *err) {
+    SL_AUTO_FREE char *target = full_path(storage, path);
+    SL_AUTO_FREE char *draft = sl_format("%s.%016" PRIx64, target, sl_hash(contents));
+    SL_AUTO(sl_fd_close) int fd = -1;
+    SL_TRY(create(storage, draft, O_WRONLY, &fd, err));
+    sl_status status = sl_write_all(fd, contents, draft, err);
+    if (status == SL_OK && fdatasync(fd) != 0)
+        status = sl_fail_errno(err, errno, "sync %s", draft);
+    if (status == SL_OK && rename_exclusively(draft, target) != 0 && errno != EEXIST)
+        status = sl_fail_errno(err, errno, "create %s", target);
+    unlink(draft);
+    return status;
+}
+
+static sl_status disk_read_marker(file_storage *storage, const char *path, sl_buffer *contents,
+                                  bool *exists, sl_error *err) {
+    storage_info info;
+    SL_TRY(disk_inspect(storage, path, &info, err));
+    *exists = info.exists;
+    return *exists ? disk_read(storage, path, STORAGE_MAX_MARKER_BYTES, contents, err) : SL_OK;
 }
 
 /* The storage ----------------------------------------------------------------------------------*/
@@ -371,12 +460,14 @@ static void disk_destroy(file_storage *storage) {
     disk *self = disk_of(storage);
     SL_ASSERT(self->holders.count == 0);
     free(self->holders.items);
+    sl_string_list_free(&self->latest);
+    free(self->next_latest);
     sl_map_free(&self->unsynced_index);
     sl_string_list_free(&self->unsynced_directories);
     free(self);
 }
 
-file_storage *disk_new(const char *root, size_t max_descriptors) {
+file_storage *disk_new(const char *root, const char *prefix, size_t max_descriptors) {
     static const storage_ops ops = {
         .destroy = disk_destroy,
         .make_root = disk_make_root,
@@ -384,7 +475,7 @@ file_storage *disk_new(const char *root, size_t max_descriptors) {
         .create = disk_create,
         .append = disk_append,
         .sync = disk_sync,
-        .finish = disk_finish,
+        .finish = disk_sync,
         .file_free = disk_file_free,
         .copy = disk_copy,
         .publish = disk_publish,
@@ -395,9 +486,11 @@ file_storage *disk_new(const char *root, size_t max_descriptors) {
         .list = disk_list,
         .inspect = disk_inspect,
         .read = disk_read,
+        .create_marker = disk_create_marker,
+        .read_marker = disk_read_marker,
     };
     SL_ASSERT(max_descriptors > 0);
     disk *self = sl_alloc(sizeof *self);
-    *self = (disk){.base = {&ops, root}, .max_descriptors = max_descriptors};
+    *self = (disk){.base = {&ops, root}, .max_descriptors = max_descriptors, .prefix = prefix};
     return &self->base;
 }

@@ -4,5 +4,5 @@
 
 #include "storage.h"
 
-/* No I/O. Owns: borrows root. */
-file_storage *disk_new(const char *root, size_t max_descriptors);
+/* No I/O. Owns: borrows root, and the writer's prefix from names_prefix. */
+file_storage *disk_new(const char *root, const char *prefix, size_t max_descriptors);

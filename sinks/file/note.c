@@ -18,9 +18,9 @@ static void encode_file(const note_file *file, sl_buffer *out) {
 
 void note_encode(const file_note *note, sl_buffer *out) {
     sl_buffer_printf(out,
-                     "{\"oldest_reader\":%d,\"epoch\":%" PRIu64 ",\"next_sequence\":%" PRIu64
-                     ",\"files\":[",
-                     NOTE_VERSION, note->epoch, note->next_sequence);
+                     "{\"oldest_reader\":%d,\"owner\":\"%s\",\"epoch\":%" PRIu64
+                     ",\"next_sequence\":%" PRIu64 ",\"files\":[",
+                     NOTE_VERSION, note->owner, note->epoch, note->next_sequence);
     for (size_t i = 0; i < note->files.count; i++) {
         if (i > 0)
             sl_buffer_add_char(out, ',');
@@ -70,6 +70,10 @@ static sl_status decode_files(json_t *files, file_note *note, sl_error *err) {
     return SL_OK;
 }
 
+bool note_is_owner_id(const char *text) {
+    return strspn(text, "0123456789abcdef") == OWNER_ID_BYTES && text[OWNER_ID_BYTES] == '\0';
+}
+
 sl_status note_decode(sl_bytes text, file_note *note, sl_error *err) {
     if (text.size == 0)
         return SL_OK;
@@ -87,14 +91,16 @@ sl_status note_decode(sl_bytes text, file_note *note, sl_error *err) {
 
     json_int_t epoch, next_sequence;
     json_t *files;
-    if (json_unpack_ex(root, &problem, 0, "{s:I, s:I, s:o}", "epoch", &epoch, "next_sequence",
-                       &next_sequence, "files", &files) != 0)
+    const char *owner = "";
+    if (json_unpack_ex(root, &problem, 0, "{s:I, s:I, s:o, s?s}", "epoch", &epoch, "next_sequence",
+                       &next_sequence, "files", &files, "owner", &owner) != 0)
         return damaged(err, problem.text);
     if (version != NOTE_VERSION || epoch < 0 || (uint64_t)next_sequence > SEQUENCE_LIMIT ||
-        !json_is_array(files))
+        !json_is_array(files) || (*owner != '\0' && !note_is_owner_id(owner)))
         return damaged(err, "a member has an impossible value");
 
     note->present = true;
+    memcpy(note->owner, owner, strlen(owner) + 1);
     note->epoch = (uint64_t)epoch;
     note->next_sequence = (uint64_t)next_sequence;
     return decode_files(files, note, err);

@@ -1,6 +1,6 @@
 /* What the host saves with its position: the dot files that hold committed records. No I/O.
  *
- *     {"oldest_reader":1,"epoch":7,"next_sequence":43,"files":[
+ *     {"oldest_reader":1,"owner":"<id>","epoch":7,"next_sequence":43,"files":[
  *      {"directory":"Accounts","sequence":42,"extension":"avro","length":8192,"sealed":false}]}
  *
  * A frozen format. Members may be added, since readers skip those that they do not know; a change
@@ -9,6 +9,8 @@
 
 #include "base/error.h"
 #include "names.h"
+
+enum { OWNER_ID_BYTES = 32 };
 
 typedef struct note_file {
     const char *directory;
@@ -21,6 +23,7 @@ typedef struct note_file {
 /* A zeroed note stands for none. Owns: the vector, and the directories that it lists. */
 typedef struct file_note {
     bool present;
+    char owner[OWNER_ID_BYTES + 1]; /* See owner.h. Empty if it has none. */
     uint64_t epoch; /* Of the writer that made the note, and so of every file in it. */
     uint64_t next_sequence;
     SL_VECTOR(note_file) files;
@@ -32,6 +35,8 @@ void note_encode(const file_note *note, sl_buffer *out);
  * Owns: the caller frees the note, also after a failure. */
 SL_MUST_USE sl_status note_decode(sl_bytes text, file_note *note, sl_error *err);
 void note_free(file_note *note);
+
+bool note_is_owner_id(const char *text);
 
 /* Adds a file as sealed, with a copy of its directory. */
 void note_add_sealed(file_note *note, note_file file);

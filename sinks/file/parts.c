@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "rpc/gcs/crc32c.h"
+#include "storage.h"
 
 enum { NUMBER_DIGITS = 10 };
 
@@ -157,14 +158,26 @@ static sl_status end_file(inventory *found, sl_string_list *spent, sl_error *err
     return SL_OK;
 }
 
-sl_status parts_publish(parted_file file, const char *to, uint64_t length, sl_string_list *spent,
-                        sl_error *err) {
+/* For a file that has no parts. See storage_publish. */
+static sl_status confirm_published(parted_file file, const char *to, sl_error *err) {
+    sl_gcs_object finished;
+    SL_TRY(sl_gcs_inspect(file.gcs, to, &finished, err));
+    if (finished.exists)
+        return SL_OK;
+    SL_TRY(parts_add(file, 0, SL_LITERAL(""), err));
+    return storage_fail_removed(file.root, file.path, err);
+}
+
+sl_status parts_publish(parted_file file, const char *to, uint64_t length, bool must_exist,
+                        sl_string_list *spent, sl_error *err) {
     SL_AUTO(inventory_free) inventory found = {0};
     SL_TRY(take_inventory(file, &found, err));
     if (found.pieces.count > 0 && !cut_at(&found, length))
         return fail_incomplete(&found, length, err);
     if (found.pieces.count > 0)
         SL_TRY(assemble(&found, to, err));
+    else if (must_exist)
+        SL_TRY(confirm_published(file, to, err));
     return end_file(&found, spent, err);
 }
 

@@ -32,5 +32,5 @@ SL_MUST_USE sl_status parts_copy(parted_file file, const char *to, uint64_t leng
 
 /* These two end the file, and add to *spent its objects that are still to be deleted. */
 SL_MUST_USE sl_status parts_publish(parted_file file, const char *to, uint64_t length,
-                                    sl_string_list *spent, sl_error *err);
+                                    bool must_exist, sl_string_list *spent, sl_error *err);
 SL_MUST_USE sl_status parts_remove(parted_file file, sl_string_list *spent, sl_error *err);

@@ -5,6 +5,7 @@
 #include "base/policy.h"
 #include "bucket.h"
 #include "disk.h"
+#include "owner.h"
 #include "read_back.h"
 #include "writer.h"
 
@@ -78,6 +79,8 @@ static const sl_option options[] = {
 
 struct sl_sink {
     char *root, *prefix;
+    const char *worker;
+    bool is_on_disk;
     writer_site site;
     file_note recovered;
     bool recovering; /* Until the first publish. */
@@ -90,7 +93,7 @@ static const sl_host *_Atomic the_host;
 static file_storage *storage_for(const sl_setup *setup, const sl_sink *sink) {
     const file_config *config = setup->config;
     if (!sl_is_bucket_url(config->path))
-        return disk_new(sink->root, (size_t)config->max_open_files);
+        return disk_new(sink->root, sink->prefix, (size_t)config->max_open_files);
     return bucket_new((bucket_setup){.host = atomic_load(&the_host),
                                      .context = setup->context,
                                      .root = sink->root,
@@ -112,6 +115,8 @@ static char *root_for(const sl_setup *setup) {
 static sl_sink *sink_new(const sl_setup *setup) {
     sl_sink *sink = sl_alloc(sizeof *sink);
     sink->root = root_for(setup);
+    sink->worker = setup->worker;
+    sink->is_on_disk = !sl_is_bucket_url(sink->root);
     sink->prefix = names_prefix(setup->connector, setup->sink, setup->task);
     sink->site = (writer_site){.host = atomic_load(&the_host),
                                .context = setup->context,
@@ -166,12 +171,15 @@ static file_settings settings_of(const sl_setup *setup) {
 static sl_status sink_check(const sl_setup *setup, sl_error *err) {
     SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
     SL_TRY(note_decode(setup->note, &sink->recovered, err));
+    SL_TRY(storage_check_root(sink->site.storage, err));
+    SL_TRY(owner_check(&sink->site, &sink->recovered, err));
     return recovery_check(&sink->site, &sink->recovered, err);
 }
 
 static sl_status sink_open(const sl_setup *setup, sl_sink **opened, sl_error *err) {
     SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
     SL_TRY(note_decode(setup->note, &sink->recovered, err));
+    SL_TRY(owner_check(&sink->site, &sink->recovered, err));
     SL_TRY(recovery_begin(&sink->site, &sink->recovered, err));
     sink->recovering = true;
     const file_config *config = setup->config;
@@ -197,12 +205,15 @@ static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err)
 }
 
 static sl_status sink_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
-    return writer_flush(sink->writer, commit, err);
+    SL_TRY(writer_flush(sink->writer, commit, err));
+    return sink->is_on_disk && !sink->recovering ? owner_confirm(&sink->site, err) : SL_OK;
 }
 
 static sl_status sink_publish(sl_sink *sink, sl_error *err) {
-    if (sink->recovering)
+    if (sink->recovering) {
+        SL_TRY(owner_claim(&sink->site, sink->recovered.owner, sink->worker, err));
         SL_TRY(recovery_end(&sink->site, &sink->recovered, err));
+    }
     sink->recovering = false;
     return writer_publish(sink->writer, err);
 }

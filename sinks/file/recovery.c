@@ -100,7 +100,6 @@ static sl_status survey_files(survey *found, sl_error *err) {
 }
 
 sl_status recovery_check(const writer_site *site, const file_note *note, sl_error *err) {
-    SL_TRY(storage_check_root(site->storage, err));
     SL_AUTO(survey_free) survey found = {.site = site, .note = note, .writer_may_be_running = true};
     return survey_files(&found, err);
 }
@@ -111,7 +110,8 @@ sl_status publish_file(const writer_site *site, const note_file *file, uint64_t 
     finished.finished = true;
     SL_AUTO_FREE char *from = dot_path(site, file, epoch);
     SL_AUTO_FREE char *to = names_path(file->directory, site->prefix, finished);
-    return storage_publish(site->storage, from, to, file->length, err);
+    /* Only an earlier writer's file can have been published, and taken away, before. */
+    return storage_publish(site->storage, from, to, file->length, epoch == site->epoch, err);
 }
 
 static sl_status copy_open_file(const writer_site *site, const note_file *file, uint64_t epoch,

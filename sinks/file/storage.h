@@ -28,7 +28,7 @@ typedef struct storage_info {
 typedef sl_status storage_visitor(void *state, const char *directory, const char *name,
                                   sl_error *err);
 
-enum { STORAGE_MAX_PARTS = 4 };
+enum { STORAGE_MAX_PARTS = 4, STORAGE_MAX_MARKER_BYTES = 64 << 10 };
 
 /* Each is described at the function of its name, below. */
 typedef struct storage_ops {
@@ -44,7 +44,7 @@ typedef struct storage_ops {
     sl_status (*copy)(file_storage *storage, const char *from, const char *to, uint64_t length,
                       sl_error *err);
     sl_status (*publish)(file_storage *storage, const char *from, const char *to, uint64_t length,
-                         sl_error *err);
+                         bool must_exist, sl_error *err);
     sl_status (*touch)(file_storage *storage, const char *path, sl_error *err);
     sl_status (*remove)(file_storage *storage, const char *path, sl_error *err);
     sl_status (*settle)(file_storage *storage, sl_error *err);
@@ -55,6 +55,10 @@ typedef struct storage_ops {
                          sl_error *err);
     sl_status (*read)(file_storage *storage, const char *path, size_t max_bytes,
                       sl_buffer *contents, sl_error *err);
+    sl_status (*create_marker)(file_storage *storage, const char *path, sl_bytes contents,
+                               sl_error *err);
+    sl_status (*read_marker)(file_storage *storage, const char *path, sl_buffer *contents,
+                             bool *exists, sl_error *err);
 } storage_ops;
 
 struct file_storage {
@@ -92,7 +96,8 @@ SL_MUST_USE static inline sl_status storage_append(storage_file *file, const sl_
     return file->storage->ops->append(file, parts, count, err);
 }
 
-/* Appended bytes need this too, before they can settle. Costs nothing if there are none. */
+/* Appended bytes need this too, before they can settle. On a disk, it also confirms that the file
+ * is still there. */
 SL_MUST_USE static inline sl_status storage_sync(storage_file *file, sl_error *err) {
     return file->storage->ops->sync(file, err);
 }
@@ -116,11 +121,22 @@ SL_MUST_USE static inline sl_status storage_copy(file_storage *storage, const ch
     return storage->ops->copy(storage, from, to, length, err);
 }
 
-/* Renames within a directory, never onto another file. A source that is gone counts as renamed. */
+/* Renames within a directory, never onto another file. A source that is gone counts as renamed,
+ * unless must_exist is set and the target is missing too. Then it fails, and leaves an empty
+ * source, so that the next start refuses that and does not take the file for published. */
 SL_MUST_USE static inline sl_status storage_publish(file_storage *storage, const char *from,
                                                     const char *to, uint64_t length,
-                                                    sl_error *err) {
-    return storage->ops->publish(storage, from, to, length, err);
+                                                    bool must_exist, sl_error *err) {
+    return storage->ops->publish(storage, from, to, length, must_exist, err);
+}
+
+/* The failure of storage_publish, for both kinds of storage. */
+static inline sl_status storage_fail_removed(const char *root, const char *path, sl_error *err) {
+    return sl_fail(err, SL_FATAL,
+                   "%s/%s held committed records, and was removed just before it was finished; put "
+                   "it back, or use another connector name to start anew. In a cluster, this is "
+                   "harmless if the task has moved",
+                   root, path);
 }
 
 /* Makes an empty file, unless it exists. */
@@ -167,4 +183,19 @@ SL_MUST_USE static inline sl_status storage_read(file_storage *storage, const ch
                                                  size_t max_bytes, sl_buffer *contents,
                                                  sl_error *err) {
     return storage->ops->read(storage, path, max_bytes, contents, err);
+}
+
+/* Markers --------------------------------------------------------------------------------------*/
+
+/* Makes a small file, whole and at once, unless it exists. Of two callers, only one makes it. */
+SL_MUST_USE static inline sl_status storage_create_marker(file_storage *storage, const char *path,
+                                                          sl_bytes contents, sl_error *err) {
+    return storage->ops->create_marker(storage, path, contents, err);
+}
+
+/* Adds such a file, if it exists, to *contents. */
+SL_MUST_USE static inline sl_status storage_read_marker(file_storage *storage, const char *path,
+                                                        sl_buffer *contents, bool *exists,
+                                                        sl_error *err) {
+    return storage->ops->read_marker(storage, path, contents, exists, err);
 }

@@ -26,6 +26,7 @@ struct file_writer {
     size_t extra_folders;
     int64_t complete_micros; /* As of the last flush. */
     sl_buffer note;
+    char owner[OWNER_ID_BYTES + 1];
 };
 
 file_writer *writer_new(const writer_site *site, const sl_setup *setup, file_settings settings,
@@ -38,6 +39,7 @@ file_writer *writer_new(const writer_site *site, const sl_setup *setup, file_set
                                        .note_outdated = true},
                             .by = by,
                             .success = by != BY_NOTHING ? success_new(site->storage, setup) : NULL};
+    memcpy(writer->owner, recovered->owner, sizeof writer->owner);
     SL_FOR_EACH (file, &recovered->files)
         if (!file->sealed)
             note_add_sealed(&writer->output.sealed, *file);
@@ -150,6 +152,7 @@ static sl_status update_note(file_writer *writer, sl_error *err) {
     file_output *output = &writer->output;
     SL_AUTO(note_free)
     file_note note = {.epoch = output->site->epoch, .next_sequence = output->sealed.next_sequence};
+    memcpy(note.owner, writer->owner, sizeof note.owner);
     SL_FOR_EACH (file, &output->sealed.files)
         *SL_PUSH(&note.files) = *file;
     SL_FOR_EACH (table, &writer->tables)

@@ -55,7 +55,8 @@ def test_files_reach_the_bucket_and_nothing_is_ever_replaced(site, gcs, bucket):
     site.drain(simulator, bucket)
     assert_exactly_once(bucket.records(), simulator.truth())
     assert not bucket.files_in_progress()
-    assert len(bucket.own_objects("")) == 1
+    assert len(bucket.own_objects("latest/")) == len(bucket.own_objects(".")) == 1
+    assert len(bucket.own_objects("")) == 2
     for request in gcs.requests:
         if request.method == "POST":
             assert request.query["ifGenerationMatch"] == "0" and b'"crc32c"' in request.body

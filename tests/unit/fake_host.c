@@ -255,7 +255,7 @@ size_t fake_count_files(const fake_host *host, const char *pattern) {
 }
 
 size_t fake_count_dot_files(const fake_host *host) {
-    return fake_count_files(host, "*/.[!.]*");
+    return fake_count_files(host, "[!_]*/.[!.]*");
 }
 
 static void read_avro(const char *path, number_list *numbers) {

@@ -37,7 +37,7 @@ static void a_run_without_records_writes_no_file(void **state) {
     sl_record tombstone = {.table = SL_LITERAL("T"), .schema = &fake_schema};
     assert_int_equal(fake_write_record(host, &tombstone), SL_OK);
     fake_stop(host);
-    assert_int_equal(fake_count_files(host, "*"), 0);
+    assert_int_equal(fake_count_files(host, "[!_]*"), 0);
 }
 
 /* avro-c lacks zstandard, which the reader's tests cover. */
@@ -170,6 +170,28 @@ static void any_table_name_becomes_one_safe_directory(void **state) {
     }
 }
 
+static void tables_stay_apart_from_each_other_and_from_the_sinks_own_folders(void **state) {
+    fake_host *host = *state;
+    const char *const names[][2] = {{"events", "events"},
+                                    {"Events", "Events"},
+                                    {"a.b", "a.b"},
+                                    {"a_b", "a_b"},
+                                    {"a/b", "a%2Fb"},
+                                    {"a%2Fb", "a%252Fb"},
+                                    {"_replays", "%5Freplays"},
+                                    {"_spanline", "%5Fspanline"},
+                                    {"%5Fspanline", "%255Fspanline"},
+                                    {"events/ds=2024-05-01", "events%2Fds%3D2024-05-01"}};
+    fake_start(host);
+    for (size_t i = 0; i < SL_COUNT(names); i++)
+        write_ok(host, names[i][0], 0, 2);
+    fake_stop(host);
+    for (size_t i = 0; i < SL_COUNT(names); i++) {
+        SL_AUTO_FREE char *pattern = sl_format("%s/*", names[i][1]);
+        fake_expect_records(host, pattern, 2);
+    }
+}
+
 static void overlong_names_that_differ_at_their_end_stay_apart(void **state) {
     fake_host *host = *state;
     SL_AUTO_FREE char *first = sl_format("%0300d", 1);
@@ -233,6 +255,7 @@ int main(void) {
         FAKE_HOST_TEST(a_quiet_file_rolls_once_it_is_old_enough),
         FAKE_HOST_TEST(only_a_different_schema_rolls_the_file),
         FAKE_HOST_TEST(any_table_name_becomes_one_safe_directory),
+        FAKE_HOST_TEST(tables_stay_apart_from_each_other_and_from_the_sinks_own_folders),
         FAKE_HOST_TEST(overlong_names_that_differ_at_their_end_stay_apart),
         FAKE_HOST_TEST(writers_with_similar_names_share_a_path_in_peace),
         FAKE_HOST_TEST(a_directory_that_was_taken_away_is_made_again),

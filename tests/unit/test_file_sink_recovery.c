@@ -111,6 +111,46 @@ static void a_file_removed_while_open_is_never_called_sealed(void **state) {
     fake_expect_error(host, fake_flush(host, true), SL_FATAL, path);
 }
 
+static void a_file_removed_while_idle_is_noticed_at_the_next_commit(void **state) {
+    fake_host *host = *state;
+    fake_start(host);
+    commit_records(host, 0, 10);
+    SL_AUTO_FREE char *path = sl_format("%s/T/." FIRST_FILE, host->path);
+    assert_int_equal(unlink(path), 0);
+    fake_expect_error(host, fake_flush(host, false), SL_FATAL, path);
+}
+
+static void a_sealed_file_removed_before_its_rename_never_passes_for_published(void **state) {
+    fake_host *host = *state;
+    fake_start(host);
+    commit_records(host, 0, 10);
+    assert_int_equal(fake_flush(host, true), SL_OK);
+    fake_save(host);
+    SL_AUTO_FREE char *path = sl_format("%s/T/." FIRST_FILE, host->path);
+    SL_AUTO_FREE char *aside = sl_format("%s/aside", host->path);
+    assert_int_equal(rename(path, aside), 0);
+    fake_expect_error(host, fake_publish(host), SL_FATAL, "held committed records");
+    fake_close(host);
+    fake_expect_error(host, fake_open(host), SL_FATAL, FIRST_FILE " has 0 bytes");
+    assert_int_equal(rename(aside, path), 0);
+    fake_start(host);
+    fake_expect_records(host, "T/*", 10);
+}
+
+static void of_two_first_starts_only_the_first_to_publish_goes_on(void **state) {
+    fake_host *host = *state;
+    assert_int_equal(fake_open(host), SL_OK);
+    assert_int_equal(fake_flush(host, false), SL_OK);
+    fake_save(host);
+    fake_close(host);
+    SL_AUTO_FREE char *slower = sl_strdup(sl_buffer_text(&host->note));
+    host->note.size = 0;
+    fake_start(host);
+    fake_stop(host);
+    set_note(host, slower);
+    fake_expect_error(host, fake_open(host), SL_FATAL, "is not that worker's");
+}
+
 static void expect_lasting_refusal(fake_host *host) {
     size_t dot_files = fake_count_dot_files(host), finished = fake_count_files(host, "*/*");
     fake_expect_error(host, check_an_hour_later(host), SL_FATAL, "restore state_dir");
@@ -224,7 +264,11 @@ static void the_note_keeps_its_frozen_form_and_may_gain_members(void **state) {
     host->setup.encoding = SL_ENCODING_JSON;
     host->pad_bytes = 0;
     free(crash_with_an_open_file(host));
-    assert_string_equal(sl_buffer_text(&host->note), NOTE_WITH(FILE_ENTRY("T", 0, 170)));
+    const char *note = sl_buffer_text(&host->note), *start = "{\"oldest_reader\":1,\"owner\":\"";
+    assert_memory_equal(note, start, strlen(start));
+    assert_string_equal(
+        note + strlen(start) + 32,
+        "\",\"epoch\":1,\"next_sequence\":1,\"files\":[" FILE_ENTRY("T", 0, 170) "]}");
     set_note(host,
              "{\"oldest_reader\":1,\"later\":[{}],\"epoch\":1,\"next_sequence\":1,\"files\":[{"
              "\"directory\":\"T\",\"sequence\":0,\"extension\":\"jsonl\",\"length\":170,"
@@ -238,6 +282,7 @@ static void a_damaged_or_newer_note_is_refused(void **state) {
     const char *const damaged[] = {
         "{\"oldest_reader\":1,\"epoch\":1,\"next_seq",
         "[]",
+        "{\"oldest_reader\":1,\"owner\":\"me\",\"epoch\":1,\"next_sequence\":1,\"files\":[]}",
         "{\"epoch\":1,\"next_sequence\":1,\"files\":[]}",
         "{\"oldest_reader\":1,\"epoch\":1,\"next_sequence\":-1,\"files\":[]}",
         "{\"oldest_reader\":1,\"epoch\":1,\"next_sequence\":1,\"files\":7}",
@@ -266,6 +311,9 @@ int main(void) {
         FAKE_HOST_TEST(a_missing_committed_file_is_fatal),
         FAKE_HOST_TEST(a_shortened_committed_file_is_fatal),
         FAKE_HOST_TEST(a_file_removed_while_open_is_never_called_sealed),
+        FAKE_HOST_TEST(a_file_removed_while_idle_is_noticed_at_the_next_commit),
+        FAKE_HOST_TEST(a_sealed_file_removed_before_its_rename_never_passes_for_published),
+        FAKE_HOST_TEST(of_two_first_starts_only_the_first_to_publish_goes_on),
         FAKE_HOST_TEST(a_dot_file_without_a_note_is_lost_state),
         FAKE_HOST_TEST(a_finished_file_without_a_note_is_lost_state),
         FAKE_HOST_TEST(a_backup_from_earlier_in_the_same_run_is_refused),

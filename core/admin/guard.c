@@ -34,15 +34,18 @@ static bool presents_password(const sl_api_config *api, const char *authorizatio
     return presents(authorization, "Basic ", sl_text(encoded));
 }
 
-sl_admission sl_guard_admit(const sl_api_config *api, const sl_headers *headers, bool is_public) {
+sl_admission sl_guard_admit(const sl_api_config *api, const sl_headers *headers, sl_access access) {
     if (headers->origin != NULL && !is_same_origin(headers))
         return SL_FOREIGN_ORIGIN;
-    if (!sl_api_has_credentials(api))
-        return api->is_open || headers->host == NULL || names_loopback(headers->host)
-                   ? SL_ADMITTED
-                   : SL_FOREIGN_HOST;
+    if (!sl_api_has_credentials(api)) {
+        if (api->is_open)
+            return SL_ADMITTED;
+        if (headers->host != NULL && !names_loopback(headers->host))
+            return SL_FOREIGN_HOST;
+        return access == SL_ACCESS_OWNER ? SL_ADMITTED_IF_OWNER : SL_ADMITTED;
+    }
     bool is_known =
         (api->token != NULL && presents(headers->authorization, "Bearer ", sl_text(api->token))) ||
         (api->user != NULL && presents_password(api, headers->authorization));
-    return is_known || is_public ? SL_ADMITTED : SL_UNAUTHORIZED;
+    return is_known || access == SL_ACCESS_PUBLIC ? SL_ADMITTED : SL_UNAUTHORIZED;
 }

@@ -7,47 +7,48 @@ enum { MAX_WILDCARDS = 2, CATCH_UP_MS = 1000 };
 typedef struct route {
     const char *method, *pattern; /* In a pattern, * is one part of the path. */
     sl_handler *handle;
-    bool is_public;
+    sl_access access;
+    bool takes_body;
 } route;
 
 static const route routes[] = {
-    {"GET", "", sl_get_root, false},
-    {"GET", "/health", sl_get_health, true},
-    {"GET", "/connectors", sl_get_connectors, false},
-    {"POST", "/connectors", sl_post_connector, false},
-    {"GET", "/connectors/*", sl_get_connector, false},
-    {"DELETE", "/connectors/*", sl_delete_connector, false},
-    {"GET", "/connectors/*/config", sl_get_config, false},
-    {"PUT", "/connectors/*/config", sl_put_config, false},
-    {"PATCH", "/connectors/*/config", sl_patch_config, false},
-    {"GET", "/connectors/*/status", sl_get_status, false},
-    {"PUT", "/connectors/*/pause", sl_put_pause, false},
-    {"PUT", "/connectors/*/resume", sl_put_resume, false},
-    {"PUT", "/connectors/*/stop", sl_put_stop, false},
-    {"POST", "/connectors/*/restart", sl_post_restart, false},
-    {"GET", "/connectors/*/tasks", sl_get_tasks, false},
-    {"GET", "/connectors/*/tasks/*/status", sl_get_task_status, false},
-    {"POST", "/connectors/*/tasks/*/restart", sl_post_task_restart, false},
-    {"GET", "/connectors/*/topics", sl_get_topics, false},
-    {"PUT", "/connectors/*/topics/reset", sl_put_topics_reset, false},
-    {"GET", "/connectors/*/offsets", sl_get_offsets, false},
-    {"PATCH", "/connectors/*/offsets", sl_patch_offsets, false},
-    {"DELETE", "/connectors/*/offsets", sl_delete_offsets, false},
-    {"GET", "/connector-plugins", sl_get_plugins, false},
-    {"GET", "/connector-plugins/*/config", sl_get_plugin_config, false},
-    {"PUT", "/connector-plugins/*/config/validate", sl_put_validate, false},
-    {"GET", "/admin/loggers", sl_get_loggers, false},
-    {"GET", "/admin/loggers/*", sl_get_logger, false},
-    {"PUT", "/admin/loggers/*", sl_put_logger, false},
+    {"GET", "", sl_get_root, SL_ACCESS_STATUS, false},
+    {"GET", "/health", sl_get_health, SL_ACCESS_PUBLIC, false},
+    {"GET", "/connectors", sl_get_connectors, SL_ACCESS_STATUS, false},
+    {"POST", "/connectors", sl_post_connector, SL_ACCESS_OWNER, true},
+    {"GET", "/connectors/*", sl_get_connector, SL_ACCESS_OWNER, false},
+    {"DELETE", "/connectors/*", sl_delete_connector, SL_ACCESS_OWNER, false},
+    {"GET", "/connectors/*/config", sl_get_config, SL_ACCESS_OWNER, false},
+    {"PUT", "/connectors/*/config", sl_put_config, SL_ACCESS_OWNER, true},
+    {"PATCH", "/connectors/*/config", sl_patch_config, SL_ACCESS_OWNER, true},
+    {"GET", "/connectors/*/status", sl_get_status, SL_ACCESS_STATUS, false},
+    {"PUT", "/connectors/*/pause", sl_put_pause, SL_ACCESS_OWNER, false},
+    {"PUT", "/connectors/*/resume", sl_put_resume, SL_ACCESS_OWNER, false},
+    {"PUT", "/connectors/*/stop", sl_put_stop, SL_ACCESS_OWNER, false},
+    {"POST", "/connectors/*/restart", sl_post_restart, SL_ACCESS_OWNER, false},
+    {"GET", "/connectors/*/tasks", sl_get_tasks, SL_ACCESS_OWNER, false},
+    {"GET", "/connectors/*/tasks/*/status", sl_get_task_status, SL_ACCESS_STATUS, false},
+    {"POST", "/connectors/*/tasks/*/restart", sl_post_task_restart, SL_ACCESS_OWNER, false},
+    {"GET", "/connectors/*/topics", sl_get_topics, SL_ACCESS_STATUS, false},
+    {"PUT", "/connectors/*/topics/reset", sl_put_topics_reset, SL_ACCESS_OWNER, false},
+    {"GET", "/connectors/*/offsets", sl_get_offsets, SL_ACCESS_OWNER, false},
+    {"PATCH", "/connectors/*/offsets", sl_patch_offsets, SL_ACCESS_OWNER, true},
+    {"DELETE", "/connectors/*/offsets", sl_delete_offsets, SL_ACCESS_OWNER, false},
+    {"GET", "/connector-plugins", sl_get_plugins, SL_ACCESS_STATUS, false},
+    {"GET", "/connector-plugins/*/config", sl_get_plugin_config, SL_ACCESS_OWNER, false},
+    {"PUT", "/connector-plugins/*/config/validate", sl_put_validate, SL_ACCESS_OWNER, true},
+    {"GET", "/admin/loggers", sl_get_loggers, SL_ACCESS_STATUS, false},
+    {"GET", "/admin/loggers/*", sl_get_logger, SL_ACCESS_STATUS, false},
+    {"PUT", "/admin/loggers/*", sl_put_logger, SL_ACCESS_OWNER, true},
 
-    {"GET", "/spanline/status", sl_get_overview, false},
-    {"GET", "/spanline/connectors/*", sl_get_detail, false},
-    {"POST", "/spanline/connectors/*/preview", sl_post_preview, false},
-    {"POST", "/spanline/connectors/*/rewind", sl_post_rewind, false},
-    {"GET", "/metrics", sl_get_metrics, true},
+    {"GET", "/spanline/status", sl_get_overview, SL_ACCESS_STATUS, false},
+    {"GET", "/spanline/connectors/*", sl_get_detail, SL_ACCESS_STATUS, false},
+    {"POST", "/spanline/connectors/*/preview", sl_post_preview, SL_ACCESS_OWNER, true},
+    {"POST", "/spanline/connectors/*/rewind", sl_post_rewind, SL_ACCESS_OWNER, true},
+    {"GET", "/metrics", sl_get_metrics, SL_ACCESS_PUBLIC, false},
     /* The page holds no data: it asks for that with credentials. */
-    {"GET", "/ui", sl_get_page, true},
-    {"GET", "/ui/*", sl_get_page, true},
+    {"GET", "/ui", sl_get_page, SL_ACCESS_PUBLIC, false},
+    {"GET", "/ui/*", sl_get_page, SL_ACCESS_PUBLIC, false},
 };
 
 static bool matches(const char *pattern, const char *path, sl_bytes wildcards[MAX_WILDCARDS]) {
@@ -79,12 +80,36 @@ static char *decode(sl_bytes part) {
     return sl_buffer_text(&text);
 }
 
-bool sl_route_is_public(const char *path) {
+/* The route for the method and the path, or else one for the path alone, or else NULL. */
+static const route *find_route(const sl_request *request, bool *takes_method,
+                               sl_bytes wildcards[MAX_WILDCARDS]) {
+    const char *method = strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
+    const route *found = NULL;
+    *takes_method = false;
+    for (const route *each = routes; !*takes_method && each < routes + SL_COUNT(routes); each++) {
+        wildcards[0] = wildcards[1] = (sl_bytes){0};
+        if (matches(each->pattern, request->path, wildcards)) {
+            found = each;
+            *takes_method = strcmp(each->method, method) == 0;
+        }
+    }
+    return found;
+}
+
+sl_route_needs sl_route_needs_of(const sl_request *request) {
     sl_bytes wildcards[MAX_WILDCARDS];
-    for (const route *each = routes; each < routes + SL_COUNT(routes); each++)
-        if (each->is_public && matches(each->pattern, path, wildcards))
-            return true;
-    return false;
+    bool takes_method;
+    const route *found = find_route(request, &takes_method, wildcards);
+    if (!takes_method) {
+        bool is_public = found != NULL && found->access == SL_ACCESS_PUBLIC;
+        return (sl_route_needs){.access = is_public ? SL_ACCESS_PUBLIC : SL_ACCESS_STATUS};
+    }
+    bool lists_configs =
+        found->handle == sl_get_connectors && sl_request_has(request, "expand", "info");
+    return (sl_route_needs){.access = lists_configs ? SL_ACCESS_OWNER : found->access,
+                            .exists = true,
+                            .takes_body = found->takes_body,
+                            .is_probe = found->handle == sl_get_health};
 }
 
 /* Behind a load balancer, a client must find on one worker what it has just done on another. While
@@ -110,24 +135,20 @@ static void handle(const route *chosen, const sl_request *request, sl_reply *rep
 }
 
 void sl_route(const sl_request *request, sl_reply *reply) {
-    const char *method = strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
-    sl_reply_error(reply, 404, "HTTP 404 Not Found");
-    for (const route *each = routes; each < routes + SL_COUNT(routes); each++) {
-        sl_bytes wildcards[MAX_WILDCARDS] = {0};
-        if (!matches(each->pattern, request->path, wildcards))
-            continue;
-        if (strcmp(each->method, method) != 0) {
-            sl_reply_error(reply, 405, "HTTP 405 Method Not Allowed");
-            continue;
-        }
+    sl_bytes wildcards[MAX_WILDCARDS];
+    bool takes_method;
+    const route *found = find_route(request, &takes_method, wildcards);
+    if (found == NULL) {
+        sl_reply_error(reply, 404, "HTTP 404 Not Found");
+    } else if (!takes_method) {
+        sl_reply_error(reply, 405, "HTTP 405 Method Not Allowed");
+    } else {
         SL_AUTO_FREE char *name = decode(wildcards[0]);
         SL_AUTO_FREE char *number = decode(wildcards[1]);
         sl_request routed = *request;
         routed.name = name;
         routed.number = number;
-        reply->body.size = 0;
-        reply->content_type = NULL;
-        handle(each, &routed, reply);
-        return;
+        reply->status = 404; /* Until the handler says otherwise. */
+        handle(found, &routed, reply);
     }
 }

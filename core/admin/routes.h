@@ -2,9 +2,16 @@
 #pragma once
 
 #include "admin/exchange.h"
+#include "admin/guard.h"
 
-/* Whether the path is served without credentials. */
-bool sl_route_is_public(const char *path);
+typedef struct sl_route_needs {
+    sl_access access;
+    bool exists, takes_body;
+    bool is_probe; /* It is served however busy the API is. */
+} sl_route_needs;
+
+/* Uses the method, the path and the arguments, so it can be asked before the body is read. */
+sl_route_needs sl_route_needs_of(const sl_request *request);
 /* Fills the reply, with 404 or 405 if no route takes the request. */
 void sl_route(const sl_request *request, sl_reply *reply);
 

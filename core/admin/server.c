@@ -3,20 +3,18 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <limits.h>
-#include <microhttpd.h>
-#include <strings.h>
+#include <netinet/tcp.h>
 #include <unistd.h>
 
-#include "admin/guard.h"
-#include "admin/routes.h"
+#include "admin/places.h"
+#include "admin/reception.h"
 #include "base/file.h"
-#include "base/json_document.h"
 #include "engine/listen.h"
 
 enum {
-    MAX_CONNECTIONS = 64,
-    IDLE_SECONDS = 30,
-    MAX_BODY_BYTES = 1 << 20,
+    /* libmicrohttpd also counts those that have lost their places and are about to end. */
+    MAX_CONNECTIONS = 3 * SL_MAX_PLACES,
+    MAX_QUEUED_CONNECTIONS = 4096,
     MAX_HEADER_BYTES = 32 << 10,
     MAX_PEM_BYTES = 1 << 20
 };
@@ -24,133 +22,31 @@ enum {
 struct sl_server {
     sl_admin *admin;
     const sl_api_config *api;
-    int socket; /* The daemon's, once there is one. */
+    int socket; /* Once `places` is set, libmicrohttpd closes it. */
     sl_buffer certificate, key;
     struct MHD_Daemon *daemon;
+    sl_places *places;
 };
 
-/* Requests -------------------------------------------------------------------------------------*/
+/* Connections ----------------------------------------------------------------------------------*/
 
-typedef struct upload {
-    sl_buffer body;
-    bool is_too_large;
-} upload;
-
-static const char *header(struct MHD_Connection *connection, const char *name) {
-    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+/* For a socket that listens, Linux gives this in place of the unacknowledged segments. */
+static size_t count_queued(int listener) {
+    struct tcp_info info = {0};
+    getsockopt(listener, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info.tcpi_unacked;
 }
 
-static enum MHD_Result send_reply(const sl_server *server, struct MHD_Connection *connection,
-                                  const sl_reply *reply) {
-    const char *challenge = server->api->user != NULL ? "Basic realm=\"spanline\"" : "Bearer";
-    const char *const headers[][2] = {
-        {"Content-Type", reply->content_type},
-        {"Location", reply->location},
-        {"WWW-Authenticate", reply->status == 401 ? challenge : NULL},
-        {"Cache-Control", "no-store"},
-        {"X-Content-Type-Options", "nosniff"},
-        {"Content-Security-Policy",
-         "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"}};
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(reply->body.size, reply->body.data, MHD_RESPMEM_MUST_COPY);
-    if (response == NULL)
-        return MHD_NO;
-    for (size_t i = 0; i < SL_COUNT(headers); i++)
-        if (headers[i][1] != NULL)
-            MHD_add_response_header(response, headers[i][0], headers[i][1]);
-    enum MHD_Result result = MHD_queue_response(connection, reply->status, response);
-    MHD_destroy_response(response);
-    return result;
-}
-
-static void refuse_size(sl_reply *reply) {
-    sl_reply_error(reply, 413, "A request's body may have %d bytes at most.", MAX_BODY_BYTES);
-}
-
-/* Before any of the body is read. Leaves the reply empty if the request may go on. */
-static void screen(const sl_server *server, struct MHD_Connection *connection, const char *path,
-                   sl_reply *reply) {
-    sl_headers headers = {header(connection, "Host"), header(connection, "Origin"),
-                          header(connection, "Authorization")};
-    sl_admission admission = sl_guard_admit(server->api, &headers, sl_route_is_public(path));
-    const char *length = header(connection, "Content-Length");
-    if (admission == SL_FOREIGN_ORIGIN)
-        sl_reply_error(reply, 403, "Requests from other sites' pages are refused.");
-    else if (admission == SL_FOREIGN_HOST)
-        sl_reply_error(reply, 403,
-                       "Without credentials this worker answers only as localhost or 127.0.0.1. "
-                       "For another name, set worker.api.token or worker.api.open.");
-    else if (admission == SL_UNAUTHORIZED)
-        sl_reply_error(reply, 401,
-                       "This worker needs credentials: worker.api.token as a bearer token, or "
-                       "worker.api.user and its password.");
-    else if (length != NULL && strtoull(length, NULL, 10) > MAX_BODY_BYTES)
-        refuse_size(reply);
-}
-
-static enum MHD_Result add_argument(void *request, enum MHD_ValueKind kind, const char *name,
-                                    const char *value) {
-    (void)kind;
-    *SL_PUSH(&((sl_request *)request)->arguments) = (sl_argument){name, value != NULL ? value : ""};
-    return MHD_YES;
-}
-
-static bool is_json(const char *content_type) {
-    static const char json[] = "application/json";
-    return content_type != NULL && strcspn(content_type, "; ") == strlen(json) &&
-           strncasecmp(content_type, json, strlen(json)) == 0;
-}
-
-static void answer(struct MHD_Connection *connection, sl_request *request, const upload *received,
-                   sl_reply *reply) {
-    sl_bytes text = sl_buffer_bytes(&received->body);
-    sl_json_flaw flaw;
-    json_auto_t *body = request->body = sl_json_document_read(text, &flaw);
-    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument, request);
-    if (received->is_too_large)
-        refuse_size(reply);
-    else if (text.size > 0 && !is_json(header(connection, "Content-Type")))
-        sl_reply_error(reply, 415,
-                       "HTTP 415 Unsupported Media Type: send Content-Type: application/json");
-    else if (text.size > 0 && body == NULL)
-        sl_reply_error(reply, 400, "The body is not valid JSON at line %d, column %d: %s.",
-                       flaw.line, flaw.column, flaw.cause);
-    else
-        sl_route(request, reply);
-    free(request->arguments.items);
-}
-
-/* Called once with the headers, then with each piece of the body, then once more. */
-static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
-                                  const char *path, const char *method, const char *version,
-                                  const char *piece, size_t *piece_size, void **state) {
-    (void)version;
-    sl_server *server = context;
-    upload *received = *state;
-    SL_AUTO(sl_reply_free) sl_reply reply = {0};
-    if (received == NULL) {
-        *state = sl_alloc(sizeof *received);
-        screen(server, connection, path, &reply);
-    } else if (*piece_size > 0) {
-        received->is_too_large |= received->body.size + *piece_size > MAX_BODY_BYTES;
-        if (!received->is_too_large)
-            sl_buffer_add(&received->body, (sl_bytes){piece, *piece_size});
-        *piece_size = 0;
-    } else {
-        answer(connection, &(sl_request){.admin = server->admin, .method = method, .path = path},
-               received, &reply);
+/* Thread: the one that accepts, so while this waits for a place, later clients wait in order. */
+static void on_connection(void *context, struct MHD_Connection *connection, void **place,
+                          enum MHD_ConnectionNotificationCode code) {
+    const sl_server *server = context;
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
+        sl_place_leave(*place);
+        return;
     }
-    return reply.status != 0 ? send_reply(server, connection, &reply) : MHD_YES;
-}
-
-static void on_completed(void *context, struct MHD_Connection *connection, void **state,
-                         enum MHD_RequestTerminationCode code) {
-    (void)context, (void)connection, (void)code;
-    upload *received = *state;
-    if (received != NULL)
-        sl_buffer_free(&received->body);
-    free(received);
-    *state = NULL;
+    int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    *place = sl_place_take(server->places, socket, count_queued(server->socket));
 }
 
 /* The router decodes each part by itself. NOLINTNEXTLINE(readability-non-const-parameter) */
@@ -184,7 +80,7 @@ static int take_address(sl_server *server, const char *text) {
     if (server->socket < 0 ||
         setsockopt(server->socket, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
         bind(server->socket, &address.any, size) != 0 ||
-        listen(server->socket, MAX_CONNECTIONS) != 0 ||
+        listen(server->socket, MAX_QUEUED_CONNECTIONS) != 0 ||
         getsockname(server->socket, &address.any, &size) != 0)
         return errno;
     free(server->admin->worker_id);
@@ -234,9 +130,9 @@ sl_status sl_server_start(sl_server *server, sl_error *err) {
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, server->socket, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL},
-        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX_HEADER_BYTES, NULL},
-        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, NULL},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)sl_on_request_completed, NULL},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)leave_encoded, NULL},
         {has_tls ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, sl_buffer_text(&server->key)},
         {MHD_OPTION_HTTPS_MEM_CERT, 0, sl_buffer_text(&server->certificate)},
@@ -244,9 +140,9 @@ sl_status sl_server_start(sl_server *server, sl_error *err) {
         {MHD_OPTION_END, 0, NULL}};
     unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC |
                      (has_tls ? MHD_USE_TLS : 0);
-    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, server, MHD_OPTION_ARRAY,
-                                      options, MHD_OPTION_END);
-    server->socket = -1;
+    server->places = sl_places_new();
+    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, sl_on_request, server->admin,
+                                      MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (server->daemon == NULL)
         return sl_fail(err, SL_FATAL, "the admin API did not start%s",
                        has_tls ? "; worker.api.tls_certificate and tls_key must be a matching pair "
@@ -263,7 +159,9 @@ void sl_server_close(sl_server **pointer) {
         return;
     if (server->daemon != NULL)
         MHD_stop_daemon(server->daemon);
-    sl_fd_close(&server->socket);
+    if (server->places == NULL)
+        sl_fd_close(&server->socket);
+    sl_places_destroy(server->places);
     sl_buffer_free(&server->certificate);
     sl_buffer_free(&server->key);
     free(server);

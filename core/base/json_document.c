@@ -63,3 +63,18 @@ json_t *sl_json_document_read(sl_bytes text, sl_json_flaw *flaw) {
     }
     return document;
 }
+
+size_t sl_json_document_count_values(sl_bytes text) {
+    size_t count = 1;
+    bool is_in_string = false;
+    for (size_t i = 0; i < text.size; i++) {
+        char c = text.data[i];
+        if (c == '"')
+            is_in_string = !is_in_string;
+        else if (is_in_string)
+            i += c == '\\';
+        else
+            count += c == '{' || c == '[' || c == ',';
+    }
+    return count;
+}

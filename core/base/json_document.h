@@ -16,6 +16,13 @@ typedef struct sl_json_flaw {
  */
 json_t *sl_json_document_read(sl_bytes text, sl_json_flaw *flaw);
 
+/* What jansson allocates for one value at most, besides the text of its name and its string. */
+enum { SL_JSON_BYTES_PER_VALUE = 256 };
+
+/* No fewer than the values that reading the text would make, found without allocating. An empty
+ * array or object counts twice. */
+size_t sl_json_document_count_values(sl_bytes text);
+
 /* "" unless the member is a string. Accepts a NULL object. */
 static inline const char *sl_member_text(const json_t *object, const char *name) {
     const char *text = json_string_value(json_object_get(object, name));

@@ -26,9 +26,11 @@ bool sl_address_parse(const char *text, sl_address *address) {
 }
 
 bool sl_address_is_loopback(const sl_address *address) {
-    if (address->any.sa_family == AF_INET6)
-        return memcmp(&address->v6.sin6_addr, &in6addr_loopback, sizeof in6addr_loopback) == 0;
-    return ntohl(address->v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+    if (address->any.sa_family != AF_INET6)
+        return ntohl(address->v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+    const struct in6_addr *host = &address->v6.sin6_addr;
+    return IN6_IS_ADDR_LOOPBACK(host) ||
+           (IN6_IS_ADDR_V4MAPPED(host) && host->s6_addr[12] == IN_LOOPBACKNET);
 }
 
 sl_status sl_api_config_validate(const sl_worker_config *worker, sl_error *err) {

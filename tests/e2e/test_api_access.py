@@ -11,7 +11,7 @@ from test_connection import certify
 
 TOKEN = "a-token-of-some-length"
 MAX_BODY_BYTES = 1 << 20
-MAX_CONNECTIONS = 64
+MAX_CONNECTIONS = 128
 PUBLIC = ["/health", "/metrics", "/ui"]
 PRIVATE = ["/", "/connectors", "/connector-plugins", "/admin/loggers", "/spanline/status"]
 
@@ -151,7 +151,7 @@ def test_bodies_have_limits(site):
     api.worker.stop()
 
 
-def test_connections_have_a_limit(site):
+def test_past_the_limit_on_connections_the_oldest_is_closed(site):
     api = serve(site)
 
     def is_served(connection):
@@ -167,8 +167,6 @@ def test_connections_have_a_limit(site):
             stack.enter_context(contextlib.closing(api.connect()))
             for _ in range(MAX_CONNECTIONS + 1)
         ]
-        assert all(map(is_served, kept[:-1]))
-        kept[-1].timeout = 0.5
-        assert not is_served(kept[-1])
-        assert is_served(kept[0])
-    api.worker.wait_until(lambda: is_served(api.connect()), "a free connection")
+        assert all(map(is_served, kept))
+        assert not is_served(kept[0])
+        assert all(map(is_served, kept[1:]))

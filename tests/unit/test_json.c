@@ -160,6 +160,13 @@ TEST(a_flaw_in_a_document_is_placed_and_named_but_not_quoted) {
     }
 }
 
+TEST(values_are_counted_outside_strings) {
+    assert_int_equal(sl_json_document_count_values(SL_LITERAL("1")), 1);
+    assert_int_equal(sl_json_document_count_values(SL_LITERAL("{\"a\":[1,2],\"b\":3}")), 5);
+    assert_int_equal(sl_json_document_count_values(SL_LITERAL("[\"\\\",[{\",\"\\\\\",1]")), 4);
+    assert_int_equal(sl_json_document_count_values(SL_LITERAL("[\"\\")), 2);
+}
+
 TEST(nesting_is_limited) {
     char text[2 * (SL_JSON_MAX_DEPTH + 1)];
     memset(text, '[', sizeof text / 2);
@@ -279,6 +286,7 @@ int main(void) {
         cmocka_unit_test(numbers_of_any_size_pass_unconverted),
         cmocka_unit_test(a_document_may_have_a_byte_order_mark_and_trailing_commas),
         cmocka_unit_test(a_flaw_in_a_document_is_placed_and_named_but_not_quoted),
+        cmocka_unit_test(values_are_counted_outside_strings),
         cmocka_unit_test(nesting_is_limited),
         SEEDED_TEST(any_bytes_are_written_as_valid_json_and_valid_text_reads_back_the_same),
         cmocka_unit_test(strings_and_numbers_have_one_spelling),

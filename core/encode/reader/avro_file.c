@@ -14,14 +14,14 @@ enum {
 };
 
 typedef struct container {
-    FILE *in, *out;
+    FILE *in;
+    sl_avro_printer printer;
     uint64_t offset;
     uint64_t block_offset; /* Of the block being read; 0 within the header. */
-    bool output_failed;    /* Then the error is not about the file. */
     char sync[SYNC_BYTES];
     sl_avro_type_tree schema;
     sl_decompressor *decompressor;
-    sl_buffer stored, line;
+    sl_buffer stored;
 } container;
 
 static void container_free(container *file) {
@@ -30,7 +30,7 @@ static void container_free(container *file) {
     sl_avro_type_tree_free(&file->schema);
     sl_decompressor_destroy(file->decompressor);
     sl_buffer_free(&file->stored);
-    sl_buffer_free(&file->line);
+    sl_buffer_free(&file->printer.line);
 }
 
 /* Input ----------------------------------------------------------------------------------------*/
@@ -122,23 +122,6 @@ static sl_status read_header(container *file, sl_error *err) {
 
 /* Blocks ---------------------------------------------------------------------------------------*/
 
-static sl_status print_records(container *file, sl_bytes datums, int64_t count, sl_error *err) {
-    SL_TRY(sl_avro_check_count(count, datums, err));
-    for (int64_t i = 0; i < count; i++) {
-        file->line.size = 0;
-        if (sl_avro_datum_to_json(file->schema.root, &datums, &file->line, err) != SL_OK)
-            return sl_wrap(err, "record %" PRId64 " of %" PRId64, i + 1, count);
-        sl_buffer_add_char(&file->line, '\n');
-        if (fwrite(file->line.data, 1, file->line.size, file->out) != file->line.size) {
-            file->output_failed = true;
-            return sl_fail_errno(err, errno, "write the output");
-        }
-    }
-    if (datums.size > 0)
-        return sl_fail(err, SL_FATAL, "%zu bytes are left after the last record", datums.size);
-    return SL_OK;
-}
-
 static sl_status print_block(container *file, sl_error *err) {
     int64_t count;
     char sync[SYNC_BYTES];
@@ -150,7 +133,8 @@ static sl_status print_block(container *file, sl_error *err) {
     if (memcmp(sync, file->sync, sizeof sync) != 0)
         return sl_fail(err, SL_FATAL, "the sync marker differs from the header's");
     SL_TRY(sl_decompress(file->decompressor, sl_buffer_bytes(&file->stored), &datums, err));
-    return print_records(file, datums, count, err);
+    return sl_avro_print_block(&file->printer, file->schema.root, datums, count, file->stored.size,
+                               err);
 }
 
 static sl_status print_container(container *file, sl_error *err) {
@@ -163,12 +147,13 @@ static sl_status print_container(container *file, sl_error *err) {
 sl_status sl_avro_file_print(const char *path, FILE *out, sl_error *err) {
     bool piped = strcmp(path, "-") == 0;
     const char *name = piped ? "standard input" : path;
-    SL_AUTO(container_free) container file = {.in = piped ? stdin : fopen(path, "rbe"), .out = out};
+    SL_AUTO(container_free)
+    container file = {.in = piped ? stdin : fopen(path, "rbe"), .printer.out = out};
     if (file.in == NULL)
         return sl_fail_errno(err, errno, "open %s", path);
 
     sl_status status = print_container(&file, err);
-    if (file.output_failed)
+    if (file.printer.output_failed)
         return status;
     if (fflush(out) != 0)
         return sl_fail_errno(err, errno, "write the output");

@@ -2,8 +2,8 @@
  *
  * Files are not trusted, so datums are decoded here and not by avro-c, which allocates whatever a
  * length claims, recurses without limit and drops logical types. The limits are 512 MiB for a block
- * (stored and decompressed), 16 MiB for the schema, 1 GiB for a printed line and 200 levels of
- * nesting. Memory is one block in both forms, and one line. Thread: any. */
+ * (stored and decompressed), 16 MiB for the schema and 200 levels of nesting; datum.h bounds the
+ * time. Memory is the schema, one block in both forms, and a few MiB of a line. Thread: any. */
 #pragma once
 
 #include <stdio.h>

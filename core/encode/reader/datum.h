@@ -1,12 +1,25 @@
-/* Turns Avro's binary encoding into plain JSON, trusting none of it. Thread: any. */
+/* Turns Avro's binary encoding into plain JSON, trusting none of it.
+ *
+ * Some values take no bytes and others compress to almost none, so a small file can describe more
+ * than could ever be printed. Work is therefore counted in steps, about one for a value, and a file
+ * earns steps by its size. Thread: one user per printer. */
 #pragma once
+
+#include <stdio.h>
 
 #include "encode/reader/type_tree.h"
 
-/* Takes one datum from the front of *in and adds it to `line`, which a failure leaves half done. */
-SL_MUST_USE sl_status sl_avro_datum_to_json(const sl_avro_type *type, sl_bytes *in, sl_buffer *line,
-                                            sl_error *err);
+/* Start with {.out = ...}. Owns: the caller frees `line`. */
+typedef struct sl_avro_printer {
+    FILE *out;
+    bool output_failed; /* Then the error is not about the file. */
+    uint64_t steps_earned, steps_taken;
+    sl_buffer line;
+} sl_avro_printer;
+
+/* Prints each of a block's `count` datums as a line, whole or not at all. */
+SL_MUST_USE sl_status sl_avro_print_block(sl_avro_printer *printer, const sl_avro_type *type,
+                                          sl_bytes datums, int64_t count, size_t stored_bytes,
+                                          sl_error *err);
 
 SL_MUST_USE sl_status sl_avro_take_long(sl_bytes *in, int64_t *value, sl_error *err);
-/* Whether `in` could hold so many values. As some take no bytes, a million more are allowed. */
-SL_MUST_USE sl_status sl_avro_check_count(int64_t count, sl_bytes in, sl_error *err);

@@ -7,8 +7,7 @@ enum {
     SECONDS_PER_DAY = 86400,
     FIRST_DAY = -719528, /* 0000-01-01 */
     END_DAY = 2932897,   /* 10000-01-01 */
-    MAX_DECIMAL_BYTES = 512,
-    MAX_DECIMAL_DIGITS = 3 * MAX_DECIMAL_BYTES,
+    MAX_DECIMAL_DIGITS = 3 * SL_MAX_SPELLED_DECIMAL_BYTES,
 };
 
 void sl_spell_base64(sl_buffer *out, sl_bytes bytes) {
@@ -75,7 +74,7 @@ static char digit_at(const digit_list *number, size_t place) {
 }
 
 bool sl_spell_decimal(sl_buffer *out, sl_bytes unscaled, size_t scale) {
-    if (unscaled.size == 0 || unscaled.size > MAX_DECIMAL_BYTES)
+    if (unscaled.size == 0 || unscaled.size > SL_MAX_SPELLED_DECIMAL_BYTES)
         return false;
     /* The magnitude of a negative number is its complement plus one. */
     bool negative = (unscaled.data[0] & 0x80) != 0;

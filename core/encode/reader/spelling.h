@@ -4,6 +4,8 @@
 
 #include "base/bytes.h"
 
+enum { SL_MAX_SPELLED_DECIMAL_BYTES = 512 };
+
 void sl_spell_base64(sl_buffer *out, sl_bytes bytes);
 /* These two take the years 0 to 9999. A tick is a second with `digits` digits after the point. */
 SL_MUST_USE bool sl_spell_date(sl_buffer *out, int64_t days);

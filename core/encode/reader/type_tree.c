@@ -2,10 +2,11 @@
 
 #include <jansson.h>
 
+#include "base/json_document.h"
 #include "base/json_writer.h"
 #include "base/utf8.h"
 
-enum { MAX_DECIMAL_SCALE = 1000, MAX_NAME_BYTES = 1024 };
+enum { MAX_DECIMAL_SCALE = 1000, MAX_NAME_BYTES = 1024, MAX_SCHEMA_VALUES = 1 << 18 };
 
 /* Where in the schema a type stands. */
 typedef struct scope {
@@ -206,6 +207,9 @@ static sl_status parse_type(scope at, const json_t *json, const sl_avro_type **t
 }
 
 sl_status sl_avro_type_tree_parse(sl_bytes json, sl_avro_type_tree *tree, sl_error *err) {
+    if (sl_json_document_count_values(json) > MAX_SCHEMA_VALUES)
+        return sl_fail(err, SL_FATAL, "it has more than the limit of %d JSON values",
+                       MAX_SCHEMA_VALUES);
     json_error_t problem;
     json_auto_t *root =
         json_loadb(json.data, json.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);

@@ -1,4 +1,5 @@
 /* The formats `mutation` and `chronon`: typed rows before and after a change. */
+#include "encode/nanos.h"
 #include "encode/row.h"
 
 /* What they share ------------------------------------------------------------------------------*/
@@ -47,6 +48,20 @@ static void write_head(sl_writer *writer, const sl_change *change) {
     sl_write_boolean(SL_FIELD(writer, "snapshot"), record->is_snapshot);
 }
 
+#define NANOS_FIELDS SL_NANOS_FIELD("nanos_before") SL_NANOS_FIELD("nanos_after")
+
+/* Writes one row's map. The rows must have been written since met_nanos was cleared. */
+static void write_nanos(sl_datum *datum, sl_bytes field, const sl_layout *layout,
+                        const sl_cell *row) {
+    sl_write_field(&datum->values.writer, field);
+    sl_nanos_write(&datum->values, layout, datum->values.met_nanos ? row : NULL);
+}
+
+static void write_nanos_of_both(sl_datum *datum, const sl_change *change) {
+    write_nanos(datum, SL_LITERAL("nanos_before"), change->layout, change->before);
+    write_nanos(datum, SL_LITERAL("nanos_after"), change->layout, change->after);
+}
+
 /* mutation -------------------------------------------------------------------------------------*/
 
 #define NAMES_FIELD(name)                                                                          \
@@ -55,7 +70,8 @@ static void write_head(sl_writer *writer, const sl_change *change) {
 static void describe_mutation(sl_buffer *out, const sl_layout *layout) {
     describe_head(out, layout, "Mutation");
     describe_rows(out, layout, "Row", "");
-    sl_buffer_add(out, SL_LITERAL(NAMES_FIELD("missing_before") NAMES_FIELD("missing_after") "]}"));
+    sl_buffer_add(out, SL_LITERAL(NAMES_FIELD("missing_before") NAMES_FIELD("missing_after")
+                                      NANOS_FIELDS "]}"));
 }
 
 static void write_plain_row(sl_datum *datum, sl_layout *layout, const sl_cell *row) {
@@ -82,6 +98,7 @@ static void write_missing(sl_writer *writer, sl_columns columns, const sl_cell *
 
 static void write_mutation(sl_datum *datum, const sl_change *change) {
     sl_writer *writer = &datum->values.writer;
+    datum->values.met_nanos = false;
     write_head(writer, change);
     SL_FIELD(writer, "before");
     write_plain_row(datum, change->layout, change->before);
@@ -89,6 +106,7 @@ static void write_mutation(sl_datum *datum, const sl_change *change) {
     write_plain_row(datum, change->layout, change->after);
     write_missing(SL_FIELD(writer, "missing_before"), change->layout->columns, change->before);
     write_missing(SL_FIELD(writer, "missing_after"), change->layout->columns, change->after);
+    write_nanos_of_both(datum, change);
     sl_write_record_end(writer);
 }
 
@@ -112,12 +130,15 @@ static void describe_chronon(sl_buffer *out, const sl_layout *layout) {
                          layout->space);
         sl_row_describe(out, layout, true);
         sl_buffer_add(out,
-                      SL_LITERAL(CHRONON_FIELDS ",{\"name\":\"ds\",\"type\":\"string\"},"
-                                                "{\"name\":\"change_id\",\"type\":\"string\"},"
-                                                "{\"name\":\"is_snapshot\",\"type\":\"boolean\"}"));
+                      SL_LITERAL(CHRONON_FIELDS
+                                 ",{\"name\":\"ds\",\"type\":\"string\"},"
+                                 "{\"name\":\"change_id\",\"type\":\"string\"},"
+                                 "{\"name\":\"is_snapshot\",\"type\":\"boolean\"}" SL_NANOS_FIELD(
+                                     "change_nanos")));
     } else {
         describe_head(out, layout, "ChrononMutation");
         describe_rows(out, layout, "ChrononRow", CHRONON_FIELDS);
+        sl_buffer_add(out, SL_LITERAL(NANOS_FIELDS));
     }
     sl_buffer_add(out, SL_LITERAL("]}"));
 }
@@ -140,12 +161,14 @@ static void write_chronon_row(sl_datum *datum, const sl_change *change, bool is_
         sl_write_string(SL_FIELD(writer, "ds"), (sl_bytes){day.text, strlen("0000-00-00")});
         sl_write_string(SL_FIELD(writer, "change_id"), change->id);
         sl_write_boolean(SL_FIELD(writer, "is_snapshot"), record->is_snapshot);
+        write_nanos(datum, SL_LITERAL("change_nanos"), change->layout, row);
     }
     sl_write_record_end(writer);
 }
 
 static void write_chronon(sl_datum *datum, const sl_change *change) {
     sl_writer *writer = &datum->values.writer;
+    datum->values.met_nanos = false;
     if (is_flat(change->layout->setup->style)) {
         write_chronon_row(datum, change, change->before != NULL && change->part == 0);
         return;
@@ -155,6 +178,7 @@ static void write_chronon(sl_datum *datum, const sl_change *change) {
         write_chronon_row(datum, change, true);
     if (sl_write_optional(SL_FIELD(writer, "after"), change->after != NULL))
         write_chronon_row(datum, change, false);
+    write_nanos_of_both(datum, change);
     sl_write_record_end(writer);
 }
 
@@ -165,5 +189,5 @@ const sl_format_ops sl_chronon_format = {
     /* Chronon refuses a date, and would take a decimal for raw bytes. */
     .as_text = SL_TEXT_DATES | SL_TEXT_NUMERICS,
     .reserved_names = (const char *const[]){"ts", "ds", "ts_ds", "is_before", "mutation_ts",
-                                            "change_id", "is_snapshot", NULL},
+                                            "change_id", "is_snapshot", "change_nanos", NULL},
 };

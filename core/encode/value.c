@@ -168,11 +168,13 @@ static bool write_timestamp(sl_value_writer *values, sl_bytes text) {
     sl_timestamp timestamp;
     if (!sl_timestamp_parse(text, &timestamp))
         return false;
-    if (values->as_text & SL_TEXT_TIMESTAMPS) {
+    bool is_text = values->as_text & SL_TEXT_TIMESTAMPS;
+    bool has_nanos = timestamp.nanos % SL_MICROSECOND != 0;
+    values->met_nanos |= has_nanos && !is_text;
+    if (is_text || (has_nanos && values->writer.is_json)) {
         sl_time_text spelled = sl_timestamp_format(timestamp, 9);
         sl_write_string(&values->writer, (sl_bytes){spelled.text, spelled.size});
     } else {
-        values->dropped_digits |= timestamp.nanos % SL_MICROSECOND != 0;
         sl_write_micros(&values->writer, timestamp);
     }
     return true;

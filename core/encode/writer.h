@@ -106,6 +106,24 @@ static inline void sl_write_array_end(sl_writer *writer) {
     sl_buffer_add_char(writer->out, writer->is_json ? ']' : '\0');
 }
 
+static inline void sl_write_map_start(sl_writer *writer) {
+    sl_write_syntax(writer, '{');
+}
+
+/* Comes before each of a map's values. In Avro each is a block of its own, which needs no count. */
+static inline void sl_write_map_key(sl_writer *writer, sl_bytes key) {
+    if (writer->is_json)
+        sl_write_item(writer);
+    else
+        sl_write_long(writer, 1);
+    sl_write_string(writer, key);
+    sl_write_syntax(writer, ':');
+}
+
+static inline void sl_write_map_end(sl_writer *writer) {
+    sl_buffer_add_char(writer->out, writer->is_json ? '}' : '\0');
+}
+
 static inline void sl_write_record_start(sl_writer *writer) {
     sl_write_syntax(writer, '{');
 }

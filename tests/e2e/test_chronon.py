@@ -22,6 +22,8 @@ def types_in(schema, records):
         return set().union(*(types_in(field["type"], records) for field in schema["fields"]))
     if schema["type"] == "array":
         return {"array"} | types_in(schema["items"], records)
+    if schema["type"] == "map":
+        return {"map"} | types_in(schema["values"], records)
     return {"decimal" if schema.get("logicalType") == "decimal" else schema["type"]}
 
 
@@ -44,4 +46,4 @@ def test_every_type_is_one_that_chronon_converts_and_each_row_has_its_times(site
             types |= types_in(schema, set())
             row = schema if sink.name == "flat" else fields_of(schema)["before"][1]
             assert fields_of(row).items() >= ROW_FIELDS.items()
-        assert types == PLAIN_TYPES | {"array"}
+        assert types == PLAIN_TYPES | {"array", "map"}

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import time
 
 import fastavro
@@ -29,7 +30,9 @@ def test_whole_rows_are_exact_and_need_only_the_record(site, tmp_path, dialect):
     assert_mutations(lines, simulator.truth())
     assert not simulator.calls("StreamingRead") and not catalogue_queries(simulator)
     printed = json_lines(site.spanline("cat", *avro.files()).wait().output)
-    assert {r["id"]: r for r in printed} == {r["id"]: r for r in lines.records()}
+    # `cat` prints what Avro holds: six digits in a TIMESTAMP, and the rest in the maps of nanos.
+    micros = json.loads(re.sub(r'(\.\d{6})\d{3}Z"', r'\1Z"', json.dumps(lines.records())))
+    assert {r["id"]: r for r in printed} == {r["id"]: r for r in micros}
 
 
 @pytest.mark.parametrize("capture", PARTIAL)
@@ -263,17 +266,83 @@ def start_script(site, script, *sinks):
     return site.start(simulator, *sinks, start="2026-01-01T00:00:00Z", end="2026-01-01T00:00:02Z")
 
 
-def test_fine_timestamps_and_unknown_types_are_warned_of_once(site, tmp_path):
-    row = {"At": "2026-01-01T00:00:00.123456789Z", "Shape": {"x": [1, 2]}}
-    script = scripted(
-        {"At": {"code": "TIMESTAMP"}, "Shape": {"code": "GEOGRAPHY"}}, (row, {}), (row, {})
-    )
-    micros, text = TypedSink(tmp_path, "micros"), TypedSink(tmp_path, "text", timestamps="text")
-    warnings = start_script(site, script, micros, text).wait().messages("warn")
-    assert utc(micros.records()[0]["after"]["At"]) == "2026-01-01T00:00:00.123456Z"
-    assert text.records()[0]["after"]["At"] == row["At"]
-    assert json.loads(text.records()[0]["after"]["Shape"]) == row["Shape"]
-    assert len(warnings) == 2 and "T.Shape" in warnings[0] and "T.At" in warnings[1]
+def test_an_unknown_type_is_warned_of_once(site, tmp_path):
+    row, sink = {"Shape": {"x": [1, 2]}}, TypedSink(tmp_path)
+    script = scripted({"Shape": {"code": "GEOGRAPHY"}}, (row, {}), (row, {}))
+    [warning] = start_script(site, script, sink).wait().messages("warn")
+    assert "T.Shape" in warning
+    assert json.loads(sink.records()[0]["after"]["Shape"]) == row["Shape"]
+
+
+TIME = {"code": "TIMESTAMP"}
+TIME_COLUMNS = {"At": TIME, "all$": {"code": "ARRAY", "array_element_type": TIME}}
+OLD_TIMES = {"At": "1969-12-31T23:59:59.999999001Z", "all$": ["2026-01-01T00:00:00.000001Z"]}
+NEW_TIMES = {
+    "At": "2026-01-01T00:00:00.123456789Z",
+    "all$": ["0001-01-01T00:00:00.000000010Z", None, "9999-12-31T23:59:59.999999999Z"],
+}
+OLD_NANOS, NEW_NANOS = {"At": 1}, {"At": 789, "all_x24[0]": 10, "all_x24[2]": 999}
+
+
+def run_times(site, *sinks):
+    mods = (NEW_TIMES, OLD_TIMES), ({"At": None, "all$": []}, {})
+    script = scripted(TIME_COLUMNS, *mods, mod_type="UPDATE")
+    assert not start_script(site, script, *sinks).wait().messages("warn")
+
+
+def nanos_of(sink):
+    return [(record["nanos_before"], record["nanos_after"]) for record in sink.records()]
+
+
+def test_a_timestamp_keeps_all_its_digits(site, tmp_path):
+    avro, lines = TypedSink(tmp_path, "avro"), TypedSink(tmp_path, "lines", encoding="json")
+    text = TypedSink(tmp_path, "text", timestamps="text")
+    chronon = TypedSink(tmp_path, "chronon", format="chronon")
+    flat = TypedSink(tmp_path, "flat", format="chronon", chronon_layout="flat")
+    run_times(site, avro, lines, text, chronon, flat)
+    for sink in avro, lines, chronon:
+        assert nanos_of(sink) == [(OLD_NANOS, NEW_NANOS), ({}, {})]
+    assert [row["change_nanos"] for row in flat.records()] == [OLD_NANOS, NEW_NANOS, {}, {}]
+    assert utc(avro.records()[0]["before"]["At"]) == "1969-12-31T23:59:59.999999Z"
+    assert list(lines.records()[0]["before"].values())[1:] == list(OLD_TIMES.values())
+    for sink in lines, text:
+        assert list(sink.records()[0]["after"].values())[1:] == list(NEW_TIMES.values())
+    assert nanos_of(text) == [({}, {})] * 2
+
+
+def test_the_digits_of_a_hidden_timestamp_are_hidden_too(site, tmp_path):
+    settings = {
+        "shown": {},
+        "masked": {
+            "mask_columns": ["TimestampValue=hash", "TimestampArray=null"],
+            "mask_key": "k" * 16,
+        },
+        "constant": {
+            "mask_columns": ["TimestampValue=constant:2000-01-01T00:00:00.000000005Z"],
+            "exclude_columns": ["TimestampArray"],
+        },
+    }
+    shown, masked, constant = (TypedSink(tmp_path, name, **s) for name, s in settings.items())
+    site.drain(site.simulate(capture=WHOLE, backlog=400), shown, masked, constant)
+
+    def digits(sink):
+        entries = (entry for maps in nanos_of(sink) for each in maps for entry in each.items())
+        return {(path[:14], nanos) for path, nanos in entries if path.startswith("Timestamp")}
+
+    assert {path for path, _ in digits(shown)} == {"TimestampValue", "TimestampArray"}
+    assert not digits(masked) and digits(constant) == {("TimestampValue", 5)}
+
+
+def test_schemas_with_and_without_the_maps_of_nanos_read_each_other(site, tmp_path):
+    sink = TypedSink(tmp_path)
+    run_times(site, sink)
+    [schema], [path] = sink.schemas("T"), sink.files()
+    older = schema | {"fields": [f for f in schema["fields"] if "nanos" not in f["name"]]}
+    with path.open("rb") as file, (tmp_path / "older").open("w+b") as copy:
+        fastavro.writer(copy, older, fastavro.reader(file, reader_schema=older))
+        copy.seek(0)
+        back = list(fastavro.reader(copy, reader_schema=schema))
+    assert back == [r | {"nanos_before": {}, "nanos_after": {}} for r in sink.records()]
 
 
 def test_a_column_that_an_insert_leaves_out_is_not_taken_for_null(site, tmp_path):

@@ -116,6 +116,19 @@ def typed_row(change, side):
     }
 
 
+def nanos_in(row):
+    """The last three digits of a row's TIMESTAMPs by path, where they are not 0."""
+    found = {}
+    for name, value in row.items():
+        is_array = isinstance(value, list)
+        for path, text in (
+            [(f"{name}[{i}]", v) for i, v in enumerate(value)] if is_array else [(name, value)]
+        ):
+            digits = re.search(r"\.\d{6}(\d+)Z", text or "")
+            found[path] = int(digits[1].ljust(3, "0")) if digits else 0
+    return {path: nanos for path, nanos in found.items() if nanos}
+
+
 def _captured(change, side):
     """The columns whose values on that side the record alone tells."""
     if side == "after":
@@ -159,7 +172,13 @@ def assert_mutations(sink, changes, records=None):
             if expected and sink.settings.get("rows") == "captured":
                 missing = set(change[side]) - _captured(change, side)
                 expected |= dict.fromkeys(map(field_name, missing))
+            times = [field_name(n) for n in change[side] or () if n not in missing]
+            times = [name for name in times if "TIMESTAMP" in json.dumps(types[name])]
+            sent = {field_name(name): value for name, value in (change[side] or {}).items()}
+            nanos = nanos_in({name: sent[name] for name in times})
+            assert record[f"nanos_{side}"] == nanos, (side, record["id"])
             if got and sink.is_json:
+                assert nanos_in({name: got[name] for name in times}) == nanos
                 got = {name: _from_json(types[name], value) for name, value in got.items()}
             assert exact(got) == exact(expected), (side, record["id"])
             assert sorted(record[f"missing_{side}"]) == sorted(missing), (side, record["id"])

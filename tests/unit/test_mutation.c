@@ -18,6 +18,16 @@ enum { MAX_COLUMNS = 12 };
 
 static sl_error err;
 
+/* The path of the value being made, and the map of nanos that its row must have. */
+static sl_buffer path;
+static avro_value_t nanos_map;
+
+static int add_nanos(int64_t nanos) {
+    avro_value_t entry;
+    return avro_value_add(&nanos_map, sl_buffer_text(&path), &entry, NULL, NULL) ||
+           avro_value_set_long(&entry, nanos);
+}
+
 static int64_t random_long(void) {
     static const int64_t edges[] = {0, -1, 63, 64, -65, INT64_MAX, INT64_MIN};
     return one_in(2) ? RANDOM_ITEM(edges) : (int64_t)(random_word() >> random_below(64));
@@ -101,6 +111,8 @@ static void make_time(sl_buffer *spelled, avro_value_t *value, bool is_date) {
         sl_buffer_printf(spelled, "T%02d:%02d:%02d.%09" PRId64 "Z", parts.tm_hour, parts.tm_min,
                          parts.tm_sec, nanos);
     sl_buffer_add_char(spelled, '"');
+    if (!is_date && nanos % 1000 != 0)
+        AVRO(add_nanos(nanos % 1000));
     AVRO(is_date ? avro_value_set_int(value, (int32_t)floor((double)seconds / 86400))
                  : avro_value_set_long(value, seconds * 1000000 + nanos / 1000));
 }
@@ -110,7 +122,9 @@ static void make_optional(sl_buffer *spelled, avro_value_t *choice, sl_column_ty
 static void make_array(sl_buffer *spelled, avro_value_t *value, sl_column_type type) {
     type.is_array = false;
     sl_buffer_add_char(spelled, '[');
-    for (size_t i = 0, count = random_below(4); i < count; i++) {
+    for (size_t i = 0, count = random_below(4), start = path.size; i < count; i++) {
+        path.size = start;
+        sl_buffer_printf(&path, "[%zu]", i);
         avro_value_t element;
         AVRO(avro_value_append(value, &element, NULL));
         sl_buffer_add(spelled, sl_text(i == 0 ? "" : one_in(2) ? "," : ", "));
@@ -120,9 +134,12 @@ static void make_array(sl_buffer *spelled, avro_value_t *value, sl_column_type t
 }
 
 static void make_struct(sl_buffer *spelled, avro_value_t *value, sl_columns fields) {
-    for (size_t i = 0; i < fields.count; i++) {
+    for (size_t i = 0, start = path.size; i < fields.count; i++) {
         avro_value_t field;
-        AVRO(avro_value_get_by_index(value, i, &field, NULL));
+        const char *name;
+        AVRO(avro_value_get_by_index(value, i, &field, &name));
+        path.size = start;
+        sl_buffer_printf(&path, ".%s", name);
         sl_buffer_add_char(spelled, i == 0 ? '[' : ',');
         make_optional(spelled, &field, fields.items[i].type);
     }
@@ -222,7 +239,10 @@ static void make_row(sl_buffer *spelled, avro_value_t *mutation, sl_columns colu
     AVRO(avro_value_set_branch(&choice, 1, &row));
     for (size_t i = 0, first = random_below(columns.count); i < columns.count; i++) {
         size_t place = (first + i) % columns.count;
-        AVRO(avro_value_get_by_index(&row, place, &field, NULL));
+        const char *name;
+        AVRO(avro_value_get_by_index(&row, place, &field, &name));
+        path.size = 0;
+        sl_buffer_add(&path, sl_text(name));
         sl_buffer_printf(spelled, "%c\"%s\":", i == 0 ? '{' : ',', columns.items[place].name.data);
         make_optional(spelled, &field, columns.items[place].type);
     }
@@ -241,6 +261,17 @@ static void set_head(avro_value_t *mutation, sl_bytes id) {
     AVRO(avro_value_set_branch(&field, 0, &none));
 }
 
+/* A map can be written in several ways, so this one is read back. */
+static void expect_nanos(sl_bytes written) {
+    avro_value_t map;
+    AVRO(avro_generic_value_new(nanos_map.iface, &map));
+    avro_reader_t reader = avro_reader_memory(written.data, (int64_t)written.size);
+    AVRO(avro_value_read(reader, &map));
+    assert_true(avro_value_equal(&map, &nanos_map) && avro_skip(reader, 1) != 0);
+    avro_reader_free(reader);
+    avro_value_decref(&map);
+}
+
 static void compare_random_row(void) {
     sl_column inner[MAX_COLUMNS], outer[MAX_COLUMNS];
     sl_columns columns = random_columns(outer, random_columns(inner, (sl_columns){0}));
@@ -255,6 +286,9 @@ static void compare_random_row(void) {
     avro_value_iface_t *class = avro_generic_class_from_schema(schema);
     avro_value_t mutation;
     AVRO(avro_generic_value_new(class, &mutation));
+    avro_value_t last_field;
+    AVRO(avro_value_get_by_name(&mutation, "nanos_after", &last_field, NULL));
+    AVRO(avro_generic_value_new(last_field.iface, &nanos_map));
     AUTO_BUFFER spelled = {0};
     make_row(&spelled, &mutation, columns);
     expect_ok(encode_insert(avro, columns, sl_buffer_bytes(&spelled)), &err);
@@ -264,9 +298,11 @@ static void compare_random_row(void) {
     SL_AUTO_FREE char *theirs = sl_alloc(ours.size);
     avro_writer_t writer = avro_writer_memory(theirs, (int64_t)ours.size);
     AVRO(avro_value_write(writer, &mutation));
-    assert_int_equal(avro_writer_tell(writer), ours.size);
-    require(memcmp(ours.data, theirs, ours.size) == 0, "other bytes for %s",
-            sl_buffer_text(&spelled));
+    size_t size = (size_t)avro_writer_tell(writer) - 1; /* Less the last field, left empty. */
+    require(memcmp(ours.data, theirs, size) == 0, "other bytes for %s", sl_buffer_text(&spelled));
+    expect_nanos(sl_bytes_after(ours, size));
+    avro_value_decref(&nanos_map);
+    sl_buffer_free(&path);
     avro_writer_free(writer);
     avro_value_decref(&mutation);
     avro_value_iface_decref(class);

@@ -1,0 +1,14 @@
+/* The last three digits of a row's TIMESTAMPs, for which Avro's timestamp-micros has no room. They
+ * go in a map from each value's path, such as At, Times[2] or Visit.At, to a number from 1 to 999.
+ * Thread: the layout's. */
+#pragma once
+
+#include "encode/format.h"
+
+/* The map's field in a record's schema, after a comma. */
+#define SL_NANOS_FIELD(name)                                                                       \
+    ",{\"name\":\"" name "\",\"type\":{\"type\":\"map\",\"values\":\"long\"},\"default\":{}}"
+
+/* Writes the map of a row that has been written. It reads the row's TIMESTAMPs a second time, so
+ * pass NULL for a row that did not set met_nanos. */
+void sl_nanos_write(sl_value_writer *values, const sl_layout *layout, const sl_cell *row);

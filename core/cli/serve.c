@@ -123,18 +123,31 @@ _Noreturn static void abandon(sl_worker *worker, const char *reason) {
     _exit(SL_EXIT_FAILED);
 }
 
-static void stop(sl_admin *admin) {
+static int report(const sl_error *err) {
+    sl_log(NULL, SL_LOG_ERROR, "%s", err->message);
+    return SL_EXIT_FAILED;
+}
+
+static void stop(sl_admin *admin, bool has_reported) {
     sl_worker *worker = admin->worker;
     sl_worker_stop(worker);
     sl_shutdown shutdown = sl_shutdown_begin(admin->config->worker.shutdown_timeout_ms);
-    if (admin->cluster != NULL)
-        sl_cluster_prepare_to_stop(admin->cluster);
+    sl_error err;
+    bool has_lost_topic =
+        admin->cluster != NULL && sl_cluster_prepare_to_stop(admin->cluster, &err) != SL_OK;
+    if (has_lost_topic && !has_reported)
+        report(&err);
     while (sl_worker_run_count(worker, NULL) > 0) {
         const char *reason = sl_shutdown_wait(&shutdown);
         if (reason != NULL)
             abandon(worker, reason);
         sl_worker_tend(worker);
         sl_admin_tend(admin);
+    }
+    /* librdkafka hangs on destroying a client whose topic has been deleted. */
+    if (has_lost_topic) {
+        sl_cluster_leave(admin->cluster);
+        _exit(SL_EXIT_FAILED);
     }
 }
 
@@ -185,11 +198,6 @@ static sl_status take_up_work(sl_admin *admin, const sl_service *service, sl_ser
     return admin->cluster == NULL ? sl_server_start(server, err) : SL_OK;
 }
 
-static int report(const sl_error *err) {
-    sl_log(NULL, SL_LOG_ERROR, "%s", err->message);
-    return SL_EXIT_FAILED;
-}
-
 static int run_worker(sl_admin *admin, const sl_service *service, sl_server **server) {
     admin->worker = sl_worker_start(
         (sl_worker_setup){admin->config, admin->store, sl_rpc_loop_new, sl_process_wake});
@@ -201,7 +209,7 @@ static int run_worker(sl_admin *admin, const sl_service *service, sl_server **se
     if (take_up_work(admin, service, *server, &err) != SL_OK ||
         run_until_stop(admin, service, &err) != SL_OK)
         exit_status = report(&err);
-    stop(admin);
+    stop(admin, exit_status != SL_EXIT_DONE);
     /* In a cluster, a failed task is for its next worker to answer for. */
     if (admin->cluster != NULL)
         sl_cluster_leave(admin->cluster);

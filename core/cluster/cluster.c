@@ -147,12 +147,12 @@ static bool may_have_lost_topic(sl_journal *journal) {
     return journal->may_have_lost_topic;
 }
 
-void sl_cluster_prepare_to_stop(sl_cluster *cluster) {
-    if (cluster->membership == NULL)
-        return;
-    sl_topic_guard_stop(&cluster->guard);
-    if (!may_have_lost_topic(&cluster->journal))
-        return;
+static sl_error failure_of(sl_journal *journal) {
+    SL_LOCKED(&journal->monitor);
+    return journal->failure;
+}
+
+static void leave_evidence(sl_cluster *cluster) {
     json_auto_t *positions = json_object();
     sl_worker_visit(cluster->worker, NULL, find_position,
                     &(position_search){cluster->store, positions});
@@ -164,6 +164,15 @@ void sl_cluster_prepare_to_stop(sl_cluster *cluster) {
     sl_error err;
     if (sl_topic_guard_leave_evidence(&cluster->journal, positions, &err) != SL_OK)
         sl_log(NULL, SL_LOG_WARN, "cluster: the last positions were not saved: %s", err.message);
+}
+
+sl_status sl_cluster_prepare_to_stop(sl_cluster *cluster, sl_error *err) {
+    sl_topic_guard_stop(&cluster->guard);
+    if (cluster->membership == NULL || !may_have_lost_topic(&cluster->journal))
+        return SL_OK;
+    leave_evidence(cluster);
+    *err = failure_of(&cluster->journal);
+    return sl_wrap(err, "cluster");
 }
 
 sl_status sl_cluster_tend(sl_cluster *cluster, sl_error *err) {
@@ -212,11 +221,6 @@ void sl_cluster_add_reports(sl_cluster *cluster, json_t *tasks) {
 static int64_t silence_ms(sl_journal *journal) {
     SL_LOCKED(&journal->monitor);
     return sl_clock_ms() - journal->heard_ms;
-}
-
-static sl_error failure_of(sl_journal *journal) {
-    SL_LOCKED(&journal->monitor);
-    return journal->failure;
 }
 
 char *sl_cluster_trouble(sl_cluster *cluster) {

@@ -35,8 +35,8 @@ SL_MUST_USE sl_status sl_cluster_join(sl_cluster *cluster, sl_roster *roster, sl
 /* Follows other workers' changes. Fails if the worker cannot go on. */
 SL_MUST_USE sl_status sl_cluster_tend(sl_cluster *cluster, sl_error *err);
 /* Before the wait for its tasks, which may use up the time: if a topic has been lost, leaves the
- * connectors' positions where the next start finds them. */
-void sl_cluster_prepare_to_stop(sl_cluster *cluster);
+ * connectors' positions where the next start finds them, and fails with the cause. */
+SL_MUST_USE sl_status sl_cluster_prepare_to_stop(sl_cluster *cluster, sl_error *err);
 /* Once its tasks have stopped: hands them over. */
 void sl_cluster_leave(sl_cluster *cluster);
 

@@ -51,9 +51,10 @@ static sl_status get_metadata(sl_kafka *client, rd_kafka_topic_t *topic, sl_pati
 static sl_status ask(sl_kafka *client, const char *name, sl_patience patience, topic_facts *facts,
                      sl_error *err) {
     rd_kafka_topic_t *topic = rd_kafka_topic_new(client->handle, name, NULL);
-    const rd_kafka_metadata_t *metadata = NULL;
-    sl_status status = topic != NULL ? get_metadata(client, topic, patience, &metadata, err)
-                                     : sl_kafka_fail(client, rd_kafka_last_error(), NULL, err);
+    if (topic == NULL)
+        return sl_kafka_fail(client, rd_kafka_last_error(), NULL, err);
+    const rd_kafka_metadata_t *metadata;
+    sl_status status = get_metadata(client, topic, patience, &metadata, err);
     if (status == SL_OK) {
         *facts = (topic_facts){metadata->topic_cnt > 0 ? metadata->topics->err
                                                        : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART,
@@ -63,8 +64,7 @@ static sl_status ask(sl_kafka *client, const char *name, sl_patience patience, t
                                    : 0};
         rd_kafka_metadata_destroy(metadata);
     }
-    if (topic != NULL)
-        rd_kafka_topic_destroy(topic);
+    rd_kafka_topic_destroy(topic);
     return status;
 }
 

@@ -191,7 +191,7 @@ static bool has_contents(const char *path) {
 /* The name of something in the directory that is only made after the state file, or NULL. */
 static const char *find_earlier_run(const char *directory) {
     static const char *const names[] = {"state.db-wal", "state.db-shm", "dead-letters", "schemas",
-                                        SL_RESCUED_FILE ".new"};
+                                        (SL_RESCUED_FILE ".new")};
     for (size_t i = 0; i < SL_COUNT(names); i++) {
         SL_AUTO_FREE char *path = sl_format("%s/%s", directory, names[i]);
         if (!is_missing(path))

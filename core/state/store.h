@@ -127,9 +127,9 @@ SL_MUST_USE static inline sl_status sl_store_catch_up(sl_store *store, int64_t w
     return store->ops->catch_up != NULL ? store->ops->catch_up(store, wait_ms, err) : SL_OK;
 }
 
-/* Gives SL_FATAL once the place that holds the state has been deleted,
- * moved or replaced. It waits for no commit, so it may notice only at a later call. It is cheap
- * enough to call several times a second. */
+/* Gives SL_FATAL once the place that holds the state has been deleted, moved or replaced. It waits
+ * for no commit, so it may notice only at a later call. It is cheap enough to call several times a
+ * second. */
 SL_MUST_USE static inline sl_status sl_store_check_intact(sl_store *store, sl_error *err) {
     return store->ops->check_intact != NULL ? store->ops->check_intact(store, err) : SL_OK;
 }

@@ -5,8 +5,9 @@ import re
 import pytest
 from cluster import Cluster
 from confluent_kafka.admin import AdminClient, NewTopic
+from kafka_sink import KafkaSink
 from sinks import FaultySink
-from truth import assert_at_least_once
+from truth import assert_at_least_once, assert_exactly_once
 from worker import TEST_PLUGINS, connector
 
 from simulator import TIMEOUT_SECONDS, wait_until
@@ -15,12 +16,12 @@ pytestmark = pytest.mark.slow
 
 
 class Trial:
-    """A worker that has delivered a part of the backlog to a sink that keeps no position."""
+    """A worker that has delivered a part of the backlog, by default to a sink with no position."""
 
-    def __init__(self, site, broker):
+    def __init__(self, site, broker, sink=None):
         self.site, self.broker = site, broker
         self.simulator = site.simulate(backlog=2000, throttle=20)
-        self.sink = FaultySink(site.directory)
+        self.sink = sink or FaultySink(site.directory)
         self.admin = AdminClient({"bootstrap.servers": broker.bootstrap})
         self.cluster = Cluster(
             site,
@@ -63,9 +64,8 @@ def test_lost_positions_are_refused_with_the_last_one(site, broker, loss):
         trial.create("state")
     if loss == "state-then-sigterm":
         trial.worker.process.terminate()
-    else:
-        trial.worker.wait_for_log(f"error cluster: topic {trial.cluster.group}-.*was deleted")
-    assert trial.worker.process.wait(10) in (0, 1)
+    trial.worker.wait_for_log(f"error cluster: topic {trial.cluster.group}-.*was deleted")
+    assert trial.worker.process.wait(10) == 1
 
     for _ in range(2):
         message = trial.spanline("run").failure()
@@ -84,6 +84,22 @@ def test_a_lost_config_topic_is_refused_and_the_positions_are_kept(site, broker)
     trial.delete("config")
     assert "-config was deleted" in trial.spanline("run").failure()
     trial.spanline("state", "accept-loss").wait()
+    trial.finish_from("now")
+
+
+def test_a_kafka_sink_goes_on_from_its_own_checkpoint_once_the_loss_is_accepted(site, broker):
+    trial = Trial(site, broker, KafkaSink(broker))
+    trial.worker.stop()
+    trial.delete("state")
+    trial.spanline("state", "accept-loss").wait()
+    trial.finish_from("now")
+    assert_exactly_once(trial.sink.records(), trial.simulator.truth())
+
+
+def test_a_lost_status_topic_is_named_and_costs_nothing(site, broker):
+    trial = Trial(site, broker)
+    trial.delete("status")
+    assert "-status was deleted" in trial.worker.failure()
     trial.finish_from("now")
 
 

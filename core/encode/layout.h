@@ -26,7 +26,6 @@ typedef struct sl_encoder_setup {
 
 typedef struct sl_field {
     sl_bytes name; /* One that Avro allows. Ends with NUL. */
-    bool warned;   /* Of dropped digits. */
 } sl_field;
 
 typedef struct sl_layout {

@@ -61,22 +61,10 @@ void sl_row_describe(sl_buffer *out, const sl_layout *layout, bool more_follow) 
     }
 }
 
-static void warn_of_dropped_digits(sl_datum *datum, sl_layout *layout, size_t place) {
-    datum->values.dropped_digits = false;
-    if (layout->fields[place].warned)
-        return;
-    layout->fields[place].warned = true;
-    sl_layout_warn(
-        layout, &layout->columns.items[place],
-        "has digits past the microsecond, which are dropped; timestamps = \"text\" keeps them");
-}
-
 void sl_row_write(sl_datum *datum, sl_layout *layout, const sl_cell *row) {
     for (size_t i = 0; i < layout->columns.count; i++) {
         sl_write_field(&datum->values.writer, layout->fields[i].name);
         if (SL_UNLIKELY(!sl_value_write(&datum->values, &layout->columns.items[i].type, &row[i])))
             datum->misfit = &layout->columns.items[i];
-        if (SL_UNLIKELY(datum->values.dropped_digits))
-            warn_of_dropped_digits(datum, layout, i);
     }
 }

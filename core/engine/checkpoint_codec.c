@@ -5,7 +5,8 @@
 #include "base/hash.h"
 #include "spanline/checkpoint.pb-c.h"
 
-enum { FORMAT_VERSION = 2, OLDEST_READER = 1, OLDEST_READER_OF_SEALS = 2 };
+/* A checkpoint is written in the oldest format that can hold it. */
+enum { PLAIN_FORMAT = 1, SEALED_FORMAT = 2, LATEST_FORMAT = SEALED_FORMAT };
 /* About a page of a query, since each commit puts the last part again. */
 enum { PART_IDENTITIES = 1024 };
 
@@ -129,7 +130,6 @@ static void put_partition(sl_entries *entries, sl_bytes key, sl_partition *parti
 void sl_checkpoint_encode_header(const sl_checkpoint *checkpoint, sl_entries *entries) {
     const sl_checkpoint_header *header = &checkpoint->header;
     Spanline__Header message = SPANLINE__HEADER__INIT;
-    message.format_version = FORMAT_VERSION;
     message.source = header->source;
     message.generation = header->generation;
     message.commits = header->commits;
@@ -152,7 +152,8 @@ void sl_checkpoint_encode_header(const sl_checkpoint *checkpoint, sl_entries *en
         if (seal_for(checkpoint, &(*partition)->position) != NULL)
             message.seal_id = checkpoint->seal.id;
     }
-    message.oldest_reader = message.seal_id != 0 ? OLDEST_READER_OF_SEALS : OLDEST_READER;
+    message.format_version = message.seal_id != 0 ? SEALED_FORMAT : PLAIN_FORMAT;
+    message.oldest_reader = message.format_version;
     put_message(entries, HEADER_KEY, &message.base);
 }
 
@@ -344,11 +345,11 @@ sl_status sl_checkpoint_decode(const sl_entries *entries, sl_checkpoint **checkp
 
     sl_status status = SL_OK;
     *checkpoint = sl_checkpoint_new();
-    if (header != NULL && header->oldest_reader > FORMAT_VERSION)
+    if (header != NULL && header->oldest_reader > LATEST_FORMAT)
         status = sl_fail(err, SL_FATAL,
                          "the checkpoint has format %u, and this spanline reads up to %d; run the "
                          "newer version that wrote it",
-                         header->format_version, FORMAT_VERSION);
+                         header->format_version, LATEST_FORMAT);
     else if (header == NULL || !read_checkpoint(*checkpoint, header, entries))
         status = sl_fail(err, SL_FATAL,
                          "the checkpoint is damaged or incomplete; restore it from a backup, or "

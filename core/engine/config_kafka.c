@@ -135,8 +135,28 @@ static const char *text_option(const sl_sink_config *sink, const char *name) {
     return value != NULL ? value : "";
 }
 
-/* The sink's `topic` with {connector} filled in, as Kafka compares names: a dot, and whatever the
- * sink replaces, is an underscore. NULL unless it has {connector}. Owns: the caller. */
+/* As Kafka compares topics' names: a dot, and whatever the sink replaces, is an underscore. */
+static void add_compared_name(sl_buffer *out, const char *connector) {
+    for (const char *at = connector; *at != '\0'; at++) {
+        uint8_t byte = (uint8_t)*at;
+        if (byte < 0x80 && (isalnum(byte) || byte == '-'))
+            sl_buffer_add_char(out, *at);
+        else if ((byte & 0xC0) != 0x80) /* It starts a character. */
+            sl_buffer_add_char(out, '_');
+    }
+}
+
+bool sl_kafka_confuses_names(const char *connector, const char *other) {
+    SL_AUTO(sl_buffer_free) sl_buffer ours = {0};
+    SL_AUTO(sl_buffer_free) sl_buffer theirs = {0};
+    add_compared_name(&ours, connector);
+    add_compared_name(&theirs, other);
+    return strcmp(connector, other) != 0 &&
+           sl_bytes_equal(sl_buffer_bytes(&ours), sl_buffer_bytes(&theirs));
+}
+
+/* The sink's `topic` with {connector} filled in, as Kafka compares it. NULL unless it has
+ * {connector}. Owns: the caller. */
 static char *compared_topic(const sl_connector_config *connector, const sl_sink_config *sink) {
     static const char placeholder[] = "{connector}";
     const char *topic = text_option(sink, "topic");
@@ -150,13 +170,7 @@ static char *compared_topic(const sl_connector_config *connector, const sl_sink_
             continue;
         }
         topic += strlen(placeholder);
-        for (const char *at = connector->name; *at != '\0'; at++) {
-            uint8_t byte = (uint8_t)*at;
-            if (byte < 0x80 && (isalnum(byte) || byte == '-'))
-                sl_buffer_add_char(&name, *at);
-            else if ((byte & 0xC0) != 0x80) /* It starts a character. */
-                sl_buffer_add_char(&name, '_');
-        }
+        add_compared_name(&name, connector->name);
     }
     return sl_buffer_text(&name);
 }

@@ -20,6 +20,8 @@ SL_MUST_USE sl_status sl_worker_kafka_lend(const sl_config *config, const sl_set
                                            sl_sink_config *sink, sl_option_memory *memory,
                                            sl_error *err);
 
+/* Whether two connectors' names differ, but count as the same within a topic's name. */
+bool sl_kafka_confuses_names(const char *connector, const char *other);
 /* Fails if the names of two connectors differ, but give their Kafka sinks the same topics. */
 SL_MUST_USE sl_status sl_kafka_check_topics_differ(const sl_connector_config *connector,
                                                    const sl_connector_config *other, sl_error *err);

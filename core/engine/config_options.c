@@ -211,8 +211,9 @@ static const sl_option sink_options[] = {
      .choices = sl_timestamps_names,
      .fallback = "micros",
      .offset = offsetof(sl_sink_config, style.timestamps),
-     .help = "For mutation and chronon: TIMESTAMP columns as microseconds, or as text with all "
-             "nine digits."},
+     .help = "For mutation and chronon: TIMESTAMP columns as microseconds with the last three "
+             "digits in a map, or as "
+             "text with all nine."},
     {.name = "ts_column",
      .type = SL_OPTION_LIST,
      .offset = offsetof(sl_sink_config, style.ts_column),

@@ -67,5 +67,5 @@ void sl_known_tables_prune(sl_known_tables *known);
 
 /* Adds an entry for each table that has changed since that revision. 0 gives them all. */
 void sl_known_tables_encode(const sl_known_tables *known, uint64_t revision, sl_entries *entries);
-/* Adds what another copy knows. The order of merging makes no difference. */
+/* Adds what another copy knows. Two copies merge alike in either order. */
 void sl_known_tables_merge(sl_known_tables *known, const sl_entries *entries);

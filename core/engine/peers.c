@@ -17,8 +17,13 @@ static bool read_peer(sl_peers *peers, uint32_t task, sl_checkpoint **news) {
     if (status != SL_OK || sl_layout_deal(&peer) != peers->deal)
         return status != SL_RETRY;
     const sl_checkpoint *stored[SL_MAX_SINKS];
-    for (size_t i = 0; i < config.sinks.count; i++)
+    for (size_t i = 0; i < config.sinks.count; i++) {
         stored[i] = peer.histories.items[i].stored;
+        /* The peer has a newer mask_key, so this task is about to be restarted with it. */
+        if (stored[i]->locked_by != 0)
+            return true;
+    }
+    sl_table_guard_merge(peers->guard, &stored[0]->tables);
     SL_AUTO(sl_checkpoint_free)
     sl_checkpoint *in_every_sink = sl_lineage_meet(stored, config.sinks.count);
     if (*news == NULL)

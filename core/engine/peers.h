@@ -2,13 +2,14 @@
 #pragma once
 
 #include "engine/checkpoint.h"
-#include "engine/config.h"
+#include "engine/table_guard.h"
 #include "state/store.h"
 
-/* Start with the first three members; the pointers must outlive it. */
+/* Start with the first four members; the pointers must outlive it. */
 typedef struct sl_peers {
     const sl_connector_config *config;
     sl_store *store;
+    sl_table_guard *guard; /* Is told of the tables that they know. */
     uint64_t deal;
 
     bool have_moved_on;  /* To a later deal, so this task has been fenced. */

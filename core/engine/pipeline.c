@@ -131,7 +131,8 @@ static void start_lanes(sl_pipeline *pipeline) {
         pipeline->shared.packing.floors[i] = checkpoints[i]->floor;
     }
 
-    pipeline->peers = (sl_peers){setup->config, setup->store, .deal = checkpoints[0]->header.deal};
+    pipeline->peers = (sl_peers){setup->config, setup->store, pipeline->startup.guard,
+                                 .deal = checkpoints[0]->header.deal};
     pipeline->queue = sl_queue_new(count, &pipeline->budget);
     sl_head_init(&pipeline->head, sl_lineage_meet(checkpoints, count), pipeline->queue,
                  setup->signals);

@@ -61,7 +61,7 @@ sl_status sl_review_tables(sl_packer_setup setup, const sl_sink_config *sink,
     SL_AUTO(sl_schema_set_free) sl_schema_set *schemas = setup.schemas = sl_schema_set_new();
     SL_AUTO(sl_encoder_free) sl_encoder *encoder = sl_packer_new_encoder(&setup, sink);
     SL_FOR_EACH (table, tables) {
-        if (!sl_sink_takes_table(sink, table->name))
+        if (table->columns.count == 0 || !sl_sink_takes_table(sink, table->name))
             continue;
         const sl_layout *layout;
         if (sl_encoder_preview(encoder, table, &layout, err) != SL_OK)

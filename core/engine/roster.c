@@ -1,5 +1,6 @@
 #include "engine/roster.h"
 
+#include "engine/config_kafka.h"
 #include "engine/definition.h"
 #include "engine/flat.h"
 #include "engine/posted.h"
@@ -210,6 +211,24 @@ static bool is_full(sl_roster *roster) {
     return roster->all.count >= SL_MAX_CONNECTORS;
 }
 
+/* A config that cannot be made does not run, so it meets no other in a topic. */
+static sl_status check_topics_differ(sl_roster *roster, const char *name, const json_t *flat,
+                                     sl_error *err) {
+    const sl_roster_setup *setup = &roster->setup;
+    SL_LOCKED(&roster->monitor);
+    SL_FOR_EACH (other, &roster->all) {
+        SL_AUTO(sl_connector_spec_free) sl_connector_spec spec = {0};
+        SL_AUTO(sl_connector_config_free) sl_connector_config ours = {0};
+        SL_AUTO(sl_connector_config_free) sl_connector_config theirs = {0};
+        if (sl_kafka_confuses_names(name, other->listing.name) &&
+            sl_posted_to_spec(flat, &setup->config->worker, setup->policy, &spec, err) == SL_OK &&
+            sl_connector_config_make(&ours, setup->config, &spec, err) == SL_OK &&
+            sl_connector_config_make(&theirs, setup->config, &other->spec, err) == SL_OK)
+            SL_TRY(sl_kafka_check_topics_differ(&ours, &theirs, err));
+    }
+    return SL_OK;
+}
+
 sl_change_result sl_roster_define(sl_roster *roster, const json_t *flat, bool must_be_new,
                                   sl_target target, sl_error *err) {
     const char *name = json_string_value(json_object_get(flat, "name"));
@@ -224,6 +243,8 @@ sl_change_result sl_roster_define(sl_roster *roster, const json_t *flat, bool mu
         sl_fail(err, SL_FATAL, "There can be %d connectors at most.", SL_MAX_CONNECTORS);
         return SL_CHANGE_REFUSED;
     }
+    if (check_topics_differ(roster, name, flat, err) != SL_OK)
+        return SL_CHANGE_REFUSED;
     json_auto_t *changes = json_object();
     if (is_new)
         sl_definition_set_target(changes, target);

@@ -135,8 +135,9 @@ sl_status sl_sink_check_names(const sl_sink_config *sink, const sl_known_tables 
         SL_AUTO_FREE char *mismatch = describe_mismatch(each, known);
         if (each->setting->must_match)
             return sl_fail(err, SL_FATAL,
-                           "%s%s Correct it or remove it. If it is yet to be created, or the role "
-                           "cannot see it, write \"" SL_FUTURE_PREFIX "\" in front of it",
+                           "%s%s Correct it or remove it. If it is yet to be created, has been "
+                           "dropped, or is hidden from the role, write \"" SL_FUTURE_PREFIX
+                           "\" in front of it",
                            mismatch, mismatch[strlen(mismatch) - 1] == '?' ? "" : ".");
         sl_log(log, SL_LOG_WARN, "%s", mismatch);
     }

@@ -4,8 +4,9 @@
 #include "model/column.h"
 
 typedef struct sl_table_info {
-    char *name;         /* As its records have it. */
-    sl_columns columns; /* Those that the source reads, in the table's order. */
+    char *name; /* As its records have it. */
+    /* Those that the source reads, in the table's order. None if the catalogue hides them. */
+    sl_columns columns;
 } sl_table_info;
 
 /* Owns its tables. A zeroed one is empty. */

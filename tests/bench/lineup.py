@@ -12,6 +12,7 @@ EXACTLY_ONCE = ToKafka("spanline, `mod` to Kafka, exactly once")
 LIKE_DEBEZIUM = ToKafka(
     "spanline, `debezium` to Kafka, at least once",
     format="debezium",
+    rows="debezium",
     encoding="json",
     json_schemas=False,
     delivery="at-least-once",

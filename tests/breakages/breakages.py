@@ -31,15 +31,22 @@ BREAKAGES = [
     Breakage(
         "status OK ends a bounded read at once",
         "sources/spanner/stream/progress.c",
-        "    if (progress->seemed_drained_to != progress->query_end) {",
-        "    if (false) {",
+        "SL_PROGRESS_CUT_OFF : confirm_with_later_end(progress, now);",
+        "SL_PROGRESS_CUT_OFF : SL_PROGRESS_DRAINED;",
         "test_faults.py bounded",
+    ),
+    Breakage(
+        "a new table's records do not wait for the catalogue",
+        "core/engine/intake.c",
+        "        intake->ticket = ticket;",
+        "        intake->ticket = 0;",
+        "test_hidden.py running_connector",
     ),
     Breakage(
         "children are believed without a second query",
         "sources/spanner/stream/progress.c",
-        "        return SL_PROGRESS_CONFIRM;\n    }\n    if (progress->most_children > 0)",
-        "        return SL_PROGRESS_ENDED;\n    }\n    if (progress->most_children > 0)",
+        "        return confirm_with_later_end(progress, now);\n    }\n    if (progress->most_c",
+        "        return SL_PROGRESS_ENDED;\n    }\n    if (progress->most_c",
         "test_faults.py children_count",
     ),
     Breakage(
@@ -67,7 +74,7 @@ BREAKAGES = [
     Breakage(
         "a file is not synced",
         "sinks/file/disk.c",
-        "    if (fdatasync(file->fd) != 0)",
+        "    if (file->unsynced && fdatasync(file->fd) != 0)",
         "    if (false)",
         POWER_CUT,
     ),

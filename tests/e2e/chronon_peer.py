@@ -28,8 +28,10 @@ def class_path(tmp_path_factory):
 
 def positional(value):
     """A decoded datum as ChrononJudge prints a row."""
-    if isinstance(value, dict | list):
-        return list(map(positional, value.values() if isinstance(value, dict) else value))
+    if isinstance(value, dict):
+        return [field if "nanos" in name else positional(field) for name, field in value.items()]
+    if isinstance(value, list):
+        return list(map(positional, value))
     if isinstance(value, float):
         return value.hex()
     return base64.b64encode(value).decode() if isinstance(value, bytes) else value
@@ -38,7 +40,8 @@ def positional(value):
 def with_floats_respelled(value):
     if isinstance(value, list):
         return list(map(with_floats_respelled, value))
-    return float.fromhex(value["float"]).hex() if isinstance(value, dict) else value
+    is_float = isinstance(value, dict) and "float" in value
+    return float.fromhex(value["float"]).hex() if is_float else value
 
 
 class Run:

@@ -31,7 +31,7 @@ class DebeziumSink(KafkaSink):
             "json": {"encoding": "json", "json_schemas": False},
             "avro": {"schema_registry": registry and registry.url},
         }[spelling]
-        super().__init__(broker, format="debezium", **own | settings)
+        super().__init__(broker, format="debezium", **{"rows": "debezium"} | own | settings)
         self.spelling, self.registry = spelling, registry
         self.settings["topic"] = f"{self.name}.{{table}}" if prefix is None else None
         self.prefix = prefix or self.name

@@ -69,14 +69,15 @@ def test_keys_have_debeziums_order_even_with_columns_left_out(
     ("capture", "setting", "rows"),
     [
         ("OLD_AND_NEW_VALUES", "lookup", whole_rows),
-        ("NEW_VALUES", None, sent_rows),
+        ("NEW_VALUES", "debezium", sent_rows),
         ("NEW_VALUES", "lookup", whole_rows),
-        ("NEW_ROW", None, sent_rows),
-        ("NEW_ROW_AND_OLD_VALUES", None, sent_rows),
+        ("NEW_ROW", "debezium", sent_rows),
+        ("NEW_ROW_AND_OLD_VALUES", "debezium", sent_rows),
         ("NEW_ROW_AND_OLD_VALUES", "captured", whole_rows),
+        ("NEW_ROW_AND_OLD_VALUES", None, whole_rows),
     ],
 )
-def test_rows_have_what_the_stream_sent_unless_asked_for_more(site, capture, setting, rows):
+def test_rows_are_whole_or_what_the_stream_sent_as_chosen(site, capture, setting, rows):
     simulator = site.simulate(capture=capture, backlog=300)
     lake = FileSink(
         site.directory, format="debezium", encoding="json", json_schemas=False, rows=setting
@@ -96,7 +97,9 @@ def test_rows_have_what_the_stream_sent_unless_asked_for_more(site, capture, set
 def test_a_table_that_comes_and_goes_has_its_required_key(site, capture, history):
     """Only the catalogue says that a key is NOT NULL, and that shows in the key's bytes."""
     simulator = site.simulate(capture=capture, schema_changes_every=60, **history)
-    lake = FileSink(site.directory, format="debezium", encoding="json", tables=["Cards"])
+    lake = FileSink(
+        site.directory, format="debezium", encoding="json", rows="debezium", tables=["Cards"]
+    )
     worker = site.start(simulator, lake)
     changes = [change for change in simulator.wait_for_truth(600) if change["table"] == "Cards"]
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 import pytest
 from debezium_sink import DebeziumSink
 from scripted import ORIGIN, at, data
+from truth import utc
 from typed import PARTIAL, WHOLE, TypedSink
 
 SAMPLE_VALUES = [f"{name}Value" for name in ("Bool", "Int64", "Numeric", "String", "Bytes")]
@@ -45,16 +46,16 @@ def test_a_key_keeps_its_order_when_its_table_gains_a_13th_column(site, broker):
     def watching(count):
         return f"Samples({','.join(SAMPLE_VALUES[: count - 3])})"
 
-    simulator = site.simulate(backlog=20, capture=WHOLE, watch=watching(12))
+    simulator = site.simulate(dialect="postgresql", backlog=20, capture=WHOLE, watch=watching(12))
     bus, later = DebeziumSink(broker, "json"), DebeziumSink(broker, "json")
     site.drain(simulator, bus)
     first = key_orders(bus)
-    simulator.restart(backlog=60, watch=watching(13))
+    simulator.restart(backlog=60, watch=watching(13), now=utc(simulator.started_at, seconds=60))
     shutil.rmtree(site.state_dir)
     site.drain(simulator, bus)
     interval = ["--from", simulator.first_commit, "--to", simulator.last_commit]
     site.spanline("replay", site.config, *interval).wait()
-    assert len(bus.messages()) >= 120 and key_orders(bus) == first and len(first) == 1
+    assert len(bus.messages()) >= 100 and key_orders(bus) == first and len(first) == 1
 
     site.drain(simulator, later, name="another")
     assert key_orders(later) != first

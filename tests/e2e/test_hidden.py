@@ -8,7 +8,7 @@ import pytest
 from cluster import Cluster
 from kafka_sink import KafkaSink
 from sinks import FileSink, JournalSink
-from truth import assert_exactly_once
+from truth import assert_exactly_once, utc
 from typed import WHOLE, TypedSink
 from worker import connector
 
@@ -29,6 +29,15 @@ def tables_of(sink):
 def shows_an_address(sink):
     accounts = [mod for mod in sink.records() if mod["tableName"].lower() != "audit.events"]
     return bool(re.search(r'(?i)"email\\": ?\\"', json.dumps(accounts)))
+
+
+def skip_ahead(simulator, seconds):
+    """With `rate=1`, that many more changes are committed at once, after all that was read."""
+    simulator.restart(now=utc(simulator.started_at, seconds=seconds))
+
+
+def extend_backlog(simulator, count):
+    simulator.restart(backlog=count, now=utc(simulator.started_at, seconds=60))
 
 
 def name_both(sink):
@@ -77,7 +86,7 @@ def test_a_column_that_is_dropped_later_stops_nothing(site, tmp_path, broker):
     simulator = site.simulate(backlog=100, live_changes=0, schema_changes_every=100)
     bus = KafkaSink(broker, exclude_columns=["Accounts.Note"])
     site.drain(simulator, bus)
-    simulator.restart(backlog=280)
+    extend_backlog(simulator, 280)
     shutil.rmtree(site.state_dir)  # The sink's own checkpoint remembers the column.
     assert not site.drain(simulator, bus).messages("warn")
     assert len(bus.records()) == 280 and "Note" not in json.dumps(bus.records())
@@ -91,11 +100,11 @@ def test_a_column_that_is_dropped_later_stops_nothing(site, tmp_path, broker):
 
 @pytest.mark.parametrize("settings", HIDING, ids=str)
 def test_a_rename_stops_a_running_connector_before_the_first_record(site, lake, settings, dialect):
-    simulator = site.simulate(dialect=dialect, backlog=100, live_changes=0, **RENAME)
+    simulator = site.simulate(dialect=dialect, backlog=100, rate=1, live_changes=200, **RENAME)
     lake.settings |= settings
     worker = site.start(simulator, lake)
     worker.wait_until(simulator.partition_queries, "the stream")
-    simulator.restart(backlog=100, rate=400, live_changes=200)
+    skip_ahead(simulator, 300)
     message = worker.failure().lower()
     assert "table accounts has gone and table members has appeared" in message
     assert f'{next(iter(settings))} has "accounts' in message and "unrelated_tables" in message
@@ -124,7 +133,7 @@ def test_a_rename_between_two_runs_stops_the_second(site, lake, settings):
     simulator = site.simulate(backlog=100, live_changes=0, **RENAME)
     lake.settings |= settings
     site.drain(simulator, lake)
-    simulator.restart(backlog=300)
+    extend_backlog(simulator, 300)
     message = site.start_bounded(simulator, lake).failure()
     assert "table Accounts has gone and table Members has appeared" in message
     assert "Members has appeared" in site.check().wait(1).output
@@ -139,7 +148,7 @@ def test_a_table_can_be_declared_unrelated(site, lake):
     simulator = site.simulate(backlog=100, live_changes=0, **RENAME)
     lake.settings["exclude_tables"] = ["Accounts"]
     site.drain(simulator, lake)
-    simulator.restart(backlog=300)
+    extend_backlog(simulator, 300)
     lake.settings["unrelated_tables"] = ["Members"]
     site.drain(simulator, lake)
     assert_exactly_once(lake.records(), simulator.truth(), lambda m: m["tableName"] != "Accounts")
@@ -160,9 +169,11 @@ def test_older_changes_under_a_former_name_are_not_sent_in_the_clear(site, lake,
 
 
 def test_a_rename_that_no_entry_depends_on_stops_nothing(site, lake):
-    simulator = site.simulate(rate=600, live_changes=300, **RENAME)
+    simulator = site.simulate(backlog=100, rate=1, live_changes=200, **RENAME)
     lake.settings |= {"exclude_columns": ["Email", "Transfers.Memo"]}
     worker = site.start(simulator, lake)
+    worker.wait_for_records(lake, 100)
+    skip_ahead(simulator, 300)
     worker.wait_for_records(lake, 300)
     worker.stop()
     assert {"accounts", "members"} <= tables_of(lake) and not shows_an_address(lake)
@@ -170,12 +181,12 @@ def test_a_rename_that_no_entry_depends_on_stops_nothing(site, lake):
 
 @pytest.mark.slow
 def test_a_rename_stops_every_task_of_a_cluster(site, broker, lake):
-    simulator = site.simulate(backlog=100, live_changes=0, partitions=8, **RENAME)
+    simulator = site.simulate(backlog=100, rate=1, partitions=8, **RENAME)
     lake.settings |= HIDING[0]
     cluster = Cluster(site, broker, [connector(simulator, lake) | {"tasks": 2}])
     api = cluster.add()
     api.worker.wait_for_records(lake, 100)
-    simulator.restart(rate=400, live_changes=2000)
+    skip_ahead(simulator, 1000)
     wait_until(lambda: api.worker.log.count("Members has appeared") >= 2, "both tasks to stop")
     assert "members" not in tables_of(lake)
 
@@ -195,13 +206,13 @@ def test_an_allow_list_withholds_all_else_and_what_is_new(site, tmp_path, entry,
     assert {c["mod_type"] for c in accounts} == {"INSERT", "UPDATE", "DELETE"}
     rows = [record["after"] or record["before"] for record in typed.records()]
     assert {name for row in rows for name in row} == {"AccountId", "Balance"}
-    values = [json.loads(m[side]) for m in mods.records() for side in m if "ValuesJson" in side]
-    assert {name for row in values for name in row} == {"Balance"}
+    values = [mod[side] for mod in mods.records() for side in ("oldValuesJson", "newValuesJson")]
+    assert {name for row in filter(None, values) for name in json.loads(row)} == {"Balance"}
     assert re.search('new table Cards, with CardId, .*; sink "lake" withholds it', worker.log)
 
 
 def test_each_new_table_and_column_is_logged_once(site, tmp_path):
-    simulator = site.simulate(backlog=50, live_changes=0, schema_changes_every=100)
+    simulator = site.simulate(backlog=50, rate=1, schema_changes_every=100)
     sink = JournalSink(tmp_path)
 
     def news(worker):
@@ -209,9 +220,9 @@ def test_each_new_table_and_column_is_logged_once(site, tmp_path):
 
     worker = site.start(simulator, sink)
     worker.wait_for_records(sink, 50)
-    simulator.restart(rate=600, live_changes=340)
-    worker.wait_for_records(sink, 390)
+    skip_ahead(simulator, 310)
+    worker.wait_for_records(sink, 355)
     assert news(worker.stop()) == ["Accounts.Nickname", "Cards"]
-    simulator.restart(live_changes=500)
-    end = simulator.wait_for_truth(550)[-1]["commit_timestamp"]
+    skip_ahead(simulator, 200)
+    end = simulator.wait_for_truth(555)[-1]["commit_timestamp"]
     assert news(site.drain(simulator, sink, end=end)) == ["Transfers.Fee"]

@@ -230,7 +230,7 @@ def test_the_schema_command_prints_what_a_run_writes(site, tmp_path, dialect):
     assert "did you mean" in site.spanline("schema", site.config, "acounts").failure()
     assert not site.state_dir.exists()
     site.run().wait()
-    for table in sink.path.iterdir():
+    for table in sink.path.glob("[!_]*"):
         [schema] = sink.schemas(table.name)
         assert schema in [line["schema"] for line in printed]
         assert (schema == json.loads(one)) == (table.name.lower() == "accounts")
@@ -462,7 +462,7 @@ def test_names_and_constants_never_make_a_wrong_schema(site, tmp_path):
     columns = {"a$": {"code": "BOOL"}, "a_x24": {"code": "BOOL"}, "Doc": {"code": "JSON"}}
     script = scripted(columns, ({"a$": True, "a_x24": False, "Doc": "{}"}, {}))
     sinks = [TypedSink(tmp_path, name, format=name) for name in ("mutation", "debezium")]
-    record = TypedSink(tmp_path, format="record", mask_columns=["Doc=constant:redacted"])
+    record = TypedSink(tmp_path, format="record", mask_columns=["future:Doc=constant:redacted"])
     start_script(site, script, record, *sinks).wait()
     for sink in sinks:
         assert sink.records()[0]["after"] == {
@@ -477,4 +477,7 @@ def test_names_and_constants_never_make_a_wrong_schema(site, tmp_path):
 def test_a_hidden_column_cannot_give_the_event_time(site, tmp_path):
     simulator = site.simulate(backlog=10, capture=WHOLE)
     sink = TypedSink(tmp_path, ts_column="UpdatedAt", exclude_columns=["*At"])
-    assert "in exclude_columns or mask_columns too" in site.start(simulator, sink).failure()
+    assert (
+        "is hidden by include_columns, exclude_columns or mask_columns"
+        in site.start(simulator, sink).failure()
+    )

@@ -18,10 +18,17 @@ def stored(site):
     return b"".join(path.read_bytes() for path in site.state_dir.glob("state.db*"))
 
 
+def exported_entries(site):
+    """An export stops the connector, so it is imported again."""
+    export = site.directory / "export.json"
+    export.write_text(site.spanline("state", "export", site.config, "bank").wait().output)
+    site.spanline("state", "import", site.config, export).wait()
+    [task] = json.loads(export.read_text())["tasks"]
+    return {key: base64.b64decode(value) for key, value in task["sinks"][0]["entries"].items()}
+
+
 def exported(site):
-    export = json.loads(site.spanline("state", "export", site.config, "bank").wait().output)
-    entries = [s["entries"] for task in export["tasks"] for s in task["sinks"]]
-    return b"".join(k.encode() + base64.b64decode(v) for e in entries for k, v in e.items())
+    return b"".join(key.encode() + value for key, value in exported_entries(site).items())
 
 
 def half_snapshot(site, sink):
@@ -76,7 +83,8 @@ def test_a_sealed_position_needs_its_key_only_until_the_snapshot_is_done(site, t
 def test_a_querys_shards_and_last_keys_are_sealed(site, tmp_path):
     simulator = tickets(site, 3000, throttle_rows=1500)
     sink = JournalSink(tmp_path, mask_columns=["TicketId=hash"], mask_key=KEY)
-    source = query(query="SELECT TicketId + 77770000 AS TicketId, Status FROM Tickets", shards=3)
+    sql = "SELECT CAST(TicketId + 77770000 AS INT64) AS TicketId, Status FROM Tickets"
+    source = query(query=sql, shards=3)
     settings = {"listen": LOOPBACK, "log_level": "debug"}
     api = Api(site.start(simulator, sink, worker=settings, **source))
     api.worker.wait_for_records(sink, 300)
@@ -97,9 +105,7 @@ def test_the_rows_passed_at_a_bookmark_are_sealed_and_still_not_repeated(site, t
     simulator = tickets(site, 2500)
     sink = JournalSink(tmp_path, mask_key=KEY)
     site.start(simulator, sink, **following("Batch")).wait()
-    clear = json.loads(site.spanline("state", "export", site.config, "bank").wait().output)
-    parts = [v for k, v in clear["tasks"][0]["sinks"][0]["entries"].items() if "passed/" in k]
-    identity = base64.b64decode(parts[0])[:16]
+    identity = exported_entries(site)["passed/0/query//"][:16]
     assert identity in exported(site)
 
     sink.settings["mask_columns"] = ["TicketId=hash"]
@@ -132,5 +138,5 @@ def test_a_position_whose_key_is_lost_can_be_reset(site, tmp_path):
 )
 def test_the_bookmark_is_in_every_id_so_it_cannot_be_hidden(site, tmp_path, settings):
     sink = FileSink(tmp_path, **settings)
-    message = site.start(tickets(site, 5), sink, **following("UpdatedAt")).failure()
+    message = site.start(tickets(site, 20), sink, **following("UpdatedAt")).failure()
     assert "column UpdatedAt is part of every record's id" in message

@@ -35,7 +35,7 @@ def test_deletes_without_a_row_are_refused_where_no_key_is_sent(site, simulator,
 @pytest.mark.parametrize("capture", ["NEW_ROW_AND_OLD_VALUES", "NEW_ROW"])
 def test_rewritten_deletes_name_their_rows_in_files(site, capture):
     simulator = site.simulate(backlog=200, capture=capture)
-    lake = FileSink(site.directory, unwrap_deletes="rewrite", **UNWRAPPED)
+    lake = FileSink(site.directory, unwrap_deletes="rewrite", rows="debezium", **UNWRAPPED)
     site.drain(simulator, lake)
     rows = [row for path in lake.files() for row in json_lines(path.read_bytes())]
     deleted = [row for row in rows if row["__deleted"] == "true"]

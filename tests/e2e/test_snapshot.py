@@ -93,7 +93,7 @@ def test_snapshot_rows_are_like_streamed_ones_in_every_format(site, tmp_path, di
         [c for c in truth if c["commit_timestamp"] > time],
     )
     for sink in typed, *others:
-        assert all(len(sink.schemas(table.name)) == 1 for table in sink.path.iterdir())
+        assert all(len(sink.schemas(table.name)) == 1 for table in sink.path.glob("[!_]*"))
     chronon, record, debezium = (sink.records() for sink in others)
     assert sum(r["snapshot"] for r in chronon) == sum(r["op"] == "r" for r in debezium) == len(rows)
     assert sum(r["metadata"] is None for r in record) == len(rows)

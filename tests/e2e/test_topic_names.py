@@ -2,6 +2,7 @@
 
 import awkward
 import pytest
+from api import LOOPBACK, Api, flat_config
 from kafka_sink import KafkaSink
 from pubsub_fake import PROJECT, PubSubFake, PubSubSink
 from worker import connector
@@ -38,7 +39,7 @@ def test_a_run_stops_before_two_tables_meet_in_kafka(site, broker, tables):
     assert tables[1] not in {table for _, table in tables_in(bus)}
 
     other = KafkaSink(broker, tables=[tables[1]])
-    bus.settings["exclude_tables"] = [tables[1]]
+    bus.settings["exclude_tables"] = [f"future:{tables[1]}"]  # It is not in the catalogue.
     site.drain(simulator, bus, other, end=end)
     assert {table for _, table in tables_in(bus)} == {tables[0]}
     assert tables_in(other) == {("", tables[1])}
@@ -92,6 +93,17 @@ def test_two_connectors_whose_names_give_the_same_topics_are_refused(site, broke
     assert all(f'"{name}"' in message for name in names) and "topic" in message
     sinks[1].settings["topic"] = "other.{table}"
     check().wait()
+
+
+def test_the_api_refuses_such_a_connector_too(site, broker):
+    simulator = site.simulate()
+    config = flat_config(simulator, KafkaSink(broker, topic="{connector}.{table}"))
+    site.configure_all(None, listen=LOOPBACK)
+    api = Api(site.run())
+    api.create(config, "my.bank", initial_state="STOPPED")
+    message = api.refusal(400, "PUT", "/connectors/my_bank/config", config)
+    assert '"my_bank" and "my.bank" count as the same' in message
+    api.create(config, "my-bank", initial_state="STOPPED")
 
 
 def test_a_run_stops_before_two_tables_meet_in_pubsub(site):

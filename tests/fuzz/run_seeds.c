@@ -1,5 +1,5 @@
 /* In place of libFuzzer, for any compiler: gives a target each of the named files, and each of
- * their prefixes. */
+ * their prefixes. A file named *.whole is slow by design, so its prefixes are left out. */
 #include <stdio.h>
 
 #include "base/file.h"
@@ -16,7 +16,9 @@ int main(int argc, char **argv) {
             return EXIT_FAILURE;
         }
         fprintf(stderr, "%s\n", argv[i]);
-        for (size_t size = 0; size <= seed.size; size++) {
+        const char *suffix = strrchr(argv[i], '.');
+        for (size_t size = sl_same_text(suffix, ".whole") ? seed.size : 0; size <= seed.size;
+             size++) {
             SL_AUTO_FREE uint8_t *prefix = memcpy(sl_alloc(size), seed.data, size);
             LLVMFuzzerTestOneInput(prefix, size);
         }

@@ -37,6 +37,7 @@ sl_unit_test(test_histories sl_engine sl_spanner)
 target_sources(test_histories PRIVATE stream_model.c)
 sl_unit_test(test_checkpoint sl_engine)
 sl_unit_test(test_resume sl_engine)
+sl_unit_test(test_known_tables sl_engine)
 sl_unit_test(test_progress sl_spanner)
 
 add_library(sl_test_messages STATIC messages.c)

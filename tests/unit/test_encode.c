@@ -3,6 +3,7 @@
 #include <jansson.h>
 
 #include "encode/format.h"
+#include "encode/names.h"
 #include "encode/schema.h"
 #include "support.h"
 
@@ -188,8 +189,37 @@ TEST(only_a_valid_record_schema_is_taken) {
     expect_fatal(parse("['null', 'int']", &fingerprint), &err, "not that of a record");
 }
 
+static void name_some_columns(void) {
+    static const char *const pieces[] = {"a", "$", "_x24", "_x00", "_x5F", "_", "2", "_x32"};
+    enum { COUNT = 12 };
+    SL_AUTO(sl_string_list_free) sl_string_list names = {0};
+    sl_column columns[COUNT];
+    while (names.count < COUNT) {
+        SL_AUTO(sl_buffer_free) sl_buffer name = {0};
+        for (size_t left = 1 + random_below(3); left > 0; left--)
+            sl_buffer_add(&name, sl_text(RANDOM_ITEM(pieces)));
+        if (sl_string_list_has(&names, sl_buffer_text(&name)))
+            continue;
+        sl_string_list_add(&names, sl_buffer_bytes(&name));
+        columns[names.count - 1] = (sl_column){.name = sl_text(names.items[names.count - 1])};
+    }
+    SL_AUTO(sl_string_list_free) sl_string_list fields = {0};
+    for (size_t i = 0; i < COUNT; i++) {
+        SL_AUTO(sl_buffer_free) sl_buffer field = {0};
+        sl_avro_add_field_name(&field, (sl_columns){.items = columns, .count = COUNT},
+                               columns[i].name);
+        assert_false(sl_string_list_has(&fields, sl_buffer_text(&field)));
+        sl_string_list_add(&fields, sl_buffer_bytes(&field));
+    }
+}
+
+TEST(two_columns_never_share_a_field) {
+    for_each_seed(2000, name_some_columns);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SEEDED_TEST(two_columns_never_share_a_field),
         SEEDED_TEST(a_mod_is_the_datum_that_avro_c_writes_and_the_same_values_as_json),
         cmocka_unit_test(beams_mod_has_its_known_fingerprints),
         cmocka_unit_test(every_kind_of_type_and_name_is_made_canonical),

@@ -30,12 +30,34 @@ static const sl_source_facts *facts(const sl_source *stream) {
     return &stream->facts;
 }
 
+static bool is_listed(const sl_table_list *tables, const char *name) {
+    SL_FOR_EACH (table, tables)
+        if (strcmp(table->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* A role sees the names in the stream's FOR clause, even of tables that it may not read. */
+static sl_status add_hidden_tables(sl_source *stream, sl_time time, sl_table_list *tables,
+                                   sl_error *err) {
+    SL_AUTO(sl_watch_clause_free) sl_watch_clause clause = {0};
+    SL_TRY(sl_catalog_watch_clause(stream->client, stream->dialect, stream->info.name, time,
+                                   &clause, err));
+    SL_FOR_EACH (item, &clause.items)
+        if (!is_listed(tables, item->table))
+            *SL_PUSH(tables) = (sl_table_info){.name = sl_strdup(item->table)};
+    return SL_OK;
+}
+
 static sl_status list_tables(sl_source *stream, sl_table_list *tables, sl_error *err) {
     sl_watched_tables watched = {0};
     sl_status status =
         sl_catalog_tables(stream->client, stream->dialect, stream->info.name, 0, &watched, err);
     *tables = watched.tables;
-    return status;
+    SL_TRY(status);
+    return stream->config->spanner.role != NULL
+               ? add_hidden_tables(stream, watched.read_time, tables, err)
+               : SL_OK;
 }
 
 static int64_t retention_ms(const sl_source *stream, sl_standing standing) {

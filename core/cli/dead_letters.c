@@ -27,7 +27,8 @@ static const sl_option letter_options[] = {
     {.name = "force",
      .type = SL_OPTION_BOOL,
      .offset = offsetof(letter_flags, force),
-     .help = "With replay: send into compacted topics too, where they replace newer values."},
+     .help = "With replay: send them even where they replace newer values in a compacted topic, or "
+             "predate a mask."},
 };
 
 /* What one action is asked to do for one sink, and adds to. */

@@ -1,5 +1,6 @@
 #include "encode/style.h"
 
+#include "base/hash.h"
 #include "encode/debezium_logical.h"
 #include "encode/debezium_metadata.h"
 #include "encode/mask.h"
@@ -152,6 +153,20 @@ bool sl_style_hides_column(const sl_style *style, const char *table, const char 
     sl_mask mask;
     return sl_style_omits_column(style, table, column, is_key) ||
            sl_mask_find(style->mask_columns, table, column, &mask);
+}
+
+uint64_t sl_style_hiding_digest(const sl_style *style, const char *table) {
+    const sl_strings *lists[] = {&style->include_columns, &style->exclude_columns,
+                                 &style->mask_columns};
+    uint64_t digest = 0;
+    for (size_t list = 0; list < SL_COUNT(lists); list++) {
+        for (size_t i = 0; i < lists[list]->count; i++) {
+            const char *entry = lists[list]->items[i];
+            if (sl_column_matches((sl_bytes){entry, strcspn(entry, "=")}, table, NULL))
+                digest = XXH3_64bits_withSeed(entry, strlen(entry), digest + list) | 1;
+        }
+    }
+    return digest;
 }
 
 /* Such an entry admits only the tables that have its column, which a partial record does not tell.

@@ -69,6 +69,9 @@ bool sl_style_omits_column(const sl_style *style, const char *table, const char 
 bool sl_style_hides_column(const sl_style *style, const char *table, const char *column,
                            bool is_key);
 
+/* Equal for two styles whose settings hide the same of that table. 0 if they hide nothing. */
+uint64_t sl_style_hiding_digest(const sl_style *style, const char *table);
+
 sl_needs sl_style_needs(const sl_style *style);
 /* Whether a row has only the values that its mod gives for it, as in Debezium, and none that follow
  * from them. */

@@ -56,7 +56,7 @@ typedef struct sl_checkpoint_header {
     int64_t retention_ms;
     uint32_t tasks;
     bool kept_by_sink, has_staged_output, is_reset, must_regroup;
-    sl_time start;
+    sl_time start, letters_since;
 } sl_checkpoint_header;
 
 typedef struct sl_checkpoint {

@@ -137,6 +137,7 @@ void sl_checkpoint_encode_header(const sl_checkpoint *checkpoint, sl_entries *en
     message.n_sinks = header->sinks.count;
     message.sink_type = header->sink_type;
     message.start = header->start;
+    message.letters_since = header->letters_since;
     message.floor = checkpoint->floor;
     message.retention_ms = header->retention_ms;
     message.deal = header->deal;
@@ -299,6 +300,7 @@ static bool read_checkpoint(sl_checkpoint *checkpoint, const Spanline__Header *h
                                                 .deal = header->deal,
                                                 .retention_ms = header->retention_ms,
                                                 .must_regroup = header->must_regroup,
+                                                .letters_since = header->letters_since,
                                                 .start = header->start};
     checkpoint->locked_by = header->seal_id;
     uint64_t digest = 0;

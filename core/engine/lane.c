@@ -33,6 +33,17 @@ static sl_status save(sl_lane *lane, const sl_entries *changes, sl_bytes note, s
     return SL_OK;
 }
 
+/* A sink that keeps its own checkpoint could go on without state_dir, and the letters in it. */
+static void note_dead_letters(sl_lane *lane) {
+    const sl_sink_handle *sink = lane->setup.sink;
+    sl_checkpoint_header *header = &lane->checkpoint->header;
+    if (!header->kept_by_sink || sink->config->dead_letter_path != NULL)
+        header->letters_since = 0;
+    else if (sink->dead_letters > 0 &&
+             (header->letters_since == 0 || sink->oldest_letter < header->letters_since))
+        header->letters_since = sink->oldest_letter;
+}
+
 /* The order is the guarantee: records durable, then the position, then the records shown. */
 static sl_status commit(sl_lane *lane, bool last, sl_error *err) {
     sl_sink_handle *sink = lane->setup.sink;
@@ -45,6 +56,7 @@ static sl_status commit(sl_lane *lane, bool last, sl_error *err) {
     SL_AUTO(sl_entries_free) sl_entries tables = {0};
     sl_table_guard_encode(lane->setup.guard, &lane->tables_revision, &tables);
     sl_checkpoint_put_tables(lane->checkpoint, &tables);
+    note_dead_letters(lane);
     sl_checkpoint_encode_changes(lane->checkpoint, &changes);
 
     sl_bytes note;

@@ -13,6 +13,7 @@ typedef struct resend {
     const sl_connector_config *connector;
     sl_sink_config config; /* The sink's, under another name. */
     sl_letterbox box;
+    bool is_forced;
     sl_resend_counts *counts;
 
     sl_store *store; /* Locks out a second resend, and keeps a staged sink's note. */
@@ -32,7 +33,7 @@ static sl_status on_refused(void *owner, const sl_record *record, const char *re
                             sl_error *err) {
     resend *self = owner;
     sl_string_list_add(&self->refused_ids, record->id);
-    return sl_dead_letter_put(&self->box, record, self->config.style.encoding, reason, err);
+    return sl_sink_put_letter(&self->box, &self->config, record, reason, err);
 }
 
 /* A sink may keep a schema's address until it is closed. */
@@ -178,6 +179,21 @@ static sl_status open_store(resend *self, sl_error *err) {
     return sl_store_open(directory, SL_STORE_WRITE, &self->store, err);
 }
 
+/* A letter is encoded already, so a filter or mask that has been added since cannot be applied. */
+static sl_status check_hides_the_same(const resend *self, const sl_dead_letter *letter,
+                                      sl_error *err) {
+    uint64_t hiding = sl_style_hiding_digest(&self->config.style, letter->table);
+    if (sl_sink_takes_table(&self->config, letter->table) &&
+        (hiding == 0 || hiding == letter->hiding))
+        return SL_OK;
+    return sl_fail(err, SL_FATAL,
+                   "%s may show more of table %s than the sink's filters and masks do now, so no "
+                   "letter was sent. Delete it and send its commit time, %s, with `spanline "
+                   "replay`; or add --force to send it as it is",
+                   letter->path, letter->table,
+                   sl_time_format(letter->commit_micros * SL_MICROSECOND).text);
+}
+
 static sl_status run(resend *self, sl_error *err) {
     SL_TRY(sl_dead_letters_list(&self->box, &self->letters, err));
     if (self->letters.count == 0)
@@ -186,9 +202,12 @@ static sl_status run(resend *self, sl_error *err) {
     /* Again, since another resend may have ended just before the lock was taken. */
     sl_dead_letters_free(&self->letters);
     SL_TRY(sl_dead_letters_list(&self->box, &self->letters, err));
-    SL_FOR_EACH (letter, &self->letters)
+    SL_FOR_EACH (letter, &self->letters) {
+        if (!self->is_forced)
+            SL_TRY(check_hides_the_same(self, letter, err));
         if (!sl_string_list_has(&self->table_names, letter->table))
             sl_string_list_add(&self->table_names, sl_text(letter->table));
+    }
 
     /* A sink may need an attempt for each letter, to learn which its server will not take. */
     for (size_t left = SL_MIN(2 + self->letters.count, MAX_ATTEMPTS);; left--) {
@@ -209,6 +228,7 @@ sl_status sl_resend_dead_letters(const sl_connector_config *connector, const sl_
     resend self = {.connector = &resending,
                    .config = *config,
                    .box = sl_sink_letterbox(connector, config, NULL),
+                   .is_forced = is_forced,
                    .counts = counts};
     self.config.name = name;
     sl_signals_init(&self.signals);

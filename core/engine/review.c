@@ -19,11 +19,6 @@ char *sl_review_find_mirror(const sl_connector_config *config) {
 sl_status sl_review_source(const sl_connector_config *config, const sl_sink_config *sink,
                            const sl_source_facts *source, sl_error *err) {
     sl_log_scope log = log_scope(config, sink);
-    if (sink->delivery == SL_TRANSACTIONAL && sink->on_error == SL_ON_ERROR_DEAD_LETTER &&
-        sink->dead_letter_path == NULL)
-        sl_log(&log, SL_LOG_WARN,
-               "dead letters are kept in state_dir, and this sink would go on without them if "
-               "that were lost; set dead_letter_path to lasting storage");
     if (source->id_column != NULL && sl_sink_takes_table(sink, source->id_table) &&
         sl_style_hides_column(&sink->style, source->id_table, source->id_column, false))
         return sl_fail(err, SL_FATAL,

@@ -16,13 +16,20 @@ sl_letterbox sl_sink_letterbox(const sl_connector_config *connector, const sl_si
                              sl_host_bucket_access(config->dead_letter_credentials, context));
 }
 
+sl_status sl_sink_put_letter(const sl_letterbox *box, const sl_sink_config *config,
+                             const sl_record *record, const char *reason, sl_error *err) {
+    SL_AUTO_FREE char *table = sl_bytes_dup(record->table);
+    return sl_dead_letter_put(box, record, config->style.encoding,
+                              sl_style_hiding_digest(&config->style, table), reason, err);
+}
+
 static sl_status keep_dead_letter(void *owner, const sl_record *record, const char *reason,
                                   sl_error *err) {
     sl_sink_handle *handle = owner;
-    if (sl_dead_letter_put(&handle->letterbox, record, handle->config->style.encoding, reason,
-                           err) != SL_OK)
+    if (sl_sink_put_letter(&handle->letterbox, handle->config, record, reason, err) != SL_OK)
         return sl_wrap(err, "keep a dead letter");
     handle->dead_letters++;
+    handle->oldest_letter = SL_MIN(handle->oldest_letter, record->commit_micros * SL_MICROSECOND);
     sl_meters_count_dead_letter(handle->context.meters, handle->config->name, record->table,
                                 record->value.size);
     int64_t now_ms = sl_clock_ms();
@@ -44,7 +51,8 @@ void sl_sink_init(sl_sink_handle *handle, const sl_connector_config *connector,
     *handle =
         (sl_sink_handle){.config = config,
                          .context = {.log = sl_connector_log_scope(connector), .signals = signals},
-                         .setup = sl_sink_setup(connector, config)};
+                         .setup = sl_sink_setup(connector, config),
+                         .oldest_letter = SL_TIME_MAX};
     handle->context.log.sink = config->name;
     if (config->on_error == SL_ON_ERROR_DEAD_LETTER) {
         handle->letterbox = sl_sink_letterbox(connector, config, &handle->context);

@@ -17,12 +17,18 @@ typedef struct sl_sink_handle {
     bool is_open;
     sl_letterbox letterbox; /* Zeroed unless it keeps dead letters. */
     uint64_t dead_letters;  /* Kept since it was opened. */
+    sl_time oldest_letter;  /* The least commit time among those, or SL_TIME_MAX. */
     int64_t next_warning_ms;
 } sl_sink_handle;
 
 /* Where a sink's dead letters are, whatever its on_error says now. `context` may be NULL. */
 sl_letterbox sl_sink_letterbox(const sl_connector_config *connector, const sl_sink_config *config,
                                sl_context *context);
+
+/* Durable on SL_OK. */
+SL_MUST_USE sl_status sl_sink_put_letter(const sl_letterbox *box, const sl_sink_config *config,
+                                         const sl_record *record, const char *reason,
+                                         sl_error *err);
 
 /* `note` is copied. The rest must outlive the handle. */
 void sl_sink_init(sl_sink_handle *handle, const sl_connector_config *connector,

@@ -128,8 +128,22 @@ uint64_t sl_generation_after(uint64_t generation) {
     return SL_MAX(generation + 1, (uint64_t)(sl_clock_wall() / SL_MICROSECOND));
 }
 
+static sl_status check_letters_kept(const sl_sink_config *sink, const sl_sink_history *history,
+                                    sl_error *err) {
+    if (history->stored != NULL || history->restored == NULL ||
+        history->restored->header.letters_since == 0 || sink->dead_letter_path != NULL)
+        return SL_OK;
+    return sl_fail(err, SL_FATAL,
+                   "sink \"%s\" kept dead letters in a state_dir that is gone, for changes from %s "
+                   "on. Restore state_dir. Or set dead_letter_path to go on without them, and send "
+                   "those changes again with `spanline replay`",
+                   sink->name, sl_time_format(history->restored->header.letters_since).text);
+}
+
 sl_status sl_startup_choose(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
+    for (size_t i = 0; i < config->sinks.count; i++)
+        SL_TRY(check_letters_kept(&config->sinks.items[i], &startup->histories.items[i], err));
     SL_TRY(check_source(startup, err));
     SL_TRY(sl_resume_choose(&startup->histories, config->source_identity, err));
     const sl_checkpoint *chosen = startup->histories.items[0].chosen;

@@ -30,7 +30,7 @@ static void add_format_key(sl_buffer *header, const sl_record *record) {
 }
 
 static void add_header(sl_buffer *header, const sl_record *record, sl_encoding encoding,
-                       const char *reason) {
+                       uint64_t hiding, const char *reason) {
     sl_buffer_printf(header,
                      "{\"oldest_reader\":%d,\"commit_micros\":%" PRId64 ",\"value_bytes\":%" PRId64,
                      FORMAT_VERSION, record->commit_micros,
@@ -45,18 +45,20 @@ static void add_header(sl_buffer *header, const sl_record *record, sl_encoding e
     add_member(header, "reason", sl_text(reason));
     add_member(header, "encoding", sl_text(encoding == SL_ENCODING_JSON ? "json" : "avro"));
     add_member(header, "schema", record->schema->json);
+    if (hiding != 0)
+        sl_buffer_printf(header, ",\"hiding\":\"%016" PRIx64 "\"", hiding);
     if (record->key_schema != NULL)
         add_format_key(header, record);
     sl_buffer_add(header, SL_LITERAL("}\n"));
 }
 
 sl_status sl_dead_letter_put(const sl_letterbox *box, const sl_record *record, sl_encoding encoding,
-                             const char *reason, sl_error *err) {
+                             uint64_t hiding, const char *reason, sl_error *err) {
     if (record->id.data == NULL || record->id.size == 0 || record->schema == NULL ||
         (uint32_t)record->operation > SL_DELETE)
         return sl_fail(err, SL_FATAL, "the plugin refused a record without passing all of it");
     SL_AUTO(sl_buffer_free) sl_buffer header = {0};
-    add_header(&header, record, encoding, reason);
+    add_header(&header, record, encoding, hiding, reason);
 
     XXH128_hash_t hash = XXH3_128bits(record->id.data, record->id.size);
     SL_AUTO_FREE char *name =
@@ -101,12 +103,13 @@ static sl_status add_letter(const sl_letterbox *box, const char *name, sl_dead_l
     json_auto_t *header = NULL;
     SL_TRY(take_header(&contents, path, &header, err));
 
-    const char *id, *table, *key, *reason, *operation, *encoding;
+    const char *id, *table, *key, *reason, *operation, *encoding, *hiding = "0";
     json_int_t commit_micros, value_bytes;
     sl_dead_letter letter = {0};
-    if (json_unpack(header, "{ss ss ss ss ss ss sI sI}", "id", &id, "table", &table, "key", &key,
-                    "reason", &reason, "operation", &operation, "encoding", &encoding,
-                    "commit_micros", &commit_micros, "value_bytes", &value_bytes) != 0 ||
+    if (json_unpack(header, "{ss ss ss ss ss ss sI sI s?s}", "id", &id, "table", &table, "key",
+                    &key, "reason", &reason, "operation", &operation, "encoding", &encoding,
+                    "commit_micros", &commit_micros, "value_bytes", &value_bytes, "hiding",
+                    &hiding) != 0 ||
         !sl_operation_parse(sl_text(operation), &letter.operation) || commit_micros < 0 ||
         commit_micros > SL_TIME_MAX / SL_MICROSECOND || value_bytes < -1)
         return fail_damaged(path, err);
@@ -116,6 +119,7 @@ static sl_status add_letter(const sl_letterbox *box, const char *name, sl_dead_l
     letter.key = sl_strdup(key);
     letter.reason = sl_strdup(reason);
     letter.encoding = strcmp(encoding, "json") == 0 ? SL_ENCODING_JSON : SL_ENCODING_AVRO;
+    letter.hiding = strtoull(hiding, NULL, 16);
     letter.commit_micros = commit_micros;
     letter.value_bytes = value_bytes;
     *SL_PUSH(letters) = letter;

@@ -12,6 +12,7 @@ typedef struct sl_dead_letter {
     char *path, *id, *table, *key, *reason;
     sl_operation operation;
     sl_encoding encoding;
+    uint64_t hiding; /* A digest of the filters and masks that it was made under, or 0. */
     int64_t commit_micros;
     int64_t value_bytes; /* -1 for a tombstone. */
 } sl_dead_letter;
@@ -20,7 +21,8 @@ typedef SL_VECTOR(sl_dead_letter) sl_dead_letters;
 
 /* Durable on SL_OK. */
 SL_MUST_USE sl_status sl_dead_letter_put(const sl_letterbox *box, const sl_record *record,
-                                         sl_encoding encoding, const char *reason, sl_error *err);
+                                         sl_encoding encoding, uint64_t hiding, const char *reason,
+                                         sl_error *err);
 
 /* Fills a zeroed list, in order of id, which the caller frees, on failure too. */
 SL_MUST_USE sl_status sl_dead_letters_list(const sl_letterbox *box, sl_dead_letters *letters,

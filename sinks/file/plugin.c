@@ -195,7 +195,8 @@ static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err)
     for (size_t i = 0, count = host->batch_count(batch); i < count; i++) {
         sl_record record;
         host->batch_record(batch, i, &record, sizeof record);
-        /* A tombstone only serves log compaction; the delete before it carries the change. */
+        /* Only plugin-test gives this sink a tombstone. A worker refuses settings that make them.
+         */
         if (record.value.data != NULL)
             SL_TRY(writer_add(sink->writer, &record, err));
     }

@@ -1,8 +1,10 @@
 """A record that a sink can never take is kept whole, and can be sent again."""
 
 import json
+import shutil
 
 import pytest
+from kafka_sink import KafkaSink
 from sinks import FaultySink, json_lines
 from truth import assert_exactly_once
 
@@ -100,3 +102,31 @@ def test_a_sink_that_is_not_configured_is_a_usage_error(site, simulator):
     site.configure(simulator, refusing(site))
     listing = site.spanline("dead-letters", "list", site.config, "--sink", "other")
     assert "no such connector and sink" in listing.failure(2)
+
+
+@pytest.mark.parametrize(
+    "added", [{"mask_columns": ["Memo=null"]}, {"exclude_tables": ["Transfers"]}], ids=str
+)
+def test_a_letter_is_not_sent_past_a_mask_that_was_added_since(site, simulator, added):
+    site.drain(simulator, refusing(site, exclude_columns=["Transfers.Amount"]))
+    sink = FaultySink(site.directory, exclude_columns=["Transfers.Amount"], **added)
+    site.configure(simulator, sink)
+    assert "may show more of table Transfers" in replay(site).failure()
+    assert not any(map(is_transfer, sink.records()))
+
+    site.configure(simulator, FaultySink(site.directory, exclude_columns=["Transfers.Amount"]))
+    replay(site).wait()
+    assert sum(map(is_transfer, sink.records())) == transfer_count(simulator)
+
+
+def test_a_kafka_sink_does_not_go_on_past_letters_that_were_lost(site, simulator, broker):
+    bus = KafkaSink(broker, on_error="dead-letter", tables=["Samples"])
+    broker.create(bus.name, "max.message.bytes=500")
+    site.drain(simulator, bus)
+    oldest = letters(site)[0]["commit_time"]
+    shutil.rmtree(site.state_dir)
+    message = site.run().failure()
+    assert "kept dead letters in a state_dir that is gone" in message and oldest[:23] in message
+
+    bus.settings["dead_letter_path"] = site.directory / "letters"
+    site.drain(simulator, bus)

@@ -101,6 +101,15 @@ def test_a_posted_config_goes_on_after_a_kill(site, broker):
     assert_topics_hold_the_truth(sink, simulator, posting.name)
 
 
+def test_an_excluded_table_must_exist_or_be_marked_for_the_future(posting):
+    unrelated = {"sinks.kafka.unrelated_tables": "Cards"}
+    typo = posting.config(PLAIN_JSON | {"table.exclude.list": "Acounts"}) | {"name": "typo"}
+    posting.api.create(typo, "typo")
+    posting.api.worker.wait_for_log('"Acounts" matches no table; did you mean "Accounts"')
+    posting.run(PLAIN_JSON | unrelated | {"table.exclude.list": "Accounts,future:Card.?"})
+    assert list(posting.messages()) == [".Transfers"]
+
+
 def test_tables_and_operations_are_chosen_as_debezium_chooses(posting):
     chosen = {"table.include.list": r"acc\w{1\,5}", "skipped.operations": "u, t"}
     posting.run(PLAIN_JSON | chosen | {"tombstones.on.delete": "False"})

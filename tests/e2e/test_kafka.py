@@ -211,11 +211,13 @@ def test_records_that_are_too_large_are_kept_until_they_fit(site, broker, known_
     assert sorted((letter["key"], letter["commit_time"]) for letter in kept) == sorted(
         (mod["keysJson"], mod["commitTimestamp"]) for mod in large
     )
-    site.spanline("dead-letters", "replay", site.config).wait(1)
+    # That account cannot tell whether the topic is compacted.
+    command = ["dead-letters", "replay", site.config, *["--force"] * (known_to == "broker")]
+    assert "refused again" in site.spanline(*command).wait(1).output
     assert [letter["id"] for letter in letters(site)] == [letter["id"] for letter in kept]
 
     broker.ask("configure", bus.name, "max.message.bytes", 1 << 20)
-    replay = site.spanline("dead-letters", "replay", site.config).wait()
+    replay = site.spanline(*command).wait()
     assert f"{len(large)} sent, 0 refused" in replay.output and not letters(site)
     judge(sorted(bus.records(), key=lambda record: record["id"]), simulator.truth())
 

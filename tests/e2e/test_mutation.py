@@ -28,7 +28,8 @@ def test_whole_rows_are_exact_and_need_only_the_record(site, tmp_path, dialect):
     site.drain(simulator, avro, lines)
     assert_mutations(avro, simulator.truth())
     assert_mutations(lines, simulator.truth())
-    assert not simulator.calls("StreamingRead") and not catalogue_queries(simulator)
+    assert not simulator.calls("StreamingRead")
+    assert len(catalogue_queries(simulator)) == 1, "only the start lists the tables"
     printed = json_lines(site.spanline("cat", *avro.files()).wait().output)
     # `cat` prints what Avro holds: six digits in a TIMESTAMP, and the rest in the maps of nanos.
     micros = json.loads(re.sub(r'(\.\d{6})\d{3}Z"', r'\1Z"', json.dumps(lines.records())))

@@ -1,11 +1,14 @@
 """A key column that a sink hashes is in no stored position, export or offset."""
 
 import base64
+import hmac
 import json
 import re
 
 import pytest
 from api import LOOPBACK, Api
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from kafka_sink import KafkaSink
 from sinks import FileSink, JournalSink
 from test_query import following, query, tickets
@@ -112,6 +115,12 @@ def test_the_rows_passed_at_a_bookmark_are_sealed_and_still_not_repeated(site, t
     for _ in range(2):
         site.start(simulator, sink, **following("Batch")).wait()
         assert identity not in exported(site) and len(sink.records()) == 2500
+
+    # The stored form is frozen, so another library must be able to open it.
+    keys = hmac.digest(b"spanline checkpoint seal", KEY.encode(), "sha512")
+    token = base64.b64encode(AESSIV(keys[:32]).encrypt(b"query//", [b"", b"\0"])).decode()
+    sealed = exported_entries(site)[f"passed/0/sealed/{token}"][:16]
+    assert Cipher(algorithms.AES(keys[32:48]), modes.ECB()).decryptor().update(sealed) == identity
 
 
 def test_a_position_whose_key_is_lost_can_be_reset(site, tmp_path):

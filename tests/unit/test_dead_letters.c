@@ -16,7 +16,7 @@ static void expect_key_back(char *directory, const sl_schema *schema, sl_bytes f
                         .key_schema = schema};
     sl_letterbox box = {.place = directory};
     sl_error err;
-    expect_ok(sl_dead_letter_put(&box, &record, SL_ENCODING_AVRO, "no", &err), &err);
+    expect_ok(sl_dead_letter_put(&box, &record, SL_ENCODING_AVRO, 0, "no", &err), &err);
 
     SL_AUTO(sl_dead_letters_free) sl_dead_letters letters = {0};
     expect_ok(sl_dead_letters_list(&box, &letters, &err), &err);

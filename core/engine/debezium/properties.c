@@ -44,6 +44,7 @@ const sl_debezium_property sl_debezium_properties[] = {
     REFUSED_UNLESS("gcp.spanner.low-watermark.enabled", "false",
                    "no low watermarks are written; remove it once no consumer needs them"),
     READ("source.accept_exclusions", 0, "Not Debezium's: the stream's exclusions to accept."),
+    READ("sinks.kafka.unrelated_tables", 0, "Not Debezium's: the tables that only look renamed."),
     IDLE("gcp.spanner.low-watermark.*", 0),
     IDLE("gcp.spanner.value.capture.mode", 0),
     IDLE("gcp.spanner.stream.event.queue.capacity", 0),

@@ -170,6 +170,7 @@ static void translate_records(sl_translator *self) {
     sl_translate_converters(self);
     sl_translate_name_adjustment(self, "schema.name.adjustment.mode");
     translate_table_lists(self);
+    copy(self, SINK("unrelated_tables"), SINK("unrelated_tables"));
     self->operations = take_operations(self);
     self->has_tombstones = sl_translator_flag(self, "tombstones.on.delete", true);
     sl_translate_transforms(self);

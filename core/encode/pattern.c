@@ -9,15 +9,14 @@ bool sl_pattern_is_for_future(sl_bytes pattern) {
     return sl_bytes_start_with(pattern, SL_LITERAL(SL_FUTURE_PREFIX));
 }
 
-/* Owns: the caller. */
-static char *without_prefix(sl_bytes pattern) {
+char *sl_pattern_without_prefix(sl_bytes pattern) {
     if (sl_pattern_is_for_future(pattern))
         pattern = sl_bytes_trim(sl_bytes_after(pattern, strlen(SL_FUTURE_PREFIX)));
     return sl_bytes_dup(pattern);
 }
 
 static sl_status match_table(const char *written, const char *table, bool *matches, sl_error *err) {
-    SL_AUTO_FREE char *pattern = without_prefix(sl_text(written));
+    SL_AUTO_FREE char *pattern = sl_pattern_without_prefix(sl_text(written));
     size_t size = strlen(pattern);
     if (size >= 2 && pattern[0] == '/' && pattern[size - 1] == '/')
         return sl_regex_matches((sl_bytes){pattern + 1, size - 2}, table, matches, err);
@@ -47,7 +46,7 @@ const char *sl_table_find_match(sl_strings patterns, const char *table) {
 }
 
 bool sl_column_matches(sl_bytes pattern, const char *table, const char *column) {
-    SL_AUTO_FREE char *text = without_prefix(pattern);
+    SL_AUTO_FREE char *text = sl_pattern_without_prefix(pattern);
     char *dot = strrchr(text, '.');
     if (dot != NULL) {
         *dot = '\0';

@@ -9,6 +9,8 @@
 #define SL_FUTURE_PREFIX "future:"
 
 bool sl_pattern_is_for_future(sl_bytes pattern);
+/* Owns: the caller. */
+char *sl_pattern_without_prefix(sl_bytes pattern);
 
 /* A table's may also be a regular expression between slashes, which must match the whole name. */
 SL_MUST_USE sl_status sl_table_pattern_check(const char *pattern, sl_error *err);

@@ -78,20 +78,13 @@ static rule choose_rule(const sl_style *style, const char *table, const sl_colum
     return chosen;
 }
 
-static bool is_admitted(const sl_style *style, const char *table, sl_columns columns) {
-    for (size_t i = 0; i < columns.count; i++)
-        if (sl_style_admits_table(style, table, columns.items[i].name.data))
-            return true;
-    return sl_style_admits_table(style, table, NULL);
-}
-
 sl_status sl_screen_make(const sl_style *style, const char *table, sl_columns columns,
                          sl_screen **out, sl_error *err) {
     sl_screen *screen = sl_alloc(sizeof *screen + columns.count * sizeof(rule));
     screen->columns = sl_columns_copy(columns);
     screen->index = sl_column_index_make(screen->columns);
     screen->filters_updates = sl_column_matches_any(style->update_columns, table, NULL);
-    screen->withholds_table = !is_admitted(style, table, screen->columns);
+    screen->withholds_table = !sl_style_admits_columns(style, table, screen->columns);
     if (style->mask_key != NULL)
         hmac_sha256_set_key(&screen->hmac, strlen(style->mask_key),
                             (const uint8_t *)style->mask_key);

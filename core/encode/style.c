@@ -141,6 +141,13 @@ bool sl_style_admits_table(const sl_style *style, const char *table, const char 
     return style->include_columns.count == 0;
 }
 
+bool sl_style_admits_columns(const sl_style *style, const char *table, sl_columns columns) {
+    for (size_t i = 0; i < columns.count; i++)
+        if (sl_style_admits_table(style, table, columns.items[i].name.data))
+            return true;
+    return sl_style_admits_table(style, table, NULL);
+}
+
 bool sl_style_omits_column(const sl_style *style, const char *table, const char *column,
                            bool is_key) {
     return sl_column_matches_any(style->exclude_columns, table, column) ||

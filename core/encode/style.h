@@ -61,6 +61,8 @@ static inline bool sl_style_filters_columns(const sl_style *style) {
 /* Whether include_columns lets a table in: by spelling out its name, or for the sake of that column
  * of it, which may be NULL. */
 bool sl_style_admits_table(const sl_style *style, const char *table, const char *column);
+/* Whether it does so for any of these columns. */
+bool sl_style_admits_columns(const sl_style *style, const char *table, sl_columns columns);
 /* Whether include_columns or exclude_columns takes the column out. An allow-list never takes out a
  * key column. */
 bool sl_style_omits_column(const sl_style *style, const char *table, const char *column,

@@ -1,5 +1,6 @@
 #include "engine/known_tables.h"
 
+#include "base/hash.h"
 #include "engine/checkpoint_codec.h"
 #include "spanline/checkpoint.pb-c.h"
 
@@ -72,6 +73,14 @@ bool sl_known_table_has_column(const sl_known_table *table, const char *column) 
     return search(&table->columns, sl_text(column), &place);
 }
 
+bool sl_known_table_has_columns(const sl_known_table *table, sl_columns columns) {
+    size_t place;
+    for (size_t i = 0; i < columns.count; i++)
+        if (!search(&table->columns, columns.items[i].name, &place))
+            return false;
+    return true;
+}
+
 static void tell(sl_news_listener listener, const sl_known_table *table, const char *column) {
     if (listener.hear != NULL)
         listener.hear(listener.context, table, column);
@@ -79,8 +88,8 @@ static void tell(sl_news_listener listener, const sl_known_table *table, const c
 
 sl_known_table *sl_known_tables_observe(sl_known_tables *known, sl_bytes name, sl_columns columns,
                                         sl_news_listener listener) {
-    bool is_new = sl_known_tables_find(known, name) == NULL;
     sl_known_table *table = find_or_add(known, name);
+    bool is_new = table->columns.count == 0 && !sl_known_table_was_listed(table);
     if (table->columns.count > SL_MAX_KNOWN_COLUMNS) {
         sl_string_list_free(&table->columns);
         sl_string_list_free(&table->key);
@@ -102,6 +111,14 @@ sl_known_table *sl_known_tables_observe(sl_known_tables *known, sl_bytes name, s
 
 /* The catalogue --------------------------------------------------------------------------------*/
 
+/* 0 for a table whose columns the catalogue hides. */
+static uint64_t shape_of(sl_columns columns) {
+    uint64_t shape = 0;
+    for (size_t i = 0; i < columns.count; i++)
+        shape += sl_hash(columns.items[i].name);
+    return shape;
+}
+
 void sl_known_tables_update(sl_known_tables *known, const sl_table_list *catalogue, sl_time time,
                             sl_news_listener listener) {
     /* Equal times mean "in the same reading", so two readings never share one. */
@@ -115,6 +132,11 @@ void sl_known_tables_update(sl_known_tables *known, const sl_table_list *catalog
         if (!sl_known_table_is_listed(table)) {
             table->since = known->time;
             table->until = SL_TIME_MAX;
+            touch(known, table);
+        }
+        if (table->shape != shape_of(info->columns)) {
+            table->shape = shape_of(info->columns);
+            table->shape_since = known->time;
             touch(known, table);
         }
     }
@@ -173,6 +195,8 @@ void sl_known_tables_encode(const sl_known_tables *known, uint64_t revision, sl_
         message.since = table->since;
         message.until = table->until;
         message.key_order = table->key_order;
+        message.shape = table->shape;
+        message.shape_since = table->shape_since;
         SL_AUTO_FREE char *key = sl_format(SL_TABLE_ENTRY_PREFIX "%s", table->name);
         SL_AUTO_FREE uint8_t *packed = sl_alloc(spanline__table__get_packed_size(&message));
         sl_entries_put(entries, sl_text(key),
@@ -202,20 +226,30 @@ static void merge_lifetime(sl_known_table *ours, const Spanline__Table *theirs) 
     }
 }
 
+static void merge_shape(sl_known_table *ours, const Spanline__Table *theirs) {
+    if (ours->shape == theirs->shape ? theirs->shape_since < ours->shape_since
+                                     : theirs->shape_since > ours->shape_since) {
+        ours->shape = theirs->shape;
+        ours->shape_since = theirs->shape_since;
+    }
+}
+
 static void merge_table(sl_known_tables *known, sl_bytes name, const Spanline__Table *theirs) {
     bool is_new = sl_known_tables_find(known, name) == NULL;
     sl_known_table *ours = find_or_add(known, name), before = *ours;
     if (is_new)
         ours->since = ours->until = theirs->since;
     merge_lifetime(ours, theirs);
+    merge_shape(ours, theirs);
     if (ours->key_order == 0 || (theirs->key_order != 0 && theirs->key_order < ours->key_order))
         ours->key_order = theirs->key_order;
     bool has_grown = merge_names(&ours->columns, theirs->columns, theirs->n_columns);
     has_grown |= merge_names(&ours->key, theirs->key, theirs->n_key);
     if (has_grown || ours->since != before.since || ours->until != before.until ||
-        ours->key_order != before.key_order)
+        ours->key_order != before.key_order || ours->shape_since != before.shape_since)
         touch(known, ours);
     known->time = SL_MAX(known->time, sl_known_table_is_listed(ours) ? ours->since : ours->until);
+    known->time = SL_MAX(known->time, ours->shape_since);
 }
 
 void sl_known_tables_merge(sl_known_tables *known, const sl_entries *entries) {

@@ -12,17 +12,17 @@ enum {
     SL_MAX_KNOWN_COLUMNS = 4096,   /* In one table. Past that, its dropped ones are forgotten. */
 };
 
-/* proto/spanline/checkpoint.proto describes the first six members. */
+/* proto/spanline/checkpoint.proto describes the first eight members. */
 typedef struct sl_known_table {
     char *name;
     sl_string_list columns, key;
     sl_time since, until;
     uint32_t key_order;
+    uint64_t shape;
+    sl_time shape_since;
 
-    uint64_t revision; /* The set's, when this table last changed. */
-
-    /* For table_guard.h. */
-    uint64_t ticket, cleared_revision;
+    uint64_t revision;         /* The set's, when this table last changed. */
+    uint64_t cleared_revision; /* For table_guard.h. */
 } sl_known_table;
 
 /* A zeroed one is empty. */
@@ -47,6 +47,9 @@ static inline bool sl_known_table_was_listed(const sl_known_table *table) {
 }
 
 bool sl_known_table_has_column(const sl_known_table *table, const char *column);
+
+/* Whether the table has been seen with all of these columns. */
+bool sl_known_table_has_columns(const sl_known_table *table, sl_columns columns);
 
 /* Is told of a table that was not known, with a NULL column, or of a known table's new column. */
 typedef struct sl_news_listener {

@@ -16,7 +16,7 @@ static bool read_peer(sl_peers *peers, uint32_t task, sl_checkpoint **news) {
     peers->have_moved_on |= sl_layout_latest_deal(&peer) > peers->deal;
     if (status != SL_OK || sl_layout_deal(&peer) != peers->deal)
         return status != SL_RETRY;
-    const sl_checkpoint *stored[SL_MAX_SINKS];
+    const sl_checkpoint *stored[SL_MAX_SINKS] = {peer.histories.items[0].stored};
     for (size_t i = 0; i < config.sinks.count; i++) {
         stored[i] = peer.histories.items[i].stored;
         /* The peer has a newer mask_key, so this task is about to be restarted with it. */

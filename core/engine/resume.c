@@ -210,10 +210,12 @@ void sl_resume_begin(sl_histories *histories, const char *source, const sl_begin
     SL_FOR_EACH (history, histories) {
         const sl_checkpoint *old = history->chosen != NULL ? history->chosen : history->stored;
         bool has_staged_output = old != NULL && old->header.has_staged_output;
+        sl_time letters_since = old != NULL ? old->header.letters_since : 0;
         sl_checkpoint_free(&history->chosen);
         history->chosen = sl_checkpoint_begin(beginning);
         history->chosen->header.generation = generation;
         history->chosen->header.has_staged_output = has_staged_output;
+        history->chosen->header.letters_since = letters_since;
         history->origin = SL_RESUME_NONE;
     }
     label(histories, source);

@@ -1,5 +1,6 @@
 #include "engine/review.h"
 
+#include "engine/renames.h"
 #include "engine/sink_names.h"
 
 static sl_log_scope log_scope(const sl_connector_config *config, const sl_sink_config *sink) {
@@ -56,12 +57,12 @@ sl_status sl_review_tables(sl_packer_setup setup, const sl_sink_config *sink,
     SL_AUTO(sl_schema_set_free) sl_schema_set *schemas = setup.schemas = sl_schema_set_new();
     SL_AUTO(sl_encoder_free) sl_encoder *encoder = sl_packer_new_encoder(&setup, sink);
     SL_FOR_EACH (table, tables) {
-        if (table->columns.count == 0 || !sl_sink_takes_table(sink, table->name))
+        if (table->columns.count == 0 || !sl_sink_gets_table(sink, table))
             continue;
         const sl_layout *layout;
         if (sl_encoder_preview(encoder, table, &layout, err) != SL_OK)
             return sl_wrap(err, "sink \"%s\"", sink->name);
-        if (view != NULL && !sl_screen_withholds_table(layout->screen))
+        if (view != NULL)
             view(context, sink, layout);
     }
     return SL_OK;

@@ -1,6 +1,5 @@
 /* Holds the table and column names in a sink's settings against the tables that are known. A name
- * that has never matched is likely a typing error. A name that has stopped matching may belong to a
- * renamed table, which its settings no longer reach. No I/O. Thread: any. */
+ * that has never matched is likely a typing error. No I/O but the log. Thread: any. */
 #pragma once
 
 #include "engine/config.h"
@@ -14,11 +13,9 @@ bool sl_sink_has_names(const sl_sink_config *sink);
 SL_MUST_USE sl_status sl_sink_check_names(const sl_sink_config *sink, const sl_known_tables *known,
                                           const sl_log_scope *log, sl_error *err);
 
-/* Fails if `table` may be the new or former name of another, which the sink treats differently. */
-SL_MUST_USE sl_status sl_sink_check_rename(const sl_sink_config *sink, const sl_known_tables *known,
-                                           const sl_known_table *table, sl_error *err);
-
-/* Whether the sink gets any of the table's changes; and that column's values, unmasked. */
+/* Whether the sink gets any changes of a table as the catalogue lists it. */
+bool sl_sink_gets_table(const sl_sink_config *sink, const sl_table_info *table);
+/* Whether it gets any of a known table's changes; and that column's values, unmasked. */
 bool sl_sink_shows_table(const sl_sink_config *sink, const sl_known_table *table);
 bool sl_sink_shows_column(const sl_sink_config *sink, const sl_known_table *table,
                           const char *column);

@@ -85,9 +85,14 @@ static void wake(void *startup) {
     sl_signals_nudge(((sl_startup *)startup)->signals);
 }
 
-static bool takes_table(void *startup, const char *table) {
-    SL_FOR_EACH (sink, &((sl_startup *)startup)->config->sinks)
-        if (sl_sink_takes_table(sink, table) && sink->operations & 1u << SL_INSERT)
+static bool takes_table(void *context, const char *name) {
+    const sl_startup *startup = context;
+    sl_table_info table = {.name = (char *)name};
+    SL_FOR_EACH (listed, &startup->tables)
+        if (strcmp(listed->name, name) == 0)
+            table = *listed;
+    SL_FOR_EACH (sink, &startup->config->sinks)
+        if (sl_sink_gets_table(sink, &table) && sink->operations & 1u << SL_INSERT)
             return true;
     return false;
 }
@@ -194,7 +199,7 @@ static void tell_tables(sl_sink_handle *sink, const sl_table_list *tables) {
     const char **taken = sl_alloc(tables->count * sizeof *taken);
     sink->setup.tables = (sl_strings){taken, 0};
     SL_FOR_EACH (table, tables)
-        if (sl_sink_takes_table(sink->config, table->name))
+        if (sl_sink_gets_table(sink->config, table))
             taken[sink->setup.tables.count++] = table->name;
 }
 

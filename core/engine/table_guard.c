@@ -1,7 +1,14 @@
 #include "engine/table_guard.h"
 
 #include "base/thread.h"
+#include "engine/renames.h"
 #include "engine/sink_names.h"
+
+/* A record's table and columns, which wait for the next reading of the catalogue. */
+typedef struct question {
+    uint64_t ticket;
+    sl_table_info table;
+} question;
 
 struct sl_table_guard {
     const sl_connector_config *config;
@@ -11,7 +18,13 @@ struct sl_table_guard {
     sl_monitor monitor; /* Guards the rest. */
     sl_known_tables *known;
     sl_time listed_at;
+    SL_VECTOR(question) questions; /* Few, since a thread that has asked decodes no more. */
 };
+
+static void free_question(question *self) {
+    free(self->table.name);
+    sl_columns_free(&self->table.columns);
+}
 
 sl_table_guard *sl_table_guard_new(const sl_connector_config *config, sl_known_tables *known,
                                    sl_time listed_at) {
@@ -24,8 +37,12 @@ sl_table_guard *sl_table_guard_new(const sl_connector_config *config, sl_known_t
 }
 
 void sl_table_guard_free(sl_table_guard *guard) {
-    if (guard != NULL)
-        sl_monitor_destroy(&guard->monitor);
+    if (guard == NULL)
+        return;
+    SL_FOR_EACH (each, &guard->questions)
+        free_question(each);
+    free(guard->questions.items);
+    sl_monitor_destroy(&guard->monitor);
     free(guard);
 }
 
@@ -55,7 +72,13 @@ sl_news_listener sl_table_news_logger(const sl_connector_config *config) {
     return (sl_news_listener){log_news, (void *)config};
 }
 
-static sl_status judge(sl_table_guard *guard, sl_known_table *table, sl_error *err) {
+static sl_status judge(sl_table_guard *guard, sl_bytes name, sl_columns columns, sl_error *err) {
+    /* Without the catalogue, this run cannot tell what is new. */
+    sl_news_listener listener =
+        guard->listed_at > 0 ? sl_table_news_logger(guard->config) : (sl_news_listener){0};
+    sl_known_table *table = sl_known_tables_observe(guard->known, name, columns, listener);
+    if (table->cleared_revision == table->revision)
+        return SL_OK;
     SL_FOR_EACH (sink, &guard->config->sinks)
         if (sl_sink_check_rename(sink, guard->known, table, err) != SL_OK)
             return sl_wrap(err, "sink \"%s\"", sink->name);
@@ -63,22 +86,22 @@ static sl_status judge(sl_table_guard *guard, sl_known_table *table, sl_error *e
     return SL_OK;
 }
 
+/* Whether the record shows that the catalogue has changed since it was read. */
+static bool outdates_catalogue(const sl_table_guard *guard, const sl_change_record *record) {
+    const sl_known_table *table = sl_known_tables_find(guard->known, record->table);
+    return record->commit_time > guard->listed_at &&
+           (table == NULL || !sl_known_table_has_columns(table, record->columns) ||
+            (!sl_known_table_is_listed(table) && table->cleared_revision == 0));
+}
+
 sl_status sl_table_guard_admit(sl_table_guard *guard, const sl_change_record *record,
                                uint64_t *ticket, sl_error *err) {
     SL_LOCKED(&guard->monitor);
-    /* Without the catalogue, this run cannot tell what is new. */
-    sl_news_listener listener =
-        guard->listed_at > 0 ? sl_table_news_logger(guard->config) : (sl_news_listener){0};
-    sl_known_table *table =
-        sl_known_tables_observe(guard->known, record->table, record->columns, listener);
-    if (!guard->has_names || table->cleared_revision == table->revision)
-        return SL_OK;
-    if (table->ticket == 0 && !sl_known_table_is_listed(table) &&
-        record->commit_time > guard->listed_at)
-        table->ticket = atomic_fetch_add(&guard->last_ticket, 1) + 1;
-    if (sl_table_guard_has_answered(guard, table->ticket))
-        return judge(guard, table, err);
-    *ticket = SL_MAX(*ticket, table->ticket);
+    if (!guard->has_names || !outdates_catalogue(guard, record))
+        return judge(guard, record->table, record->columns, err);
+    *ticket = atomic_fetch_add(&guard->last_ticket, 1) + 1;
+    *SL_PUSH(&guard->questions) =
+        (question){*ticket, {sl_bytes_dup(record->table), sl_columns_copy(record->columns)}};
     return SL_OK;
 }
 
@@ -95,9 +118,17 @@ sl_status sl_table_guard_answer(sl_table_guard *guard, sl_source *source, sl_err
     SL_LOCKED(&guard->monitor);
     guard->listed_at = now;
     sl_known_tables_update(guard->known, &catalogue, now, sl_table_news_logger(guard->config));
-    SL_FOR_EACH (table, &guard->known->all)
-        if (!sl_table_guard_has_answered(guard, (*table)->ticket) && (*table)->ticket <= last)
-            SL_TRY(judge(guard, *table, err));
+    SL_FOR_EACH (each, &guard->questions)
+        if (each->ticket <= last)
+            SL_TRY(judge(guard, sl_text(each->table.name), each->table.columns, err));
+    size_t kept = 0;
+    SL_FOR_EACH (each, &guard->questions) {
+        if (each->ticket <= last)
+            free_question(each);
+        else
+            guard->questions.items[kept++] = *each;
+    }
+    guard->questions.count = kept;
     atomic_store(&guard->last_answered, last);
     return SL_OK;
 }

@@ -1,10 +1,10 @@
 /* Keeps a connector's known tables up to date while it runs, and stops it before the first record
  * of a table that may have been renamed out from under a sink's settings.
  *
- * A stream tells of no schema changes. So when a record shows a table that the catalogue did not
- * list, the catalogue must be read again, to see whether another table has gone. Reader threads
- * cannot wait for that. They take a ticket and hold their output back until the connector's thread
- * has answered it. Thread: any, concurrently, unless stated. */
+ * A stream tells of no schema changes. So when a record shows a table or a column that the
+ * catalogue did not list, the catalogue must be read again, to see whether another table has gone.
+ * Reader threads cannot wait for that. They take a ticket and hold their output back until the
+ * connector's thread has answered it. Thread: any, concurrently, unless stated. */
 #pragma once
 
 #include "engine/config.h"
@@ -36,7 +36,7 @@ SL_MUST_USE sl_status sl_table_guard_answer(sl_table_guard *guard, sl_source *so
                                             sl_error *err);
 
 /* For sl_encoder_setup, with the guard as its context. */
-uint32_t sl_table_guard_pin_key_order(void *guard, const char *table, uint32_t proposed);
+uint32_t sl_table_guard_pin_key_order(void *context, const char *table, uint32_t proposed);
 /* Adds what other tasks know. */
 void sl_table_guard_merge(sl_table_guard *guard, const sl_entries *entries);
 /* Adds the entries that have changed since *revision, and moves that on. */

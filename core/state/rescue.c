@@ -90,11 +90,15 @@ sl_status sl_rescue_check(sl_rescue *rescue, sqlite3 *sqlite, sl_error *err) {
         return sl_fail(err, SL_FATAL, "%s. Start spanline again", rescue->loss.message);
     SL_AUTO_FREE char *path = sl_format("%s/" SL_RESCUED_FILE, rescue->directory);
     sl_error failure;
-    if (access(path, F_OK) != 0 && write_copy(rescue->directory, path, sqlite, &failure) != SL_OK)
+    /* A worker that has been started since has made the copy its state, and is ahead of it. */
+    bool is_adopted = rescue->has_copied && access(rescue->files[DATABASE].path, F_OK) == 0;
+    if (!is_adopted && access(path, F_OK) != 0 &&
+        write_copy(rescue->directory, path, sqlite, &failure) != SL_OK)
         return sl_fail(err, SL_FATAL,
                        "%s, and no copy could be saved: %s. Remove that cause before you stop "
                        "spanline, or set each connector's start to its last watermark",
                        rescue->loss.message, failure.message);
+    rescue->has_copied = true;
     return sl_fail(err, SL_FATAL,
                    "%s. The positions are saved in %s, but no dead letters are. Start spanline "
                    "again to go on from there",

@@ -22,7 +22,7 @@ typedef struct sl_rescue {
         ino_t inode;
     } files[SL_WATCHED_FILE_COUNT];
     sl_error loss; /* SL_OK until one is noticed. */
-    bool needs_copy;
+    bool needs_copy, has_copied;
 } sl_rescue;
 
 /* Starts to watch the database, its log and the lock, which the caller has open. The caller frees

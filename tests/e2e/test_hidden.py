@@ -52,6 +52,8 @@ def name_both(sink):
         ("mask_columns", "Accounts.Emial=null", "Accounts.Email"),
         ("mask_columns", "Emial=null", "Email"),
         ("exclude_columns", "Acounts.Email", "Accounts.Email"),
+        ("exclude_columns", "Acounts.*", "Accounts.*"),
+        ("include_columns", "Accounts", "Accounts.*"),
         ("exclude_tables", "Acounts", "Accounts"),
         ("include_columns", "Accounts.Balanse", "Accounts.Balance"),
         ("update_columns", "Accounts.Balanse", "Accounts.Balance"),
@@ -67,7 +69,9 @@ def test_an_entry_that_has_never_matched_stops_check_and_run(site, lake, setting
     assert not lake.records()
 
     lake.settings[setting] = [f"future:{entry}"]
-    assert not site.drain(simulator, lake).messages("warn")
+    worker = site.drain(simulator, lake)
+    assert not worker.messages("warn")
+    assert re.search(f'still for the future: .*did you mean "{re.escape(meant)}"', worker.log)
 
 
 def test_an_entry_for_the_future_applies_once_it_matches(site, tmp_path):
@@ -123,6 +127,7 @@ def test_a_rename_stops_a_running_connector_before_the_first_record(site, lake, 
     "settings",
     [
         *HIDING,
+        {"mask_columns": ["future:Accounts.Nickname=null"]},
         {"tables": ["Accounts"]},
         {"include_columns": ["Accounts.Balance"]},
         {"update_columns": ["Accounts.Balance"]},
@@ -160,7 +165,7 @@ def test_older_changes_under_a_former_name_are_not_sent_in_the_clear(site, lake,
     [(setting, [entry])] = settings.items()
     lake.settings[setting] = [entry.replace("Accounts", "Members")]
     message = site.start_bounded(simulator, lake).failure()
-    assert "table Accounts has changes but was never listed beside table Members" in message
+    assert "changes to table Accounts, which may be another name of table Members" in message
     assert "accounts" not in tables_of(lake)
 
     lake.settings[setting].append(entry)
@@ -209,6 +214,13 @@ def test_an_allow_list_withholds_all_else_and_what_is_new(site, tmp_path, entry,
     values = [mod[side] for mod in mods.records() for side in ("oldValuesJson", "newValuesJson")]
     assert {name for row in filter(None, values) for name in json.loads(row)} == {"Balance"}
     assert re.search('new table Cards, with CardId, .*; sink "lake" withholds it', worker.log)
+
+
+def test_a_snapshot_does_not_read_what_an_allow_list_withholds(site, lake):
+    simulator = site.simulate(backlog=200, rate=0)
+    lake.settings["include_columns"] = ["Balance"]
+    site.start(simulator, lake, start="snapshot").wait_for_log("stream follows")
+    assert {read["table"] for read in simulator.calls("StreamingRead")} == {"Accounts"}
 
 
 def test_each_new_table_and_column_is_logged_once(site, tmp_path):

@@ -50,6 +50,19 @@ def test_state_lost_under_a_worker_is_named_and_the_next_start_skips_nothing(sit
     assert_at_least_once(plain.records(), simulator.truth())
 
 
+def test_a_worker_that_lost_its_state_leaves_its_successors_alone(site, lake):
+    simulator = site.simulate(backlog=300, throttle=300)
+    old = serve(site, [connector(simulator, lake)])
+    old.worker.wait_for_records(lake, 1)
+    LOSSES["moved"](site.state_dir)
+    old.wait_for_activity("failed")
+    site.drain(simulator, lake)
+    old.worker.stop(status=1)
+    assert not (site.state_dir / "rescued.db").exists()
+    site.run().wait()
+    assert_exactly_once(lake.records(), simulator.truth())
+
+
 def test_a_worker_with_nothing_running_saves_its_state_too(site):
     simulator, plain = site.simulate(backlog=50), FaultySink(site.directory)
     api = serve(site, [connector(simulator, plain)])

@@ -1,4 +1,5 @@
 /* What a connector remembers of tables, and what that means for the names in a sink's settings. */
+#include "engine/renames.h"
 #include "engine/sink_names.h"
 #include "support.h"
 
@@ -40,8 +41,8 @@ TEST(a_table_that_was_listed_beside_a_hidden_one_is_not_its_new_name) {
     sl_sink_config sink = {.style.mask_columns = LIST("Users.Email=null")};
     AUTO_KNOWN known = {0};
     list(&known, "Users:Id,Email");
-    list(&known, "Users:Id,Email Leads:Id,Email");
-    list(&known, "Leads:Id,Email");
+    list(&known, "Users:Id,Email Leads:Id,Email,Source");
+    list(&known, "Leads:Id,Email,Source");
     expect_ok(judge(&sink, &known, "Leads:Id,Email"), &err);
     expect_ok(judge(&sink, &known, "Users:Id,Email"), &err);
     expect_ok(sl_sink_check_names(&sink, &known, NULL, &err), &err);
@@ -63,11 +64,44 @@ TEST(one_that_appears_later_is_in_doubt_only_if_it_is_alike) {
     AUTO_KNOWN known = {0};
     list(&known, "Users:Id,Email");
     list(&known, "Step:Id");
-    list(&known, "Parts:Number Members:Id,Email");
+    list(&known, "Parts:Number Orders:Id,Total Members:Id,Email");
+    expect_ok(judge(&excludes, &known, "Orders:Id"), &err);
     expect_ok(judge(&masks, &known, "Parts:Number"), &err);
     expect_ok(judge(&excludes, &known, "Parts:Number"), &err);
     expect_fatal(judge(&masks, &known, "Members:Id"), &err, "exclude_columns has \"Users.Email\"");
     expect_fatal(judge(&excludes, &known, "Members:Id"), &err, "exclude_tables has \"Users\"");
+}
+
+TEST(a_hidden_table_may_take_a_name_that_was_in_use) {
+    static const char *const befores[] = {"Users:Id,Email Members:Id,Level",
+                                          "Users:Id,Email Members:Id,Email"};
+    sl_sink_config masks = {.style.mask_columns = LIST("Users.Email=null")},
+                   excludes = {.exclude_tables = LIST("Users")};
+    for (size_t i = 0; i < SL_COUNT(befores); i++) {
+        AUTO_KNOWN known = {0};
+        list(&known, befores[i]);
+        expect_ok(judge(&masks, &known, "Members:Id"), &err);
+        list(&known, "Members:Id,Email");
+        expect_fatal(judge(&masks, &known, "Members:Id"), &err, "may have been renamed to Members");
+        assert_int_equal(judge(&excludes, &known, "Members:Id"), i == 0 ? SL_FATAL : SL_OK);
+    }
+}
+
+TEST(its_own_name_may_be_in_use_again) {
+    sl_sink_config sink = {.style.mask_columns = LIST("Users.Email=null")};
+    AUTO_KNOWN known = {0};
+    list(&known, "Users:Id,Email");
+    list(&known, "Users:Id,Email Archive:Id,Email");
+    expect_fatal(judge(&sink, &known, "Archive:Id"), &err, "with the columns of table Users");
+}
+
+TEST(an_entry_for_the_future_must_follow_a_rename_too) {
+    sl_sink_config sink = {.style.exclude_columns = LIST("future:Users.Ssn", "Members.Email")};
+    AUTO_KNOWN known = {0};
+    list(&known, "Users:Id,Email");
+    list(&known, "Members:Id,Email");
+    expect_ok(judge(&sink, &known, "Members:Id"), &err);
+    expect_fatal(judge(&sink, &known, "Members:Id,Ssn"), &err, "future:Users.Ssn");
 }
 
 TEST(each_hidden_column_must_follow_a_rename_unless_it_was_dropped) {
@@ -156,6 +190,9 @@ int main(void) {
         cmocka_unit_test(a_table_that_was_listed_beside_a_hidden_one_is_not_its_new_name),
         cmocka_unit_test(any_table_that_appears_as_a_hidden_one_goes_is_in_doubt),
         cmocka_unit_test(one_that_appears_later_is_in_doubt_only_if_it_is_alike),
+        cmocka_unit_test(a_hidden_table_may_take_a_name_that_was_in_use),
+        cmocka_unit_test(its_own_name_may_be_in_use_again),
+        cmocka_unit_test(an_entry_for_the_future_must_follow_a_rename_too),
         cmocka_unit_test(each_hidden_column_must_follow_a_rename_unless_it_was_dropped),
         cmocka_unit_test(
             a_table_that_the_sink_does_not_take_stops_it_only_by_taking_the_place_of_one_it_does),

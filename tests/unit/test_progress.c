@@ -113,6 +113,7 @@ TEST(a_window_without_records_is_not_passed_but_asked_for_again_up_to_the_future
     AUTO_PROGRESS progress = window_from(10);
     expect_ok(give_record(&progress, 35), &err);
     expect_next_query(&progress, SL_PROGRESS_SLID, 35, 65);
+    expect_next_query(&progress, SL_PROGRESS_CONFIRM, 35, 80);
     expect_next_query(&progress, SL_PROGRESS_CONFIRM, 35, NOW + 30);
     for (int i = 0; i < 3; i++)
         expect_next_query(&progress, SL_PROGRESS_CUT_OFF, 35, NOW + 30);

@@ -123,9 +123,14 @@ sl_status sl_progress_end_record(sl_progress *progress, sl_time time, sl_error *
 }
 
 /* A query that ends in the future has to send something: a change, a heartbeat or its last record.
- */
+ * With mutable key ranges a query may end half a window later still. Spanner is said to count that
+ * from the present, and the emulator counts it from the query's start, so what suits both is tried
+ * first. */
 static sl_progress_verdict confirm_with_later_end(sl_progress *progress, sl_time now) {
-    progress->least_end = progress->window > 0 ? now + progress->window : SL_TIME_MAX;
+    sl_time longest = progress->position.time + progress->window + progress->window / 2;
+    progress->least_end = progress->window == 0           ? SL_TIME_MAX
+                          : progress->query_end < longest ? longest
+                                                          : now + progress->window;
     return SL_PROGRESS_CONFIRM;
 }
 

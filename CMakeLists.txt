@@ -61,9 +61,10 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release")
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
 endif()
 
-# sl_library(<name> <directory> <libraries>...) builds the directory's C files.
+# sl_library(<name> <directory> <libraries>...) builds the C files in and below the directory.
 function(sl_library name directory)
-  file(GLOB sources CONFIGURE_DEPENDS ${directory}/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${directory}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()

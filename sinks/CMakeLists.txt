@@ -9,8 +9,8 @@ function(sl_sink type)
 endfunction()
 
 sl_sink(file sl_gcs PkgConfig::JANSSON PkgConfig::CODECS)
-sl_sink(pubsub sl_rpc)
-sl_sink(kafka sl_http PkgConfig::JANSSON PkgConfig::RDKAFKA)
+sl_sink(pubsub sl_grpc)
+sl_sink(kafka sl_http sl_kafka)
 
 # The example is installed as source. It is built here so that it is checked like the rest.
 add_library(sink_example MODULE example/example.c)

@@ -5,7 +5,7 @@
 
 #include "admin/loggers.h"
 #include "admin/overview.h"
-#include "engine/definition.h"
+#include "engine/connectors/stored_config.h"
 
 enum { SAMPLE_INTERVAL_MS = 1000 };
 

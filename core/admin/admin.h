@@ -2,7 +2,7 @@
  * the API off. Thread: main; requests read it once it is ready. */
 #pragma once
 
-#include "admin/history.h"
+#include "admin/lag_history.h"
 #include "cluster/cluster.h"
 
 /* Start with the first two members. It must not be moved. */

@@ -1,10 +1,10 @@
 #include "admin/overview.h"
 
-#include "admin/keys.h"
-#include "admin/standing.h"
+#include "admin/activity.h"
+#include "admin/config_keys.h"
 #include "admin/task_report.h"
-#include "engine/flat.h"
-#include "engine/posted.h"
+#include "config/connect_properties.h"
+#include "engine/connectors/config_dialect.h"
 
 /* Merging --------------------------------------------------------------------------------------*/
 

@@ -1,6 +1,6 @@
 #include "admin/secrets.h"
 
-#include "engine/flat.h"
+#include "config/connect_properties.h"
 
 /* Braces round anything else may hold the secret itself. */
 static bool is_one_reference(const char *text) {

@@ -2,7 +2,7 @@
  * Thread: any. */
 #pragma once
 
-#include "admin/keys.h"
+#include "admin/config_keys.h"
 
 #define SL_HIDDEN "[hidden]"
 

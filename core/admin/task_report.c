@@ -1,8 +1,8 @@
 #include "admin/task_report.h"
 
-#include "admin/exchange.h"
-#include "admin/standing.h"
-#include "engine/flat.h"
+#include "admin/activity.h"
+#include "admin/request.h"
+#include "config/connect_properties.h"
 
 static json_t *seconds_or_null(int64_t ms) {
     return ms >= 0 ? json_real((double)ms / 1000) : json_null();

@@ -2,7 +2,7 @@
  * Thread: a visitor's. */
 #pragma once
 
-#include "engine/worker.h"
+#include "engine/task/worker.h"
 
 /* Owns: the caller. */
 json_t *sl_task_report(const sl_task_view *task, const char *worker_id);

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "cli/command.h"
+#include "cli/parser/command.h"
 
 static const sl_command *const commands[] = {
     &sl_run_command,

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "base/clock.h"
-#include "base/kafka_token.h"
+#include "base/os/clock.h"
+#include "rpc/kafka/google_token.h"
 
 enum { LEAST_HIDDEN_BYTES = 6 };
 

@@ -3,9 +3,9 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include "base/thread.h"
-#include "base/token.h"
-#include "engine/config.h"
+#include "base/os/thread.h"
+#include "base/token_provider.h"
+#include "config/config.h"
 
 /* Every wait for the brokers ends after the first, and is cut into slices so that it can be
  * interrupted. */

@@ -1,10 +1,10 @@
 #include "cluster/cluster.h"
 
-#include "base/clock.h"
-#include "base/quantity.h"
-#include "cluster/shared_store.h"
+#include "base/os/clock.h"
+#include "base/text/quantity.h"
+#include "cluster/kafka_store.h"
 #include "cluster/topic_guard.h"
-#include "engine/offsets.h"
+#include "engine/recovery/offsets.h"
 
 /* Every worker reports each second, and hears its own reports too. */
 enum { SILENCE_MS = 4000 };

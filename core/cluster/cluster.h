@@ -1,13 +1,13 @@
 /* A worker's part in a cluster. Kafka does all that needs agreement:
  *
  *     who is alive, and who runs what   a consumer group       membership.h
- *     configs, checkpoints and status   compacted topics       journal.h
- *     who may write                     transactional ids      pen.h
+ *     configs, checkpoints and status   compacted topics       topic_reader.h
+ *     who may write                     transactional ids      state_producer.h
  *
  * Thread: main, unless stated. */
 #pragma once
 
-#include "engine/roster.h"
+#include "engine/connectors/registry.h"
 
 typedef struct sl_cluster sl_cluster;
 

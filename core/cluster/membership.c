@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 enum {
     POLL_MS = 50,

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "cluster/topics.h"
-#include "engine/roster.h"
+#include "engine/connectors/registry.h"
 
 typedef struct sl_membership sl_membership;
 

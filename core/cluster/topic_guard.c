@@ -1,6 +1,6 @@
 #include "cluster/topic_guard.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 enum {
     LOOK_INTERVAL_MS = 1000,

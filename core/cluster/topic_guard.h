@@ -2,7 +2,7 @@
  * rule. Thread: main. */
 #pragma once
 
-#include "cluster/journal.h"
+#include "cluster/topic_reader.h"
 
 /* For a journal that has just been opened: refuses a lost topic, and otherwise marks both topics,
  * unless it is read-only. With accepts_loss, a lost topic is marked too. */

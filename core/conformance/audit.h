@@ -1,7 +1,7 @@
 /* Compares what a sink reads back with what it was given. No I/O. Thread: one user. */
 #pragma once
 
-#include "conformance/script.h"
+#include "conformance/sample_records.h"
 
 typedef struct sl_expectation {
     uint32_t due;     /* Records before this serial must be there. */

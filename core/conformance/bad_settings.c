@@ -1,7 +1,7 @@
 #include "conformance/bad_settings.h"
 
 #include "conformance/child.h"
-#include "conformance/subject.h"
+#include "conformance/plugin_under_test.h"
 
 #define SECRET "not-to-be-shown"
 

@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "conformance/bad_settings.h"
-#include "conformance/dice.h"
+#include "conformance/random.h"
 #include "conformance/trial.h"
 
 #define AUTO_TRIAL SL_AUTO(sl_trial_free) sl_trial

@@ -2,11 +2,11 @@
 
 #include <time.h>
 
-#include "base/clock.h"
-#include "conformance/bookmark.h"
+#include "base/os/clock.h"
 #include "conformance/child.h"
-#include "conformance/dice.h"
-#include "engine/host.h"
+#include "conformance/random.h"
+#include "conformance/sample_checkpoint.h"
+#include "engine/sink/host.h"
 
 enum { MAX_BATCH_RECORDS = 8, WRITES_PER_FLUSH = 2, MAX_ATTEMPTS = 4, RETRY_PAUSE_MS = 250 };
 

@@ -2,9 +2,9 @@
  * host table. Its functions fail as those of trial.h do. Thread: one user, in a child process. */
 #pragma once
 
-#include "conformance/subject.h"
+#include "conformance/plugin_under_test.h"
 #include "conformance/trial.h"
-#include "engine/signals.h"
+#include "engine/status/task_events.h"
 
 /* It must not be moved. */
 typedef struct sl_driver {

@@ -1,6 +1,6 @@
 #include "conformance/option_rules.h"
 
-#include "engine/config.h"
+#include "config/config.h"
 
 static bool has_option(sl_option_table table, const char *name) {
     for (size_t i = 0; i < table.count; i++)

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "conformance/child.h"
 
 enum { WALK_DESCRIPTORS = 16 };

@@ -2,9 +2,9 @@
  * plugin, with records of its own. Thread: the process's only one, since it forks. */
 #pragma once
 
-#include "base/settings.h"
-#include "base/timestamp.h"
-#include "encode/style.h"
+#include "base/options/settings.h"
+#include "base/text/timestamp.h"
+#include "encode/format_config.h"
 
 enum { SL_SUITE_MAX_CRASHES = 200, SL_SUITE_FORMATS = SL_FORMAT_DEBEZIUM + 1 };
 

@@ -1,7 +1,7 @@
 /* The checks that open no sink. */
 #include "conformance/child.h"
 #include "conformance/option_rules.h"
-#include "conformance/subject.h"
+#include "conformance/plugin_under_test.h"
 #include "conformance/suite.h"
 
 static sl_status load(void *argument, sl_error *err) {

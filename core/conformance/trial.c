@@ -3,12 +3,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/file.h"
-#include "base/thread.h"
+#include "base/os/file.h"
+#include "base/os/thread.h"
 #include "conformance/audit.h"
-#include "conformance/bookmark.h"
 #include "conformance/child.h"
 #include "conformance/driver.h"
+#include "conformance/sample_checkpoint.h"
 
 const char *const sl_sink_call_names[SL_CALL_COUNT] = {[SL_CALL_OPEN] = "open",
                                                        [SL_CALL_FIRST_FLUSH] = "the first flush",

@@ -6,7 +6,7 @@
 
 #include <limits.h>
 
-#include "conformance/script.h"
+#include "conformance/sample_records.h"
 #include "conformance/suite.h"
 
 typedef enum sl_sink_call {

@@ -3,7 +3,7 @@
  * Thread: one user per encoder. */
 #pragma once
 
-#include "encode/layout.h"
+#include "encode/table_plan.h"
 
 typedef struct sl_extent {
     size_t offset, size; /* Within a buffer, which moves while it is filled. */

@@ -1,7 +1,7 @@
 /* What a format is: a schema, and a way to write a change in it. Thread: any. */
 #pragma once
 
-#include "encode/layout.h"
+#include "encode/table_plan.h"
 
 /* A column's value in Spanner's JSON spelling. A zeroed one was not captured, and writes as null.
  */

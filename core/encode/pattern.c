@@ -2,8 +2,8 @@
 
 #include <fnmatch.h>
 
-#include "base/log.h"
-#include "base/regex.h"
+#include "base/os/log.h"
+#include "base/text/regex.h"
 
 bool sl_pattern_is_for_future(sl_bytes pattern) {
     return sl_bytes_start_with(pattern, SL_LITERAL(SL_FUTURE_PREFIX));

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <pthread.h>
 
-#include "base/json_writer.h"
+#include "base/json/writer.h"
 
 #define CRC_64_AVRO UINT64_C(0xC15D213AA4D7A795) /* Both the polynomial and the first value. */
 

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <nettle/base64.h>
 
-#include "base/decimal.h"
+#include "base/text/decimal.h"
 #include "encode/names.h"
 
 /* Schemas --------------------------------------------------------------------------------------*/

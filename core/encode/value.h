@@ -2,8 +2,8 @@
  * docs/formats.md has the table. Thread: one user per sl_value_writer. */
 #pragma once
 
-#include "base/json.h"
-#include "encode/writer.h"
+#include "base/json/scanner.h"
+#include "encode/datum_writer.h"
 #include "model/column.h"
 
 /* The types that go as strings in place of Avro's logical types. A set of these: */

@@ -2,7 +2,7 @@
  * Owns: nothing; every span is borrowed from the source. Thread: any. */
 #pragma once
 
-#include "base/timestamp.h"
+#include "base/text/timestamp.h"
 #include "model/column.h"
 #include "model/position.h"
 

@@ -1,7 +1,7 @@
 #include "model/column.h"
 
 #include "base/hash.h"
-#include "base/json.h"
+#include "base/json/scanner.h"
 
 static sl_type_code code_named(sl_bytes name) {
     static const struct {

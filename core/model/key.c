@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <math.h>
 
-#include "base/decimal.h"
-#include "base/json_writer.h"
-#include "base/timestamp.h"
+#include "base/json/writer.h"
+#include "base/text/decimal.h"
+#include "base/text/timestamp.h"
 
 typedef struct member {
     sl_bytes name;

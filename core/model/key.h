@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/json.h"
+#include "base/json/scanner.h"
 #include "model/column.h"
 
 enum { SL_KEY_MAX_COLUMNS = 64 }; /* Spanner allows 16. */

@@ -8,7 +8,7 @@
  * one user at a time. */
 #pragma once
 
-#include "base/timestamp.h"
+#include "base/text/timestamp.h"
 
 /* A 128-bit hash. Never all zeros. */
 typedef struct sl_identity {

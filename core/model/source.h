@@ -10,10 +10,10 @@
 
 #include <stdatomic.h>
 
-#include "base/clock.h"
-#include "base/log.h"
-#include "base/loop.h"
-#include "base/option.h"
+#include "base/options/option.h"
+#include "base/os/clock.h"
+#include "base/os/event_loop.h"
+#include "base/os/log.h"
 #include "model/change.h"
 #include "model/mark.h"
 #include "model/table.h"

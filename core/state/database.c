@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/hash.h"
+#include "base/os/file.h"
 
 enum {
     APPLICATION_ID = 0x53504C4E, /* "SPLN" */

@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "base/hash.h"
-#include "base/json_writer.h"
+#include "base/json/writer.h"
 #include "model/change.h"
 
 enum { FORMAT_VERSION = 1, USUAL_HEADER_BYTES = 64 << 10, MAX_HEADER_BYTES = 32 << 20 };

@@ -5,7 +5,7 @@
  * its letter, and letters can be listed and removed beside a running worker. Thread: any. */
 #pragma once
 
-#include "state/letterbox.h"
+#include "state/dead_letter_store.h"
 
 /* Owns all its members. */
 typedef struct sl_dead_letter {

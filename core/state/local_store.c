@@ -1,6 +1,6 @@
 #include "state/local_store.h"
 
-#include "base/thread.h"
+#include "base/os/thread.h"
 #include "state/database.h"
 
 typedef struct local_store {

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 #include "base/error.h"
-#include "state/entries.h"
+#include "model/entries.h"
 
 typedef struct sl_store sl_store;
 

@@ -2,8 +2,8 @@
 
 #include <time.h>
 
-#include "agenda.h"
 #include "base/map.h"
+#include "pending_operations.h"
 
 enum {
     PART_BYTES = 4 << 20,

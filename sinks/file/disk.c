@@ -11,9 +11,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/hash.h"
 #include "base/map.h"
+#include "base/os/file.h"
 #include "names.h"
 #include "period.h"
 

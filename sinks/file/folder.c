@@ -1,6 +1,6 @@
 #include "folder.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 enum { BLOCK_BYTES = 64 << 10 };
 

@@ -5,7 +5,7 @@
 
 #include "container.h"
 #include "recovery.h"
-#include "timeline.h"
+#include "schema_spans.h"
 
 typedef struct file_settings {
     sl_encoding encoding;

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <jansson.h>
 
-#include "base/json_writer.h"
+#include "base/json/writer.h"
 
 enum { NOTE_VERSION = 1 };
 

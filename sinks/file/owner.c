@@ -8,8 +8,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/json_writer.h"
+#include "base/json/writer.h"
+#include "base/os/clock.h"
 
 enum { MARKER_VERSION = 1 };
 

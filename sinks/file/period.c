@@ -1,6 +1,6 @@
 #include "period.h"
 
-#include "base/timestamp.h"
+#include "base/text/timestamp.h"
 
 #define SECOND_MICROS INT64_C(1000000)
 #define HOUR_MICROS (3600 * SECOND_MICROS)

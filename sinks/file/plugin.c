@@ -1,8 +1,8 @@
 /* The file sink as the host sees it: options and callbacks. */
 #include <stdatomic.h>
 
-#include "base/bucket_url.h"
-#include "base/policy.h"
+#include "base/options/bucket_url.h"
+#include "base/options/policy.h"
 #include "bucket.h"
 #include "disk.h"
 #include "owner.h"

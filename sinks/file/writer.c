@@ -1,6 +1,6 @@
 #include "writer.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 enum {
     BUFFER_BUDGET_BYTES = 16 << 20, /* For the unwritten blocks of all folders together. */

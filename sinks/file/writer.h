@@ -3,7 +3,7 @@
 #pragma once
 
 #include "folder.h"
-#include "success.h"
+#include "success_marker.h"
 
 typedef struct file_writer file_writer;
 

@@ -1,8 +1,8 @@
 #include "client.h"
 
-#include "base/clock.h"
-#include "base/kafka_token.h"
-#include "base/quantity.h"
+#include "base/os/clock.h"
+#include "base/text/quantity.h"
+#include "rpc/kafka/google_token.h"
 
 /* Called on librdkafka's threads. What matters of it reaches the host in errors. */
 static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *text) {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
-#include "base/regex.h"
+#include "base/text/regex.h"
 
 #define TABLE SL_LITERAL("{table}")
 #define CONNECTOR SL_LITERAL("{connector}")

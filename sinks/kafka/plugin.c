@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 
-#include "base/clock.h"
-#include "ledger.h"
-#include "permission.h"
+#include "base/os/clock.h"
+#include "checkpoint_topic.h"
+#include "policy_check.h"
 #include "read_back.h"
 #include "records.h"
 #include "registry.h"

@@ -1,6 +1,6 @@
 #include "producer.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 enum { MAX_SETTINGS_LIFE_MS = 30 * 1000 };
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "admin.h"
-#include "lessons.h"
+#include "learned_limits.h"
 
 /* Owns: the producer. */
 typedef struct kafka_topic {

@@ -2,7 +2,7 @@
  * Thread: the producer's user. */
 #pragma once
 
-#include "frames.h"
+#include "schema_framing.h"
 #include "table_topics.h"
 
 typedef struct table_route {

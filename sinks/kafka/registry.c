@@ -2,10 +2,10 @@
 
 #include <jansson.h>
 
-#include "base/json_writer.h"
-#include "columns.h"
+#include "base/json/writer.h"
 #include "names.h"
 #include "rpc/http/http.h"
+#include "schema_diff.h"
 
 #define MEDIA_TYPE "application/vnd.schemaregistry.v1+json"
 

@@ -1,6 +1,6 @@
 #include "transaction.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 enum { ABANDON_WAIT_MS = 1000 };
 

@@ -1,11 +1,11 @@
 #include "check.h"
 
+#include "error_class.h"
 #include "google/iam/v1/iam_policy.pb-c.h"
 #include "google/pubsub/v1/pubsub.pb-c.h"
-#include "rpc/blocking.h"
+#include "rpc/grpc/blocking.h"
 #include "service.h"
 #include "topic.h"
-#include "verdict.h"
 
 typedef struct inquiry {
     pubsub_site site;

@@ -1,8 +1,8 @@
 #include "message.h"
 
 #include "base/hash.h"
-#include "base/utf8.h"
-#include "base/wire.h"
+#include "base/protobuf.h"
+#include "base/text/utf8.h"
 
 /* Field numbers. Each makes a tag of one byte. */
 enum { REQUEST_MESSAGES = 2 };

@@ -1,6 +1,6 @@
 #include "outbox.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 enum { FIRST_RETRY_MS = 100, LONGEST_RETRY_MS = 10000 };
 

@@ -9,8 +9,8 @@
 #pragma once
 
 #include "base/backoff.h"
-#include "bundle.h"
-#include "verdict.h"
+#include "error_class.h"
+#include "publish_batch.h"
 
 enum {
     OUTBOX_FULL_BYTES = 48 << 20,

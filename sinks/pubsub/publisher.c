@@ -1,6 +1,6 @@
 #include "publisher.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "sender.h"
 
 enum { INTERRUPT_CHECK_MS = 50 };

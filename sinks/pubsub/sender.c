@@ -1,10 +1,10 @@
 #include "sender.h"
 
-#include "base/clock.h"
-#include "base/quantity.h"
-#include "base/wire.h"
+#include "base/os/clock.h"
+#include "base/protobuf.h"
+#include "base/text/quantity.h"
 #include "google/pubsub/v1/pubsub.pb-c.h"
-#include "rpc/loop.h"
+#include "rpc/grpc/loop.h"
 
 enum {
     MAX_FLIGHTS = 256,

@@ -2,7 +2,7 @@
  * not the host is calling the sink. */
 #pragma once
 
-#include "base/thread.h"
+#include "base/os/thread.h"
 #include "outbox.h"
 #include "service.h"
 

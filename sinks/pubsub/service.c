@@ -1,7 +1,7 @@
 #include "service.h"
 
-#include "base/file.h"
-#include "base/policy.h"
+#include "base/options/policy.h"
+#include "base/os/file.h"
 
 #define DEFAULT_ENDPOINT "pubsub.googleapis.com:443"
 

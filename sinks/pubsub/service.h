@@ -3,7 +3,7 @@
 #pragma once
 
 #include "config.h"
-#include "rpc/call.h"
+#include "rpc/grpc/call.h"
 
 typedef struct pubsub_service {
     pubsub_site site;

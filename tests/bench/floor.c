@@ -8,9 +8,9 @@
 #include <stdio.h>
 #include <threads.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "rpc/loop.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
+#include "rpc/grpc/loop.h"
 #include "spanner/client/request.h"
 
 static const char usage[] =

@@ -16,35 +16,35 @@ POWER_CUT = "test_crash_points.py power-cut"
 BREAKAGES = [
     Breakage(
         "a child starts when its first parent has ended",
-        "core/engine/lineage.c",
+        "core/checkpoint/scheduler.c",
         "        if (parent == NULL || !parent->finished)\n",
         "        if (i == 0 && (parent == NULL || !parent->finished))\n",
         "test_faults.py merge",
     ),
     Breakage(
         "a move-in does not wait for its source",
-        "core/engine/lineage.c",
+        "core/checkpoint/scheduler.c",
         "    if (!has_more(partition, time)) /*",
         "    if (partition != NULL) /*",
         "test_mutable.py trade or keep_their_order",
     ),
     Breakage(
         "status OK ends a bounded read at once",
-        "sources/spanner/stream/progress.c",
+        "sources/spanner/stream/partition_state.c",
         "SL_PROGRESS_CUT_OFF : confirm_with_later_end(progress, now);",
         "SL_PROGRESS_CUT_OFF : SL_PROGRESS_DRAINED;",
         "test_faults.py bounded",
     ),
     Breakage(
         "a new table's records do not wait for the catalogue",
-        "core/engine/intake.c",
+        "core/engine/reader/collector.c",
         "        intake->ticket = ticket;",
         "        intake->ticket = 0;",
         "test_hidden.py running_connector",
     ),
     Breakage(
         "children are believed without a second query",
-        "sources/spanner/stream/progress.c",
+        "sources/spanner/stream/partition_state.c",
         "        return confirm_with_later_end(progress, now);\n    }\n    if (progress->most_c",
         "        return SL_PROGRESS_ENDED;\n    }\n    if (progress->most_c",
         "test_faults.py children_count",
@@ -58,14 +58,14 @@ BREAKAGES = [
     ),
     Breakage(
         "a lane writes what its checkpoint covers",
-        "core/engine/lane.c",
+        "core/engine/sink/sink_runner.c",
         "if (lane->is_new.items[records->items[i].mark] && kept++ != i)",
         "if (kept++ != i)",
         "test_sinks.py put_back",
     ),
     Breakage(
         "the position is saved before the flush",
-        "core/engine/lane.c",
+        "core/engine/sink/sink_runner.c",
         "    sl_bytes note;\n",
         "    sl_bytes note;\n"
         "    SL_TRY(save(lane, &changes, sl_buffer_bytes(&lane->saved_note), err));\n",
@@ -94,7 +94,7 @@ BREAKAGES = [
     ),
     Breakage(
         "a dead letter is not synced",
-        "core/state/letterbox.c",
+        "core/state/dead_letter_store.c",
         "    return fsync(fd) == 0 ?",
         "    return fd >= 0 ?",
         POWER_CUT,
@@ -124,7 +124,7 @@ BREAKAGES = [
     ),
     Breakage(
         "a folder is marked before every task has passed it",
-        "sinks/file/success.c",
+        "sinks/file/success_marker.c",
         "marker->task_count > 1",
         "marker->task_count > 1000",
         "test_lake.py every_task",

@@ -75,7 +75,7 @@ def wrap(site, *command):
 
 
 def every_route():
-    table = (REPOSITORY / "core/admin/routes.c").read_text()
+    table = (REPOSITORY / "core/admin/routes/routes.c").read_text()
     for method, path in re.findall(r'\{"([A-Z]+)", "(.*?)"', table):
         for part, name in (
             ("connectors", "bank"),

@@ -1,7 +1,7 @@
 /* The reader behind `spanline cat`. Whatever it prints is lines of valid text. */
-#include "encode/reader/avro_file.h"
+#include "encode/avro_reader/container.h"
 
-#include "base/utf8.h"
+#include "base/text/utf8.h"
 #include "target.h"
 
 enum { MAX_OUTPUT_BYTES = 1 << 20 };

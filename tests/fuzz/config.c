@@ -1,7 +1,7 @@
 /* A configuration's syntax, and a properties file's. No reference is resolved, and no plugin is
  * loaded, so the input can name no file. request.c covers what the settings mean. */
-#include "base/properties.h"
-#include "engine/flat.h"
+#include "base/options/java_properties.h"
+#include "config/connect_properties.h"
 #include "target.h"
 
 /* libconfig 1.5 leaks a string that stands next to a syntax error. */

@@ -1,9 +1,9 @@
 /* The JSON scanner and writer against jansson, and the documents that people write. */
-#include "base/json.h"
+#include "base/json/scanner.h"
 
-#include "base/json_document.h"
-#include "base/json_writer.h"
-#include "base/utf8.h"
+#include "base/json/document.h"
+#include "base/json/writer.h"
+#include "base/text/utf8.h"
 #include "rpc/auth/credentials.h"
 #include "target.h"
 

@@ -2,11 +2,11 @@
  * decoder, JSON for PostgreSQL's, or a ChangeStreamRecord. Each decoder gets to try it. */
 #include <nettle/base64.h>
 
-#include "base/json.h"
+#include "base/json/scanner.h"
 #include "encode/encoder.h"
-#include "spanner/stream/googlesql.h"
-#include "spanner/stream/postgresql.h"
-#include "spanner/stream/proto.h"
+#include "spanner/stream/decode_googlesql.h"
+#include "spanner/stream/decode_postgresql.h"
+#include "spanner/stream/decode_proto.h"
 #include "target.h"
 
 static void encode(const sl_change_record *record, const sl_style *style) {

@@ -1,11 +1,11 @@
 /* A request's body, on its way to being a connector. The policy allows nothing, so the input can
  * reach no file, variable or server. */
-#include "admin/proposal.h"
+#include "admin/config_validation.h"
 #include "admin/secrets.h"
-#include "base/json_document.h"
-#include "base/policy.h"
-#include "cli/print_sink.h"
-#include "engine/flat.h"
+#include "base/json/document.h"
+#include "base/options/policy.h"
+#include "cli/app/print_sink.h"
+#include "config/connect_properties.h"
 #include "spanner/query/source.h"
 #include "spanner/stream/source.h"
 #include "target.h"

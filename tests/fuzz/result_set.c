@@ -1,9 +1,9 @@
 /* The protobuf cursor and the merging of chunks. The parts are PartialResultSet messages. */
 #include "spanner/client/result_set.h"
 
-#include "base/json.h"
+#include "base/json/scanner.h"
 #include "spanner/client/metadata.h"
-#include "spanner/stream/googlesql.h"
+#include "spanner/stream/decode_googlesql.h"
 #include "target.h"
 
 static sl_status take_metadata(void *width, sl_bytes metadata, sl_error *err) {

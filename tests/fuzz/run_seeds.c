@@ -2,7 +2,7 @@
  * their prefixes. A file named *.whole is slow by design, so its prefixes are left out. */
 #include <stdio.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "target.h"
 
 enum { MAX_SEED_BYTES = 16 << 10 };

@@ -1,10 +1,10 @@
 /* Timestamps, numbers, sizes, durations and base64. Each line of the input is tried as each. */
 #include <nettle/base64.h>
 
-#include "base/base64.h"
-#include "base/decimal.h"
-#include "base/quantity.h"
-#include "base/time_input.h"
+#include "base/text/base64.h"
+#include "base/text/decimal.h"
+#include "base/text/quantity.h"
+#include "base/text/time_input.h"
 #include "target.h"
 
 static void read_time(sl_bytes text) {

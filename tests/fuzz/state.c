@@ -1,8 +1,8 @@
 /* A checkpoint's entries, and the records of a cluster's topics. The parts are keys and values in
  * turn, with an empty value for a deletion. */
-#include "cluster/mirror.h"
-#include "engine/checkpoint_codec.h"
-#include "engine/definition.h"
+#include "checkpoint/codec.h"
+#include "cluster/topic_cache.h"
+#include "engine/connectors/stored_config.h"
 #include "target.h"
 
 /* What was read must be stored so that it can be read again. */

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/log.h"
+#include "base/os/file.h"
+#include "base/os/log.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     sl_log_configure(SL_LOG_ERROR, SL_LOG_TEXT);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "base/wire.h"
+#include "base/protobuf.h"
 
 /* Each target defines this. */
 void fuzz(sl_bytes input);

@@ -5,7 +5,7 @@
 #include <glob.h>
 #include <stdio.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/varint.h"
 
 #define SCHEMA_JSON(name)                                                                          \

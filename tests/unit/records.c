@@ -5,8 +5,8 @@
 
 #include "spanner/client/metadata.h"
 #include "spanner/client/result_set.h"
-#include "spanner/stream/postgresql.h"
-#include "spanner/stream/proto.h"
+#include "spanner/stream/decode_postgresql.h"
+#include "spanner/stream/decode_proto.h"
 #include "support.h"
 
 /* An object is an ARRAY of STRUCT, whose fields are in its order. */

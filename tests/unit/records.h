@@ -3,7 +3,7 @@
 #pragma once
 
 #include "messages.h"
-#include "spanner/stream/googlesql.h"
+#include "spanner/stream/decode_googlesql.h"
 
 /* PROTO is for mutable key ranges, in either dialect. pack_row does not make its rows. */
 typedef enum dialect { GOOGLESQL, POSTGRESQL, DIALECT_COUNT, PROTO } dialect;

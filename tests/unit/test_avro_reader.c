@@ -1,9 +1,9 @@
 /* The reader, on files from the file sink, from avro-c, and put together byte by byte. */
 #include <avro.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/varint.h"
-#include "encode/reader/avro_file.h"
+#include "encode/avro_reader/container.h"
 #include "fake_host.h"
 
 #define SYNC "0123456789abcdef"

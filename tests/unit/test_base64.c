@@ -1,7 +1,7 @@
 /* The base64 decoder, with nettle as the oracle. */
 #include <nettle/base64.h>
 
-#include "base/base64.h"
+#include "base/text/base64.h"
 #include "support.h"
 
 #define AUTO_BUFFER SL_AUTO(sl_buffer_free) sl_buffer

@@ -1,6 +1,6 @@
 /* Reading the catalogue's rows, and finding when it changed. */
 #include "spanner/client/table_rows.h"
-#include "spanner/rows/timeline.h"
+#include "spanner/rows/version_history.h"
 #include "support.h"
 
 TEST(a_spanner_type_of_either_dialect_is_the_type_that_records_state) {

@@ -1,7 +1,7 @@
 /* Checkpoints, their stored form and the lineage rules, one case at a time. */
 #include "base/hash.h"
-#include "engine/checkpoint_codec.h"
-#include "engine/lineage.h"
+#include "checkpoint/codec.h"
+#include "checkpoint/scheduler.h"
 #include "support.h"
 
 #define AUTO_CHECKPOINT SL_AUTO(sl_checkpoint_free) sl_checkpoint

@@ -1,8 +1,8 @@
 /* The parts of a cluster that need no broker: the topics' mirror, and the merging of reports. */
-#include "admin/keys.h"
+#include "admin/config_keys.h"
 #include "admin/overview.h"
 #include "cluster/loss.h"
-#include "cluster/mirror.h"
+#include "cluster/topic_cache.h"
 #include "support.h"
 
 #define ODD_NAME "a/b%2F"

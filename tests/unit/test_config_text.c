@@ -1,7 +1,7 @@
 /* What libconfig gets wrong or refuses on its own must come out right, or as a clear error. */
 #include <libconfig.h>
 
-#include "engine/config_text.h"
+#include "config/file_lexer.h"
 #include "support.h"
 
 static void describe(sl_buffer *out, const config_setting_t *setting) {

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "encode/encoder.h"
-#include "encode/java.h"
+#include "encode/java_json.h"
 #include "support.h"
 
 #define AUTO_BUFFER SL_AUTO(sl_buffer_free) sl_buffer

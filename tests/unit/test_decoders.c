@@ -1,6 +1,6 @@
 /* The two dialects' decoders, which must give the same for the same records. */
-#include "base/utf8.h"
-#include "engine/packer.h"
+#include "base/text/utf8.h"
+#include "engine/reader/batch_builder.h"
 #include "google/spanner/v1/change_stream.pb-c.h"
 #include "records.h"
 #include "support.h"

@@ -1,8 +1,8 @@
 /* What the file sink writes: names, containers and rolling. */
 #include <sys/stat.h>
 
-#include "base/clock.h"
-#include "base/file.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
 #include "fake_host.h"
 
 static void write_ok(fake_host *host, const char *table, int64_t first, int64_t count) {

@@ -1,4 +1,4 @@
-#include "cli/migrate/handover.h"
+#include "cli/migrate/safe_start.h"
 #include "support.h"
 
 #define ORIGIN (1000 * SL_SECOND)

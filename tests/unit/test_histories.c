@@ -1,12 +1,12 @@
 /* Drives the pure parts of the engine and the reader through random streams, schedules, crashes and
  * changes of configuration, wired together as pipeline.c, lane.c, peers.c, regroup.c and reader.c
  * wire them. */
-#include "engine/checkpoint_codec.h"
-#include "engine/gathering.h"
-#include "engine/lineage.h"
-#include "engine/resume.h"
-#include "engine/share.h"
-#include "spanner/stream/progress.h"
+#include "checkpoint/codec.h"
+#include "checkpoint/join.h"
+#include "checkpoint/resume.h"
+#include "checkpoint/scheduler.h"
+#include "checkpoint/task_merge.h"
+#include "spanner/stream/partition_state.h"
 #include "stream_model.h"
 #include "support.h"
 

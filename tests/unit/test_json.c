@@ -3,10 +3,10 @@
 #include <jansson.h>
 #include <math.h>
 
-#include "base/json.h"
-#include "base/json_document.h"
-#include "base/json_writer.h"
-#include "base/utf8.h"
+#include "base/json/document.h"
+#include "base/json/scanner.h"
+#include "base/json/writer.h"
+#include "base/text/utf8.h"
 #include "support.h"
 
 #define AUTO_BUFFER SL_AUTO(sl_buffer_free) sl_buffer

@@ -1,9 +1,9 @@
 /* The Kafka sink's pure decisions: names, topics, size limits, hidden values and Google's token. */
-#include "base/kafka_token.h"
-#include "kafka/lessons.h"
+#include "kafka/learned_limits.h"
 #include "kafka/names.h"
 #include "kafka/properties.h"
 #include "kafka/records.h"
+#include "rpc/kafka/google_token.h"
 #include "support.h"
 
 static void expect_text(char *actual, const char *expected) {

@@ -2,10 +2,10 @@
 #include <arpa/inet.h>
 #include <sys/socket.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "kafka/columns.h"
-#include "kafka/frames.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
+#include "kafka/schema_diff.h"
+#include "kafka/schema_framing.h"
 #include "support.h"
 
 #define FIELD(name, type) "{'name':'" name "','type':['null'," type "],'default':null}"

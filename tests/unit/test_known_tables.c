@@ -1,6 +1,6 @@
 /* What a connector remembers of tables, and what that means for the names in a sink's settings. */
-#include "engine/renames.h"
-#include "engine/sink_names.h"
+#include "engine/tables/renames.h"
+#include "engine/tables/sink_names.h"
 #include "support.h"
 
 #define AUTO_KNOWN SL_AUTO(sl_known_tables_free) sl_known_tables

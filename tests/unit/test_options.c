@@ -1,7 +1,7 @@
 /* From what a user wrote to a config struct: properties, references, options and suggestions. */
-#include "base/option.h"
-#include "base/properties.h"
-#include "base/provider.h"
+#include "base/options/config_provider.h"
+#include "base/options/java_properties.h"
+#include "base/options/option.h"
 #include "support.h"
 
 #define AUTO_BUFFER SL_AUTO(sl_buffer_free) sl_buffer

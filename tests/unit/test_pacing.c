@@ -1,6 +1,6 @@
 /* When a loop takes a nap, and when a partition gets a wide window. */
-#include "rpc/nap.h"
-#include "spanner/stream/heat.h"
+#include "rpc/grpc/poll_delay.h"
+#include "spanner/stream/hot_partition.h"
 #include "support.h"
 
 enum { NOW = 1000000, LATER = 2 * NOW, FAR_BEHIND_MS = 60000 };

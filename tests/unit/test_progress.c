@@ -1,5 +1,5 @@
 /* When a partition is over, and what a server must not send. test_histories.c has the rest. */
-#include "spanner/stream/progress.h"
+#include "spanner/stream/partition_state.h"
 #include "support.h"
 
 #define AUTO_PROGRESS SL_AUTO(sl_progress_free) sl_progress

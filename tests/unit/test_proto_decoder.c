@@ -1,5 +1,5 @@
 /* The decoder for mutable key ranges, on records that protobuf-c packs. */
-#include "base/utf8.h"
+#include "base/text/utf8.h"
 #include "google/spanner/v1/change_stream.pb-c.h"
 #include "records.h"
 #include "support.h"

@@ -1,5 +1,5 @@
 /* The Pub/Sub sink's outbox, against a model of the service and with a clock of the test's own. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "google/pubsub/v1/pubsub.pb-c.h"
 #include "pubsub/outbox.h"
 #include "support.h"

@@ -1,10 +1,10 @@
 /* The query source's pure parts: sort keys, SQL text, and the checkpoints of scans. */
-#include "engine/checkpoint_codec.h"
-#include "engine/lineage.h"
-#include "spanner/query/snapshot_plan.h"
-#include "spanner/query/sort_key.h"
+#include "checkpoint/codec.h"
+#include "checkpoint/scheduler.h"
+#include "spanner/client/sql_text.h"
 #include "spanner/query/sql.h"
-#include "spanner/query/sql_text.h"
+#include "spanner/scan/sort_key.h"
+#include "spanner/snapshot/plan.h"
 #include "support.h"
 
 #define AUTO_BUFFER SL_AUTO(sl_buffer_free) sl_buffer

@@ -1,6 +1,6 @@
 /* The memory budget, and the queue that charges it. */
-#include "base/clock.h"
-#include "engine/queue.h"
+#include "base/os/clock.h"
+#include "engine/queue/queue.h"
 #include "support.h"
 
 TEST(half_received_rows_count_against_the_budget_until_they_are_let_go) {

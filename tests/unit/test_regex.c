@@ -1,4 +1,4 @@
-#include "base/regex.h"
+#include "base/text/regex.h"
 #include "support.h"
 
 static void expect_rewritten(const char *rewrite, const char *text, const char *expected) {

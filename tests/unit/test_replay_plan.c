@@ -1,7 +1,7 @@
 /* Which requests are the same replay, and what keeps one apart from the live connector. */
-#include "cli/print_sink.h"
+#include "cli/app/print_sink.h"
 #include "cli/replay/plan.h"
-#include "engine/flat.h"
+#include "config/connect_properties.h"
 #include "spanner/stream/source.h"
 #include "support.h"
 

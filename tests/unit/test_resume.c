@@ -1,5 +1,5 @@
 /* Which checkpoint each sink goes on from. A checkpoint is told by its floor. */
-#include "engine/resume.h"
+#include "checkpoint/resume.h"
 #include "support.h"
 
 #define AUTO_HISTORIES SL_AUTO(sl_histories_free) sl_histories

@@ -2,7 +2,7 @@
 #include <dirent.h>
 #include <sqlite3.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "state/local_store.h"
 #include "support.h"
 

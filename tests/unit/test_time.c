@@ -3,8 +3,8 @@
 #include <time.h>
 
 #include "base/backoff.h"
-#include "base/quantity.h"
-#include "base/time_input.h"
+#include "base/text/quantity.h"
+#include "base/text/time_input.h"
 #include "support.h"
 
 static sl_timestamp parsed(const char *text) {

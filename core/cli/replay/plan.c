@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
-#include "base/suggest.h"
-#include "engine/flat.h"
+#include "base/text/suggest.h"
+#include "config/connect_properties.h"
 
 /* What is asked for ----------------------------------------------------------------------------*/
 

@@ -2,7 +2,7 @@
  * name or place that the live one writes under. Thread: constant once made. */
 #pragma once
 
-#include "engine/config.h"
+#include "config/config.h"
 
 enum { SL_MAX_REPLAY_NAME_BYTES = 64 };
 

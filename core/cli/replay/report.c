@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/quantity.h"
-#include "base/utf8.h"
-#include "engine/sink.h"
+#include "base/text/quantity.h"
+#include "base/text/utf8.h"
+#include "engine/sink/sink_handle.h"
 
 enum { LOG_STEP_PERCENT = 10, LOG_INTERVAL_MS = 10000, LEAST_SAMPLE_MS = 2000 };
 

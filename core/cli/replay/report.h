@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/replay/plan.h"
-#include "engine/connector.h"
+#include "engine/task/task.h"
 
 /* Start with {.plan = ...}. */
 typedef struct sl_replay_progress {

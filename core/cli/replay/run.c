@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-#include "cli/command.h"
+#include "cli/app/process.h"
+#include "cli/app/shutdown.h"
+#include "cli/parser/command.h"
 #include "cli/replay/report.h"
-#include "cli/shutdown.h"
-#include "cli/signals.h"
-#include "rpc/loop.h"
+#include "rpc/grpc/loop.h"
 
 enum { REDRAW_MS = 250 };
 

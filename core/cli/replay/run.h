@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/replay/plan.h"
-#include "engine/meters.h"
+#include "engine/status/metrics.h"
 #include "state/store.h"
 
 /* Until it is complete, has failed and logged why, or is stopped by SIGTERM or SIGINT. True if it

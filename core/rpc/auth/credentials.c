@@ -1,6 +1,6 @@
 #include "rpc/auth/credentials.h"
 
-#include "base/json_document.h"
+#include "base/json/document.h"
 #include "rpc/auth/syntax.h"
 
 enum { DEFAULT_LIFETIME_S = 3600, MAX_LIFETIME_S = 12 * 3600, MAX_TYPE_BYTES = 48 };

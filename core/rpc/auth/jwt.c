@@ -4,7 +4,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
-#include "base/json_writer.h"
+#include "base/json/writer.h"
 
 enum { LIFETIME_S = 3600, MAX_SIGNATURE_BYTES = 2048 };
 

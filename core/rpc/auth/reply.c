@@ -1,6 +1,6 @@
 #include "rpc/auth/reply.h"
 
-#include "base/utf8.h"
+#include "base/text/utf8.h"
 #include "rpc/auth/syntax.h"
 
 enum { ASSUMED_LIFETIME_S = 3600, MAX_LIFETIME_S = 24 * 3600 };

@@ -4,7 +4,7 @@
  * Those that are recognised are told in ours. */
 #pragma once
 
-#include "base/timestamp.h"
+#include "base/text/timestamp.h"
 #include "rpc/http/http.h"
 
 enum { SL_REPLY_MAX_BYTES = 256 << 10 };

@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "base/bytes.h"
-#include "base/json_document.h"
+#include "base/json/document.h"
 
 /* Each is true only of text that is not empty, fits its member of sl_token, and is safe in a
  * header. */

@@ -1,10 +1,10 @@
 #include "rpc/auth/tokens.h"
 
-#include "base/clock.h"
-#include "base/log.h"
-#include "base/quantity.h"
-#include "base/thread.h"
-#include "rpc/auth/origin.h"
+#include "base/os/clock.h"
+#include "base/os/log.h"
+#include "base/os/thread.h"
+#include "base/text/quantity.h"
+#include "rpc/auth/discovery.h"
 #include "rpc/auth/renewal.h"
 
 enum { PATIENCE_CHECK_MS = 50 };

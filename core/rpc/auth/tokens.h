@@ -2,7 +2,7 @@
  * thread that renews it until sl_tokens_stop, so one slow token server delays no other. */
 #pragma once
 
-#include "base/token.h"
+#include "base/token_provider.h"
 
 enum { SL_TOKENS_MAX_CREDENTIALS = 64 };
 

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "base/bucket_url.h"
-#include "base/clock.h"
-#include "base/utf8.h"
+#include "base/options/bucket_url.h"
+#include "base/os/clock.h"
+#include "base/text/utf8.h"
 #include "rpc/gcs/crc32c.h"
 #include "rpc/http/url.h"
 

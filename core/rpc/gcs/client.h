@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "base/backoff.h"
-#include "base/thread.h"
+#include "base/os/thread.h"
 #include "rpc/gcs/gcs.h"
 #include "rpc/http/http.h"
 

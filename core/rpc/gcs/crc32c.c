@@ -2,7 +2,7 @@
 
 #include <isa-l/crc.h>
 
-#include "base/base64.h"
+#include "base/text/base64.h"
 
 /* Polynomials are reflected: the highest bit stands for 1, and the lowest for x^31. */
 #define POLYNOMIAL UINT32_C(0x82F63B78)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "base/token.h"
+#include "base/token_provider.h"
 
 enum { SL_GCS_MAX_SOURCES = 32 };
 

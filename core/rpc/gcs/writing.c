@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/json_writer.h"
+#include "base/json/writer.h"
 #include "rpc/gcs/client.h"
 #include "rpc/gcs/crc32c.h"
 

@@ -2,8 +2,8 @@
  * Thread: any; only sl_access_await blocks. */
 #pragma once
 
-#include "base/thread.h"
-#include "rpc/call.h"
+#include "base/os/thread.h"
+#include "rpc/grpc/call.h"
 
 /* Fresh tokens that are refused in a row before the refusal counts as lasting. */
 enum { SL_ACCESS_MAX_REFUSALS = 5 };

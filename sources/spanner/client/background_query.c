@@ -1,6 +1,6 @@
 #include "spanner/client/background_query.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 enum { POLL_MS = 5 };
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "base/suggest.h"
+#include "base/text/suggest.h"
 #include "spanner/client/background_query.h"
 #include "spanner/client/failure.h"
 #include "spanner/client/metadata.h"

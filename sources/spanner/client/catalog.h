@@ -1,7 +1,7 @@
 /* What INFORMATION_SCHEMA says of a database and a change stream. Thread: the client's. */
 #pragma once
 
-#include "base/timestamp.h"
+#include "base/text/timestamp.h"
 #include "model/table.h"
 #include "spanner/client/client.h"
 #include "spanner/client/options.h"

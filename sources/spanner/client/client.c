@@ -1,9 +1,9 @@
 #include "spanner/client/client.h"
 
 #include "base/backoff.h"
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/thread.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
+#include "base/os/thread.h"
 #include "spanner/client/failure.h"
 #include "spanner/client/request.h"
 

@@ -2,9 +2,9 @@
  * Thread: the opener's, unless stated. */
 #pragma once
 
-#include "base/log.h"
-#include "base/timestamp.h"
-#include "rpc/blocking.h"
+#include "base/os/log.h"
+#include "base/text/timestamp.h"
+#include "rpc/grpc/blocking.h"
 #include "spanner/client/config.h"
 #include "spanner/client/result_set.h"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/timestamp.h"
-#include "rpc/status.h"
+#include "base/text/timestamp.h"
+#include "rpc/grpc/status.h"
 
 typedef enum sl_spanner_failure {
     SL_SPANNER_TRANSIENT,

@@ -2,7 +2,7 @@
 
 #include <endian.h>
 
-#include "base/json.h"
+#include "base/json/scanner.h"
 #include "spanner/client/value.h"
 
 enum { READ_KEY_SET_FIELD = 6, KEY_SET_KEYS_FIELD = 1, KEY_SET_RANGES_FIELD = 2 };

@@ -1,6 +1,6 @@
 #include "spanner/client/metadata.h"
 
-#include "base/wire.h"
+#include "base/protobuf.h"
 #include "google/spanner/v1/spanner.pb-c.h"
 
 /* Field numbers, as in spanner.proto. */

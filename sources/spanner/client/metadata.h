@@ -2,7 +2,7 @@
  * Owns: nothing. Thread: any. */
 #pragma once
 
-#include "base/timestamp.h"
+#include "base/text/timestamp.h"
 
 sl_bytes sl_metadata_row_type(sl_bytes metadata);
 SL_MUST_USE bool sl_metadata_read_time(sl_bytes metadata, sl_time *time);

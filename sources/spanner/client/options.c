@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "base/quantity.h"
+#include "base/text/quantity.h"
 
 #define HOUR_MS INT64_C(3600000)
 #define WEEK_MS (HOUR_MS * 24 * 7)

@@ -1,7 +1,7 @@
 #include "spanner/client/result_columns.h"
 
-#include "base/utf8.h"
-#include "base/wire.h"
+#include "base/protobuf.h"
+#include "base/text/utf8.h"
 #include "spanner/client/metadata.h"
 #include "spanner/client/type.h"
 

@@ -1,6 +1,6 @@
 #include "spanner/client/table_rows.h"
 
-#include "base/json_writer.h"
+#include "base/json/writer.h"
 
 enum {
     SCHEMA,

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "base/json_writer.h"
-#include "base/wire.h"
+#include "base/json/writer.h"
+#include "base/protobuf.h"
 
 enum { TYPE_CODE = 1, TYPE_ELEMENT = 2, TYPE_ANNOTATION = 4, TYPE_PROTO_NAME = 5 };
 

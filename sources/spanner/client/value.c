@@ -2,8 +2,8 @@
 
 #include <endian.h>
 
-#include "base/json_writer.h"
-#include "base/utf8.h"
+#include "base/json/writer.h"
+#include "base/text/utf8.h"
 
 enum { MAX_DEPTH = 32 };
 

@@ -1,7 +1,7 @@
 /* google.protobuf.Value, read in place. Owns: nothing. Thread: any. */
 #pragma once
 
-#include "base/wire.h"
+#include "base/protobuf.h"
 
 /* Numbered as the fields of Value. */
 typedef enum sl_value_kind {

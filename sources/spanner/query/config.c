@@ -5,9 +5,9 @@
 #include <strings.h>
 
 #include "base/hash.h"
-#include "base/utf8.h"
+#include "base/text/utf8.h"
 #include "model/key.h"
-#include "spanner/query/sql_text.h"
+#include "spanner/client/sql_text.h"
 
 enum { MAX_TABLE_BYTES = 256, MAX_QUERY_BYTES = 500000 };
 

@@ -1,7 +1,7 @@
 /* The settings of a spanner-query source. No I/O. Thread: any. */
 #pragma once
 
-#include "base/option.h"
+#include "base/options/option.h"
 #include "spanner/client/config.h"
 
 enum { SL_REPLICATION_FULL, SL_REPLICATION_INCREMENTAL };

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "spanner/client/value.h"
-#include "spanner/query/shape.h"
+#include "spanner/query/result_schema.h"
 #include "spanner/query/sql.h"
 
 enum { SL_CURSOR_MAX_BYTES = 64 << 10 };

@@ -2,14 +2,14 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
-#include "base/decimal.h"
-#include "base/time_input.h"
+#include "base/os/clock.h"
+#include "base/text/decimal.h"
+#include "base/text/time_input.h"
 #include "spanner/client/failure.h"
+#include "spanner/client/sql_text.h"
 #include "spanner/query/query.h"
-#include "spanner/query/scanner.h"
-#include "spanner/query/sort_key.h"
-#include "spanner/query/sql_text.h"
+#include "spanner/scan/scanner.h"
+#include "spanner/scan/sort_key.h"
 
 static sl_query *query_of(const sl_source *source) {
     return (sl_query *)source;

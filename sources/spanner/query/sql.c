@@ -1,7 +1,7 @@
 #include "spanner/query/sql.h"
 
-#include "base/json.h"
-#include "spanner/query/sql_text.h"
+#include "base/json/scanner.h"
+#include "spanner/client/sql_text.h"
 
 void sl_sql_free(sl_sql *sql) {
     sl_buffer_free(&sql->text);

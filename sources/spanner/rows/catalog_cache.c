@@ -1,10 +1,10 @@
 #include "spanner/rows/catalog_cache.h"
 
 #include "base/backoff.h"
-#include "base/clock.h"
 #include "base/map.h"
-#include "base/thread.h"
-#include "spanner/rows/timeline.h"
+#include "base/os/clock.h"
+#include "base/os/thread.h"
+#include "spanner/rows/version_history.h"
 
 enum {
     /* Between two looks at the present: at least this, and four times what the last one took. */

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "spanner/rows/catalog_cache.h"
-#include "spanner/rows/sightings.h"
+#include "spanner/rows/observed_columns.h"
 
 enum { SL_FINDER_SETTLED_SLOTS = 1024 };
 

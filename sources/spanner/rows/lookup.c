@@ -3,7 +3,7 @@
 #include <sys/queue.h>
 
 #include "base/backoff.h"
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "spanner/client/failure.h"
 #include "spanner/client/key_set.h"
 #include "spanner/rows/lookup_plan.h"

@@ -1,6 +1,6 @@
 #include "spanner/rows/lookup_plan.h"
 
-#include "base/json_writer.h"
+#include "base/json/writer.h"
 #include "model/key.h"
 #include "spanner/client/metadata.h"
 #include "spanner/client/result_columns.h"

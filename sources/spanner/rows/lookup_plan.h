@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "base/wire.h"
+#include "base/protobuf.h"
 #include "model/change.h"
 
 /* One read of all of a record's rows. */

@@ -1,7 +1,7 @@
 #include "spanner/stream/column_cache.h"
 
 #include "base/hash.h"
-#include "base/utf8.h"
+#include "base/text/utf8.h"
 
 enum { MAX_SOURCE_BYTES = 1 << 20 };
 

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "base/time_input.h"
+#include "base/text/time_input.h"
 
 enum { MAX_STREAM_NAME_BYTES = 128, LEAST_DEFAULT_SILENCE_MS = 30000, MISSED_HEARTBEATS = 3 };
 

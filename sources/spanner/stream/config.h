@@ -1,8 +1,8 @@
 /* The settings of a spanner-change-stream source. No I/O. Thread: any. */
 #pragma once
 
-#include "base/option.h"
-#include "base/timestamp.h"
+#include "base/options/option.h"
+#include "base/text/timestamp.h"
 #include "spanner/client/config.h"
 #include "spanner/client/options.h"
 

@@ -1,7 +1,7 @@
 #include "spanner/stream/decoder.h"
 
-#include "base/json.h"
-#include "base/utf8.h"
+#include "base/json/scanner.h"
+#include "base/text/utf8.h"
 #include "model/key.h"
 
 #define NAME(text)                                                                                 \

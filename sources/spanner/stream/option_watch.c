@@ -1,6 +1,6 @@
 #include "spanner/stream/option_watch.h"
 
-#include "base/quantity.h"
+#include "base/text/quantity.h"
 
 enum { HEARTBEATS_APART = 15, LONGEST_INTERVAL_MS = 60000, FAILURES_BEFORE_WARNING = 3 };
 

@@ -2,7 +2,7 @@
  * would make a copy of the tables drift. It keeps stream->latest. Thread: the connector's. */
 #pragma once
 
-#include "spanner/stream/stream.h"
+#include "spanner/stream/opened_stream.h"
 
 /* Starts from stream->info. */
 SL_MUST_USE sl_status sl_option_watch_begin(sl_source *stream, sl_error *err);

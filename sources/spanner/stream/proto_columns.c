@@ -1,7 +1,7 @@
 #include "spanner/stream/proto_columns.h"
 
-#include "base/json_writer.h"
-#include "base/wire.h"
+#include "base/json/writer.h"
+#include "base/protobuf.h"
 #include "spanner/client/type.h"
 
 enum { COLUMN_NAME = 1, COLUMN_TYPE, COLUMN_IS_KEY, COLUMN_ORDINAL };

@@ -3,16 +3,16 @@
 #include <sys/queue.h>
 
 #include "base/backoff.h"
-#include "base/clock.h"
-#include "base/quantity.h"
+#include "base/os/clock.h"
+#include "base/text/quantity.h"
 #include "spanner/client/failure.h"
 #include "spanner/client/metadata.h"
-#include "spanner/rows/completer.h"
-#include "spanner/stream/googlesql.h"
-#include "spanner/stream/heat.h"
-#include "spanner/stream/postgresql.h"
-#include "spanner/stream/proto.h"
-#include "spanner/stream/relay.h"
+#include "spanner/rows/enricher.h"
+#include "spanner/stream/decode_googlesql.h"
+#include "spanner/stream/decode_postgresql.h"
+#include "spanner/stream/decode_proto.h"
+#include "spanner/stream/dispatch.h"
+#include "spanner/stream/hot_partition.h"
 
 enum {
     FIRST_RETRY_MS = 50,

@@ -2,7 +2,7 @@
  * These are the reader-thread functions of sl_source_type; model/source.h has their contract. */
 #pragma once
 
-#include "spanner/stream/stream.h"
+#include "spanner/stream/opened_stream.h"
 
 sl_reader *sl_stream_open_reader(sl_source *stream, sl_loop *loop);
 sl_read *sl_stream_read(sl_reader *reader, const sl_assignment *assignment, sl_feed *feed);

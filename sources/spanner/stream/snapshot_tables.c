@@ -1,7 +1,7 @@
 #include "spanner/stream/snapshot_tables.h"
 
 #include "spanner/client/failure.h"
-#include "spanner/query/sql_text.h"
+#include "spanner/client/sql_text.h"
 
 static bool is_taken(const sl_source *stream, const char *table) {
     return stream->setup.takes_table(stream->setup.context, table);

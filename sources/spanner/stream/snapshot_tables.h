@@ -3,7 +3,7 @@
  * Thread: the connector's. */
 #pragma once
 
-#include "spanner/stream/stream.h"
+#include "spanner/stream/opened_stream.h"
 
 /* Adds the names of the tables that the stream watches at `time` and that some sink takes, and
  * warns where those may not be all. Fails as the next function does. */

@@ -1,6 +1,6 @@
 #include "spanner/stream/source.h"
 
-#include "base/quantity.h"
+#include "base/text/quantity.h"
 #include "spanner/stream/option_watch.h"
 #include "spanner/stream/reader.h"
 #include "spanner/stream/start.h"

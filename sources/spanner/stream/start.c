@@ -1,9 +1,9 @@
 #include "spanner/stream/start.h"
 
-#include "base/quantity.h"
+#include "base/text/quantity.h"
 #include "spanner/client/failure.h"
-#include "spanner/query/snapshot_plan.h"
 #include "spanner/rows/lookup.h"
+#include "spanner/snapshot/plan.h"
 #include "spanner/stream/option_watch.h"
 #include "spanner/stream/snapshot_tables.h"
 

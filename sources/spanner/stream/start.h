@@ -2,7 +2,7 @@
  * Thread: the connector's. */
 #pragma once
 
-#include "spanner/stream/stream.h"
+#include "spanner/stream/opened_stream.h"
 
 SL_MUST_USE sl_status sl_stream_first_position(sl_source *stream, sl_beginning *beginning,
                                                sl_error *err);

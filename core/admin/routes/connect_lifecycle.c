@@ -1,0 +1,168 @@
+/* Kafka Connect's routes for a connector's state. Nothing runs for a connector but its tasks, so
+ * its own state is that of the one which most needs attention. */
+#include "admin/activity.h"
+#include "admin/config_keys.h"
+#include "admin/overview.h"
+#include "admin/routes/routes.h"
+#include "config/connect_properties.h"
+
+/* Tools know only Connect's states, so a trace is how they learn that a RUNNING task is not well.
+ */
+static char *trace_of(const json_t *standing) {
+    sl_activity activity = sl_activity_named(sl_flat_get(standing, "activity"));
+    const char *error = sl_flat_get(standing, "error"),
+               *hold_up = sl_flat_get(json_object_get(standing, "held_by"), "text");
+    if (activity == SL_ACTIVITY_STUCK && (error != NULL || hold_up != NULL))
+        return sl_format("stuck: %s", error != NULL ? error : hold_up);
+    return error != NULL
+               ? sl_format("%s%s", activity == SL_ACTIVITY_RETRYING ? "retrying: " : "", error)
+               : NULL;
+}
+
+/* `standing` is a connector or a task of an sl_overview. */
+static json_t *state_of(const json_t *standing, const char *worker_id) {
+    SL_AUTO_FREE char *trace = trace_of(standing);
+    json_t *state = json_pack("{s:s,s:s,s:s}", "state", sl_flat_get(standing, "state"), "worker_id",
+                              worker_id != NULL ? worker_id : "", "version", SL_VERSION);
+    if (trace != NULL)
+        json_object_set_new(state, "trace", sl_json_text(trace));
+    return state;
+}
+
+json_t *sl_connect_status(const sl_admin *admin, const char *name) {
+    json_auto_t *found = sl_overview(admin, name);
+    const json_t *connector = json_array_get(found, 0), *all = json_object_get(connector, "tasks");
+    if (connector == NULL)
+        return NULL;
+    json_t *tasks = json_array();
+    for (size_t i = 0;
+         strcmp(sl_flat_get(connector, "state"), "STOPPED") != 0 && i < json_array_size(all); i++) {
+        json_t *task = json_pack("{s:i}", "id", (int)i);
+        json_object_update_new(task, state_of(json_array_get(all, i),
+                                              sl_flat_get(json_array_get(all, i), "worker_id")));
+        json_array_append_new(tasks, task);
+    }
+    return json_pack("{s:o,s:o,s:o,s:s}", "name", sl_json_text(name), "connector",
+                     state_of(connector, sl_flat_get(json_array_get(all, 0), "worker_id")), "tasks",
+                     tasks, "type", "source");
+}
+
+void sl_get_status(const sl_request *request, sl_reply *reply) {
+    json_t *status = sl_connect_status(request->admin, request->name);
+    if (status != NULL)
+        sl_reply_json(reply, 200, status);
+    else
+        sl_reply_error(reply, 404, "No status found for connector %s", request->name);
+}
+
+static json_t *task_in(const json_t *status, const char *number) {
+    int64_t index;
+    return sl_bytes_to_int64(sl_text(number), &index) && index >= 0
+               ? json_array_get(json_object_get(status, "tasks"), (size_t)index)
+               : NULL;
+}
+
+void sl_get_task_status(const sl_request *request, sl_reply *reply) {
+    json_auto_t *status = sl_connect_status(request->admin, request->name);
+    json_t *task = task_in(status, request->number);
+    if (task != NULL)
+        sl_reply_json(reply, 200, json_incref(task));
+    else
+        sl_reply_error(reply, 404, "No status found for task %s-%s", request->name,
+                       request->number);
+}
+
+static void set_target(const sl_request *request, sl_target target, unsigned status,
+                       sl_reply *reply) {
+    sl_error err;
+    sl_change_result result =
+        sl_roster_set_target(request->admin->roster, request->name, target, &err);
+    if (sl_reply_unless_done(reply, result, request->name, "Unknown connector", &err))
+        reply->status = status;
+}
+
+void sl_put_pause(const sl_request *request, sl_reply *reply) {
+    set_target(request, SL_TARGET_PAUSED, 202, reply);
+}
+
+void sl_put_resume(const sl_request *request, sl_reply *reply) {
+    set_target(request, SL_TARGET_RUNNING, 202, reply);
+}
+
+void sl_put_stop(const sl_request *request, sl_reply *reply) {
+    set_target(request, SL_TARGET_STOPPED, 204, reply);
+}
+
+static void mark_restarting(json_t *state) {
+    json_object_set_new(state, "state", json_string("RESTARTING"));
+}
+
+static bool is_failed(const json_t *state) {
+    return strcmp(sl_flat_get(state, "state"), "FAILED") == 0;
+}
+
+static bool restart(const sl_request *request, int task, sl_reply *reply) {
+    sl_error err;
+    sl_change_result result = sl_roster_restart(request->admin->roster, request->name, task, &err);
+    return sl_reply_unless_done(reply, result, request->name, "Unknown connector:", &err);
+}
+
+void sl_post_restart(const sl_request *request, sl_reply *reply) {
+    json_auto_t *status = sl_connect_status(request->admin, request->name);
+    if (status == NULL) {
+        sl_reply_error(reply, 404, "Unknown connector: %s", request->name);
+        return;
+    }
+    bool with_tasks = sl_request_has(request, "includeTasks", "true"),
+         only_failed = sl_request_has(request, "onlyFailed", "true");
+    json_t *connector = json_object_get(status, "connector"),
+           *tasks = json_object_get(status, "tasks");
+    if (!only_failed && !restart(request, SL_ALL_TASKS, reply))
+        return;
+    if (!only_failed || is_failed(connector))
+        mark_restarting(connector);
+    for (size_t i = 0; i < json_array_size(tasks); i++) {
+        json_t *task = json_array_get(tasks, i);
+        if (only_failed && is_failed(task) && !restart(request, (int)i, reply))
+            return;
+        if (with_tasks && (!only_failed || is_failed(task)))
+            mark_restarting(task);
+    }
+    if (with_tasks || only_failed)
+        sl_reply_json(reply, 202, json_incref(status));
+    else
+        reply->status = 204;
+}
+
+void sl_post_task_restart(const sl_request *request, sl_reply *reply) {
+    json_auto_t *status = sl_connect_status(request->admin, request->name);
+    if (status == NULL) {
+        sl_reply_error(reply, 404, "Unknown connector: %s", request->name);
+    } else if (task_in(status, request->number) == NULL) {
+        sl_reply_error(reply, 404, "Unknown task: %s-%s", request->name, request->number);
+    } else if (restart(
+                   request,
+                   (int)json_integer_value(json_object_get(task_in(status, request->number), "id")),
+                   reply)) {
+        reply->status = 204;
+    }
+}
+
+/* Topics. As in Connect, an unknown connector merely has none. ---------------------------------*/
+
+void sl_get_topics(const sl_request *request, sl_reply *reply) {
+    json_auto_t *found = sl_overview(request->admin, request->name),
+                *name = sl_json_text(request->name);
+    json_t *topics = json_object_get(json_array_get(found, 0), "topics");
+    sl_reply_json(reply, 200,
+                  json_pack("{s:{s:o}}", json_string_value(name), "topics",
+                            topics != NULL ? json_incref(topics) : json_array()));
+}
+
+void sl_put_topics_reset(const sl_request *request, sl_reply *reply) {
+    sl_error err;
+    if (sl_admin_reset_topics(request->admin, request->name, &err) == SL_OK)
+        reply->status = 202;
+    else
+        sl_reply_error(reply, 500, "%s", err.message);
+}

@@ -1,0 +1,210 @@
+/* Prometheus's text format. It wants a metric's lines together, so each has a buffer. */
+#include <time.h>
+#include <unistd.h>
+
+#include "admin/activity.h"
+#include "admin/config_keys.h"
+#include "admin/overview.h"
+#include "admin/routes/routes.h"
+#include "base/os/file.h"
+#include "config/connect_properties.h"
+
+typedef enum metric {
+    BUILD,
+    BUDGET,
+    RESIDENT,
+    CPU,
+    MEMORY,
+    ACTIVITY,
+    CHANGES,
+    RETRIES,
+    LAG,
+    RETENTION,
+    PARTITIONS,
+    RECORDS,
+    BYTES,
+    DEAD_LETTERS,
+    SINK_LAG,
+    LATENCY,
+    EVENTS,
+    UNASSIGNED,
+    METRIC_COUNT
+} metric;
+
+static const struct {
+    const char *name, *type, *help;
+} metrics[METRIC_COUNT] = {
+    [BUILD] = {"spanline_build_info", "gauge", "Always 1, with the version as a label."},
+    [BUDGET] = {"spanline_memory_budget_bytes", "gauge", "The setting worker.memory."},
+    [RESIDENT] = {"process_resident_memory_bytes", "gauge", "The process's resident memory."},
+    [CPU] = {"process_cpu_seconds_total", "counter", "The process's user and system time."},
+    [MEMORY] = {"spanline_memory_used_bytes", "gauge",
+                "What the records in flight take of the budget."},
+    [ACTIVITY] = {"spanline_connector_activity", "gauge",
+                  "1 for what the connector is doing, and 0 for the rest."},
+    [CHANGES] = {"spanline_changes_read_total", "counter", "Changes and rows read from Spanner."},
+    [RETRIES] = {"spanline_retries_total", "counter",
+                 "Runs that were started again, and queries that were sent again."},
+    [LAG] = {"spanline_watermark_lag_seconds", "gauge",
+             "The age of the time up to which every sink has every change."},
+    [RETENTION] = {"spanline_retention_remaining_seconds", "gauge",
+                   "How long the watermark may stand before Spanner drops undelivered changes."},
+    [PARTITIONS] = {"spanline_partitions", "gauge", "The stream's partitions, by state."},
+    [RECORDS] = {"spanline_records_total", "counter", "Records that the sink has committed."},
+    [BYTES] = {"spanline_bytes_total", "counter",
+               "Their encoded size, before framing and compression."},
+    [DEAD_LETTERS] = {"spanline_dead_letters_total", "counter",
+                      "Records that the sink refused and that were kept aside."},
+    [SINK_LAG] = {"spanline_sink_lag_seconds", "gauge",
+                  "The age of the time up to which this sink has every change."},
+    [LATENCY] = {"spanline_delivery_latency_seconds", "histogram",
+                 "From a change's commit in Spanner to its commit in the sink."},
+    [EVENTS] = {"spanline_plugin_events_total", "counter", "What a sink's plugin counts itself."},
+    [UNASSIGNED] = {"spanline_unassigned_tasks", "gauge",
+                    "In a cluster, the tasks that no worker has reported lately."},
+};
+
+typedef struct scrape {
+    bool is_clustered;
+    sl_buffer lines[METRIC_COUNT];
+} scrape;
+
+/* `labels` and one more. Owns: the caller. */
+static char *with_label(const char *labels, const char *name, const char *value) {
+    sl_buffer text = {0};
+    json_auto_t *valid = sl_json_text(value);
+    sl_buffer_printf(&text, "%s%s%s=\"", labels, *labels != '\0' ? "," : "", name);
+    for (const char *c = json_string_value(valid); *c != '\0'; c++) {
+        if (strchr("\\\"\n", *c) != NULL)
+            sl_buffer_add_char(&text, '\\');
+        sl_buffer_add(&text, *c == '\n' ? SL_LITERAL("n") : (sl_bytes){c, 1});
+    }
+    sl_buffer_add_char(&text, '"');
+    return sl_buffer_text(&text);
+}
+
+static void add_line(scrape *self, metric which, const char *suffix, const char *labels,
+                     double value) {
+    sl_buffer_printf(&self->lines[which], *labels != '\0' ? "%s%s{%s} %.16g\n" : "%s%s%s %.16g\n",
+                     metrics[which].name, suffix, labels, value);
+}
+
+static void add(scrape *self, metric which, const char *labels, double value) {
+    add_line(self, which, "", labels, value);
+}
+
+static void add_by(scrape *self, metric which, const char *labels, const char *name,
+                   const char *label, double value) {
+    SL_AUTO_FREE char *all = with_label(labels, name, label);
+    add(self, which, all, value);
+}
+
+static void add_lag(scrape *self, metric which, const char *labels, const sl_task_view *connector,
+                    sl_time floor) {
+    int64_t lag_ms = sl_connector_lag_ms(&connector->status, floor);
+    if (lag_ms >= 0)
+        add(self, which, labels, (double)lag_ms / 1000);
+}
+
+static void add_latencies(scrape *self, const char *labels, const sl_sink_meter *meter) {
+    uint64_t count = 0;
+    for (size_t i = 0; i <= SL_LATENCY_BUCKETS; i++) {
+        SL_AUTO_FREE char *bound = i < SL_LATENCY_BUCKETS
+                                       ? sl_format("%g", (double)sl_latency_bounds_ms[i] / 1000)
+                                       : sl_strdup("+Inf");
+        SL_AUTO_FREE char *all = with_label(labels, "le", bound);
+        count += meter->latencies[i];
+        add_line(self, LATENCY, "_bucket", all, (double)count);
+    }
+    add_line(self, LATENCY, "_sum", labels, meter->latency_seconds);
+    add_line(self, LATENCY, "_count", labels, (double)count);
+}
+
+static void add_sink(scrape *self, const char *connector_labels, const sl_task_view *connector,
+                     size_t index) {
+    const sl_sink_meter *meter =
+        sl_meters_sink(connector->meters, connector->config->sinks.items[index].name);
+    SL_AUTO_FREE char *labels = with_label(connector_labels, "sink", meter->name);
+    SL_FOR_EACH (table, &meter->tables.all) {
+        add_by(self, RECORDS, labels, "table", (*table)->name, (double)(*table)->records);
+        add_by(self, BYTES, labels, "table", (*table)->name, (double)(*table)->bytes);
+    }
+    SL_FOR_EACH (event, &meter->events.all)
+        add_by(self, EVENTS, labels, "event", (*event)->name, (double)(*event)->records);
+    add(self, DEAD_LETTERS, labels, (double)meter->dead_letters);
+    add_lag(self, SINK_LAG, labels, connector, sl_sink_floor(connector, index));
+    add_latencies(self, labels, meter);
+}
+
+static void add_connector(void *context, const sl_task_view *connector) {
+    scrape *self = context;
+    const sl_pipeline_status *run = &connector->status.run;
+    const sl_census *census = connector->has_run ? &run->partitions : &(sl_census){0};
+    SL_AUTO_FREE char *named = with_label("", "connector", connector->name);
+    SL_AUTO_FREE char *labels =
+        self->is_clustered ? sl_format("%s,task=\"%u\"", named, connector->task) : sl_strdup(named);
+    sl_activity current = sl_activity_of(connector);
+    for (sl_activity activity = 0; activity < SL_ACTIVITY_UNASSIGNED; activity++)
+        add_by(self, ACTIVITY, labels, "activity", sl_activity_names[activity],
+               activity == current);
+    add(self, MEMORY, labels, connector->has_run ? (double)run->memory_bytes : 0);
+    add_lag(self, LAG, labels, connector, run->committed_floor);
+    double retention;
+    if (sl_retention_left(connector, &retention))
+        add(self, RETENTION, labels, retention);
+    add_by(self, PARTITIONS, labels, "state", "reading", (double)census->reading);
+    add_by(self, PARTITIONS, labels, "state", "waiting", (double)census->waiting);
+    add_by(self, PARTITIONS, labels, "state", "finished", (double)census->finished);
+
+    SL_LOCKED(&connector->meters->monitor);
+    add(self, CHANGES, labels, (double)connector->meters->changes_read);
+    add_by(self, RETRIES, labels, "cause", "run", (double)connector->meters->run_retries);
+    add_by(self, RETRIES, labels, "cause", "query", (double)connector->meters->query_retries);
+    for (size_t i = 0; connector->config != NULL && i < connector->config->sinks.count; i++)
+        add_sink(self, labels, connector, i);
+}
+
+/* Every worker tells of these, since no one worker has them. */
+static void add_unassigned(scrape *self, const sl_admin *admin) {
+    json_auto_t *connectors = sl_overview(admin, NULL);
+    for (size_t i = 0; i < json_array_size(connectors); i++) {
+        const json_t *connector = json_array_get(connectors, i),
+                     *tasks = json_object_get(connector, "tasks");
+        size_t count = 0;
+        for (size_t j = 0; j < json_array_size(tasks); j++)
+            count += sl_activity_named(sl_flat_get(json_array_get(tasks, j), "activity")) ==
+                     SL_ACTIVITY_UNASSIGNED;
+        add_by(self, UNASSIGNED, "", "connector", sl_flat_get(connector, "name"), (double)count);
+    }
+}
+
+static void add_process(scrape *self) {
+    SL_AUTO(sl_buffer_free) sl_buffer sizes = {0};
+    sl_error ignored;
+    const char *resident = sl_read_file("/proc/self/statm", 4096, &sizes, &ignored) == SL_OK
+                               ? strchr(sl_buffer_text(&sizes), ' ')
+                               : NULL;
+    if (resident != NULL)
+        add(self, RESIDENT, "", strtod(resident, NULL) * (double)sysconf(_SC_PAGESIZE));
+    struct timespec cpu;
+    if (clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu) == 0)
+        add(self, CPU, "", (double)cpu.tv_sec + (double)cpu.tv_nsec / (double)SL_SECOND);
+}
+
+void sl_get_metrics(const sl_request *request, sl_reply *reply) {
+    scrape self = {.is_clustered = request->admin->cluster != NULL};
+    add_by(&self, BUILD, "", "version", SL_VERSION, 1);
+    add(&self, BUDGET, "", (double)request->admin->config->worker.memory_bytes);
+    add_process(&self);
+    sl_worker_visit(request->admin->worker, NULL, add_connector, &self);
+    add_unassigned(&self, request->admin);
+    for (metric which = 0; which < METRIC_COUNT; which++) {
+        const char *name = metrics[which].name;
+        sl_buffer_printf(&reply->body, "# HELP %s %s\n# TYPE %s %s\n", name, metrics[which].help,
+                         name, metrics[which].type);
+        sl_buffer_add(&reply->body, sl_buffer_bytes(&self.lines[which]));
+        sl_buffer_free(&self.lines[which]);
+    }
+    reply->status = 200;
+    reply->content_type = "text/plain; version=0.0.4; charset=utf-8";
+}

@@ -1,0 +1,240 @@
+#include "checkpoint/resume.h"
+
+void sl_histories_free(sl_histories *histories) {
+    for (size_t i = 0; i < histories->count; i++) {
+        sl_checkpoint_free(&histories->items[i].stored);
+        sl_checkpoint_free(&histories->items[i].restored);
+        sl_checkpoint_free(&histories->items[i].chosen);
+    }
+    free(histories->items);
+    *histories = (sl_histories){0};
+}
+
+sl_sink_history *sl_resume_find(const sl_histories *histories, const char *name) {
+    SL_FOR_EACH (history, histories)
+        if (strcmp(history->name, name) == 0)
+            return history;
+    return NULL;
+}
+
+uint64_t sl_resume_latest_generation(const sl_histories *histories) {
+    uint64_t latest = 0;
+    SL_FOR_EACH (history, histories) {
+        const sl_checkpoint *copies[] = {history->stored, history->restored};
+        for (size_t i = 0; i < SL_COUNT(copies); i++)
+            if (copies[i] != NULL)
+                latest = SL_MAX(latest, copies[i]->header.generation);
+    }
+    return latest;
+}
+
+sl_status sl_resume_check_source(const sl_histories *histories, const char *source,
+                                 const char *settings, sl_error *err) {
+    uint64_t latest = sl_resume_latest_generation(histories);
+    SL_FOR_EACH (history, histories) {
+        const sl_checkpoint *copies[] = {history->stored, history->restored};
+        for (size_t i = 0; i < SL_COUNT(copies); i++)
+            if (copies[i] != NULL && copies[i]->header.generation == latest &&
+                !copies[i]->header.is_reset && strcmp(copies[i]->header.source, source) != 0)
+                return sl_fail(err, SL_FATAL,
+                               "the stored position is in %s, but the configuration reads %s. Put "
+                               "%s back to go on, or give the connector a new "
+                               "name or reset its offsets to start anew",
+                               copies[i]->header.source, source, settings);
+    }
+    return SL_OK;
+}
+
+static bool prefers_restored(const sl_sink_history *history) {
+    if (history->restored == NULL || history->stored == NULL)
+        return history->restored != NULL;
+    const sl_checkpoint_header *theirs = &history->restored->header,
+                               *ours = &history->stored->header;
+    if (theirs->generation != ours->generation)
+        return theirs->generation > ours->generation;
+    if (theirs->deal != ours->deal)
+        return theirs->deal > ours->deal;
+    /* Unless ours is a mirror, the sink may have run without transactions since its copy. */
+    return ours->kept_by_sink || theirs->commits >= ours->commits;
+}
+
+static sl_status fail_stranded(const char *name, sl_error *err) {
+    return sl_fail(err, SL_FATAL,
+                   "sink \"%s\" was not stopped cleanly, and holds changes that only it can "
+                   "finish. Put it back as it was, run it and stop it, and then make the change",
+                   name);
+}
+
+static bool is_stranded(const sl_sink_history *history) {
+    const sl_checkpoint *stored = history->stored;
+    return stored != NULL && stored->header.has_staged_output && history->type != NULL &&
+           strcmp(stored->header.sink_type, history->type) != 0;
+}
+
+sl_status sl_resume_check_none_stranded(const sl_histories *histories, sl_error *err) {
+    SL_FOR_EACH (history, histories)
+        if (is_stranded(history))
+            return fail_stranded(history->name, err);
+    return SL_OK;
+}
+
+static sl_status choose_own(sl_sink_history *history, sl_error *err) {
+    const sl_checkpoint *stored = history->stored;
+    history->has_staged_output = stored != NULL && stored->header.has_staged_output;
+    if (is_stranded(history))
+        return fail_stranded(history->name, err);
+    if (history->type != NULL && history->transactional && history->restored == NULL &&
+        stored != NULL && stored->header.kept_by_sink &&
+        strcmp(stored->header.sink_type, history->type) == 0)
+        return sl_fail(err, SL_FATAL,
+                       "sink \"%s\" no longer has the checkpoint that it committed at %s, so it is "
+                       "not known what it holds. Point it back at the same destination, or give it "
+                       "a new name to go on from about there",
+                       history->name, sl_time_format(stored->floor).text);
+
+    bool from_sink = prefers_restored(history);
+    sl_checkpoint **best = from_sink ? &history->restored : &history->stored;
+    history->chosen = *best;
+    *best = NULL;
+    if (history->chosen != NULL) {
+        history->chosen->header.kept_by_sink = from_sink;
+        history->origin = SL_RESUME_OWN;
+    }
+    return SL_OK;
+}
+
+static sl_status check_never_listed(const sl_histories *histories, const char *name,
+                                    sl_error *err) {
+    SL_FOR_EACH (other, histories) {
+        if (other->chosen != NULL && sl_string_list_has(&other->chosen->header.sinks, name))
+            return sl_fail(
+                err, SL_FATAL,
+                "sink \"%s\" has run before, as the checkpoint of sink \"%s\" shows, but "
+                "its own is lost. Restore state_dir, or give the sink a new name to go "
+                "on from the other's position, which may leave a gap or repeat changes",
+                name, other->name);
+    }
+    return SL_OK;
+}
+
+static bool is_newer(const sl_checkpoint *a, const sl_checkpoint *b) {
+    return a->header.generation != b->header.generation
+               ? a->header.generation > b->header.generation
+               : a->floor > b->floor;
+}
+
+/* Of the sinks that ran together last, the one with the least floor. NULL if there is no checkpoint
+ * at all. */
+static const sl_sink_history *find_donor(const sl_histories *histories) {
+    const sl_sink_history *newest = NULL;
+    SL_FOR_EACH (history, histories) {
+        if (history->chosen != NULL &&
+            (newest == NULL || is_newer(history->chosen, newest->chosen)))
+            newest = history;
+    }
+    const sl_sink_history *donor = newest;
+    SL_FOR_EACH (history, histories) {
+        if (newest != NULL && history->chosen != NULL &&
+            history->chosen->header.generation == newest->chosen->header.generation &&
+            sl_string_list_has(&newest->chosen->header.sinks, history->name) &&
+            history->chosen->floor < donor->chosen->floor)
+            donor = history;
+    }
+    return donor;
+}
+
+/* A sink that arrives as another leaves is likely that one renamed, and would start after changes
+ * that the old one never showed. */
+static sl_status check_replaces_none(const sl_histories *histories, const sl_sink_history *donor,
+                                     sl_error *err) {
+    SL_FOR_EACH (former, histories)
+        if (former->type == NULL && former->has_staged_output &&
+            sl_string_list_has(&donor->chosen->header.sinks, former->name))
+            return fail_stranded(former->name, err);
+    return SL_OK;
+}
+
+/* Writes today's configuration into the chosen checkpoints, and lets go of former sinks'. */
+static void label(sl_histories *histories, const char *source) {
+    SL_FOR_EACH (history, histories) {
+        if (history->type == NULL) {
+            sl_checkpoint_free(&history->chosen);
+            history->origin = SL_RESUME_NONE;
+            continue;
+        }
+        sl_checkpoint_header *header = &history->chosen->header;
+        free(header->source);
+        free(header->sink_type);
+        sl_string_list_free(&header->sinks);
+        header->source = sl_strdup(source);
+        header->sink_type = sl_strdup(history->type);
+        SL_FOR_EACH (other, histories) {
+            if (other->type != NULL)
+                sl_string_list_add(&header->sinks, sl_text(other->name));
+        }
+    }
+}
+
+sl_status sl_resume_choose_own(sl_histories *histories, sl_error *err) {
+    SL_FOR_EACH (history, histories)
+        SL_TRY(choose_own(history, err));
+    return SL_OK;
+}
+
+sl_status sl_resume_choose(sl_histories *histories, const char *source, sl_error *err) {
+    SL_TRY(sl_resume_choose_own(histories, err));
+    SL_FOR_EACH (history, histories) {
+        if (history->type != NULL && history->chosen == NULL)
+            SL_TRY(check_never_listed(histories, history->name, err));
+    }
+    const sl_sink_history *donor = find_donor(histories);
+    if (donor == NULL)
+        return SL_OK;
+    SL_FOR_EACH (history, histories) {
+        if (history->type == NULL ||
+            (history->chosen != NULL &&
+             history->chosen->header.generation == donor->chosen->header.generation))
+            continue;
+        SL_TRY(check_replaces_none(histories, donor, err));
+        sl_checkpoint_free(&history->chosen);
+        history->chosen = sl_checkpoint_copy(donor->chosen);
+        history->origin = SL_RESUME_COPIED;
+        history->donor = donor->name;
+    }
+    label(histories, source);
+    return SL_OK;
+}
+
+void sl_resume_begin(sl_histories *histories, const char *source, const sl_beginning *beginning,
+                     uint64_t generation) {
+    SL_FOR_EACH (history, histories) {
+        const sl_checkpoint *old = history->chosen != NULL ? history->chosen : history->stored;
+        bool has_staged_output = old != NULL && old->header.has_staged_output;
+        sl_time letters_since = old != NULL ? old->header.letters_since : 0;
+        sl_checkpoint_free(&history->chosen);
+        history->chosen = sl_checkpoint_begin(beginning);
+        history->chosen->header.generation = generation;
+        history->chosen->header.has_staged_output = has_staged_output;
+        history->chosen->header.letters_since = letters_since;
+        history->origin = SL_RESUME_NONE;
+    }
+    label(histories, source);
+}
+
+sl_standing sl_resume_stored_standing(const sl_histories *histories) {
+    sl_standing least = {.floor = SL_TIME_MAX};
+    SL_FOR_EACH (history, histories)
+        if (history->type != NULL && history->stored != NULL && !history->stored->header.is_reset &&
+            history->stored->floor < least.floor)
+            least = (sl_standing){history->stored->floor, history->stored->header.start};
+    return least;
+}
+
+sl_time sl_resume_floor(const sl_histories *histories) {
+    sl_time floor = SL_TIME_MAX;
+    SL_FOR_EACH (history, histories) {
+        if (history->chosen != NULL)
+            floor = SL_MIN(floor, history->chosen->floor);
+    }
+    return floor;
+}

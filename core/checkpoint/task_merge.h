@@ -1,0 +1,21 @@
+/* Joins what each task has of each sink, and only then decides where the sinks go on from. The
+ * other way round, a task that has never had a sink would lend it another sink's progress. No I/O.
+ * Thread: one user at a time. */
+#pragma once
+
+#include "checkpoint/resume.h"
+
+/* A zeroed one is empty. */
+typedef struct sl_gathering {
+    sl_histories sums; /* As if one task had stored them all. In the order of the first added. */
+    sl_string_list names;
+    uint64_t deal;  /* The latest. */
+    uint32_t tasks; /* The most that any checkpoint tells of. */
+} sl_gathering;
+
+/* Whether a move of the position has made this copy worthless. Task 0 is added first, and tells. */
+bool sl_gathering_outdates(const sl_gathering *gathering, const sl_checkpoint *checkpoint);
+/* Takes one task's checkpoints out of its histories, before any choice. The sinks' types are
+ * borrowed. */
+SL_MUST_USE sl_status sl_gathering_add(sl_gathering *gathering, sl_histories *task, sl_error *err);
+void sl_gathering_free(sl_gathering *gathering);

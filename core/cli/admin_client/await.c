@@ -1,0 +1,79 @@
+#include "cli/admin_client/await.h"
+
+#include <poll.h>
+
+#include "base/os/clock.h"
+#include "base/text/quantity.h"
+#include "cli/admin_client/output.h"
+
+enum { FIRST_POLL_MS = 20, LAST_POLL_MS = 500 };
+
+typedef enum verdict { PENDING, REACHED, FAILED } verdict;
+
+static verdict judge(const json_t *detail, sl_goal goal) {
+    static const struct {
+        const char *activity;
+        sl_goal goal;
+    } reached[] = {{"flowing", SL_GOAL_RUNNING}, {"idle", SL_GOAL_RUNNING},
+                   {"stuck", SL_GOAL_RUNNING},   {"complete", SL_GOAL_RUNNING},
+                   {"paused", SL_GOAL_PAUSED},   {"stopped", SL_GOAL_STOPPED}};
+    for (size_t i = 0; i < SL_COUNT(reached); i++)
+        if (sl_member_is(detail, "activity", reached[i].activity))
+            return goal == reached[i].goal || goal == SL_GOAL_SETTLED ? REACHED : PENDING;
+    return sl_member_is(detail, "activity", "failed") ? FAILED : PENDING;
+}
+
+static void announce(const char *connector, const json_t *detail) {
+    bool is_running =
+        judge(detail, SL_GOAL_RUNNING) == REACHED && !sl_member_is(detail, "activity", "complete");
+    const char *watermark = is_running ? "" : sl_member_text(detail, "watermark");
+    SL_AUTO_FREE char *sentence = sl_format(
+        "%s is %s%s%s", connector, is_running ? "running" : sl_member_text(detail, "activity"),
+        *watermark != '\0' ? " at " : "", watermark);
+    sl_print_sentence(sentence);
+}
+
+/* A connector counts as paused or stopped however its last run ended. */
+static void warn_of_error(const char *connector, const json_t *detail) {
+    const char *error = sl_member_text(detail, "error");
+    if (*error != '\0')
+        sl_complain(SL_EXIT_DONE, "the last run of %s ended in an error: %s", connector, error);
+}
+
+static int complain_of_delay(const char *connector, const json_t *detail, int64_t waited_ms) {
+    const char *reason = sl_member_text(detail, "error");
+    if (*reason == '\0')
+        reason = sl_member_text(json_object_get(detail, "held_by"), "text");
+    return sl_complain(SL_EXIT_FAILED,
+                       "%s is still %s after %s%s%s. The request stands; see `spanline connectors "
+                       "status %s`",
+                       connector, sl_member_text(detail, "activity"),
+                       sl_duration_format(waited_ms).text, *reason != '\0' ? ": " : "", reason,
+                       connector);
+}
+
+int sl_await(sl_remote *remote, const sl_await_flags *flags, const char *connector, sl_goal goal,
+             json_t **detail) {
+    int64_t deadline_ms = sl_clock_ms() + flags->timeout_ms;
+    for (int pause_ms = FIRST_POLL_MS;; pause_ms = SL_MIN(2 * pause_ms, LAST_POLL_MS)) {
+        *detail = sl_remote_detail(remote, connector);
+        if (*detail == NULL)
+            return sl_remote_complain(remote);
+        switch (judge(*detail, goal)) {
+        case REACHED:
+            if (!flags->remote.json)
+                announce(connector, *detail);
+            warn_of_error(connector, *detail);
+            return SL_EXIT_DONE;
+        case FAILED:
+            return sl_complain(SL_EXIT_FAILED, "%s has failed: %s", connector,
+                               sl_member_text(*detail, "error"));
+        case PENDING:
+            break;
+        }
+        if (sl_clock_ms() >= deadline_ms)
+            return complain_of_delay(connector, *detail, flags->timeout_ms);
+        json_decref(*detail);
+        poll(NULL, 0, pause_ms);
+    }
+}

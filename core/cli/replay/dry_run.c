@@ -1,0 +1,108 @@
+#include "cli/replay/dry_run.h"
+
+#include "base/text/suggest.h"
+#include "encode/pattern.h"
+#include "engine/recovery/startup.h"
+
+static sl_status check_is_past(const sl_startup *startup, const sl_replay_request *request,
+                               sl_error *err) {
+    sl_time now = startup->config->source_type->now(startup->source);
+    if (request->to <= now)
+        return SL_OK;
+    bool is_all_ahead = request->from > now;
+    return sl_fail(err, SL_FATAL,
+                   "%s: %s is in the future, as Spanner's time is %s; a replay sends only what has "
+                   "happened",
+                   is_all_ahead ? "--from" : "--to",
+                   sl_time_format(is_all_ahead ? request->from : request->to).text,
+                   sl_timestamp_format(sl_time_to_timestamp(now), 0).text);
+}
+
+/* The source's own refusal speaks of a stored position, so it stays only if it has another cause.
+ */
+static sl_status check_is_retained(const sl_startup *startup, sl_time from, sl_error *err) {
+    const sl_source_type *type = startup->config->source_type;
+    sl_status status = type->check_position(startup->source, (sl_standing){from, from}, err);
+    sl_time earliest;
+    sl_error ignored;
+    if (status != SL_FATAL || type->earliest(startup->source, &earliest, &ignored) != SL_OK ||
+        from >= earliest)
+        return status;
+    return sl_fail(err, SL_FATAL,
+                   "--from: %s is before the stream was created, or is no longer retained; the "
+                   "earliest time that can be replayed is %s",
+                   sl_time_format(from).text, sl_time_format(earliest).text);
+}
+
+static bool is_taken(const sl_connector_config *connector, const char *table) {
+    SL_FOR_EACH (sink, &connector->sinks)
+        if (sl_sink_takes_table(sink, table))
+            return true;
+    return false;
+}
+
+/* The list is of today's tables, so a pattern is let through: it may be for one that was dropped.
+ */
+static sl_status check_table(const sl_connector_config *connector, const sl_table_list *tables,
+                             const char *wanted, sl_error *err) {
+    SL_AUTO(sl_suggestion_free) sl_suggestion suggestion = {.typed = wanted};
+    bool exists = false;
+    SL_FOR_EACH (table, tables) {
+        bool matches = sl_table_matches(wanted, table->name);
+        if (matches && is_taken(connector, table->name))
+            return SL_OK;
+        exists |= matches;
+        sl_suggestion_offer(&suggestion, table->name);
+    }
+    if (exists)
+        return sl_fail(err, SL_FATAL,
+                       "--tables: none of the replay's sinks takes \"%s\"; their own tables and "
+                       "exclude_tables still apply",
+                       wanted);
+    if (strchr(wanted, '*') == NULL)
+        return sl_fail(err, SL_FATAL,
+                       "--tables: the stream has no table \"%s\"; %s (for one that was dropped, "
+                       "write \"%s*\")",
+                       wanted, sl_suggestion_hint(&suggestion), wanted);
+    sl_log(&(sl_log_scope){.connector = connector->name}, SL_LOG_WARN,
+           "--tables: \"%s\" matches no table that the stream has now", wanted);
+    return SL_OK;
+}
+
+/* A plugin that keeps one position whatever the writer's name would, once opened, take over from
+ * the live connector. Its check gives that position back without doing so. */
+static sl_status check_sinks(sl_startup *startup, sl_time from, bool *has_begun, sl_error *err) {
+    for (size_t i = 0; i < startup->config->sinks.count; i++)
+        SL_TRY(sl_sink_check(&startup->sinks[i], err));
+    SL_TRY(sl_startup_read_restored(startup, err));
+    SL_FOR_EACH (history, &startup->histories) {
+        const sl_checkpoint *kept = history->restored;
+        if (kept != NULL &&
+            (!sl_string_list_has(&kept->header.sinks, history->name) || kept->header.start != from))
+            return sl_fail(err, SL_FATAL,
+                           "sink \"%s\" gives back another writer's position, so a replay could "
+                           "disturb that writer. Leave the sink out with --sinks, or give it "
+                           "another destination in a copy of the file",
+                           history->name);
+        *has_begun |= kept != NULL;
+    }
+    return SL_OK;
+}
+
+sl_status sl_replay_rehearse(const sl_replay_plan *plan, sl_store *store, bool *has_begun,
+                             sl_error *err) {
+    const sl_replay_request *request = &plan->request;
+    SL_AUTO(sl_signals_destroy) sl_signals signals;
+    sl_signals_init(&signals);
+    SL_AUTO(sl_startup_free)
+    sl_startup startup = {.config = &plan->connector, .store = store, .signals = &signals};
+    *has_begun = false;
+    SL_TRY(sl_startup_load(&startup, 1, err));
+    SL_TRY(sl_startup_open_source(&startup, err));
+    SL_TRY(check_is_past(&startup, request, err));
+    SL_TRY(sl_startup_review_source(&startup, err));
+    for (size_t i = 0; i < request->tables.count; i++)
+        SL_TRY(check_table(&plan->connector, &startup.tables, request->tables.items[i], err));
+    SL_TRY(check_sinks(&startup, request->from, has_begun, err));
+    return *has_begun ? SL_OK : check_is_retained(&startup, request->from, err);
+}

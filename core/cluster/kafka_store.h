@@ -1,0 +1,9 @@
+/* A cluster's store: it reads the journal's mirror, and a claim writes with a pen. */
+#pragma once
+
+#include "cluster/membership.h"
+#include "cluster/topic_reader.h"
+
+/* Both outlive the store. *membership may be NULL until an assigned claim is made.
+ * Owns: the caller closes it. */
+sl_store *sl_shared_store_new(sl_journal *journal, sl_membership *const *membership);

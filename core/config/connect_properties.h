@@ -1,0 +1,24 @@
+/* A connector's settings as Kafka Connect has them: one JSON object of strings.
+ *
+ *     name   tasks.max   connector.class   source.<setting>   sinks.<sink>.<setting>
+ *
+ * A list has commas between its items, or where that would be unclear is the text of a JSON array.
+ * No I/O. Owns: the caller, every result. Thread: any. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+#include "config/spec.h"
+
+json_t *sl_flat_from_spec(const sl_connector_spec *spec);
+/* Fills a zeroed spec, which is then held to the policy. A message starts with the key. The caller
+ * frees the spec, on failure too. */
+SL_MUST_USE sl_status sl_flat_to_spec(const json_t *flat, const sl_policy *policy,
+                                      sl_connector_spec *spec, sl_error *err);
+
+sl_string_list sl_flat_split(const char *value);
+char *sl_flat_join(const sl_string_list *items);
+
+/* A JSON string, with U+FFFD for what is not UTF-8; null for NULL. */
+json_t *sl_json_text(const char *text);

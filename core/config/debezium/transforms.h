@@ -1,0 +1,7 @@
+/* The chain of transforms, as a sink's settings. Thread: one user. */
+#pragma once
+
+#include "config/debezium/translator.h"
+
+/* Follows the converters. May change the translator's `has_tombstones` and `operations`. */
+void sl_translate_transforms(sl_translator *translator);

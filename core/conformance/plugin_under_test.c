@@ -1,0 +1,98 @@
+#include "conformance/plugin_under_test.h"
+
+#include "conformance/child.h"
+#include "encode/format_config.h"
+
+/* Of the settings that every sink has, those that a plugin can see. */
+static const sl_option style_options[] = {
+    {.name = "format",
+     .type = SL_OPTION_CHOICE,
+     .offset = offsetof(sl_subject, format),
+     .choices = sl_format_names},
+    {.name = "encoding",
+     .type = SL_OPTION_CHOICE,
+     .offset = offsetof(sl_subject, encoding),
+     .choices = sl_encoding_names},
+};
+
+sl_status sl_subject_load(sl_subject *subject, const char *path, sl_error *err) {
+    const char *slash = strrchr(path, '/');
+    SL_AUTO_FREE char *directory = sl_bytes_dup((sl_bytes){path, (size_t)(slash - path)});
+    SL_AUTO_FREE char *type = sl_bytes_dup((sl_bytes){slash + 1, strlen(slash) - strlen("/.so")});
+    subject->plugins.search_path = (sl_strings){(const char *const *)&directory, 1};
+    sl_child_enter("loading");
+    sl_status status = sl_plugins_get(&subject->plugins, type, &subject->plugin, err);
+    sl_child_leave();
+    subject->plugins.search_path = (sl_strings){0};
+    return status;
+}
+
+static void set_expanded(sl_settings *settings, const char *name, const char *value,
+                         const char *scratch) {
+    SL_AUTO(sl_buffer_free) sl_buffer text = {0};
+    for (const char *found; (found = strstr(value, SL_SCRATCH_PLACEHOLDER)) != NULL;
+         value = found + strlen(SL_SCRATCH_PLACEHOLDER))
+        sl_buffer_printf(&text, "%.*s%s", (int)(found - value), value, scratch);
+    sl_buffer_add(&text, sl_text(value));
+    sl_settings_set(settings, name, sl_buffer_text(&text));
+}
+
+sl_status sl_subject_configure(sl_subject *subject, const sl_settings *settings,
+                               const char *scratch, sl_error *err) {
+    SL_AUTO(sl_settings_free) sl_settings complete = {0};
+    SL_FOR_EACH (setting, &settings->all)
+        set_expanded(&complete, setting->name, setting->values.items[0], scratch);
+
+    sl_option_table options = subject->plugin->options;
+    for (size_t i = 0; i < options.count; i++) {
+        const sl_option *option = &options.options[i];
+        if (option->type != SL_OPTION_PATH || !(option->flags & SL_OPTION_REQUIRED) ||
+            sl_settings_find(settings, option->name) != NULL)
+            continue;
+        SL_AUTO_FREE char *path = sl_format("%s/%s", scratch, option->name);
+        sl_settings_set(&complete, option->name, path);
+        subject->has_scratch_path = true;
+    }
+    subject->config = *SL_PUSH(&subject->memory) = sl_alloc(subject->plugin->table.config_size);
+    sl_binding bindings[] = {{SL_OPTION_TABLE(style_options), subject}, {options, subject->config}};
+    return sl_options_bind(bindings, SL_COUNT(bindings), &complete, &subject->memory, err);
+}
+
+void sl_subject_free(sl_subject *subject) {
+    sl_option_memory_free(&subject->memory);
+    sl_plugins_free(&subject->plugins);
+}
+
+sl_setup sl_subject_setup(const sl_subject *subject, const char *connector, int32_t format,
+                          sl_encoding encoding) {
+    return (sl_setup){.size = sizeof(sl_setup),
+                      .config = subject->config,
+                      .encoding = encoding,
+                      .worker = "plugin-test",
+                      .connector = connector,
+                      .sink = subject->plugin->table.name,
+                      .format = sl_format_names[format]};
+}
+
+sl_status sl_subject_check_answer(const char *call, sl_status status, sl_error *answer,
+                                  sl_error *err) {
+    answer->status = status;
+    answer->message[sizeof answer->message - 1] = '\0';
+    if (status != SL_OK && status != SL_RETRY && status != SL_FATAL)
+        return sl_fail(err, SL_FATAL, "%s returned %d, which is not an sl_status", call, status);
+    if (status != SL_OK && answer->message[0] == '\0')
+        return sl_fail(err, SL_FATAL, "%s failed and gave no reason; return host->fail(err, ...)",
+                       call);
+    return SL_OK;
+}
+
+sl_status sl_subject_validate(const sl_subject *subject, int32_t format, sl_encoding encoding,
+                              sl_error *answer, sl_error *err) {
+    const sl_sink_plugin *plugin = &subject->plugin->table;
+    sl_setup setup = sl_subject_setup(subject, "plugin-test", format, encoding);
+    answer->message[0] = '\0';
+    sl_child_enter("validate");
+    sl_status status = plugin->validate != NULL ? plugin->validate(&setup, answer) : SL_OK;
+    sl_child_leave();
+    return sl_subject_check_answer("validate", status, answer, err);
+}

@@ -1,0 +1,167 @@
+#include "conformance/sample_records.h"
+
+#include <inttypes.h>
+
+enum { LARGE_EVERY = 8, RECORDS_PER_SCHEMA = 10, FIXED_COLUMNS = 2, ADDED_COLUMNS = 2 };
+
+/* Each row goes through these in turn. The last is a tombstone, if the script has them. */
+static const sl_operation life_of_row[] = {SL_INSERT, SL_UPDATE, SL_DELETE, SL_DELETE};
+
+static const sl_source_facts source = {
+    .project = "plugin-test", .instance = "plugin-test", .database = "test", .stream = "Test"};
+
+static sl_column column_of(const char *name, sl_type_code code, int64_t ordinal) {
+    return (sl_column){.name = sl_text(name),
+                       .type_json = sl_text(code == SL_TYPE_INT64 ? "{\"code\":\"INT64\"}"
+                                                                  : "{\"code\":\"STRING\"}"),
+                       .type.code = code,
+                       .is_key = ordinal == 1,
+                       .ordinal = ordinal};
+}
+
+/* Letters that compress badly, so that a large record is large on the wire too. */
+static void add_padding(sl_buffer *out, size_t size) {
+    for (uint64_t state = 1; size > 0; size--) {
+        state = state * UINT64_C(6364136223846793005) + 1;
+        sl_buffer_add_char(out, (char)('a' + (state >> 32) % 26));
+    }
+}
+
+static void add_row(sl_buffer *out, sl_columns columns, sl_bytes note, size_t padding_bytes) {
+    sl_buffer_printf(out, "{\"Note\":\"%.*s é ", SL_SPAN(note));
+    add_padding(out, padding_bytes);
+    sl_buffer_add_char(out, '"');
+    for (size_t i = FIXED_COLUMNS; i < columns.count; i++)
+        sl_buffer_printf(out, ",\"%.*s\":\"0\"", SL_SPAN(columns.items[i].name));
+    sl_buffer_add_char(out, '}');
+}
+
+/* Gives the change an id, a key and values, with the marker in just one of its rows. */
+static sl_status encode(sl_encoder *encoder, sl_change_record change, uint32_t serial, uint32_t key,
+                        sl_bytes marker, size_t padding_bytes, sl_buffer *bytes,
+                        sl_outputs *outputs, sl_error *err) {
+    SL_AUTO(sl_buffer_free) sl_buffer marked = {0}, plain = {0};
+    add_row(&marked, change.columns, marker, padding_bytes);
+    add_row(&plain, change.columns, SL_LITERAL("before"), 0);
+    SL_AUTO_FREE char *key_text = sl_format("{\"Id\":\"%" PRIu32 "\"}", key);
+    SL_AUTO_FREE char *transaction = sl_format("%" PRIu32, serial);
+    sl_mod mod = {sl_text(key_text), SL_LITERAL("{}"), SL_LITERAL("{}"), {0}, {0}};
+    *(change.operation == SL_DELETE ? &mod.old_values : &mod.new_values) = sl_buffer_bytes(&marked);
+    if (change.operation == SL_UPDATE)
+        mod.old_values = sl_buffer_bytes(&plain);
+
+    change.transaction_id = sl_text(transaction);
+    change.sequence = SL_LITERAL("00000000");
+    change.capture_type = SL_LITERAL("NEW_ROW_AND_OLD_VALUES");
+    change.transaction_tag = SL_LITERAL("");
+    change.is_last_in_partition = true;
+    change.records_in_transaction = change.partitions_in_transaction = 1;
+    change.mods = &mod;
+    change.mod_count = 1;
+    return sl_encoder_add(encoder, &change, bytes, outputs, err);
+}
+
+static void outputs_free(sl_outputs *outputs) {
+    free(outputs->items);
+}
+
+/* Of a change's outputs, only the one with the marker is kept. */
+static void keep_marked(const sl_samples *samples, const sl_outputs *outputs, sl_bytes marker,
+                        sl_sample *sample) {
+    SL_FOR_EACH (output, outputs) {
+        sl_bytes value = sl_samples_bytes(samples, output->value);
+        const char *found = memmem(value.data, value.size, marker.data, marker.size);
+        if (found == NULL)
+            continue;
+        sample->marker_offset = (size_t)(found - value.data);
+        sample->record.schema = output->schema;
+        sample->record.key_schema = output->key_schema;
+        sample->record.id = output->id;
+        sample->record.key = output->key;
+        sample->record.value = output->value;
+        sample->record.format_key = output->format_key;
+    }
+    SL_ASSERT(sample->record.schema != NULL);
+}
+
+static sl_status add_sample(sl_samples *samples, const sl_script *script, sl_encoder *encoder,
+                            sl_error *err) {
+    uint32_t serial = samples->count++, row = serial % samples->row_count;
+    size_t stage = serial / samples->row_count % (SL_COUNT(life_of_row) - !script->has_tombstones);
+    sl_sample *sample = &samples->items[serial];
+    sample->record = (sl_encoded){.table = &samples->tables[row / SL_SCRIPT_KEYS],
+                                  .commit_time = script->start + serial * SL_MICROSECOND,
+                                  .operation = life_of_row[stage],
+                                  .is_tombstone = stage == SL_COUNT(life_of_row) - 1};
+
+    const sl_column all[FIXED_COLUMNS + ADDED_COLUMNS] = {
+        column_of("Id", SL_TYPE_INT64, 1), column_of("Note", SL_TYPE_STRING, 2),
+        column_of("Count", SL_TYPE_INT64, 3), column_of("Label", SL_TYPE_STRING, 4)};
+    size_t added = script->changes_schemas ? serial / RECORDS_PER_SCHEMA % (ADDED_COLUMNS + 1) : 0;
+    sl_columns columns = sl_columns_make(all, FIXED_COLUMNS + added);
+    sl_change_record change = {.commit_time = sample->record.commit_time,
+                               .table = sample->record.table->name,
+                               .operation = sample->record.operation,
+                               .columns = columns,
+                               .table_columns = columns};
+    size_t padding_bytes = serial % LARGE_EVERY == LARGE_EVERY / 2 ? script->large_bytes : 0;
+    SL_AUTO_FREE char *marker = sl_format("%s%" PRIu32, samples->marker_prefix, serial);
+    SL_AUTO(outputs_free) sl_outputs outputs = {0};
+    SL_TRY(encode(encoder, change, serial, row % SL_SCRIPT_KEYS, sl_text(marker), padding_bytes,
+                  &samples->bytes, &outputs, err));
+    keep_marked(samples, &outputs, sl_text(marker), sample);
+    return SL_OK;
+}
+
+sl_status sl_samples_make(sl_samples *samples, const sl_script *script, uint32_t count,
+                          sl_error *err) {
+    SL_ASSERT(count <= SL_SCRIPT_MAX_RECORDS);
+    *samples = (sl_samples){.items = sl_alloc(count * sizeof(sl_sample)),
+                            .row_count = (uint32_t)script->tables.count * SL_SCRIPT_KEYS,
+                            .marker_prefix = sl_format("%s record ", script->name),
+                            .tables = sl_alloc(script->tables.count * sizeof(sl_table)),
+                            .schemas = sl_schema_set_new()};
+    for (uint32_t i = 0; i < script->tables.count; i++)
+        samples->tables[i] = (sl_table){.name = sl_text(script->tables.items[i]), .index = i};
+
+    sl_style style = {
+        .format = script->format, .encoding = script->encoding, .rows = SL_ROWS_UNCHOSEN};
+    SL_AUTO(sl_encoder_free)
+    sl_encoder *encoder =
+        sl_encoder_new((sl_encoder_setup){.style = &style,
+                                          .source = &source,
+                                          .origin = sl_origin_hash_of(script->name),
+                                          .schemas = samples->schemas,
+                                          .log.connector = script->name});
+    while (samples->count < count)
+        SL_TRY(add_sample(samples, script, encoder, err));
+    /* Only now have the bytes stopped moving. */
+    SL_FOR_EACH (sample, samples)
+        sl_map_add(&samples->by_id, sl_samples_bytes(samples, sample->record.id), sample);
+    return SL_OK;
+}
+
+void sl_samples_free(sl_samples *samples) {
+    free(samples->items);
+    sl_buffer_free(&samples->bytes);
+    free(samples->marker_prefix);
+    sl_map_free(&samples->by_id);
+    free(samples->tables);
+    sl_schema_set_free(&samples->schemas);
+}
+
+const sl_sample *sl_samples_find(const sl_samples *samples, sl_bytes id) {
+    return sl_map_get(&samples->by_id, id);
+}
+
+sl_parcel *sl_samples_pack(const sl_samples *samples, uint32_t first, uint32_t end) {
+    sl_parcel *parcel = sl_parcel_new(1);
+    for (uint32_t serial = first; serial < end; serial++) {
+        sl_encoded *copy = SL_PUSH(&parcel->lanes[0]);
+        *copy = samples->items[serial].record;
+        sl_extent *extents[] = {&copy->id, &copy->key, &copy->value, &copy->format_key};
+        for (size_t i = 0; i < SL_COUNT(extents); i++)
+            *extents[i] = sl_parcel_add_bytes(parcel, sl_samples_bytes(samples, *extents[i]));
+    }
+    return parcel;
+}

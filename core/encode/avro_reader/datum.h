@@ -1,0 +1,25 @@
+/* Turns Avro's binary encoding into plain JSON, trusting none of it.
+ *
+ * Some values take no bytes and others compress to almost none, so a small file can describe more
+ * than could ever be printed. Work is therefore counted in steps, about one for a value, and a file
+ * earns steps by its size. Thread: one user per printer. */
+#pragma once
+
+#include <stdio.h>
+
+#include "encode/avro_reader/type_tree.h"
+
+/* Start with {.out = ...}. Owns: the caller frees `line`. */
+typedef struct sl_avro_printer {
+    FILE *out;
+    bool output_failed; /* Then the error is not about the file. */
+    uint64_t steps_earned, steps_taken;
+    sl_buffer line;
+} sl_avro_printer;
+
+/* Prints each of a block's `count` datums as a line, whole or not at all. */
+SL_MUST_USE sl_status sl_avro_print_block(sl_avro_printer *printer, const sl_avro_type *type,
+                                          sl_bytes datums, int64_t count, size_t stored_bytes,
+                                          sl_error *err);
+
+SL_MUST_USE sl_status sl_avro_take_long(sl_bytes *in, int64_t *value, sl_error *err);

@@ -1,0 +1,229 @@
+#include "encode/column_filter.h"
+
+#include <nettle/base16.h>
+#include <nettle/hmac.h>
+
+#include "base/text/decimal.h"
+#include "encode/mask.h"
+#include "encode/pattern.h"
+#include "encode/value.h"
+#include "model/key.h"
+
+typedef enum action { KEEP, EXCLUDE, REPLACE, HASH } action;
+
+typedef struct rule {
+    action action;
+    sl_buffer replacement; /* JSON. */
+    bool becomes_string;
+    bool is_watched; /* By update_columns. */
+} rule;
+
+struct sl_screen {
+    sl_columns columns;
+    sl_column_index index;
+    bool filters_updates, withholds_table;
+    struct hmac_sha256_ctx hmac;
+    sl_buffer content, spelling;
+    rule rules[];
+};
+
+/* Rules ----------------------------------------------------------------------------------------*/
+
+/* Checks the types that are strings to Avro, but for which not any string will do. */
+static bool is_spelled_as(sl_type_code code, sl_bytes text) {
+    sl_json json = sl_json_scan(text);
+    sl_json_value value;
+    sl_decimal number;
+    switch (code) {
+    case SL_TYPE_JSON:
+        return sl_json_next(&json, &value) && sl_json_finish(&json);
+    case SL_TYPE_PG_NUMERIC:
+        return sl_decimal_parse(text, &number);
+    case SL_TYPE_UUID:
+        return text.size == 36 && strspn(text.data, "0123456789abcdef-") == text.size;
+    default:
+        return code != SL_TYPE_UNKNOWN;
+    }
+}
+
+/* A constant takes the column's type if it is a value of it, in Spanner's spelling. */
+static void choose_constant(rule *chosen, const sl_column *column, sl_bytes constant) {
+    SL_AUTO(sl_buffer_free) sl_buffer trial = {0};
+    sl_value_writer values = {.writer = {.out = &trial}};
+    sl_json_value value = {SL_JSON_STRING, false, constant};
+    sl_type_code code = column->type.code;
+    chosen->becomes_string =
+        !is_spelled_as(code, constant) || !sl_value_write_present(&values, &column->type, &value);
+    sl_buffer_free(&values.scratch);
+
+    sl_type_code spelled_as = code == SL_TYPE_FLOAT32 ? SL_TYPE_FLOAT64 : code;
+    SL_ASSERT(sl_key_add_value(&chosen->replacement, SL_JSON_STRING, constant,
+                               chosen->becomes_string ? SL_TYPE_STRING : spelled_as));
+}
+
+static rule choose_rule(const sl_style *style, const char *table, const sl_column *column) {
+    const char *name = column->name.data;
+    rule chosen = {.is_watched = sl_column_matches_any(style->update_columns, table, name)};
+    sl_mask mask;
+    if (sl_style_omits_column(style, table, name, column->is_key)) {
+        chosen.action = EXCLUDE;
+    } else if (sl_mask_find(style->mask_columns, table, name, &mask)) {
+        chosen.action = mask.kind == SL_MASK_HASH ? HASH : REPLACE;
+        chosen.becomes_string = mask.kind == SL_MASK_HASH;
+        if (mask.kind == SL_MASK_CONSTANT)
+            choose_constant(&chosen, column, mask.constant);
+        else if (mask.kind == SL_MASK_NULL)
+            sl_buffer_add(&chosen.replacement, SL_LITERAL("null"));
+    }
+    return chosen;
+}
+
+sl_status sl_screen_make(const sl_style *style, const char *table, sl_columns columns,
+                         sl_screen **out, sl_error *err) {
+    sl_screen *screen = sl_alloc(sizeof *screen + columns.count * sizeof(rule));
+    screen->columns = sl_columns_copy(columns);
+    screen->index = sl_column_index_make(screen->columns);
+    screen->filters_updates = sl_column_matches_any(style->update_columns, table, NULL);
+    screen->withholds_table = !sl_style_admits_columns(style, table, screen->columns);
+    if (style->mask_key != NULL)
+        hmac_sha256_set_key(&screen->hmac, strlen(style->mask_key),
+                            (const uint8_t *)style->mask_key);
+
+    sl_status status = SL_OK;
+    bool has_effect = screen->filters_updates || screen->withholds_table;
+    for (size_t i = 0; i < columns.count; i++) {
+        const sl_column *column = &screen->columns.items[i];
+        action chosen = (screen->rules[i] = choose_rule(style, table, column)).action;
+        has_effect |= chosen != KEEP;
+        if (column->is_key && !screen->withholds_table && (chosen == EXCLUDE || chosen == REPLACE))
+            status = sl_fail(err, SL_FATAL,
+                             "%s: %s.%s is in the primary key, and without it rows would merge; "
+                             "leave it, or hash it with mask_columns = [\"%s.%s=hash\"]",
+                             chosen == EXCLUDE ? "exclude_columns" : "mask_columns", table,
+                             column->name.data, table, column->name.data);
+    }
+    *out = status == SL_OK && has_effect ? screen : NULL;
+    if (*out == NULL)
+        sl_screen_free(screen);
+    return status;
+}
+
+void sl_screen_free(sl_screen *screen) {
+    if (screen == NULL)
+        return;
+    for (size_t i = 0; i < screen->columns.count; i++)
+        sl_buffer_free(&screen->rules[i].replacement);
+    sl_column_index_free(&screen->index);
+    sl_columns_free(&screen->columns);
+    sl_buffer_free(&screen->content);
+    sl_buffer_free(&screen->spelling);
+    free(screen);
+}
+
+bool sl_screen_withholds_table(const sl_screen *screen) {
+    return screen != NULL && screen->withholds_table;
+}
+
+sl_columns sl_screen_columns(const sl_screen *screen, sl_columns columns) {
+    SL_AUTO_FREE sl_column *items = sl_alloc(columns.count * sizeof *items);
+    size_t count = 0;
+    for (size_t i = 0; i < columns.count; i++) {
+        const sl_column *own = sl_map_get(&screen->index.by_name, columns.items[i].name);
+        const rule *applied = &screen->rules[own - screen->columns.items];
+        if (applied->action == EXCLUDE)
+            continue;
+        sl_column *column = &items[count++];
+        *column = columns.items[i];
+        if (!applied->becomes_string)
+            continue;
+        column->type = (sl_column_type){.code = SL_TYPE_STRING,
+                                        .is_array = own->type.is_array && applied->action == HASH};
+        column->type_json =
+            column->type.is_array
+                ? SL_LITERAL("{\"array_element_type\":{\"code\":\"STRING\"},\"code\":\"ARRAY\"}")
+                : SL_LITERAL("{\"code\":\"STRING\"}");
+    }
+    return sl_columns_copy(sl_columns_make(items, count));
+}
+
+/* Changes --------------------------------------------------------------------------------------*/
+
+bool sl_screen_passes(sl_screen *screen, const sl_change_record *record, const sl_mod *mod) {
+    if (!screen->filters_updates || record->operation != SL_UPDATE)
+        return true;
+    /* NEW_ROW does not tell what was written, so there every column counts. */
+    bool by_old = sl_capture_named(record->capture_type) == SL_CAPTURE_NEW_ROW_AND_OLD_VALUES;
+    sl_members written =
+        sl_members_scan(&screen->index, by_old ? mod->old_values : mod->new_values);
+    while (sl_members_next(&written))
+        if (screen->rules[written.place].is_watched)
+            return true;
+    return written.met_stranger;
+}
+
+/* The text that is hashed: one for each value, however Spanner spelled it. */
+static sl_bytes hashed_text(sl_screen *screen, sl_type_code code, const sl_json_value *value) {
+    sl_bytes content;
+    screen->content.size = screen->spelling.size = 0;
+    if (!sl_json_content(value, &screen->content, &content))
+        return value->text;
+    code = code == SL_TYPE_FLOAT32 ? SL_TYPE_FLOAT64 : code;
+    bool has_spellings = code == SL_TYPE_INT64 || code == SL_TYPE_FLOAT64 ||
+                         code == SL_TYPE_NUMERIC || code == SL_TYPE_TIMESTAMP ||
+                         code == SL_TYPE_UUID;
+    if (!has_spellings || !sl_key_add_value(&screen->spelling, value->kind, content, code))
+        return content;
+    sl_bytes spelled = sl_buffer_bytes(&screen->spelling);
+    return spelled.data[0] == '"' ? (sl_bytes){spelled.data + 1, spelled.size - 2} : spelled;
+}
+
+static void add_hash(sl_screen *screen, sl_buffer *out, sl_type_code code,
+                     const sl_json_value *value) {
+    if (value->kind == SL_JSON_NULL) {
+        sl_buffer_add(out, SL_LITERAL("null"));
+        return;
+    }
+    sl_bytes text = hashed_text(screen, code, value);
+    uint8_t digest[SHA256_DIGEST_SIZE];
+    char digits[2 * SHA256_DIGEST_SIZE];
+    hmac_sha256_update(&screen->hmac, text.size, (const uint8_t *)text.data);
+    hmac_sha256_digest(&screen->hmac, sizeof digest, digest);
+    base16_encode_update(digits, sizeof digest, digest);
+    sl_json_add_string(out, (sl_bytes){digits, sizeof digits});
+}
+
+static void add_hashes(sl_screen *screen, sl_buffer *out, const sl_column_type *type,
+                       const sl_json_value *value) {
+    if (!type->is_array || value->kind != SL_JSON_ARRAY) {
+        add_hash(screen, out, type->code, value);
+        return;
+    }
+    sl_writer writer = {out, .is_json = true};
+    sl_json json = sl_json_scan(value->text);
+    sl_json_enter(&json, '[');
+    sl_write_array_start(&writer, 0);
+    for (sl_json_value element; sl_json_element(&json) && sl_json_next(&json, &element);) {
+        sl_write_item(&writer);
+        add_hash(screen, out, type->code, &element);
+    }
+    sl_write_array_end(&writer);
+}
+
+bool sl_screen_add_object(sl_screen *screen, sl_buffer *out, sl_bytes object) {
+    sl_writer writer = {out, .is_json = true};
+    sl_members members = sl_members_scan(&screen->index, object);
+    sl_write_record_start(&writer);
+    while (sl_members_next(&members)) {
+        const rule *applied = &screen->rules[members.place];
+        if (applied->action == EXCLUDE)
+            continue;
+        sl_write_field(&writer, members.name.text);
+        if (applied->action == HASH)
+            add_hashes(screen, out, &screen->columns.items[members.place].type, &members.value);
+        else
+            sl_buffer_add(out, applied->action == KEEP ? sl_json_written(&members.value)
+                                                       : sl_buffer_bytes(&applied->replacement));
+    }
+    sl_write_record_end(&writer);
+    return !members.met_stranger;
+}

@@ -1,0 +1,31 @@
+#include "encode/column_walker.h"
+
+sl_column_index sl_column_index_make(sl_columns columns) {
+    sl_column_index index = {.columns = columns,
+                             .followers = sl_alloc((columns.count + 1) * sizeof(size_t))};
+    for (size_t i = 0; i < columns.count; i++)
+        if (sl_map_get(&index.by_name, columns.items[i].name) == NULL)
+            sl_map_add(&index.by_name, columns.items[i].name, (void *)&columns.items[i]);
+    return index;
+}
+
+void sl_column_index_free(sl_column_index *index) {
+    sl_map_free(&index->by_name);
+    free(index->followers);
+    sl_buffer_free(&index->name);
+}
+
+bool sl_members_search(sl_members *members) {
+    sl_column_index *index = members->index;
+    sl_bytes name;
+    index->name.size = 0;
+    const sl_column *column = sl_json_content(&members->name, &index->name, &name)
+                                  ? sl_map_get(&index->by_name, name)
+                                  : NULL;
+    members->met_stranger = column == NULL;
+    if (column == NULL)
+        return false;
+    size_t place = (size_t)(column - index->columns.items);
+    members->place = index->followers[members->place] = place;
+    return true;
+}

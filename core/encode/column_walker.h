@@ -1,0 +1,50 @@
+/* Walks a JSON object of column values, and tells which column each is. Members come in the same
+ * order record after record, so the last order is tried first. Thread: one user at a time. */
+#pragma once
+
+#include "base/json/scanner.h"
+#include "base/map.h"
+#include "model/column.h"
+
+typedef struct sl_column_index {
+    sl_columns columns;
+    sl_map by_name;
+    size_t *followers; /* For each column, and last for none: the one that came next. */
+    sl_buffer name;    /* One that had to be unescaped. */
+} sl_column_index;
+
+/* Borrows the columns. */
+sl_column_index sl_column_index_make(sl_columns columns);
+void sl_column_index_free(sl_column_index *index);
+
+typedef struct sl_members {
+    sl_column_index *index;
+    sl_json json;
+    bool met_stranger; /* The walk ended at a member that is not one of the columns. */
+
+    sl_json_value name, value;
+    size_t place; /* Among the columns. */
+} sl_members;
+
+/* `object` is valid JSON. */
+static inline sl_members sl_members_scan(sl_column_index *index, sl_bytes object) {
+    sl_members members = {
+        .index = index, .json = sl_json_scan(object), .place = index->columns.count};
+    sl_json_enter(&members.json, '{');
+    return members;
+}
+
+bool sl_members_search(sl_members *members);
+
+static inline bool sl_members_next(sl_members *members) {
+    if (!sl_json_member(&members->json, &members->name) ||
+        !sl_json_next(&members->json, &members->value))
+        return false;
+    const sl_column_index *index = members->index;
+    size_t guess = index->followers[members->place];
+    if (SL_UNLIKELY(guess == index->columns.count || members->name.escaped ||
+                    !sl_bytes_equal(index->columns.items[guess].name, members->name.text)))
+        return sl_members_search(members);
+    members->place = guess;
+    return true;
+}

@@ -1,0 +1,393 @@
+/* The format `debezium`: the key of Debezium's Spanner connector, and its envelope or unwrapped
+ * row, byte for byte. docs/debezium.md lists the differences. */
+#include "encode/debezium/logical_tables.h"
+#include "encode/debezium/metadata.h"
+
+#define DELETED_FIELD "__deleted"
+
+typedef struct column_plan {
+    sl_buffer quoted_name;
+    sl_column_type written_as;
+    sl_connect_schema schema, item_schema;
+} column_plan;
+
+/* A member of the envelope that an unwrapped row keeps. */
+typedef struct added_field {
+    char *name;
+    sl_buffer quoted_name;
+    sl_metadata_member member;
+} added_field;
+
+struct sl_format_plan {
+    sl_debezium_names names;
+    column_plan *columns;         /* One for each of the layout's. */
+    SL_VECTOR(size_t) key_places; /* Among them, in the order of the key's members. */
+    sl_buffer quoted_key_field;
+    SL_VECTOR(added_field) added;
+    /* With json_schemas, all that comes before the payload. Otherwise empty. */
+    sl_buffer key_head, value_head, null_head;
+};
+
+/* Schemas --------------------------------------------------------------------------------------*/
+
+typedef void schema_speller(sl_buffer *out, const sl_connect_schema *schema);
+typedef SL_VECTOR(sl_connect_schema) schema_list;
+
+static void schema_list_free(schema_list *list) {
+    free(list->items);
+}
+
+static const sl_unwrap_style *unwrap_of(const sl_layout *layout) {
+    return &layout->setup->style->unwrap;
+}
+
+static schema_list key_fields(const sl_layout *layout) {
+    const sl_format_plan *plan = layout->plan;
+    schema_list fields = {0};
+    SL_FOR_EACH (place, &plan->key_places)
+        *SL_PUSH(&fields) = plan->columns[*place].schema;
+    if (plan->names.key_field != NULL)
+        *SL_PUSH(&fields) = (sl_connect_schema){plan->names.key_field, .type = SL_CONNECT_STRING};
+    return fields;
+}
+
+static schema_list row_fields(const sl_layout *layout) {
+    schema_list fields = {0};
+    for (size_t i = 0; i < layout->columns.count; i++)
+        *SL_PUSH(&fields) = layout->plan->columns[i].schema;
+    return fields;
+}
+
+static schema_list unwrapped_fields(const sl_layout *layout) {
+    schema_list fields = row_fields(layout);
+    if (unwrap_of(layout)->deletes == SL_DELETES_REWRITE)
+        *SL_PUSH(&fields) =
+            (sl_connect_schema){DELETED_FIELD, SL_CONNECT_STRING, .is_optional = true};
+    SL_FOR_EACH (added, &layout->plan->added) {
+        sl_connect_schema *field = SL_PUSH(&fields);
+        *field = *sl_metadata_schema(added->member);
+        field->field = added->name;
+        field->is_optional = true;
+        field->fallback = NULL;
+    }
+    return fields;
+}
+
+/* It borrows the arguments. */
+static sl_connect_schema struct_of(const char *name, const schema_list *fields) {
+    return (sl_connect_schema){.type = SL_CONNECT_STRUCT,
+                               .name = name,
+                               .members = fields->items,
+                               .member_count = fields->count};
+}
+
+static sl_connect_schema row_schema(const char *field, const sl_layout *layout,
+                                    const schema_list *columns) {
+    sl_connect_schema row = struct_of(layout->plan->names.row, columns);
+    row.field = field;
+    row.is_optional = true;
+    return row;
+}
+
+static void add_key_schema(sl_buffer *out, const sl_layout *layout, schema_speller *spell) {
+    SL_AUTO(schema_list_free) schema_list fields = key_fields(layout);
+    sl_connect_schema key = struct_of(layout->plan->names.key, &fields);
+    spell(out, &key);
+}
+
+static void add_envelope_schema(sl_buffer *out, const sl_layout *layout, schema_speller *spell) {
+    SL_AUTO(schema_list_free) schema_list columns = row_fields(layout);
+    SL_AUTO(schema_list_free) schema_list fields = {0};
+    *SL_PUSH(&fields) = row_schema("before", layout, &columns);
+    *SL_PUSH(&fields) = row_schema("after", layout, &columns);
+    for (size_t i = 0; i < SL_METADATA_COUNT; i++)
+        *SL_PUSH(&fields) = *sl_metadata_schemas[i];
+    sl_connect_schema envelope = struct_of(layout->plan->names.envelope, &fields);
+    envelope.version = 2;
+    spell(out, &envelope);
+}
+
+static void add_unwrapped_schema(sl_buffer *out, const sl_layout *layout, schema_speller *spell) {
+    SL_AUTO(schema_list_free) schema_list fields = unwrapped_fields(layout);
+    sl_connect_schema row = struct_of(layout->plan->names.row, &fields);
+    spell(out, &row);
+}
+
+/* A null is the envelope's `after` as it was, so nothing is added to its schema. */
+static void add_null_schema(sl_buffer *out, const sl_layout *layout, schema_speller *spell) {
+    SL_AUTO(schema_list_free) schema_list columns = row_fields(layout);
+    sl_connect_schema after = row_schema(NULL, layout, &columns);
+    spell(out, &after);
+}
+
+static void add_value_schema(sl_buffer *out, const sl_layout *layout, schema_speller *spell) {
+    (unwrap_of(layout)->is_on ? add_unwrapped_schema : add_envelope_schema)(out, layout, spell);
+}
+
+static void describe_key(sl_buffer *out, const sl_layout *layout) {
+    add_key_schema(out, layout, sl_connect_add_avro);
+}
+
+static void describe_value(sl_buffer *out, const sl_layout *layout) {
+    add_value_schema(out, layout, sl_connect_add_avro);
+}
+
+/* Plans ----------------------------------------------------------------------------------------*/
+
+static sl_connect_schema scalar_schema(sl_type_code code) {
+    switch (code) {
+    case SL_TYPE_BOOL:
+        return (sl_connect_schema){.type = SL_CONNECT_BOOLEAN};
+    case SL_TYPE_INT64:
+    case SL_TYPE_ENUM:
+        return (sl_connect_schema){.type = SL_CONNECT_INT64};
+    case SL_TYPE_FLOAT32:
+        return (sl_connect_schema){.type = SL_CONNECT_FLOAT};
+    case SL_TYPE_FLOAT64:
+        return (sl_connect_schema){.type = SL_CONNECT_DOUBLE};
+    case SL_TYPE_BYTES:
+    case SL_TYPE_PROTO:
+        return (sl_connect_schema){.type = SL_CONNECT_BYTES};
+    case SL_TYPE_UUID:
+        return (sl_connect_schema){
+            .type = SL_CONNECT_STRING, .name = "io.debezium.data.Uuid", .version = 1};
+    default:
+        return (sl_connect_schema){.type = SL_CONNECT_STRING};
+    }
+}
+
+/* Debezium passes Spanner's text on unread, so these take the place of a type that does so too. */
+static sl_type_code stand_in(sl_type_code code) {
+    switch (code) {
+    case SL_TYPE_DATE:
+    case SL_TYPE_TIMESTAMP:
+        return SL_TYPE_STRING;
+    case SL_TYPE_NUMERIC:
+        return SL_TYPE_PG_NUMERIC;
+    case SL_TYPE_STRUCT:
+        return SL_TYPE_UNKNOWN;
+    default:
+        return code;
+    }
+}
+
+static void plan_column(column_plan *plan, const sl_column *column) {
+    sl_java_add_string(&plan->quoted_name, column->name);
+    plan->written_as =
+        (sl_column_type){.code = stand_in(column->type.code), .is_array = column->type.is_array};
+    plan->schema = scalar_schema(column->type.code);
+    if (column->type.is_array) {
+        plan->item_schema = plan->schema;
+        plan->item_schema.is_optional = true;
+        plan->schema = (sl_connect_schema){.type = SL_CONNECT_ARRAY, .members = &plan->item_schema};
+    }
+    plan->schema.field = column->name.data;
+    plan->schema.is_optional = !column->is_key || !column->is_not_null;
+}
+
+/* Debezium takes a key's members from a HashMap of all the watched columns. Those that a sink
+ * excludes count too, so that leaving one out moves no key. The map's order changes as it grows,
+ * which would move a row to another partition, so a table keeps the size that it first had. */
+static void plan_key(sl_layout *layout, sl_columns watched) {
+    const sl_encoder_setup *setup = layout->setup;
+    sl_columns written = layout->columns;
+    SL_AUTO_FREE sl_bytes *names = sl_alloc(watched.count * sizeof *names);
+    SL_AUTO_FREE size_t *order = sl_alloc(watched.count * sizeof *order);
+    for (size_t i = 0; i < watched.count; i++)
+        names[i] = watched.items[i].name;
+    uint32_t buckets = sl_java_map_buckets(names, watched.count);
+    if (setup->pin_key_order != NULL)
+        buckets = setup->pin_key_order(setup->context, layout->table, buckets);
+    sl_java_map_order(names, watched.count, buckets, order);
+    for (size_t i = 0; i < watched.count; i++)
+        if (watched.items[order[i]].is_key)
+            *SL_PUSH(&layout->plan->key_places) =
+                (size_t)(sl_columns_find(written, names[order[i]]) - written.items);
+}
+
+static void plan_head(sl_buffer *head, const sl_layout *layout,
+                      void (*add_schema)(sl_buffer *, const sl_layout *, schema_speller *)) {
+    sl_buffer_add(head, SL_LITERAL("{\"schema\":"));
+    add_schema(head, layout, sl_connect_add_json);
+    sl_buffer_add(head, SL_LITERAL(",\"payload\":"));
+}
+
+static void plan_added_fields(sl_format_plan *plan, sl_strings items) {
+    for (size_t i = 0; i < items.count; i++) {
+        sl_metadata_field field;
+        bool is_valid = sl_metadata_field_parse(items.items[i], &field);
+        SL_ASSERT(is_valid);
+        added_field *added = SL_PUSH(&plan->added);
+        *added = (added_field){.name = sl_bytes_dup(field.name), .member = field.member};
+        sl_java_add_string(&added->quoted_name, field.name);
+    }
+}
+
+/* Frees the list. The first `column_count` fields are known to differ. */
+static sl_status check_distinct(schema_list list, size_t column_count, const char *setting,
+                                const sl_layout *layout, sl_error *err) {
+    SL_AUTO(schema_list_free) schema_list fields = list;
+    for (size_t i = column_count; i < fields.count; i++)
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (strcmp(fields.items[earlier].field, fields.items[i].field) == 0)
+                return sl_fail(err, SL_FATAL,
+                               "%s: table %s would have two fields named %s; choose another name, "
+                               "or leave the column out with exclude_columns",
+                               setting, layout->table, fields.items[i].field);
+    return SL_OK;
+}
+
+static sl_status make_plan(sl_layout *layout, sl_columns watched, sl_error *err) {
+    const sl_style *style = layout->setup->style;
+    sl_format_plan *plan = layout->plan = sl_alloc(sizeof *plan);
+    plan->columns = sl_alloc(layout->columns.count * sizeof *plan->columns);
+    for (size_t i = 0; i < layout->columns.count; i++)
+        plan_column(&plan->columns[i], &layout->columns.items[i]);
+    plan_key(layout, watched);
+    plan_added_fields(plan, style->unwrap.fields);
+    SL_TRY(sl_debezium_names_make(&plan->names, &style->logical, layout->setup->log.connector,
+                                  layout->table, err));
+    if (plan->names.key_field != NULL)
+        sl_java_add_string(&plan->quoted_key_field, sl_text(plan->names.key_field));
+    SL_TRY(check_distinct(key_fields(layout), plan->key_places.count, "logical_key_field", layout,
+                          err));
+    if (style->unwrap.is_on)
+        SL_TRY(
+            check_distinct(unwrapped_fields(layout), layout->columns.count, "unwrap", layout, err));
+
+    if (style->encoding == SL_ENCODING_JSON && style->json_schemas) {
+        plan_head(&plan->key_head, layout, add_key_schema);
+        plan_head(&plan->value_head, layout, add_value_schema);
+        if (style->unwrap.deletes == SL_DELETES_NULL)
+            plan_head(&plan->null_head, layout, add_null_schema);
+    }
+    return SL_OK;
+}
+
+static void free_plan(sl_layout *layout) {
+    sl_format_plan *plan = layout->plan;
+    for (size_t i = 0; i < layout->columns.count; i++)
+        sl_buffer_free(&plan->columns[i].quoted_name);
+    free(plan->columns);
+    free(plan->key_places.items);
+    SL_FOR_EACH (added, &plan->added) {
+        free(added->name);
+        sl_buffer_free(&added->quoted_name);
+    }
+    free(plan->added.items);
+    sl_debezium_names_free(&plan->names);
+    sl_buffer_free(&plan->quoted_key_field);
+    sl_buffer_free(&plan->null_head);
+    sl_buffer_free(&plan->key_head);
+    sl_buffer_free(&plan->value_head);
+    free(plan);
+}
+
+/* Data -----------------------------------------------------------------------------------------*/
+
+static void start_payload(sl_writer *writer, const sl_buffer *head) {
+    sl_buffer_add(writer->out, sl_buffer_bytes(head));
+    sl_write_record_start(writer);
+}
+
+static void end_payload(sl_writer *writer, const sl_buffer *head) {
+    sl_write_record_end(writer);
+    if (head->size > 0)
+        sl_write_record_end(writer);
+}
+
+SL_INLINE sl_writer *write_name(sl_writer *writer, const sl_buffer *quoted_name) {
+    return sl_write_field(writer, (sl_bytes){quoted_name->data + 1, quoted_name->size - 2});
+}
+
+static void write_column(sl_datum *datum, const sl_layout *layout, const sl_cell *row,
+                         size_t place) {
+    const column_plan *column = &layout->plan->columns[place];
+    const sl_cell *cell = &row[place];
+    sl_value_writer *values = &datum->values;
+    write_name(&values->writer, &column->quoted_name);
+    bool fits = column->schema.is_optional
+                    ? sl_value_write(values, &column->written_as, cell)
+                    : cell->kind != SL_JSON_NULL &&
+                          sl_value_write_present(values, &column->written_as, cell);
+    if (SL_UNLIKELY(!fits))
+        datum->misfit = &layout->columns.items[place];
+}
+
+static void write_key(sl_datum *datum, const sl_change *change) {
+    const sl_format_plan *plan = change->layout->plan;
+    const sl_cell *row = change->after != NULL ? change->after : change->before;
+    start_payload(&datum->values.writer, &plan->key_head);
+    SL_FOR_EACH (place, &plan->key_places)
+        write_column(datum, change->layout, row, *place);
+    if (plan->names.key_field != NULL)
+        sl_write_string(write_name(&datum->values.writer, &plan->quoted_key_field),
+                        sl_text(plan->names.key_value));
+    end_payload(&datum->values.writer, &plan->key_head);
+}
+
+static void write_columns(sl_datum *datum, const sl_layout *layout, const sl_cell *row) {
+    for (size_t place = 0; place < layout->columns.count; place++)
+        write_column(datum, layout, row, place);
+}
+
+static void write_row(sl_datum *datum, const sl_layout *layout, const sl_cell *row) {
+    sl_write_record_start(&datum->values.writer);
+    write_columns(datum, layout, row);
+    sl_write_record_end(&datum->values.writer);
+}
+
+static void write_envelope(sl_datum *datum, const sl_change *change) {
+    sl_writer *writer = &datum->values.writer;
+    const sl_layout *layout = change->layout;
+    start_payload(writer, &layout->plan->value_head);
+    if (sl_write_optional(SL_FIELD(writer, "before"), change->before != NULL))
+        write_row(datum, layout, change->before);
+    if (sl_write_optional(SL_FIELD(writer, "after"), change->after != NULL))
+        write_row(datum, layout, change->after);
+    sl_metadata_write(&datum->values, change);
+    end_payload(writer, &layout->plan->value_head);
+}
+
+static void write_unwrapped(sl_datum *datum, const sl_change *change) {
+    sl_writer *writer = &datum->values.writer;
+    const sl_layout *layout = change->layout;
+    bool is_delete = change->after == NULL;
+    start_payload(writer, &layout->plan->value_head);
+    write_columns(datum, layout, is_delete ? change->before : change->after);
+    if (unwrap_of(layout)->deletes == SL_DELETES_REWRITE)
+        sl_write_optional_string(SL_FIELD(writer, DELETED_FIELD), true,
+                                 is_delete ? SL_LITERAL("true") : SL_LITERAL("false"));
+    SL_FOR_EACH (added, &layout->plan->added) {
+        write_name(writer, &added->quoted_name);
+        sl_metadata_write_member(&datum->values, change, added->member);
+    }
+    end_payload(writer, &layout->plan->value_head);
+}
+
+static void write_null(sl_writer *writer, const sl_buffer *head) {
+    sl_buffer_add(writer->out, sl_buffer_bytes(head));
+    sl_write_optional(writer, false);
+    if (head->size > 0)
+        sl_write_record_end(writer);
+}
+
+static void write_value(sl_datum *datum, const sl_change *change) {
+    const sl_unwrap_style *unwrap = unwrap_of(change->layout);
+    if (!unwrap->is_on)
+        write_envelope(datum, change);
+    else if (change->after != NULL || unwrap->deletes == SL_DELETES_REWRITE)
+        write_unwrapped(datum, change);
+    else if (unwrap->deletes == SL_DELETES_NULL)
+        write_null(&datum->values.writer, &change->layout->plan->null_head);
+}
+
+const sl_format_ops sl_debezium_format = {
+    .describe = describe_value,
+    .write = write_value,
+    .describe_key = describe_key,
+    .write_key = write_key,
+    .make_plan = make_plan,
+    .free_plan = free_plan,
+    .spells_like_java = true,
+};

@@ -1,0 +1,12 @@
+/* The `source` member of Debezium's envelope: where a change comes from. Thread: any. */
+#pragma once
+
+#include "encode/debezium/connect_schema.h"
+#include "encode/format.h"
+
+extern const sl_connect_schema sl_debezium_source_schema;
+
+void sl_debezium_write_source(sl_value_writer *values, const sl_change *change);
+/* One member alone, by its place in the schema, as ["null", T] whether it is optional or not. */
+void sl_debezium_write_source_member(sl_value_writer *values, const sl_change *change,
+                                     size_t index);

@@ -1,0 +1,77 @@
+#include "encode/schema_cache.h"
+
+#include <stdatomic.h>
+
+#include "base/map.h"
+#include "base/os/thread.h"
+#include "encode/schema.h"
+
+typedef struct entry {
+    sl_schema schema;
+    char *text; /* As it was added. */
+} entry;
+
+struct sl_schema_set {
+    atomic_size_t count;
+
+    sl_monitor monitor; /* Guards the rest. */
+    SL_VECTOR(entry *) entries;
+    sl_map by_text;
+    size_t bytes;
+    sl_string_list news;
+};
+
+sl_schema_set *sl_schema_set_new(void) {
+    sl_schema_set *set = sl_alloc(sizeof *set);
+    sl_monitor_init(&set->monitor);
+    return set;
+}
+
+void sl_schema_set_free(sl_schema_set **pointer) {
+    sl_schema_set *set = *pointer;
+    SL_FOR_EACH (each, &set->entries) {
+        sl_schema_free(&(*each)->schema);
+        free((*each)->text);
+        free(*each);
+    }
+    free(set->entries.items);
+    sl_map_free(&set->by_text);
+    sl_string_list_free(&set->news);
+    sl_monitor_destroy(&set->monitor);
+    free(set);
+}
+
+sl_status sl_schema_set_add(sl_schema_set *set, sl_bytes json, const sl_schema **schema,
+                            sl_error *err) {
+    SL_LOCKED(&set->monitor);
+    entry *found = sl_map_get(&set->by_text, json);
+    if (found == NULL) {
+        if (set->bytes + json.size > SL_SCHEMA_SET_MAX_BYTES)
+            return sl_fail(err, SL_RETRY, "the schemas of one run have passed %d MiB",
+                           SL_SCHEMA_SET_MAX_BYTES >> 20);
+        sl_schema parsed;
+        SL_TRY(sl_schema_parse(json, &parsed, err));
+        found = *SL_PUSH(&set->entries) = sl_alloc(sizeof *found);
+        *found = (entry){parsed, sl_bytes_dup(json)};
+        sl_map_add(&set->by_text, (sl_bytes){found->text, json.size}, found);
+        set->bytes += json.size;
+        atomic_store(&set->count, set->entries.count);
+    }
+    *schema = &found->schema;
+    return SL_OK;
+}
+
+const sl_schema *sl_schema_set_at(sl_schema_set *set, size_t index) {
+    if (index >= atomic_load(&set->count))
+        return NULL;
+    SL_LOCKED(&set->monitor);
+    return &set->entries.items[index]->schema;
+}
+
+bool sl_schema_set_is_news(sl_schema_set *set, const char *text) {
+    SL_LOCKED(&set->monitor);
+    if (sl_string_list_has(&set->news, text))
+        return false;
+    sl_string_list_add(&set->news, sl_text(text));
+    return true;
+}

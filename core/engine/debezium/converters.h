@@ -1,9 +1,0 @@
-/* Connect's key and value converters, as a sink's encoding and registry. Thread: one user. */
-#pragma once
-
-#include "engine/debezium/translator.h"
-
-/* Sets the translator's `converter`. */
-void sl_translate_converters(sl_translator *self);
-/* After that: a schema.name.adjustment.mode, which is refused where it would make a difference. */
-void sl_translate_name_adjustment(sl_translator *self, const char *property);

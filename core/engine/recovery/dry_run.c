@@ -1,0 +1,96 @@
+#include "engine/recovery/dry_run.h"
+
+#include "base/text/quantity.h"
+#include "engine/recovery/startup.h"
+
+typedef struct checker {
+    sl_startup startup;
+    sl_check_reporter *report;
+    void *context;
+    sl_error err;
+    bool all_passed;
+} checker;
+
+static bool passed(checker *self, sl_status status) {
+    if (status != SL_OK) {
+        self->report(self->context, status, self->err.message);
+        self->all_passed = false;
+    }
+    return status == SL_OK;
+}
+
+/* Frees the text. */
+static void report_success(checker *self, char *text) {
+    self->report(self->context, SL_OK, text);
+    free(text);
+}
+
+static void check_sink(checker *self, sl_sink_handle *sink) {
+    const sl_sink_config *config = sink->config;
+    if (passed(self, sl_sink_check(sink, &self->err)))
+        report_success(self,
+                       sl_format("sink \"%s\": %s, %s once%s", config->name, config->type,
+                                 config->delivery == SL_AT_LEAST_ONCE ? "at least" : "exactly",
+                                 config->plugin->table.check == NULL
+                                     ? " (the plugin has no check of its own)"
+                                     : ""));
+}
+
+static void check_position(checker *self) {
+    sl_startup *startup = &self->startup;
+    const sl_source_type *type = startup->config->source_type;
+    if (!passed(self, sl_startup_choose(startup, &self->err)))
+        return;
+
+    sl_standing standing = startup->standing;
+    if (!passed(self, type->check_position(startup->source, standing, &self->err)))
+        return;
+    int64_t left_ms = sl_startup_retention_left_ms(startup, standing);
+    sl_duration_text left = sl_duration_format(left_ms == SL_NEVER ? 0 : left_ms);
+    if (left_ms == SL_NEVER)
+        report_success(self, sl_strdup(startup->is_first ? "would make its first pass"
+                                                         : "would go on from its stored position"));
+    else if (standing.floor < standing.start)
+        report_success(self,
+                       sl_format("would %s the snapshot at %s, which can be read for another %s",
+                                 startup->is_first ? "take" : "go on with",
+                                 sl_time_format(standing.start - 1).text, left.text));
+    else
+        report_success(self, sl_format("%s %s, which is retained for another %s",
+                                       startup->is_first ? "would start at" : "would go on from",
+                                       sl_time_format(standing.floor).text, left.text));
+}
+
+static void check_all(checker *self) {
+    sl_startup *startup = &self->startup;
+    if (!passed(self, sl_startup_load(startup, 1, &self->err)))
+        return;
+    if (passed(self, sl_startup_open_source(startup, &self->err)))
+        report_success(self, startup->config->source_type->describe(startup->source));
+    bool is_reviewed =
+        startup->source != NULL && passed(self, sl_startup_review_source(startup, &self->err));
+    for (size_t i = 0; i < startup->config->sinks.count; i++) {
+        check_sink(self, &startup->sinks[i]);
+        /* Only a plugin's check can give its checkpoint without being opened. */
+        if (startup->config->sinks.items[i].plugin->table.check == NULL)
+            startup->histories.items[i].transactional = false;
+    }
+    if (passed(self, sl_startup_read_restored(startup, &self->err)) && is_reviewed)
+        passed(self, sl_startup_review_tables(startup, &self->err));
+    if (self->all_passed)
+        check_position(self);
+}
+
+bool sl_check_connector(const sl_connector_config *config, sl_store *store,
+                        sl_check_reporter *report, void *context) {
+    sl_signals signals;
+    sl_signals_init(&signals);
+    checker self = {.startup = {.config = config, .store = store, .signals = &signals},
+                    .report = report,
+                    .context = context,
+                    .all_passed = true};
+    check_all(&self);
+    sl_startup_free(&self.startup);
+    sl_signals_destroy(&signals);
+    return self.all_passed;
+}

@@ -1,0 +1,152 @@
+#include "engine/recovery/offsets.h"
+
+#include "base/os/clock.h"
+#include "base/text/time_input.h"
+#include "checkpoint/codec.h"
+#include "checkpoint/scheduler.h"
+#include "checkpoint/task_merge.h"
+#include "engine/recovery/startup.h"
+
+/* As a start would, going by the store's copies alone. */
+static sl_status choose(const sl_connector_config *config, sl_store *store, bool checks_source,
+                        sl_gathering *all, sl_error *err) {
+    for (uint32_t task = 0, count = 1; task < count; task++) {
+        sl_connector_config of_task = sl_connector_config_for(config, task);
+        SL_AUTO(sl_startup_free) sl_startup startup = {.config = &of_task, .store = store};
+        SL_TRY(sl_startup_read_store(&startup, err));
+        count = startup.saved.task_count;
+        SL_FOR_EACH (history, &startup.histories)
+            history->transactional = false;
+        SL_TRY(sl_gathering_add(all, &startup.histories, err));
+    }
+    if (checks_source)
+        SL_TRY(sl_resume_check_source(&all->sums, config->source_identity,
+                                      config->source_type->identity_settings, err));
+    return sl_resume_choose(&all->sums, config->source_identity, err);
+}
+
+static bool has_position(const sl_gathering *all) {
+    const sl_checkpoint *chosen = all->sums.items[0].chosen;
+    return chosen != NULL && !chosen->header.is_reset;
+}
+
+sl_status sl_offsets_read(const sl_connector_config *config, sl_store *store,
+                          sl_checkpoint **position, sl_error *err) {
+    SL_AUTO(sl_gathering_free) sl_gathering all = {0};
+    *position = NULL;
+    SL_TRY(choose(config, store, false, &all, err));
+    if (!has_position(&all))
+        return SL_OK;
+    const sl_checkpoint *chosen[SL_MAX_SINKS] = {all.sums.items[0].chosen};
+    for (size_t i = 1; i < config->sinks.count; i++)
+        chosen[i] = all.sums.items[i].chosen;
+    *position = sl_lineage_meet(chosen, config->sinks.count);
+    (*position)->header.retention_ms = chosen[0]->header.retention_ms;
+    (*position)->header.start = chosen[0]->header.start;
+    return SL_OK;
+}
+
+void sl_offsets_explain(const sl_connector_config *config, sl_store *store,
+                        sl_string_list *sentences) {
+    SL_AUTO(sl_gathering_free) sl_gathering all = {0};
+    sl_error err;
+    if (choose(config, store, true, &all, &err) != SL_OK) {
+        *SL_PUSH(sentences) = sl_format("It would not start: %s.", err.message);
+        return;
+    }
+    if (!has_position(&all)) {
+        *SL_PUSH(sentences) =
+            sl_strdup("No position is stored, so it begins where its source's settings say, "
+                      "unless a sink has kept a position under this name.");
+        return;
+    }
+    *SL_PUSH(sentences) = sl_format("It goes on from its stored position, %s, whatever start says.",
+                                    sl_time_format(sl_resume_floor(&all.sums)).text);
+    SL_FOR_EACH (history, &all.sums)
+        if (history->origin == SL_RESUME_COPIED)
+            *SL_PUSH(sentences) = sl_format("Sink \"%s\" starts from the position of sink \"%s\", "
+                                            "%s, and gets no earlier changes.",
+                                            history->name, history->donor,
+                                            sl_time_format(history->chosen->floor).text);
+}
+
+/* Only task 0's. The other tasks' are then of an older generation, and give way when it regroups.
+ */
+static sl_status replace(sl_startup *startup, sl_time time, bool is_reset, sl_error *err) {
+    SL_TRY(sl_resume_check_none_stranded(&startup->histories, err));
+    sl_resume_begin(&startup->histories, startup->config->source_identity,
+                    &(sl_beginning){.start = time, .has_stream = true},
+                    sl_generation_after(sl_resume_latest_generation(&startup->histories)));
+    for (size_t i = 0; i < startup->config->sinks.count; i++) {
+        startup->histories.items[i].chosen->header.is_reset = is_reset;
+        startup->histories.items[i].chosen->header.must_regroup = startup->saved.task_count > 1;
+    }
+    return sl_startup_save(startup, err);
+}
+
+sl_status sl_offsets_reset(const sl_connector_config *config, sl_store *store, sl_error *err) {
+    SL_AUTO(sl_startup_free) sl_startup startup = {.config = config, .store = store};
+    SL_TRY(sl_startup_read_store(&startup, err));
+    SL_TRY(replace(&startup, 0, true, err));
+    sl_log(&(sl_log_scope){.connector = config->name}, SL_LOG_WARN,
+           "its position was reset through the API");
+    return SL_OK;
+}
+
+static sl_status find_time(const sl_startup *startup, const char *text, sl_time *time,
+                           sl_error *err) {
+    const sl_source_type *type = startup->config->source_type;
+    sl_time now = type->now(startup->source);
+    *time = now - now % SL_MICROSECOND;
+    if (sl_time_input_is(text, "earliest"))
+        return type->earliest(startup->source, time, err);
+    if (!sl_time_input_is(text, "now"))
+        SL_TRY(sl_time_input_read(text, "\"now\", \"earliest\", or ", time, err));
+    if (*time > now)
+        return sl_fail(err, SL_FATAL, "%s is in the future, as Spanner's time is %s",
+                       sl_time_format(*time).text, sl_time_format(now).text);
+    if (type->check_position(startup->source, (sl_standing){*time, *time}, err) == SL_FATAL)
+        return sl_fail(err, SL_FATAL,
+                       "the changes from %s on cannot be read, or are no longer retained; choose a "
+                       "later time, or \"earliest\"",
+                       sl_time_format(*time).text);
+    return SL_OK;
+}
+
+static sl_status check_skips_nothing(const sl_connector_config *config, sl_store *store,
+                                     sl_time time, sl_error *err) {
+    SL_AUTO(sl_checkpoint_free) sl_checkpoint *position = NULL;
+    SL_TRY(sl_offsets_read(config, store, &position, err));
+    if (position != NULL && position->floor < position->header.start)
+        return sl_fail(
+            err, SL_FATAL,
+            "that would skip the rest of the snapshot; say so with --skip, or \"skip\": true");
+    if (position != NULL && time > position->floor)
+        return sl_fail(err, SL_FATAL,
+                       "that would skip the changes from %s to %s for good; say so with --skip, or "
+                       "\"skip\": true",
+                       sl_time_format(position->floor).text, sl_time_format(time).text);
+    return SL_OK;
+}
+
+sl_status sl_offsets_rewind(const sl_connector_config *config, sl_store *store, sl_rewind rewind,
+                            sl_time *time, sl_error *err) {
+    if (config->source_type->earliest == NULL)
+        return sl_fail(err, SL_FATAL,
+                       "the position of a %s is no time; reset its offsets, and set where it "
+                       "starts in its settings",
+                       config->source_type->name);
+    SL_AUTO(sl_signals_destroy) sl_signals signals;
+    sl_signals_init(&signals);
+    SL_AUTO(sl_startup_free)
+    sl_startup startup = {.config = config, .store = store, .signals = &signals};
+    SL_TRY(sl_startup_read_store(&startup, err));
+    SL_TRY(sl_startup_open_source(&startup, err));
+    SL_TRY(find_time(&startup, rewind.to, time, err));
+    if (!rewind.may_skip)
+        SL_TRY(check_skips_nothing(config, store, *time, err));
+    SL_TRY(replace(&startup, *time, false, err));
+    sl_log(&(sl_log_scope){.connector = config->name}, SL_LOG_WARN,
+           "its position was moved to %s through the API", sl_time_format(*time).text);
+    return SL_OK;
+}

@@ -1,0 +1,56 @@
+#include "engine/recovery/peer_checkpoints.h"
+
+#include "base/os/clock.h"
+#include "checkpoint/join.h"
+#include "checkpoint/scheduler.h"
+#include "engine/recovery/task_assignment.h"
+
+enum { REST_PER_WORK = 19 };
+
+/* False if it should be read again. */
+static bool read_peer(sl_peers *peers, uint32_t task, sl_checkpoint **news) {
+    sl_connector_config config = sl_connector_config_for(peers->config, task);
+    SL_AUTO(sl_startup_free) sl_startup peer = {.config = &config, .store = peers->store};
+    sl_error err;
+    sl_status status = sl_startup_read_store(&peer, &err);
+    peers->have_moved_on |= sl_layout_latest_deal(&peer) > peers->deal;
+    if (status != SL_OK || sl_layout_deal(&peer) != peers->deal)
+        return status != SL_RETRY;
+    const sl_checkpoint *stored[SL_MAX_SINKS] = {peer.histories.items[0].stored};
+    for (size_t i = 0; i < config.sinks.count; i++) {
+        stored[i] = peer.histories.items[i].stored;
+        /* The peer has a newer mask_key, so this task is about to be restarted with it. */
+        if (stored[i]->locked_by != 0)
+            return true;
+    }
+    sl_table_guard_merge(peers->guard, &stored[0]->tables);
+    SL_AUTO(sl_checkpoint_free)
+    sl_checkpoint *in_every_sink = sl_lineage_meet(stored, config.sinks.count);
+    if (*news == NULL)
+        *news = sl_checkpoint_copy(in_every_sink);
+    else
+        sl_checkpoint_join(*news, in_every_sink);
+    return true;
+}
+
+sl_checkpoint *sl_peers_news(sl_peers *peers) {
+    const sl_connector_config *config = peers->config;
+    int64_t began_ms = sl_clock_ms();
+    if (began_ms < peers->next_ms)
+        return NULL;
+    if (peers->revisions == NULL)
+        peers->revisions = sl_alloc(config->task_count * sizeof *peers->revisions);
+    sl_checkpoint *news = NULL;
+    for (uint32_t task = 0; task < config->task_count; task++) {
+        uint64_t revision =
+            task != config->task ? sl_store_revision(peers->store, config->name, task) : 0;
+        if (revision != 0 && revision != peers->revisions[task] && read_peer(peers, task, &news))
+            peers->revisions[task] = revision;
+    }
+    peers->next_ms = sl_clock_ms() + REST_PER_WORK * (sl_clock_ms() - began_ms);
+    return news;
+}
+
+void sl_peers_free(sl_peers *peers) {
+    free(peers->revisions);
+}

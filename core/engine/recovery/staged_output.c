@@ -1,0 +1,58 @@
+#include "engine/recovery/staged_output.h"
+
+#include "checkpoint/codec.h"
+
+static bool has_leftovers(const sl_startup *startup, size_t index) {
+    const sl_checkpoint *stored = startup->histories.items[index].stored;
+    return stored != NULL && stored->header.has_staged_output && startup->notes[index].size > 0 &&
+           startup->config->sinks.items[index].delivery == SL_STAGED;
+}
+
+bool sl_leftovers_exist(const sl_connector_config *config, sl_store *store) {
+    SL_AUTO(sl_startup_free) sl_startup startup = {.config = config, .store = store};
+    sl_error ignored;
+    bool is_read = sl_startup_read_store(&startup, &ignored) == SL_OK;
+    for (size_t i = 0; is_read && i < config->sinks.count; i++)
+        if (has_leftovers(&startup, i))
+            return true;
+    return false;
+}
+
+sl_status sl_leftovers_finish_sink(sl_startup *startup, size_t index, sl_error *err) {
+    if (!has_leftovers(startup, index))
+        return SL_OK;
+    sl_sink_handle *sink = &startup->sinks[index];
+    SL_AUTO(sl_entries_free) sl_entries entries = {0};
+    sl_store_update update = {
+        .task = startup->config->task, .sink = sink->config->name, .entries = &entries};
+    SL_TRY(sl_sink_open(sink, err));
+    SL_TRY(sl_sink_flush(sink, &entries, 0, true, &update.note, err));
+    /* The plugin's own lasts only until the next call. */
+    sl_buffer_add(&sink->closing_note, update.note);
+    startup->notes[index] = update.note = sl_buffer_bytes(&sink->closing_note);
+    SL_TRY(sl_store_commit(startup->store, startup->config->name, &update, 1, err));
+    SL_TRY(sl_sink_publish(sink, err));
+
+    sl_checkpoint *stored = startup->histories.items[index].stored;
+    stored->header.has_staged_output = false;
+    sl_checkpoint_encode_header(stored, &entries);
+    return sl_store_commit(startup->store, startup->config->name, &update, 1, err);
+}
+
+sl_status sl_leftovers_finish(const sl_connector_config *config, sl_store *store,
+                              sl_signals *signals, sl_error *err) {
+    SL_AUTO(sl_store_release) sl_store *claimed = NULL;
+    sl_claim claim = {.connector = config->name,
+                      .task = config->task,
+                      .assigned_of = config->task_count,
+                      .interrupted = &signals->stopping};
+    SL_TRY(sl_store_claim(store, &claim, &claimed, err));
+    SL_TRY(sl_store_raise_epoch(claimed, config->name, config->task, 0, err));
+    SL_AUTO(sl_startup_free)
+    sl_startup startup = {.config = config, .store = claimed, .signals = signals};
+    SL_TRY(sl_startup_read_store(&startup, err));
+    sl_startup_make_sinks(&startup, 0);
+    for (size_t i = 0; i < config->sinks.count; i++)
+        SL_TRY(sl_leftovers_finish_sink(&startup, i, err));
+    return SL_OK;
+}

@@ -1,0 +1,293 @@
+#include "engine/recovery/startup.h"
+
+#include "checkpoint/codec.h"
+#include "engine/recovery/schema_check.h"
+#include "engine/recovery/sealing.h"
+#include "engine/tables/sink_names.h"
+
+static sl_sink_history *history_of(sl_histories *histories, const char *name) {
+    sl_sink_history *known = sl_resume_find(histories, name);
+    if (known != NULL)
+        return known;
+    sl_sink_history *added = SL_PUSH(histories);
+    *added = (sl_sink_history){.name = name};
+    return added;
+}
+
+/* A note means something only to the plugin that wrote it. */
+static sl_bytes note_for(const sl_startup *startup, const sl_sink_history *history) {
+    if (history->stored != NULL && strcmp(history->stored->header.sink_type, history->type) == 0)
+        SL_FOR_EACH (saved, &startup->saved.sinks)
+            if (strcmp(saved->name, history->name) == 0)
+                return sl_buffer_bytes(&saved->note);
+    return (sl_bytes){0};
+}
+
+static sl_status check_source(const sl_startup *startup, sl_error *err) {
+    const sl_connector_config *config = startup->config;
+    return sl_resume_check_source(&startup->histories, config->source_identity,
+                                  config->source_type->identity_settings, err);
+}
+
+/* *checkpoint is NULL if there are no entries. */
+static sl_status decode(sl_startup *startup, const sl_entries *entries, sl_checkpoint **checkpoint,
+                        sl_error *err) {
+    SL_TRY(sl_checkpoint_decode(entries, checkpoint, err));
+    if (*checkpoint != NULL &&
+        strcmp((*checkpoint)->header.source, startup->config->source_identity) == 0)
+        sl_known_tables_merge(&startup->known, &(*checkpoint)->tables);
+    return sl_sealing_unlock(*checkpoint, startup->config, err);
+}
+
+sl_status sl_startup_read_store(sl_startup *startup, sl_error *err) {
+    const sl_connector_config *config = startup->config;
+    SL_TRY(sl_store_load(startup->store, config->name, config->task, &startup->saved, err));
+    if (config->live_tables != NULL)
+        sl_known_tables_merge(&startup->known, config->live_tables);
+    SL_FOR_EACH (sink, &config->sinks)
+        *SL_PUSH(&startup->histories) =
+            (sl_sink_history){.name = sink->name,
+                              .type = sink->type,
+                              .transactional = sink->delivery == SL_TRANSACTIONAL};
+    SL_FOR_EACH (saved, &startup->saved.sinks) {
+        sl_checkpoint **stored = &history_of(&startup->histories, saved->name)->stored;
+        if (decode(startup, &saved->entries, stored, err) != SL_OK ||
+            (*stored == NULL && sl_fail(err, SL_FATAL,
+                                        "the checkpoint is gone; restore state_dir "
+                                        "from a backup") != SL_OK))
+            return sl_wrap(err, "the stored state of sink \"%s\"", saved->name);
+        sl_entries_free(&saved->entries);
+    }
+    /* Now, since choosing a checkpoint takes `stored` away. */
+    for (size_t i = 0; i < config->sinks.count; i++)
+        startup->notes[i] = note_for(startup, &startup->histories.items[i]);
+    return SL_OK;
+}
+
+void sl_startup_make_sinks(sl_startup *startup, uint64_t epoch_step) {
+    const sl_connector_config *config = startup->config;
+    startup->sinks = sl_alloc(config->sinks.count * sizeof *startup->sinks);
+    for (size_t i = 0; i < config->sinks.count; i++) {
+        sl_sink_init(&startup->sinks[i], config, &config->sinks.items[i], startup->signals,
+                     startup->saved.epoch + epoch_step, startup->notes[i]);
+        startup->sinks[i].context.meters = startup->meters;
+    }
+}
+
+sl_status sl_startup_load(sl_startup *startup, uint64_t epoch_step, sl_error *err) {
+    SL_TRY(sl_startup_read_store(startup, err));
+    SL_TRY(check_source(startup, err));
+    sl_startup_make_sinks(startup, epoch_step);
+    return SL_OK;
+}
+
+static void wake(void *startup) {
+    sl_signals_nudge(((sl_startup *)startup)->signals);
+}
+
+static bool takes_table(void *context, const char *name) {
+    const sl_startup *startup = context;
+    sl_table_info table = {.name = (char *)name};
+    SL_FOR_EACH (listed, &startup->tables)
+        if (strcmp(listed->name, name) == 0)
+            table = *listed;
+    SL_FOR_EACH (sink, &startup->config->sinks)
+        if (sl_sink_gets_table(sink, &table) && sink->operations & 1u << SL_INSERT)
+            return true;
+    return false;
+}
+
+sl_status sl_startup_open_source(sl_startup *startup, sl_error *err) {
+    const sl_connector_config *config = startup->config;
+    startup->mirror = sl_review_find_mirror(config);
+    sl_source_setup setup = {.config = config->source_config,
+                             .mirror = startup->mirror,
+                             .log = sl_connector_log_scope(config),
+                             .interrupted = &startup->signals->stopping,
+                             .wake = wake,
+                             .context = startup,
+                             .takes_table = takes_table};
+    SL_FOR_EACH (sink, &config->sinks)
+        setup.needs |= sl_style_needs(&sink->style);
+    return config->source_type->open(&setup, &startup->source, err);
+}
+
+sl_status sl_startup_read_restored(sl_startup *startup, sl_error *err) {
+    const sl_connector_config *config = startup->config;
+    for (size_t i = 0; i < config->sinks.count; i++) {
+        sl_sink_history *history = &startup->histories.items[i];
+        if (history->transactional &&
+            decode(startup, &startup->sinks[i].context.restored, &history->restored, err) != SL_OK)
+            return sl_wrap(err, "what sink \"%s\" has committed", history->name);
+    }
+    return SL_OK;
+}
+
+void sl_startup_log_copy(const sl_startup *startup, const sl_sink_history *history) {
+    sl_log(&(sl_log_scope){.connector = startup->config->name, .sink = history->name}, SL_LOG_INFO,
+           "starts from the position of sink \"%s\", %s, and gets no earlier changes",
+           history->donor, sl_time_format(history->chosen->floor).text);
+}
+
+uint64_t sl_generation_after(uint64_t generation) {
+    return SL_MAX(generation + 1, (uint64_t)(sl_clock_wall() / SL_MICROSECOND));
+}
+
+static sl_status check_letters_kept(const sl_sink_config *sink, const sl_sink_history *history,
+                                    sl_error *err) {
+    if (history->stored != NULL || history->restored == NULL ||
+        history->restored->header.letters_since == 0 || sink->dead_letter_path != NULL)
+        return SL_OK;
+    return sl_fail(err, SL_FATAL,
+                   "sink \"%s\" kept dead letters in a state_dir that is gone, for changes from %s "
+                   "on. Restore state_dir. Or set dead_letter_path to go on without them, and send "
+                   "those changes again with `spanline replay`",
+                   sink->name, sl_time_format(history->restored->header.letters_since).text);
+}
+
+sl_status sl_startup_choose(sl_startup *startup, sl_error *err) {
+    const sl_connector_config *config = startup->config;
+    for (size_t i = 0; i < config->sinks.count; i++)
+        SL_TRY(check_letters_kept(&config->sinks.items[i], &startup->histories.items[i], err));
+    SL_TRY(check_source(startup, err));
+    SL_TRY(sl_resume_choose(&startup->histories, config->source_identity, err));
+    const sl_checkpoint *chosen = startup->histories.items[0].chosen;
+    startup->is_first = chosen == NULL || chosen->header.is_reset;
+    if (startup->is_first) {
+        sl_beginning beginning = {0};
+        sl_status status = config->source_type->first_position(startup->source, &beginning, err);
+        if (status == SL_OK)
+            sl_resume_begin(&startup->histories, config->source_identity, &beginning,
+                            chosen != NULL ? chosen->header.generation + 1 : 1);
+        sl_children_free(&beginning.scans);
+        SL_TRY(status);
+    }
+    for (size_t i = 0; i < config->sinks.count; i++)
+        SL_TRY(sl_sealing_check_unlocked(startup->histories.items[i].chosen, err));
+    startup->standing = (sl_standing){sl_resume_floor(&startup->histories),
+                                      startup->histories.items[0].chosen->header.start};
+    return SL_OK;
+}
+
+/* A format that has keys pins their order when it is reviewed, and all tasks then share that. */
+static bool needs_review(const sl_sink_config *sink) {
+    return sl_sink_has_names(sink) || sl_format_has_keys(&sink->style);
+}
+
+bool sl_startup_needs_known_tables(const sl_connector_config *config) {
+    SL_FOR_EACH (sink, &config->sinks)
+        if (needs_review(sink))
+            return true;
+    return false;
+}
+
+static sl_status list_tables(sl_startup *startup, sl_error *err) {
+    const sl_connector_config *config = startup->config;
+    sl_time now = config->source_type->now(startup->source);
+    sl_status status = config->source_type->list_tables(startup->source, &startup->tables, err);
+    if (status == SL_OK)
+        startup->listed_at = now;
+    if (status != SL_FATAL || sl_startup_needs_known_tables(config))
+        return status;
+    sl_table_list_free(&startup->tables);
+    sl_log(&(sl_log_scope){.connector = config->name}, SL_LOG_WARN,
+           "the tables could not be listed, so new ones are not logged: %s", err->message);
+    return SL_OK;
+}
+
+static void tell_tables(sl_sink_handle *sink, const sl_table_list *tables) {
+    const char **taken = sl_alloc(tables->count * sizeof *taken);
+    sink->setup.tables = (sl_strings){taken, 0};
+    SL_FOR_EACH (table, tables)
+        if (sl_sink_gets_table(sink->config, table))
+            taken[sink->setup.tables.count++] = table->name;
+}
+
+sl_status sl_startup_review_source(sl_startup *startup, sl_error *err) {
+    const sl_connector_config *config = startup->config;
+    SL_TRY(list_tables(startup, err));
+    for (size_t i = 0; startup->sinks != NULL && i < config->sinks.count; i++)
+        tell_tables(&startup->sinks[i], &startup->tables);
+    SL_FOR_EACH (sink, &config->sinks)
+        SL_TRY(sl_review_source(config, sink, config->source_type->facts(startup->source), err));
+    return SL_OK;
+}
+
+sl_status sl_startup_review_tables(sl_startup *startup, sl_error *err) {
+    const sl_connector_config *config = startup->config;
+    sl_known_tables *known = &startup->known;
+    /* To a connector that remembers no tables, all would be new. */
+    if (startup->listed_at > 0)
+        sl_known_tables_update(known, &startup->tables, startup->listed_at,
+                               known->all.count > 0 ? sl_table_news_logger(config)
+                                                    : (sl_news_listener){0});
+    sl_known_tables_prune(known);
+    SL_FOR_EACH (sink, &config->sinks)
+        SL_TRY(sl_review_names(config, sink, known, err));
+
+    startup->guard = sl_table_guard_new(config, known, startup->listed_at);
+    sl_packer_setup setup = {.config = config,
+                             .source = config->source_type->facts(startup->source),
+                             .guard = startup->guard};
+    SL_FOR_EACH (sink, &config->sinks)
+        if (needs_review(sink))
+            SL_TRY(sl_review_tables(setup, sink, &startup->tables, NULL, NULL, err));
+    return SL_OK;
+}
+
+void sl_startup_encode(const sl_startup *startup, sl_checkpoint *checkpoint, sl_entries *entries) {
+    SL_AUTO(sl_entries_free) sl_entries tables = {0};
+    sl_known_tables_encode(&startup->known, 0, &tables);
+    sl_checkpoint_forget_tables(checkpoint);
+    sl_checkpoint_put_tables(checkpoint, &tables);
+    sl_seal seal = sl_sealing_choose(startup->config, &startup->known);
+    sl_sealing_apply(checkpoint, &seal, startup->config->source_type->has_keys_in_tokens);
+    sl_checkpoint_encode_all(checkpoint, entries);
+}
+
+/* Once any snapshot is done; 0 for no end. */
+static int64_t stream_retention_ms(const sl_startup *startup, sl_time start) {
+    int64_t retention_ms =
+        startup->config->source_type->retention_ms(startup->source, (sl_standing){start, start});
+    return retention_ms == SL_NEVER ? 0 : retention_ms;
+}
+
+sl_status sl_startup_save(sl_startup *startup, sl_error *err) {
+    const sl_connector_config *config = startup->config;
+    SL_AUTO(sl_store_batch_free) sl_store_batch batch = {0};
+    for (size_t i = 0; i < config->sinks.count; i++) {
+        const sl_sink_history *history = &startup->histories.items[i];
+        if (startup->source != NULL)
+            history->chosen->header.retention_ms =
+                stream_retention_ms(startup, history->chosen->header.start);
+        sl_store_update update = {.task = config->task,
+                                  .sink = history->name,
+                                  .replaces_all = true,
+                                  .note = startup->notes[i]};
+        sl_startup_encode(startup, history->chosen, sl_store_batch_add(&batch, update));
+    }
+    return sl_store_commit(startup->store, config->name, batch.items, batch.count, err);
+}
+
+int64_t sl_startup_retention_left_ms(const sl_startup *startup, sl_standing standing) {
+    const sl_source_type *type = startup->config->source_type;
+    int64_t retention_ms = type->retention_ms(startup->source, standing);
+    int64_t age_ms = (type->now(startup->source) - standing.floor) / SL_MILLISECOND;
+    return retention_ms == SL_NEVER ? SL_NEVER : SL_MAX(retention_ms - age_ms, 0);
+}
+
+void sl_startup_free(sl_startup *startup) {
+    for (size_t i = 0; startup->sinks != NULL && i < startup->config->sinks.count; i++) {
+        sl_sink_destroy(&startup->sinks[i]);
+        free((void *)startup->sinks[i].setup.tables.items);
+    }
+    free(startup->sinks);
+    sl_table_list_free(&startup->tables);
+    sl_table_guard_free(startup->guard);
+    sl_known_tables_free(&startup->known);
+    if (startup->source != NULL)
+        startup->config->source_type->close(startup->source);
+    free(startup->mirror);
+    sl_histories_free(&startup->histories);
+    sl_saved_free(&startup->saved);
+}

@@ -1,0 +1,65 @@
+/* The steps that take a connector from its stored state to open sinks with a checkpoint each.
+ * `spanline run` and `spanline check` share them. Thread: the connector's. */
+#pragma once
+
+#include "checkpoint/resume.h"
+#include "engine/sink/sink_handle.h"
+#include "engine/tables/table_guard.h"
+
+/* Start with the first four members, as far as they are needed, which must outlive it. It must not
+ * be moved. */
+typedef struct sl_startup {
+    const sl_connector_config *config;
+    sl_store *store;
+    sl_signals *signals;
+    sl_meters *meters;
+
+    sl_saved saved;
+    sl_bytes notes[SL_MAX_SINKS]; /* Within that. */
+    sl_histories histories;       /* The configured sinks first, in their order. */
+    sl_sink_handle *sinks;        /* Ready to be opened or checked. */
+    sl_source *source;
+    char *mirror;         /* For its setup. */
+    sl_table_list tables; /* The source's, as of `listed_at`. That is 0 if they are not known. */
+    sl_time listed_at;
+    sl_known_tables known; /* From every checkpoint that has been read. */
+    sl_table_guard *guard; /* Of those, once they have been reviewed. */
+    bool is_first;
+    sl_standing standing; /* Of the chosen checkpoints. */
+} sl_startup;
+
+/* Fills `saved` and `histories`. */
+SL_MUST_USE sl_status sl_startup_read_store(sl_startup *startup, sl_error *err);
+/* After that. `epoch_step` is what to add to the stored epoch for them. */
+void sl_startup_make_sinks(sl_startup *startup, uint64_t epoch_step);
+/* Both, and refuses a position in another source before any sink is touched. */
+SL_MUST_USE sl_status sl_startup_load(sl_startup *startup, uint64_t epoch_step, sl_error *err);
+SL_MUST_USE sl_status sl_startup_open_source(sl_startup *startup, sl_error *err);
+/* Holds the sinks' settings against the open source, lists its tables, and tells each sink that has
+ * been made which of them it gets. */
+SL_MUST_USE sl_status sl_startup_review_source(sl_startup *startup, sl_error *err);
+/* After the sinks have been opened or checked: decodes what they have given back. */
+SL_MUST_USE sl_status sl_startup_read_restored(sl_startup *startup, sl_error *err);
+/* Holds the sinks' settings against the listed tables and those that earlier runs have seen. */
+SL_MUST_USE sl_status sl_startup_review_tables(sl_startup *startup, sl_error *err);
+/* Gives each sink its checkpoint. Only if none of them has shown an earlier run is the source asked
+ * for a first position. */
+SL_MUST_USE sl_status sl_startup_choose(sl_startup *startup, sl_error *err);
+void sl_startup_log_copy(const sl_startup *startup, const sl_sink_history *history);
+/* Adds all of a checkpoint's entries, with the known tables and under the seal that they call for.
+ */
+void sl_startup_encode(const sl_startup *startup, sl_checkpoint *checkpoint, sl_entries *entries);
+/* Stores every sink's checkpoint in one commit, so that each lists only sinks that have one. */
+SL_MUST_USE sl_status sl_startup_save(sl_startup *startup, sl_error *err);
+
+/* Whether what the connector sends, or whether it may run, depends on its known tables. */
+bool sl_startup_needs_known_tables(const sl_connector_config *config);
+
+/* Higher than that one. By the clock too, since a sink may keep one that the store has lost. */
+uint64_t sl_generation_after(uint64_t generation);
+
+/* For how much longer the open source keeps the changes there: 0 if they are gone, or SL_NEVER. */
+int64_t sl_startup_retention_left_ms(const sl_startup *startup, sl_standing standing);
+
+/* Closes the sinks and the source. */
+void sl_startup_free(sl_startup *startup);

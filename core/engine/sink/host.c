@@ -1,0 +1,132 @@
+#include "engine/sink/host.h"
+
+#include <stdio.h>
+
+#include "base/options/policy.h"
+
+enum { MAX_KEY_SHOWN_BYTES = 200 };
+
+static size_t batch_count(const sl_batch *batch) {
+    return batch->records->count;
+}
+
+static sl_bytes bytes_at(const sl_parcel *parcel, sl_extent extent) {
+    return (sl_bytes){parcel->bytes.data + extent.offset, extent.size};
+}
+
+/* Between two versions of a struct: what the source lacks is zero. */
+static void copy_sized(void *to, size_t to_size, const void *from, size_t from_size) {
+    memcpy(to, from, SL_MIN(to_size, from_size));
+    if (to_size > from_size)
+        memset((char *)to + from_size, 0, to_size - from_size);
+}
+
+static void batch_record(const sl_batch *batch, size_t index, sl_record *out, size_t out_size) {
+    SL_ASSERT(index < batch->records->count);
+    const sl_parcel *parcel = batch->parcel;
+    const sl_encoded *encoded = &batch->records->items[index];
+    sl_record record = {.table = encoded->table->name,
+                        .table_index = encoded->table->index,
+                        .operation = encoded->operation,
+                        .commit_micros = encoded->commit_time / SL_MICROSECOND,
+                        .id = bytes_at(parcel, encoded->id),
+                        .key = bytes_at(parcel, encoded->key),
+                        .value = encoded->is_tombstone ? (sl_bytes){0}
+                                                       : bytes_at(parcel, encoded->value),
+                        .schema = encoded->schema,
+                        .key_schema = encoded->key_schema};
+    if (encoded->key_schema != NULL)
+        record.format_key = bytes_at(parcel, encoded->format_key);
+    copy_sized(out, out_size, &record, sizeof record);
+}
+
+SL_PRINTF(3, 4)
+static void log_line(sl_context *context, sl_log_level level, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    sl_logv(context != NULL ? &context->log : NULL, level, format, arguments);
+    va_end(arguments);
+}
+
+static sl_status refuse(sl_context *context, const sl_record *theirs, size_t their_size,
+                        const char *reason, sl_error *err) {
+    sl_record record;
+    copy_sized(&record, sizeof record, theirs, their_size);
+    if (context->on_refused != NULL)
+        return context->on_refused(context->owner, &record, reason, err);
+    record.key.size = SL_MIN(record.key.size, MAX_KEY_SHOWN_BYTES);
+    return sl_fail(
+        err, SL_FATAL,
+        "cannot take the change to table %.*s with key %.*s committed at %s: %s. Remove the cause, "
+        "leave the table out with exclude_tables, or set on_error = \"dead-letter\"",
+        SL_SPAN(record.table), SL_SPAN(record.key),
+        sl_time_format(record.commit_micros * SL_MICROSECOND).text, reason);
+}
+
+static void request_flush(sl_context *context) {
+    context->flush_requested = true;
+}
+
+static void restore(sl_context *context, const sl_entry *entry) {
+    sl_entries_put(&context->restored, entry->key, entry->value);
+}
+
+static bool interrupted(sl_context *context) {
+    return sl_signals_closing_for(context->signals, atomic_load(&context->patience_ms));
+}
+
+static sl_token_provider *token_provider;
+
+void sl_host_use_tokens(sl_token_provider *provider) {
+    token_provider = provider;
+}
+
+static bool keep_waiting(void *context) {
+    return context == NULL || !interrupted(context);
+}
+
+sl_gcs_access sl_host_bucket_access(const char *credentials, sl_context *context) {
+    return (sl_gcs_access){.credentials = credentials,
+                           .tokens = token_provider,
+                           .keep_waiting = keep_waiting,
+                           .context = context};
+}
+
+static sl_status google_token(sl_context *context, const char *credentials, const char *rejected,
+                              sl_token *out, size_t out_size, sl_error *err) {
+    sl_token_request request = {.credentials = credentials,
+                                .rejected = rejected,
+                                .keep_waiting = keep_waiting,
+                                .context = context};
+    sl_token token;
+    SL_ASSERT(token_provider != NULL);
+    SL_TRY(token_provider(&request, &token, err));
+    copy_sized(out, out_size, &token, sizeof token);
+    return SL_OK;
+}
+
+static void count(sl_context *context, const char *event, uint64_t amount) {
+    sl_meters_count_event(context->meters, context->log.sink, event, amount);
+}
+
+static void use_topic(sl_context *context, const char *topic) {
+    sl_meters_use_topic(context->meters, topic);
+}
+
+const sl_host sl_host_table = {
+    .size = sizeof(sl_host),
+    .abi_major = SL_SINK_ABI_MAJOR,
+    .batch_count = batch_count,
+    .batch_record = batch_record,
+    .fail = sl_error_set,
+    .log = log_line,
+    .refuse = refuse,
+    .request_flush = request_flush,
+    .restore = restore,
+    .interrupted = interrupted,
+    .google_token = google_token,
+    .permit_path = sl_policy_permit_path,
+    .permit_endpoint = sl_policy_permit_endpoint,
+    .count = count,
+    .use_topic = use_topic,
+};

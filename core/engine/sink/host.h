@@ -1,0 +1,35 @@
+/* The host's side of <spanline/sink.h>: the table that plugins call, and the types behind its
+ * handles. Thread: as that header says. */
+#pragma once
+
+#include "base/token_provider.h"
+#include "engine/status/metrics.h"
+#include "engine/status/task_events.h"
+#include "model/entries.h"
+#include "state/dead_letter_store.h"
+
+extern const sl_host sl_host_table;
+
+struct sl_batch {
+    const sl_parcel *parcel;
+    const sl_encoded_list *records;
+};
+
+/* Where plugins' tokens come from. Thread: before any sink is opened. */
+void sl_host_use_tokens(sl_token_provider *provider);
+
+/* For the host's own use of a bucket. With a context, waits end when its sink is interrupted. */
+sl_gcs_access sl_host_bucket_access(const char *credentials, sl_context *context);
+
+struct sl_context {
+    sl_log_scope log;
+    const sl_signals *signals;
+    sl_meters *meters;           /* May be NULL. */
+    _Atomic int64_t patience_ms; /* How long into closing the sink counts as interrupted. */
+    /* Deals with a record that the sink has refused. NULL stops the connector. */
+    sl_status (*on_refused)(void *owner, const sl_record *record, const char *reason,
+                            sl_error *err);
+    void *owner;
+    bool flush_requested;
+    sl_entries restored;
+};

@@ -1,0 +1,145 @@
+#include "engine/sink/sink_handle.h"
+
+#include <inttypes.h>
+
+#include "base/os/clock.h"
+#include "state/dead_letters.h"
+
+enum { WARNING_INTERVAL_MS = 10000 };
+
+sl_letterbox sl_sink_letterbox(const sl_connector_config *connector, const sl_sink_config *config,
+                               sl_context *context) {
+    const char *state_dir = connector->worker->state_dir;
+    SL_AUTO_FREE char *in_state = sl_format("%s/dead-letters", state_dir != NULL ? state_dir : ".");
+    return sl_letterbox_make(config->dead_letter_path != NULL ? config->dead_letter_path : in_state,
+                             connector->name, config->name,
+                             sl_host_bucket_access(config->dead_letter_credentials, context));
+}
+
+sl_status sl_sink_put_letter(const sl_letterbox *box, const sl_sink_config *config,
+                             const sl_record *record, const char *reason, sl_error *err) {
+    SL_AUTO_FREE char *table = sl_bytes_dup(record->table);
+    return sl_dead_letter_put(box, record, config->style.encoding,
+                              sl_style_hiding_digest(&config->style, table), reason, err);
+}
+
+static sl_status keep_dead_letter(void *owner, const sl_record *record, const char *reason,
+                                  sl_error *err) {
+    sl_sink_handle *handle = owner;
+    if (sl_sink_put_letter(&handle->letterbox, handle->config, record, reason, err) != SL_OK)
+        return sl_wrap(err, "keep a dead letter");
+    handle->dead_letters++;
+    handle->oldest_letter = SL_MIN(handle->oldest_letter, record->commit_micros * SL_MICROSECOND);
+    sl_meters_count_dead_letter(handle->context.meters, handle->config->name, record->table,
+                                record->value.size);
+    int64_t now_ms = sl_clock_ms();
+    bool warn = now_ms >= handle->next_warning_ms;
+    if (warn)
+        handle->next_warning_ms = now_ms + WARNING_INTERVAL_MS;
+    sl_log(&handle->context.log, warn ? SL_LOG_WARN : SL_LOG_DEBUG,
+           "the change to table %.*s committed at %s is now a dead letter, number %" PRIu64
+           " of this run: %s%s",
+           SL_SPAN(record->table), sl_time_format(record->commit_micros * SL_MICROSECOND).text,
+           handle->dead_letters, reason,
+           handle->setup.replay == NULL ? ". `spanline dead-letters list` shows them all" : "");
+    return SL_OK;
+}
+
+void sl_sink_init(sl_sink_handle *handle, const sl_connector_config *connector,
+                  const sl_sink_config *config, const sl_signals *signals, uint64_t epoch,
+                  sl_bytes note) {
+    *handle =
+        (sl_sink_handle){.config = config,
+                         .context = {.log = sl_connector_log_scope(connector), .signals = signals},
+                         .setup = sl_sink_setup(connector, config),
+                         .oldest_letter = SL_TIME_MAX};
+    handle->context.log.sink = config->name;
+    if (config->on_error == SL_ON_ERROR_DEAD_LETTER) {
+        handle->letterbox = sl_sink_letterbox(connector, config, &handle->context);
+        handle->context.on_refused = keep_dead_letter;
+        handle->context.owner = handle;
+    }
+    sl_buffer_add(&handle->opening_note, note);
+    handle->setup.context = &handle->context;
+    handle->setup.epoch = epoch;
+    if (note.size > 0)
+        handle->setup.note = sl_buffer_bytes(&handle->opening_note);
+}
+
+static const sl_sink_plugin *plugin_of(const sl_sink_handle *handle) {
+    return &handle->config->plugin->table;
+}
+
+void sl_sink_destroy(sl_sink_handle *handle) {
+    if (handle->is_open)
+        plugin_of(handle)->close(handle->sink);
+    if (handle->dead_letters > 0)
+        sl_log(&handle->context.log, SL_LOG_WARN,
+               "%" PRIu64 " changes of this run were not delivered, and are dead letters in %s",
+               handle->dead_letters, handle->letterbox.place);
+    sl_entries_free(&handle->context.restored);
+    sl_buffer_free(&handle->opening_note);
+    sl_buffer_free(&handle->closing_note);
+    sl_letterbox_free(&handle->letterbox);
+}
+
+static sl_error *cleared(sl_error *err) {
+    err->message[0] = '\0';
+    return err;
+}
+
+/* The returned status decides, whatever the plugin left in err. */
+static sl_status answer(const sl_sink_handle *handle, const char *call, sl_status status,
+                        sl_error *err) {
+    if (status == SL_OK)
+        return SL_OK;
+    err->message[sizeof err->message - 1] = '\0';
+    if (err->message[0] == '\0')
+        sl_fail(err, status, "the plugin's %s failed and gave no reason", call);
+    err->status = sl_failure(status);
+    return sl_wrap(err, "sink \"%s\"", handle->config->name);
+}
+
+sl_status sl_sink_open(sl_sink_handle *handle, sl_error *err) {
+    sl_status status = plugin_of(handle)->open(&handle->setup, &handle->sink, cleared(err));
+    handle->is_open = status == SL_OK;
+    return answer(handle, "open", status, err);
+}
+
+sl_status sl_sink_check(sl_sink_handle *handle, sl_error *err) {
+    if (handle->letterbox.place != NULL && sl_letterbox_check(&handle->letterbox, err) != SL_OK)
+        return sl_wrap(err, "sink \"%s\": dead_letter_path", handle->config->name);
+    if (plugin_of(handle)->check == NULL)
+        return SL_OK;
+    return answer(handle, "check", plugin_of(handle)->check(&handle->setup, cleared(err)), err);
+}
+
+sl_status sl_sink_write(sl_sink_handle *handle, const sl_batch *batch, sl_error *err) {
+    return answer(handle, "write", plugin_of(handle)->write(handle->sink, batch, cleared(err)),
+                  err);
+}
+
+sl_status sl_sink_flush(sl_sink_handle *handle, const sl_entries *changes, sl_time floor, bool last,
+                        sl_bytes *note, sl_error *err) {
+    sl_delivery delivery = handle->config->delivery;
+    sl_commit commit = {
+        .size = sizeof commit, .last = last, .complete_micros = floor / SL_MICROSECOND};
+    if (delivery == SL_TRANSACTIONAL) {
+        commit.entries = changes->all.items;
+        commit.entry_count = changes->all.count;
+    }
+    handle->context.flush_requested = false;
+    sl_status status = plugin_of(handle)->flush(handle->sink, &commit, cleared(err));
+    *note = delivery == SL_STAGED ? commit.note : (sl_bytes){0};
+    if (status == SL_OK && delivery == SL_STAGED &&
+        (note->size == 0 || note->size > SL_NOTE_MAX_BYTES))
+        status = sl_fail(err, SL_FATAL, "the plugin's note has %zu bytes, not 1 to %u", note->size,
+                         SL_NOTE_MAX_BYTES);
+    return answer(handle, "flush", status, err);
+}
+
+sl_status sl_sink_publish(sl_sink_handle *handle, sl_error *err) {
+    if (handle->config->delivery != SL_STAGED)
+        return SL_OK;
+    return answer(handle, "publish", plugin_of(handle)->publish(handle->sink, cleared(err)), err);
+}

@@ -1,0 +1,184 @@
+#include "engine/status/metrics.h"
+
+#include "base/os/clock.h"
+
+enum { STAMPS_PER_BATCH = 8, MAX_STAMPS = 1 << 16, MAX_NAME_BYTES = 1024 };
+
+const int64_t sl_latency_bounds_ms[SL_LATENCY_BUCKETS] = {
+    10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000, 30000, 60000, 600000, 3600000};
+
+sl_meters *sl_meters_new(void) {
+    sl_meters *meters = sl_alloc(sizeof *meters);
+    sl_monitor_init(&meters->monitor);
+    meters->sampled_ms = sl_clock_ms();
+    return meters;
+}
+
+static void free_counts(sl_counts *counts) {
+    SL_FOR_EACH (count, &counts->all) {
+        free((*count)->name);
+        free(*count);
+    }
+    free(counts->all.items);
+    sl_map_free(&counts->by_name);
+}
+
+void sl_meters_free(sl_meters *meters) {
+    SL_FOR_EACH (sink, &meters->sinks) {
+        free_counts(&(*sink)->tables);
+        free_counts(&(*sink)->events);
+        free((*sink)->name);
+        free(*sink);
+    }
+    free(meters->sinks.items);
+    sl_string_list_free(&meters->topics);
+    sl_monitor_destroy(&meters->monitor);
+    free(meters);
+}
+
+sl_sink_meter *sl_meters_sink(sl_meters *meters, const char *name) {
+    SL_FOR_EACH (sink, &meters->sinks)
+        if (strcmp((*sink)->name, name) == 0)
+            return *sink;
+    sl_sink_meter *added = *SL_PUSH(&meters->sinks) = sl_alloc(sizeof *added);
+    added->name = sl_strdup(name);
+    return added;
+}
+
+static sl_count *count_named(sl_counts *counts, sl_bytes name, size_t limit) {
+    sl_count *count = sl_map_get(&counts->by_name, name);
+    if (count == NULL && (counts->all.count >= limit || name.size > MAX_NAME_BYTES))
+        count = sl_map_get(&counts->by_name, name = SL_LITERAL("(others)"));
+    if (count == NULL) {
+        count = *SL_PUSH(&counts->all) = sl_alloc(sizeof *count);
+        count->name = sl_bytes_dup(name);
+        sl_map_add(&counts->by_name, (sl_bytes){count->name, name.size}, count);
+    }
+    return count;
+}
+
+void sl_meters_add(sl_meters *meters, uint64_t changes_read, uint64_t run_retries,
+                   uint64_t query_retries) {
+    if (meters == NULL)
+        return;
+    SL_LOCKED(&meters->monitor);
+    meters->changes_read += changes_read;
+    meters->run_retries += run_retries;
+    meters->query_retries += query_retries;
+}
+
+void sl_meters_count_dead_letter(sl_meters *meters, const char *sink, sl_bytes table,
+                                 size_t bytes) {
+    if (meters == NULL)
+        return;
+    SL_LOCKED(&meters->monitor);
+    sl_sink_meter *meter = sl_meters_sink(meters, sink);
+    meter->dead_letters++;
+    sl_count *count = count_named(&meter->tables, table, SL_MAX_METERED_NAMES);
+    count->refused_records++;
+    count->refused_bytes += bytes;
+}
+
+void sl_meters_forget_refusals(sl_meters *meters, const char *sink) {
+    if (meters == NULL)
+        return;
+    SL_LOCKED(&meters->monitor);
+    const sl_counts *tables = &sl_meters_sink(meters, sink)->tables;
+    SL_FOR_EACH (count, &tables->all)
+        (*count)->refused_records = (*count)->refused_bytes = 0;
+}
+
+void sl_meters_count_event(sl_meters *meters, const char *sink, const char *event,
+                           uint64_t amount) {
+    if (meters == NULL)
+        return;
+    SL_LOCKED(&meters->monitor);
+    count_named(&sl_meters_sink(meters, sink)->events, sl_text(event), SL_MAX_PLUGIN_EVENTS)
+        ->records += amount;
+}
+
+void sl_meters_use_topic(sl_meters *meters, const char *topic) {
+    if (meters == NULL)
+        return;
+    SL_LOCKED(&meters->monitor);
+    if (meters->topics.count < SL_MAX_METERED_NAMES && !sl_string_list_has(&meters->topics, topic))
+        sl_string_list_add(&meters->topics, sl_text(topic));
+}
+
+void sl_meters_sample(sl_meters *meters) {
+    if (meters == NULL)
+        return;
+    SL_LOCKED(&meters->monitor);
+    int64_t now_ms = sl_clock_ms();
+    double changes = (double)(meters->changes_read - meters->sampled_changes);
+    meters->rates[meters->sample_count++ % SL_RATE_SAMPLES] =
+        changes * 1000 / (double)SL_MAX(now_ms - meters->sampled_ms, 1);
+    meters->sampled_changes = meters->changes_read;
+    meters->sampled_ms = now_ms;
+}
+
+double sl_meters_rate(const sl_meters *meters) {
+    size_t count = SL_MIN(meters->sample_count, SL_RATE_SAMPLES);
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += meters->rates[i];
+    return count > 0 ? sum / (double)count : 0;
+}
+
+/* Tallies --------------------------------------------------------------------------------------*/
+
+void sl_tally_add(sl_tally *tally, const sl_encoded_list *records) {
+    SL_FOR_EACH (record, records) {
+        while (SL_UNLIKELY(tally->tables.count <= record->table->index))
+            *SL_PUSH(&tally->tables) = (sl_table_tally){0};
+        sl_table_tally *table = &tally->tables.items[record->table->index];
+        table->table = record->table;
+        table->records++;
+        table->bytes += record->value.size;
+    }
+    size_t stride = (records->count + STAMPS_PER_BATCH - 1) / STAMPS_PER_BATCH;
+    for (size_t i = 0; i < records->count; i += stride) {
+        if (tally->stamps.count < MAX_STAMPS)
+            *SL_PUSH(&tally->stamps) = (sl_stamp){records->items[i].commit_time, 0};
+        tally->stamps.items[tally->stamps.count - 1].records += SL_MIN(stride, records->count - i);
+    }
+}
+
+static void add_latency(sl_sink_meter *meter, int64_t ms, uint64_t records) {
+    size_t bucket = 0;
+    while (bucket < SL_LATENCY_BUCKETS && ms > sl_latency_bounds_ms[bucket])
+        bucket++;
+    meter->latencies[bucket] += records;
+    meter->latency_seconds += (double)ms / 1000 * (double)records;
+}
+
+/* What is left of `amount` once it has paid as much of `debt` as it can. */
+static uint64_t settle(uint64_t amount, uint64_t *debt) {
+    uint64_t paid = SL_MIN(amount, *debt);
+    *debt -= paid;
+    return amount - paid;
+}
+
+void sl_tally_commit(sl_tally *tally, sl_meters *meters, const char *sink) {
+    if (meters != NULL && tally->stamps.count > 0) {
+        sl_time now = sl_clock_wall();
+        SL_LOCKED(&meters->monitor);
+        sl_sink_meter *meter = sl_meters_sink(meters, sink);
+        SL_FOR_EACH (table, &tally->tables) {
+            if (table->table == NULL)
+                continue;
+            sl_count *count = count_named(&meter->tables, table->table->name, SL_MAX_METERED_NAMES);
+            count->records += settle(table->records, &count->refused_records);
+            count->bytes += settle(table->bytes, &count->refused_bytes);
+        }
+        SL_FOR_EACH (stamp, &tally->stamps)
+            add_latency(meter, SL_MAX(now - stamp->commit_time, 0) / SL_MILLISECOND,
+                        stamp->records);
+    }
+    tally->tables.count = tally->stamps.count = 0;
+}
+
+void sl_tally_free(sl_tally *tally) {
+    free(tally->tables.items);
+    free(tally->stamps.items);
+}

@@ -1,0 +1,20 @@
+/* Where credentials are: in a given file, or wherever Application Default Credentials lead.
+ * Thread: any; it blocks. */
+#pragma once
+
+#include "rpc/auth/token_exchange.h"
+
+/* Owns its strings. It is zeroed until it has been found. */
+typedef struct sl_origin {
+    char *file, *metadata_host; /* One of the two. */
+    char *description;          /* For messages. */
+} sl_origin;
+
+/* `path` is NULL for Application Default Credentials. */
+SL_MUST_USE sl_status sl_origin_find(const char *path, sl_patience patience, sl_origin *origin,
+                                     sl_error *err);
+/* Fills a zeroed grant, but for token.expires_ms. Files are read anew each time, so that they can
+ * be replaced under a running worker. */
+SL_MUST_USE sl_status sl_origin_fetch(const sl_origin *origin, sl_patience patience,
+                                      sl_grant *grant, sl_error *err);
+void sl_origin_free(sl_origin *origin);

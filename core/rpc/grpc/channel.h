@@ -1,0 +1,54 @@
+/* Connections to one endpoint, opened as calls need them. Thread: one per pool. */
+#pragma once
+
+#include <grpc/grpc.h>
+
+#include "base/memory.h"
+#include "rpc/grpc/poll_delay.h"
+
+enum {
+    /* Google's limit. Calls beyond it would wait, without any error, for as long as others last. */
+    SL_RPC_MAX_CALLS_PER_CHANNEL = 100,
+    SL_RPC_MAX_MESSAGE_BYTES = 256 << 20,
+    /* What a call, or a whole connection, is sent in a round trip; and what waits inside gRPC for a
+     * call that has stopped reading. */
+    SL_RPC_WINDOW_BYTES = 64 << 10,
+    /* The same where gRPC sizes the window to the link. gRPC 1.51 goes no higher. */
+    SL_RPC_WIDE_WINDOW_BYTES = 32 << 20,
+};
+
+typedef struct sl_endpoint {
+    const char *target; /* host:port */
+    bool plaintext;
+    const char *ca_pem; /* NULL for the system's authorities. */
+} sl_endpoint;
+
+typedef struct sl_channel {
+    grpc_channel *grpc;
+    size_t calls;
+    bool retired; /* It has left its pool, and goes with its last call. */
+    bool is_patient;
+    sl_inflow inflow;
+} sl_channel;
+
+/* Start with {.endpoint = ...}, which must outlive the pool. */
+typedef struct sl_channel_pool {
+    const sl_endpoint *endpoint;
+    bool is_wide;    /* Whoever sets this answers for a wide window's memory, for each call. */
+    bool is_patient; /* Its calls' messages may wait for the loop's nap to end. */
+    SL_VECTOR(sl_channel *) channels;
+    int64_t next_connect_ms, burst_until_ms;
+    size_t burst_calls; /* Started in the burst that ends then. */
+} sl_channel_pool;
+
+/* When a caller with many calls to make should start the next. Connections are best opened one by
+ * one: a burst of them makes gRPC start threads, which it then keeps. Thousands of calls that
+ * start together would each hold a request and a first reply in memory. */
+int64_t sl_channel_pool_ready_ms(const sl_channel_pool *pool);
+/* A channel with room for one more call. Owns: the caller releases it. */
+sl_channel *sl_channel_acquire(sl_channel_pool *pool);
+void sl_channel_release(sl_channel *channel);
+/* Gives no more calls to a channel whose connection may be dead without knowing it. */
+void sl_channel_retire(sl_channel_pool *pool, sl_channel *channel);
+/* Channels that still carry calls outlive the pool. */
+void sl_channel_pool_free(sl_channel_pool *pool);

@@ -1,0 +1,137 @@
+#include "state/dead_letter_store.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/options/bucket_url.h"
+#include "base/os/file.h"
+
+static void add_path_part(sl_buffer *path, const char *name) {
+    sl_buffer_add_char(path, '/');
+    for (const unsigned char *at = (const unsigned char *)name; *at != '\0'; at++) {
+        if (isalnum(*at) || *at == '-' || *at == '_')
+            sl_buffer_add_char(path, (char)*at);
+        else
+            sl_buffer_printf(path, "%%%02X", *at);
+    }
+}
+
+sl_letterbox sl_letterbox_make(const char *root, const char *connector, const char *sink,
+                               sl_gcs_access access) {
+    sl_buffer path = {0};
+    sl_buffer_add(&path, sl_without_final_slashes(root));
+    add_path_part(&path, connector);
+    add_path_part(&path, sink);
+    char *place = sl_buffer_text(&path);
+    return (sl_letterbox){place, sl_is_bucket_url(place) ? sl_gcs_new(place, access) : NULL};
+}
+
+void sl_letterbox_free(sl_letterbox *box) {
+    sl_gcs_destroy(box->gcs);
+    free(box->place);
+    *box = (sl_letterbox){0};
+}
+
+sl_status sl_letterbox_check(const sl_letterbox *box, sl_error *err) {
+    if (box->gcs == NULL)
+        return sl_check_directory(box->place, err);
+    return sl_gcs_check(box->gcs, NULL, err);
+}
+
+static sl_status write_synced(const char *path, sl_bytes head, sl_bytes rest, sl_error *err) {
+    SL_AUTO(sl_fd_close) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0640);
+    if (fd < 0)
+        return sl_fail_errno(err, errno, "create %s", path);
+    SL_TRY(sl_write_all(fd, head, path, err));
+    SL_TRY(sl_write_all(fd, rest, path, err));
+    return fsync(fd) == 0 ? SL_OK : sl_fail_errno(err, errno, "sync %s", path);
+}
+
+sl_status sl_letterbox_put(const sl_letterbox *box, const char *name, sl_bytes head, sl_bytes rest,
+                           sl_error *err) {
+    if (box->gcs != NULL) {
+        SL_AUTO(sl_buffer_free) sl_buffer whole = {0};
+        sl_buffer_add(&whole, head);
+        sl_buffer_add(&whole, rest);
+        return sl_gcs_replace(box->gcs, name, sl_buffer_bytes(&whole), err);
+    }
+    SL_AUTO_FREE char *draft = sl_format("%s/.%s.draft", box->place, name);
+    SL_AUTO_FREE char *path = sl_format("%s/%s", box->place, name);
+    SL_TRY(sl_make_directories(box->place, err));
+    if (write_synced(draft, head, rest, err) != SL_OK) {
+        unlink(draft);
+        return err->status;
+    }
+    if (rename(draft, path) != 0)
+        return sl_fail_errno(err, errno, "rename %s", draft);
+    return sl_sync_directory(box->place, err);
+}
+
+static void close_directory(DIR **directory) {
+    if (*directory != NULL)
+        closedir(*directory);
+}
+
+static sl_status add_name(void *names, const char *name, const sl_gcs_object *object,
+                          sl_error *err) {
+    (void)object, (void)err;
+    if (strchr(name, '/') == NULL)
+        sl_string_list_add(names, sl_text(name));
+    return SL_OK;
+}
+
+sl_status sl_letterbox_list(const sl_letterbox *box, sl_string_list *names, sl_error *err) {
+    if (box->gcs != NULL)
+        return sl_gcs_list(box->gcs, "", add_name, names, err);
+    SL_AUTO(close_directory) DIR *listing = opendir(box->place);
+    if (listing == NULL)
+        return errno == ENOENT ? SL_OK : sl_fail_errno(err, errno, "list %s", box->place);
+    for (const struct dirent *entry; (errno = 0, entry = readdir(listing)) != NULL;)
+        sl_string_list_add(names, sl_text(entry->d_name));
+    return errno == 0 ? SL_OK : sl_fail_errno(err, errno, "list %s", box->place);
+}
+
+static sl_status read_start(int fd, const char *path, size_t max_bytes, sl_buffer *contents,
+                            sl_error *err) {
+    enum { STEP_BYTES = 1 << 20 };
+    for (ssize_t got = 1; got != 0 && contents->size < max_bytes;) {
+        size_t step = SL_MIN(max_bytes - contents->size, STEP_BYTES);
+        got = read(fd, sl_buffer_reserve(contents, step), step);
+        if (got < 0 && errno != EINTR)
+            return sl_fail_errno(err, errno, "read %s", path);
+        contents->size += got > 0 ? (size_t)got : 0;
+    }
+    return SL_OK;
+}
+
+sl_status sl_letterbox_read(const sl_letterbox *box, const char *name, size_t max_bytes,
+                            sl_buffer *contents, bool *exists, sl_error *err) {
+    contents->size = 0;
+    if (box->gcs != NULL) {
+        sl_gcs_object object;
+        SL_TRY(sl_gcs_read(box->gcs, name, max_bytes, &object, contents, err));
+        *exists = object.exists;
+        return SL_OK;
+    }
+    SL_AUTO_FREE char *path = sl_format("%s/%s", box->place, name);
+    SL_AUTO(sl_fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    *exists = fd >= 0;
+    if (fd < 0)
+        return errno == ENOENT ? SL_OK : sl_fail_errno(err, errno, "open %s", path);
+    return read_start(fd, path, max_bytes, contents, err);
+}
+
+sl_status sl_letterbox_remove(const sl_letterbox *box, const char *name, sl_error *err) {
+    if (box->gcs != NULL)
+        return sl_gcs_delete(box->gcs, name, err);
+    SL_AUTO_FREE char *path = sl_format("%s/%s", box->place, name);
+    return unlink(path) == 0 ? SL_OK : sl_fail_errno(err, errno, "remove %s", path);
+}
+
+sl_status sl_letterbox_sync(const sl_letterbox *box, sl_error *err) {
+    return box->gcs != NULL ? SL_OK : sl_sync_directory(box->place, err);
+}

@@ -1,0 +1,37 @@
+#include "parallel.h"
+
+#include <stdatomic.h>
+
+#include "base/os/thread.h"
+
+typedef struct crew {
+    size_t count;
+    crew_job *job;
+    void *state;
+    atomic_size_t next;
+    atomic_bool has_failed;
+    sl_error *err; /* Filled by whoever sets has_failed. */
+} crew;
+
+static void *work(void *argument) {
+    crew *self = argument;
+    sl_error err;
+    for (size_t index; !atomic_load(&self->has_failed) &&
+                       (index = atomic_fetch_add(&self->next, 1)) < self->count;)
+        if (self->job(self->state, index, &err) != SL_OK &&
+            !atomic_exchange(&self->has_failed, true))
+            *self->err = err;
+    return NULL;
+}
+
+sl_status crew_run(size_t count, crew_job *job, void *state, sl_error *err) {
+    crew self = {.count = count, .job = job, .state = state, .err = err};
+    pthread_t others[CREW_THREADS - 1];
+    size_t other_count = count > 0 ? SL_MIN(count - 1, SL_COUNT(others)) : 0;
+    for (size_t i = 0; i < other_count; i++)
+        others[i] = sl_thread_start("sl-bucket", work, &self);
+    work(&self);
+    for (size_t i = 0; i < other_count; i++)
+        pthread_join(others[i], NULL);
+    return atomic_load(&self.has_failed) ? sl_failure(err->status) : SL_OK;
+}

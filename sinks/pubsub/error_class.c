@@ -1,0 +1,43 @@
+#include "error_class.h"
+
+call_verdict verdict_of(const sl_rpc_status *status) {
+    switch (status->code) {
+    case GRPC_STATUS_OK:
+        return VERDICT_DONE;
+    case GRPC_STATUS_UNAUTHENTICATED:
+        return VERDICT_NEW_TOKEN;
+    case GRPC_STATUS_INVALID_ARGUMENT:
+        return VERDICT_INVALID;
+    default:
+        return sl_rpc_is_transient(status) ? VERDICT_TRY_AGAIN : VERDICT_STOP;
+    }
+}
+
+static char *advice_for(grpc_status_code code, const char *account) {
+    switch (code) {
+    case GRPC_STATUS_NOT_FOUND:
+        return sl_strdup("Create the topic, or correct the setting topic");
+    case GRPC_STATUS_PERMISSION_DENIED:
+        return sl_format("Give %s the permission " PUBLISH_PERMISSION
+                         " on the topic, as roles/pubsub.publisher does",
+                         account);
+    case GRPC_STATUS_UNAUTHENTICATED:
+        return sl_format("A renewed token for %s was refused too; check the credentials", account);
+    case GRPC_STATUS_FAILED_PRECONDITION:
+        return sl_strdup("Check the topic's encryption key, and that its storage policy allows "
+                         "the endpoint's region");
+    case GRPC_STATUS_RESOURCE_EXHAUSTED:
+        return sl_strdup("Check the project's publishing quota, or raise ordering_keys");
+    default:
+        return sl_strdup("Check the endpoint and the way to it");
+    }
+}
+
+sl_status verdict_explain(const sl_rpc_status *status, const char *topic, const char *principal,
+                          sl_error *err) {
+    SL_AUTO_FREE char *advice =
+        advice_for(status->code, *principal != '\0' ? principal : "the account");
+    return sl_fail(err, verdict_of(status) == VERDICT_TRY_AGAIN ? SL_RETRY : SL_FATAL,
+                   "topic %s: %s (%s). %s", topic, sl_rpc_code_name(status->code), status->message,
+                   advice);
+}

@@ -1,0 +1,21 @@
+/* What the end of a call to Pub/Sub means. No I/O. Thread: any. */
+#pragma once
+
+#include "base/error.h"
+#include "rpc/grpc/status.h"
+
+#define PUBLISH_PERMISSION "pubsub.topics.publish"
+
+typedef enum call_verdict {
+    VERDICT_DONE,
+    VERDICT_TRY_AGAIN,
+    VERDICT_NEW_TOKEN, /* Worth one more try, with another token. */
+    VERDICT_INVALID,   /* Some message of the request will never be taken. */
+    VERDICT_STOP,      /* Needs the operator. */
+} call_verdict;
+
+call_verdict verdict_of(const sl_rpc_status *status);
+/* Gives up on a failed call: names the topic, the status and what to do. `principal` may be
+ * empty. Gives SL_RETRY if the failure may pass, else SL_FATAL. */
+sl_status verdict_explain(const sl_rpc_status *status, const char *topic, const char *principal,
+                          sl_error *err);

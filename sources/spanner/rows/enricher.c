@@ -1,0 +1,420 @@
+#include "spanner/rows/enricher.h"
+
+#include <sys/queue.h>
+
+#include "base/os/clock.h"
+#include "spanner/rows/column_finder.h"
+#include "spanner/rows/lookup_plan.h"
+
+enum { POLL_MS = 5 };
+
+typedef struct stage stage;
+
+typedef enum event_state { AWAITS_CATALOG, AWAITS_ROWS, HAS_NO_COLUMNS, READY } event_state;
+
+/* Something that a read told its feed. */
+typedef struct event {
+    STAILQ_ENTRY(event) link;
+    stage *stage;
+    sl_mark_kind kind;
+    sl_time time;
+    sl_children children;
+    sl_string_list others;
+
+    sl_change_record *record;
+    sl_needs needs;
+    event_state state;
+    bool has_misfit; /* A look-up found other columns than the catalogue had implied. */
+    sl_lookup *lookup;
+    size_t bytes, lookup_bytes;
+} event;
+
+/* One partition's. */
+struct stage {
+    sl_feed base;
+    LIST_ENTRY(stage) link;
+    sl_completer *completer;
+    sl_feed *feed;
+    sl_read *read; /* NULL once it has made its last call. */
+    const sl_read_controls *controls;
+    bool holds_read_back;
+    sl_catalog_view view;
+
+    STAILQ_HEAD(, event) queue;
+    event *awaiting_catalog; /* None before this one does. */
+    size_t queued, queued_bytes, read_bytes;
+};
+
+struct sl_completer {
+    sl_column_finder finder;
+    sl_lookups *lookups;
+    LIST_HEAD(, stage) stages;
+    int64_t poll_ms; /* When to look again for what stages await: the catalogue, or room. */
+};
+
+/* Columns --------------------------------------------------------------------------------------*/
+
+/* Sets table_columns if they are needed, and says what is left to do. */
+static event_state find_columns(stage *self, sl_change_record *record, sl_needs needs,
+                                bool has_misfit) {
+    if (!(needs & SL_NEED_COLUMNS))
+        return READY;
+    bool lists_all = sl_change_lists_all_columns(record);
+    bool may_look_up = needs & SL_NEED_ROWS && !sl_change_has_whole_rows(record);
+    sl_rigour rigour = has_misfit                  ? SL_FIND_EXACTLY
+                       : lists_all && !may_look_up ? SL_FIND_KEY
+                                                   : SL_FIND_AS_OF;
+    if (!sl_column_finder_find(&self->completer->finder, &self->view, record, rigour))
+        return AWAITS_CATALOG;
+    if (!lists_all && record->table_columns.count == 0)
+        return HAS_NO_COLUMNS;
+    return needs & SL_NEED_ROWS && sl_lookup_is_needed(record) ? AWAITS_ROWS : READY;
+}
+
+/* The queue ------------------------------------------------------------------------------------*/
+
+static void poll_soon(sl_completer *completer) {
+    if (completer->poll_ms == SL_NEVER)
+        completer->poll_ms = sl_clock_ms() + POLL_MS;
+}
+
+static void report_memory(stage *self) {
+    self->feed->ops->hold(self->feed, self->read_bytes + self->queued_bytes);
+}
+
+static event *take_first(stage *self) {
+    event *first = STAILQ_FIRST(&self->queue);
+    STAILQ_REMOVE_HEAD(&self->queue, link);
+    if (self->awaiting_catalog == first)
+        self->awaiting_catalog = STAILQ_FIRST(&self->queue);
+    self->queued--;
+    self->queued_bytes -= first->bytes + first->lookup_bytes;
+    return first;
+}
+
+static void free_event(event **pointer) {
+    sl_lookup_free((*pointer)->lookup);
+    sl_change_record_free((*pointer)->record);
+    sl_children_free(&(*pointer)->children);
+    sl_string_list_free(&(*pointer)->others);
+    free(*pointer);
+}
+
+static void free_stage(stage *self) {
+    while (!STAILQ_EMPTY(&self->queue))
+        free_event(&(event *){take_first(self)});
+    LIST_REMOVE(self, link);
+    free(self);
+}
+
+/* False if that was the last call, and the stage is gone. */
+static bool pass_first(stage *self) {
+    SL_AUTO(free_event) event *first = take_first(self);
+    sl_feed *feed = self->feed;
+    switch (first->kind) {
+    case SL_MARK_RECORD:
+        feed->ops->record(feed, first->record);
+        return true;
+    case SL_MARK_REACHED:
+        feed->ops->reached(feed, first->time);
+        return true;
+    case SL_MARK_ANNOUNCED:
+        feed->ops->announced(feed, first->time, &first->others);
+        return true;
+    case SL_MARK_MOVED_OUT:
+        feed->ops->moved_out(feed, first->time, &first->others);
+        return true;
+    case SL_MARK_PARKED:
+        feed->ops->parked(feed, first->time, &first->others);
+        break;
+    case SL_MARK_ROW:
+    case SL_MARK_RESTED:
+        abort(); /* A scan has no stage. */
+    case SL_MARK_DRAINED:
+        feed->ops->drained(feed, first->time);
+        break;
+    case SL_MARK_ENDED:
+        feed->ops->ended(feed, first->time, &first->children);
+        break;
+    }
+    free_stage(self);
+    return false;
+}
+
+static void fail(stage *self, const sl_error *err) {
+    if (self->read != NULL)
+        self->controls->cancel(self->read);
+    self->feed->ops->failed(self->feed, err);
+    free_stage(self);
+}
+
+static void fail_no_columns(stage *self, const sl_change_record *record) {
+    sl_error err;
+    sl_fail(&err, SL_FATAL,
+            "the update to table %.*s committed at %s has only some columns, and "
+            "INFORMATION_SCHEMA does not "
+            "show which others there are; grant SELECT on the table to the account or role. "
+            "Nothing was "
+            "skipped, and if the table is gone, exclude_tables gets past it",
+            SL_SPAN(record->table), sl_time_format(record->commit_time).text);
+    fail(self, &err);
+}
+
+/* May free the stage. */
+static void pass_ready(stage *self) {
+    while (!STAILQ_EMPTY(&self->queue) && STAILQ_FIRST(&self->queue)->state == READY) {
+        /* A record that was small when it was admitted may be large once it is encoded. */
+        if (!self->feed->ops->has_room(self->feed, true)) {
+            poll_soon(self->completer);
+            break;
+        }
+        if (!pass_first(self))
+            return;
+    }
+    if (!STAILQ_EMPTY(&self->queue) && STAILQ_FIRST(&self->queue)->state == HAS_NO_COLUMNS) {
+        fail_no_columns(self, STAILQ_FIRST(&self->queue)->record);
+        return;
+    }
+    report_memory(self);
+    if (!self->holds_read_back || self->queued > SL_COMPLETER_MAX_QUEUED / 2)
+        return;
+    /* If the feed refuses, it is the one to resume the read. */
+    self->holds_read_back = false;
+    if (self->feed->ops->admit(self->feed))
+        self->controls->resume(self->read);
+}
+
+/* Look-ups -------------------------------------------------------------------------------------*/
+
+static bool on_may_grow(void *context, bool is_oldest) {
+    sl_feed *feed = ((event *)context)->stage->feed;
+    return feed->ops->has_room(feed, is_oldest);
+}
+
+static void on_lookup_holds(void *context, size_t bytes) {
+    event *waiting = context;
+    waiting->stage->queued_bytes += bytes - waiting->lookup_bytes;
+    waiting->lookup_bytes = bytes;
+    report_memory(waiting->stage);
+}
+
+static void on_looked_up(void *context) {
+    event *done = context;
+    done->state = READY;
+    pass_ready(done->stage);
+}
+
+static void on_misfit(void *context) {
+    event *waiting = context;
+    stage *self = waiting->stage;
+    sl_lookup_free(waiting->lookup);
+    on_lookup_holds(waiting, 0);
+    waiting->lookup = NULL;
+    for (size_t i = 0; i < waiting->record->mod_count; i++)
+        ((sl_mod *)waiting->record->mods)[i].looked_up = (sl_bytes){0};
+    waiting->state = AWAITS_CATALOG;
+    waiting->has_misfit = true;
+    self->awaiting_catalog = STAILQ_FIRST(&self->queue);
+    self->completer->poll_ms = 0;
+}
+
+static void on_lookup_failed(void *context, const sl_error *err) {
+    fail(((event *)context)->stage, err);
+}
+
+/* Moves on the events that await the catalogue, as far as it is known. */
+static void prepare(stage *self) {
+    static const sl_lookup_handler handler = {on_may_grow, on_lookup_holds, on_looked_up, on_misfit,
+                                              on_lookup_failed};
+    sl_completer *completer = self->completer;
+    for (event *next; (next = self->awaiting_catalog) != NULL;
+         self->awaiting_catalog = STAILQ_NEXT(next, link)) {
+        if (next->state != AWAITS_CATALOG)
+            continue;
+        next->state = find_columns(self, next->record, next->needs, next->has_misfit);
+        if (next->state == AWAITS_ROWS)
+            next->lookup = sl_lookup_start(completer->lookups, next->record, !next->has_misfit,
+                                           &handler, next);
+        if (next->state != AWAITS_CATALOG)
+            continue;
+        poll_soon(completer);
+        return;
+    }
+}
+
+static void enqueue(stage *self, event content) {
+    event *added = sl_alloc(sizeof *added);
+    *added = content;
+    added->stage = self;
+    added->bytes += sizeof *added;
+    STAILQ_INSERT_TAIL(&self->queue, added, link);
+    self->queued++;
+    self->queued_bytes += added->bytes;
+    report_memory(self);
+    if (self->awaiting_catalog != NULL)
+        return;
+    self->awaiting_catalog = added;
+    prepare(self);
+    /* Nothing else would pass it on, or report it. */
+    if (added->state >= HAS_NO_COLUMNS && added == STAILQ_FIRST(&self->queue))
+        self->completer->poll_ms = 0;
+}
+
+/* From the read --------------------------------------------------------------------------------*/
+
+static sl_needs on_needs(sl_feed *base, const sl_change_record *record) {
+    sl_feed *feed = ((stage *)base)->feed;
+    return feed->ops->needs(feed, record);
+}
+
+static void on_record(sl_feed *base, const sl_change_record *record) {
+    stage *self = (stage *)base;
+    sl_needs needs = on_needs(base, record);
+    sl_change_record known = *record;
+    if (self->queued == 0 && find_columns(self, &known, needs, false) == READY) {
+        self->feed->ops->record(self->feed, &known);
+        return;
+    }
+    event waiting = {.kind = SL_MARK_RECORD, .needs = needs};
+    waiting.record = sl_change_record_copy(record, &waiting.bytes);
+    enqueue(self, waiting);
+}
+
+static void on_reached(sl_feed *base, sl_time time) {
+    stage *self = (stage *)base;
+    if (self->queued == 0)
+        self->feed->ops->reached(self->feed, time);
+    else
+        enqueue(self, (event){.kind = SL_MARK_REACHED, .time = time});
+}
+
+static event event_naming(sl_mark_kind kind, sl_time time, const sl_string_list *others) {
+    event named = {.kind = kind, .time = time, .others = sl_string_list_copy(others)};
+    for (size_t i = 0; i < others->count; i++)
+        named.bytes += sizeof(char *) + strlen(others->items[i]);
+    return named;
+}
+
+static void on_announced(sl_feed *base, sl_time start, const sl_string_list *tokens) {
+    stage *self = (stage *)base;
+    if (self->queued == 0)
+        self->feed->ops->announced(self->feed, start, tokens);
+    else
+        enqueue(self, event_naming(SL_MARK_ANNOUNCED, start, tokens));
+}
+
+static void on_moved_out(sl_feed *base, sl_time time, const sl_string_list *destinations) {
+    stage *self = (stage *)base;
+    if (self->queued == 0)
+        self->feed->ops->moved_out(self->feed, time, destinations);
+    else
+        enqueue(self, event_naming(SL_MARK_MOVED_OUT, time, destinations));
+}
+
+/* The answer is about other partitions, so it does not depend on what this one has queued. */
+static bool on_may_move_in(sl_feed *base, sl_time time, const sl_string_list *sources) {
+    sl_feed *feed = ((stage *)base)->feed;
+    return feed->ops->may_move_in(feed, time, sources);
+}
+
+static void on_hold(sl_feed *base, size_t bytes) {
+    stage *self = (stage *)base;
+    self->read_bytes = bytes;
+    report_memory(self);
+}
+
+static bool on_set_aside(sl_feed *base, size_t bytes) {
+    sl_feed *feed = ((stage *)base)->feed;
+    return feed->ops->set_aside(feed, bytes);
+}
+
+static bool on_admit(sl_feed *base) {
+    stage *self = (stage *)base;
+    self->holds_read_back = self->queued >= SL_COMPLETER_MAX_QUEUED;
+    return !self->holds_read_back && self->feed->ops->admit(self->feed);
+}
+
+static void enqueue_last(stage *self, event last) {
+    self->read = NULL;
+    self->read_bytes = 0;
+    enqueue(self, last);
+    pass_ready(self);
+}
+
+static void on_ended(sl_feed *base, sl_time time, sl_children *children) {
+    event last = {.kind = SL_MARK_ENDED, .time = time, .children = *children};
+    *children = (sl_children){0};
+    enqueue_last((stage *)base, last);
+}
+
+static void on_drained(sl_feed *base, sl_time time) {
+    enqueue_last((stage *)base, (event){.kind = SL_MARK_DRAINED, .time = time});
+}
+
+static void on_parked(sl_feed *base, sl_time time, const sl_string_list *sources) {
+    enqueue_last((stage *)base, event_naming(SL_MARK_PARKED, time, sources));
+}
+
+static void on_failed(sl_feed *base, const sl_error *err) {
+    stage *self = (stage *)base;
+    self->feed->ops->failed(self->feed, err);
+    free_stage(self);
+}
+
+/* From the reader ------------------------------------------------------------------------------*/
+
+sl_feed *sl_completer_wrap(sl_completer *completer, sl_feed *feed, sl_read *read,
+                           const sl_read_controls *controls) {
+    static const sl_feed_ops ops = {.needs = on_needs,
+                                    .record = on_record,
+                                    .reached = on_reached,
+                                    .announced = on_announced,
+                                    .moved_out = on_moved_out,
+                                    .may_move_in = on_may_move_in,
+                                    .hold = on_hold,
+                                    .set_aside = on_set_aside,
+                                    .admit = on_admit,
+                                    .ended = on_ended,
+                                    .drained = on_drained,
+                                    .parked = on_parked,
+                                    .failed = on_failed};
+    stage *self = sl_alloc(sizeof *self);
+    *self = (stage){
+        .base = {&ops}, .completer = completer, .feed = feed, .read = read, .controls = controls};
+    STAILQ_INIT(&self->queue);
+    LIST_INSERT_HEAD(&completer->stages, self, link);
+    return &self->base;
+}
+
+int64_t sl_completer_tick(sl_completer *completer, int64_t now_ms) {
+    if (now_ms >= completer->poll_ms) {
+        completer->poll_ms = SL_NEVER;
+        for (stage *self = LIST_FIRST(&completer->stages), *next; self != NULL; self = next) {
+            next = LIST_NEXT(self, link);
+            if (self->queued > 0) {
+                prepare(self);
+                pass_ready(self);
+            }
+        }
+    }
+    int64_t lookups_ms = sl_lookups_tick(completer->lookups, now_ms);
+    return SL_MIN(lookups_ms, completer->poll_ms);
+}
+
+sl_completer *sl_completer_new(sl_lookup_setup setup, sl_catalog_cache *catalog) {
+    sl_completer *completer = sl_alloc(sizeof *completer);
+    *completer = (sl_completer){.finder = {catalog, .log = setup.log},
+                                .lookups = sl_lookups_new(setup),
+                                .poll_ms = SL_NEVER};
+    return completer;
+}
+
+void sl_completer_free(sl_completer *completer) {
+    if (completer == NULL)
+        return;
+    while (!LIST_EMPTY(&completer->stages))
+        free_stage(LIST_FIRST(&completer->stages));
+    sl_lookups_free(completer->lookups);
+    sl_column_finder_free(&completer->finder);
+    free(completer);
+}

@@ -1,0 +1,27 @@
+/* What is known of something that changes now and then, from asking what it was at single instants.
+ * Between two equal answers that are close it is taken not to have changed. Between two that
+ * differ, the change is found by halving, only as closely as the times that matter require. No I/O,
+ * clock or lock. Thread: one user at a time. */
+#pragma once
+
+#include "base/text/timestamp.h"
+
+/* How close. A schema change and its undoing take longer. */
+#define SL_TIMELINE_SPAN (30 * SL_SECOND)
+
+enum { SL_TIMELINE_MAX_ERAS = 4096 }; /* Then the older half is forgotten. */
+
+typedef struct sl_era {
+    sl_time first, last;
+    const void *value; /* Compared by address. NULL stands for "too long ago to ask". */
+} sl_era;
+
+/* In order of time. A zeroed one knows nothing. The caller frees the items. */
+typedef SL_VECTOR(sl_era) sl_timeline;
+
+/* NULL if it is not known yet. Valid until the next answer. */
+const sl_era *sl_timeline_find(const sl_timeline *timeline, sl_time time);
+/* The instant to ask about next, to learn about a time that is not known; SL_TIME_MAX for now. */
+sl_time sl_timeline_question(const sl_timeline *timeline, sl_time time);
+/* True if that overturned an era, of which only the two ends are then left. */
+bool sl_timeline_answer(sl_timeline *timeline, sl_time time, const void *value);

@@ -1,0 +1,66 @@
+/* An opened change stream: what its readers share. Thread: constant once opened, unless stated. */
+#pragma once
+
+#include "model/source.h"
+#include "spanner/client/catalog.h"
+#include "spanner/snapshot/snapshot.h"
+#include "spanner/stream/config.h"
+
+struct sl_source {
+    const sl_stream_config *config;
+    sl_log_scope log;
+    sl_spanner *client;
+    sl_dialect dialect;
+    sl_stream_info info; /* As it was when the stream was opened. */
+    sl_source_facts facts;
+    sl_string_list fact_texts;
+    sl_source_setup setup;
+    sl_snapshot *snapshot;
+    sl_catalog_cache *catalog;
+    char *sql;
+    sl_time clock_offset; /* Spanner's clock less our monotonic one. */
+
+    /* The connector's thread's own. */
+    sl_stream_info latest;      /* As it was last read. */
+    bool has_sent_partial_rows; /* By its capture type at any of those times. */
+    sl_stream_refresh *refresh; /* NULL between readings. */
+    int64_t next_refresh_ms;
+    unsigned failed_refreshes; /* In a row. */
+
+    _Atomic int64_t retention_ms;  /* That of `latest`, for readers. */
+    _Atomic sl_time lost_position; /* One that Spanner has refused a reader as too old, or 0. */
+
+    /* Keep an outage from being logged once for each partition. */
+    _Atomic int64_t next_warning_ms;
+    atomic_size_t breaks_since_warning;
+
+    /* Until then a hot partition counts as waiting for a wide window. 0 if none ever has. */
+    _Atomic int64_t contested_until_ms;
+};
+
+SL_MUST_USE sl_status sl_stream_open(const sl_source_setup *setup, sl_source **stream,
+                                     sl_error *err);
+void sl_stream_close(sl_source *stream);
+
+/* Whether its changes have to be completed by look-ups. Thread: the connector's. */
+static inline bool sl_stream_looks_up(const sl_source *stream) {
+    return stream->setup.needs & SL_NEED_ROWS && stream->has_sent_partial_rows;
+}
+
+/* By Spanner's clock, and never ahead of it. */
+sl_time sl_stream_now(const sl_source *stream);
+
+/* `statement` points into the rest, so a query must not be moved. It borrows the token. */
+typedef struct sl_partition_query {
+    sl_statement statement;
+    sl_time_text start, end;
+    char heartbeat[24];
+} sl_partition_query;
+
+/* `end` is SL_TIME_MAX for none. */
+void sl_partition_query_init(sl_partition_query *query, const sl_source *stream, const char *token,
+                             sl_time start, sl_time end, int64_t heartbeat_ms);
+
+/* Reports that the changes from `position` on are gone, with the interval and the way out. */
+sl_status sl_stream_fail_gap(const sl_source *stream, sl_time position,
+                             const sl_rpc_status *refusal, sl_error *err);

@@ -42,7 +42,7 @@ has_records() { (($(records | wc -l) >= $1)); }
 
 # Each also leaves its count in a variable.
 kafka_has() {
-    tests/kafka/consume.sh "$DEMO_KAFKA" 'bank[.].*' >"$DEMO_DIR/kafka.jsonl"
+    tests/services/kafka/consume.sh "$DEMO_KAFKA" 'bank[.].*' >"$DEMO_DIR/kafka.jsonl"
     in_kafka=$(wc -l <"$DEMO_DIR/kafka.jsonl")
     ((in_kafka >= $1))
 }
@@ -74,10 +74,10 @@ mkdir -p "$DEMO_DIR"
 if $with_kafka; then
     step "Starting Apache Kafka and Google's fake of Pub/Sub (fetched the first time)"
     [[ -n ${SPANLINE_BUILD:-} ]] || deploy/install-packages.sh default-jdk-headless maven golang-go
-    tests/kafka/fetch.sh
-    tests/pubsub/build.sh
+    tests/services/kafka/fetch.sh
+    tests/services/pubsub/build.sh
     export DEMO_KAFKA=127.0.0.1:${DEMO_KAFKA_PORT:-19092}
-    tests/kafka/broker.sh "$DEMO_DIR/kafka" "${DEMO_KAFKA#*:}" >"$DEMO_DIR/kafka.log" 2>&1 &
+    tests/services/kafka/broker.sh "$DEMO_DIR/kafka" "${DEMO_KAFKA#*:}" >"$DEMO_DIR/kafka.log" 2>&1 &
     wait_for "Kafka (see $DEMO_DIR/kafka.log)" grep -qx ready "$DEMO_DIR/kafka.log"
     coproc pubsub { exec build/pubsub/pubsub-fake -topic projects/demo/topics/bank; }
     read -r addresses <&"${pubsub[0]}"

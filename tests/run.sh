@@ -22,10 +22,10 @@ install_tools() {
     deploy/install-packages.sh git g++ clang clang-format clang-tidy libclang-rt-dev shellcheck \
         libcmocka-dev avro-bin openssl python3 python3-venv golang-go default-jdk-headless maven \
         tmux man-db zsh fish chromium chromium-driver bubblewrap
-    tests/kafka/fetch.sh
-    tests/pubsub/build.sh
-    tests/gcs/build.sh
-    tests/prometheus/fetch.sh
+    tests/services/kafka/fetch.sh
+    tests/services/pubsub/build.sh
+    tests/services/gcs/build.sh
+    tests/services/prometheus/fetch.sh
     if ! cmp -s tests/requirements.txt "$venv/requirements.txt"; then
         rm -rf "$venv"
         /usr/bin/python3 -m venv "$venv"
@@ -46,7 +46,7 @@ files() { find core sinks sources tests deploy -name "*.$1" -not -path 'tests/co
 # lint PATH_STEPS: how far clang-tidy's analyzer follows each function.
 lint() {
     { files c && files h; } | xargs clang-format --dry-run --Werror
-    gofmt -d tests/pubsub tests/bench/go | diff /dev/null -
+    gofmt -d tests/services/pubsub tests/bench/go | diff /dev/null -
     "$venv/bin/ruff" check tests
     "$venv/bin/ruff" format --check tests
     { files sh && echo .ci/run deploy/package/debian/p*; } | xargs shellcheck
@@ -90,10 +90,10 @@ fuzz() {
 
 heavy() {
     deploy/install-packages.sh debootstrap
-    tests/judges/fetch.sh
-    tests/debezium/fetch.sh
-    tests/kubernetes/fetch.sh
-    tests/spark/fetch.sh
+    tests/services/judges/fetch.sh
+    tests/services/debezium/fetch.sh
+    tests/services/kubernetes/fetch.sh
+    tests/services/spark/fetch.sh
     build release --target all unit_tests
     ctest --preset release -j "$(nproc)"
     end_to_end release -m heavy tests/e2e
@@ -108,7 +108,7 @@ soak() {
 }
 
 bench() {
-    tests/debezium/fetch.sh
+    tests/services/debezium/fetch.sh
     tests/bench/go/build.sh || echo "The benchmark goes on without the Go readers." >&2
     build release
     SPANLINE_BUILD=$PWD/build/release "$venv/bin/python" tests/bench/run.py --chart build/backlog.svg

@@ -12,7 +12,7 @@ from pathlib import Path
 
 # The benchmark is built on the end-to-end tests' modules.
 REPOSITORY = Path(__file__).resolve().parents[2]
-sys.path.append(str(REPOSITORY / "tests" / "e2e"))
+sys.path += [str(REPOSITORY / "tests/e2e/support"), str(REPOSITORY / "tests/e2e")]
 BUILD = os.environ.setdefault("SPANLINE_BUILD", str(REPOSITORY / "build" / "release"))
 
 import bounds

@@ -20,7 +20,7 @@ def class_path(tmp_path_factory):
     (classes / "SpanlineDecoder.java").write_text(code)
     sources = (
         classes / "SpanlineDecoder.java",
-        REPOSITORY / "tests/judges/chronon/ChrononJudge.java",
+        REPOSITORY / "tests/services/judges/chronon/ChrononJudge.java",
     )
     tool("javac", "-proc:none", "-cp", chronon, "-d", classes, *sources)
     return f"{classes}:{chronon}"

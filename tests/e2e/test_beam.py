@@ -20,7 +20,7 @@ BEAM_NAMESPACE = "org.apache.beam.sdk.io.gcp.spanner.changestreams.model"
 
 
 def beam(*arguments, **options):
-    assert (JUDGES / "sources").exists(), "Beam's jars are missing: run tests/judges/fetch.sh"
+    assert (JUDGES / "sources").exists(), "Beam's jars are missing: run their fetch.sh"
     class_path = f"{JUDGES}/classes:{JUDGES}/jars/*"
     return tool("java", "-cp", class_path, "BeamJudge", *arguments, **options)
 

@@ -64,7 +64,9 @@ def test_a_tombstone_follows_each_delete_and_json_goes_bare(site, broker):
                 assert after["value"] is None
                 assert after["headers"]["id"] == before["headers"]["id"] + "-tombstone"
 
-    printed = json_lines(tool(REPOSITORY / "tests/kafka/consume.sh", broker.bootstrap, bus.topics))
+    printed = json_lines(
+        tool(REPOSITORY / "tests/services/kafka/consume.sh", broker.bootstrap, bus.topics)
+    )
     assert len(printed) == bus.count()
 
 

@@ -322,7 +322,10 @@ def test_spark_gives_the_tables_values_or_fails_with_the_manuals_sql(site, versi
     ]:
         scripts[name] = spark_sql(folder, schema_in(folder), query)
 
-    run = REPOSITORY / f"build/spark/{version}/bin/python", REPOSITORY / "tests/spark/query.py"
+    run = (
+        REPOSITORY / f"build/spark/{version}/bin/python",
+        REPOSITORY / "tests/services/spark/query.py",
+    )
     listed = json.dumps(list(scripts.values())).encode()
     output = tool(*run, input=listed, cwd=site.directory, timeout=240)
     found = dict(zip(scripts, json.loads(output.splitlines()[-1]), strict=True))

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Puts Spark 3 and 4, each with its Avro reader, in build/spark. Does nothing if they are there.
 set -euo pipefail
-cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+cd "$(dirname "${BASH_SOURCE[0]}")/../../.."
 
 fetch() {
     local version=$1 scala=$2 py4j=$3

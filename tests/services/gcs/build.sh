@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")"
 
-readonly directory=../../build/gcs
+readonly directory=../../../build/gcs
 mkdir -p "$directory"
 
 # Tests that run in parallel all come here.

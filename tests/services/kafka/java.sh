@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Usage: java.sh CLASS ARGUMENT...   Runs one of this directory's classes in a small JVM.
 set -euo pipefail
-built=$(dirname "${BASH_SOURCE[0]}")/../../build/kafka
+built=$(dirname "${BASH_SOURCE[0]}")/../../../build/kafka
 if [[ ! -f $built/sources ]]; then
-    echo "Kafka's jars are missing: run tests/kafka/fetch.sh" >&2
+    echo "Kafka's jars are missing: run tests/services/kafka/fetch.sh" >&2
     exit 1
 fi
 exec java -Xmx"${KAFKA_HEAP:-512m}" -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData \

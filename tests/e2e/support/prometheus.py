@@ -17,7 +17,7 @@ _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def _program(name):
-    subprocess.run([REPOSITORY / "tests/prometheus/fetch.sh"], check=True)
+    subprocess.run([REPOSITORY / "tests/services/prometheus/fetch.sh"], check=True)
     return REPOSITORY / "build/prometheus/bin" / name
 
 

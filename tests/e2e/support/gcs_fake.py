@@ -71,7 +71,7 @@ class GcsFake:
     """
 
     def __init__(self, directory, tls=None):
-        subprocess.run([REPOSITORY / "tests/gcs/build.sh"], check=True)
+        subprocess.run([REPOSITORY / "tests/services/gcs/build.sh"], check=True)
         self.fault = lambda request: None
         self.requests = []
         self._halves = {}

@@ -3,8 +3,8 @@
 # The package is unpacked, because installing it starts a server on every interface.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")"
-mkdir -p ../../build/prometheus
-cd ../../build/prometheus
+mkdir -p ../../../build/prometheus
+cd ../../../build/prometheus
 
 exec 9>lock
 flock 9

@@ -4,8 +4,8 @@
 # current. What is in its META-INF goes beside the classes.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/$1"
-mkdir -p "../../build/$1"
-target=$(realpath "../../build/$1")
+mkdir -p "../../../build/$1"
+target=$(realpath "../../../build/$1")
 
 exec 9>"$target/lock"
 flock 9

@@ -1,4 +1,4 @@
-module spanline/tests/gcs
+module spanline/tests/services/gcs
 
 go 1.26
 

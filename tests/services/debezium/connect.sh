@@ -7,7 +7,7 @@ if (($# < 2)); then
     echo "Usage: connect.sh DIR BOOTSTRAP [CONNECTOR.properties...]" >&2
     exit 2
 fi
-built=$(dirname "${BASH_SOURCE[0]}")/../../build/debezium
+built=$(dirname "${BASH_SOURCE[0]}")/../../../build/debezium
 directory=$1 bootstrap=$2
 shift 2
 

@@ -8,7 +8,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-SCRIPTS = Path(__file__).resolve().parents[1] / "kafka"
+SCRIPTS = Path(__file__).resolve().parents[2] / "services" / "kafka"
 TIMEOUT_SECONDS = 120
 
 

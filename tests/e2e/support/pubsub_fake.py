@@ -1,4 +1,4 @@
-"""Runs Google's Pub/Sub fake (tests/pubsub), and reads from it with Google's client."""
+"""Runs Google's Pub/Sub fake (tests/services/pubsub), and reads from it with Google's client."""
 
 import io
 import json
@@ -27,7 +27,7 @@ class PubSubFake:
     """
 
     def __init__(self, *, count_only=False, tls=None):
-        subprocess.run([REPOSITORY / "tests/pubsub/build.sh"], check=True)
+        subprocess.run([REPOSITORY / "tests/services/pubsub/build.sh"], check=True)
         command = [REPOSITORY / "build/pubsub/pubsub-fake", f"-count-only={count_only}"]
         if tls:
             command += [f"-tls-cert={tls[0]}", f"-tls-key={tls[1]}"]

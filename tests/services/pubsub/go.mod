@@ -1,4 +1,4 @@
-module spanline/tests/pubsub
+module spanline/tests/services/pubsub
 
 go 1.19
 

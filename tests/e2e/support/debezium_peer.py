@@ -8,7 +8,7 @@ from worker import environment
 
 from simulator import REPOSITORY, wait_until
 
-SCRIPTS = REPOSITORY / "tests" / "debezium"
+SCRIPTS = REPOSITORY / "tests/services/debezium"
 TIMEOUT_SECONDS = 180
 REST_ANNOUNCEMENT = r"advertising URL (http://[\w.]+:\d+)"
 

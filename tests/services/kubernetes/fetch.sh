@@ -2,7 +2,7 @@
 # Puts Helm, Kustomize, Compose and a Kubernetes API server in build/kubernetes. Does nothing if
 # they are current. Debian 12 lacks most of them, so they come from conda-forge.
 set -euo pipefail
-cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+cd "$(dirname "${BASH_SOURCE[0]}")/../../.."
 
 readonly directory=$PWD/build/kubernetes
 readonly packages=(

@@ -4,9 +4,9 @@ const char *const sl_activity_names[] = {"starting", "flowing",  "idle",      "s
                                          "retrying", "stopping", "paused",    "stopped",
                                          "complete", "failed",   "unassigned"};
 
-static bool has_changes(sl_meters *meters) {
-    SL_LOCKED(&meters->monitor);
-    return sl_meters_rate(meters) > 0 || meters->changes_read > meters->sampled_changes;
+static bool has_changes(sl_metrics *metrics) {
+    SL_LOCKED(&metrics->monitor);
+    return sl_metrics_rate(metrics) > 0 || metrics->changes_read > metrics->sampled_changes;
 }
 
 sl_activity sl_activity_of(const sl_task_view *task) {
@@ -15,15 +15,15 @@ sl_activity sl_activity_of(const sl_task_view *task) {
     if (task->target != SL_TARGET_RUNNING)
         return task->target == SL_TARGET_PAUSED ? SL_ACTIVITY_PAUSED : SL_ACTIVITY_STOPPED;
     switch (task->status.phase) {
-    case SL_CONNECTOR_RUNNING:
+    case SL_TASK_RUNNING:
         if (task->status.run.is_stuck)
             return SL_ACTIVITY_STUCK;
-        return has_changes(task->meters) ? SL_ACTIVITY_FLOWING : SL_ACTIVITY_IDLE;
-    case SL_CONNECTOR_RETRYING:
+        return has_changes(task->metrics) ? SL_ACTIVITY_FLOWING : SL_ACTIVITY_IDLE;
+    case SL_TASK_RETRYING:
         return SL_ACTIVITY_RETRYING;
-    case SL_CONNECTOR_COMPLETE:
+    case SL_TASK_COMPLETE:
         return SL_ACTIVITY_COMPLETE;
-    case SL_CONNECTOR_FAILED:
+    case SL_TASK_FAILED:
         return SL_ACTIVITY_FAILED;
     default:
         return SL_ACTIVITY_STARTING;
@@ -69,12 +69,13 @@ const char *sl_error_of(const sl_task_view *task) {
 
 bool sl_retention_left(const sl_task_view *task, double *seconds) {
     int64_t expires_ms = task->status.run.expires_ms;
-    if (expires_ms == 0 || expires_ms == SL_NEVER || task->status.phase == SL_CONNECTOR_COMPLETE)
+    if (expires_ms == 0 || expires_ms == SL_NEVER || task->status.phase == SL_TASK_COMPLETE)
         return false;
     *seconds = (double)SL_MAX(expires_ms - sl_clock_ms(), 0) / 1000;
     return true;
 }
 
-sl_time sl_sink_floor(const sl_task_view *task, size_t sink) {
-    return SL_MAX(task->status.run.sink_floors[sink], task->status.run.committed_floor);
+sl_time sl_sink_low_watermark(const sl_task_view *task, size_t sink) {
+    return SL_MAX(task->status.run.sink_low_watermarks[sink],
+                  task->status.run.committed_low_watermark);
 }

@@ -33,4 +33,4 @@ const char *sl_error_of(const sl_task_view *task);
 /* How long until the watermark passes out of retention. False if that is unknown or never. */
 bool sl_retention_left(const sl_task_view *task, double *seconds);
 /* Of that sink, or as a whole where the connector is not running. */
-sl_time sl_sink_floor(const sl_task_view *task, size_t sink);
+sl_time sl_sink_low_watermark(const sl_task_view *task, size_t sink);

@@ -20,7 +20,7 @@ void sl_admin_init(sl_admin *admin) {
     admin->loggers = json_object();
     sl_monitor_init(&admin->changes);
     sl_monitor_init(&admin->monitor);
-    sl_history_init(&admin->history);
+    sl_lag_history_init(&admin->history);
 }
 
 void sl_admin_destroy(sl_admin *admin) {
@@ -29,15 +29,15 @@ void sl_admin_destroy(sl_admin *admin) {
     json_decref(admin->notices_seen);
     sl_monitor_destroy(&admin->changes);
     sl_monitor_destroy(&admin->monitor);
-    sl_history_destroy(&admin->history);
+    sl_lag_history_destroy(&admin->history);
 }
 
 /* Notices --------------------------------------------------------------------------------------*/
 
 static void forget_topics(void *context, const sl_task_view *task) {
     (void)context;
-    SL_LOCKED(&task->meters->monitor);
-    sl_string_list_free(&task->meters->topics);
+    SL_LOCKED(&task->metrics->monitor);
+    sl_string_list_free(&task->metrics->topics);
 }
 
 static sl_status post(sl_admin *admin, const char *connector, const char *kind, const char *word,
@@ -49,7 +49,7 @@ static sl_status post(sl_admin *admin, const char *connector, const char *kind, 
 
 sl_status sl_admin_reset_topics(sl_admin *admin, const char *connector, sl_error *err) {
     sl_worker_visit(admin->worker, connector, forget_topics, NULL);
-    SL_AUTO(sl_listings_free) sl_listings found = sl_roster_list(admin->roster, connector);
+    SL_AUTO(sl_listings_free) sl_listings found = sl_registry_list(admin->registry, connector);
     return found.count > 0 ? post(admin, connector, TOPICS_NOTICE, "now", err) : SL_OK;
 }
 
@@ -84,7 +84,7 @@ static void take_notices(sl_admin *admin) {
     admin->notices_seen = definitions;
 }
 
-void sl_admin_tend(sl_admin *admin) {
+void sl_admin_poll(sl_admin *admin) {
     if (admin->cluster != NULL) {
         take_notices(admin);
         json_auto_t *own = sl_overview_own_tasks(admin, NULL);
@@ -96,5 +96,5 @@ void sl_admin_tend(sl_admin *admin) {
     admin->next_sample_ms =
         SL_MAX(admin->next_sample_ms + SAMPLE_INTERVAL_MS, now_ms + SAMPLE_INTERVAL_MS / 2);
     json_auto_t *connectors = sl_overview(admin, NULL);
-    sl_history_add(&admin->history, connectors);
+    sl_lag_history_add(&admin->history, connectors);
 }

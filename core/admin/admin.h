@@ -13,14 +13,14 @@ typedef struct sl_admin {
 
     atomic_bool is_ready; /* Until then the next four are not to be used. */
     sl_worker *worker;
-    sl_roster *roster;
+    sl_registry *registry;
     sl_store *store;
     sl_cluster *cluster; /* NULL for a lone worker. */
 
     sl_monitor changes; /* Held while a config is read and replaced. */
     sl_monitor monitor; /* Guards the next. */
     json_t *loggers;    /* Those that were set: name to level and time. */
-    sl_history history;
+    sl_lag_history history;
 
     json_t *notices_seen;
     int64_t next_sample_ms;
@@ -29,8 +29,8 @@ typedef struct sl_admin {
 void sl_admin_init(sl_admin *admin);
 void sl_admin_destroy(sl_admin *admin);
 /* Reports to the cluster, takes up its notices, and keeps the history. To be called after
- * sl_worker_tend. */
-void sl_admin_tend(sl_admin *admin);
+ * sl_worker_poll. */
+void sl_admin_poll(sl_admin *admin);
 
 /* Notices are what every worker is to do once. Each is done here, and then told to the cluster.
  * Thread: any. */

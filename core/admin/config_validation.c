@@ -7,7 +7,7 @@
 enum { MAX_KEYS = 2000 };
 
 json_t *sl_stored_config(const sl_admin *admin, const char *name, bool *is_from_file) {
-    SL_AUTO(sl_listings_free) sl_listings found = sl_roster_list(admin->roster, name);
+    SL_AUTO(sl_listings_free) sl_listings found = sl_registry_list(admin->registry, name);
     if (is_from_file != NULL)
         *is_from_file = found.count > 0 && found.items->is_from_file;
     return found.count > 0 ? json_incref(found.items->flat) : NULL;

@@ -17,12 +17,12 @@ typedef struct sl_track {
     point ring[POINTS];
 } track;
 
-void sl_history_init(sl_history *history) {
-    *history = (sl_history){0};
+void sl_lag_history_init(sl_lag_history *history) {
+    *history = (sl_lag_history){0};
     sl_monitor_init(&history->monitor);
 }
 
-static void drop_stale(sl_history *history) {
+static void drop_stale(sl_lag_history *history) {
     size_t kept = 0;
     for (size_t i = 0; i < history->tracks.count; i++) {
         track *each = history->tracks.items[i];
@@ -37,20 +37,20 @@ static void drop_stale(sl_history *history) {
     history->tracks.count = kept;
 }
 
-void sl_history_destroy(sl_history *history) {
+void sl_lag_history_destroy(sl_lag_history *history) {
     drop_stale(history);
     free(history->tracks.items);
     sl_monitor_destroy(&history->monitor);
 }
 
-static track *find(const sl_history *history, const char *connector) {
+static track *find(const sl_lag_history *history, const char *connector) {
     SL_FOR_EACH (each, &history->tracks)
         if (strcmp((*each)->connector, connector) == 0)
             return *each;
     return NULL;
 }
 
-void sl_history_add(sl_history *history, const json_t *connectors) {
+void sl_lag_history_add(sl_lag_history *history, const json_t *connectors) {
     SL_LOCKED(&history->monitor);
     for (size_t i = 0; i < json_array_size(connectors); i++) {
         const json_t *connector = json_array_get(connectors, i),
@@ -69,7 +69,7 @@ void sl_history_add(sl_history *history, const json_t *connectors) {
     drop_stale(history);
 }
 
-json_t *sl_history_of(sl_history *history, const char *connector) {
+json_t *sl_lag_history_of(sl_lag_history *history, const char *connector) {
     SL_LOCKED(&history->monitor);
     const track *own = find(history, connector);
     size_t count = own != NULL ? own->count : 0;

@@ -6,14 +6,14 @@
 #include "base/memory.h"
 #include "base/os/thread.h"
 
-typedef struct sl_history {
+typedef struct sl_lag_history {
     sl_monitor monitor; /* Guards the rest. */
     SL_VECTOR(struct sl_track *) tracks;
-} sl_history;
+} sl_lag_history;
 
-void sl_history_init(sl_history *history);
-void sl_history_destroy(sl_history *history);
+void sl_lag_history_init(sl_lag_history *history);
+void sl_lag_history_destroy(sl_lag_history *history);
 /* Takes a point from each connector of an sl_overview, and forgets those that are not in it. */
-void sl_history_add(sl_history *history, const json_t *connectors);
+void sl_lag_history_add(sl_lag_history *history, const json_t *connectors);
 /* Oldest first. Owns: the caller. */
-json_t *sl_history_of(sl_history *history, const char *connector);
+json_t *sl_lag_history_of(sl_lag_history *history, const char *connector);

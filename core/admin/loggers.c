@@ -28,7 +28,7 @@ static void add_logger(json_t *loggers, const char *name, const char *connector)
 json_t *sl_loggers_all(sl_admin *admin) {
     json_t *loggers = json_object();
     add_logger(loggers, "root", NULL);
-    SL_AUTO(sl_listings_free) sl_listings connectors = sl_roster_list(admin->roster, NULL);
+    SL_AUTO(sl_listings_free) sl_listings connectors = sl_registry_list(admin->registry, NULL);
     SL_FOR_EACH (connector, &connectors) {
         SL_AUTO_FREE char *name = sl_format(CONNECTOR_LOGGER "%s", connector->name);
         add_logger(loggers, name, connector->name);

@@ -55,7 +55,7 @@ static void rank_partition(json_t *slowest, const json_t *partition) {
                             number_in(json_array_get(slowest, place - 1), "lag_seconds") + 0.005)
         place--;
     json_array_insert_new(slowest, place, json_deep_copy(partition));
-    json_array_remove(slowest, SL_CENSUS_SLOWEST);
+    json_array_remove(slowest, SL_SLOWEST_SHOWN);
 }
 
 static void add_topic(json_t *topics, const json_t *topic) {
@@ -166,7 +166,7 @@ json_t *sl_overview_own_tasks(const sl_admin *admin, const char *name) {
 }
 
 json_t *sl_overview(const sl_admin *admin, const char *name) {
-    SL_AUTO(sl_listings_free) sl_listings listings = sl_roster_list(admin->roster, name);
+    SL_AUTO(sl_listings_free) sl_listings listings = sl_registry_list(admin->registry, name);
     SL_AUTO_FREE char *trouble = admin->cluster != NULL ? sl_cluster_trouble(admin->cluster) : NULL;
     json_auto_t *reports = json_array(), *own = sl_overview_own_tasks(admin, name);
     if (admin->cluster != NULL)

@@ -8,12 +8,12 @@ static json_t *seconds_or_null(int64_t ms) {
     return ms >= 0 ? json_real((double)ms / 1000) : json_null();
 }
 
-static json_t *lag_of(const sl_task_view *task, sl_time floor) {
-    return seconds_or_null(sl_connector_lag_ms(&task->status, floor));
+static json_t *lag_of(const sl_task_view *task, sl_time low_watermark) {
+    return seconds_or_null(sl_task_lag_ms(&task->status, low_watermark));
 }
 
-static json_t *watermark_of(sl_time floor) {
-    return sl_json_time(floor > 1 && floor != SL_TIME_MAX ? floor - 1 : 0);
+static json_t *watermark_of(sl_time low_watermark) {
+    return sl_json_time(low_watermark > 1 && low_watermark != SL_TIME_MAX ? low_watermark - 1 : 0);
 }
 
 static json_t *held_by(const sl_task_view *task) {
@@ -26,7 +26,7 @@ static json_t *held_by(const sl_task_view *task) {
                      sl_json_text(name), "text", sl_json_text(run->hold_up));
 }
 
-static json_t *slowest_partitions(const sl_task_view *task, const sl_census *census) {
+static json_t *slowest_partitions(const sl_task_view *task, const sl_partition_counts *census) {
     json_t *slowest = json_array();
     for (const sl_partition_view *each = census->slowest;
          each < census->slowest + census->slowest_count; each++)
@@ -38,45 +38,46 @@ static json_t *slowest_partitions(const sl_task_view *task, const sl_census *cen
     return slowest;
 }
 
-/* Requires the meters' monitor, as the next does. */
+/* Requires the metrics' monitor, as the next does. */
 static json_t *sink_report(const sl_task_view *task, size_t index) {
     const sl_sink_config *sink = &task->config->sinks.items[index];
-    const sl_sink_meter *meter = sl_meters_sink(task->meters, sink->name);
+    const sl_sink_meter *meter = sl_metrics_sink(task->metrics, sink->name);
     json_int_t records = 0, bytes = 0;
     SL_FOR_EACH (table, &meter->tables.all) {
         records += (json_int_t)(*table)->records;
         bytes += (json_int_t)(*table)->bytes;
     }
-    sl_time floor = sl_sink_floor(task, index);
+    sl_time low_watermark = sl_sink_low_watermark(task, index);
     return json_pack("{s:o,s:o,s:s,s:o,s:o,s:I,s:I,s:I}", "name", sl_json_text(sink->name), "type",
                      sl_json_text(sink->type), "delivery",
                      sink->delivery == SL_AT_LEAST_ONCE ? "at-least-once" : "exactly-once",
-                     "watermark", watermark_of(floor), "lag_seconds", lag_of(task, floor),
-                     "records", records, "bytes", bytes, "dead_letters",
-                     (json_int_t)meter->dead_letters);
+                     "watermark", watermark_of(low_watermark), "lag_seconds",
+                     lag_of(task, low_watermark), "records", records, "bytes", bytes,
+                     "dead_letters", (json_int_t)meter->dead_letters);
 }
 
 static void add_counts(json_t *report, const sl_task_view *task) {
-    sl_meters *meters = task->meters;
-    SL_LOCKED(&meters->monitor);
+    sl_metrics *metrics = task->metrics;
+    SL_LOCKED(&metrics->monitor);
     json_t *sinks = json_array();
     for (size_t i = 0; task->config != NULL && i < task->config->sinks.count; i++)
         json_array_append_new(sinks, sink_report(task, i));
-    json_object_set_new(report, "changes_read", json_integer((json_int_t)meters->changes_read));
+    json_object_set_new(report, "changes_read", json_integer((json_int_t)metrics->changes_read));
     json_object_set_new(report, "changes_per_second",
-                        json_real(task->has_run ? sl_meters_rate(meters) : 0));
-    uint64_t retries = meters->run_retries + meters->query_retries;
+                        json_real(task->has_run ? sl_metrics_rate(metrics) : 0));
+    uint64_t retries = metrics->run_retries + metrics->query_retries;
     json_object_set_new(report, "retries", json_integer((json_int_t)retries));
     json_object_set_new(report, "sinks", sinks);
     json_t *topics = json_array();
-    SL_FOR_EACH (topic, &meters->topics)
+    SL_FOR_EACH (topic, &metrics->topics)
         json_array_append_new(topics, sl_json_text(*topic));
     json_object_set_new(report, "topics", topics);
 }
 
 json_t *sl_task_report(const sl_task_view *task, const char *worker_id) {
     const sl_pipeline_status *run = &task->status.run;
-    const sl_census *census = task->has_run ? &run->partitions : &(sl_census){0};
+    const sl_partition_counts *census =
+        task->has_run ? &run->partitions : &(sl_partition_counts){0};
     sl_activity activity = sl_activity_of(task);
     double retention;
     json_t *report = json_object();
@@ -86,8 +87,8 @@ json_t *sl_task_report(const sl_task_view *task, const char *worker_id) {
     json_object_set_new(report, "activity", json_string(sl_activity_names[activity]));
     json_object_set_new(report, "error", sl_json_text(sl_error_of(task)));
     json_object_set_new(report, "is_scanning", json_boolean(run->is_scanning));
-    json_object_set_new(report, "watermark", watermark_of(run->committed_floor));
-    json_object_set_new(report, "lag_seconds", lag_of(task, run->committed_floor));
+    json_object_set_new(report, "watermark", watermark_of(run->committed_low_watermark));
+    json_object_set_new(report, "lag_seconds", lag_of(task, run->committed_low_watermark));
     json_object_set_new(report, "retention_left_seconds",
                         sl_retention_left(task, &retention) ? json_real(retention) : json_null());
     json_object_set_new(report, "memory_bytes",

@@ -24,7 +24,7 @@ sl_checkpoint *sl_checkpoint_copy(const sl_checkpoint *checkpoint) {
     sl_checkpoint *copy = sl_checkpoint_new();
     copy->header.generation = checkpoint->header.generation;
     copy->header.retention_ms = checkpoint->header.retention_ms;
-    copy->header.deal = checkpoint->header.deal;
+    copy->header.assignment_epoch = checkpoint->header.assignment_epoch;
     copy->header.tasks = checkpoint->header.tasks;
     copy->header.is_reset = checkpoint->header.is_reset;
     copy->header.start = checkpoint->header.start;
@@ -114,10 +114,11 @@ void sl_partition_finish(sl_partition *partition, sl_time end) {
     forget_moves(partition);
 }
 
-static void finish(sl_checkpoint *checkpoint, sl_partition *partition, const sl_mark *end) {
+static void finish(sl_checkpoint *checkpoint, sl_partition *partition,
+                   const sl_progress_event *end) {
     sl_partition_finish(partition, end->time);
     /* A merge's child is announced by each parent. It cannot have been dropped in between, since
-     * this parent has held the floor at or below its start. */
+     * this parent has held the low watermark at or below its start. */
     for (size_t i = 0; i < end->children->count; i++) {
         const sl_child *child = &end->children->items[i];
         if (sl_checkpoint_find(checkpoint, child->token) == NULL)
@@ -143,8 +144,8 @@ static bool note_move(sl_partition *partition, sl_time time, sl_string_list *oth
     return is_new;
 }
 
-/* An announcer that is past `start` has said this before. One that is not holds the floor there, so
- * the token cannot have ended and been dropped. */
+/* An announcer that is past `start` has said this before. One that is not holds the low watermark
+ * there, so the token cannot have ended and been dropped. */
 static void announce(sl_checkpoint *checkpoint, const sl_partition *announcer, sl_time start,
                      const char *token) {
     if (start >= announcer->position.time && sl_checkpoint_find(checkpoint, token) == NULL)
@@ -152,46 +153,47 @@ static void announce(sl_checkpoint *checkpoint, const sl_partition *announcer, s
 }
 
 /* True for a row that was not covered. */
-static inline bool pass_row(sl_checkpoint *checkpoint, sl_partition *scan, const sl_marks *marks,
-                            const sl_mark *mark) {
-    if (mark->time > scan->position.time) {
-        scan->position.time = mark->time;
+static inline bool pass_row(sl_checkpoint *checkpoint, sl_partition *scan,
+                            const sl_progress_events *events, const sl_progress_event *event) {
+    if (event->time > scan->position.time) {
+        scan->position.time = event->time;
         scan->unsaved = true;
     }
-    bool is_new =
-        sl_position_pass_row(&scan->position, sl_marks_cursor(marks, mark), mark->identity);
+    bool is_new = sl_position_pass_row(&scan->position, sl_progress_events_cursor(events, event),
+                                       event->identity);
     checkpoint->rows_passed += is_new;
     return is_new;
 }
 
 /* True if the mark changed the partition, which is unfinished. */
-static inline bool apply(sl_checkpoint *checkpoint, sl_partition *partition, const sl_marks *marks,
-                         const sl_mark *mark) {
-    switch (mark->kind) {
-    case SL_MARK_RECORD:
-        reach(partition, mark->time);
-        return sl_position_pass(&partition->position, mark->time, mark->identity);
-    case SL_MARK_REACHED:
-        return reach(partition, mark->time);
-    case SL_MARK_DRAINED:
-        reach(partition, mark->time);
-        return partition->position.time == mark->time;
-    case SL_MARK_ENDED:
-        finish(checkpoint, partition, mark);
+static inline bool apply(sl_checkpoint *checkpoint, sl_partition *partition,
+                         const sl_progress_events *events, const sl_progress_event *event) {
+    switch (event->kind) {
+    case SL_EVENT_RECORD:
+        reach(partition, event->time);
+        return sl_position_pass(&partition->position, event->time, event->identity);
+    case SL_EVENT_REACHED:
+        return reach(partition, event->time);
+    case SL_EVENT_DRAINED:
+        reach(partition, event->time);
+        return partition->position.time == event->time;
+    case SL_EVENT_ENDED:
+        finish(checkpoint, partition, event);
         return true;
-    case SL_MARK_ANNOUNCED:
-        announce(checkpoint, partition, mark->time, sl_marks_token(marks, mark->other));
+    case SL_EVENT_ANNOUNCED:
+        announce(checkpoint, partition, event->time,
+                 sl_progress_events_token(events, event->other));
         return false;
-    case SL_MARK_MOVED_OUT:
-        return note_move(partition, mark->time, &partition->destinations,
-                         sl_marks_token(marks, mark->other));
-    case SL_MARK_PARKED:
+    case SL_EVENT_MOVED_OUT:
+        return note_move(partition, event->time, &partition->destinations,
+                         sl_progress_events_token(events, event->other));
+    case SL_EVENT_PARKED:
         partition->started = false;
-        return note_move(partition, mark->time, &partition->sources,
-                         sl_marks_token(marks, mark->other));
-    case SL_MARK_ROW:
-        return pass_row(checkpoint, partition, marks, mark);
-    case SL_MARK_RESTED:
+        return note_move(partition, event->time, &partition->sources,
+                         sl_progress_events_token(events, event->other));
+    case SL_EVENT_ROW:
+        return pass_row(checkpoint, partition, events, event);
+    case SL_EVENT_RESTED:
         partition->rested = true;
         return false;
     }
@@ -205,68 +207,69 @@ static bool is_last_unfinished(const sl_checkpoint *checkpoint, const sl_partiti
     return true;
 }
 
-/* Accepting such a mark would drop a record that was never delivered, lower the floor, or leave
- * the keys with no partition. */
+/* Accepting such a mark would drop a record that was never delivered, lower the low watermark, or
+ * leave the keys with no partition. */
 static inline bool contradicts(const sl_checkpoint *checkpoint, const sl_partition *partition,
-                               const sl_marks *marks, const sl_mark *mark) {
-    if (mark->kind == SL_MARK_ENDED)
+                               const sl_progress_events *events, const sl_progress_event *event) {
+    if (event->kind == SL_EVENT_ENDED)
         return partition != NULL &&
-               (mark->time < partition->position.time ||
-                (mark->children->count == 0 && is_last_unfinished(checkpoint, partition)));
-    if (mark->kind == SL_MARK_ANNOUNCED) {
+               (event->time < partition->position.time ||
+                (event->children->count == 0 && is_last_unfinished(checkpoint, partition)));
+    if (event->kind == SL_EVENT_ANNOUNCED) {
         const sl_partition *known =
-            sl_checkpoint_find(checkpoint, sl_marks_token(marks, mark->other));
-        return known != NULL && mark->time < known->start;
+            sl_checkpoint_find(checkpoint, sl_progress_events_token(events, event->other));
+        return known != NULL && event->time < known->start;
     }
-    if (mark->kind != SL_MARK_RECORD && mark->kind != SL_MARK_ROW)
+    if (event->kind != SL_EVENT_RECORD && event->kind != SL_EVENT_ROW)
         return false;
     if (partition == NULL)
-        return mark->time >= checkpoint->floor;
-    return partition->finished && mark->time > partition->position.time;
+        return event->time >= checkpoint->low_watermark;
+    return partition->finished && event->time > partition->position.time;
 }
 
-sl_status sl_checkpoint_fold(sl_checkpoint *checkpoint, const sl_marks *marks, bool *is_new,
-                             sl_error *err) {
+sl_status sl_checkpoint_apply(sl_checkpoint *checkpoint, const sl_progress_events *events,
+                              bool *is_new, sl_error *err) {
     checkpoint->marked.count = 0;
-    for (size_t i = 0; i < marks->token_offsets.count; i++)
+    for (size_t i = 0; i < events->token_offsets.count; i++)
         *SL_PUSH(&checkpoint->marked) = NULL;
 
-    for (size_t i = 0; i < marks->all.count; i++) {
-        const sl_mark *mark = &marks->all.items[i];
-        const char *token = sl_marks_token(marks, mark->partition);
-        sl_partition **known = &checkpoint->marked.items[mark->partition];
+    for (size_t i = 0; i < events->all.count; i++) {
+        const sl_progress_event *event = &events->all.items[i];
+        const char *token = sl_progress_events_token(events, event->partition);
+        sl_partition **known = &checkpoint->marked.items[event->partition];
         sl_partition *partition = *known != NULL ? *known : sl_checkpoint_find(checkpoint, token);
         *known = partition;
-        if (SL_UNLIKELY(contradicts(checkpoint, partition, marks, mark)))
+        if (SL_UNLIKELY(contradicts(checkpoint, partition, events, event)))
             return sl_fail(err, SL_FATAL,
                            "partition %s at %s contradicts what was read from it before; check "
                            "that the stream is the same one",
-                           sl_token_shown(token), sl_time_format(mark->time).text);
+                           sl_token_shown(token), sl_time_format(event->time).text);
 
-        bool changed =
-            partition != NULL && !partition->finished && apply(checkpoint, partition, marks, mark);
+        bool changed = partition != NULL && !partition->finished &&
+                       apply(checkpoint, partition, events, event);
         if (changed) {
             partition->unsaved = true;
-            partition->drained = mark->kind == SL_MARK_DRAINED;
+            partition->drained = event->kind == SL_EVENT_DRAINED;
         }
         if (is_new != NULL)
-            is_new[i] = changed && (mark->kind == SL_MARK_RECORD || mark->kind == SL_MARK_ROW);
+            is_new[i] = changed && (event->kind == SL_EVENT_RECORD || event->kind == SL_EVENT_ROW);
     }
     return SL_OK;
 }
 
 void sl_checkpoint_settle(sl_checkpoint *checkpoint) {
     sl_partition **partitions = checkpoint->partitions.items;
-    checkpoint->floor = SL_TIME_MAX;
+    checkpoint->low_watermark = SL_TIME_MAX;
     for (size_t i = 0; i < checkpoint->partitions.count; i++)
         if (!partitions[i]->finished)
-            checkpoint->floor = SL_MIN(checkpoint->floor, partitions[i]->position.time);
+            checkpoint->low_watermark =
+                SL_MIN(checkpoint->low_watermark, partitions[i]->position.time);
 
     size_t kept = 0;
     checkpoint->finished_count = 0;
     for (size_t i = 0; i < checkpoint->partitions.count; i++) {
         sl_partition *partition = partitions[i];
-        if (partition->position.time >= checkpoint->floor) {
+        if (partition->position.time >= checkpoint->low_watermark) {
             checkpoint->finished_count += partition->finished;
             partitions[kept++] = partition;
             continue;

@@ -1,8 +1,9 @@
-/* A consistent cut through a stream: the fold of some prefix of its marks.
+/* A consistent cut through a stream: the fold of some prefix of its progress events.
  *
- * The floor is the least position of the unfinished partitions, and every record below it is
- * covered. A finished partition stays until its end is strictly below the floor. So a token that is
- * absent has either ended below the floor or has not been announced yet, and its start tells which.
+ * The low watermark is the least position of the unfinished partitions, and every record below it
+ * is covered. A finished partition stays until its end is strictly below the low watermark. So a
+ * token that is absent has either ended below the low watermark or has not been announced yet, and
+ * its start tells which.
  *
  * No I/O, clock or lock. Thread: one user at a time. */
 #pragma once
@@ -11,7 +12,7 @@
 #include "base/map.h"
 #include "checkpoint/seal.h"
 #include "model/entries.h"
-#include "model/mark.h"
+#include "model/progress_event.h"
 
 /* For codec.h: the entries that a partition's passed identities overflow into. */
 typedef struct sl_saved_parts {
@@ -52,10 +53,10 @@ typedef struct sl_forgotten {
 typedef struct sl_checkpoint_header {
     char *source, *sink_type;
     sl_string_list sinks;
-    uint64_t generation, deal, commits;
+    uint64_t generation, assignment_epoch, commits;
     int64_t retention_ms;
     uint32_t tasks;
-    bool kept_by_sink, has_staged_output, is_reset, must_regroup;
+    bool kept_by_sink, has_staged_output, is_reset, must_rescale;
     sl_time start, letters_since;
 } sl_checkpoint_header;
 
@@ -64,10 +65,10 @@ typedef struct sl_checkpoint {
     SL_VECTOR(sl_partition *) partitions;
     sl_map by_token;
 
-    /* As of the last sl_checkpoint_settle. The true floor is never lower. */
-    sl_time floor;
+    /* As of the last sl_checkpoint_settle. The true low watermark is never lower. */
+    sl_time low_watermark;
     size_t finished_count;
-    sl_time saved_floor; /* As codec.h last encoded it. */
+    sl_time saved_low_watermark; /* As codec.h last encoded it. */
     /* Partitions that were encoded once and have been dropped since. */
     SL_VECTOR(sl_forgotten) forgotten;
     uint64_t rows_passed; /* By its scans, since it was made or read. */
@@ -82,7 +83,7 @@ typedef struct sl_checkpoint {
      * be stored again, but nothing can be read from it. */
     uint64_t locked_by;
 
-    SL_VECTOR(sl_partition *) marked; /* Scratch for sl_checkpoint_fold. */
+    SL_VECTOR(sl_partition *) marked; /* Scratch for sl_checkpoint_apply. */
 } sl_checkpoint;
 
 /* With no partitions. Owns: the caller frees it. */
@@ -105,11 +106,13 @@ sl_partition *sl_checkpoint_add_copy(sl_checkpoint *checkpoint, const sl_partiti
 void sl_partition_reach(sl_partition *partition, sl_time time);
 void sl_partition_finish(sl_partition *partition, sl_time end);
 
-/* Applies marks in order. Those that it already covers change nothing. If `is_new` is not NULL, it
- * gets a flag for each mark, which is true for a record that was not covered. Fails on a mark that
- * contradicts the checkpoint, which is then good only for freeing. */
-SL_MUST_USE sl_status sl_checkpoint_fold(sl_checkpoint *checkpoint, const sl_marks *marks,
-                                         bool *is_new, sl_error *err);
+/* Applies progress events in order. Those that it already covers change nothing. If `is_new` is not
+ * NULL, it gets a flag for each mark, which is true for a record that was not covered. Fails on a
+ * mark that contradicts the checkpoint, which is then good only for freeing. */
+SL_MUST_USE sl_status sl_checkpoint_apply(sl_checkpoint *checkpoint,
+                                          const sl_progress_events *events, bool *is_new,
+                                          sl_error *err);
 
-/* Brings the floor up to date and drops what has ended below it. Linear in the partitions. */
+/* Brings the low watermark up to date and drops what has ended below it. Linear in the partitions.
+ */
 void sl_checkpoint_settle(sl_checkpoint *checkpoint);

@@ -138,11 +138,11 @@ void sl_checkpoint_encode_header(const sl_checkpoint *checkpoint, sl_entries *en
     message.sink_type = header->sink_type;
     message.start = header->start;
     message.letters_since = header->letters_since;
-    message.floor = checkpoint->floor;
+    message.low_watermark = checkpoint->low_watermark;
     message.retention_ms = header->retention_ms;
-    message.deal = header->deal;
+    message.assignment_epoch = header->assignment_epoch;
     message.tasks = header->tasks;
-    message.must_regroup = header->must_regroup;
+    message.must_rescale = header->must_rescale;
     message.is_reset = header->is_reset;
     message.kept_by_sink = header->kept_by_sink;
     message.has_staged_output = header->has_staged_output;
@@ -181,7 +181,7 @@ void sl_checkpoint_forget_tables(sl_checkpoint *checkpoint) {
     checkpoint->tables_hash = 0;
 }
 
-/* True if it added any, or the floor has moved. */
+/* True if it added any, or the low watermark has moved. */
 static bool put_unsaved(sl_checkpoint *checkpoint, sl_entries *entries) {
     sl_checkpoint_settle(checkpoint);
     SL_AUTO(sl_buffer_free) sl_buffer key = {0};
@@ -202,9 +202,9 @@ static bool put_unsaved(sl_checkpoint *checkpoint, sl_entries *entries) {
         sl_entries_put(entries, table->key, table->value);
     }
     bool has_changed = key.size > 0 || checkpoint->unsaved_tables.count > 0 ||
-                       checkpoint->floor != checkpoint->saved_floor;
+                       checkpoint->low_watermark != checkpoint->saved_low_watermark;
     checkpoint->unsaved_tables.count = 0;
-    checkpoint->saved_floor = checkpoint->floor;
+    checkpoint->saved_low_watermark = checkpoint->low_watermark;
     return has_changed;
 }
 
@@ -297,9 +297,9 @@ static bool read_checkpoint(sl_checkpoint *checkpoint, const Spanline__Header *h
                                                 .has_staged_output = header->has_staged_output,
                                                 .is_reset = header->is_reset,
                                                 .tasks = header->tasks,
-                                                .deal = header->deal,
+                                                .assignment_epoch = header->assignment_epoch,
                                                 .retention_ms = header->retention_ms,
-                                                .must_regroup = header->must_regroup,
+                                                .must_rescale = header->must_rescale,
                                                 .letters_since = header->letters_since,
                                                 .start = header->start};
     checkpoint->locked_by = header->seal_id;
@@ -319,12 +319,13 @@ static bool read_checkpoint(sl_checkpoint *checkpoint, const Spanline__Header *h
     checkpoint->unsaved_tables.count = 0;
     /* Other tasks' partitions are not saved each time that they move. */
     SL_FOR_EACH (each, &checkpoint->partitions)
-        if (header->tasks > 1 && !(*each)->finished && (*each)->position.time < header->floor)
-            sl_partition_reach(*each, header->floor);
+        if (header->tasks > 1 && !(*each)->finished &&
+            (*each)->position.time < header->low_watermark)
+            sl_partition_reach(*each, header->low_watermark);
     sl_checkpoint_settle(checkpoint);
-    checkpoint->saved_floor = checkpoint->floor;
-    return digest == header->digest && checkpoint->floor == header->floor &&
-           checkpoint->floor != SL_TIME_MAX;
+    checkpoint->saved_low_watermark = checkpoint->low_watermark;
+    return digest == header->digest && checkpoint->low_watermark == header->low_watermark &&
+           checkpoint->low_watermark != SL_TIME_MAX;
 }
 
 static bool has_any_value(const sl_entries *entries) {

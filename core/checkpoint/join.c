@@ -34,16 +34,18 @@ static void join_partition(sl_partition *ours, const sl_partition *theirs) {
 
 void sl_checkpoint_join(sl_checkpoint *ours, const sl_checkpoint *theirs) {
     sl_checkpoint_settle(ours);
-    /* What one side lacks has ended if it began below that side's floor, and is news otherwise. */
+    /* What one side lacks has ended if it began below that side's low watermark, and is news
+     * otherwise. */
     SL_FOR_EACH (each, &ours->partitions) {
         const sl_partition *other = sl_checkpoint_find(theirs, (*each)->token);
         if (other != NULL && !(*each)->finished)
             join_partition(*each, other);
-        else if (other == NULL && !(*each)->finished && (*each)->start < theirs->floor)
+        else if (other == NULL && !(*each)->finished && (*each)->start < theirs->low_watermark)
             sl_partition_finish(*each, (*each)->position.time);
     }
     SL_FOR_EACH (each, &theirs->partitions)
-        if ((*each)->start >= ours->floor && sl_checkpoint_find(ours, (*each)->token) == NULL)
+        if ((*each)->start >= ours->low_watermark &&
+            sl_checkpoint_find(ours, (*each)->token) == NULL)
             sl_checkpoint_add_copy(ours, *each);
     sl_checkpoint_settle(ours);
 }

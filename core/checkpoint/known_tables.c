@@ -81,13 +81,13 @@ bool sl_known_table_has_columns(const sl_known_table *table, sl_columns columns)
     return true;
 }
 
-static void tell(sl_news_listener listener, const sl_known_table *table, const char *column) {
+static void tell(sl_table_listener listener, const sl_known_table *table, const char *column) {
     if (listener.hear != NULL)
         listener.hear(listener.context, table, column);
 }
 
 sl_known_table *sl_known_tables_observe(sl_known_tables *known, sl_bytes name, sl_columns columns,
-                                        sl_news_listener listener) {
+                                        sl_table_listener listener) {
     sl_known_table *table = find_or_add(known, name);
     bool is_new = table->columns.count == 0 && !sl_known_table_was_listed(table);
     if (table->columns.count > SL_MAX_KNOWN_COLUMNS) {
@@ -120,7 +120,7 @@ static uint64_t shape_of(sl_columns columns) {
 }
 
 void sl_known_tables_update(sl_known_tables *known, const sl_table_list *catalogue, sl_time time,
-                            sl_news_listener listener) {
+                            sl_table_listener listener) {
     /* Equal times mean "in the same reading", so two readings never share one. */
     known->time = SL_MAX(time, known->time + 1);
     SL_AUTO(sl_map_free) sl_map listed = {0};

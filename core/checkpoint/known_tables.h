@@ -52,17 +52,17 @@ bool sl_known_table_has_column(const sl_known_table *table, const char *column);
 bool sl_known_table_has_columns(const sl_known_table *table, sl_columns columns);
 
 /* Is told of a table that was not known, with a NULL column, or of a known table's new column. */
-typedef struct sl_news_listener {
+typedef struct sl_table_listener {
     void (*hear)(void *context, const sl_known_table *table, const char *column); /* May be NULL. */
     void *context;
-} sl_news_listener;
+} sl_table_listener;
 
 /* Takes note of a record's table and columns. */
 sl_known_table *sl_known_tables_observe(sl_known_tables *known, sl_bytes name, sl_columns columns,
-                                        sl_news_listener listener);
+                                        sl_table_listener listener);
 /* Takes note of the whole catalogue, as it was read at about `time`. */
 void sl_known_tables_update(sl_known_tables *known, const sl_table_list *catalogue, sl_time time,
-                            sl_news_listener listener);
+                            sl_table_listener listener);
 /* Gives the table's key order, which becomes `proposed` if it has none. */
 uint32_t sl_known_tables_pin_key_order(sl_known_tables *known, const char *name, uint32_t proposed);
 /* Keeps to SL_MAX_UNLISTED_TABLES. */

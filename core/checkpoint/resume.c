@@ -52,8 +52,8 @@ static bool prefers_restored(const sl_sink_history *history) {
                                *ours = &history->stored->header;
     if (theirs->generation != ours->generation)
         return theirs->generation > ours->generation;
-    if (theirs->deal != ours->deal)
-        return theirs->deal > ours->deal;
+    if (theirs->assignment_epoch != ours->assignment_epoch)
+        return theirs->assignment_epoch > ours->assignment_epoch;
     /* Unless ours is a mirror, the sink may have run without transactions since its copy. */
     return ours->kept_by_sink || theirs->commits >= ours->commits;
 }
@@ -90,7 +90,7 @@ static sl_status choose_own(sl_sink_history *history, sl_error *err) {
                        "sink \"%s\" no longer has the checkpoint that it committed at %s, so it is "
                        "not known what it holds. Point it back at the same destination, or give it "
                        "a new name to go on from about there",
-                       history->name, sl_time_format(stored->floor).text);
+                       history->name, sl_time_format(stored->low_watermark).text);
 
     bool from_sink = prefers_restored(history);
     sl_checkpoint **best = from_sink ? &history->restored : &history->stored;
@@ -120,11 +120,11 @@ static sl_status check_never_listed(const sl_histories *histories, const char *n
 static bool is_newer(const sl_checkpoint *a, const sl_checkpoint *b) {
     return a->header.generation != b->header.generation
                ? a->header.generation > b->header.generation
-               : a->floor > b->floor;
+               : a->low_watermark > b->low_watermark;
 }
 
-/* Of the sinks that ran together last, the one with the least floor. NULL if there is no checkpoint
- * at all. */
+/* Of the sinks that ran together last, the one with the least low watermark. NULL if there is no
+ * checkpoint at all. */
 static const sl_sink_history *find_donor(const sl_histories *histories) {
     const sl_sink_history *newest = NULL;
     SL_FOR_EACH (history, histories) {
@@ -137,7 +137,7 @@ static const sl_sink_history *find_donor(const sl_histories *histories) {
         if (newest != NULL && history->chosen != NULL &&
             history->chosen->header.generation == newest->chosen->header.generation &&
             sl_string_list_has(&newest->chosen->header.sinks, history->name) &&
-            history->chosen->floor < donor->chosen->floor)
+            history->chosen->low_watermark < donor->chosen->low_watermark)
             donor = history;
     }
     return donor;
@@ -221,20 +221,21 @@ void sl_resume_begin(sl_histories *histories, const char *source, const sl_begin
     label(histories, source);
 }
 
-sl_standing sl_resume_stored_standing(const sl_histories *histories) {
-    sl_standing least = {.floor = SL_TIME_MAX};
+sl_resume_point sl_resume_stored_point(const sl_histories *histories) {
+    sl_resume_point least = {.low_watermark = SL_TIME_MAX};
     SL_FOR_EACH (history, histories)
         if (history->type != NULL && history->stored != NULL && !history->stored->header.is_reset &&
-            history->stored->floor < least.floor)
-            least = (sl_standing){history->stored->floor, history->stored->header.start};
+            history->stored->low_watermark < least.low_watermark)
+            least =
+                (sl_resume_point){history->stored->low_watermark, history->stored->header.start};
     return least;
 }
 
-sl_time sl_resume_floor(const sl_histories *histories) {
-    sl_time floor = SL_TIME_MAX;
+sl_time sl_resume_low_watermark(const sl_histories *histories) {
+    sl_time low_watermark = SL_TIME_MAX;
     SL_FOR_EACH (history, histories) {
         if (history->chosen != NULL)
-            floor = SL_MIN(floor, history->chosen->floor);
+            low_watermark = SL_MIN(low_watermark, history->chosen->low_watermark);
     }
-    return floor;
+    return low_watermark;
 }

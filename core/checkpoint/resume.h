@@ -53,8 +53,9 @@ void sl_resume_begin(sl_histories *histories, const char *source, const sl_begin
 /* Before a move: fails if a sink's type has changed while it has unfinished output. */
 SL_MUST_USE sl_status sl_resume_check_none_stranded(const sl_histories *histories, sl_error *err);
 
-/* Before a choice: that of the present sink whose stored floor is least, or a floor of SL_TIME_MAX.
+/* Before a choice: that of the present sink whose stored low watermark is least, or a low watermark
+ * of SL_TIME_MAX.
  */
-sl_standing sl_resume_stored_standing(const sl_histories *histories);
-/* The least floor of the chosen checkpoints; SL_TIME_MAX if there are none. */
-sl_time sl_resume_floor(const sl_histories *histories);
+sl_resume_point sl_resume_stored_point(const sl_histories *histories);
+/* The least low watermark of the chosen checkpoints; SL_TIME_MAX if there are none. */
+sl_time sl_resume_low_watermark(const sl_histories *histories);

@@ -36,32 +36,33 @@ static void meet_partition(sl_partition *ours, const sl_partition *theirs) {
     }
 }
 
-/* An ancestor that has yet to announce a partition holds the floor at or below its start. */
+/* An ancestor that has yet to announce a partition holds the low watermark at or below its start.
+ */
 static bool is_announced_in_all(const sl_partition *partition,
                                 const sl_checkpoint *const *checkpoints, size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (partition->start >= checkpoints[i]->floor &&
+        if (partition->start >= checkpoints[i]->low_watermark &&
             sl_checkpoint_find(checkpoints[i], partition->token) == NULL)
             return false;
     return true;
 }
 
-sl_checkpoint *sl_lineage_meet(const sl_checkpoint *const *checkpoints, size_t count) {
-    sl_checkpoint *head = sl_checkpoint_new();
+sl_checkpoint *sl_scheduler_meet(const sl_checkpoint *const *checkpoints, size_t count) {
+    sl_checkpoint *read_state = sl_checkpoint_new();
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < checkpoints[i]->partitions.count; j++) {
             const sl_partition *partition = checkpoints[i]->partitions.items[j];
             /* What some sink has not heard of is announced again when its parent is read. */
-            if (sl_checkpoint_find(head, partition->token) != NULL ||
+            if (sl_checkpoint_find(read_state, partition->token) != NULL ||
                 !is_announced_in_all(partition, checkpoints, count))
                 continue;
-            sl_partition *least = sl_checkpoint_add_copy(head, partition);
+            sl_partition *least = sl_checkpoint_add_copy(read_state, partition);
             for (size_t k = 0; k < count; k++)
                 meet_partition(least, sl_checkpoint_find(checkpoints[k], partition->token));
         }
     }
-    sl_checkpoint_settle(head);
-    return head;
+    sl_checkpoint_settle(read_state);
+    return read_state;
 }
 
 static bool has_more(const sl_partition *partition, sl_time end) {
@@ -70,13 +71,15 @@ static bool has_more(const sl_partition *partition, sl_time end) {
            (time < end || (time == end && !partition->drained));
 }
 
-const char *sl_lineage_awaited_parent(const sl_checkpoint *head, const sl_partition *partition) {
+const char *sl_scheduler_awaited_parent(const sl_checkpoint *read_state,
+                                        const sl_partition *partition) {
     /* Only a partition that was once started can have moved, and by now its parents may have been
-     * dropped. Until it moves it holds the floor at their end, so they are all still here. */
+     * dropped. Until it moves it holds the low watermark at their end, so they are all still here.
+     */
     if (partition->position.time > partition->start)
         return NULL;
     for (size_t i = 0; i < partition->parents.count; i++) {
-        const sl_partition *parent = sl_checkpoint_find(head, partition->parents.items[i]);
+        const sl_partition *parent = sl_checkpoint_find(read_state, partition->parents.items[i]);
         if (parent == NULL || !parent->finished)
             return partition->parents.items[i];
     }
@@ -92,25 +95,26 @@ static bool has_let_go(const sl_partition *source, sl_time time, const char *des
                                         sl_string_list_has(&source->destinations, destination)));
 }
 
-bool sl_lineage_may_move_in(const sl_checkpoint *head, const char *token, sl_time time,
-                            const sl_string_list *sources) {
-    const sl_partition *partition = sl_checkpoint_find(head, token);
+bool sl_scheduler_may_move_in(const sl_checkpoint *read_state, const char *token, sl_time time,
+                              const sl_string_list *sources) {
+    const sl_partition *partition = sl_checkpoint_find(read_state, token);
     if (!has_more(partition, time)) /* A bounded read has been through this before. */
         return true;
     for (size_t i = 0; i < sources->count; i++) {
         /* It would not have been started again with that wait still open. */
         bool has_waited = partition->position.time == time &&
                           sl_string_list_has(&partition->sources, sources->items[i]);
-        if (!has_waited && !has_let_go(sl_checkpoint_find(head, sources->items[i]), time, token))
+        if (!has_waited &&
+            !has_let_go(sl_checkpoint_find(read_state, sources->items[i]), time, token))
             return false;
     }
     return true;
 }
 
-static const char *find_awaited_source(const sl_checkpoint *head, const sl_partition *partition,
-                                       bool absent_too) {
+static const char *find_awaited_source(const sl_checkpoint *read_state,
+                                       const sl_partition *partition, bool absent_too) {
     for (size_t i = 0; i < partition->sources.count; i++) {
-        const sl_partition *source = sl_checkpoint_find(head, partition->sources.items[i]);
+        const sl_partition *source = sl_checkpoint_find(read_state, partition->sources.items[i]);
         if ((source != NULL || absent_too) &&
             !has_let_go(source, partition->position.time, partition->token))
             return partition->sources.items[i];
@@ -118,20 +122,22 @@ static const char *find_awaited_source(const sl_checkpoint *head, const sl_parti
     return NULL;
 }
 
-const char *sl_lineage_awaited_source(const sl_checkpoint *head, const sl_partition *partition) {
-    return partition->started ? NULL : find_awaited_source(head, partition, true);
+const char *sl_scheduler_awaited_source(const sl_checkpoint *read_state,
+                                        const sl_partition *partition) {
+    return partition->started ? NULL : find_awaited_source(read_state, partition, true);
 }
 
 /* An absent source may yet be announced, but only by a partition that is not past the move. So when
- * nothing at the floor can be read, it has ended: below the floor, or before the connector's start.
+ * nothing at the low watermark can be read, it has ended: below the low watermark, or before the
+ * connector's start.
  */
-static bool start_those_with_bygone_sources(sl_checkpoint *head, sl_time end,
+static bool start_those_with_bygone_sources(sl_checkpoint *read_state, sl_time end,
                                             sl_partition_starter *start, void *context) {
     bool any = false;
-    for (size_t i = 0; i < head->partitions.count; i++) {
-        sl_partition *partition = head->partitions.items[i];
-        if (partition->sources.count > 0 && partition->position.time == head->floor &&
-            has_more(partition, end) && find_awaited_source(head, partition, false) == NULL) {
+    for (size_t i = 0; i < read_state->partitions.count; i++) {
+        sl_partition *partition = read_state->partitions.items[i];
+        if (partition->sources.count > 0 && partition->position.time == read_state->low_watermark &&
+            has_more(partition, end) && find_awaited_source(read_state, partition, false) == NULL) {
             any = partition->started = true;
             start(context, partition);
         }
@@ -139,36 +145,40 @@ static bool start_those_with_bygone_sources(sl_checkpoint *head, sl_time end,
     return any;
 }
 
-sl_lineage_state sl_lineage_advance(sl_checkpoint *head, sl_lineage_limits limits,
-                                    sl_partition_starter *start, void *context) {
-    sl_checkpoint_settle(head);
-    bool capped = head->finished_count > limits.finished_cap;
-    bool any_left = false, any_reading = false, floor_is_read = false;
-    for (size_t i = 0; i < head->partitions.count; i++) {
-        sl_partition *partition = head->partitions.items[i];
+sl_scheduler_state sl_scheduler_advance(sl_checkpoint *read_state, sl_scheduler_limits limits,
+                                        sl_partition_starter *start, void *context) {
+    sl_checkpoint_settle(read_state);
+    bool capped = read_state->finished_count > limits.finished_cap;
+    bool any_left = false, any_reading = false, low_watermark_is_read = false;
+    for (size_t i = 0; i < read_state->partitions.count; i++) {
+        sl_partition *partition = read_state->partitions.items[i];
         if (!has_more(partition, limits.end))
             continue;
         /* A stream's root follows the scans of its snapshot, which all begin before it. */
-        bool must_be_at_floor = capped || strcmp(partition->token, SL_ROOT_TOKEN) == 0;
-        if (!partition->started && (!must_be_at_floor || partition->start <= head->floor) &&
-            sl_lineage_awaited_parent(head, partition) == NULL &&
-            sl_lineage_awaited_source(head, partition) == NULL) {
+        bool must_be_at_low_watermark = capped || strcmp(partition->token, SL_ROOT_TOKEN) == 0;
+        if (!partition->started &&
+            (!must_be_at_low_watermark || partition->start <= read_state->low_watermark) &&
+            sl_scheduler_awaited_parent(read_state, partition) == NULL &&
+            sl_scheduler_awaited_source(read_state, partition) == NULL) {
             partition->started = true;
             start(context, partition);
         }
         any_left = true;
         any_reading |= partition->started;
-        floor_is_read |= partition->started && partition->position.time == head->floor;
+        low_watermark_is_read |=
+            partition->started && partition->position.time == read_state->low_watermark;
     }
-    if (!floor_is_read)
-        any_reading |= start_those_with_bygone_sources(head, limits.end, start, context);
-    return any_reading ? SL_LINEAGE_READING : any_left ? SL_LINEAGE_STUCK : SL_LINEAGE_COMPLETE;
+    if (!low_watermark_is_read)
+        any_reading |= start_those_with_bygone_sources(read_state, limits.end, start, context);
+    return any_reading ? SL_SCHEDULER_READING
+           : any_left  ? SL_SCHEDULER_STUCK
+                       : SL_SCHEDULER_COMPLETE;
 }
 
-const sl_partition *sl_lineage_slowest(const sl_checkpoint *head, sl_time end) {
+const sl_partition *sl_scheduler_slowest(const sl_checkpoint *read_state, sl_time end) {
     const sl_partition *slowest = NULL;
-    for (size_t i = 0; i < head->partitions.count; i++) {
-        const sl_partition *partition = head->partitions.items[i];
+    for (size_t i = 0; i < read_state->partitions.count; i++) {
+        const sl_partition *partition = read_state->partitions.items[i];
         if (has_more(partition, end) &&
             (slowest == NULL || partition->position.time < slowest->position.time ||
              (partition->position.time == slowest->position.time && partition->started)))

@@ -2,17 +2,17 @@
 
 #include "checkpoint/join.h"
 
-bool sl_gathering_outdates(const sl_gathering *gathering, const sl_checkpoint *checkpoint) {
+bool sl_task_merge_outdates(const sl_task_merge *merge, const sl_checkpoint *checkpoint) {
     return checkpoint != NULL &&
-           checkpoint->header.generation < sl_resume_latest_generation(&gathering->sums);
+           checkpoint->header.generation < sl_resume_latest_generation(&merge->sums);
 }
 
-static sl_sink_history *sum_for(sl_gathering *gathering, const sl_sink_history *history) {
-    sl_sink_history *sum = sl_resume_find(&gathering->sums, history->name);
+static sl_sink_history *sum_for(sl_task_merge *merge, const sl_sink_history *history) {
+    sl_sink_history *sum = sl_resume_find(&merge->sums, history->name);
     if (sum != NULL)
         return sum;
-    const char *name = *SL_PUSH(&gathering->names) = sl_strdup(history->name);
-    sum = SL_PUSH(&gathering->sums);
+    const char *name = *SL_PUSH(&merge->names) = sl_strdup(history->name);
+    sum = SL_PUSH(&merge->sums);
     *sum = (sl_sink_history){.name = name, .type = history->type};
     return sum;
 }
@@ -21,7 +21,8 @@ static sl_sink_history *sum_for(sl_gathering *gathering, const sl_sink_history *
 static void absorb(sl_checkpoint **sum, sl_checkpoint **more) {
     const sl_checkpoint_header *theirs = &(*more)->header;
     if (*sum == NULL || (*sum)->header.generation < theirs->generation ||
-        ((*sum)->header.generation == theirs->generation && (*sum)->header.deal < theirs->deal)) {
+        ((*sum)->header.generation == theirs->generation &&
+         (*sum)->header.assignment_epoch < theirs->assignment_epoch)) {
         sl_checkpoint *earlier = *sum;
         *sum = *more;
         *more = earlier;
@@ -36,26 +37,28 @@ static void absorb(sl_checkpoint **sum, sl_checkpoint **more) {
     sl_checkpoint_free(more);
 }
 
-sl_status sl_gathering_add(sl_gathering *gathering, sl_histories *task, sl_error *err) {
+sl_status sl_task_merge_add(sl_task_merge *merge, sl_histories *task, sl_error *err) {
     SL_FOR_EACH (history, task) {
         if (history->stored != NULL)
-            gathering->deal = SL_MAX(gathering->deal, history->stored->header.deal);
-        if (sl_gathering_outdates(gathering, history->stored))
+            merge->assignment_epoch =
+                SL_MAX(merge->assignment_epoch, history->stored->header.assignment_epoch);
+        if (sl_task_merge_outdates(merge, history->stored))
             sl_checkpoint_free(&history->stored);
     }
     SL_TRY(sl_resume_choose_own(task, err));
     SL_FOR_EACH (history, task) {
-        sl_sink_history *sum = sum_for(gathering, history);
+        sl_sink_history *sum = sum_for(merge, history);
         if (history->chosen == NULL)
             continue;
-        gathering->deal = SL_MAX(gathering->deal, history->chosen->header.deal);
-        gathering->tasks = SL_MAX(gathering->tasks, history->chosen->header.tasks);
+        merge->assignment_epoch =
+            SL_MAX(merge->assignment_epoch, history->chosen->header.assignment_epoch);
+        merge->tasks = SL_MAX(merge->tasks, history->chosen->header.tasks);
         absorb(&sum->stored, &history->chosen);
     }
     return SL_OK;
 }
 
-void sl_gathering_free(sl_gathering *gathering) {
-    sl_histories_free(&gathering->sums);
-    sl_string_list_free(&gathering->names);
+void sl_task_merge_free(sl_task_merge *merge) {
+    sl_histories_free(&merge->sums);
+    sl_string_list_free(&merge->names);
 }

@@ -6,16 +6,16 @@
 #include "checkpoint/resume.h"
 
 /* A zeroed one is empty. */
-typedef struct sl_gathering {
+typedef struct sl_task_merge {
     sl_histories sums; /* As if one task had stored them all. In the order of the first added. */
     sl_string_list names;
-    uint64_t deal;  /* The latest. */
-    uint32_t tasks; /* The most that any checkpoint tells of. */
-} sl_gathering;
+    uint64_t assignment_epoch; /* The latest. */
+    uint32_t tasks;            /* The most that any checkpoint tells of. */
+} sl_task_merge;
 
 /* Whether a move of the position has made this copy worthless. Task 0 is added first, and tells. */
-bool sl_gathering_outdates(const sl_gathering *gathering, const sl_checkpoint *checkpoint);
+bool sl_task_merge_outdates(const sl_task_merge *merge, const sl_checkpoint *checkpoint);
 /* Takes one task's checkpoints out of its histories, before any choice. The sinks' types are
  * borrowed. */
-SL_MUST_USE sl_status sl_gathering_add(sl_gathering *gathering, sl_histories *task, sl_error *err);
-void sl_gathering_free(sl_gathering *gathering);
+SL_MUST_USE sl_status sl_task_merge_add(sl_task_merge *merge, sl_histories *task, sl_error *err);
+void sl_task_merge_free(sl_task_merge *merge);

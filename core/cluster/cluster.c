@@ -11,12 +11,12 @@ enum { SILENCE_MS = 4000 };
 
 struct sl_cluster {
     const sl_worker_config *config;
-    sl_journal journal;
+    sl_topic_reader reader;
     sl_topic_guard guard;
     sl_store *store;
-    sl_roster *roster;
+    sl_registry *registry;
     sl_worker *worker;
-    uint64_t config_revision; /* As the roster has it. */
+    uint64_t config_revision; /* As the registry has it. */
     bool was_silent;
 
     sl_monitor monitor; /* Keeps the membership from leaving under another thread's look. */
@@ -27,15 +27,14 @@ struct sl_cluster {
 sl_status sl_cluster_open(sl_cluster_setup setup, sl_cluster **out, sl_error *err) {
     SL_AUTO(sl_cluster_close) sl_cluster *cluster = sl_alloc(sizeof *cluster);
     cluster->config = setup.config;
-    cluster->journal = (sl_journal){.config = &setup.config->cluster,
-                                    .is_read_only = setup.is_read_only,
-                                    .on_change = setup.wake};
+    cluster->reader = (sl_topic_reader){.config = &setup.config->cluster,
+                                        .is_read_only = setup.is_read_only,
+                                        .on_change = setup.wake};
     sl_monitor_init(&cluster->monitor);
-    if (sl_journal_open(&cluster->journal, setup.interrupted, err) != SL_OK ||
-        sl_topic_guard_admit(&cluster->journal, setup.accepts_loss, setup.interrupted, err) !=
-            SL_OK)
+    if (sl_topic_reader_open(&cluster->reader, setup.interrupted, err) != SL_OK ||
+        sl_topic_guard_admit(&cluster->reader, setup.accepts_loss, setup.interrupted, err) != SL_OK)
         return sl_wrap(err, "cluster");
-    cluster->store = sl_shared_store_new(&cluster->journal, &cluster->membership);
+    cluster->store = sl_shared_store_new(&cluster->reader, &cluster->membership);
     *out = cluster;
     cluster = NULL;
     return SL_OK;
@@ -47,7 +46,7 @@ void sl_cluster_close(sl_cluster **pointer) {
         return;
     sl_topic_guard_stop(&cluster->guard);
     sl_store_close(cluster->store);
-    sl_journal_close(&cluster->journal);
+    sl_topic_reader_close(&cluster->reader);
     sl_monitor_destroy(&cluster->monitor);
     free(cluster);
     *pointer = NULL;
@@ -69,16 +68,16 @@ bool sl_cluster_is_assigned(void *context, const sl_listing *connector, uint32_t
 static void on_assignment(void *context, bool must_let_go) {
     sl_cluster *cluster = context;
     sl_error err;
-    sl_status status = sl_roster_refresh(cluster->roster, &err);
+    sl_status status = sl_registry_refresh(cluster->registry, &err);
     SL_ASSERT(status == SL_OK); /* It reads only memory. */
     if (must_let_go)
         sl_worker_await_dismissed(cluster->worker,
                                   sl_clock_ms() + cluster->config->shutdown_timeout_ms);
-    cluster->journal.on_change();
+    cluster->reader.on_change();
 }
 
 static void offer(sl_cluster *cluster) {
-    SL_AUTO(sl_listings_free) sl_listings connectors = sl_roster_list(cluster->roster, NULL);
+    SL_AUTO(sl_listings_free) sl_listings connectors = sl_registry_list(cluster->registry, NULL);
     sl_membership_offer(cluster->membership, &connectors);
 }
 
@@ -87,17 +86,17 @@ static void set_member(sl_cluster *cluster, bool is_member) {
     cluster->is_member = is_member;
 }
 
-sl_status sl_cluster_join(sl_cluster *cluster, sl_roster *roster, sl_worker *worker,
+sl_status sl_cluster_join(sl_cluster *cluster, sl_registry *registry, sl_worker *worker,
                           sl_error *err) {
-    cluster->roster = roster;
+    cluster->registry = registry;
     cluster->worker = worker;
     sl_membership_setup setup = {.config = &cluster->config->cluster,
-                                 .producer = &cluster->journal.producer,
+                                 .producer = &cluster->reader.producer,
                                  .let_go_ms = cluster->config->shutdown_timeout_ms,
                                  .on_change = on_assignment,
                                  .context = cluster};
     SL_TRY(sl_membership_start(setup, &cluster->membership, err));
-    sl_topic_guard_start(&cluster->guard, &cluster->journal);
+    sl_topic_guard_start(&cluster->guard, &cluster->reader);
     set_member(cluster, true);
     offer(cluster);
     sl_log(NULL, SL_LOG_INFO, "cluster: joining group %s at %s", setup.config->group,
@@ -105,19 +104,19 @@ sl_status sl_cluster_join(sl_cluster *cluster, sl_roster *roster, sl_worker *wor
     return SL_OK;
 }
 
-static sl_status look_at_journal(sl_cluster *cluster, bool *has_changed, sl_error *err) {
-    sl_journal *journal = &cluster->journal;
-    SL_LOCKED(&journal->monitor);
-    *has_changed = journal->config_revision != cluster->config_revision;
-    cluster->config_revision = journal->config_revision;
-    bool is_silent = sl_clock_ms() - journal->heard_ms > SILENCE_MS;
+static sl_status look_at_reader(sl_cluster *cluster, bool *has_changed, sl_error *err) {
+    sl_topic_reader *reader = &cluster->reader;
+    SL_LOCKED(&reader->monitor);
+    *has_changed = reader->config_revision != cluster->config_revision;
+    cluster->config_revision = reader->config_revision;
+    bool is_silent = sl_clock_ms() - reader->heard_ms > SILENCE_MS;
     if (is_silent != cluster->was_silent)
         sl_log(NULL, is_silent ? SL_LOG_WARN : SL_LOG_INFO, "cluster: the brokers at %s %s",
-               journal->config->bootstrap_servers,
+               reader->config->bootstrap_servers,
                is_silent ? "do not answer; nothing can be committed until they do"
                          : "answer again");
     cluster->was_silent = is_silent;
-    *err = journal->failure;
+    *err = reader->failure;
     return err->status == SL_OK ? SL_OK : sl_wrap(err, "cluster");
 }
 
@@ -137,19 +136,19 @@ static void find_position(void *context, const sl_task_view *task) {
         position == NULL)
         return;
     json_object_set_new(search->positions, task->name,
-                        json_string(position->floor < position->header.start
+                        json_string(position->low_watermark < position->header.start
                                         ? "only a part of its snapshot"
-                                        : sl_time_format(position->floor).text));
+                                        : sl_time_format(position->low_watermark).text));
 }
 
-static bool may_have_lost_topic(sl_journal *journal) {
-    SL_LOCKED(&journal->monitor);
-    return journal->may_have_lost_topic;
+static bool may_have_lost_topic(sl_topic_reader *reader) {
+    SL_LOCKED(&reader->monitor);
+    return reader->may_have_lost_topic;
 }
 
-static sl_error failure_of(sl_journal *journal) {
-    SL_LOCKED(&journal->monitor);
-    return journal->failure;
+static sl_error failure_of(sl_topic_reader *reader) {
+    SL_LOCKED(&reader->monitor);
+    return reader->failure;
 }
 
 static void leave_evidence(sl_cluster *cluster) {
@@ -162,24 +161,24 @@ static void leave_evidence(sl_cluster *cluster) {
         sl_log(&(sl_log_scope){.connector = connector}, SL_LOG_WARN, "had reached %s",
                json_string_value(position));
     sl_error err;
-    if (sl_topic_guard_leave_evidence(&cluster->journal, positions, &err) != SL_OK)
+    if (sl_topic_guard_leave_evidence(&cluster->reader, positions, &err) != SL_OK)
         sl_log(NULL, SL_LOG_WARN, "cluster: the last positions were not saved: %s", err.message);
 }
 
 sl_status sl_cluster_prepare_to_stop(sl_cluster *cluster, sl_error *err) {
     sl_topic_guard_stop(&cluster->guard);
-    if (cluster->membership == NULL || !may_have_lost_topic(&cluster->journal))
+    if (cluster->membership == NULL || !may_have_lost_topic(&cluster->reader))
         return SL_OK;
     leave_evidence(cluster);
-    *err = failure_of(&cluster->journal);
+    *err = failure_of(&cluster->reader);
     return sl_wrap(err, "cluster");
 }
 
-sl_status sl_cluster_tend(sl_cluster *cluster, sl_error *err) {
+sl_status sl_cluster_poll(sl_cluster *cluster, sl_error *err) {
     bool has_changed;
-    SL_TRY(look_at_journal(cluster, &has_changed, err));
+    SL_TRY(look_at_reader(cluster, &has_changed, err));
     if (has_changed) {
-        SL_TRY(sl_roster_refresh(cluster->roster, err));
+        SL_TRY(sl_registry_refresh(cluster->registry, err));
         offer(cluster);
     }
     return SL_OK;
@@ -189,7 +188,7 @@ void sl_cluster_leave(sl_cluster *cluster) {
     if (cluster->membership == NULL)
         return;
     set_member(cluster, false);
-    sl_journal_report(&cluster->journal, NULL);
+    sl_topic_reader_report(&cluster->reader, NULL);
     sl_membership_leave(&cluster->membership);
 }
 
@@ -198,36 +197,36 @@ void sl_cluster_leave(sl_cluster *cluster) {
 void sl_cluster_report(sl_cluster *cluster, const json_t *tasks) {
     json_auto_t *report = json_pack("{s:O}", "tasks", tasks);
     SL_AUTO_FREE char *text = json_dumps(report, JSON_COMPACT | JSON_REAL_PRECISION(12));
-    sl_journal_report(&cluster->journal, text);
+    sl_topic_reader_report(&cluster->reader, text);
 }
 
-static sl_string_list recent_reports(sl_journal *journal) {
-    SL_LOCKED(&journal->monitor);
+static sl_string_list recent_reports(sl_topic_reader *reader) {
+    SL_LOCKED(&reader->monitor);
     sl_string_list texts = {0};
-    SL_FOR_EACH (report, &journal->reports)
+    SL_FOR_EACH (report, &reader->reports)
         if (sl_clock_ms() - report->heard_ms < SILENCE_MS)
             sl_string_list_add(&texts, sl_text(report->text));
     return texts;
 }
 
 void sl_cluster_add_reports(sl_cluster *cluster, json_t *tasks) {
-    SL_AUTO(sl_string_list_free) sl_string_list texts = recent_reports(&cluster->journal);
+    SL_AUTO(sl_string_list_free) sl_string_list texts = recent_reports(&cluster->reader);
     SL_FOR_EACH (text, &texts) {
         json_auto_t *report = json_loads(*text, 0, NULL);
         json_array_extend(tasks, json_object_get(report, "tasks"));
     }
 }
 
-static int64_t silence_ms(sl_journal *journal) {
-    SL_LOCKED(&journal->monitor);
-    return sl_clock_ms() - journal->heard_ms;
+static int64_t silence_ms(sl_topic_reader *reader) {
+    SL_LOCKED(&reader->monitor);
+    return sl_clock_ms() - reader->heard_ms;
 }
 
 char *sl_cluster_trouble(sl_cluster *cluster) {
-    sl_error failure = failure_of(&cluster->journal);
+    sl_error failure = failure_of(&cluster->reader);
     if (failure.status != SL_OK)
         return sl_strdup(failure.message);
-    int64_t silent_ms = silence_ms(&cluster->journal);
+    int64_t silent_ms = silence_ms(&cluster->reader);
     if (silent_ms > SILENCE_MS)
         return sl_format("the cluster's Kafka brokers at %s have not answered for %s, so nothing "
                          "can be committed",

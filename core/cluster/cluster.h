@@ -17,7 +17,7 @@ typedef struct sl_cluster_setup {
     bool is_read_only;
     bool accepts_loss;              /* Of a topic, which is otherwise refused. */
     const atomic_bool *interrupted; /* Of opening. May be NULL, as may the next. */
-    void (*wake)(void);             /* Asks for sl_cluster_tend. Runs on any thread. */
+    void (*wake)(void);             /* Asks for sl_cluster_poll. Runs on any thread. */
 } sl_cluster_setup;
 
 /* Creates or checks the topics, and reads them. Refuses one that has lost what it held. */
@@ -27,13 +27,13 @@ void sl_cluster_close(sl_cluster **pointer);
 /* Valid until the cluster is closed. */
 sl_store *sl_cluster_store(const sl_cluster *cluster);
 
-/* For sl_roster_setup. Thread: any. */
+/* For sl_registry_setup. Thread: any. */
 bool sl_cluster_is_assigned(void *cluster, const sl_listing *connector, uint32_t task);
-/* Starts to take a share of the roster's tasks. Both outlive sl_cluster_leave. */
-SL_MUST_USE sl_status sl_cluster_join(sl_cluster *cluster, sl_roster *roster, sl_worker *worker,
+/* Starts to take a share of the registry's tasks. Both outlive sl_cluster_leave. */
+SL_MUST_USE sl_status sl_cluster_join(sl_cluster *cluster, sl_registry *registry, sl_worker *worker,
                                       sl_error *err);
 /* Follows other workers' changes. Fails if the worker cannot go on. */
-SL_MUST_USE sl_status sl_cluster_tend(sl_cluster *cluster, sl_error *err);
+SL_MUST_USE sl_status sl_cluster_poll(sl_cluster *cluster, sl_error *err);
 /* Before the wait for its tasks, which may use up the time: if a topic has been lost, leaves the
  * connectors' positions where the next start finds them, and fails with the cause. */
 SL_MUST_USE sl_status sl_cluster_prepare_to_stop(sl_cluster *cluster, sl_error *err);

@@ -9,13 +9,13 @@ enum { TORN_WAIT_MS = 1000 };
 
 typedef struct shared_store {
     sl_store base;
-    sl_journal *journal;
+    sl_topic_reader *reader;
     sl_membership *const *membership;
 
     /* The rest only if it is claimed. */
     sl_claim claim;
-    sl_monitor monitor; /* Guards the rest: a task's lanes share the pen. */
-    sl_pen pen;
+    sl_monitor monitor; /* Guards the rest: a task's sink runners share the pen. */
+    sl_state_producer producer;
     bool is_behind; /* The mirror may lack what the pen or its forerunners have committed. */
     bool is_broken;
 } shared_store;
@@ -26,18 +26,19 @@ static shared_store *of(sl_store *base) {
 
 /* Reading --------------------------------------------------------------------------------------*/
 
-static sl_status read_mirror(sl_journal *journal, const char *connector, uint32_t task,
-                             sl_saved *saved, sl_error *err) {
+static sl_status read_cache(sl_topic_reader *reader, const char *connector, uint32_t task,
+                            sl_saved *saved, sl_error *err) {
     int64_t deadline_ms = sl_clock_ms() + TORN_WAIT_MS;
-    SL_LOCKED(&journal->monitor);
-    for (const sl_mirrored_task *found;
-         (found = sl_mirror_find(&journal->mirror, connector, task)) != NULL && found->is_torn;) {
+    SL_LOCKED(&reader->monitor);
+    for (const sl_cached_task *found;
+         (found = sl_topic_cache_find(&reader->cache, connector, task)) != NULL &&
+         found->is_torn;) {
         if (sl_clock_ms() >= deadline_ms)
             return sl_fail(err, SL_RETRY, "the rest of a commit has yet to be read from topic %s",
-                           journal->topics[SL_TOPIC_STATE]);
-        sl_monitor_wait(&journal->monitor, deadline_ms);
+                           reader->topics[SL_TOPIC_STATE]);
+        sl_monitor_wait(&reader->monitor, deadline_ms);
     }
-    sl_mirror_load(&journal->mirror, connector, task, saved);
+    sl_topic_cache_load(&reader->cache, connector, task, saved);
     return SL_OK;
 }
 
@@ -45,42 +46,42 @@ static sl_status read_mirror(sl_journal *journal, const char *connector, uint32_
 static sl_status read_all(shared_store *self, const char *connector, uint32_t task, sl_saved *saved,
                           sl_error *err) {
     if (self->is_behind)
-        SL_TRY(sl_journal_catch_up(self->journal, SL_TOPIC_STATE,
-                                   sl_patience_new(self->claim.interrupted), err));
+        SL_TRY(sl_topic_reader_catch_up(self->reader, SL_TOPIC_STATE,
+                                        sl_patience_new(self->claim.interrupted), err));
     self->is_behind = false;
-    return read_mirror(self->journal, connector, task, saved, err);
+    return read_cache(self->reader, connector, task, saved, err);
 }
 
 static sl_status load(sl_store *base, const char *connector, uint32_t task, sl_saved *saved,
                       sl_error *err) {
     if (of(base)->claim.connector == NULL)
-        return read_mirror(of(base)->journal, connector, task, saved, err);
+        return read_cache(of(base)->reader, connector, task, saved, err);
     SL_LOCKED(&of(base)->monitor);
     return read_all(of(base), connector, task, saved, err);
 }
 
 static uint64_t revision(sl_store *base, const char *connector, uint32_t task) {
-    SL_LOCKED(&of(base)->journal->monitor);
-    const sl_mirrored_task *found = sl_mirror_find(&of(base)->journal->mirror, connector, task);
+    SL_LOCKED(&of(base)->reader->monitor);
+    const sl_cached_task *found = sl_topic_cache_find(&of(base)->reader->cache, connector, task);
     return found != NULL && !found->is_torn ? found->revision : 0;
 }
 
 static sl_status load_definitions(sl_store *base, json_t *definitions, sl_error *err) {
     (void)err;
-    SL_LOCKED(&of(base)->journal->monitor);
-    json_auto_t *copy = json_deep_copy(of(base)->journal->mirror.definitions);
+    SL_LOCKED(&of(base)->reader->monitor);
+    json_auto_t *copy = json_deep_copy(of(base)->reader->cache.definitions);
     json_object_update(definitions, copy);
     return SL_OK;
 }
 
 static sl_status catch_up(sl_store *base, int64_t wait_ms, sl_error *err) {
-    return sl_journal_catch_up(of(base)->journal, SL_TOPIC_CONFIG,
-                               (sl_patience){.deadline_ms = sl_clock_ms() + wait_ms}, err);
+    return sl_topic_reader_catch_up(of(base)->reader, SL_TOPIC_CONFIG,
+                                    (sl_patience){.deadline_ms = sl_clock_ms() + wait_ms}, err);
 }
 
 static sl_status define(sl_store *base, const char *connector, const json_t *changes,
                         sl_error *err) {
-    return sl_journal_define(of(base)->journal, connector, changes, err);
+    return sl_topic_reader_define(of(base)->reader, connector, changes, err);
 }
 
 /* Writing. All but the two operations requires the monitor. ------------------------------------*/
@@ -88,7 +89,7 @@ static sl_status define(sl_store *base, const char *connector, const json_t *cha
 static sl_status write_under(shared_store *self, const char *prefix, sl_bytes rest, sl_bytes value,
                              sl_error *err) {
     SL_AUTO_FREE char *key = sl_format("%s%.*s", prefix, SL_SPAN(rest));
-    return sl_pen_write(&self->pen, sl_text(key), value, err);
+    return sl_state_producer_write(&self->producer, sl_text(key), value, err);
 }
 
 /* `old` has what the update replaces, if it does. */
@@ -115,16 +116,17 @@ static sl_status end_task(shared_store *self, const char *prefix, sl_error *err)
 
 static sl_status seal(shared_store *self, sl_error *err) {
     self->is_behind = true;
-    SL_TRY(sl_pen_commit(&self->pen, err));
+    SL_TRY(sl_state_producer_commit(&self->producer, err));
     self->is_broken = false;
     return SL_OK;
 }
 
 /* The pen counts as broken until the commit is through, so that half of one is never sealed. */
-static sl_status take_up_pen(shared_store *self, sl_error *err) {
+static sl_status take_up_producer(shared_store *self, sl_error *err) {
     SL_ASSERT(self->claim.connector != NULL);
     if (self->is_broken)
-        return sl_fail(err, SL_RETRY, "an earlier commit to topic %s has failed", self->pen.topic);
+        return sl_fail(err, SL_RETRY, "an earlier commit to topic %s has failed",
+                       self->producer.topic);
     self->is_broken = true;
     return SL_OK;
 }
@@ -134,7 +136,7 @@ static sl_status commit(sl_store *base, const char *connector, const sl_store_up
                         size_t count, sl_error *err) {
     shared_store *self = of(base);
     SL_LOCKED(&self->monitor);
-    SL_TRY(take_up_pen(self, err));
+    SL_TRY(take_up_producer(self, err));
     for (size_t i = 0; i < count; i++) {
         /* The first of these catches up, before the transaction could hold the reader back. */
         SL_AUTO(sl_saved_free) sl_saved old = {0};
@@ -152,7 +154,7 @@ static sl_status raise_epoch(sl_store *base, const char *connector, uint32_t tas
                              sl_error *err) {
     shared_store *self = of(base);
     SL_LOCKED(&self->monitor);
-    SL_TRY(take_up_pen(self, err));
+    SL_TRY(take_up_producer(self, err));
     SL_AUTO(sl_saved_free) sl_saved saved = {0};
     SL_TRY(read_all(self, connector, task, &saved, err));
     SL_AUTO_FREE char *prefix = sl_task_prefix(connector, task);
@@ -170,26 +172,26 @@ static void fall_behind(shared_store *self) {
 }
 
 static void watch(shared_store *self) {
-    SL_LOCKED(&self->journal->monitor);
-    *SL_PUSH(&self->journal->watchers) = &self->claim;
+    SL_LOCKED(&self->reader->monitor);
+    *SL_PUSH(&self->reader->watchers) = &self->claim;
 }
 
 static void unwatch(shared_store *self) {
-    SL_LOCKED(&self->journal->monitor);
-    SL_FOR_EACH (each, &self->journal->watchers)
+    SL_LOCKED(&self->reader->monitor);
+    SL_FOR_EACH (each, &self->reader->watchers)
         if (*each == &self->claim)
-            *each = self->journal->watchers.items[--self->journal->watchers.count];
+            *each = self->reader->watchers.items[--self->reader->watchers.count];
 }
 
 static sl_status make_claim(sl_store *base, const sl_claim *claim, sl_store **claimed,
                             sl_error *err) {
-    shared_store *self =
-        of(*claimed = sl_shared_store_new(of(base)->journal, of(base)->membership));
+    shared_store *self = of(*claimed = sl_shared_store_new(of(base)->reader, of(base)->membership));
     self->claim = *claim;
     self->is_behind = true;
-    if (claim->on_news != NULL)
+    if (claim->on_peer_commit != NULL)
         watch(self);
-    if (sl_pen_open(&self->pen, self->journal->config, *self->membership, claim, err) != SL_OK)
+    if (sl_state_producer_open(&self->producer, self->reader->config, *self->membership, claim,
+                               err) != SL_OK)
         return sl_wrap(err, "claim task %u", claim->task);
     /* The one that asked goes on to read what the fenced pen had committed. */
     if (of(base)->claim.connector != NULL)
@@ -199,12 +201,12 @@ static sl_status make_claim(sl_store *base, const sl_claim *claim, sl_store **cl
 
 static void close_store(sl_store *base) {
     unwatch(of(base));
-    sl_pen_close(&of(base)->pen);
+    sl_state_producer_close(&of(base)->producer);
     sl_monitor_destroy(&of(base)->monitor);
     free(base);
 }
 
-sl_store *sl_shared_store_new(sl_journal *journal, sl_membership *const *membership) {
+sl_store *sl_shared_store_new(sl_topic_reader *reader, sl_membership *const *membership) {
     static const sl_store_ops ops = {.load = load,
                                      .raise_epoch = raise_epoch,
                                      .commit = commit,
@@ -215,7 +217,7 @@ sl_store *sl_shared_store_new(sl_journal *journal, sl_membership *const *members
                                      .catch_up = catch_up,
                                      .revision = revision};
     shared_store *self = sl_alloc(sizeof *self);
-    *self = (shared_store){.base.ops = &ops, .journal = journal, .membership = membership};
+    *self = (shared_store){.base.ops = &ops, .reader = reader, .membership = membership};
     sl_monitor_init(&self->monitor);
     return &self->base;
 }

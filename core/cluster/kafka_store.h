@@ -6,4 +6,4 @@
 
 /* Both outlive the store. *membership may be NULL until an assigned claim is made.
  * Owns: the caller closes it. */
-sl_store *sl_shared_store_new(sl_journal *journal, sl_membership *const *membership);
+sl_store *sl_shared_store_new(sl_topic_reader *reader, sl_membership *const *membership);

@@ -6,9 +6,9 @@ typedef struct record {
     char bytes[];
 } record;
 
-void sl_mirror_free(sl_mirror *mirror) {
-    for (size_t i = 0; i < mirror->tasks.capacity; i++) {
-        sl_mirrored_task *task = mirror->tasks.slots[i].value;
+void sl_topic_cache_free(sl_topic_cache *cache) {
+    for (size_t i = 0; i < cache->tasks.capacity; i++) {
+        sl_cached_task *task = cache->tasks.slots[i].value;
         if (task == NULL)
             continue;
         for (size_t j = 0; j < task->records.capacity; j++)
@@ -18,9 +18,9 @@ void sl_mirror_free(sl_mirror *mirror) {
         free(task->connector);
         free(task);
     }
-    sl_map_free(&mirror->tasks);
-    json_decref(mirror->definitions);
-    *mirror = (sl_mirror){0};
+    sl_map_free(&cache->tasks);
+    json_decref(cache->definitions);
+    *cache = (sl_topic_cache){0};
 }
 
 /* Keys -----------------------------------------------------------------------------------------*/
@@ -80,26 +80,26 @@ static bool take_word(sl_bytes *rest, const char *word) {
 
 /* Records --------------------------------------------------------------------------------------*/
 
-void sl_mirror_take_config(sl_mirror *mirror, sl_bytes key, sl_bytes value) {
+void sl_topic_cache_take_config(sl_topic_cache *cache, sl_bytes key, sl_bytes value) {
     sl_bytes escaped;
     if (!take_word(&key, "connectors") || !take_part(&key, &escaped))
         return;
     SL_AUTO_FREE char *connector = unescape(escaped);
     SL_AUTO_FREE char *kind = sl_bytes_dup(key);
-    if (mirror->definitions == NULL)
-        mirror->definitions = json_object();
-    if (json_object_get(mirror->definitions, connector) == NULL)
-        json_object_set_new(mirror->definitions, connector, json_object());
-    json_t *definition = json_object_get(mirror->definitions, connector);
+    if (cache->definitions == NULL)
+        cache->definitions = json_object();
+    if (json_object_get(cache->definitions, connector) == NULL)
+        json_object_set_new(cache->definitions, connector, json_object());
+    json_t *definition = json_object_get(cache->definitions, connector);
     if (value.data != NULL)
         json_object_set_new(definition, kind, json_stringn(value.data, value.size));
     else
         json_object_del(definition, kind);
     if (json_object_size(definition) == 0)
-        json_object_del(mirror->definitions, connector);
+        json_object_del(cache->definitions, connector);
 }
 
-static void put(sl_mirrored_task *task, sl_bytes key, sl_bytes value) {
+static void put(sl_cached_task *task, sl_bytes key, sl_bytes value) {
     record *old = sl_map_get(&task->records, key);
     if (old != NULL)
         sl_map_remove(&task->records, key);
@@ -112,20 +112,21 @@ static void put(sl_mirrored_task *task, sl_bytes key, sl_bytes value) {
     sl_map_add(&task->records, added->key, added);
 }
 
-const sl_mirrored_task *sl_mirror_take_state(sl_mirror *mirror, sl_bytes key, sl_bytes value) {
+const sl_cached_task *sl_topic_cache_take_state(sl_topic_cache *cache, sl_bytes key,
+                                                sl_bytes value) {
     sl_bytes rest = key, connector, digits;
     int64_t number;
     if (!take_word(&rest, "tasks") || !take_part(&rest, &connector) || !take_part(&rest, &digits) ||
         !sl_bytes_to_int64(digits, &number) || number < 0 || number > UINT16_MAX)
         return NULL;
     sl_bytes prefix = {key.data, key.size - rest.size};
-    sl_mirrored_task *task = sl_map_get(&mirror->tasks, prefix);
+    sl_cached_task *task = sl_map_get(&cache->tasks, prefix);
     if (task == NULL) {
         task = sl_alloc(sizeof *task);
-        *task = (sl_mirrored_task){.prefix = sl_bytes_dup(prefix),
-                                   .connector = unescape(connector),
-                                   .task = (uint32_t)number};
-        sl_map_add(&mirror->tasks, (sl_bytes){task->prefix, prefix.size}, task);
+        *task = (sl_cached_task){.prefix = sl_bytes_dup(prefix),
+                                 .connector = unescape(connector),
+                                 .task = (uint32_t)number};
+        sl_map_add(&cache->tasks, (sl_bytes){task->prefix, prefix.size}, task);
     }
     task->is_torn = !sl_bytes_equal(rest, SL_LITERAL(SL_COMMIT_KEY));
     if (task->is_torn) {
@@ -136,10 +137,10 @@ const sl_mirrored_task *sl_mirror_take_state(sl_mirror *mirror, sl_bytes key, sl
     return task;
 }
 
-const sl_mirrored_task *sl_mirror_find(const sl_mirror *mirror, const char *connector,
-                                       uint32_t task) {
+const sl_cached_task *sl_topic_cache_find(const sl_topic_cache *cache, const char *connector,
+                                          uint32_t task) {
     SL_AUTO_FREE char *prefix = sl_task_prefix(connector, task);
-    return sl_map_get(&mirror->tasks, sl_text(prefix));
+    return sl_map_get(&cache->tasks, sl_text(prefix));
 }
 
 static sl_saved_sink *sink_named(sl_saved *saved, sl_bytes escaped) {
@@ -164,12 +165,12 @@ static void load_record(const record *found, sl_saved *saved) {
         saved->epoch = (uint64_t)epoch;
 }
 
-void sl_mirror_load(const sl_mirror *mirror, const char *connector, uint32_t task,
-                    sl_saved *saved) {
-    const sl_mirrored_task *found = sl_mirror_find(mirror, connector, task);
+void sl_topic_cache_load(const sl_topic_cache *cache, const char *connector, uint32_t task,
+                         sl_saved *saved) {
+    const sl_cached_task *found = sl_topic_cache_find(cache, connector, task);
     for (size_t i = 0; found != NULL && i < found->records.capacity; i++)
         if (found->records.slots[i].value != NULL)
             load_record(found->records.slots[i].value, saved);
-    while (sl_mirror_find(mirror, connector, saved->task_count) != NULL)
+    while (sl_topic_cache_find(cache, connector, saved->task_count) != NULL)
         saved->task_count++;
 }

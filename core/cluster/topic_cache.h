@@ -12,21 +12,21 @@
 
 #include "state/store.h"
 
-typedef struct sl_mirrored_task {
+typedef struct sl_cached_task {
     char *prefix; /* Of its keys. */
     char *connector;
     uint32_t task;
     sl_map records;    /* By the rest of the key. */
     bool is_torn;      /* The rest of a commit has yet to be read. */
     uint64_t revision; /* Counts its commits. */
-} sl_mirrored_task;
+} sl_cached_task;
 
-typedef struct sl_mirror {
+typedef struct sl_topic_cache {
     json_t *definitions;
     sl_map tasks; /* By prefix. */
-} sl_mirror;
+} sl_topic_cache;
 
-void sl_mirror_free(sl_mirror *mirror);
+void sl_topic_cache_free(sl_topic_cache *cache);
 
 /* Owns: the caller, as for the next two. */
 char *sl_config_key(const char *connector, const char *kind);
@@ -39,12 +39,14 @@ char *sl_sink_key(const char *kind, const char *sink);
 #define SL_COMMIT_KEY "commit"
 
 /* NULL data in a value deletes the key. */
-void sl_mirror_take_config(sl_mirror *mirror, sl_bytes key, sl_bytes value);
+void sl_topic_cache_take_config(sl_topic_cache *cache, sl_bytes key, sl_bytes value);
 /* Gives the task whose commit this record completes, or NULL. */
-const sl_mirrored_task *sl_mirror_take_state(sl_mirror *mirror, sl_bytes key, sl_bytes value);
+const sl_cached_task *sl_topic_cache_take_state(sl_topic_cache *cache, sl_bytes key,
+                                                sl_bytes value);
 
 /* NULL if it has nothing. */
-const sl_mirrored_task *sl_mirror_find(const sl_mirror *mirror, const char *connector,
-                                       uint32_t task);
+const sl_cached_task *sl_topic_cache_find(const sl_topic_cache *cache, const char *connector,
+                                          uint32_t task);
 /* As sl_store_load, for a task that is not torn. */
-void sl_mirror_load(const sl_mirror *mirror, const char *connector, uint32_t task, sl_saved *saved);
+void sl_topic_cache_load(const sl_topic_cache *cache, const char *connector, uint32_t task,
+                         sl_saved *saved);

@@ -11,11 +11,11 @@ static const sl_log_topic lasting_topics[] = {SL_TOPIC_CONFIG, SL_TOPIC_STATE};
 
 /* Starting -------------------------------------------------------------------------------------*/
 
-static sl_loss_evidence evidence_in(sl_journal *journal, bool has_task_topics) {
-    SL_LOCKED(&journal->monitor);
-    return (sl_loss_evidence){.config = journal->marks[SL_TOPIC_CONFIG],
-                              .state = journal->marks[SL_TOPIC_STATE],
-                              .has_definitions = journal->config_revision > 0,
+static sl_loss_evidence evidence_in(sl_topic_reader *reader, bool has_task_topics) {
+    SL_LOCKED(&reader->monitor);
+    return (sl_loss_evidence){.config = reader->marks[SL_TOPIC_CONFIG],
+                              .state = reader->marks[SL_TOPIC_STATE],
+                              .has_definitions = reader->config_revision > 0,
                               .has_task_topics = has_task_topics};
 }
 
@@ -24,61 +24,62 @@ static bool shows_loss(sl_loss_evidence evidence) {
            sl_topic_is_lost(evidence, SL_TOPIC_STATE);
 }
 
-static sl_status catch_up(sl_journal *journal, sl_patience patience, sl_error *err) {
+static sl_status catch_up(sl_topic_reader *reader, sl_patience patience, sl_error *err) {
     for (size_t i = 0; i < SL_COUNT(lasting_topics); i++)
-        SL_TRY(sl_journal_catch_up(journal, lasting_topics[i], patience, err));
+        SL_TRY(sl_topic_reader_catch_up(reader, lasting_topics[i], patience, err));
     return SL_OK;
 }
 
-static sl_status mark_both(sl_journal *journal, sl_bytes key, sl_patience patience, sl_error *err) {
+static sl_status mark_both(sl_topic_reader *reader, sl_bytes key, sl_patience patience,
+                           sl_error *err) {
     for (size_t i = 0; i < SL_COUNT(lasting_topics); i++)
-        SL_TRY(sl_kafka_send(&journal->producer, journal->topics[lasting_topics[i]], key,
+        SL_TRY(sl_kafka_send(&reader->producer, reader->topics[lasting_topics[i]], key,
                              SL_LITERAL("yes"), patience, err));
-    return catch_up(journal, patience, err);
+    return catch_up(reader, patience, err);
 }
 
-static sl_status mark(sl_journal *journal, sl_patience patience, sl_error *err) {
-    SL_TRY(mark_both(journal, SL_CREATED_KEY, patience, err));
-    sl_loss_evidence evidence = evidence_in(journal, false);
+static sl_status mark(sl_topic_reader *reader, sl_patience patience, sl_error *err) {
+    SL_TRY(mark_both(reader, SL_CREATED_KEY, patience, err));
+    sl_loss_evidence evidence = evidence_in(reader, false);
     if (!evidence.config.is_created || !evidence.state.is_created)
         return sl_fail(err, SL_RETRY, "topics %s and %s did not both take a record",
-                       journal->topics[SL_TOPIC_CONFIG], journal->topics[SL_TOPIC_STATE]);
-    return mark_both(journal, SL_PAIRED_KEY, patience, err);
+                       reader->topics[SL_TOPIC_CONFIG], reader->topics[SL_TOPIC_STATE]);
+    return mark_both(reader, SL_PAIRED_KEY, patience, err);
 }
 
-static sl_status refuse(sl_journal *journal, sl_loss_evidence evidence, sl_error *err) {
-    SL_LOCKED(&journal->monitor);
-    return sl_loss_refuse(journal->config, evidence, journal->mirror.definitions, err);
+static sl_status refuse(sl_topic_reader *reader, sl_loss_evidence evidence, sl_error *err) {
+    SL_LOCKED(&reader->monitor);
+    return sl_loss_refuse(reader->config, evidence, reader->cache.definitions, err);
 }
 
 /* A commit holds only what changed, so those made after the loss are no checkpoints. */
-static sl_status check_no_fragments(sl_journal *journal, sl_error *err) {
-    SL_LOCKED(&journal->monitor);
-    if (journal->mirror.tasks.count == 0)
+static sl_status check_no_fragments(sl_topic_reader *reader, sl_error *err) {
+    SL_LOCKED(&reader->monitor);
+    if (reader->cache.tasks.count == 0)
         return SL_OK;
     return sl_fail(err, SL_FATAL,
                    "topic %s holds parts of checkpoints that were written after it was created "
                    "again. Stop all workers, delete it once more, and repeat this command",
-                   journal->topics[SL_TOPIC_STATE]);
+                   reader->topics[SL_TOPIC_STATE]);
 }
 
-sl_status sl_topic_guard_admit(sl_journal *journal, bool accepts_loss,
+sl_status sl_topic_guard_admit(sl_topic_reader *reader, bool accepts_loss,
                                const atomic_bool *interrupted, sl_error *err) {
     sl_patience patience = sl_patience_new(interrupted);
-    sl_loss_evidence evidence = evidence_in(journal, false);
+    sl_loss_evidence evidence = evidence_in(reader, false);
     if (!evidence.config.is_created && !evidence.has_definitions)
-        SL_TRY(sl_task_topics_exist(&journal->producer, patience, &evidence.has_task_topics, err));
+        SL_TRY(sl_task_topics_exist(&reader->producer, patience, &evidence.has_task_topics, err));
     /* Another worker's first start may have marked one topic after this one read it. */
     if (shows_loss(evidence)) {
-        SL_TRY(catch_up(journal, patience, err));
-        evidence = evidence_in(journal, evidence.has_task_topics);
+        SL_TRY(catch_up(reader, patience, err));
+        evidence = evidence_in(reader, evidence.has_task_topics);
     }
     if (shows_loss(evidence) && !accepts_loss)
-        return refuse(journal, evidence, err);
+        return refuse(reader, evidence, err);
     if (sl_topic_is_lost(evidence, SL_TOPIC_STATE))
-        SL_TRY(check_no_fragments(journal, err));
+        SL_TRY(check_no_fragments(reader, err));
     bool is_marked = evidence.config.is_paired && evidence.state.is_paired && !shows_loss(evidence);
-    return is_marked || journal->is_read_only ? SL_OK : mark(journal, patience, err);
+    return is_marked || reader->is_read_only ? SL_OK : mark(reader, patience, err);
 }
 
 /* Running --------------------------------------------------------------------------------------*/
@@ -92,22 +93,22 @@ static bool await_next_look(sl_topic_guard *guard) {
     return !atomic_load(&guard->is_stopping);
 }
 
-static bool is_missing(sl_journal *journal, sl_log_topic topic, sl_patience patience) {
+static bool is_missing(sl_topic_reader *reader, sl_log_topic topic, sl_patience patience) {
     bool exists;
     sl_error ignored; /* The journal reports brokers that do not answer. */
-    return sl_topic_find(&journal->producer, journal->topics[topic], patience, &exists, &ignored) ==
+    return sl_topic_find(&reader->producer, reader->topics[topic], patience, &exists, &ignored) ==
                SL_OK &&
            !exists;
 }
 
-static void report_deletion(sl_journal *journal, sl_log_topic topic) {
+static void report_deletion(sl_topic_reader *reader, sl_log_topic topic) {
     sl_error cause;
     sl_error_set(&cause, SL_FATAL,
                  "topic %s was deleted while in use. Start the worker again, which says what to do "
                  "if anything was lost",
-                 journal->topics[topic]);
-    sl_journal_fail_with_loss(journal, &cause);
-    journal->on_change();
+                 reader->topics[topic]);
+    sl_topic_reader_fail_with_loss(reader, &cause);
+    reader->on_change();
 }
 
 static void *run_thread(void *argument) {
@@ -115,26 +116,26 @@ static void *run_thread(void *argument) {
     int misses[SL_TOPIC_COUNT] = {0};
     while (await_next_look(guard)) {
         for (sl_log_topic topic = 0; topic < SL_TOPIC_COUNT; topic++) {
-            bool is_miss = is_missing(guard->journal, topic, sl_patience_new(&guard->is_stopping));
+            bool is_miss = is_missing(guard->reader, topic, sl_patience_new(&guard->is_stopping));
             misses[topic] = is_miss ? misses[topic] + 1 : 0;
             if (misses[topic] == MISSES_FOR_LOSS)
-                report_deletion(guard->journal, topic);
+                report_deletion(guard->reader, topic);
         }
     }
     /* The topic may have been deleted just before the stop, which leaves no time for more looks. */
-    if (is_missing(guard->journal, SL_TOPIC_STATE, (sl_patience){0}))
-        report_deletion(guard->journal, SL_TOPIC_STATE);
+    if (is_missing(guard->reader, SL_TOPIC_STATE, (sl_patience){0}))
+        report_deletion(guard->reader, SL_TOPIC_STATE);
     return NULL;
 }
 
-void sl_topic_guard_start(sl_topic_guard *guard, sl_journal *journal) {
-    guard->journal = journal;
+void sl_topic_guard_start(sl_topic_guard *guard, sl_topic_reader *reader) {
+    guard->reader = reader;
     sl_monitor_init(&guard->monitor);
     guard->thread = sl_thread_start("sl-topic-guard", run_thread, guard);
 }
 
 void sl_topic_guard_stop(sl_topic_guard *guard) {
-    if (guard->journal == NULL)
+    if (guard->reader == NULL)
         return;
     sl_monitor_lock(&guard->monitor);
     atomic_store(&guard->is_stopping, true);
@@ -142,19 +143,19 @@ void sl_topic_guard_stop(sl_topic_guard *guard) {
     sl_monitor_unlock(&guard->monitor);
     pthread_join(guard->thread, NULL);
     sl_monitor_destroy(&guard->monitor);
-    guard->journal = NULL;
+    guard->reader = NULL;
 }
 
 /* After a loss ---------------------------------------------------------------------------------*/
 
 /* With a client of its own, since the journal's may hold that the topic is gone. */
-sl_status sl_topic_guard_leave_evidence(sl_journal *journal, json_t *positions, sl_error *err) {
+sl_status sl_topic_guard_leave_evidence(sl_topic_reader *reader, json_t *positions, sl_error *err) {
     static const sl_kafka_setting settings[] = {
         {"enable.idempotence", "false"}, {"acks", "all"}, {"max.in.flight", "1"}, {NULL, NULL}};
-    const char *topic = journal->topics[SL_TOPIC_CONFIG], *connector;
+    const char *topic = reader->topics[SL_TOPIC_CONFIG], *connector;
     sl_patience patience = sl_patience_new(NULL);
     SL_AUTO(sl_kafka_close) sl_kafka client = {0};
-    SL_TRY(sl_kafka_open(&client, journal->config, RD_KAFKA_PRODUCER, rd_kafka_conf_new(), settings,
+    SL_TRY(sl_kafka_open(&client, reader->config, RD_KAFKA_PRODUCER, rd_kafka_conf_new(), settings,
                          err));
     SL_TRY(sl_topic_ensure(&client, SL_TOPIC_CONFIG, patience, err));
     SL_TRY(sl_kafka_send(&client, topic, SL_PAIRED_KEY, SL_LITERAL("yes"), patience, err));

@@ -13,7 +13,7 @@ typedef struct sl_heard {
 } sl_heard;
 
 /* Start with the first three members, which must outlive it. It must not be moved. */
-typedef struct sl_journal {
+typedef struct sl_topic_reader {
     const sl_cluster_config *config;
     bool is_read_only; /* It then creates and writes nothing, and a missing topic is empty. */
     void (*on_change)(
@@ -30,7 +30,7 @@ typedef struct sl_journal {
     atomic_uint_fast64_t undelivered_configs;
 
     sl_monitor monitor; /* Guards the rest, and is notified as they change. */
-    sl_mirror mirror;
+    sl_topic_cache cache;
     uint64_t config_revision;
     SL_VECTOR(sl_heard) reports; /* Each worker's last. */
     SL_VECTOR(const sl_claim *) watchers;
@@ -40,21 +40,21 @@ typedef struct sl_journal {
     int64_t heard_ms; /* When anything last came. */
     sl_error failure;
     bool may_have_lost_topic; /* That is what the failure is. */
-} sl_journal;
+} sl_topic_reader;
 
 /* Returns once the topics have been read to their ends. The caller closes it, on failure too. */
-SL_MUST_USE sl_status sl_journal_open(sl_journal *journal, const atomic_bool *interrupted,
-                                      sl_error *err);
-void sl_journal_close(sl_journal *journal);
+SL_MUST_USE sl_status sl_topic_reader_open(sl_topic_reader *reader, const atomic_bool *interrupted,
+                                           sl_error *err);
+void sl_topic_reader_close(sl_topic_reader *reader);
 
 /* Makes the journal fail for good, because a topic is no longer the one that it has read. */
-void sl_journal_fail_with_loss(sl_journal *journal, const sl_error *cause);
+void sl_topic_reader_fail_with_loss(sl_topic_reader *reader, const sl_error *cause);
 
 /* Waits until all that was written to the topic before this call has been read, or was aborted. */
-SL_MUST_USE sl_status sl_journal_catch_up(sl_journal *journal, sl_log_topic topic,
-                                          sl_patience patience, sl_error *err);
+SL_MUST_USE sl_status sl_topic_reader_catch_up(sl_topic_reader *reader, sl_log_topic topic,
+                                               sl_patience patience, sl_error *err);
 /* As sl_store_define. */
-SL_MUST_USE sl_status sl_journal_define(sl_journal *journal, const char *connector,
-                                        const json_t *changes, sl_error *err);
+SL_MUST_USE sl_status sl_topic_reader_define(sl_topic_reader *reader, const char *connector,
+                                             const json_t *changes, sl_error *err);
 /* Replaces this worker's report, or with NULL withdraws it. It may be lost, and does not wait. */
-void sl_journal_report(sl_journal *journal, const char *text);
+void sl_topic_reader_report(sl_topic_reader *reader, const char *text);

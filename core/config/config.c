@@ -101,7 +101,7 @@ static sl_status check_sink(const sl_connector_config *connector, const sl_sink_
     SL_TRY(check_table_patterns("unrelated_tables", sink->unrelated_tables, err));
     if (sink->operations == 0)
         return sl_fail(err, SL_FATAL, "operations: the list is empty; leave it out to take all");
-    return sl_style_validate(&sink->style, err);
+    return sl_format_config_validate(&sink->format_config, err);
 }
 
 static sl_status ask_plugin(const sl_connector_config *connector, const sl_policy *policy,
@@ -131,7 +131,7 @@ static sl_status take_traits(const sl_connector_config *connector, sl_sink_confi
         sink->traits &= ~(sl_sink_traits)SL_SINK_MIRRORS_TABLES;
         return SL_OK;
     }
-    int32_t deletes = sink->style.unwrap.deletes;
+    int32_t deletes = sink->format_config.unwrap.deletes;
     if (deletes == SL_DELETES_TOMBSTONE)
         sink->traits |= SL_SINK_MIRRORS_TABLES;
     if (deletes != SL_DELETES_REWRITE && !(sink->traits & SL_SINK_SENDS_KEYS))
@@ -327,7 +327,7 @@ static bool is_chosen(sl_strings choice, const char *table) {
 }
 
 bool sl_sink_takes_table(const sl_sink_config *sink, const char *table) {
-    sl_strings columns = sink->style.include_columns;
+    sl_strings columns = sink->format_config.include_columns;
     return is_chosen(sink->tables, table) && is_chosen(sink->replayed_tables, table) &&
            sl_table_find_match(sink->exclude_tables, table) == NULL &&
            (columns.count == 0 || sl_column_matches_any(columns, table, NULL));
@@ -337,7 +337,7 @@ sl_setup sl_sink_setup(const sl_connector_config *connector, const sl_sink_confi
     bool is_clustered = sl_is_clustered(connector->worker);
     return (sl_setup){.size = sizeof(sl_setup),
                       .config = sink->plugin_config,
-                      .encoding = sink->style.encoding,
+                      .encoding = sink->format_config.encoding,
                       .worker =
                           is_clustered ? connector->worker->cluster.group : connector->worker->name,
                       .is_clustered = is_clustered,
@@ -348,5 +348,5 @@ sl_setup sl_sink_setup(const sl_connector_config *connector, const sl_sink_confi
                       .policy = connector->policy,
                       .replay = connector->replay,
                       .flags = connector->keeps_newer ? SL_SETUP_KEEP_NEWER : 0,
-                      .format = sl_format_names[sink->style.format]};
+                      .format = sl_format_names[sink->format_config.format]};
 }

@@ -53,7 +53,7 @@ typedef enum sl_error_policy { SL_ON_ERROR_FAIL, SL_ON_ERROR_DEAD_LETTER } sl_er
 
 typedef struct sl_sink_config {
     const char *name, *type, *dead_letter_path, *dead_letter_credentials;
-    sl_style style;
+    sl_format_config format_config;
     int32_t on_error;
     sl_strings tables, exclude_tables, exclude_tags, unrelated_tables;
     sl_strings replayed_tables; /* A replay's choice among those; empty for all. */

@@ -27,7 +27,7 @@ sl_settings sl_worker_kafka_set_aside(const sl_settings *worker) {
 
 /* As a sink that sets nothing else would have it. */
 static sl_status try_with_plugin(sl_config *config, sl_error *err) {
-    sl_sink_config sink = {.name = SL_KAFKA_SINK_TYPE, .style.format = SL_FORMAT_DEBEZIUM};
+    sl_sink_config sink = {.name = SL_KAFKA_SINK_TYPE, .format_config.format = SL_FORMAT_DEBEZIUM};
     if (sl_plugins_get(&config->plugins, SL_KAFKA_SINK_TYPE, &sink.plugin, err) != SL_OK)
         return sl_wrap(err, "bootstrap_servers");
     SL_AUTO(sl_option_memory_free) sl_option_memory memory = {0};
@@ -73,7 +73,7 @@ static bool takes_the_registry(const sl_settings *own, const sl_sink_config *sin
     SL_FOR_EACH (setting, &own->all)
         if (sl_bytes_start_with(sl_text(setting->name), SL_LITERAL("schema_registry")))
             return false;
-    return sink->style.encoding == SL_ENCODING_AVRO;
+    return sink->format_config.encoding == SL_ENCODING_AVRO;
 }
 
 /* One of these could send the worker's secrets elsewhere, or in the clear. */

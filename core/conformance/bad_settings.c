@@ -20,7 +20,7 @@ static sl_status try_value(const sl_suite *suite, sl_subject *subject, const sl_
         return SL_OK; /* The plugin would never see it. */
     int32_t format;
     sl_encoding encoding = -1;
-    SL_ASSERT(sl_suite_choose_style(suite, SL_ANY_FORMAT, &format, &encoding));
+    SL_ASSERT(sl_suite_choose_format_config(suite, SL_ANY_FORMAT, &format, &encoding));
     if (sl_subject_validate(subject, format, encoding, &answer, err) != SL_OK)
         return sl_wrap(err, "with %s = \"%.20s\"", option->name, value != NULL ? value : "");
     if (answer.status != SL_OK && option->flags & SL_OPTION_SECRET &&

@@ -42,7 +42,8 @@ static const sl_script usual_script = {.tables = {usual_tables, SL_COUNT(usual_t
 /* Steps ----------------------------------------------------------------------------------------*/
 
 static sl_status start(sl_suite *suite, sl_script script, sl_trial **trial, sl_error *err) {
-    SL_ASSERT(sl_suite_choose_style(suite, SL_ANY_FORMAT, &script.format, &script.encoding));
+    SL_ASSERT(
+        sl_suite_choose_format_config(suite, SL_ANY_FORMAT, &script.format, &script.encoding));
     return sl_trial_new(suite, script, trial, err);
 }
 
@@ -78,7 +79,7 @@ static sl_status finish(sl_trial *trial, uint32_t until, sl_error *err) {
 /* One life, in the first of `formats` that the sink accepts. */
 static sl_status deliver(sl_suite *suite, sl_script script, uint32_t formats, bool may_refuse,
                          sl_outcome *outcome, sl_error *err) {
-    if (!sl_suite_choose_style(suite, formats, &script.format, &script.encoding))
+    if (!sl_suite_choose_format_config(suite, formats, &script.format, &script.encoding))
         return sl_outcome_skip(outcome, "the plugin or its settings rule such records out");
     AUTO_TRIAL *trial = NULL;
     SL_TRY(sl_trial_new(suite, script, &trial, err));

@@ -22,7 +22,7 @@ typedef struct session {
 sl_status sl_driver_init(sl_driver *driver, sl_trial *trial, sl_life life, sl_error *err) {
     const sl_suite_setup *setup = &trial->suite->setup;
     *driver = (sl_driver){.trial = trial, .life = life};
-    sl_signals_init(&driver->signals);
+    sl_task_events_init(&driver->task_events);
     SL_TRY(sl_subject_load(&driver->subject, setup->path, err));
     SL_TRY(sl_subject_configure(&driver->subject, setup->settings, trial->scratch, err));
     return sl_samples_make(&driver->samples, &trial->script, life.until, err);
@@ -33,7 +33,7 @@ void sl_driver_destroy(sl_driver *driver) {
         return;
     sl_samples_free(&driver->samples);
     sl_subject_free(&driver->subject);
-    sl_signals_destroy(&driver->signals);
+    sl_task_events_destroy(&driver->task_events);
 }
 
 static const sl_sink_plugin *plugin_of(const sl_driver *driver) {
@@ -93,7 +93,7 @@ static void session_init(session *self, sl_driver *driver) {
     const sl_script *script = &trial->script;
     *self = (session){.driver = driver,
                       .context = {.log.connector = script->name,
-                                  .signals = &driver->signals,
+                                  .task_events = &driver->task_events,
                                   .on_refused = take_refusal,
                                   .owner = driver},
                       .setup = sl_subject_setup(&driver->subject, script->name, script->format,
@@ -183,14 +183,14 @@ sl_status sl_driver_read_back(sl_driver *driver, sl_visitor *visit, void *state,
 
 static sl_status write_batch(session *self, uint32_t count, sl_error *err) {
     sl_driver *driver = self->driver;
-    sl_parcel *parcel = sl_samples_pack(&driver->samples, self->next, self->next + count);
+    sl_record_batch *batch = sl_samples_pack(&driver->samples, self->next, self->next + count);
     self->next += count;
     driver->trial->written = SL_MAX(driver->trial->written, self->next);
-    sl_status status = plugin_of(driver)->write(self->sink, &(sl_batch){parcel, &parcel->lanes[0]},
+    sl_status status = plugin_of(driver)->write(self->sink, &(sl_batch){batch, &batch->sinks[0]},
                                                 begin(driver, SL_CALL_WRITE));
     /* So that a sink which still points at them delivers nonsense every time. */
-    explicit_bzero(parcel->bytes.data, parcel->bytes.size);
-    sl_parcel_free(parcel);
+    explicit_bzero(batch->bytes.data, batch->bytes.size);
+    sl_record_batch_free(batch);
     return end(driver, status, err);
 }
 
@@ -245,7 +245,7 @@ static sl_status write_all(session *self, sl_error *err) {
         uint32_t left = life->until - self->next;
         uint32_t count = 1 + roll(driver, SL_CALL_COUNT + self->next, MAX_BATCH_RECORDS);
         if (count >= left && life->ending == SL_END_INTERRUPTED)
-            sl_signals_stop(&driver->signals);
+            sl_task_events_stop(&driver->task_events);
         SL_TRY(write_batch(self, SL_MIN(count, left), err));
         if (count < left && (writes % WRITES_PER_FLUSH == 0 || self->context.flush_requested))
             SL_TRY(commit(self, SL_CALL_FLUSH, SL_CALL_PUBLISH, err));
@@ -301,7 +301,7 @@ static sl_status attempt(sl_driver *driver, sl_error *err) {
 sl_status sl_driver_live(sl_driver *driver, sl_error *err) {
     sl_status status = attempt(driver, err);
     for (int attempts = 1; attempts < MAX_ATTEMPTS && driver->trial->failure.status == SL_RETRY &&
-                           !atomic_load(&driver->signals.stopping);
+                           !atomic_load(&driver->task_events.stopping);
          attempts++) {
         sl_log(NULL, SL_LOG_WARN, "%s; trying again", driver->trial->failure.message);
         nanosleep(&(struct timespec){.tv_nsec = RETRY_PAUSE_MS * SL_MILLISECOND}, NULL);

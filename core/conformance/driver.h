@@ -1,5 +1,6 @@
-/* Makes a trial's calls into the plugin, in the order that a lane does and through the worker's own
- * host table. Its functions fail as those of trial.h do. Thread: one user, in a child process. */
+/* Makes a trial's calls into the plugin, in the order that a sink runner does and through the
+ * worker's own host table. Its functions fail as those of trial.h do. Thread: one user, in a child
+ * process. */
 #pragma once
 
 #include "conformance/plugin_under_test.h"
@@ -12,7 +13,7 @@ typedef struct sl_driver {
     sl_life life;
     sl_subject subject;
     sl_samples samples;
-    sl_signals signals;
+    sl_task_events task_events;
 
     uint32_t call_counts[SL_CALL_COUNT];
     sl_sink_call call; /* The one under way. */

@@ -4,7 +4,7 @@
 #include "encode/format_config.h"
 
 /* Of the settings that every sink has, those that a plugin can see. */
-static const sl_option style_options[] = {
+static const sl_option format_config_options[] = {
     {.name = "format",
      .type = SL_OPTION_CHOICE,
      .offset = offsetof(sl_subject, format),
@@ -54,7 +54,8 @@ sl_status sl_subject_configure(sl_subject *subject, const sl_settings *settings,
         subject->has_scratch_path = true;
     }
     subject->config = *SL_PUSH(&subject->memory) = sl_alloc(subject->plugin->table.config_size);
-    sl_binding bindings[] = {{SL_OPTION_TABLE(style_options), subject}, {options, subject->config}};
+    sl_binding bindings[] = {{SL_OPTION_TABLE(format_config_options), subject},
+                             {options, subject->config}};
     return sl_options_bind(bindings, SL_COUNT(bindings), &complete, &subject->memory, err);
 }
 

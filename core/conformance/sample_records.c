@@ -120,15 +120,15 @@ sl_status sl_samples_make(sl_samples *samples, const sl_script *script, uint32_t
                             .row_count = (uint32_t)script->tables.count * SL_SCRIPT_KEYS,
                             .marker_prefix = sl_format("%s record ", script->name),
                             .tables = sl_alloc(script->tables.count * sizeof(sl_table)),
-                            .schemas = sl_schema_set_new()};
+                            .schemas = sl_schema_cache_new()};
     for (uint32_t i = 0; i < script->tables.count; i++)
         samples->tables[i] = (sl_table){.name = sl_text(script->tables.items[i]), .index = i};
 
-    sl_style style = {
+    sl_format_config format_config = {
         .format = script->format, .encoding = script->encoding, .rows = SL_ROWS_UNCHOSEN};
     SL_AUTO(sl_encoder_free)
     sl_encoder *encoder =
-        sl_encoder_new((sl_encoder_setup){.style = &style,
+        sl_encoder_new((sl_encoder_setup){.format_config = &format_config,
                                           .source = &source,
                                           .origin = sl_origin_hash_of(script->name),
                                           .schemas = samples->schemas,
@@ -147,21 +147,21 @@ void sl_samples_free(sl_samples *samples) {
     free(samples->marker_prefix);
     sl_map_free(&samples->by_id);
     free(samples->tables);
-    sl_schema_set_free(&samples->schemas);
+    sl_schema_cache_free(&samples->schemas);
 }
 
 const sl_sample *sl_samples_find(const sl_samples *samples, sl_bytes id) {
     return sl_map_get(&samples->by_id, id);
 }
 
-sl_parcel *sl_samples_pack(const sl_samples *samples, uint32_t first, uint32_t end) {
-    sl_parcel *parcel = sl_parcel_new(1);
+sl_record_batch *sl_samples_pack(const sl_samples *samples, uint32_t first, uint32_t end) {
+    sl_record_batch *batch = sl_record_batch_new(1);
     for (uint32_t serial = first; serial < end; serial++) {
-        sl_encoded *copy = SL_PUSH(&parcel->lanes[0]);
+        sl_encoded *copy = SL_PUSH(&batch->sinks[0]);
         *copy = samples->items[serial].record;
         sl_extent *extents[] = {&copy->id, &copy->key, &copy->value, &copy->format_key};
         for (size_t i = 0; i < SL_COUNT(extents); i++)
-            *extents[i] = sl_parcel_add_bytes(parcel, sl_samples_bytes(samples, *extents[i]));
+            *extents[i] = sl_record_batch_add_bytes(batch, sl_samples_bytes(samples, *extents[i]));
     }
-    return parcel;
+    return batch;
 }

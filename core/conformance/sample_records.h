@@ -33,7 +33,7 @@ typedef struct sl_samples {
 
     sl_map by_id;
     sl_table *tables;
-    sl_schema_set *schemas;
+    sl_schema_cache *schemas;
 } sl_samples;
 
 /* Owns: the caller frees the samples, on failure too. They borrow the script. */
@@ -48,5 +48,5 @@ static inline sl_bytes sl_samples_bytes(const sl_samples *samples, sl_extent ext
     return (sl_bytes){samples->bytes.data + extent.offset, extent.size};
 }
 
-/* A copy of the records from `first` to before `end`, for one lane. Owns: the caller. */
-sl_parcel *sl_samples_pack(const sl_samples *samples, uint32_t first, uint32_t end);
+/* A copy of the records from `first` to before `end`, for one sink runner. Owns: the caller. */
+sl_record_batch *sl_samples_pack(const sl_samples *samples, uint32_t first, uint32_t end);

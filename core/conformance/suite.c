@@ -42,8 +42,8 @@ void sl_suite_close(sl_suite *suite) {
         sl_shared_free(suite->traits, sizeof *suite->traits);
 }
 
-bool sl_suite_choose_style(const sl_suite *suite, uint32_t formats, int32_t *format,
-                           sl_encoding *encoding) {
+bool sl_suite_choose_format_config(const sl_suite *suite, uint32_t formats, int32_t *format,
+                                   sl_encoding *encoding) {
     sl_encoding wanted = *encoding;
     for (*format = 0; *format < SL_SUITE_FORMATS; ++*format)
         for (*encoding = SL_ENCODING_AVRO; *encoding <= SL_ENCODING_JSON; ++*encoding)

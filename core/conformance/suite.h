@@ -55,8 +55,8 @@ void sl_suite_close(sl_suite *suite);
 
 /* The first of `formats`, a bit for each, and the first encoding, that the plugin and its settings
  * accept together. An *encoding that is not -1 is the only one to try. False if there are none. */
-bool sl_suite_choose_style(const sl_suite *suite, uint32_t formats, int32_t *format,
-                           sl_encoding *encoding);
+bool sl_suite_choose_format_config(const sl_suite *suite, uint32_t formats, int32_t *format,
+                                   sl_encoding *encoding);
 
 /* Gives SL_OK. */
 sl_status sl_outcome_skip(sl_outcome *outcome, const char *reason);

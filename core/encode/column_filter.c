@@ -18,7 +18,7 @@ typedef struct rule {
     bool is_watched; /* By update_columns. */
 } rule;
 
-struct sl_screen {
+struct sl_column_filter {
     sl_columns columns;
     sl_column_index index;
     bool filters_updates, withholds_table;
@@ -61,13 +61,14 @@ static void choose_constant(rule *chosen, const sl_column *column, sl_bytes cons
                                chosen->becomes_string ? SL_TYPE_STRING : spelled_as));
 }
 
-static rule choose_rule(const sl_style *style, const char *table, const sl_column *column) {
+static rule choose_rule(const sl_format_config *format_config, const char *table,
+                        const sl_column *column) {
     const char *name = column->name.data;
-    rule chosen = {.is_watched = sl_column_matches_any(style->update_columns, table, name)};
+    rule chosen = {.is_watched = sl_column_matches_any(format_config->update_columns, table, name)};
     sl_mask mask;
-    if (sl_style_omits_column(style, table, name, column->is_key)) {
+    if (sl_format_config_omits_column(format_config, table, name, column->is_key)) {
         chosen.action = EXCLUDE;
-    } else if (sl_mask_find(style->mask_columns, table, name, &mask)) {
+    } else if (sl_mask_find(format_config->mask_columns, table, name, &mask)) {
         chosen.action = mask.kind == SL_MASK_HASH ? HASH : REPLACE;
         chosen.becomes_string = mask.kind == SL_MASK_HASH;
         if (mask.kind == SL_MASK_CONSTANT)
@@ -78,58 +79,59 @@ static rule choose_rule(const sl_style *style, const char *table, const sl_colum
     return chosen;
 }
 
-sl_status sl_screen_make(const sl_style *style, const char *table, sl_columns columns,
-                         sl_screen **out, sl_error *err) {
-    sl_screen *screen = sl_alloc(sizeof *screen + columns.count * sizeof(rule));
-    screen->columns = sl_columns_copy(columns);
-    screen->index = sl_column_index_make(screen->columns);
-    screen->filters_updates = sl_column_matches_any(style->update_columns, table, NULL);
-    screen->withholds_table = !sl_style_admits_columns(style, table, screen->columns);
-    if (style->mask_key != NULL)
-        hmac_sha256_set_key(&screen->hmac, strlen(style->mask_key),
-                            (const uint8_t *)style->mask_key);
+sl_status sl_column_filter_make(const sl_format_config *format_config, const char *table,
+                                sl_columns columns, sl_column_filter **out, sl_error *err) {
+    sl_column_filter *filter = sl_alloc(sizeof *filter + columns.count * sizeof(rule));
+    filter->columns = sl_columns_copy(columns);
+    filter->index = sl_column_index_make(filter->columns);
+    filter->filters_updates = sl_column_matches_any(format_config->update_columns, table, NULL);
+    filter->withholds_table =
+        !sl_format_config_admits_columns(format_config, table, filter->columns);
+    if (format_config->mask_key != NULL)
+        hmac_sha256_set_key(&filter->hmac, strlen(format_config->mask_key),
+                            (const uint8_t *)format_config->mask_key);
 
     sl_status status = SL_OK;
-    bool has_effect = screen->filters_updates || screen->withholds_table;
+    bool has_effect = filter->filters_updates || filter->withholds_table;
     for (size_t i = 0; i < columns.count; i++) {
-        const sl_column *column = &screen->columns.items[i];
-        action chosen = (screen->rules[i] = choose_rule(style, table, column)).action;
+        const sl_column *column = &filter->columns.items[i];
+        action chosen = (filter->rules[i] = choose_rule(format_config, table, column)).action;
         has_effect |= chosen != KEEP;
-        if (column->is_key && !screen->withholds_table && (chosen == EXCLUDE || chosen == REPLACE))
+        if (column->is_key && !filter->withholds_table && (chosen == EXCLUDE || chosen == REPLACE))
             status = sl_fail(err, SL_FATAL,
                              "%s: %s.%s is in the primary key, and without it rows would merge; "
                              "leave it, or hash it with mask_columns = [\"%s.%s=hash\"]",
                              chosen == EXCLUDE ? "exclude_columns" : "mask_columns", table,
                              column->name.data, table, column->name.data);
     }
-    *out = status == SL_OK && has_effect ? screen : NULL;
+    *out = status == SL_OK && has_effect ? filter : NULL;
     if (*out == NULL)
-        sl_screen_free(screen);
+        sl_column_filter_free(filter);
     return status;
 }
 
-void sl_screen_free(sl_screen *screen) {
-    if (screen == NULL)
+void sl_column_filter_free(sl_column_filter *filter) {
+    if (filter == NULL)
         return;
-    for (size_t i = 0; i < screen->columns.count; i++)
-        sl_buffer_free(&screen->rules[i].replacement);
-    sl_column_index_free(&screen->index);
-    sl_columns_free(&screen->columns);
-    sl_buffer_free(&screen->content);
-    sl_buffer_free(&screen->spelling);
-    free(screen);
+    for (size_t i = 0; i < filter->columns.count; i++)
+        sl_buffer_free(&filter->rules[i].replacement);
+    sl_column_index_free(&filter->index);
+    sl_columns_free(&filter->columns);
+    sl_buffer_free(&filter->content);
+    sl_buffer_free(&filter->spelling);
+    free(filter);
 }
 
-bool sl_screen_withholds_table(const sl_screen *screen) {
-    return screen != NULL && screen->withholds_table;
+bool sl_column_filter_withholds_table(const sl_column_filter *filter) {
+    return filter != NULL && filter->withholds_table;
 }
 
-sl_columns sl_screen_columns(const sl_screen *screen, sl_columns columns) {
+sl_columns sl_column_filter_columns(const sl_column_filter *filter, sl_columns columns) {
     SL_AUTO_FREE sl_column *items = sl_alloc(columns.count * sizeof *items);
     size_t count = 0;
     for (size_t i = 0; i < columns.count; i++) {
-        const sl_column *own = sl_map_get(&screen->index.by_name, columns.items[i].name);
-        const rule *applied = &screen->rules[own - screen->columns.items];
+        const sl_column *own = sl_map_get(&filter->index.by_name, columns.items[i].name);
+        const rule *applied = &filter->rules[own - filter->columns.items];
         if (applied->action == EXCLUDE)
             continue;
         sl_column *column = &items[count++];
@@ -148,54 +150,56 @@ sl_columns sl_screen_columns(const sl_screen *screen, sl_columns columns) {
 
 /* Changes --------------------------------------------------------------------------------------*/
 
-bool sl_screen_passes(sl_screen *screen, const sl_change_record *record, const sl_mod *mod) {
-    if (!screen->filters_updates || record->operation != SL_UPDATE)
+bool sl_column_filter_passes(sl_column_filter *filter, const sl_change_record *record,
+                             const sl_mod *mod) {
+    if (!filter->filters_updates || record->operation != SL_UPDATE)
         return true;
     /* NEW_ROW does not tell what was written, so there every column counts. */
     bool by_old = sl_capture_named(record->capture_type) == SL_CAPTURE_NEW_ROW_AND_OLD_VALUES;
-    sl_members written =
-        sl_members_scan(&screen->index, by_old ? mod->old_values : mod->new_values);
-    while (sl_members_next(&written))
-        if (screen->rules[written.place].is_watched)
+    sl_column_walker written =
+        sl_column_walker_scan(&filter->index, by_old ? mod->old_values : mod->new_values);
+    while (sl_column_walker_next(&written))
+        if (filter->rules[written.place].is_watched)
             return true;
-    return written.met_stranger;
+    return written.met_unknown_column;
 }
 
 /* The text that is hashed: one for each value, however Spanner spelled it. */
-static sl_bytes hashed_text(sl_screen *screen, sl_type_code code, const sl_json_value *value) {
+static sl_bytes hashed_text(sl_column_filter *filter, sl_type_code code,
+                            const sl_json_value *value) {
     sl_bytes content;
-    screen->content.size = screen->spelling.size = 0;
-    if (!sl_json_content(value, &screen->content, &content))
+    filter->content.size = filter->spelling.size = 0;
+    if (!sl_json_content(value, &filter->content, &content))
         return value->text;
     code = code == SL_TYPE_FLOAT32 ? SL_TYPE_FLOAT64 : code;
     bool has_spellings = code == SL_TYPE_INT64 || code == SL_TYPE_FLOAT64 ||
                          code == SL_TYPE_NUMERIC || code == SL_TYPE_TIMESTAMP ||
                          code == SL_TYPE_UUID;
-    if (!has_spellings || !sl_key_add_value(&screen->spelling, value->kind, content, code))
+    if (!has_spellings || !sl_key_add_value(&filter->spelling, value->kind, content, code))
         return content;
-    sl_bytes spelled = sl_buffer_bytes(&screen->spelling);
+    sl_bytes spelled = sl_buffer_bytes(&filter->spelling);
     return spelled.data[0] == '"' ? (sl_bytes){spelled.data + 1, spelled.size - 2} : spelled;
 }
 
-static void add_hash(sl_screen *screen, sl_buffer *out, sl_type_code code,
+static void add_hash(sl_column_filter *filter, sl_buffer *out, sl_type_code code,
                      const sl_json_value *value) {
     if (value->kind == SL_JSON_NULL) {
         sl_buffer_add(out, SL_LITERAL("null"));
         return;
     }
-    sl_bytes text = hashed_text(screen, code, value);
+    sl_bytes text = hashed_text(filter, code, value);
     uint8_t digest[SHA256_DIGEST_SIZE];
     char digits[2 * SHA256_DIGEST_SIZE];
-    hmac_sha256_update(&screen->hmac, text.size, (const uint8_t *)text.data);
-    hmac_sha256_digest(&screen->hmac, sizeof digest, digest);
+    hmac_sha256_update(&filter->hmac, text.size, (const uint8_t *)text.data);
+    hmac_sha256_digest(&filter->hmac, sizeof digest, digest);
     base16_encode_update(digits, sizeof digest, digest);
     sl_json_add_string(out, (sl_bytes){digits, sizeof digits});
 }
 
-static void add_hashes(sl_screen *screen, sl_buffer *out, const sl_column_type *type,
+static void add_hashes(sl_column_filter *filter, sl_buffer *out, const sl_column_type *type,
                        const sl_json_value *value) {
     if (!type->is_array || value->kind != SL_JSON_ARRAY) {
-        add_hash(screen, out, type->code, value);
+        add_hash(filter, out, type->code, value);
         return;
     }
     sl_writer writer = {out, .is_json = true};
@@ -204,26 +208,26 @@ static void add_hashes(sl_screen *screen, sl_buffer *out, const sl_column_type *
     sl_write_array_start(&writer, 0);
     for (sl_json_value element; sl_json_element(&json) && sl_json_next(&json, &element);) {
         sl_write_item(&writer);
-        add_hash(screen, out, type->code, &element);
+        add_hash(filter, out, type->code, &element);
     }
     sl_write_array_end(&writer);
 }
 
-bool sl_screen_add_object(sl_screen *screen, sl_buffer *out, sl_bytes object) {
+bool sl_column_filter_add_object(sl_column_filter *filter, sl_buffer *out, sl_bytes object) {
     sl_writer writer = {out, .is_json = true};
-    sl_members members = sl_members_scan(&screen->index, object);
+    sl_column_walker members = sl_column_walker_scan(&filter->index, object);
     sl_write_record_start(&writer);
-    while (sl_members_next(&members)) {
-        const rule *applied = &screen->rules[members.place];
+    while (sl_column_walker_next(&members)) {
+        const rule *applied = &filter->rules[members.place];
         if (applied->action == EXCLUDE)
             continue;
         sl_write_field(&writer, members.name.text);
         if (applied->action == HASH)
-            add_hashes(screen, out, &screen->columns.items[members.place].type, &members.value);
+            add_hashes(filter, out, &filter->columns.items[members.place].type, &members.value);
         else
             sl_buffer_add(out, applied->action == KEEP ? sl_json_written(&members.value)
                                                        : sl_buffer_bytes(&applied->replacement));
     }
     sl_write_record_end(&writer);
-    return !members.met_stranger;
+    return !members.met_unknown_column;
 }

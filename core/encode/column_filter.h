@@ -1,30 +1,33 @@
 /* What update_columns, include_columns, exclude_columns and mask_columns do to a table's changes. A
- * screen rewrites each change before any format sees it, so that no format, key or dead letter can
- * leak a value.
- * Thread: one user at a time. */
+ * column filter rewrites each change before any format sees it, so that no format, key or dead
+ * letter can leak a value. Thread: one user at a time. */
 #pragma once
 
 #include "encode/column_walker.h"
 #include "encode/format_config.h"
 
-typedef struct sl_screen sl_screen;
+typedef struct sl_column_filter sl_column_filter;
 
-/* *screen is NULL if the style leaves these columns alone. Fails if it would merge rows, by hiding
- * a key column in any way but a hash. Borrows the style. Owns: the caller frees the screen. */
-SL_MUST_USE sl_status sl_screen_make(const sl_style *style, const char *table, sl_columns columns,
-                                     sl_screen **screen, sl_error *err);
+/* *column filter is NULL if the format config leaves these columns alone. Fails if it would merge
+ * rows, by hiding a key column in any way but a hash. Borrows the format config. Owns: the caller
+ * frees the column filter. */
+SL_MUST_USE sl_status sl_column_filter_make(const sl_format_config *format_config,
+                                            const char *table, sl_columns columns,
+                                            sl_column_filter **filter, sl_error *err);
 /* Accepts NULL. */
-void sl_screen_free(sl_screen *screen);
+void sl_column_filter_free(sl_column_filter *filter);
 
 /* Whether include_columns admits nothing of the table, not even its key. Accepts NULL. */
-bool sl_screen_withholds_table(const sl_screen *screen);
+bool sl_column_filter_withholds_table(const sl_column_filter *filter);
 
-/* Some of the screen's columns as they come out: fewer, and some now STRING.
+/* Some of the column filter's columns as they come out: fewer, and some now STRING.
  * Owns: the caller frees them. */
-sl_columns sl_screen_columns(const sl_screen *screen, sl_columns columns);
+sl_columns sl_column_filter_columns(const sl_column_filter *filter, sl_columns columns);
 
 /* False for an UPDATE that wrote none of update_columns. */
-bool sl_screen_passes(sl_screen *screen, const sl_change_record *record, const sl_mod *mod);
-/* Adds the screened form of a JSON object of columns. Allocates only to grow buffers. False if it
- * has a member that is not one of the screen's columns. */
-SL_MUST_USE bool sl_screen_add_object(sl_screen *screen, sl_buffer *out, sl_bytes object);
+bool sl_column_filter_passes(sl_column_filter *filter, const sl_change_record *record,
+                             const sl_mod *mod);
+/* Adds the filtered form of a JSON object of columns. Allocates only to grow buffers. False if it
+ * has a member that is not one of the column filter's columns. */
+SL_MUST_USE bool sl_column_filter_add_object(sl_column_filter *filter, sl_buffer *out,
+                                             sl_bytes object);

@@ -15,14 +15,14 @@ void sl_column_index_free(sl_column_index *index) {
     sl_buffer_free(&index->name);
 }
 
-bool sl_members_search(sl_members *members) {
+bool sl_column_walker_search(sl_column_walker *members) {
     sl_column_index *index = members->index;
     sl_bytes name;
     index->name.size = 0;
     const sl_column *column = sl_json_content(&members->name, &index->name, &name)
                                   ? sl_map_get(&index->by_name, name)
                                   : NULL;
-    members->met_stranger = column == NULL;
+    members->met_unknown_column = column == NULL;
     if (column == NULL)
         return false;
     size_t place = (size_t)(column - index->columns.items);

@@ -17,26 +17,26 @@ typedef struct sl_column_index {
 sl_column_index sl_column_index_make(sl_columns columns);
 void sl_column_index_free(sl_column_index *index);
 
-typedef struct sl_members {
+typedef struct sl_column_walker {
     sl_column_index *index;
     sl_json json;
-    bool met_stranger; /* The walk ended at a member that is not one of the columns. */
+    bool met_unknown_column; /* The walk ended at a member that is not one of the columns. */
 
     sl_json_value name, value;
     size_t place; /* Among the columns. */
-} sl_members;
+} sl_column_walker;
 
 /* `object` is valid JSON. */
-static inline sl_members sl_members_scan(sl_column_index *index, sl_bytes object) {
-    sl_members members = {
+static inline sl_column_walker sl_column_walker_scan(sl_column_index *index, sl_bytes object) {
+    sl_column_walker members = {
         .index = index, .json = sl_json_scan(object), .place = index->columns.count};
     sl_json_enter(&members.json, '{');
     return members;
 }
 
-bool sl_members_search(sl_members *members);
+bool sl_column_walker_search(sl_column_walker *members);
 
-static inline bool sl_members_next(sl_members *members) {
+static inline bool sl_column_walker_next(sl_column_walker *members) {
     if (!sl_json_member(&members->json, &members->name) ||
         !sl_json_next(&members->json, &members->value))
         return false;
@@ -44,7 +44,7 @@ static inline bool sl_members_next(sl_members *members) {
     size_t guess = index->followers[members->place];
     if (SL_UNLIKELY(guess == index->columns.count || members->name.escaped ||
                     !sl_bytes_equal(index->columns.items[guess].name, members->name.text)))
-        return sl_members_search(members);
+        return sl_column_walker_search(members);
     members->place = guess;
     return true;
 }

@@ -3,7 +3,7 @@
 #include "encode/row.h"
 
 enum {
-    /* An UPDATE may list any subset of a table's columns, so layouts are dropped when they have
+    /* An UPDATE may list any subset of a table's columns, so table plans are dropped when they have
      * this many columns between them. */
     MAX_CACHED_COLUMNS = 1 << 16,
     KEPT_BYTES = 1 << 20,
@@ -15,40 +15,41 @@ static const sl_format_ops *const formats[] = {
     [SL_FORMAT_DEBEZIUM] = &sl_debezium_format,
 };
 
-typedef struct cached_layout {
-    sl_layout *layout;
+typedef struct cached_table_plan {
+    sl_table_plan *table_plan;
     sl_buffer key;
-} cached_layout;
+} cached_table_plan;
 
 struct sl_encoder {
     sl_encoder_setup setup;
     const sl_format_ops *format;
-    bool needs_layouts, insists_on_whole_rows;
+    bool needs_table_plans, insists_on_whole_rows;
 
-    sl_map layouts;
+    sl_map table_plans;
     size_t cached_columns;
 
     /* Reused from record to record. */
     sl_datum datum;
-    sl_buffer layout_key, id, screened_text;
-    SL_VECTOR(sl_mod) screened_mods;
+    sl_buffer table_plan_key, id, filtered_text;
+    SL_VECTOR(sl_mod) filtered_mods;
     SL_VECTOR(sl_cell) cells;
 };
 
 sl_encoder *sl_encoder_new(sl_encoder_setup setup) {
-    const sl_style *style = setup.style;
+    const sl_format_config *format_config = setup.format_config;
     sl_encoder *encoder = sl_alloc(sizeof *encoder);
     encoder->setup = setup;
-    encoder->format = formats[style->format];
-    encoder->needs_layouts = style->format != SL_FORMAT_MOD || sl_style_filters_columns(style);
-    encoder->insists_on_whole_rows = sl_style_insists_on_whole_rows(style);
-    encoder->datum.values.writer.is_json = style->encoding == SL_ENCODING_JSON;
+    encoder->format = formats[format_config->format];
+    encoder->needs_table_plans =
+        format_config->format != SL_FORMAT_MOD || sl_format_config_filters_columns(format_config);
+    encoder->insists_on_whole_rows = sl_format_config_insists_on_whole_rows(format_config);
+    encoder->datum.values.writer.is_json = format_config->encoding == SL_ENCODING_JSON;
     encoder->datum.values.writer.spells_like_java = encoder->format->spells_like_java;
     return encoder;
 }
 
-bool sl_format_has_keys(const sl_style *style) {
-    return formats[style->format]->write_key != NULL;
+bool sl_format_has_keys(const sl_format_config *format_config) {
+    return formats[format_config->format]->write_key != NULL;
 }
 
 const sl_schema *sl_fixed_schema(uint64_t fingerprint) {
@@ -59,18 +60,19 @@ const sl_schema *sl_fixed_schema(uint64_t fingerprint) {
     return NULL;
 }
 
-/* Layouts --------------------------------------------------------------------------------------*/
+/* Table plans
+ * --------------------------------------------------------------------------------------*/
 
-static void drop_layouts(sl_encoder *encoder) {
-    for (size_t i = 0; i < encoder->layouts.capacity; i++) {
-        cached_layout *cached = encoder->layouts.slots[i].value;
+static void drop_table_plans(sl_encoder *encoder) {
+    for (size_t i = 0; i < encoder->table_plans.capacity; i++) {
+        cached_table_plan *cached = encoder->table_plans.slots[i].value;
         if (cached != NULL) {
-            sl_layout_free(cached->layout);
+            sl_table_plan_free(cached->table_plan);
             sl_buffer_free(&cached->key);
             free(cached);
         }
     }
-    sl_map_free(&encoder->layouts);
+    sl_map_free(&encoder->table_plans);
     encoder->cached_columns = 0;
 }
 
@@ -78,56 +80,56 @@ void sl_encoder_free(sl_encoder **pointer) {
     sl_encoder *encoder = *pointer;
     if (encoder == NULL)
         return;
-    drop_layouts(encoder);
+    drop_table_plans(encoder);
     sl_buffer_free(&encoder->datum.values.scratch);
-    sl_buffer_free(&encoder->layout_key);
+    sl_buffer_free(&encoder->table_plan_key);
     sl_buffer_free(&encoder->id);
-    sl_buffer_free(&encoder->screened_text);
-    free(encoder->screened_mods.items);
+    sl_buffer_free(&encoder->filtered_text);
+    free(encoder->filtered_mods.items);
     free(encoder->cells.items);
     free(encoder);
 }
 
-static sl_status add_layout(sl_encoder *encoder, const sl_change_record *record, sl_layout **layout,
-                            sl_error *err) {
+static sl_status add_table_plan(sl_encoder *encoder, const sl_change_record *record,
+                                sl_table_plan **table_plan, sl_error *err) {
     if (encoder->cached_columns > MAX_CACHED_COLUMNS)
-        drop_layouts(encoder);
-    if (sl_layout_make(&encoder->setup, encoder->format, record, layout, err) != SL_OK) {
-        sl_layout_free(*layout);
+        drop_table_plans(encoder);
+    if (sl_table_plan_make(&encoder->setup, encoder->format, record, table_plan, err) != SL_OK) {
+        sl_table_plan_free(*table_plan);
         return err->status;
     }
-    cached_layout *cached = sl_alloc(sizeof *cached);
-    cached->layout = *layout;
-    sl_buffer_add(&cached->key, sl_buffer_bytes(&encoder->layout_key));
-    sl_map_add(&encoder->layouts, sl_buffer_bytes(&cached->key), cached);
+    cached_table_plan *cached = sl_alloc(sizeof *cached);
+    cached->table_plan = *table_plan;
+    sl_buffer_add(&cached->key, sl_buffer_bytes(&encoder->table_plan_key));
+    sl_map_add(&encoder->table_plans, sl_buffer_bytes(&cached->key), cached);
     encoder->cached_columns += 1 + record->columns.count + record->table_columns.count;
-    while (encoder->cells.count <= 2 * (*layout)->columns.count)
+    while (encoder->cells.count <= 2 * (*table_plan)->columns.count)
         *SL_PUSH(&encoder->cells) = (sl_cell){0};
     return SL_OK;
 }
 
-static sl_status find_layout(sl_encoder *encoder, const sl_change_record *record,
-                             sl_layout **layout, sl_error *err) {
+static sl_status find_table_plan(sl_encoder *encoder, const sl_change_record *record,
+                                 sl_table_plan **table_plan, sl_error *err) {
     const uint64_t *own = record->columns.digest, *all = record->table_columns.digest;
     uint64_t head[] = {own[0], own[1], all[0], all[1], sl_change_lists_all_columns(record)};
-    encoder->layout_key.size = 0;
-    sl_buffer_add(&encoder->layout_key, (sl_bytes){(const char *)head, sizeof head});
-    sl_buffer_add(&encoder->layout_key, record->table);
-    const cached_layout *cached =
-        sl_map_get(&encoder->layouts, sl_buffer_bytes(&encoder->layout_key));
+    encoder->table_plan_key.size = 0;
+    sl_buffer_add(&encoder->table_plan_key, (sl_bytes){(const char *)head, sizeof head});
+    sl_buffer_add(&encoder->table_plan_key, record->table);
+    const cached_table_plan *cached =
+        sl_map_get(&encoder->table_plans, sl_buffer_bytes(&encoder->table_plan_key));
     if (SL_UNLIKELY(cached == NULL))
-        return add_layout(encoder, record, layout, err);
-    *layout = cached->layout;
+        return add_table_plan(encoder, record, table_plan, err);
+    *table_plan = cached->table_plan;
     return SL_OK;
 }
 
 sl_status sl_encoder_preview(sl_encoder *encoder, const sl_table_info *table,
-                             const sl_layout **layout, sl_error *err) {
+                             const sl_table_plan **table_plan, sl_error *err) {
     sl_change_record insert = {.table = sl_text(table->name),
                                .operation = SL_INSERT,
                                .columns = table->columns,
                                .table_columns = table->columns};
-    return find_layout(encoder, &insert, (sl_layout **)layout, err);
+    return find_table_plan(encoder, &insert, (sl_table_plan **)table_plan, err);
 }
 
 /* Records --------------------------------------------------------------------------------------*/
@@ -138,33 +140,34 @@ static sl_status fail_unlisted(sl_error *err) {
                    "was skipped; format = \"mod\" without column filters takes it as it is");
 }
 
-/* Makes *record a screened copy of itself, in which a mod that does not pass has no key. */
-static sl_status screen_record(sl_encoder *encoder, sl_screen *screen, sl_change_record *record,
-                               sl_error *err) {
-    sl_buffer *text = &encoder->screened_text;
+/* Makes *record a filtered copy of itself, in which a mod that does not pass has no key. */
+static sl_status filter_record(sl_encoder *encoder, sl_column_filter *filter,
+                               sl_change_record *record, sl_error *err) {
+    sl_buffer *text = &encoder->filtered_text;
     sl_buffer_reset(text, KEPT_BYTES);
-    encoder->screened_mods.count = 0;
+    encoder->filtered_mods.count = 0;
     for (size_t i = 0; i < record->mod_count; i++) {
-        sl_mod *mod = SL_PUSH(&encoder->screened_mods);
-        *mod = sl_screen_passes(screen, record, &record->mods[i]) ? record->mods[i] : (sl_mod){0};
+        sl_mod *mod = SL_PUSH(&encoder->filtered_mods);
+        *mod = sl_column_filter_passes(filter, record, &record->mods[i]) ? record->mods[i]
+                                                                         : (sl_mod){0};
         sl_bytes *objects[] = {&mod->key, &mod->old_values, &mod->new_values, &mod->looked_up,
                                &mod->looked_up_after};
         for (size_t j = 0; j < SL_COUNT(objects); j++) {
             size_t start = text->size;
-            if (objects[j]->size > 0 && !sl_screen_add_object(screen, text, *objects[j]))
+            if (objects[j]->size > 0 && !sl_column_filter_add_object(filter, text, *objects[j]))
                 return fail_unlisted(err);
             objects[j]->size = text->size - start;
         }
     }
     /* Only now has the buffer stopped moving. */
     const char *at = sl_buffer_bytes(text).data;
-    SL_FOR_EACH (mod, &encoder->screened_mods) {
+    SL_FOR_EACH (mod, &encoder->filtered_mods) {
         sl_bytes *objects[] = {&mod->key, &mod->old_values, &mod->new_values, &mod->looked_up,
                                &mod->looked_up_after};
         for (size_t j = 0; j < SL_COUNT(objects); at += objects[j++]->size)
             objects[j]->data = at;
     }
-    record->mods = encoder->screened_mods.items;
+    record->mods = encoder->filtered_mods.items;
     return SL_OK;
 }
 
@@ -185,9 +188,9 @@ static inline sl_extent add_datum(sl_datum *datum, void (*write)(sl_datum *, con
 static inline void add_change(sl_encoder *encoder, sl_change change, sl_extent key,
                               sl_outputs *outputs) {
     const sl_format_ops *format = encoder->format;
-    const sl_layout *layout = change.layout;
+    const sl_table_plan *table_plan = change.table_plan;
     size_t parts = format->count_parts != NULL
-                       ? format->count_parts(encoder->setup.style, change.record->operation)
+                       ? format->count_parts(encoder->setup.format_config, change.record->operation)
                        : 1;
     for (; change.part < parts; change.part++) {
         encoder->id.size = 0;
@@ -197,25 +200,26 @@ static inline void add_change(sl_encoder *encoder, sl_change change, sl_extent k
         change.id = sl_buffer_bytes(&encoder->id);
 
         sl_output *output = SL_PUSH(outputs);
-        *output = (sl_output){.schema = layout != NULL ? layout->schema : format->fixed_schema(),
-                              .key = key,
-                              .id = add_bytes(encoder->datum.values.writer.out, change.id)};
+        *output =
+            (sl_output){.schema = table_plan != NULL ? table_plan->schema : format->fixed_schema(),
+                        .key = key,
+                        .id = add_bytes(encoder->datum.values.writer.out, change.id)};
         output->value = add_datum(&encoder->datum, format->write, &change);
-        if (layout != NULL && layout->key_schema != NULL) {
-            output->key_schema = layout->key_schema;
+        if (table_plan != NULL && table_plan->key_schema != NULL) {
+            output->key_schema = table_plan->key_schema;
             output->format_key = add_datum(&encoder->datum, format->write_key, &change);
         }
     }
 }
 
 /* A record holds many rows, so only a key for the whole table keeps each row's changes in order. */
-static void add_whole_record(sl_encoder *encoder, sl_change_record record, sl_layout *layout,
-                             sl_outputs *outputs) {
-    if (layout != NULL && layout->screen != NULL) {
+static void add_whole_record(sl_encoder *encoder, sl_change_record record,
+                             sl_table_plan *table_plan, sl_outputs *outputs) {
+    if (table_plan != NULL && table_plan->filter != NULL) {
         record.mod_count = 0;
-        SL_FOR_EACH (mod, &encoder->screened_mods)
+        SL_FOR_EACH (mod, &encoder->filtered_mods)
             if (mod->key.size > 0)
-                encoder->screened_mods.items[record.mod_count++] = *mod;
+                encoder->filtered_mods.items[record.mod_count++] = *mod;
     }
     if (record.mod_count == 0)
         return;
@@ -224,33 +228,33 @@ static void add_whole_record(sl_encoder *encoder, sl_change_record record, sl_la
     sl_write_record_start(&key);
     sl_write_string(SL_FIELD(&key, "table"), record.table);
     sl_write_record_end(&key);
-    add_change(encoder, (sl_change){.record = &record, .layout = layout},
+    add_change(encoder, (sl_change){.record = &record, .table_plan = table_plan},
                (sl_extent){start, key.out->size - start}, outputs);
 }
 
-static sl_status add_mods(sl_encoder *encoder, const sl_change_record *record, sl_layout *layout,
-                          sl_outputs *outputs, sl_error *err) {
+static sl_status add_mods(sl_encoder *encoder, const sl_change_record *record,
+                          sl_table_plan *table_plan, sl_outputs *outputs, sl_error *err) {
     for (size_t i = 0; i < record->mod_count; i++) {
         const sl_mod *mod = &record->mods[i];
         if (mod->key.size == 0)
             continue;
-        sl_change change = {.record = record, .index = i, .layout = layout};
-        if (layout != NULL && encoder->format->describe != NULL) {
-            sl_cell *before = encoder->cells.items, *after = before + layout->columns.count;
-            if (!sl_rows_read(layout, record, mod, before, after))
+        sl_change change = {.record = record, .index = i, .table_plan = table_plan};
+        if (table_plan != NULL && encoder->format->describe != NULL) {
+            sl_cell *before = encoder->cells.items, *after = before + table_plan->columns.count;
+            if (!sl_rows_read(table_plan, record, mod, before, after))
                 return fail_unlisted(err);
             change.before = record->operation != SL_INSERT ? before : NULL;
             change.after = record->operation != SL_DELETE ? after : NULL;
-            encoder->datum.values.as_text = layout->as_text;
+            encoder->datum.values.as_text = table_plan->as_text;
         }
         add_change(encoder, change, add_bytes(encoder->datum.values.writer.out, mod->key), outputs);
-        if (SL_UNLIKELY(encoder->datum.misfit != NULL))
+        if (SL_UNLIKELY(encoder->datum.mismatch != NULL))
             return sl_fail(
                 err, SL_FATAL,
                 "the value of column %s in the row with key %.*s is not of its type, "
                 "%s. Nothing was skipped; exclude_columns or format = \"mod\" gets past it",
-                encoder->datum.misfit->name.data, (int)SL_MIN(mod->key.size, 200), mod->key.data,
-                encoder->datum.misfit->type_json.data);
+                encoder->datum.mismatch->name.data, (int)SL_MIN(mod->key.size, 200), mod->key.data,
+                encoder->datum.mismatch->type_json.data);
     }
     return SL_OK;
 }
@@ -258,24 +262,24 @@ static sl_status add_mods(sl_encoder *encoder, const sl_change_record *record, s
 sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record *record, sl_buffer *bytes,
                          sl_outputs *outputs, sl_error *err) {
     if (encoder->insists_on_whole_rows && SL_UNLIKELY(!sl_change_has_whole_rows(record)))
-        return sl_style_fail_partial_rows(encoder->setup.style, encoder->setup.source,
-                                          record->capture_type, err);
-    sl_layout *layout = NULL;
-    if (encoder->needs_layouts)
-        SL_TRY(find_layout(encoder, record, &layout, err));
-    sl_change_record screened;
-    if (layout != NULL && layout->screen != NULL) {
-        if (sl_screen_withholds_table(layout->screen))
+        return sl_format_config_fail_partial_rows(encoder->setup.format_config,
+                                                  encoder->setup.source, record->capture_type, err);
+    sl_table_plan *table_plan = NULL;
+    if (encoder->needs_table_plans)
+        SL_TRY(find_table_plan(encoder, record, &table_plan, err));
+    sl_change_record filtered;
+    if (table_plan != NULL && table_plan->filter != NULL) {
+        if (sl_column_filter_withholds_table(table_plan->filter))
             return SL_OK;
-        screened = *record;
-        SL_TRY(screen_record(encoder, layout->screen, &screened, err));
-        record = &screened;
+        filtered = *record;
+        SL_TRY(filter_record(encoder, table_plan->filter, &filtered, err));
+        record = &filtered;
     }
     encoder->datum.values.writer.out = bytes;
-    encoder->datum.misfit = NULL;
+    encoder->datum.mismatch = NULL;
     sl_buffer_reset(&encoder->datum.values.scratch, KEPT_BYTES);
     if (!encoder->format->takes_whole_records)
-        return add_mods(encoder, record, layout, outputs, err);
-    add_whole_record(encoder, *record, layout, outputs);
+        return add_mods(encoder, record, table_plan, outputs, err);
+    add_whole_record(encoder, *record, table_plan, outputs);
     return SL_OK;
 }

@@ -26,62 +26,67 @@ extern const char *const sl_unwrap_deletes_names[];
 enum { SL_MAX_UNWRAP_FIELDS = 256 };
 
 /* Debezium's ExtractNewRecordState. */
-typedef struct sl_unwrap_style {
+typedef struct sl_unwrap_config {
     bool is_on;
     int32_t deletes;
     sl_strings fields;
-} sl_unwrap_style;
+} sl_unwrap_config;
 
 /* Debezium's ByLogicalTableRouter, less the topic, which is the sink's to choose. */
-typedef struct sl_logical_style {
+typedef struct sl_logical_config {
     sl_strings tables;
     const char *key_field, *key_value;
     bool keeps_value_names;
-} sl_logical_style;
+} sl_logical_config;
 
 /* docs/settings.md describes the members. */
-typedef struct sl_style {
+typedef struct sl_format_config {
     int32_t format, encoding, rows, timestamps, chronon_layout;
     bool json_schemas;
     sl_strings ts_column, update_columns, include_columns, exclude_columns, mask_columns;
     const char *mask_key;
-    sl_unwrap_style unwrap;
-    sl_logical_style logical;
-} sl_style;
+    sl_unwrap_config unwrap;
+    sl_logical_config logical;
+} sl_format_config;
 
 /* A message starts with the name of the setting that is wrong. */
-SL_MUST_USE sl_status sl_style_validate(const sl_style *style, sl_error *err);
-bool sl_style_equal(const sl_style *a, const sl_style *b);
+SL_MUST_USE sl_status sl_format_config_validate(const sl_format_config *format_config,
+                                                sl_error *err);
+bool sl_format_config_equal(const sl_format_config *a, const sl_format_config *b);
 
 /* Whether it filters or masks by column. */
-static inline bool sl_style_filters_columns(const sl_style *style) {
-    return style->update_columns.count > 0 || style->include_columns.count > 0 ||
-           style->exclude_columns.count > 0 || style->mask_columns.count > 0;
+static inline bool sl_format_config_filters_columns(const sl_format_config *format_config) {
+    return format_config->update_columns.count > 0 || format_config->include_columns.count > 0 ||
+           format_config->exclude_columns.count > 0 || format_config->mask_columns.count > 0;
 }
 /* Whether include_columns lets a table in: by spelling out its name, or for the sake of that column
  * of it, which may be NULL. */
-bool sl_style_admits_table(const sl_style *style, const char *table, const char *column);
+bool sl_format_config_admits_table(const sl_format_config *format_config, const char *table,
+                                   const char *column);
 /* Whether it does so for any of these columns. */
-bool sl_style_admits_columns(const sl_style *style, const char *table, sl_columns columns);
+bool sl_format_config_admits_columns(const sl_format_config *format_config, const char *table,
+                                     sl_columns columns);
 /* Whether include_columns or exclude_columns takes the column out. An allow-list never takes out a
  * key column. */
-bool sl_style_omits_column(const sl_style *style, const char *table, const char *column,
-                           bool is_key);
+bool sl_format_config_omits_column(const sl_format_config *format_config, const char *table,
+                                   const char *column, bool is_key);
 /* Whether the column is taken out or masked. */
-bool sl_style_hides_column(const sl_style *style, const char *table, const char *column,
-                           bool is_key);
+bool sl_format_config_hides_column(const sl_format_config *format_config, const char *table,
+                                   const char *column, bool is_key);
 
-/* Equal for two styles whose settings hide the same of that table. 0 if they hide nothing. */
-uint64_t sl_style_hiding_digest(const sl_style *style, const char *table);
+/* Equal for two format configs whose settings hide the same of that table. 0 if they hide nothing.
+ */
+uint64_t sl_format_config_hiding_digest(const sl_format_config *format_config, const char *table);
 
-sl_needs sl_style_needs(const sl_style *style);
+sl_needs sl_format_config_needs(const sl_format_config *format_config);
 /* Whether a row has only the values that its mod gives for it, as in Debezium, and none that follow
  * from them. */
-static inline bool sl_style_takes_mods_literally(const sl_style *style) {
-    return style->rows == SL_ROWS_DEBEZIUM;
+static inline bool sl_format_config_takes_mods_literally(const sl_format_config *format_config) {
+    return format_config->rows == SL_ROWS_DEBEZIUM;
 }
 /* Whether it needs whole rows from the source, as the user has not said what else to do. */
-bool sl_style_insists_on_whole_rows(const sl_style *style);
-/* For such a style: fails with the ways out of `capture_type`. */
-sl_status sl_style_fail_partial_rows(const sl_style *style, const sl_source_facts *source,
-                                     sl_bytes capture_type, sl_error *err);
+bool sl_format_config_insists_on_whole_rows(const sl_format_config *format_config);
+/* For such a format config: fails with the ways out of `capture_type`. */
+sl_status sl_format_config_fail_partial_rows(const sl_format_config *format_config,
+                                             const sl_source_facts *source, sl_bytes capture_type,
+                                             sl_error *err);

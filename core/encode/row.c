@@ -3,35 +3,38 @@
 enum { MS_PER_DAY = 86400000 };
 
 /* Lays an object's values over one row, or two. */
-static inline bool overlay(sl_layout *layout, sl_bytes object, sl_cell *row, sl_cell *other_row) {
-    sl_members members = sl_members_scan(&layout->index, object);
-    while (sl_members_next(&members))
+static inline bool overlay(sl_table_plan *table_plan, sl_bytes object, sl_cell *row,
+                           sl_cell *other_row) {
+    sl_column_walker members = sl_column_walker_scan(&table_plan->index, object);
+    while (sl_column_walker_next(&members))
         row[members.place] = other_row[members.place] = members.value;
-    return !members.met_stranger;
+    return !members.met_unknown_column;
 }
 
-bool sl_rows_read(sl_layout *layout, const sl_change_record *record, const sl_mod *mod,
+bool sl_rows_read(sl_table_plan *table_plan, const sl_change_record *record, const sl_mod *mod,
                   sl_cell *before, sl_cell *after) {
-    memset(before, 0, layout->columns.count * sizeof *before);
-    memset(after, 0, layout->columns.count * sizeof *after);
+    memset(before, 0, table_plan->columns.count * sizeof *before);
+    memset(after, 0, table_plan->columns.count * sizeof *after);
     /* Only here is a column with a new value and no old one known to be unchanged. */
     bool new_is_old_too =
-        record->operation == SL_UPDATE && !sl_style_takes_mods_literally(layout->setup->style) &&
+        record->operation == SL_UPDATE &&
+        !sl_format_config_takes_mods_literally(table_plan->setup->format_config) &&
         sl_capture_named(record->capture_type) == SL_CAPTURE_NEW_ROW_AND_OLD_VALUES;
-    bool takes_look_ups = mod->looked_up.size > 0 && layout->setup->style->rows == SL_ROWS_LOOKUP;
-    return overlay(layout, mod->key, before, after) &&
-           (!takes_look_ups || overlay(layout, mod->looked_up, before, after)) &&
+    bool takes_look_ups =
+        mod->looked_up.size > 0 && table_plan->setup->format_config->rows == SL_ROWS_LOOKUP;
+    return overlay(table_plan, mod->key, before, after) &&
+           (!takes_look_ups || overlay(table_plan, mod->looked_up, before, after)) &&
            (!takes_look_ups || mod->looked_up_after.size == 0 ||
-            overlay(layout, mod->looked_up_after, after, after)) &&
+            overlay(table_plan, mod->looked_up_after, after, after)) &&
            (record->operation == SL_DELETE ||
-            overlay(layout, mod->new_values, after, new_is_old_too ? before : after)) &&
-           (record->operation == SL_INSERT || overlay(layout, mod->old_values, before, before));
+            overlay(table_plan, mod->new_values, after, new_is_old_too ? before : after)) &&
+           (record->operation == SL_INSERT || overlay(table_plan, mod->old_values, before, before));
 }
 
 int64_t sl_row_event_ms(const sl_change *change, const sl_cell *row) {
-    const sl_column *column = change->layout->ts_column;
-    if (column != NULL && row[column - change->layout->columns.items].kind != SL_JSON_NULL) {
-        sl_bytes text = row[column - change->layout->columns.items].text;
+    const sl_column *column = change->table_plan->ts_column;
+    if (column != NULL && row[column - change->table_plan->columns.items].kind != SL_JSON_NULL) {
+        sl_bytes text = row[column - change->table_plan->columns.items].text;
         sl_timestamp timestamp;
         int64_t number;
         if (column->type.code == SL_TYPE_TIMESTAMP && sl_timestamp_parse(text, &timestamp))
@@ -44,27 +47,28 @@ int64_t sl_row_event_ms(const sl_change *change, const sl_cell *row) {
     return change->record->commit_time / SL_MILLISECOND;
 }
 
-void sl_row_describe(sl_buffer *out, const sl_layout *layout, bool more_follow) {
-    for (size_t i = 0; i < layout->columns.count; i++) {
-        const sl_column *column = &layout->columns.items[i];
-        sl_bytes name = layout->fields[i].name;
-        SL_AUTO_FREE char *space = sl_format("%s.%s", layout->space, name.data);
+void sl_row_describe(sl_buffer *out, const sl_table_plan *table_plan, bool more_follow) {
+    for (size_t i = 0; i < table_plan->columns.count; i++) {
+        const sl_column *column = &table_plan->columns.items[i];
+        sl_bytes name = table_plan->fields[i].name;
+        SL_AUTO_FREE char *space = sl_format("%s.%s", table_plan->space, name.data);
         sl_buffer_printf(out, "{\"name\":\"%s\",\"type\":", name.data);
-        sl_value_describe(out, &column->type, layout->as_text, space);
+        sl_value_describe(out, &column->type, table_plan->as_text, space);
         if (!sl_bytes_equal(name, column->name)) {
             sl_buffer_add(out, SL_LITERAL(",\"column\":"));
             sl_json_add_string(out, column->name);
         }
         sl_buffer_add(out, SL_LITERAL(",\"default\":null}"));
-        if (more_follow || i + 1 < layout->columns.count)
+        if (more_follow || i + 1 < table_plan->columns.count)
             sl_buffer_add_char(out, ',');
     }
 }
 
-void sl_row_write(sl_datum *datum, sl_layout *layout, const sl_cell *row) {
-    for (size_t i = 0; i < layout->columns.count; i++) {
-        sl_write_field(&datum->values.writer, layout->fields[i].name);
-        if (SL_UNLIKELY(!sl_value_write(&datum->values, &layout->columns.items[i].type, &row[i])))
-            datum->misfit = &layout->columns.items[i];
+void sl_row_write(sl_datum *datum, sl_table_plan *table_plan, const sl_cell *row) {
+    for (size_t i = 0; i < table_plan->columns.count; i++) {
+        sl_write_field(&datum->values.writer, table_plan->fields[i].name);
+        if (SL_UNLIKELY(
+                !sl_value_write(&datum->values, &table_plan->columns.items[i].type, &row[i])))
+            datum->mismatch = &table_plan->columns.items[i];
     }
 }

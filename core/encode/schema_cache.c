@@ -11,7 +11,7 @@ typedef struct entry {
     char *text; /* As it was added. */
 } entry;
 
-struct sl_schema_set {
+struct sl_schema_cache {
     atomic_size_t count;
 
     sl_monitor monitor; /* Guards the rest. */
@@ -21,14 +21,14 @@ struct sl_schema_set {
     sl_string_list news;
 };
 
-sl_schema_set *sl_schema_set_new(void) {
-    sl_schema_set *set = sl_alloc(sizeof *set);
+sl_schema_cache *sl_schema_cache_new(void) {
+    sl_schema_cache *set = sl_alloc(sizeof *set);
     sl_monitor_init(&set->monitor);
     return set;
 }
 
-void sl_schema_set_free(sl_schema_set **pointer) {
-    sl_schema_set *set = *pointer;
+void sl_schema_cache_free(sl_schema_cache **pointer) {
+    sl_schema_cache *set = *pointer;
     SL_FOR_EACH (each, &set->entries) {
         sl_schema_free(&(*each)->schema);
         free((*each)->text);
@@ -41,14 +41,14 @@ void sl_schema_set_free(sl_schema_set **pointer) {
     free(set);
 }
 
-sl_status sl_schema_set_add(sl_schema_set *set, sl_bytes json, const sl_schema **schema,
-                            sl_error *err) {
+sl_status sl_schema_cache_add(sl_schema_cache *set, sl_bytes json, const sl_schema **schema,
+                              sl_error *err) {
     SL_LOCKED(&set->monitor);
     entry *found = sl_map_get(&set->by_text, json);
     if (found == NULL) {
-        if (set->bytes + json.size > SL_SCHEMA_SET_MAX_BYTES)
+        if (set->bytes + json.size > SL_SCHEMA_CACHE_MAX_BYTES)
             return sl_fail(err, SL_RETRY, "the schemas of one run have passed %d MiB",
-                           SL_SCHEMA_SET_MAX_BYTES >> 20);
+                           SL_SCHEMA_CACHE_MAX_BYTES >> 20);
         sl_schema parsed;
         SL_TRY(sl_schema_parse(json, &parsed, err));
         found = *SL_PUSH(&set->entries) = sl_alloc(sizeof *found);
@@ -61,14 +61,14 @@ sl_status sl_schema_set_add(sl_schema_set *set, sl_bytes json, const sl_schema *
     return SL_OK;
 }
 
-const sl_schema *sl_schema_set_at(sl_schema_set *set, size_t index) {
+const sl_schema *sl_schema_cache_at(sl_schema_cache *set, size_t index) {
     if (index >= atomic_load(&set->count))
         return NULL;
     SL_LOCKED(&set->monitor);
     return &set->entries.items[index]->schema;
 }
 
-bool sl_schema_set_is_news(sl_schema_set *set, const char *text) {
+bool sl_schema_cache_is_first_warning(sl_schema_cache *set, const char *text) {
     SL_LOCKED(&set->monitor);
     if (sl_string_list_has(&set->news, text))
         return false;

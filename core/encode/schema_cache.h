@@ -5,19 +5,19 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
-enum { SL_SCHEMA_SET_MAX_BYTES = 64 << 20 };
+enum { SL_SCHEMA_CACHE_MAX_BYTES = 64 << 20 };
 
-typedef struct sl_schema_set sl_schema_set;
+typedef struct sl_schema_cache sl_schema_cache;
 
-sl_schema_set *sl_schema_set_new(void);
-void sl_schema_set_free(sl_schema_set **pointer);
+sl_schema_cache *sl_schema_cache_new(void);
+void sl_schema_cache_free(sl_schema_cache **pointer);
 
 /* SL_RETRY once the set is full. */
-SL_MUST_USE sl_status sl_schema_set_add(sl_schema_set *set, sl_bytes json, const sl_schema **schema,
-                                        sl_error *err);
+SL_MUST_USE sl_status sl_schema_cache_add(sl_schema_cache *set, sl_bytes json,
+                                          const sl_schema **schema, sl_error *err);
 /* In the order that they were added; NULL past the last, which takes no lock. */
-const sl_schema *sl_schema_set_at(sl_schema_set *set, size_t index);
+const sl_schema *sl_schema_cache_at(sl_schema_cache *set, size_t index);
 
 /* True the first time that it is asked about this text. It keeps threads from repeating a warning.
  */
-bool sl_schema_set_is_news(sl_schema_set *set, const char *text);
+bool sl_schema_cache_is_first_warning(sl_schema_cache *set, const char *text);

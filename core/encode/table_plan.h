@@ -1,5 +1,5 @@
-/* How one style writes the records that have one table and list of columns. All that follows from
- * those is worked out here, once. Thread: one user at a time. */
+/* How one format config writes the records that have one table and list of columns. All that
+ * follows from those is worked out here, once. Thread: one user at a time. */
 #pragma once
 
 #include "encode/column_filter.h"
@@ -9,12 +9,12 @@
 typedef struct sl_format_ops sl_format_ops;
 typedef struct sl_format_plan sl_format_plan;
 
-/* What all the layouts of one style share. All that it points to outlives them. */
+/* What all the table plans of one format config share. All that it points to outlives them. */
 typedef struct sl_encoder_setup {
-    const sl_style *style;
+    const sl_format_config *format_config;
     const sl_source_facts *source;
     sl_origin_hash origin;
-    sl_schema_set *schemas;
+    sl_schema_cache *schemas;
     sl_log_scope log; /* Names the connector too. */
 
     /* For a format whose keys depend on a number that must not change once a key has been sent.
@@ -28,31 +28,31 @@ typedef struct sl_field {
     sl_bytes name; /* One that Avro allows. Ends with NUL. */
 } sl_field;
 
-typedef struct sl_layout {
+typedef struct sl_table_plan {
     const sl_encoder_setup *setup;
     const sl_format_ops *format;
     char *table;
-    sl_screen *screen; /* May be NULL. If it withholds the table, the rest is not set. */
-    sl_columns listed; /* The record's own, screened. */
+    sl_column_filter *filter; /* May be NULL. If it withholds the table, the rest is not set. */
+    sl_columns listed;        /* The record's own, filtered. */
     const sl_schema *schema, *key_schema;
 
     /* The rest is for typed formats. */
 
-    sl_columns columns; /* All of the table's, screened, in its order. */
+    sl_columns columns; /* All of the table's, filtered, in its order. */
     sl_field *fields;   /* One for each. */
     sl_column_index index;
     char *space; /* The Avro namespace of the table's records. */
     sl_text_types as_text;
     const sl_column *ts_column; /* May be NULL. */
     sl_format_plan *plan;       /* What else the format works out once. May be NULL. */
-} sl_layout;
+} sl_table_plan;
 
 /* Uses the record's table, its two lists of columns, and whether it lists them all. Fails if the
- * style cannot apply to them. Owns: the caller frees *layout, on failure too. */
-SL_MUST_USE sl_status sl_layout_make(const sl_encoder_setup *setup, const sl_format_ops *format,
-                                     const sl_change_record *record, sl_layout **layout,
-                                     sl_error *err);
-void sl_layout_free(sl_layout *layout);
+ * format config cannot apply to them. Owns: the caller frees *table plan, on failure too. */
+SL_MUST_USE sl_status sl_table_plan_make(const sl_encoder_setup *setup, const sl_format_ops *format,
+                                         const sl_change_record *record, sl_table_plan **table_plan,
+                                         sl_error *err);
+void sl_table_plan_free(sl_table_plan *table_plan);
 
 /* Logs a warning about a column, once in a run. */
-void sl_layout_warn(const sl_layout *layout, const sl_column *column, const char *what);
+void sl_table_plan_warn(const sl_table_plan *table_plan, const sl_column *column, const char *what);

@@ -1,9 +1,9 @@
 /* All that the engine knows of a source.
  *
  *     sl_source_type   static: options, and the functions below
- *     sl_source        one run of one connector; belongs to the connector's thread
+ *     sl_source        one run of one connector; belongs to the task's thread
  *     sl_reader        that source on one reader thread
- *     sl_read          one partition being read there, into an sl_feed
+ *     sl_read          one partition being read there, into an sl_partition_output
  *
  * Nothing on a reader thread may block. */
 #pragma once
@@ -15,7 +15,7 @@
 #include "base/os/event_loop.h"
 #include "base/os/log.h"
 #include "model/change.h"
-#include "model/mark.h"
+#include "model/progress_event.h"
 #include "model/table.h"
 
 typedef struct sl_source sl_source;
@@ -32,53 +32,57 @@ enum {
 };
 
 /* The engine's end of one partition. Thread: its reader's. */
-typedef struct sl_feed sl_feed;
+typedef struct sl_partition_output sl_partition_output;
 
-typedef struct sl_feed_ops {
+typedef struct sl_partition_output_ops {
     /* Some of the setup's needs: those of the sinks that will take this record. */
-    sl_needs (*needs)(sl_feed *feed, const sl_change_record *record);
+    sl_needs (*needs)(sl_partition_output *output, const sl_change_record *record);
     /* In commit order, each once. Owns: the record is borrowed until return. */
-    void (*record)(sl_feed *feed, const sl_change_record *record);
-    void (*reached)(sl_feed *feed, sl_time time);
+    void (*record)(sl_partition_output *output, const sl_change_record *record);
+    void (*reached)(sl_partition_output *output, sl_time time);
 
     /* For key ranges that move between partitions. Owns: the lists are borrowed until return.
      * Saying any of this again does no harm. */
-    void (*announced)(sl_feed *feed, sl_time start, const sl_string_list *tokens);
-    void (*moved_out)(sl_feed *feed, sl_time time, const sl_string_list *destinations);
+    void (*announced)(sl_partition_output *output, sl_time start, const sl_string_list *tokens);
+    void (*moved_out)(sl_partition_output *output, sl_time time,
+                      const sl_string_list *destinations);
     /* Whether the read may go past a move-in. If not, it must call `parked`. */
-    bool (*may_move_in)(sl_feed *feed, sl_time time, const sl_string_list *sources);
+    bool (*may_move_in)(sl_partition_output *output, sl_time time, const sl_string_list *sources);
 
     /* For scans, in place of those: in the order of the cursors, each once. With a NULL record,
      * only the position moves. */
-    void (*row)(sl_feed *feed, const sl_change_record *record, sl_time time, sl_bytes cursor);
+    void (*row)(sl_partition_output *output, const sl_change_record *record, sl_time time,
+                sl_bytes cursor);
     /* Has the sinks that could repeat the rows so far commit them. */
-    void (*end_page)(sl_feed *feed);
+    void (*end_page)(sl_partition_output *output);
 
     /* The memory that the read now holds for a half-received record. */
-    void (*hold)(sl_feed *feed, size_t bytes);
+    void (*hold)(sl_partition_output *output, size_t bytes);
     /* Asks for that much of the budget to be set aside, in place of what was before, for bytes that
      * wait outside the engine. If it is refused, none is. Asking again may take it away. */
-    bool (*set_aside)(sl_feed *feed, size_t bytes);
+    bool (*set_aside)(sl_partition_output *output, size_t bytes);
     /* Asked before each message is decoded, since its records may take many times its size. After
      * false, keep the message and ask for no more until `resume`. */
-    bool (*admit)(sl_feed *feed);
+    bool (*admit)(sl_partition_output *output);
 
     /* Whether the budget has room for more than the read holds. One read on a thread may be
      * `first`, and then has room whenever the sinks have taken all there is, so that it can finish.
      */
-    bool (*has_room)(sl_feed *feed, bool first);
+    bool (*has_room)(sl_partition_output *output, bool first);
 
-    /* Each of these is the last call: the feed is gone, and the read must free itself. */
-    void (*ended)(sl_feed *feed, sl_time time, sl_children *children); /* Empties *children. */
-    void (*drained)(sl_feed *feed, sl_time time);
+    /* Each of these is the last call: the partition output is gone, and the read must free itself.
+     */
+    void (*ended)(sl_partition_output *output, sl_time time,
+                  sl_children *children); /* Empties *children. */
+    void (*drained)(sl_partition_output *output, sl_time time);
     /* The partition is assigned again, from `time`, once it may move in. So it waits at no cost. */
-    void (*parked)(sl_feed *feed, sl_time time, const sl_string_list *sources);
-    void (*rested)(sl_feed *feed); /* A scan has no more to do until the next run. */
-    void (*failed)(sl_feed *feed, const sl_error *err);
-} sl_feed_ops;
+    void (*parked)(sl_partition_output *output, sl_time time, const sl_string_list *sources);
+    void (*rested)(sl_partition_output *output); /* A scan has no more to do until the next run. */
+    void (*failed)(sl_partition_output *output, const sl_error *err);
+} sl_partition_output_ops;
 
-struct sl_feed {
-    const sl_feed_ops *ops;
+struct sl_partition_output {
+    const sl_partition_output_ops *ops;
 };
 
 typedef struct sl_source_setup {
@@ -108,7 +112,7 @@ typedef struct sl_source_facts {
 } sl_source_facts;
 
 /* A partition to be read. */
-typedef struct sl_assignment {
+typedef struct sl_assigned_partition {
     const char *token; /* Outlives the read. */
     sl_time start;
     sl_position position;  /* The read copies it. */
@@ -116,24 +120,26 @@ typedef struct sl_assignment {
     /* For a scan: each sink's time and cursor when this run began. Borrowed until `read` returns.
      */
     sl_positions sink_positions;
-} sl_assignment;
+} sl_assigned_partition;
 
 /* How far a connector is. */
-typedef struct sl_standing {
-    sl_time floor;
-    sl_time start; /* Its sl_beginning's. A floor before it means that a snapshot is unfinished. */
-} sl_standing;
+typedef struct sl_resume_point {
+    sl_time low_watermark;
+    sl_time start; /* Its sl_beginning's. A low watermark before it means that a snapshot is
+                      unfinished. */
+} sl_resume_point;
 
 /* How one kind of partition is read. Thread: one reader thread, where the loop's handlers run too.
  */
 typedef struct sl_reader_ops {
     sl_reader *(*open)(sl_source *source, sl_loop *loop);
-    /* Does not call the feed before it returns. */
-    sl_read *(*read)(sl_reader *reader, const sl_assignment *assignment, sl_feed *feed);
+    /* Does not call the partition output before it returns. */
+    sl_read *(*read)(sl_reader *reader, const sl_assigned_partition *assignment,
+                     sl_partition_output *output);
     void (*resume)(sl_read *read);
     /* Runs the timers that are due, and gives the time of the next. */
     int64_t (*tick)(sl_reader *reader, int64_t now_ms);
-    /* Frees the reader and its reads, without calling their feeds. */
+    /* Frees the reader and its reads, without calling their outputs. */
     void (*close)(sl_reader *reader);
 } sl_reader_ops;
 
@@ -156,14 +162,14 @@ typedef struct sl_source_type {
     /* Whether it ends by itself. */
     bool (*is_bounded)(const void *config);
 
-    /* These may block. Thread: the connector's. */
+    /* These may block. Thread: the task's. */
 
     /* All that `setup` points to outlives the source. On failure, leaves nothing to close. */
     sl_status (*open)(const sl_source_setup *setup, sl_source **source, sl_error *err);
     /* Fills a zeroed beginning, which has been found readable. */
     sl_status (*first_position)(sl_source *source, sl_beginning *beginning, sl_error *err);
     /* Fails if reading cannot go on from there. */
-    sl_status (*check_position)(sl_source *source, sl_standing standing, sl_error *err);
+    sl_status (*check_position)(sl_source *source, sl_resume_point point, sl_error *err);
     /* The oldest time that can be read. NULL for a source whose position is no time. */
     sl_status (*earliest)(sl_source *source, sl_time *time, sl_error *err);
     /* One line on what was opened. Owns: the caller. */
@@ -174,10 +180,10 @@ typedef struct sl_source_type {
      */
     sl_status (*list_tables)(sl_source *source, sl_table_list *tables, sl_error *err);
     /* The source's own idea of the time, and how long it can give changes as they are needed, which
-     * may be SL_NEVER for no end. That can change as it runs, and a floor at or before a position
-     * that a read found to be gone is past it. */
+     * may be SL_NEVER for no end. That can change as it runs, and a low watermark at or before a
+     * position that a read found to be gone is past it. */
     sl_time (*now)(const sl_source *source);
-    int64_t (*retention_ms)(const sl_source *source, sl_standing standing);
+    int64_t (*retention_ms)(const sl_source *source, sl_resume_point point);
     /* How long a healthy partition usually goes without moving, and how long at most. */
     int64_t (*usual_pause_ms)(const sl_source *source);
     int64_t (*longest_pause_ms)(const sl_source *source);
@@ -187,7 +193,7 @@ typedef struct sl_source_type {
     sl_status (*maintain)(sl_source *source, sl_error *err);
     /* Is shown the unfinished scans, with their cursors alone, just as often; and once none. May be
      * NULL. */
-    void (*watch_scans)(sl_source *source, const sl_assignment *scans, size_t count);
+    void (*watch_scans)(sl_source *source, const sl_assigned_partition *scans, size_t count);
     /* After all its readers are closed. */
     void (*close)(sl_source *source);
 

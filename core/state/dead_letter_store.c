@@ -20,23 +20,24 @@ static void add_path_part(sl_buffer *path, const char *name) {
     }
 }
 
-sl_letterbox sl_letterbox_make(const char *root, const char *connector, const char *sink,
-                               sl_gcs_access access) {
+sl_dead_letter_store sl_dead_letter_store_make(const char *root, const char *connector,
+                                               const char *sink, sl_gcs_access access) {
     sl_buffer path = {0};
     sl_buffer_add(&path, sl_without_final_slashes(root));
     add_path_part(&path, connector);
     add_path_part(&path, sink);
     char *place = sl_buffer_text(&path);
-    return (sl_letterbox){place, sl_is_bucket_url(place) ? sl_gcs_new(place, access) : NULL};
+    return (sl_dead_letter_store){place,
+                                  sl_is_bucket_url(place) ? sl_gcs_new(place, access) : NULL};
 }
 
-void sl_letterbox_free(sl_letterbox *box) {
+void sl_dead_letter_store_free(sl_dead_letter_store *box) {
     sl_gcs_destroy(box->gcs);
     free(box->place);
-    *box = (sl_letterbox){0};
+    *box = (sl_dead_letter_store){0};
 }
 
-sl_status sl_letterbox_check(const sl_letterbox *box, sl_error *err) {
+sl_status sl_dead_letter_store_check(const sl_dead_letter_store *box, sl_error *err) {
     if (box->gcs == NULL)
         return sl_check_directory(box->place, err);
     return sl_gcs_check(box->gcs, NULL, err);
@@ -51,8 +52,8 @@ static sl_status write_synced(const char *path, sl_bytes head, sl_bytes rest, sl
     return fsync(fd) == 0 ? SL_OK : sl_fail_errno(err, errno, "sync %s", path);
 }
 
-sl_status sl_letterbox_put(const sl_letterbox *box, const char *name, sl_bytes head, sl_bytes rest,
-                           sl_error *err) {
+sl_status sl_dead_letter_store_put(const sl_dead_letter_store *box, const char *name, sl_bytes head,
+                                   sl_bytes rest, sl_error *err) {
     if (box->gcs != NULL) {
         SL_AUTO(sl_buffer_free) sl_buffer whole = {0};
         sl_buffer_add(&whole, head);
@@ -84,7 +85,8 @@ static sl_status add_name(void *names, const char *name, const sl_gcs_object *ob
     return SL_OK;
 }
 
-sl_status sl_letterbox_list(const sl_letterbox *box, sl_string_list *names, sl_error *err) {
+sl_status sl_dead_letter_store_list(const sl_dead_letter_store *box, sl_string_list *names,
+                                    sl_error *err) {
     if (box->gcs != NULL)
         return sl_gcs_list(box->gcs, "", add_name, names, err);
     SL_AUTO(close_directory) DIR *listing = opendir(box->place);
@@ -108,8 +110,9 @@ static sl_status read_start(int fd, const char *path, size_t max_bytes, sl_buffe
     return SL_OK;
 }
 
-sl_status sl_letterbox_read(const sl_letterbox *box, const char *name, size_t max_bytes,
-                            sl_buffer *contents, bool *exists, sl_error *err) {
+sl_status sl_dead_letter_store_read(const sl_dead_letter_store *box, const char *name,
+                                    size_t max_bytes, sl_buffer *contents, bool *exists,
+                                    sl_error *err) {
     contents->size = 0;
     if (box->gcs != NULL) {
         sl_gcs_object object;
@@ -125,13 +128,14 @@ sl_status sl_letterbox_read(const sl_letterbox *box, const char *name, size_t ma
     return read_start(fd, path, max_bytes, contents, err);
 }
 
-sl_status sl_letterbox_remove(const sl_letterbox *box, const char *name, sl_error *err) {
+sl_status sl_dead_letter_store_remove(const sl_dead_letter_store *box, const char *name,
+                                      sl_error *err) {
     if (box->gcs != NULL)
         return sl_gcs_delete(box->gcs, name, err);
     SL_AUTO_FREE char *path = sl_format("%s/%s", box->place, name);
     return unlink(path) == 0 ? SL_OK : sl_fail_errno(err, errno, "remove %s", path);
 }
 
-sl_status sl_letterbox_sync(const sl_letterbox *box, sl_error *err) {
+sl_status sl_dead_letter_store_sync(const sl_dead_letter_store *box, sl_error *err) {
     return box->gcs != NULL ? SL_OK : sl_sync_directory(box->place, err);
 }

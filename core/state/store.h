@@ -49,7 +49,7 @@ typedef struct sl_claim {
     uint32_t assigned_of;
     const atomic_bool *interrupted;
     /* Told when another task of the connector has committed. May be NULL. Thread: the store's. */
-    void (*on_news)(void *context);
+    void (*on_peer_commit)(void *context);
     void *context;
 } sl_claim;
 

@@ -23,12 +23,12 @@ typedef struct bucket_file {
 } bucket_file;
 
 /* A file in progress, as the survey found it. */
-typedef struct sighting {
+typedef struct observation {
     char *path;
     int64_t part_count; /* From 0 on, without a gap. */
     uint64_t length;
     int64_t updated_seconds;
-} sighting;
+} observation;
 
 typedef struct bucket {
     file_storage base;
@@ -41,8 +41,8 @@ typedef struct bucket {
     sl_string_list latest; /* The objects in LATEST_FOLDER. */
     char *next_latest;     /* NULL unless the agenda publishes a file. */
 
-    SL_VECTOR(sighting *) sightings;
-    sl_map sightings_by_path;
+    SL_VECTOR(observation *) observed;
+    sl_map observed_by_path;
     int64_t last_change_seconds; /* Of all that the survey found. */
 } bucket;
 
@@ -223,11 +223,11 @@ static sl_status sight_object(void *state, const char *name, const sl_gcs_object
     SL_AUTO_FREE char *path = parts_parse(name, &number);
     if (path == NULL)
         return SL_OK;
-    sighting *file = sl_map_get(&self->sightings_by_path, sl_text(path));
+    observation *file = sl_map_get(&self->observed_by_path, sl_text(path));
     if (file == NULL) {
-        file = *SL_PUSH(&self->sightings) = sl_alloc(sizeof *file);
+        file = *SL_PUSH(&self->observed) = sl_alloc(sizeof *file);
         file->path = sl_strdup(path);
-        sl_map_add(&self->sightings_by_path, sl_text(file->path), file);
+        sl_map_add(&self->observed_by_path, sl_text(file->path), file);
     }
     file->updated_seconds = SL_MAX(file->updated_seconds, object->updated_seconds);
     if (number == file->part_count) {
@@ -240,14 +240,14 @@ static sl_status sight_object(void *state, const char *name, const sl_gcs_object
 static sl_status bucket_survey(file_storage *storage, storage_visitor *visit, void *state,
                                sl_error *err) {
     bucket *self = bucket_of(storage);
-    SL_ASSERT(self->sightings.count == 0);
+    SL_ASSERT(self->observed.count == 0);
     SL_AUTO_FREE char *parts = sl_format(PARTS_FOLDER ".%s", self->setup.prefix);
     SL_AUTO_FREE char *latest = sl_format(LATEST_FOLDER "/%s", self->setup.prefix);
     SL_TRY(sl_gcs_list(self->gcs, parts, sight_object, self, err));
     SL_TRY(sl_gcs_list(self->gcs, latest, sight_object, self, err));
     SL_FOR_EACH (name, &self->latest)
         SL_TRY(visit_path(visit, state, *name, err));
-    SL_FOR_EACH (file, &self->sightings)
+    SL_FOR_EACH (file, &self->observed)
         SL_TRY(visit_path(visit, state, (*file)->path, err));
     return SL_OK;
 }
@@ -279,7 +279,7 @@ static sl_status bucket_inspect(file_storage *storage, const char *path, storage
     bucket *self = bucket_of(storage);
     sl_gcs_object object = {0};
     if (is_in_progress(path)) {
-        const sighting *file = sl_map_get(&self->sightings_by_path, sl_text(path));
+        const observation *file = sl_map_get(&self->observed_by_path, sl_text(path));
         if (file != NULL)
             object = (sl_gcs_object){.exists = file->part_count > 0,
                                      .size = file->length,
@@ -335,12 +335,12 @@ static void bucket_destroy(file_storage *storage) {
     sl_gcs_destroy(self->gcs);
     sl_string_list_free(&self->latest);
     free(self->next_latest);
-    sl_map_free(&self->sightings_by_path);
-    SL_FOR_EACH (file, &self->sightings) {
+    sl_map_free(&self->observed_by_path);
+    SL_FOR_EACH (file, &self->observed) {
         free((*file)->path);
         free(*file);
     }
-    free(self->sightings.items);
+    free(self->observed.items);
     free(self);
 }
 

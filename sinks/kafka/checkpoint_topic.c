@@ -30,7 +30,7 @@ typedef struct held_entry {
 /* One writer's view of the topic. */
 typedef struct ledger_scan {
     const kafka_site *site;
-    kafka_client *scout; /* Sees past open transactions. */
+    kafka_client *splitter; /* Sees past open transactions. */
     char *claim_key, *commit_key, *entry_prefix;
     SL_VECTOR(held_entry) held; /* Read since the last end of a commit. */
     sl_buffer last_claim;
@@ -64,7 +64,7 @@ static void scan_free(ledger_scan *scan) {
     drop_held(scan);
     free(scan->held.items);
     free(scan->commit_key);
-    client_free(&scan->scout);
+    client_free(&scan->splitter);
     free(scan->claim_key);
     free(scan->entry_prefix);
     sl_buffer_free(&scan->last_claim);
@@ -94,9 +94,9 @@ static void visit_all(void *context, sl_bytes key, sl_bytes value) {
 }
 
 static sl_status find_end(ledger_scan *scan, int64_t *end, sl_error *err) {
-    if (scan->scout == NULL)
-        SL_TRY(client_open(scan->site, ROLE_UNCOMMITTED_READER, &scan->scout, err));
-    return log_find_end(scan->scout, scan->site->config->checkpoint_topic, end, err);
+    if (scan->splitter == NULL)
+        SL_TRY(client_open(scan->site, ROLE_UNCOMMITTED_READER, &scan->splitter, err));
+    return log_find_end(scan->splitter, scan->site->config->checkpoint_topic, end, err);
 }
 
 /* Does not wait for open transactions, one of which may be this writer's own. */
@@ -104,7 +104,7 @@ static sl_status read_claims(ledger_scan *scan, sl_error *err) {
     const char *topic = scan->site->config->checkpoint_topic;
     int64_t end;
     if (find_end(scan, &end, err) != SL_OK ||
-        log_read(scan->scout, topic, end, visit_claims, scan, err) != SL_OK)
+        log_read(scan->splitter, topic, end, visit_claims, scan, err) != SL_OK)
         return sl_wrap(err, "read topic %s", topic);
     return SL_OK;
 }

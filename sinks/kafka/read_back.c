@@ -3,13 +3,13 @@
 #include "client.h"
 
 typedef struct reading {
-    kafka_client *scout, *reader; /* Only the scout sees past an open transaction. */
+    kafka_client *splitter, *reader; /* Only the chunk splitter sees past an open transaction. */
     sl_visitor *visit;
     void *state;
 } reading;
 
 static void reading_free(reading *self) {
-    client_free(&self->scout);
+    client_free(&self->splitter);
     client_free(&self->reader);
 }
 
@@ -18,26 +18,26 @@ static void release_list(rd_kafka_topic_partition_list_t **list) {
 }
 
 /* Adds each of the topic's partitions, if it exists, with its end as the offset. */
-static sl_status find_ends(kafka_client *scout, const char *name,
+static sl_status find_ends(kafka_client *splitter, const char *name,
                            rd_kafka_topic_partition_list_t *ends, sl_error *err) {
-    int wait_ms = (int)scout->site->config->timeout_ms;
+    int wait_ms = (int)splitter->site->config->timeout_ms;
     SL_AUTO(client_release_topic)
-    rd_kafka_topic_t *topic = rd_kafka_topic_new(scout->handle, name, NULL);
+    rd_kafka_topic_t *topic = rd_kafka_topic_new(splitter->handle, name, NULL);
     if (topic == NULL)
-        return client_fail(scout, rd_kafka_last_error(), NULL, err);
+        return client_fail(splitter, rd_kafka_last_error(), NULL, err);
     const rd_kafka_metadata_t *metadata;
-    rd_kafka_resp_err_t code = rd_kafka_metadata(scout->handle, 0, topic, &metadata, wait_ms);
+    rd_kafka_resp_err_t code = rd_kafka_metadata(splitter->handle, 0, topic, &metadata, wait_ms);
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
-        return client_fail(scout, code, NULL, err);
+        return client_fail(splitter, code, NULL, err);
     for (int i = 0; metadata->topic_cnt > 0 && i < metadata->topics[0].partition_cnt; i++)
         rd_kafka_topic_partition_list_add(ends, name, i)->offset = RD_KAFKA_OFFSET_END;
     rd_kafka_metadata_destroy(metadata);
 
     if (ends->cnt > 0)
-        code = rd_kafka_offsets_for_times(scout->handle, ends, wait_ms);
+        code = rd_kafka_offsets_for_times(splitter->handle, ends, wait_ms);
     for (int i = 0; code == RD_KAFKA_RESP_ERR_NO_ERROR && i < ends->cnt; i++)
         code = ends->elems[i].err;
-    return code == RD_KAFKA_RESP_ERR_NO_ERROR ? SL_OK : client_fail(scout, code, NULL, err);
+    return code == RD_KAFKA_RESP_ERR_NO_ERROR ? SL_OK : client_fail(splitter, code, NULL, err);
 }
 
 static sl_status read_partition(const reading *self, rd_kafka_topic_t *topic,
@@ -65,7 +65,7 @@ static sl_status read_partition(const reading *self, rd_kafka_topic_t *topic,
 static sl_status read_topic(const reading *self, const char *name, sl_error *err) {
     SL_AUTO(release_list)
     rd_kafka_topic_partition_list_t *ends = rd_kafka_topic_partition_list_new(1);
-    SL_TRY(find_ends(self->scout, name, ends, err));
+    SL_TRY(find_ends(self->splitter, name, ends, err));
     SL_AUTO(client_release_topic)
     rd_kafka_topic_t *topic = rd_kafka_topic_new(self->reader->handle, name, NULL);
     for (const rd_kafka_topic_partition_t *end = ends->elems; end < ends->elems + ends->cnt;
@@ -83,7 +83,7 @@ static sl_status read_topic(const reading *self, const char *name, sl_error *err
 sl_status read_back(const kafka_site *site, sl_strings tables, sl_visitor *visit, void *state,
                     sl_error *err) {
     SL_AUTO(reading_free) reading self = {.visit = visit, .state = state};
-    SL_TRY(client_open(site, ROLE_UNCOMMITTED_READER, &self.scout, err));
+    SL_TRY(client_open(site, ROLE_UNCOMMITTED_READER, &self.splitter, err));
     SL_TRY(client_open(site, ROLE_COMMITTED_READER, &self.reader, err));
     SL_AUTO(sl_string_list_free) sl_string_list done = {0}; /* Tables can share a topic. */
     for (size_t i = 0; i < tables.count; i++) {

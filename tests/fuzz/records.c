@@ -9,13 +9,13 @@
 #include "spanner/stream/decode_proto.h"
 #include "target.h"
 
-static void encode(const sl_change_record *record, const sl_style *style) {
+static void encode(const sl_change_record *record, const sl_format_config *format_config) {
     static const sl_source_facts facts = {
         .project = "p", .instance = "i", .database = "d", .stream = "s"};
-    SL_AUTO(sl_schema_set_free) sl_schema_set *schemas = sl_schema_set_new();
+    SL_AUTO(sl_schema_cache_free) sl_schema_cache *schemas = sl_schema_cache_new();
     SL_AUTO(sl_encoder_free)
     sl_encoder *encoder =
-        sl_encoder_new((sl_encoder_setup){.style = style,
+        sl_encoder_new((sl_encoder_setup){.format_config = format_config,
                                           .source = &facts,
                                           .origin = sl_origin_hash_of("s"),
                                           .schemas = schemas,
@@ -28,7 +28,7 @@ static void encode(const sl_change_record *record, const sl_style *style) {
             sl_bytes key = {bytes.data + output->key.offset, output->key.size};
             sl_bytes value = {bytes.data + output->value.offset, output->value.size};
             SL_ASSERT(sl_json_is_object(key));
-            SL_ASSERT(style->encoding != SL_ENCODING_JSON ||
+            SL_ASSERT(format_config->encoding != SL_ENCODING_JSON ||
                       (sl_json_is_object(value) && memchr(value.data, '\n', value.size) == NULL));
         }
     }
@@ -39,8 +39,8 @@ static sl_status take_data(void *context, const sl_change_record *record, sl_err
     (void)context, (void)err;
     for (int32_t format = SL_FORMAT_MOD; format <= SL_FORMAT_DEBEZIUM; format++)
         for (sl_encoding encoding = SL_ENCODING_AVRO; encoding <= SL_ENCODING_JSON; encoding++)
-            encode(record,
-                   &(sl_style){.format = format, .encoding = encoding, .rows = SL_ROWS_CAPTURED});
+            encode(record, &(sl_format_config){
+                               .format = format, .encoding = encoding, .rows = SL_ROWS_CAPTURED});
     return SL_OK;
 }
 
@@ -77,7 +77,7 @@ static sl_status take_event(void *context, sl_time time, const sl_string_list *s
 void fuzz(sl_bytes input) {
     static const sl_stream_handler handler = {take_data,   take_time,  take_children,
                                               take_tokens, take_event, take_end};
-    static const sl_googlesql_layout in_order = {.kinds = {0, 1, 2},
+    static const sl_googlesql_fields in_order = {.kinds = {0, 1, 2},
                                                  .data = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12},
                                                  .column = {0, 1, 2, 3},
                                                  .mod = {0, 1, 2},

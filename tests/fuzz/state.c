@@ -15,20 +15,20 @@ static void decode(const sl_entries *entries) {
     SL_AUTO(sl_checkpoint_free) sl_checkpoint *back = NULL;
     sl_checkpoint_encode_all(checkpoint, &again);
     SL_ASSERT(sl_checkpoint_decode(&again, &back, &err) == SL_OK);
-    SL_ASSERT(back->floor == checkpoint->floor &&
+    SL_ASSERT(back->low_watermark == checkpoint->low_watermark &&
               back->partitions.count == checkpoint->partitions.count);
 }
 
-static void load(const sl_mirror *mirror, const sl_mirrored_task *task) {
+static void load(const sl_topic_cache *cache, const sl_cached_task *task) {
     SL_AUTO(sl_saved_free) sl_saved saved = {0};
-    sl_mirror_load(mirror, task->connector, task->task, &saved);
+    sl_topic_cache_load(cache, task->connector, task->task, &saved);
     SL_FOR_EACH (sink, &saved.sinks)
         decode(&sink->entries);
 }
 
 void fuzz(sl_bytes input) {
     SL_AUTO(sl_entries_free) sl_entries entries = {0};
-    SL_AUTO(sl_mirror_free) sl_mirror mirror = {0};
+    SL_AUTO(sl_topic_cache_free) sl_topic_cache cache = {0};
     SL_AUTO(sl_buffer_free) sl_buffer key = {0};
     sl_wire parts = sl_wire_scan(input);
     for (sl_bytes part; take_part(&parts, &part);) {
@@ -36,16 +36,17 @@ void fuzz(sl_bytes input) {
         sl_buffer_add(&key, part);
         sl_bytes value = take_part(&parts, &part) && part.size > 0 ? part : (sl_bytes){0};
         sl_entries_put(&entries, sl_buffer_bytes(&key), value);
-        sl_mirror_take_config(&mirror, sl_buffer_bytes(&key), value);
-        const sl_mirrored_task *whole = sl_mirror_take_state(&mirror, sl_buffer_bytes(&key), value);
+        sl_topic_cache_take_config(&cache, sl_buffer_bytes(&key), value);
+        const sl_cached_task *whole =
+            sl_topic_cache_take_state(&cache, sl_buffer_bytes(&key), value);
         if (whole != NULL)
-            load(&mirror, whole);
+            load(&cache, whole);
     }
     decode(&entries);
 
     const char *name;
     json_t *definition;
-    json_object_foreach (mirror.definitions, name, definition) {
+    json_object_foreach (cache.definitions, name, definition) {
         json_auto_t *flat = sl_definition_config(definition, &(bool){0});
         SL_ASSERT(flat == NULL || json_is_object(flat));
     }

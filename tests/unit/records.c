@@ -183,7 +183,7 @@ sl_status test_decoder_read_layout(test_decoder *self) {
     json_auto_t *message = json_pack("{s{s{s[{ssso}]}}}", "metadata", "rowType", "fields", "name",
                                      "ChangeRecord", "type", type_of(self->shape));
     sl_bytes metadata = sl_wire_find(pack_result_set(message), 1);
-    return sl_googlesql_layout_read(sl_metadata_row_type(metadata), &self->layout, &self->err);
+    return sl_googlesql_fields_read(sl_metadata_row_type(metadata), &self->layout, &self->err);
 }
 
 test_decoder *test_decoder_new(dialect chosen, field_order order) {

@@ -16,7 +16,7 @@ typedef struct test_decoder {
     dialect dialect;
     field_order order;
     json_t *shape; /* GoogleSQL's row type, in short. */
-    sl_googlesql_layout layout;
+    sl_googlesql_fields layout;
     sl_decoder decoder;
     sl_buffer seen;
     sl_error err;

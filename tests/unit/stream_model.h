@@ -2,7 +2,7 @@
  * records, partition ends and the ends of bounded reads often coincide. */
 #pragma once
 
-#include "model/mark.h"
+#include "model/progress_event.h"
 
 enum { MAX_KEYS = 6, MAX_PARTITIONS = 96, MAX_RECORDS = 128, MAX_EVENTS = 256 };
 

@@ -75,7 +75,7 @@ static void follow_random_history(void) {
         changes[i] = random_between(2, NOW / SL_MICROSECOND - 1) * SL_MICROSECOND;
     bool oldest_is_refused = change_count > 0 && one_in(2);
 
-    sl_timeline timeline = {0};
+    sl_version_history timeline = {0};
     for (size_t i = 0; i < TIMES; i++) {
         /* The first is the earliest, as a stream's start is. Many lie right beside a change. */
         sl_time time = i == 0 ? SL_MICROSECOND
@@ -84,10 +84,11 @@ static void follow_random_history(void) {
                                  random_between(-1, 1) * SL_MICROSECOND + one_in(9)
                            : random_between(1, NOW / SL_MICROSECOND) * SL_MICROSECOND;
         for (bool known = false; !known;) {
-            const sl_era *era = sl_timeline_find(&timeline, time);
+            const sl_era *era = sl_version_history_find(&timeline, time);
             known = era != NULL;
             sl_time at =
-                known ? time : SL_MIN(sl_timeline_question(&timeline, time), NOW + SL_SECOND);
+                known ? time
+                      : SL_MIN(sl_version_history_question(&timeline, time), NOW + SL_SECOND);
             size_t passed = 0;
             for (size_t j = 0; j < change_count; j++)
                 passed += changes[j] <= at;
@@ -95,10 +96,10 @@ static void follow_random_history(void) {
             if (known)
                 assert_ptr_equal(era->value, truth);
             else
-                sl_timeline_answer(&timeline, at, truth);
+                sl_version_history_answer(&timeline, at, truth);
             questions += !known;
-            require(questions <=
-                        2 * NOW / SL_TIMELINE_SPAN + change_count * MOST_QUESTIONS_PER_CHANGE,
+            require(questions <= 2 * NOW / SL_VERSION_HISTORY_SPAN +
+                                     change_count * MOST_QUESTIONS_PER_CHANGE,
                     "too many questions");
         }
     }
@@ -111,16 +112,16 @@ TEST(a_timeline_is_exact_and_asks_little_in_any_order_of_times) {
 
 TEST(an_undone_change_is_found_if_it_lasts_or_is_asked_about) {
     static const char usual, other;
-    sl_timeline timeline = {0};
-    sl_timeline_answer(&timeline, NOW, &usual);
-    sl_timeline_answer(&timeline, SL_SECOND, &usual);
-    assert_null(sl_timeline_find(&timeline, NOW / 2));
-    sl_timeline_answer(&timeline, 9 * SL_SECOND, &usual);
-    assert_false(sl_timeline_answer(&timeline, 3 * SL_SECOND, &usual));
-    assert_true(sl_timeline_answer(&timeline, 5 * SL_SECOND, &other));
-    assert_ptr_equal(sl_timeline_find(&timeline, 5 * SL_SECOND)->value, &other);
-    assert_null(sl_timeline_find(&timeline, 6 * SL_SECOND));
-    assert_ptr_equal(sl_timeline_find(&timeline, 9 * SL_SECOND)->value, &usual);
+    sl_version_history timeline = {0};
+    sl_version_history_answer(&timeline, NOW, &usual);
+    sl_version_history_answer(&timeline, SL_SECOND, &usual);
+    assert_null(sl_version_history_find(&timeline, NOW / 2));
+    sl_version_history_answer(&timeline, 9 * SL_SECOND, &usual);
+    assert_false(sl_version_history_answer(&timeline, 3 * SL_SECOND, &usual));
+    assert_true(sl_version_history_answer(&timeline, 5 * SL_SECOND, &other));
+    assert_ptr_equal(sl_version_history_find(&timeline, 5 * SL_SECOND)->value, &other);
+    assert_null(sl_version_history_find(&timeline, 6 * SL_SECOND));
+    assert_ptr_equal(sl_version_history_find(&timeline, 9 * SL_SECOND)->value, &usual);
     free(timeline.items);
 }
 

@@ -10,36 +10,37 @@
 static sl_error err;
 static bool was_new;
 
-static sl_status fold(sl_checkpoint *checkpoint, const char *token, sl_mark mark) {
-    SL_AUTO(sl_marks_free) sl_marks marks = {0};
-    mark.partition = sl_marks_add_partition(&marks, token);
-    *SL_PUSH(&marks.all) = mark;
-    sl_status status = sl_checkpoint_fold(checkpoint, &marks, &was_new, &err);
+static sl_status apply(sl_checkpoint *checkpoint, const char *token, sl_progress_event event) {
+    SL_AUTO(sl_progress_events_free) sl_progress_events events = {0};
+    event.partition = sl_progress_events_add_partition(&events, token);
+    *SL_PUSH(&events.all) = event;
+    sl_status status = sl_checkpoint_apply(checkpoint, &events, &was_new, &err);
     sl_checkpoint_settle(checkpoint);
     return status;
 }
 
-static sl_mark record_at(sl_time time, uint64_t number) {
-    return (sl_mark){.kind = SL_MARK_RECORD, .time = time, .identity = {number, 2}};
+static sl_progress_event record_at(sl_time time, uint64_t number) {
+    return (sl_progress_event){.kind = SL_EVENT_RECORD, .time = time, .identity = {number, 2}};
 }
 
 /* Each letter is a token. Every child has all the parents. */
-static sl_mark end_at(sl_time time, const char *children, const char *parents) {
-    sl_mark mark = {.kind = SL_MARK_ENDED, .time = time, .children = sl_alloc(sizeof(sl_children))};
+static sl_progress_event end_at(sl_time time, const char *children, const char *parents) {
+    sl_progress_event event = {
+        .kind = SL_EVENT_ENDED, .time = time, .children = sl_alloc(sizeof(sl_children))};
     for (; *children != '\0'; children++) {
-        sl_child *child = sl_children_add(mark.children, (sl_bytes){children, 1});
+        sl_child *child = sl_children_add(event.children, (sl_bytes){children, 1});
         for (const char *parent = parents; *parent != '\0'; parent++)
             sl_string_list_add(&child->parents, (sl_bytes){parent, 1});
     }
-    return mark;
+    return event;
 }
 
-static void apply(sl_checkpoint *checkpoint, const char *token, sl_mark mark) {
-    expect_ok(fold(checkpoint, token, mark), &err);
+static void pass_event(sl_checkpoint *checkpoint, const char *token, sl_progress_event event) {
+    expect_ok(apply(checkpoint, token, event), &err);
 }
 
 static void reach(sl_checkpoint *checkpoint, const char *token, sl_time time) {
-    apply(checkpoint, token, (sl_mark){.kind = SL_MARK_REACHED, .time = time});
+    pass_event(checkpoint, token, (sl_progress_event){.kind = SL_EVENT_REACHED, .time = time});
 }
 
 /* Partitions a and b, both at 10. */
@@ -49,7 +50,7 @@ static sl_checkpoint *two_partitions(void) {
     checkpoint->header.source = sl_strdup("db/s");
     checkpoint->header.sink_type = sl_strdup("file");
     sl_string_list_add(&checkpoint->header.sinks, SL_LITERAL("lake"));
-    apply(checkpoint, SL_ROOT_TOKEN, end_at(10, "ab", ""));
+    pass_event(checkpoint, SL_ROOT_TOKEN, end_at(10, "ab", ""));
     return checkpoint;
 }
 
@@ -57,11 +58,11 @@ static void note_start(void *started, const sl_partition *partition) {
     sl_buffer_add(started, sl_text(partition->token));
 }
 
-static sl_lineage_state expect_starts(sl_checkpoint *head, sl_time end, size_t cap,
-                                      const char *tokens) {
+static sl_scheduler_state expect_starts(sl_checkpoint *read_state, sl_time end, size_t cap,
+                                        const char *tokens) {
     SL_AUTO(sl_buffer_free) sl_buffer started = {0};
-    sl_lineage_state state =
-        sl_lineage_advance(head, (sl_lineage_limits){end, cap}, note_start, &started);
+    sl_scheduler_state state =
+        sl_scheduler_advance(read_state, (sl_scheduler_limits){end, cap}, note_start, &started);
     expect_bytes(sl_buffer_bytes(&started), tokens);
     return state;
 }
@@ -71,114 +72,116 @@ static sl_lineage_state expect_starts(sl_checkpoint *head, sl_time end, size_t c
 TEST(records_of_one_time_are_known_by_identity_in_any_order) {
     AUTO_CHECKPOINT *checkpoint = two_partitions();
     for (uint64_t number = 1; number < 400; number += 2)
-        apply(checkpoint, "a", record_at(12, number));
+        pass_event(checkpoint, "a", record_at(12, number));
     for (uint64_t number = 400; number > 0; number--) {
-        apply(checkpoint, "a", record_at(12, number));
+        pass_event(checkpoint, "a", record_at(12, number));
         assert_int_equal(was_new, number % 2 == 0);
     }
-    apply(checkpoint, "a", record_at(13, 1));
+    pass_event(checkpoint, "a", record_at(13, 1));
     assert_true(was_new);
 }
 
-TEST(a_finished_partition_stays_until_its_end_is_strictly_below_the_floor) {
+TEST(a_finished_partition_stays_until_its_end_is_strictly_below_the_low_watermark) {
     AUTO_CHECKPOINT *checkpoint = two_partitions();
-    apply(checkpoint, "a", end_at(20, "c", "a"));
+    pass_event(checkpoint, "a", end_at(20, "c", "a"));
     reach(checkpoint, "b", 30);
-    assert_int_equal(checkpoint->floor, 20);
+    assert_int_equal(checkpoint->low_watermark, 20);
     assert_non_null(sl_checkpoint_find(checkpoint, "a"));
     reach(checkpoint, "c", 21);
     assert_null(sl_checkpoint_find(checkpoint, "a"));
 }
 
-TEST(marks_that_contradict_a_checkpoint_are_refused) {
+TEST(events_that_contradict_a_checkpoint_are_refused) {
     for (int i = 0; i < 3; i++) {
         AUTO_CHECKPOINT *checkpoint = two_partitions();
-        apply(checkpoint, "a", end_at(20, "c", "a"));
+        pass_event(checkpoint, "a", end_at(20, "c", "a"));
         reach(checkpoint, "b", 15);
-        sl_status status = i == 0   ? fold(checkpoint, "a", record_at(21, 1))
-                           : i == 1 ? fold(checkpoint, "unheard", record_at(15, 1))
-                                    : fold(checkpoint, "b", end_at(14, "d", "b"));
+        sl_status status = i == 0   ? apply(checkpoint, "a", record_at(21, 1))
+                           : i == 1 ? apply(checkpoint, "unheard", record_at(15, 1))
+                                    : apply(checkpoint, "b", end_at(14, "d", "b"));
         expect_fatal(status, &err, "contradicts");
     }
 }
 
-static sl_status fold_naming(sl_checkpoint *checkpoint, const char *token, sl_mark_kind kind,
-                             sl_time time, const char *other) {
-    SL_AUTO(sl_marks_free) sl_marks marks = {0};
-    *SL_PUSH(&marks.all) = (sl_mark){.kind = kind, .time = time};
-    marks.all.items[0].partition = sl_marks_add_partition(&marks, token);
-    marks.all.items[0].other = sl_marks_add_partition(&marks, other);
-    return sl_checkpoint_fold(checkpoint, &marks, NULL, &err);
+static sl_status apply_naming(sl_checkpoint *checkpoint, const char *token,
+                              sl_progress_event_kind kind, sl_time time, const char *other) {
+    SL_AUTO(sl_progress_events_free) sl_progress_events events = {0};
+    *SL_PUSH(&events.all) = (sl_progress_event){.kind = kind, .time = time};
+    events.all.items[0].partition = sl_progress_events_add_partition(&events, token);
+    events.all.items[0].other = sl_progress_events_add_partition(&events, other);
+    return sl_checkpoint_apply(checkpoint, &events, NULL, &err);
 }
 
 TEST(an_earlier_start_for_a_known_partition_or_the_end_of_the_last_one_is_refused) {
     AUTO_CHECKPOINT *twice = two_partitions();
-    expect_ok(fold_naming(twice, "a", SL_MARK_ANNOUNCED, 20, "c"), &err);
-    expect_fatal(fold_naming(twice, "b", SL_MARK_ANNOUNCED, 19, "c"), &err, "contradicts");
+    expect_ok(apply_naming(twice, "a", SL_EVENT_ANNOUNCED, 20, "c"), &err);
+    expect_fatal(apply_naming(twice, "b", SL_EVENT_ANNOUNCED, 19, "c"), &err, "contradicts");
     AUTO_CHECKPOINT *empty = two_partitions();
-    apply(empty, "a", end_at(20, "", ""));
-    expect_fatal(fold(empty, "b", end_at(20, "", "")), &err, "contradicts");
+    pass_event(empty, "a", end_at(20, "", ""));
+    expect_fatal(apply(empty, "b", end_at(20, "", "")), &err, "contradicts");
 }
 
 TEST(a_move_in_waits_for_an_unknown_source_while_any_partition_could_announce_it) {
-    AUTO_CHECKPOINT *head = two_partitions();
-    expect_starts(head, SL_TIME_MAX, 9, "ab");
-    expect_ok(fold_naming(head, "a", SL_MARK_PARKED, 20, "x"), &err);
-    reach(head, "b", 20);
-    expect_starts(head, SL_TIME_MAX, 9, "");
-    assert_string_equal(sl_lineage_awaited_source(head, sl_checkpoint_find(head, "a")), "x");
-    reach(head, "b", 21);
-    expect_starts(head, SL_TIME_MAX, 9, "a");
+    AUTO_CHECKPOINT *read_state = two_partitions();
+    expect_starts(read_state, SL_TIME_MAX, 9, "ab");
+    expect_ok(apply_naming(read_state, "a", SL_EVENT_PARKED, 20, "x"), &err);
+    reach(read_state, "b", 20);
+    expect_starts(read_state, SL_TIME_MAX, 9, "");
+    assert_string_equal(
+        sl_scheduler_awaited_source(read_state, sl_checkpoint_find(read_state, "a")), "x");
+    reach(read_state, "b", 21);
+    expect_starts(read_state, SL_TIME_MAX, 9, "a");
 }
 
 TEST(a_merged_child_starts_once_and_after_all_its_parents) {
-    AUTO_CHECKPOINT *head = two_partitions();
-    expect_starts(head, SL_TIME_MAX, 9, "ab");
-    apply(head, "a", end_at(20, "c", "ab"));
-    expect_starts(head, SL_TIME_MAX, 9, "");
-    assert_string_equal(sl_lineage_awaited_parent(head, sl_checkpoint_find(head, "c")), "b");
-    assert_string_equal(sl_lineage_slowest(head, SL_TIME_MAX)->token, "b");
-    apply(head, "b", end_at(20, "c", "ab"));
-    expect_starts(head, SL_TIME_MAX, 9, "c");
-    expect_starts(head, SL_TIME_MAX, 9, "");
+    AUTO_CHECKPOINT *read_state = two_partitions();
+    expect_starts(read_state, SL_TIME_MAX, 9, "ab");
+    pass_event(read_state, "a", end_at(20, "c", "ab"));
+    expect_starts(read_state, SL_TIME_MAX, 9, "");
+    assert_string_equal(
+        sl_scheduler_awaited_parent(read_state, sl_checkpoint_find(read_state, "c")), "b");
+    assert_string_equal(sl_scheduler_slowest(read_state, SL_TIME_MAX)->token, "b");
+    pass_event(read_state, "b", end_at(20, "c", "ab"));
+    expect_starts(read_state, SL_TIME_MAX, 9, "c");
+    expect_starts(read_state, SL_TIME_MAX, 9, "");
 }
 
 TEST(a_merged_child_waits_for_a_slow_sinks_parent_though_a_fast_sink_has_passed_it) {
     AUTO_CHECKPOINT *slow = two_partitions();
-    apply(slow, "a", end_at(20, "c", "ab"));
+    pass_event(slow, "a", end_at(20, "c", "ab"));
     AUTO_CHECKPOINT *fast = sl_checkpoint_copy(slow);
-    apply(fast, "b", end_at(20, "c", "ab"));
+    pass_event(fast, "b", end_at(20, "c", "ab"));
     reach(fast, "c", 25);
     AUTO_ENTRIES entries = {0};
     AUTO_CHECKPOINT *restored = NULL;
     sl_checkpoint_encode_all(fast, &entries);
     expect_ok(sl_checkpoint_decode(&entries, &restored, &err), &err);
 
-    AUTO_CHECKPOINT *head = sl_lineage_meet((const sl_checkpoint *[]){restored, slow}, 2);
-    expect_starts(head, SL_TIME_MAX, 9, "b");
+    AUTO_CHECKPOINT *read_state = sl_scheduler_meet((const sl_checkpoint *[]){restored, slow}, 2);
+    expect_starts(read_state, SL_TIME_MAX, 9, "b");
 }
 
-TEST(past_the_cap_only_partitions_at_the_floor_start) {
-    AUTO_CHECKPOINT *head = two_partitions();
-    apply(head, "a", end_at(20, "c", "a"));
-    expect_starts(head, SL_TIME_MAX, 0, "b");
-    reach(head, "b", 20);
-    expect_starts(head, SL_TIME_MAX, 0, "c");
+TEST(past_the_cap_only_partitions_at_the_low_watermark_start) {
+    AUTO_CHECKPOINT *read_state = two_partitions();
+    pass_event(read_state, "a", end_at(20, "c", "a"));
+    expect_starts(read_state, SL_TIME_MAX, 0, "b");
+    reach(read_state, "b", 20);
+    expect_starts(read_state, SL_TIME_MAX, 0, "c");
 }
 
 TEST(a_parent_that_never_comes_is_reported_as_stuck) {
-    AUTO_CHECKPOINT *head = two_partitions();
-    apply(head, "a", end_at(20, "c", "abz"));
-    apply(head, "b", end_at(20, "c", "abz"));
-    assert_int_equal(expect_starts(head, SL_TIME_MAX, 9, ""), SL_LINEAGE_STUCK);
+    AUTO_CHECKPOINT *read_state = two_partitions();
+    pass_event(read_state, "a", end_at(20, "c", "abz"));
+    pass_event(read_state, "b", end_at(20, "c", "abz"));
+    assert_int_equal(expect_starts(read_state, SL_TIME_MAX, 9, ""), SL_SCHEDULER_STUCK);
 }
 
 TEST(a_drained_partition_is_complete_at_its_end_and_read_on_for_a_later_one) {
-    AUTO_CHECKPOINT *head = two_partitions();
-    apply(head, "a", (sl_mark){.kind = SL_MARK_DRAINED, .time = 20});
-    apply(head, "b", (sl_mark){.kind = SL_MARK_DRAINED, .time = 20});
-    assert_int_equal(expect_starts(head, 20, 9, ""), SL_LINEAGE_COMPLETE);
-    assert_int_equal(expect_starts(head, 21, 9, "ab"), SL_LINEAGE_READING);
+    AUTO_CHECKPOINT *read_state = two_partitions();
+    pass_event(read_state, "a", (sl_progress_event){.kind = SL_EVENT_DRAINED, .time = 20});
+    pass_event(read_state, "b", (sl_progress_event){.kind = SL_EVENT_DRAINED, .time = 20});
+    assert_int_equal(expect_starts(read_state, 20, 9, ""), SL_SCHEDULER_COMPLETE);
+    assert_int_equal(expect_starts(read_state, 21, 9, "ab"), SL_SCHEDULER_READING);
 }
 
 /* The stored form ------------------------------------------------------------------------------*/
@@ -236,9 +239,9 @@ TEST(the_stored_bytes_never_change) {
     AUTO_CHECKPOINT *checkpoint = two_partitions();
     checkpoint->header.commits = 7;
     checkpoint->header.kept_by_sink = true;
-    apply(checkpoint, "a", end_at(20, "c", "ab"));
-    apply(checkpoint, "b", record_at(15, 0x201));
-    apply(checkpoint, "b", (sl_mark){.kind = SL_MARK_DRAINED, .time = 15});
+    pass_event(checkpoint, "a", end_at(20, "c", "ab"));
+    pass_event(checkpoint, "b", record_at(15, 0x201));
+    pass_event(checkpoint, "b", (sl_progress_event){.kind = SL_EVENT_DRAINED, .time = 15});
     expect_encodes_as_golden(checkpoint);
     AUTO_ENTRIES entries = golden_entries();
     expect_decodes_as_golden(&entries);
@@ -327,8 +330,9 @@ TEST(a_newer_versions_fields_and_keys_are_skipped_where_it_allows_that) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(records_of_one_time_are_known_by_identity_in_any_order),
-        cmocka_unit_test(a_finished_partition_stays_until_its_end_is_strictly_below_the_floor),
-        cmocka_unit_test(marks_that_contradict_a_checkpoint_are_refused),
+        cmocka_unit_test(
+            a_finished_partition_stays_until_its_end_is_strictly_below_the_low_watermark),
+        cmocka_unit_test(events_that_contradict_a_checkpoint_are_refused),
         cmocka_unit_test(
             an_earlier_start_for_a_known_partition_or_the_end_of_the_last_one_is_refused),
         cmocka_unit_test(
@@ -336,7 +340,7 @@ int main(void) {
         cmocka_unit_test(a_merged_child_starts_once_and_after_all_its_parents),
         cmocka_unit_test(
             a_merged_child_waits_for_a_slow_sinks_parent_though_a_fast_sink_has_passed_it),
-        cmocka_unit_test(past_the_cap_only_partitions_at_the_floor_start),
+        cmocka_unit_test(past_the_cap_only_partitions_at_the_low_watermark_start),
         cmocka_unit_test(a_parent_that_never_comes_is_reported_as_stuck),
         cmocka_unit_test(a_drained_partition_is_complete_at_its_end_and_read_on_for_a_later_one),
         cmocka_unit_test(the_stored_bytes_never_change),

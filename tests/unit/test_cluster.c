@@ -7,29 +7,29 @@
 
 #define ODD_NAME "a/b%2F"
 
-static const sl_mirrored_task *take(sl_mirror *mirror, uint32_t task, const char *rest,
-                                    const char *value) {
+static const sl_cached_task *take(sl_topic_cache *cache, uint32_t task, const char *rest,
+                                  const char *value) {
     SL_AUTO_FREE char *prefix = sl_task_prefix(ODD_NAME, task);
     SL_AUTO_FREE char *key = sl_format("%s%s", prefix, rest);
-    return sl_mirror_take_state(mirror, sl_text(key),
-                                value != NULL ? sl_text(value) : (sl_bytes){0});
+    return sl_topic_cache_take_state(cache, sl_text(key),
+                                     value != NULL ? sl_text(value) : (sl_bytes){0});
 }
 
 TEST(a_task_is_torn_until_its_commit_ends_and_any_name_survives) {
-    SL_AUTO(sl_mirror_free) sl_mirror mirror = {0};
-    assert_null(take(&mirror, 0, "epoch", "7"));
-    take(&mirror, 0, "notes/x%2Fy", "note");
-    take(&mirror, 0, "entries/x%2Fy/partition/a/b", "kept");
-    take(&mirror, 0, "entries/x%2Fy/gone", "deleted");
-    take(&mirror, 0, "entries/x%2Fy/gone", NULL);
-    take(&mirror, 0, "from-a-later-version", "skipped");
-    assert_non_null(take(&mirror, 1, "commit", "end"));
-    assert_true(sl_mirror_find(&mirror, ODD_NAME, 0)->is_torn);
-    assert_string_equal(take(&mirror, 0, "commit", "end")->connector, ODD_NAME);
-    assert_false(sl_mirror_find(&mirror, ODD_NAME, 0)->is_torn);
+    SL_AUTO(sl_topic_cache_free) sl_topic_cache cache = {0};
+    assert_null(take(&cache, 0, "epoch", "7"));
+    take(&cache, 0, "notes/x%2Fy", "note");
+    take(&cache, 0, "entries/x%2Fy/partition/a/b", "kept");
+    take(&cache, 0, "entries/x%2Fy/gone", "deleted");
+    take(&cache, 0, "entries/x%2Fy/gone", NULL);
+    take(&cache, 0, "from-a-later-version", "skipped");
+    assert_non_null(take(&cache, 1, "commit", "end"));
+    assert_true(sl_topic_cache_find(&cache, ODD_NAME, 0)->is_torn);
+    assert_string_equal(take(&cache, 0, "commit", "end")->connector, ODD_NAME);
+    assert_false(sl_topic_cache_find(&cache, ODD_NAME, 0)->is_torn);
 
     SL_AUTO(sl_saved_free) sl_saved saved = {0};
-    sl_mirror_load(&mirror, ODD_NAME, 0, &saved);
+    sl_topic_cache_load(&cache, ODD_NAME, 0, &saved);
     assert_int_equal(saved.epoch, 7);
     assert_int_equal(saved.task_count, 2);
     assert_int_equal(saved.sinks.count, 1);
@@ -48,22 +48,22 @@ TEST(keys_of_other_kinds_are_skipped) {
                                        "tasks/a/99999999999/epoch",
                                        "connectors/a",
                                        "later/a/0/epoch"};
-    SL_AUTO(sl_mirror_free) sl_mirror mirror = {0};
+    SL_AUTO(sl_topic_cache_free) sl_topic_cache cache = {0};
     for (size_t i = 0; i < SL_COUNT(keys); i++) {
-        sl_mirror_take_state(&mirror, sl_text(keys[i]), SL_LITERAL("1"));
-        sl_mirror_take_config(&mirror, sl_text(keys[i]), SL_LITERAL("1"));
+        sl_topic_cache_take_state(&cache, sl_text(keys[i]), SL_LITERAL("1"));
+        sl_topic_cache_take_config(&cache, sl_text(keys[i]), SL_LITERAL("1"));
     }
-    assert_int_equal(mirror.tasks.count + json_object_size(mirror.definitions), 0);
+    assert_int_equal(cache.tasks.count + json_object_size(cache.definitions), 0);
 }
 
 TEST(a_connector_goes_with_its_last_definition) {
-    SL_AUTO(sl_mirror_free) sl_mirror mirror = {0};
+    SL_AUTO(sl_topic_cache_free) sl_topic_cache cache = {0};
     SL_AUTO_FREE char *key = sl_config_key(ODD_NAME, "restart/2");
-    sl_mirror_take_config(&mirror, sl_text(key), SL_LITERAL("now"));
-    assert_string_equal(sl_flat_get(json_object_get(mirror.definitions, ODD_NAME), "restart/2"),
+    sl_topic_cache_take_config(&cache, sl_text(key), SL_LITERAL("now"));
+    assert_string_equal(sl_flat_get(json_object_get(cache.definitions, ODD_NAME), "restart/2"),
                         "now");
-    sl_mirror_take_config(&mirror, sl_text(key), (sl_bytes){0});
-    assert_int_equal(json_object_size(mirror.definitions), 0);
+    sl_topic_cache_take_config(&cache, sl_text(key), (sl_bytes){0});
+    assert_int_equal(json_object_size(cache.definitions), 0);
 }
 
 static json_t *report(int task, const char *worker, const char *activity, const char *held_by,

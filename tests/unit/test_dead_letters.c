@@ -14,7 +14,7 @@ static void expect_key_back(char *directory, const sl_schema *schema, sl_bytes f
                         .schema = &value_schema,
                         .format_key = format_key,
                         .key_schema = schema};
-    sl_letterbox box = {.place = directory};
+    sl_dead_letter_store box = {.place = directory};
     sl_error err;
     expect_ok(sl_dead_letter_put(&box, &record, SL_ENCODING_AVRO, 0, "no", &err), &err);
 
@@ -52,8 +52,8 @@ static void a_format_key_that_is_not_whole_is_damage(void **state) {
         SL_AUTO(sl_letter_details_free) sl_letter_details details = {0};
         sl_error err;
         sl_status status =
-            sl_dead_letter_read(&(sl_letterbox){.place = *state}, &(sl_dead_letter){.path = path},
-                                &value, &details, &err);
+            sl_dead_letter_read(&(sl_dead_letter_store){.place = *state},
+                                &(sl_dead_letter){.path = path}, &value, &details, &err);
         if (is_whole)
             expect_ok(status, &err);
         else
@@ -68,8 +68,9 @@ static void no_two_sinks_share_a_directory(void **state) {
                                     {"a.b", "c", "x/a%2Eb/c"},     {"a_b", "c", "x/a_b/c"},
                                     {"A_b", "c", "x/A_b/c"}};
     for (size_t i = 0; i < SL_COUNT(names); i++) {
-        SL_AUTO(sl_letterbox_free)
-        sl_letterbox box = sl_letterbox_make("x", names[i][0], names[i][1], (sl_gcs_access){0});
+        SL_AUTO(sl_dead_letter_store_free)
+        sl_dead_letter_store box =
+            sl_dead_letter_store_make("x", names[i][0], names[i][1], (sl_gcs_access){0});
         assert_string_equal(box.place, names[i][2]);
     }
 }

@@ -114,13 +114,15 @@ static void keep(sl_buffer *copy, sl_bytes bytes) {
 
 /* Inserts one row, in JSON without schemas. `key` and `values` have ' for ". */
 static encoded encode(sl_change_record record, const char *key, const char *values) {
-    static const sl_style style = {
+    static const sl_format_config format_config = {
         .format = SL_FORMAT_DEBEZIUM, .encoding = SL_ENCODING_JSON, .rows = SL_ROWS_UNCHOSEN};
     static const sl_source_facts source = {.project = "p", .instance = "i", .database = "d"};
-    SL_AUTO(sl_schema_set_free) sl_schema_set *schemas = sl_schema_set_new();
+    SL_AUTO(sl_schema_cache_free) sl_schema_cache *schemas = sl_schema_cache_new();
     SL_AUTO(sl_encoder_free)
-    sl_encoder *encoder = sl_encoder_new((sl_encoder_setup){
-        .style = &style, .source = &source, .schemas = schemas, .log = {.connector = "1st-bank"}});
+    sl_encoder *encoder = sl_encoder_new((sl_encoder_setup){.format_config = &format_config,
+                                                            .source = &source,
+                                                            .schemas = schemas,
+                                                            .log = {.connector = "1st-bank"}});
     SL_AUTO_FREE char *key_json = with_double_quotes(key);
     SL_AUTO_FREE char *values_json = with_double_quotes(values);
     record.operation = SL_INSERT;

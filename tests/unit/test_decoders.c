@@ -283,54 +283,55 @@ COUNT_CALLS(reallocarray, (void *block, size_t count, size_t size), (block, coun
 COUNT_CALLS(strdup, (const char *text), (text))
 /* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
 
-typedef struct packing {
-    sl_parcel *parcel;
-    sl_packer packer;
-} packing;
+typedef struct batching {
+    sl_record_batch *batch;
+    sl_batch_builder builder;
+} batching;
 
 static sl_status pack_record(void *context, const sl_change_record *record, sl_error *err) {
-    static const sl_table table = {.lanes = {UINT32_MAX, UINT32_MAX, UINT32_MAX}};
-    packing *into = context;
-    return sl_packer_add(&into->packer, into->parcel, &table, record, err);
+    static const sl_table table = {.sinks = {UINT32_MAX, UINT32_MAX, UINT32_MAX}};
+    batching *into = context;
+    return sl_batch_builder_add(&into->builder, into->batch, &table, record, err);
 }
 
 /* A sink for each format and encoding, and one with a mask. */
-static sl_connector_config every_style(void) {
+static sl_connector_config every_format_config(void) {
     static const char *const masks[] = {"*=hash"};
     sl_connector_config config = {.name = "c", .source_identity = sl_strdup("s")};
     for (int32_t format = SL_FORMAT_MOD; format <= SL_FORMAT_DEBEZIUM; format++)
         for (int32_t encoding = SL_ENCODING_AVRO; encoding <= SL_ENCODING_JSON; encoding++)
-            *SL_PUSH(&config.sinks) = (sl_sink_config){
-                .name = "s",
-                .style = {.format = format, .encoding = encoding, .rows = SL_ROWS_CAPTURED}};
-    *SL_PUSH(&config.sinks) =
-        (sl_sink_config){.name = "s", .style = {.mask_columns = {masks, 1}, .mask_key = "key"}};
+            *SL_PUSH(&config.sinks) = (sl_sink_config){.name = "s",
+                                                       .format_config = {.format = format,
+                                                                         .encoding = encoding,
+                                                                         .rows = SL_ROWS_CAPTURED}};
+    *SL_PUSH(&config.sinks) = (sl_sink_config){
+        .name = "s", .format_config = {.mask_columns = {masks, 1}, .mask_key = "key"}};
     return config;
 }
 
 TEST(decoding_and_encoding_a_record_allocate_nothing_once_warm) {
     json_auto_t *row = parse_json(data_row);
-    SL_AUTO(sl_connector_config_free) sl_connector_config config = every_style();
-    SL_AUTO(sl_schema_set_free) sl_schema_set *schemas = sl_schema_set_new();
+    SL_AUTO(sl_connector_config_free) sl_connector_config config = every_format_config();
+    SL_AUTO(sl_schema_cache_free) sl_schema_cache *schemas = sl_schema_cache_new();
     sl_source_facts facts = {.project = "p", .instance = "i", .database = "d", .stream = "s"};
-    sl_packer_setup setup = {.config = &config, .source = &facts, .schemas = schemas};
+    sl_batch_builder_setup setup = {.config = &config, .source = &facts, .schemas = schemas};
     for (dialect each = 0; each < DIALECT_COUNT; each++) {
-        packing into = {sl_parcel_new(config.sinks.count), sl_packer_make(&setup)};
+        batching into = {sl_record_batch_new(config.sinks.count), sl_batch_builder_make(&setup)};
         static const sl_stream_handler handler = {.data = pack_record};
         AUTO_DECODER *self = test_decoder_new(each, USUAL_ORDER);
         self->decoder.handler = &handler;
         self->decoder.context = &into;
         sl_value column = sl_value_read(pack_row(self, row));
         for (int warm = 0; warm < 2; warm++) {
-            sl_parcel_clear(into.parcel);
+            sl_record_batch_clear(into.batch);
             allocations = 0;
             for (int i = 0; i < 100; i++)
                 expect_ok(decode_value(self, column), &self->err);
-            assert_int_equal(into.parcel->lanes[1].count, 200);
+            assert_int_equal(into.batch->sinks[1].count, 200);
             assert_int_equal(allocations == 0, warm);
         }
-        sl_parcel_free(into.parcel);
-        sl_packer_free(&into.packer);
+        sl_record_batch_free(into.batch);
+        sl_batch_builder_free(&into.builder);
     }
 }
 

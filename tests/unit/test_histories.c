@@ -10,7 +10,7 @@
 #include "stream_model.h"
 #include "support.h"
 
-enum { SINK_COUNT = 4, MAX_LANES = 3, MAX_TASKS = 3, THREAD_COUNT = 2, STEPS_TO_A_STALL = 200000 };
+enum { SINK_COUNT = 4, MAX_SINKS = 3, MAX_TASKS = 3, THREAD_COUNT = 2, STEPS_TO_A_STALL = 200000 };
 
 static const char *const sink_names[SINK_COUNT] = {"a", "b", "c", "d"};
 
@@ -28,26 +28,26 @@ typedef struct saved {
 typedef struct sink {
     bool transactional;
     saved stored, own;
-    sl_time floor;
+    sl_time low_watermark;
 } sink;
 
-typedef struct lane {
+typedef struct sink_index {
     sink *sink;
     sl_checkpoint *checkpoint;
     holdings held;
     size_t cursor, pass_odds, commit_odds;
     bool has_committed;
-} lane;
+} sink_index;
 
-typedef struct parcel {
-    sl_marks marks;
+typedef struct batch {
+    sl_progress_events events;
     SL_VECTOR(const model_record *) records; /* By mark. */
     sl_checkpoint *news;
     holdings news_held;
-} parcel;
+} batch;
 
 typedef struct reader {
-    sl_progress progress;
+    sl_partition_state progress;
     model_query query;
     size_t thread;
 } reader;
@@ -60,17 +60,17 @@ static unsigned present; /* A bit for each sink in the configuration. */
 
 typedef struct task_run {
     uint32_t task;
-    sl_lineage_limits limits;
-    sl_checkpoint *head;
-    sl_lineage_state state;
+    sl_scheduler_limits limits;
+    sl_checkpoint *read_state;
+    sl_scheduler_state state;
     size_t finished_limit, slow_key;
-    lane lanes[MAX_LANES];
-    size_t lane_count;
+    sink_index sinks[MAX_SINKS];
+    size_t sink_count;
     sl_time window;
     reader readers[MAX_PARTITIONS];
     size_t reader_count;
-    parcel open[THREAD_COUNT];
-    SL_VECTOR(parcel) queue;
+    batch open[THREAD_COUNT];
+    SL_VECTOR(batch) queue;
     bool crashed;
 } task_run;
 
@@ -89,32 +89,33 @@ static void check_all_held_before(const holdings *held, sl_time time) {
     }
 }
 
-static void check_floor(sink *self, const sl_checkpoint *checkpoint, const holdings *held) {
-    require(checkpoint->floor >= self->floor, "a floor fell");
-    self->floor = checkpoint->floor;
-    check_all_held_before(held, checkpoint->floor);
+static void check_low_watermark(sink *self, const sl_checkpoint *checkpoint, const holdings *held) {
+    require(checkpoint->low_watermark >= self->low_watermark, "a floor fell");
+    self->low_watermark = checkpoint->low_watermark;
+    check_all_held_before(held, checkpoint->low_watermark);
 }
 
-static void check_nothing_stale_is_stored(const sl_entries *entries, sl_time floor) {
+static void check_nothing_stale_is_stored(const sl_entries *entries, sl_time low_watermark) {
     size_t count = 0, limit = 1; /* The header. */
     SL_FOR_EACH (entry, &entries->all)
         count += entry->value.data != NULL;
     for (size_t i = 0; i < stream.partition_count; i++)
-        limit += stream.partitions[i].end >= floor;
+        limit += stream.partitions[i].end >= low_watermark;
     require(count <= limit, "unbounded: %zu entries are stored, not at most %zu", count, limit);
 }
 
-/* Those that were alive at the floor are as few as the live ones. The cap is for the others. */
-static size_t count_finished_above_floor(void) {
+/* Those that were alive at the low watermark are as few as the live ones. The cap is for the
+ * others. */
+static size_t count_finished_above_low_watermark(void) {
     size_t count = 0;
-    SL_FOR_EACH (partition, &run->head->partitions)
-        count += (*partition)->finished && (*partition)->start > run->head->floor;
+    SL_FOR_EACH (partition, &run->read_state->partitions)
+        count += (*partition)->finished && (*partition)->start > run->read_state->low_watermark;
     return count;
 }
 
 static size_t count_started(void) {
     size_t count = 0;
-    SL_FOR_EACH (partition, &run->head->partitions)
+    SL_FOR_EACH (partition, &run->read_state->partitions)
         count += (*partition)->started && !(*partition)->finished;
     return count;
 }
@@ -122,8 +123,8 @@ static size_t count_started(void) {
 /* Readers --------------------------------------------------------------------------------------*/
 
 static void begin_query(reader *self, const model_partition *partition) {
-    sl_progress *progress = &self->progress;
-    sl_progress_begin_query(progress, run->limits.end);
+    sl_partition_state *progress = &self->progress;
+    sl_partition_state_begin_query(progress, run->limits.end);
     self->query = model_query_begin(&stream, partition, progress->query_start, progress->query_end);
 }
 
@@ -137,45 +138,46 @@ static void start_reader(void *context, const sl_partition *partition) {
         require(strcmp(run->readers[i].query.partition->token, partition->token) != 0,
                 "repeated: %s is read twice at once", partition->token);
     reader *self = &run->readers[run->reader_count++];
-    *self =
-        (reader){.progress = sl_progress_make(partition->token, &partition->position, run->window),
-                 .thread = random_below(THREAD_COUNT)};
+    *self = (reader){
+        .progress = sl_partition_state_make(partition->token, &partition->position, run->window),
+        .thread = random_below(THREAD_COUNT)};
     begin_query(self, model_stream_find(&stream, partition->token));
 }
 
-static void add_mark(reader *self, sl_mark mark, const model_record *record) {
-    parcel *open = &run->open[self->thread];
-    mark.partition = sl_marks_add_partition(&open->marks, self->query.partition->token);
-    *SL_PUSH(&open->marks.all) = mark;
+static void add_event(reader *self, sl_progress_event event, const model_record *record) {
+    batch *open = &run->open[self->thread];
+    event.partition = sl_progress_events_add_partition(&open->events, self->query.partition->token);
+    *SL_PUSH(&open->events.all) = event;
     *SL_PUSH(&open->records) = record;
 }
 
-static void add_mark_for_each(reader *self, sl_mark_kind kind, sl_time time,
-                              const sl_string_list *others) {
-    parcel *open = &run->open[self->thread];
-    sl_mark mark = {.kind = kind, .time = time};
-    mark.partition = sl_marks_add_partition(&open->marks, self->query.partition->token);
-    sl_marks_add_for_each(&open->marks, mark, others);
-    while (open->records.count < open->marks.all.count)
+static void add_event_for_each(reader *self, sl_progress_event_kind kind, sl_time time,
+                               const sl_string_list *others) {
+    batch *open = &run->open[self->thread];
+    sl_progress_event event = {.kind = kind, .time = time};
+    event.partition = sl_progress_events_add_partition(&open->events, self->query.partition->token);
+    sl_progress_events_add_for_each(&open->events, event, others);
+    while (open->records.count < open->events.all.count)
         *SL_PUSH(&open->records) = NULL;
 }
 
 static void free_reader(reader *self) {
-    sl_progress_free(&self->progress);
+    sl_partition_state_free(&self->progress);
     *self = run->readers[--run->reader_count];
 }
 
 static void end_query(reader *self) {
-    sl_progress *progress = &self->progress;
-    sl_progress_verdict verdict = sl_progress_query_ended(progress, 2 * stream.horizon);
-    if (verdict == SL_PROGRESS_ENDED) {
-        sl_mark mark = {.kind = SL_MARK_ENDED, .time = progress->end};
-        mark.children = sl_alloc(sizeof *mark.children);
-        *mark.children = progress->children;
+    sl_partition_state *progress = &self->progress;
+    sl_query_outcome verdict = sl_partition_state_query_ended(progress, 2 * stream.horizon);
+    if (verdict == SL_OUTCOME_ENDED) {
+        sl_progress_event event = {.kind = SL_EVENT_ENDED, .time = progress->end};
+        event.children = sl_alloc(sizeof *event.children);
+        *event.children = progress->children;
         progress->children = (sl_children){0};
-        add_mark(self, mark, NULL);
-    } else if (verdict == SL_PROGRESS_DRAINED) {
-        add_mark(self, (sl_mark){.kind = SL_MARK_DRAINED, .time = run->limits.end}, NULL);
+        add_event(self, event, NULL);
+    } else if (verdict == SL_OUTCOME_DRAINED) {
+        add_event(self, (sl_progress_event){.kind = SL_EVENT_DRAINED, .time = run->limits.end},
+                  NULL);
     } else {
         begin_query(self, self->query.partition);
         return;
@@ -186,10 +188,11 @@ static void end_query(reader *self) {
 static void receive_record(reader *self, const model_record *record) {
     sl_change_record change = {.commit_time = record->time, .identity = record->identity};
     bool is_new;
-    expect_ok(sl_progress_record(&self->progress, &change, &is_new, &err), &err);
-    sl_mark mark = {.kind = SL_MARK_RECORD, .time = record->time, .identity = record->identity};
+    expect_ok(sl_partition_state_record(&self->progress, &change, &is_new, &err), &err);
+    sl_progress_event event = {
+        .kind = SL_EVENT_RECORD, .time = record->time, .identity = record->identity};
     if (is_new)
-        add_mark(self, mark, record);
+        add_event(self, event, record);
 }
 
 static sl_string_list tokens_of(const size_t *partitions, size_t count) {
@@ -205,19 +208,22 @@ static void receive_event(reader *self, const model_event *event) {
     SL_AUTO(sl_string_list_free) sl_string_list destinations = tokens_of(&event->destination, 1);
     SL_AUTO(sl_string_list_free) sl_string_list sources = tokens_of(event->sources, 2);
     bool counts;
-    expect_ok(
-        announced.count > 0
-            ? sl_progress_start_record(&self->progress, event->time, &announced, &counts, &err)
-            : sl_progress_event_record(&self->progress, event->time, &counts, &err),
-        &err);
+    expect_ok(announced.count > 0
+                  ? sl_partition_state_start_record(&self->progress, event->time, &announced,
+                                                    &counts, &err)
+                  : sl_partition_state_event_record(&self->progress, event->time, &counts, &err),
+              &err);
     assert_int_equal(counts, event->time <= run->limits.end);
     if (!counts)
         return;
-    add_mark_for_each(self, SL_MARK_ANNOUNCED, event->time, &announced);
-    add_mark(self, (sl_mark){.kind = SL_MARK_REACHED, .time = self->progress.position.time}, NULL);
-    add_mark_for_each(self, SL_MARK_MOVED_OUT, event->time, &destinations);
-    if (!sl_lineage_may_move_in(run->head, self->query.partition->token, event->time, &sources)) {
-        add_mark_for_each(self, SL_MARK_PARKED, event->time, &sources);
+    add_event_for_each(self, SL_EVENT_ANNOUNCED, event->time, &announced);
+    add_event(self,
+              (sl_progress_event){.kind = SL_EVENT_REACHED, .time = self->progress.position.time},
+              NULL);
+    add_event_for_each(self, SL_EVENT_MOVED_OUT, event->time, &destinations);
+    if (!sl_scheduler_may_move_in(run->read_state, self->query.partition->token, event->time,
+                                  &sources)) {
+        add_event_for_each(self, SL_EVENT_PARKED, event->time, &sources);
         free_reader(self);
     }
 }
@@ -247,18 +253,20 @@ static void step_reader(reader *self) {
         receive_record(self, reply.record);
         break;
     case REPLY_HEARTBEAT:
-        if (sl_progress_heartbeat(&self->progress, reply.time))
-            add_mark(self, (sl_mark){.kind = SL_MARK_REACHED, .time = reply.time}, NULL);
+        if (sl_partition_state_heartbeat(&self->progress, reply.time))
+            add_event(self, (sl_progress_event){.kind = SL_EVENT_REACHED, .time = reply.time},
+                      NULL);
         break;
     case REPLY_CHILDREN:
-        expect_ok(sl_progress_children(&self->progress, reply.time, &reply.children, &err), &err);
+        expect_ok(sl_partition_state_children(&self->progress, reply.time, &reply.children, &err),
+                  &err);
         sl_children_free(&reply.children);
         break;
     case REPLY_EVENT:
         receive_event(self, reply.event);
         break;
     case REPLY_END:
-        expect_ok(sl_progress_end_record(&self->progress, reply.time, &err), &err);
+        expect_ok(sl_partition_state_end_record(&self->progress, reply.time, &err), &err);
         break;
     case REPLY_OK:
         end_query(self);
@@ -266,25 +274,26 @@ static void step_reader(reader *self) {
     }
 }
 
-/* The head and the lanes -----------------------------------------------------------------------*/
+/* The head and the sink runners
+ * -----------------------------------------------------------------------*/
 
-static void publish(parcel *open) {
-    if (open->marks.all.count == 0)
+static void publish(batch *open) {
+    if (open->events.all.count == 0)
         return;
-    expect_ok(sl_checkpoint_fold(run->head, &open->marks, NULL, &err), &err);
+    expect_ok(sl_checkpoint_apply(run->read_state, &open->events, NULL, &err), &err);
     *SL_PUSH(&run->queue) = *open;
-    *open = (parcel){0};
+    *open = (batch){0};
 }
 
 static void advance(void) {
-    run->state = sl_lineage_advance(run->head, run->limits, start_reader, NULL);
-    require(run->state != SL_LINEAGE_STUCK, "stalled: the lineage is stuck");
+    run->state = sl_scheduler_advance(run->read_state, run->limits, start_reader, NULL);
+    require(run->state != SL_SCHEDULER_STUCK, "stalled: the lineage is stuck");
     /* Other tasks may not yet know of what has reached the cap here. */
-    require(task_count > 1 || count_finished_above_floor() <= run->finished_limit,
+    require(task_count > 1 || count_finished_above_low_watermark() <= run->finished_limit,
             "unbounded: the cap is passed");
     /* With mutable key ranges, more partitions than keys can be under way when the cap is reached.
      */
-    if (stream.is_mutable && run->head->finished_count <= run->limits.finished_cap)
+    if (stream.is_mutable && run->read_state->finished_count <= run->limits.finished_cap)
         run->finished_limit =
             SL_MAX(run->finished_limit, run->limits.finished_cap + count_started());
 }
@@ -303,7 +312,7 @@ static sl_checkpoint *load(const saved *copy) {
 static void hear_from(uint32_t peer) {
     sl_checkpoint *stored[SINK_COUNT];
     size_t count = 0;
-    parcel told = {0};
+    batch told = {0};
     for (size_t i = 0; i < SINK_COUNT; i++) {
         if (!(present >> i & 1))
             continue;
@@ -313,22 +322,22 @@ static void hear_from(uint32_t peer) {
                 told.news_held.of_key[key] = copy->held.of_key[key];
         stored[count++] = load(copy);
     }
-    told.news = sl_lineage_meet((const sl_checkpoint *const *)stored, count);
+    told.news = sl_scheduler_meet((const sl_checkpoint *const *)stored, count);
     while (count > 0)
         sl_checkpoint_free(&stored[--count]);
-    sl_checkpoint_join(run->head, told.news);
+    sl_checkpoint_join(run->read_state, told.news);
     *SL_PUSH(&run->queue) = told;
 }
 
-static void pass_parcel(lane *self) {
-    const parcel *next = &run->queue.items[self->cursor++];
+static void pass_batch(sink_index *self) {
+    const batch *next = &run->queue.items[self->cursor++];
     if (next->news != NULL) {
         sl_checkpoint_join(self->checkpoint, next->news);
         hold_too(&self->held, &next->news_held);
     }
-    SL_AUTO_FREE bool *is_new = sl_alloc(next->marks.all.count);
-    expect_ok(sl_checkpoint_fold(self->checkpoint, &next->marks, is_new, &err), &err);
-    for (size_t i = 0; i < next->marks.all.count; i++) {
+    SL_AUTO_FREE bool *is_new = sl_alloc(next->events.all.count);
+    expect_ok(sl_checkpoint_apply(self->checkpoint, &next->events, is_new, &err), &err);
+    for (size_t i = 0; i < next->events.all.count; i++) {
         if (!is_new[i])
             continue;
         const model_record *record = next->records.items[i];
@@ -339,21 +348,21 @@ static void pass_parcel(lane *self) {
     }
 }
 
-static void save(saved *copy, const sl_entries *changes, const lane *self) {
+static void save(saved *copy, const sl_entries *changes, const sink_index *self) {
     SL_FOR_EACH (entry, &changes->all)
         sl_entries_put(&copy->entries, entry->key, entry->value);
     copy->held = self->held;
-    check_nothing_stale_is_stored(&copy->entries, self->checkpoint->floor);
+    check_nothing_stale_is_stored(&copy->entries, self->checkpoint->low_watermark);
 }
 
-static void commit(lane *self, bool may_crash) {
+static void commit(sink_index *self, bool may_crash) {
     SL_AUTO(sl_entries_free) sl_entries changes = {0};
     if (!self->has_committed)
         SL_FOR_EACH (entry, &self->sink->own.entries.all)
             sl_entries_put(&changes, entry->key, (sl_bytes){0});
     self->has_committed = true;
     sl_checkpoint_encode_changes(self->checkpoint, &changes);
-    check_floor(self->sink, self->checkpoint, &self->held);
+    check_low_watermark(self->sink, self->checkpoint, &self->held);
     if (self->sink->transactional) {
         save(&self->sink->own, &changes, self);
         run->crashed = may_crash && one_in(16);
@@ -363,14 +372,14 @@ static void commit(lane *self, bool may_crash) {
 }
 
 static bool has_laggard(void) {
-    for (size_t i = 0; i < run->lane_count; i++)
-        if (run->lanes[i].cursor + 3 < run->queue.count)
+    for (size_t i = 0; i < run->sink_count; i++)
+        if (run->sinks[i].cursor + 3 < run->queue.count)
             return true;
     return false;
 }
 
 static void step(bool may_crash) {
-    lane *self = &run->lanes[random_below(run->lane_count)];
+    sink_index *self = &run->sinks[random_below(run->sink_count)];
     size_t choice = random_below(10);
     /* As with a full budget. Otherwise news would wait behind heartbeats for ever. */
     if (task_count > 1 && has_laggard())
@@ -384,7 +393,7 @@ static void step(bool may_crash) {
     else if (choice == 6)
         advance();
     else if (choice > 7 && self->cursor < run->queue.count && one_in(self->pass_odds))
-        pass_parcel(self);
+        pass_batch(self);
     else if (choice == 7 && one_in(self->commit_odds))
         commit(self, may_crash);
 }
@@ -405,13 +414,13 @@ static holdings held_by(uint32_t task, size_t index) {
     return held;
 }
 
-static void add_lane(sink *self, sl_checkpoint *checkpoint, holdings held) {
-    lane *added = &run->lanes[run->lane_count++];
-    *added = (lane){.sink = self, .checkpoint = checkpoint, .held = held};
+static void add_sink_index(sink *self, sl_checkpoint *checkpoint, holdings held) {
+    sink_index *added = &run->sinks[run->sink_count++];
+    *added = (sink_index){.sink = self, .checkpoint = checkpoint, .held = held};
     size_t slow = task_count > 1 ? 3 : 8; /* There, each generation of partitions waits for it. */
     added->pass_odds = one_in(3) ? slow : 1;
     added->commit_odds = one_in(3) ? slow : 1;
-    check_floor(self, checkpoint, &held);
+    check_low_watermark(self, checkpoint, &held);
 
     SL_AUTO(sl_entries_free) sl_entries all = {0};
     sl_checkpoint_encode_all(checkpoint, &all);
@@ -439,7 +448,7 @@ static sl_histories histories_of(uint32_t task) {
 
 static void choose(sl_histories *histories) {
     expect_ok(sl_resume_choose(histories, "stream", &err), &err);
-    if (sl_resume_floor(histories) == SL_TIME_MAX)
+    if (sl_resume_low_watermark(histories) == SL_TIME_MAX)
         sl_resume_begin(histories, "stream",
                         &(sl_beginning){.start = stream.start, .has_stream = true}, 1);
 }
@@ -455,12 +464,12 @@ static void forget_sinks(void) {
 }
 
 /* No task is running. */
-static void regroup(uint32_t new_count) {
-    SL_AUTO(sl_gathering_free) sl_gathering all = {0};
+static void rescale(uint32_t new_count) {
+    SL_AUTO(sl_task_merge_free) sl_task_merge all = {0};
     holdings held[SINK_COUNT] = {0};
     for (uint32_t task = 0; task < MAX_TASKS; task++) {
         SL_AUTO(sl_histories_free) sl_histories histories = histories_of(task);
-        expect_ok(sl_gathering_add(&all, &histories, &err), &err);
+        expect_ok(sl_task_merge_add(&all, &histories, &err), &err);
         for (size_t i = 0; i < SINK_COUNT; i++) {
             holdings more = held_by(task, i);
             hold_too(&held[i], &more);
@@ -473,7 +482,7 @@ static void regroup(uint32_t new_count) {
             continue;
         sl_checkpoint_header *header = &sum->chosen->header;
         header->tasks = task_count;
-        header->deal = all.deal + 1;
+        header->assignment_epoch = all.assignment_epoch + 1;
         header->kept_by_sink = false;
         size_t index = (size_t)(sum->name[0] - 'a');
         require(sum->origin == SL_RESUME_OWN || sinks_of[0][index].stored.entries.all.count == 0,
@@ -491,40 +500,40 @@ static void regroup(uint32_t new_count) {
 static void start_run(sl_time end) {
     SL_AUTO(sl_histories_free) sl_histories histories = histories_of(run->task);
     choose(&histories);
-    const sl_checkpoint *checkpoints[MAX_LANES];
+    const sl_checkpoint *checkpoints[MAX_SINKS];
     SL_FOR_EACH (history, &histories) {
         if (history->type == NULL)
             continue;
-        checkpoints[run->lane_count] = history->chosen;
-        add_lane(&sinks_of[run->task][history->name[0] - 'a'], history->chosen,
-                 held_by(run->task, origin_of(history)));
+        checkpoints[run->sink_count] = history->chosen;
+        add_sink_index(&sinks_of[run->task][history->name[0] - 'a'], history->chosen,
+                       held_by(run->task, origin_of(history)));
         history->chosen = NULL;
     }
-    run->head = sl_lineage_meet(checkpoints, run->lane_count);
-    run->limits = (sl_lineage_limits){end, one_in(4) ? SL_FINISHED_CAP : random_below(4)};
+    run->read_state = sl_scheduler_meet(checkpoints, run->sink_count);
+    run->limits = (sl_scheduler_limits){end, one_in(4) ? SL_FINISHED_CAP : random_below(4)};
     run->finished_limit =
-        SL_MAX(run->limits.finished_cap + stream.key_count, count_finished_above_floor());
+        SL_MAX(run->limits.finished_cap + stream.key_count, count_finished_above_low_watermark());
     run->window = stream.is_mutable ? random_between(1, 12) : 0;
     run->slow_key = random_below(2 * stream.key_count);
 }
 
-static void free_parcel(parcel *self) {
-    sl_marks_free(&self->marks);
+static void free_batch(batch *self) {
+    sl_progress_events_free(&self->events);
     free(self->records.items);
     sl_checkpoint_free(&self->news);
 }
 
 static void lose_run(void) {
-    for (size_t i = 0; i < run->lane_count; i++)
-        sl_checkpoint_free(&run->lanes[i].checkpoint);
+    for (size_t i = 0; i < run->sink_count; i++)
+        sl_checkpoint_free(&run->sinks[i].checkpoint);
     for (size_t i = 0; i < run->reader_count; i++)
-        sl_progress_free(&run->readers[i].progress);
+        sl_partition_state_free(&run->readers[i].progress);
     for (size_t i = 0; i < THREAD_COUNT; i++)
-        free_parcel(&run->open[i]);
+        free_batch(&run->open[i]);
     SL_FOR_EACH (queued, &run->queue)
-        free_parcel(queued);
+        free_batch(queued);
     free(run->queue.items);
-    sl_checkpoint_free(&run->head);
+    sl_checkpoint_free(&run->read_state);
     *run = (task_run){.task = run->task};
 }
 
@@ -532,24 +541,25 @@ static void lose_run(void) {
 
 static bool all_have_read_everything(void) {
     FOR_EACH_RUN
-        if (run->state != SL_LINEAGE_COMPLETE && run->head->floor < stream.horizon)
+        if (run->state != SL_SCHEDULER_COMPLETE && run->read_state->low_watermark < stream.horizon)
             return false;
     return true;
 }
 
 static void run_to_the_end(void) {
     for (size_t steps = 0; !all_have_read_everything();) {
-        require(++steps < STEPS_TO_A_STALL, "stalled at %d", (int)run->head->floor);
+        require(++steps < STEPS_TO_A_STALL, "stalled at %d", (int)run->read_state->low_watermark);
         run = &runs[random_below(task_count)];
         step(false);
     }
     FOR_EACH_RUN {
         sl_time end = SL_MIN(run->limits.end, stream.horizon);
-        for (lane *self = run->lanes; self < run->lanes + run->lane_count; self++) {
+        for (sink_index *self = run->sinks; self < run->sinks + run->sink_count; self++) {
             while (self->cursor < run->queue.count)
-                pass_parcel(self);
+                pass_batch(self);
             commit(self, false);
-            require(self->sink->floor >= end, "stalled: a sink's floor is short of the end");
+            require(self->sink->low_watermark >= end,
+                    "stalled: a sink's floor is short of the end");
             check_all_held_before(&self->held, end + 1);
         }
     }
@@ -591,7 +601,7 @@ static void play_history(bool is_mutable, uint32_t max_tasks) {
         unsigned before = present;
         present = one_in(4) ? random_sinks() : present;
         if (max_tasks > 1 && (present != before || task_count == 1 || one_in(3)))
-            regroup((uint32_t)random_between(1, max_tasks));
+            rescale((uint32_t)random_between(1, max_tasks));
         if (lives == 0)
             end = one_in(2) ? SL_TIME_MAX : stream.horizon - 1;
         FOR_EACH_RUN

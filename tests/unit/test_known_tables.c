@@ -25,20 +25,20 @@ static void list(sl_known_tables *known, const char *tables) {
     SL_AUTO(sl_table_list_free) sl_table_list catalogue = {0};
     for (sl_bytes rest = sl_text(tables), each; sl_bytes_split(&rest, ' ', &each);)
         *SL_PUSH(&catalogue) = table_from(each);
-    sl_known_tables_update(known, &catalogue, 1, (sl_news_listener){0});
+    sl_known_tables_update(known, &catalogue, 1, (sl_table_listener){0});
 }
 
 static sl_status judge(const sl_sink_config *sink, sl_known_tables *known, const char *record) {
     sl_table_info info = table_from(sl_text(record));
     const sl_known_table *table =
-        sl_known_tables_observe(known, sl_text(info.name), info.columns, (sl_news_listener){0});
+        sl_known_tables_observe(known, sl_text(info.name), info.columns, (sl_table_listener){0});
     free(info.name);
     sl_columns_free(&info.columns);
     return sl_sink_check_rename(sink, known, table, &err);
 }
 
 TEST(a_table_that_was_listed_beside_a_hidden_one_is_not_its_new_name) {
-    sl_sink_config sink = {.style.mask_columns = LIST("Users.Email=null")};
+    sl_sink_config sink = {.format_config.mask_columns = LIST("Users.Email=null")};
     AUTO_KNOWN known = {0};
     list(&known, "Users:Id,Email");
     list(&known, "Users:Id,Email Leads:Id,Email,Source");
@@ -49,7 +49,7 @@ TEST(a_table_that_was_listed_beside_a_hidden_one_is_not_its_new_name) {
 }
 
 TEST(any_table_that_appears_as_a_hidden_one_goes_is_in_doubt) {
-    sl_sink_config sink = {.style.mask_columns = LIST("Users.Email=null")};
+    sl_sink_config sink = {.format_config.mask_columns = LIST("Users.Email=null")};
     AUTO_KNOWN known = {0};
     list(&known, "Users:Id,Email");
     list(&known, "Parts:Number");
@@ -59,7 +59,7 @@ TEST(any_table_that_appears_as_a_hidden_one_goes_is_in_doubt) {
 }
 
 TEST(one_that_appears_later_is_in_doubt_only_if_it_is_alike) {
-    sl_sink_config masks = {.style.exclude_columns = LIST("Users.Email")},
+    sl_sink_config masks = {.format_config.exclude_columns = LIST("Users.Email")},
                    excludes = {.exclude_tables = LIST("Users")};
     AUTO_KNOWN known = {0};
     list(&known, "Users:Id,Email");
@@ -75,7 +75,7 @@ TEST(one_that_appears_later_is_in_doubt_only_if_it_is_alike) {
 TEST(a_hidden_table_may_take_a_name_that_was_in_use) {
     static const char *const befores[] = {"Users:Id,Email Members:Id,Level",
                                           "Users:Id,Email Members:Id,Email"};
-    sl_sink_config masks = {.style.mask_columns = LIST("Users.Email=null")},
+    sl_sink_config masks = {.format_config.mask_columns = LIST("Users.Email=null")},
                    excludes = {.exclude_tables = LIST("Users")};
     for (size_t i = 0; i < SL_COUNT(befores); i++) {
         AUTO_KNOWN known = {0};
@@ -88,7 +88,7 @@ TEST(a_hidden_table_may_take_a_name_that_was_in_use) {
 }
 
 TEST(its_own_name_may_be_in_use_again) {
-    sl_sink_config sink = {.style.mask_columns = LIST("Users.Email=null")};
+    sl_sink_config sink = {.format_config.mask_columns = LIST("Users.Email=null")};
     AUTO_KNOWN known = {0};
     list(&known, "Users:Id,Email");
     list(&known, "Users:Id,Email Archive:Id,Email");
@@ -96,7 +96,8 @@ TEST(its_own_name_may_be_in_use_again) {
 }
 
 TEST(an_entry_for_the_future_must_follow_a_rename_too) {
-    sl_sink_config sink = {.style.exclude_columns = LIST("future:Users.Ssn", "Members.Email")};
+    sl_sink_config sink = {.format_config.exclude_columns =
+                               LIST("future:Users.Ssn", "Members.Email")};
     AUTO_KNOWN known = {0};
     list(&known, "Users:Id,Email");
     list(&known, "Members:Id,Email");
@@ -105,13 +106,13 @@ TEST(an_entry_for_the_future_must_follow_a_rename_too) {
 }
 
 TEST(each_hidden_column_must_follow_a_rename_unless_it_was_dropped) {
-    sl_sink_config sink = {.style.exclude_columns =
+    sl_sink_config sink = {.format_config.exclude_columns =
                                LIST("Users.Email", "Users.Phone", "Users.Fax", "Members.Email")};
     AUTO_KNOWN known = {0};
     list(&known, "Users:Id,Email,Phone,Fax");
     list(&known, "Members:Id,Email,Phone");
     expect_fatal(judge(&sink, &known, "Members:Id"), &err, "\"Users.Phone\"");
-    sink.style.mask_columns = LIST("Phone=null");
+    sink.format_config.mask_columns = LIST("Phone=null");
     expect_ok(judge(&sink, &known, "Members:Id"), &err);
 }
 

@@ -193,8 +193,8 @@ static sl_columns random_columns(sl_column *items, sl_columns struct_fields) {
 }
 
 typedef struct bench {
-    sl_style style;
-    sl_schema_set *schemas;
+    sl_format_config format_config;
+    sl_schema_cache *schemas;
     sl_encoder *encoder;
     sl_buffer bytes;
     sl_outputs outputs;
@@ -202,17 +202,18 @@ typedef struct bench {
 
 static bench *bench_new(sl_encoding encoding) {
     bench *self = sl_alloc(sizeof *self);
-    self->style =
-        (sl_style){.format = SL_FORMAT_MUTATION, .encoding = encoding, .rows = SL_ROWS_CAPTURED};
-    self->schemas = sl_schema_set_new();
-    self->encoder = sl_encoder_new((sl_encoder_setup){
-        .style = &self->style, .origin = sl_origin_hash_of(""), .schemas = self->schemas});
+    self->format_config = (sl_format_config){
+        .format = SL_FORMAT_MUTATION, .encoding = encoding, .rows = SL_ROWS_CAPTURED};
+    self->schemas = sl_schema_cache_new();
+    self->encoder = sl_encoder_new((sl_encoder_setup){.format_config = &self->format_config,
+                                                      .origin = sl_origin_hash_of(""),
+                                                      .schemas = self->schemas});
     return self;
 }
 
 static void bench_free(bench **self) {
     sl_encoder_free(&(*self)->encoder);
-    sl_schema_set_free(&(*self)->schemas);
+    sl_schema_cache_free(&(*self)->schemas);
     sl_buffer_free(&(*self)->bytes);
     free((*self)->outputs.items);
     free(*self);
@@ -276,12 +277,12 @@ static void compare_random_row(void) {
     sl_column inner[MAX_COLUMNS], outer[MAX_COLUMNS];
     sl_columns columns = random_columns(outer, random_columns(inner, (sl_columns){0}));
     SL_AUTO(bench_free) bench *avro = bench_new(SL_ENCODING_AVRO);
-    const sl_layout *layout;
-    expect_ok(sl_encoder_preview(avro->encoder, &(sl_table_info){"T", columns}, &layout, &err),
+    const sl_table_plan *table_plan;
+    expect_ok(sl_encoder_preview(avro->encoder, &(sl_table_info){"T", columns}, &table_plan, &err),
               &err);
 
     avro_schema_t schema;
-    AVRO(avro_schema_from_json_length(layout->schema->json.data, layout->schema->json.size,
+    AVRO(avro_schema_from_json_length(table_plan->schema->json.data, table_plan->schema->json.size,
                                       &schema));
     avro_value_iface_t *class = avro_generic_class_from_schema(schema);
     avro_value_t mutation;

@@ -34,49 +34,50 @@ TEST(naps_stop_while_one_connection_comes_near_its_window) {
 }
 
 /* After one more sample, during which `partitions` have each received as much. */
-static sl_traffic next_sample(const sl_heat *heat, int64_t ms, uint64_t partitions) {
+static sl_traffic next_sample(const sl_hot_partition *heat, int64_t ms, uint64_t partitions) {
     sl_traffic now = heat->reviewed;
     now.at_ms += ms;
-    now.own_bytes += SL_HEAT_SAMPLE_BYTES;
-    now.all_bytes += partitions * SL_HEAT_SAMPLE_BYTES;
-    assert_true(sl_heat_is_due(heat, now));
+    now.own_bytes += SL_HOT_PARTITION_SAMPLE_BYTES;
+    now.all_bytes += partitions * SL_HOT_PARTITION_SAMPLE_BYTES;
+    assert_true(sl_hot_partition_is_due(heat, now));
     return now;
 }
 
-static bool is_hot_after(sl_heat *heat, int64_t ms, uint64_t partitions, int64_t lag_ms) {
-    return sl_heat_review(heat, next_sample(heat, ms, partitions), lag_ms, false);
+static bool is_hot_after(sl_hot_partition *heat, int64_t ms, uint64_t partitions, int64_t lag_ms) {
+    return sl_hot_partition_review(heat, next_sample(heat, ms, partitions), lag_ms, false);
 }
 
 TEST(a_partition_is_hot_if_it_is_behind_and_busy_and_stands_out) {
-    assert_true(is_hot_after(&(sl_heat){0}, 200, 1, FAR_BEHIND_MS));
-    assert_true(is_hot_after(&(sl_heat){0}, 200, 8, FAR_BEHIND_MS));
-    assert_false(is_hot_after(&(sl_heat){0}, 200, 9, FAR_BEHIND_MS));
-    assert_false(is_hot_after(&(sl_heat){0}, 200, 1, 10));
-    assert_false(is_hot_after(&(sl_heat){0}, 10000, 1, FAR_BEHIND_MS));
+    assert_true(is_hot_after(&(sl_hot_partition){0}, 200, 1, FAR_BEHIND_MS));
+    assert_true(is_hot_after(&(sl_hot_partition){0}, 200, 8, FAR_BEHIND_MS));
+    assert_false(is_hot_after(&(sl_hot_partition){0}, 200, 9, FAR_BEHIND_MS));
+    assert_false(is_hot_after(&(sl_hot_partition){0}, 200, 1, 10));
+    assert_false(is_hot_after(&(sl_hot_partition){0}, 10000, 1, FAR_BEHIND_MS));
 }
 
 TEST(a_hot_partition_that_has_caught_up_cools_only_when_it_slows_down) {
-    sl_heat heat = {0};
+    sl_hot_partition heat = {0};
     assert_true(is_hot_after(&heat, 200, 1, FAR_BEHIND_MS));
-    while (heat.reviewed.at_ms < 2 * SL_HEAT_COOLING_MS)
+    while (heat.reviewed.at_ms < 2 * SL_HOT_PARTITION_COOLING_MS)
         assert_true(is_hot_after(&heat, 500, 1, 0));
 
     sl_traffic quiet = heat.reviewed;
-    quiet.at_ms += SL_HEAT_COOLING_MS - 1;
-    assert_false(sl_heat_is_due(&heat, quiet));
+    quiet.at_ms += SL_HOT_PARTITION_COOLING_MS - 1;
+    assert_false(sl_hot_partition_is_due(&heat, quiet));
     quiet.at_ms++;
-    assert_true(sl_heat_is_due(&heat, quiet));
-    assert_false(sl_heat_review(&heat, quiet, 0, false));
+    assert_true(sl_hot_partition_is_due(&heat, quiet));
+    assert_false(sl_hot_partition_review(&heat, quiet, 0, false));
 }
 
 TEST(a_contested_window_is_kept_only_by_a_partition_that_is_still_behind) {
-    sl_heat behind = {0};
+    sl_hot_partition behind = {0};
     assert_true(is_hot_after(&behind, 200, 1, FAR_BEHIND_MS));
-    sl_heat caught_up = behind;
+    sl_hot_partition caught_up = behind;
     bool is_hot = true;
-    while (behind.reviewed.at_ms < 2 * SL_HEAT_COOLING_MS) {
-        assert_true(sl_heat_review(&behind, next_sample(&behind, 500, 1), FAR_BEHIND_MS, true));
-        is_hot = sl_heat_review(&caught_up, next_sample(&caught_up, 500, 1), 0, true);
+    while (behind.reviewed.at_ms < 2 * SL_HOT_PARTITION_COOLING_MS) {
+        assert_true(
+            sl_hot_partition_review(&behind, next_sample(&behind, 500, 1), FAR_BEHIND_MS, true));
+        is_hot = sl_hot_partition_review(&caught_up, next_sample(&caught_up, 500, 1), 0, true);
     }
     assert_false(is_hot);
 }

@@ -139,17 +139,17 @@ static sl_checkpoint *one_scan(void) {
 }
 
 /* True if the row was new. */
-static bool fold_row(sl_checkpoint *checkpoint, sl_time time, const char *cursor,
-                     uint64_t identity) {
-    SL_AUTO(sl_marks_free) sl_marks marks = {0};
-    sl_mark mark = {.kind = SL_MARK_ROW,
-                    .partition = sl_marks_add_partition(&marks, "q"),
-                    .time = time,
-                    .identity = {identity, identity * 0x9E3779B97F4A7C15}};
-    sl_marks_set_cursor(&marks, &mark, sl_text(cursor));
-    *SL_PUSH(&marks.all) = mark;
+static bool apply_row(sl_checkpoint *checkpoint, sl_time time, const char *cursor,
+                      uint64_t identity) {
+    SL_AUTO(sl_progress_events_free) sl_progress_events events = {0};
+    sl_progress_event event = {.kind = SL_EVENT_ROW,
+                               .partition = sl_progress_events_add_partition(&events, "q"),
+                               .time = time,
+                               .identity = {identity, identity * 0x9E3779B97F4A7C15}};
+    sl_progress_events_set_cursor(&events, &event, sl_text(cursor));
+    *SL_PUSH(&events.all) = event;
     bool is_new;
-    expect_ok(sl_checkpoint_fold(checkpoint, &marks, &is_new, &err), &err);
+    expect_ok(sl_checkpoint_apply(checkpoint, &events, &is_new, &err), &err);
     return is_new;
 }
 
@@ -171,22 +171,22 @@ TEST(many_ties_are_stored_in_parts_once_and_deleted_when_the_cursor_moves) {
     AUTO_CHECKPOINT *checkpoint = one_scan();
     SL_AUTO(sl_entries_free) sl_entries stored = {0};
     for (uint64_t row = 1; row <= TIES; row++)
-        assert_true(fold_row(checkpoint, 2, "=a", row));
+        assert_true(apply_row(checkpoint, 2, "=a", row));
     assert_true(commit(checkpoint, &stored) > TIES * sizeof(sl_identity));
-    assert_false(fold_row(checkpoint, 3, "=a", 0));
+    assert_false(apply_row(checkpoint, 3, "=a", 0));
     assert_in_range(commit(checkpoint, &stored), 1, 200);
 
     AUTO_CHECKPOINT *read;
     expect_ok(sl_checkpoint_decode(&stored, &read, &err), &err);
-    assert_int_equal(read->floor, 3);
+    assert_int_equal(read->low_watermark, 3);
     for (uint64_t row = 1; row <= TIES + 1; row++)
-        assert_int_equal(fold_row(read, 4, "=a", row), row > TIES);
-    assert_true(fold_row(read, 4, "=b", 1));
+        assert_int_equal(apply_row(read, 4, "=a", row), row > TIES);
+    assert_true(apply_row(read, 4, "=b", 1));
     commit(read, &stored);
     assert_null(sl_entries_find(&stored, SL_LITERAL("passed/2/q"))->value.data);
     AUTO_CHECKPOINT *again;
     expect_ok(sl_checkpoint_decode(&stored, &again, &err), &err);
-    assert_false(fold_row(again, 5, "=a", TIES + 2));
+    assert_false(apply_row(again, 5, "=a", TIES + 2));
 }
 
 TEST(a_page_of_ties_costs_the_same_however_many_came_before) {
@@ -194,7 +194,7 @@ TEST(a_page_of_ties_costs_the_same_however_many_came_before) {
     AUTO_CHECKPOINT *checkpoint = one_scan();
     SL_AUTO(sl_entries_free) sl_entries stored = {0};
     for (uint64_t row = 1; row <= (uint64_t)PAGES * PAGE_ROWS; row++) {
-        assert_true(fold_row(checkpoint, 2, "=a", row));
+        assert_true(apply_row(checkpoint, 2, "=a", row));
         if (row % PAGE_ROWS == 0)
             assert_in_range(commit(checkpoint, &stored), PAGE_BYTES, 3 * PAGE_BYTES);
     }
@@ -216,15 +216,15 @@ static void follow_random_ties(void) {
         }
         for (uint64_t rows = one_in(2) ? 512 * random_below(5) : random_below(2000); rows > 0;
              rows--)
-            assert_true(fold_row(checkpoint, time, cursor, end++));
-        fold_row(checkpoint, time, cursor, 0);
+            assert_true(apply_row(checkpoint, time, cursor, end++));
+        apply_row(checkpoint, time, cursor, 0);
         commit(checkpoint, &stored);
 
         AUTO_CHECKPOINT *read;
         expect_ok(sl_checkpoint_decode(&stored, &read, &err), &err);
         assert_int_equal(sl_checkpoint_find(read, "q")->position.count, end - first);
         for (uint64_t row = first; row < end; row += 97)
-            assert_false(fold_row(read, time, cursor, row));
+            assert_false(apply_row(read, time, cursor, row));
         if (one_in(4)) {
             sl_checkpoint_free(&checkpoint);
             checkpoint = read;
@@ -239,14 +239,14 @@ TEST(stored_ties_are_always_those_at_the_cursor) {
 
 TEST(a_scan_resumes_from_the_least_cursor_whatever_the_times) {
     AUTO_CHECKPOINT *first = one_scan(), *second = one_scan(), *third = one_scan();
-    fold_row(first, 9, "=a", 1);
-    fold_row(first, 9, "=a", 2);
-    fold_row(second, 8, "=a", 2);
-    fold_row(third, 2, "=b", 3);
-    AUTO_CHECKPOINT *head = sl_lineage_meet((const sl_checkpoint *[]){third, first, second}, 3);
-    assert_false(fold_row(head, 10, "=a", 2));
-    assert_true(fold_row(head, 10, "=a", 1));
-    assert_true(fold_row(head, 10, "=b", 3));
+    apply_row(first, 9, "=a", 1);
+    apply_row(first, 9, "=a", 2);
+    apply_row(second, 8, "=a", 2);
+    apply_row(third, 2, "=b", 3);
+    AUTO_CHECKPOINT *head = sl_scheduler_meet((const sl_checkpoint *[]){third, first, second}, 3);
+    assert_false(apply_row(head, 10, "=a", 2));
+    assert_true(apply_row(head, 10, "=a", 1));
+    assert_true(apply_row(head, 10, "=b", 3));
 }
 
 static void note_start(void *started, const sl_partition *partition) {
@@ -261,8 +261,8 @@ TEST(a_snapshot_keeps_little_state_and_its_stream_starts_last) {
     SL_AUTO(sl_string_list_free) sl_string_list started = {0};
     int64_t rows_read = 0;
     for (size_t next = 0; next == 0 || *started.items[next - 1] != '\0'; next++) {
-        sl_lineage_advance(head, (sl_lineage_limits){SL_TIME_MAX, SL_FINISHED_CAP}, note_start,
-                           &started);
+        sl_scheduler_advance(head, (sl_scheduler_limits){SL_TIME_MAX, SL_FINISHED_CAP}, note_start,
+                             &started);
         assert_true(next < started.count && head->partitions.count < 10);
         const sl_partition *scan = sl_checkpoint_find(head, started.items[next]);
         sl_snapshot_part part;
@@ -273,19 +273,20 @@ TEST(a_snapshot_keeps_little_state_and_its_stream_starts_last) {
             continue;
         }
         assert_string_equal(part.table, "a/b");
-        SL_AUTO(sl_marks_free) sl_marks marks = {0};
-        sl_mark end = {.kind = SL_MARK_ENDED,
-                       .partition = sl_marks_add_partition(&marks, scan->token),
-                       .time = scan->start + 1,
-                       .children = sl_alloc(sizeof(sl_children))};
-        int64_t reach = SL_MIN(first.rows + sl_snapshot_scout_rows(part), ROWS);
+        SL_AUTO(sl_progress_events_free) sl_progress_events events = {0};
+        sl_progress_event end = {.kind = SL_EVENT_ENDED,
+                                 .partition =
+                                     sl_progress_events_add_partition(&events, scan->token),
+                                 .time = scan->start + 1,
+                                 .children = sl_alloc(sizeof(sl_children))};
+        int64_t reach = SL_MIN(first.rows + sl_snapshot_splitter_rows(part), ROWS);
         if (part.end_row == 0)
             sl_snapshot_add_children(end.children, part, first,
                                      (sl_snapshot_cursor){reach, SL_LITERAL("{}")});
         else
             rows_read += part.end_row - first.rows;
-        *SL_PUSH(&marks.all) = end;
-        expect_ok(sl_checkpoint_fold(head, &marks, NULL, &err), &err);
+        *SL_PUSH(&events.all) = end;
+        expect_ok(sl_checkpoint_apply(head, &events, NULL, &err), &err);
     }
 }
 

@@ -215,7 +215,7 @@ TEST(rows_cut_anywhere_come_out_as_protobuf_c_reads_them_whole) {
     for_each_seed(1000, compare_random_cuts);
 }
 
-static void feed_damage(void) {
+static void output_damage(void) {
     json_auto_t *rows = json_array(), *messages = random_messages(rows);
     AUTO_RESULT result = {0};
     sl_status status = SL_OK;
@@ -231,7 +231,7 @@ static void feed_damage(void) {
 }
 
 TEST(damaged_messages_are_never_read_out_of_bounds) {
-    for_each_seed(1000, feed_damage);
+    for_each_seed(1000, output_damage);
 }
 
 /* Refusals -------------------------------------------------------------------------------------*/

@@ -1,4 +1,4 @@
-/* Which checkpoint each sink goes on from. A checkpoint is told by its floor. */
+/* Which checkpoint each sink goes on from. A checkpoint is told by its low watermark. */
 #include "checkpoint/resume.h"
 #include "support.h"
 
@@ -7,9 +7,9 @@
 static sl_error err;
 
 /* Each letter of `sinks` is a sink that the connector had then. */
-static sl_checkpoint *at(sl_time floor, const char *sinks) {
+static sl_checkpoint *at(sl_time low_watermark, const char *sinks) {
     sl_checkpoint *checkpoint =
-        sl_checkpoint_begin(&(sl_beginning){.start = floor, .has_stream = true});
+        sl_checkpoint_begin(&(sl_beginning){.start = low_watermark, .has_stream = true});
     checkpoint->header.source = sl_strdup("db/s");
     checkpoint->header.sink_type = sl_strdup("t");
     for (; *sinks != '\0'; sinks++)
@@ -24,10 +24,10 @@ static sl_sink_history *add(sl_histories *histories, const char *name, sl_checkp
 }
 
 static void expect_choice(sl_histories *histories, size_t index, sl_resume_origin origin,
-                          sl_time floor) {
+                          sl_time low_watermark) {
     expect_ok(sl_resume_choose(histories, "db/s", &err), &err);
     assert_int_equal(histories->items[index].origin, origin);
-    assert_int_equal(histories->items[index].chosen->floor, floor);
+    assert_int_equal(histories->items[index].chosen->low_watermark, low_watermark);
 }
 
 TEST(with_no_checkpoint_anywhere_it_is_a_first_start) {
@@ -35,9 +35,9 @@ TEST(with_no_checkpoint_anywhere_it_is_a_first_start) {
     add(&histories, "a", NULL);
     add(&histories, "b", NULL);
     expect_ok(sl_resume_choose(&histories, "db/s", &err), &err);
-    assert_int_equal(sl_resume_floor(&histories), SL_TIME_MAX);
+    assert_int_equal(sl_resume_low_watermark(&histories), SL_TIME_MAX);
     sl_resume_begin(&histories, "db/s", &(sl_beginning){.start = 5, .has_stream = true}, 1);
-    assert_int_equal(sl_resume_floor(&histories), 5);
+    assert_int_equal(sl_resume_low_watermark(&histories), 5);
     assert_true(sl_string_list_has(&histories.items[0].chosen->header.sinks, "b"));
 }
 
@@ -59,7 +59,7 @@ TEST(a_new_sink_copies_the_slowest_of_those_that_ran_last) {
     add(&histories, "n", NULL);
     expect_choice(&histories, 3, SL_RESUME_COPIED, 20);
     assert_string_equal(histories.items[3].donor, "b");
-    assert_int_equal(sl_resume_floor(&histories), 20);
+    assert_int_equal(sl_resume_low_watermark(&histories), 20);
     const sl_string_list *listed = &histories.items[0].chosen->header.sinks;
     assert_true(sl_string_list_has(listed, "n") && !sl_string_list_has(listed, "o"));
 }

@@ -38,7 +38,8 @@ static void reply_found(sl_reply *reply, unsigned status, const char *name, json
 }
 
 void sl_get_connectors(const sl_request *request, sl_reply *reply) {
-    SL_AUTO(sl_listings_free) sl_listings connectors = sl_roster_list(request->admin->roster, NULL);
+    SL_AUTO(sl_listings_free)
+    sl_listings connectors = sl_registry_list(request->admin->registry, NULL);
     json_auto_t *names = json_array();
     SL_FOR_EACH (connector, &connectors)
         json_array_append_new(names, sl_json_text(connector->name));
@@ -113,7 +114,7 @@ static void define(const sl_admin *admin, json_t *flat, bool must_be_new, sl_tar
                            sl_proposal_accept(admin, flat, old, reply)))
         return;
     sl_error err;
-    sl_change_result result = sl_roster_define(admin->roster, flat, must_be_new, target, &err);
+    sl_change_result result = sl_registry_define(admin->registry, flat, must_be_new, target, &err);
     if (!sl_reply_unless_done(reply, result, name, NULL, &err))
         return;
     if (result == SL_CHANGE_CREATED)
@@ -196,7 +197,8 @@ void sl_patch_config(const sl_request *request, sl_reply *reply) {
 void sl_delete_connector(const sl_request *request, sl_reply *reply) {
     SL_LOCKED(&request->admin->changes);
     sl_error err;
-    if (sl_reply_unless_done(reply, sl_roster_delete(request->admin->roster, request->name, &err),
+    if (sl_reply_unless_done(reply,
+                             sl_registry_delete(request->admin->registry, request->name, &err),
                              request->name, NULL, &err))
         reply->status = 204;
 }

@@ -76,7 +76,7 @@ static void set_target(const sl_request *request, sl_target target, unsigned sta
                        sl_reply *reply) {
     sl_error err;
     sl_change_result result =
-        sl_roster_set_target(request->admin->roster, request->name, target, &err);
+        sl_registry_set_target(request->admin->registry, request->name, target, &err);
     if (sl_reply_unless_done(reply, result, request->name, "Unknown connector", &err))
         reply->status = status;
 }
@@ -103,7 +103,8 @@ static bool is_failed(const json_t *state) {
 
 static bool restart(const sl_request *request, int task, sl_reply *reply) {
     sl_error err;
-    sl_change_result result = sl_roster_restart(request->admin->roster, request->name, task, &err);
+    sl_change_result result =
+        sl_registry_restart(request->admin->registry, request->name, task, &err);
     return sl_reply_unless_done(reply, result, request->name, "Unknown connector:", &err);
 }
 

@@ -12,7 +12,7 @@
 enum { STOP_WAIT_MS = 30000, RECHECK_MS = 20 };
 
 static bool is_on_its_way_to_a_stop(const sl_admin *admin, const char *name) {
-    SL_AUTO(sl_listings_free) sl_listings found = sl_roster_list(admin->roster, name);
+    SL_AUTO(sl_listings_free) sl_listings found = sl_registry_list(admin->registry, name);
     json_auto_t *standing = sl_overview(admin, name);
     const char *state = sl_flat_get(json_array_get(standing, 0), "state");
     return found.count > 0 && found.items->target == SL_TARGET_STOPPED && state != NULL &&
@@ -26,8 +26,8 @@ bool sl_with_position(const sl_request *request, bool moves, sl_position_task *t
          is_on_its_way_to_a_stop(request->admin, request->name);)
         poll(NULL, 0, RECHECK_MS);
     sl_error err;
-    sl_change_result result =
-        sl_roster_with_position(request->admin->roster, request->name, moves, task, context, &err);
+    sl_change_result result = sl_registry_with_position(request->admin->registry, request->name,
+                                                        moves, task, context, &err);
     return sl_reply_unless_done(reply, result, request->name, NULL, &err);
 }
 

@@ -100,8 +100,8 @@ static void add_by(scrape *self, metric which, const char *labels, const char *n
 }
 
 static void add_lag(scrape *self, metric which, const char *labels, const sl_task_view *connector,
-                    sl_time floor) {
-    int64_t lag_ms = sl_connector_lag_ms(&connector->status, floor);
+                    sl_time low_watermark) {
+    int64_t lag_ms = sl_task_lag_ms(&connector->status, low_watermark);
     if (lag_ms >= 0)
         add(self, which, labels, (double)lag_ms / 1000);
 }
@@ -123,7 +123,7 @@ static void add_latencies(scrape *self, const char *labels, const sl_sink_meter 
 static void add_sink(scrape *self, const char *connector_labels, const sl_task_view *connector,
                      size_t index) {
     const sl_sink_meter *meter =
-        sl_meters_sink(connector->meters, connector->config->sinks.items[index].name);
+        sl_metrics_sink(connector->metrics, connector->config->sinks.items[index].name);
     SL_AUTO_FREE char *labels = with_label(connector_labels, "sink", meter->name);
     SL_FOR_EACH (table, &meter->tables.all) {
         add_by(self, RECORDS, labels, "table", (*table)->name, (double)(*table)->records);
@@ -132,14 +132,15 @@ static void add_sink(scrape *self, const char *connector_labels, const sl_task_v
     SL_FOR_EACH (event, &meter->events.all)
         add_by(self, EVENTS, labels, "event", (*event)->name, (double)(*event)->records);
     add(self, DEAD_LETTERS, labels, (double)meter->dead_letters);
-    add_lag(self, SINK_LAG, labels, connector, sl_sink_floor(connector, index));
+    add_lag(self, SINK_LAG, labels, connector, sl_sink_low_watermark(connector, index));
     add_latencies(self, labels, meter);
 }
 
 static void add_connector(void *context, const sl_task_view *connector) {
     scrape *self = context;
     const sl_pipeline_status *run = &connector->status.run;
-    const sl_census *census = connector->has_run ? &run->partitions : &(sl_census){0};
+    const sl_partition_counts *census =
+        connector->has_run ? &run->partitions : &(sl_partition_counts){0};
     SL_AUTO_FREE char *named = with_label("", "connector", connector->name);
     SL_AUTO_FREE char *labels =
         self->is_clustered ? sl_format("%s,task=\"%u\"", named, connector->task) : sl_strdup(named);
@@ -148,7 +149,7 @@ static void add_connector(void *context, const sl_task_view *connector) {
         add_by(self, ACTIVITY, labels, "activity", sl_activity_names[activity],
                activity == current);
     add(self, MEMORY, labels, connector->has_run ? (double)run->memory_bytes : 0);
-    add_lag(self, LAG, labels, connector, run->committed_floor);
+    add_lag(self, LAG, labels, connector, run->committed_low_watermark);
     double retention;
     if (sl_retention_left(connector, &retention))
         add(self, RETENTION, labels, retention);
@@ -156,10 +157,10 @@ static void add_connector(void *context, const sl_task_view *connector) {
     add_by(self, PARTITIONS, labels, "state", "waiting", (double)census->waiting);
     add_by(self, PARTITIONS, labels, "state", "finished", (double)census->finished);
 
-    SL_LOCKED(&connector->meters->monitor);
-    add(self, CHANGES, labels, (double)connector->meters->changes_read);
-    add_by(self, RETRIES, labels, "cause", "run", (double)connector->meters->run_retries);
-    add_by(self, RETRIES, labels, "cause", "query", (double)connector->meters->query_retries);
+    SL_LOCKED(&connector->metrics->monitor);
+    add(self, CHANGES, labels, (double)connector->metrics->changes_read);
+    add_by(self, RETRIES, labels, "cause", "run", (double)connector->metrics->run_retries);
+    add_by(self, RETRIES, labels, "cause", "query", (double)connector->metrics->query_retries);
     for (size_t i = 0; connector->config != NULL && i < connector->config->sinks.count; i++)
         add_sink(self, labels, connector, i);
 }

@@ -43,7 +43,7 @@ void sl_post_preview(const sl_request *request, sl_reply *reply) {
         return;
     sl_error err;
     if (is_from_file && !json_equal(old, flat))
-        sl_reply_unless_done(reply, sl_roster_refuse_file_connector(request->name, &err),
+        sl_reply_unless_done(reply, sl_registry_refuse_file_connector(request->name, &err),
                              request->name, NULL, &err);
     else if (is_from_file || sl_proposal_accept(admin, flat, old, reply))
         sl_reply_json(reply, 200,

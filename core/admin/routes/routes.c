@@ -118,7 +118,7 @@ static void catch_up(sl_admin *admin) {
     SL_AUTO_FREE char *trouble = admin->cluster != NULL ? sl_cluster_trouble(admin->cluster) : NULL;
     sl_error err;
     if (admin->cluster != NULL && trouble == NULL &&
-        sl_roster_catch_up(admin->roster, CATCH_UP_MS, &err) != SL_OK)
+        sl_registry_catch_up(admin->registry, CATCH_UP_MS, &err) != SL_OK)
         sl_log(NULL, SL_LOG_DEBUG, "answering from what is known: %s", err.message);
 }
 

@@ -11,7 +11,7 @@ static json_t *details(const sl_request *request, const char *name) {
         json_t *connector = json_array_get(connectors, i);
         json_object_set_new(
             connector, "history",
-            sl_history_of(&request->admin->history, sl_flat_get(connector, "name")));
+            sl_lag_history_of(&request->admin->history, sl_flat_get(connector, "name")));
     }
     return connectors;
 }

@@ -7,16 +7,17 @@ static const unsigned char html[] = {
 static const unsigned char script[] = {
 #include "app.js.inc"
 };
-static const unsigned char style[] = {
+static const unsigned char format_config[] = {
 #include "app.css.inc"
 };
 
 static const struct {
     const char *name, *content_type;
     sl_bytes content;
-} files[] = {{"", "text/html; charset=utf-8", {(const char *)html, sizeof html}},
-             {"app.js", "text/javascript; charset=utf-8", {(const char *)script, sizeof script}},
-             {"app.css", "text/css; charset=utf-8", {(const char *)style, sizeof style}}};
+} files[] = {
+    {"", "text/html; charset=utf-8", {(const char *)html, sizeof html}},
+    {"app.js", "text/javascript; charset=utf-8", {(const char *)script, sizeof script}},
+    {"app.css", "text/css; charset=utf-8", {(const char *)format_config, sizeof format_config}}};
 
 void sl_get_page(const sl_request *request, sl_reply *reply) {
     for (size_t i = 0; i < SL_COUNT(files); i++) {

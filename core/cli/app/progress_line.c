@@ -8,21 +8,21 @@
 enum { CAUGHT_UP_MS = 15000, SAMPLE_MS = 200 };
 
 static int64_t lag_ms(const sl_pipeline_status *run) {
-    return (SL_MIN(run->now, run->end) - run->read_floor) / SL_MILLISECOND;
+    return (SL_MIN(run->now, run->end) - run->read_low_watermark) / SL_MILLISECOND;
 }
 
-static bool has_progress_to_show(const sl_connector_status *status) {
-    return status->phase == SL_CONNECTOR_RUNNING &&
+static bool has_progress_to_show(const sl_task_status *status) {
+    return status->phase == SL_TASK_RUNNING &&
            (status->run.end != SL_TIME_MAX || lag_ms(&status->run) > CAUGHT_UP_MS);
 }
 
 /* By commit time, since nothing tells how many changes lie ahead. */
 static int percent_done(const sl_pipeline_status *run) {
     sl_time goal = run->end != SL_TIME_MAX ? run->end : run->now;
-    if (run->read_floor >= goal)
+    if (run->read_low_watermark >= goal)
         return 100;
-    return (int)(100 * (double)(run->read_floor - run->first_floor) /
-                 (double)(goal - run->first_floor));
+    return (int)(100 * (double)(run->read_low_watermark - run->first_low_watermark) /
+                 (double)(goal - run->first_low_watermark));
 }
 
 static void sample_rate(sl_progress_line *line, uint64_t changes) {
@@ -48,12 +48,12 @@ static void add_connector(void *context, const sl_task_view *connector) {
     summary *self = context;
     const sl_pipeline_status *run = &connector->status.run;
     self->changes += run->changes_read;
-    if (connector->status.phase == SL_CONNECTOR_RUNNING && run->is_scanning)
+    if (connector->status.phase == SL_TASK_RUNNING && run->is_scanning)
         sl_buffer_printf(&self->text, "%s reading rows | ", connector->name);
     else if (has_progress_to_show(&connector->status))
         sl_buffer_printf(&self->text, "%s %d%%, at %s, %s behind | ", connector->name,
                          percent_done(run),
-                         sl_timestamp_format(sl_time_to_timestamp(run->read_floor), 0).text,
+                         sl_timestamp_format(sl_time_to_timestamp(run->read_low_watermark), 0).text,
                          sl_duration_format(SL_MAX(lag_ms(run), 0)).text);
 }
 

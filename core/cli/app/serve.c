@@ -12,7 +12,7 @@
 #include "cli/parser/command.h"
 #include "rpc/grpc/loop.h"
 
-enum { REDRAW_MS = 250, TEND_MS = 1000 };
+enum { REDRAW_MS = 250, POLL_MS = 1000 };
 
 /* Running --------------------------------------------------------------------------------------*/
 
@@ -22,11 +22,11 @@ typedef struct tally {
 
 static void count_task(void *context, const sl_task_view *task) {
     tally *counts = context;
-    sl_connector_phase phase = task->status.phase;
+    sl_task_phase phase = task->status.phase;
     counts->all++;
     counts->over += !task->has_run && task->target == SL_TARGET_RUNNING &&
-                    (phase == SL_CONNECTOR_COMPLETE || phase == SL_CONNECTOR_FAILED);
-    counts->failed += phase == SL_CONNECTOR_FAILED;
+                    (phase == SL_TASK_COMPLETE || phase == SL_TASK_FAILED);
+    counts->failed += phase == SL_TASK_FAILED;
     counts->bounded +=
         task->config != NULL && task->config->source_type->is_bounded(task->config->source_config);
 }
@@ -45,7 +45,7 @@ static bool is_done(const sl_admin *admin) {
         return false;
     const char *listen = admin->config->worker.listen;
     bool is_service = listen != NULL && *listen != '\0', has_any = false;
-    SL_AUTO(sl_listings_free) sl_listings connectors = sl_roster_list(admin->roster, NULL);
+    SL_AUTO(sl_listings_free) sl_listings connectors = sl_registry_list(admin->registry, NULL);
     SL_FOR_EACH (connector, &connectors) {
         has_any |= connector->is_from_file;
         if (connector->is_from_file && is_service &&
@@ -72,7 +72,7 @@ static void reload(const sl_admin *admin, const sl_service *service) {
     if (sl_settings_digest(&spec.worker) != sl_settings_digest(&service->spec->worker))
         sl_log(NULL, SL_LOG_WARN,
                "the worker's own settings have changed, and take effect at its next start");
-    if (sl_roster_load_file(admin->roster, &spec, &err) == SL_OK)
+    if (sl_registry_load_file(admin->registry, &spec, &err) == SL_OK)
         sl_log(NULL, SL_LOG_INFO, "reloaded %s", service->path);
     else
         sl_log(NULL, SL_LOG_ERROR, "not all of %s was reloaded, so send SIGHUP again: %s",
@@ -91,17 +91,17 @@ static sl_status run_until_stop(sl_admin *admin, const sl_service *service, sl_e
     sl_progress_line line = {0};
     sl_status status = SL_OK;
     while (status == SL_OK && !is_done(admin)) {
-        sl_admin_tend(admin);
+        sl_admin_poll(admin);
         if (show_progress)
             sl_progress_line_update(&line, admin->worker);
-        int number = sl_process_wait(show_progress ? REDRAW_MS : TEND_MS);
+        int number = sl_process_wait(show_progress ? REDRAW_MS : POLL_MS);
         if (sl_signal_asks_to_stop(number) || (number == SIGHUP && service->path == NULL))
             break;
         if (number == SIGHUP)
             reload(admin, service);
-        status = admin->cluster != NULL ? sl_cluster_tend(admin->cluster, err) : SL_OK;
+        status = admin->cluster != NULL ? sl_cluster_poll(admin->cluster, err) : SL_OK;
         watch_store(admin);
-        sl_worker_tend(admin->worker);
+        sl_worker_poll(admin->worker);
     }
     if (show_progress)
         sl_log_status_line("");
@@ -141,8 +141,8 @@ static void stop(sl_admin *admin, bool has_reported) {
         const char *reason = sl_shutdown_wait(&shutdown);
         if (reason != NULL)
             abandon(worker, reason);
-        sl_worker_tend(worker);
-        sl_admin_tend(admin);
+        sl_worker_poll(worker);
+        sl_admin_poll(admin);
     }
     /* librdkafka hangs on destroying a client whose topic has been deleted. */
     if (has_lost_topic) {
@@ -182,7 +182,7 @@ static sl_status await_cluster(sl_storage *storage, const sl_service *service, s
     opening self = {.storage = storage, .service = service};
     pthread_t thread = sl_thread_start("sl-opening", open_cluster, &self);
     while (!atomic_load(&self.is_over))
-        if (sl_signal_asks_to_stop(sl_process_wait(TEND_MS)))
+        if (sl_signal_asks_to_stop(sl_process_wait(POLL_MS)))
             atomic_store(&self.is_interrupted, true);
     pthread_join(thread, NULL);
     *err = self.err;
@@ -191,9 +191,9 @@ static sl_status await_cluster(sl_storage *storage, const sl_service *service, s
 
 static sl_status take_up_work(sl_admin *admin, const sl_service *service, sl_server *server,
                               sl_error *err) {
-    SL_TRY(sl_roster_load_file(admin->roster, service->spec, err));
+    SL_TRY(sl_registry_load_file(admin->registry, service->spec, err));
     if (admin->cluster != NULL)
-        SL_TRY(sl_cluster_join(admin->cluster, admin->roster, admin->worker, err));
+        SL_TRY(sl_cluster_join(admin->cluster, admin->registry, admin->worker, err));
     atomic_store(&admin->is_ready, true);
     return admin->cluster == NULL ? sl_server_start(server, err) : SL_OK;
 }
@@ -201,9 +201,9 @@ static sl_status take_up_work(sl_admin *admin, const sl_service *service, sl_ser
 static int run_worker(sl_admin *admin, const sl_service *service, sl_server **server) {
     admin->worker = sl_worker_start(
         (sl_worker_setup){admin->config, admin->store, sl_rpc_loop_new, sl_process_wake});
-    admin->roster = sl_roster_new(
-        (sl_roster_setup){admin->config, admin->store, admin->worker, admin->policy,
-                          admin->cluster != NULL ? sl_cluster_is_assigned : NULL, admin->cluster});
+    admin->registry = sl_registry_new((sl_registry_setup){
+        admin->config, admin->store, admin->worker, admin->policy,
+        admin->cluster != NULL ? sl_cluster_is_assigned : NULL, admin->cluster});
     sl_error err;
     int exit_status = SL_EXIT_DONE;
     if (take_up_work(admin, service, *server, &err) != SL_OK ||
@@ -218,7 +218,7 @@ static int run_worker(sl_admin *admin, const sl_service *service, sl_server **se
     else if (sl_store_check_intact(admin->store, &err) != SL_OK)
         exit_status = report(&err);
     sl_server_close(server);
-    sl_roster_free(&admin->roster);
+    sl_registry_free(&admin->registry);
     sl_worker_join(admin->worker);
     return exit_status;
 }

@@ -77,8 +77,8 @@ static sl_status list(errand *task, sl_error *err) {
                     task->sink->name);
         return SL_OK;
     }
-    SL_AUTO(sl_letterbox_free)
-    sl_letterbox box = sl_sink_letterbox(task->connector, task->sink, NULL);
+    SL_AUTO(sl_dead_letter_store_free)
+    sl_dead_letter_store box = sl_sink_letter_store(task->connector, task->sink, NULL);
     SL_AUTO(sl_dead_letters_free) sl_dead_letters letters = {0};
     SL_TRY(sl_dead_letters_list(&box, &letters, err));
     SL_FOR_EACH (letter, &letters)

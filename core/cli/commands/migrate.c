@@ -165,14 +165,14 @@ static sl_status ask_stream(const migration *self, sl_startup *startup,
 
 static sl_status find_handover(const migration *self, const sl_debezium_offsets *offsets,
                                sl_handover *handover, sl_error *err) {
-    sl_signals signals;
-    sl_signals_init(&signals);
+    sl_task_events task_events;
+    sl_task_events_init(&task_events);
     sl_services_start();
-    sl_startup startup = {.config = &self->connector, .signals = &signals};
+    sl_startup startup = {.config = &self->connector, .task_events = &task_events};
     sl_status status = ask_stream(self, &startup, offsets, handover, err);
     sl_startup_free(&startup);
     sl_services_stop();
-    sl_signals_destroy(&signals);
+    sl_task_events_destroy(&task_events);
     return status;
 }
 

@@ -189,14 +189,14 @@ static int send_the_rest(const replay *self) {
         sl_replay_print_finished(plan, self->state.finished_at);
         return sl_finish_output(SL_EXIT_DONE);
     }
-    sl_replay_outcome outcome = {.had_begun = self->had_begun, .meters = sl_meters_new()};
-    outcome.is_complete = sl_replay_run(plan, self->state.store, outcome.meters);
+    sl_replay_outcome outcome = {.had_begun = self->had_begun, .metrics = sl_metrics_new()};
+    outcome.is_complete = sl_replay_run(plan, self->state.store, outcome.metrics);
     sl_error err;
     /* The checkpoints say so too, so all that is lost is a quicker answer next time. */
     if (outcome.is_complete && sl_replay_state_finish(&self->state, plan, &err) != SL_OK)
         sl_log(NULL, SL_LOG_WARN, "note that the replay is complete: %s", err.message);
     sl_replay_print_summary(plan, outcome);
-    sl_meters_free(outcome.meters);
+    sl_metrics_free(outcome.metrics);
     return sl_finish_output(outcome.is_complete ? SL_EXIT_DONE : SL_EXIT_FAILED);
 }
 

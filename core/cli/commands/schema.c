@@ -70,16 +70,16 @@ static void printer_free(printer *self) {
     sl_string_list_free(&self->other_tables);
 }
 
-static void print_schema(printer *self, const sl_sink_config *sink, const sl_layout *layout,
+static void print_schema(printer *self, const sl_sink_config *sink, const sl_table_plan *table_plan,
                          const char *part, const sl_schema *schema) {
     SL_AUTO(sl_buffer_free) sl_buffer line = {0};
     sl_writer writer = {&line, .is_json = true};
     SL_AUTO_FREE char *fingerprint = sl_format("%016" PRIx64, schema->fingerprint);
     if (self->flags->labels) {
         sl_write_record_start(&writer);
-        sl_write_string(SL_FIELD(&writer, "connector"), sl_text(layout->setup->log.connector));
+        sl_write_string(SL_FIELD(&writer, "connector"), sl_text(table_plan->setup->log.connector));
         sl_write_string(SL_FIELD(&writer, "sink"), sl_text(sink->name));
-        sl_write_string(SL_FIELD(&writer, "table"), sl_text(layout->table));
+        sl_write_string(SL_FIELD(&writer, "table"), sl_text(table_plan->table));
         sl_write_string(SL_FIELD(&writer, "part"), sl_text(part));
         sl_write_string(SL_FIELD(&writer, "fingerprint"), sl_text(fingerprint));
         SL_FIELD(&writer, "schema");
@@ -93,16 +93,17 @@ static void print_schema(printer *self, const sl_sink_config *sink, const sl_lay
     }
 }
 
-static void view_layout(void *context, const sl_sink_config *sink, const sl_layout *layout) {
+static void view_table_plan(void *context, const sl_sink_config *sink,
+                            const sl_table_plan *table_plan) {
     printer *self = context;
-    if (!sl_table_matches(self->table, layout->table)) {
-        if (!sl_string_list_has(&self->other_tables, layout->table))
-            sl_string_list_add(&self->other_tables, sl_text(layout->table));
+    if (!sl_table_matches(self->table, table_plan->table)) {
+        if (!sl_string_list_has(&self->other_tables, table_plan->table))
+            sl_string_list_add(&self->other_tables, sl_text(table_plan->table));
         return;
     }
-    if (layout->key_schema != NULL)
-        print_schema(self, sink, layout, "key", layout->key_schema);
-    print_schema(self, sink, layout, "value", layout->schema);
+    if (table_plan->key_schema != NULL)
+        print_schema(self, sink, table_plan, "key", table_plan->key_schema);
+    print_schema(self, sink, table_plan, "value", table_plan->schema);
 }
 
 static bool is_chosen(const char *choice, const char *name) {
@@ -113,18 +114,18 @@ static sl_status print_from_source(printer *self, const sl_startup *startup, sl_
     const sl_connector_config *config = startup->config;
     SL_AUTO(sl_table_list_free) sl_table_list tables = {0};
     SL_TRY(config->source_type->list_tables(startup->source, &tables, err));
-    sl_packer_setup setup = {.config = config,
-                             .source = config->source_type->facts(startup->source)};
+    sl_batch_builder_setup setup = {.config = config,
+                                    .source = config->source_type->facts(startup->source)};
     SL_FOR_EACH (sink, &config->sinks)
         if (is_chosen(self->flags->sink, sink->name))
-            SL_TRY(sl_review_tables(setup, sink, &tables, view_layout, self, err));
+            SL_TRY(sl_review_tables(setup, sink, &tables, view_table_plan, self, err));
     return SL_OK;
 }
 
 static sl_status print_connector(printer *self, const sl_connector_config *config, sl_error *err) {
-    SL_AUTO(sl_signals_destroy) sl_signals signals;
-    sl_signals_init(&signals);
-    SL_AUTO(sl_startup_free) sl_startup startup = {.config = config, .signals = &signals};
+    SL_AUTO(sl_task_events_destroy) sl_task_events task_events;
+    sl_task_events_init(&task_events);
+    SL_AUTO(sl_startup_free) sl_startup startup = {.config = config, .task_events = &task_events};
     if (sl_startup_open_source(&startup, err) != SL_OK ||
         print_from_source(self, &startup, err) != SL_OK)
         return sl_wrap(err, "connector \"%s\"", config->name);

@@ -171,7 +171,7 @@ static sl_status import_connector(place *self, const json_t *export, sl_error *e
     sl_definition_set_target(changes, SL_TARGET_RUNNING);
     SL_TRY(sl_store_define(self->storage.store, name, changes, err));
     sl_log(&(sl_log_scope){.connector = name}, SL_LOG_INFO, "imported; it goes on from %s",
-           position != NULL ? sl_time_format(position->floor).text : "its start");
+           position != NULL ? sl_time_format(position->low_watermark).text : "its start");
     return SL_OK;
 }
 

@@ -22,7 +22,7 @@ static sl_status check_is_past(const sl_startup *startup, const sl_replay_reques
  */
 static sl_status check_is_retained(const sl_startup *startup, sl_time from, sl_error *err) {
     const sl_source_type *type = startup->config->source_type;
-    sl_status status = type->check_position(startup->source, (sl_standing){from, from}, err);
+    sl_status status = type->check_position(startup->source, (sl_resume_point){from, from}, err);
     sl_time earliest;
     sl_error ignored;
     if (status != SL_FATAL || type->earliest(startup->source, &earliest, &ignored) != SL_OK ||
@@ -92,10 +92,10 @@ static sl_status check_sinks(sl_startup *startup, sl_time from, bool *has_begun,
 sl_status sl_replay_rehearse(const sl_replay_plan *plan, sl_store *store, bool *has_begun,
                              sl_error *err) {
     const sl_replay_request *request = &plan->request;
-    SL_AUTO(sl_signals_destroy) sl_signals signals;
-    sl_signals_init(&signals);
+    SL_AUTO(sl_task_events_destroy) sl_task_events task_events;
+    sl_task_events_init(&task_events);
     SL_AUTO(sl_startup_free)
-    sl_startup startup = {.config = &plan->connector, .store = store, .signals = &signals};
+    sl_startup startup = {.config = &plan->connector, .store = store, .task_events = &task_events};
     *has_begun = false;
     SL_TRY(sl_startup_load(&startup, 1, err));
     SL_TRY(sl_startup_open_source(&startup, err));

@@ -14,44 +14,45 @@ enum { LOG_STEP_PERCENT = 10, LOG_INTERVAL_MS = 10000, LEAST_SAMPLE_MS = 2000 };
 /* Progress -------------------------------------------------------------------------------------*/
 
 /* By commit time, since nothing tells how many changes lie ahead. */
-static int percent_at(const sl_replay_request *request, sl_time floor) {
-    if (floor >= request->to)
+static int percent_at(const sl_replay_request *request, sl_time low_watermark) {
+    if (low_watermark >= request->to)
         return 100;
-    return (int)(100 * (double)(floor - request->from) / (double)(request->to - request->from));
+    return (int)(100 * (double)(low_watermark - request->from) /
+                 (double)(request->to - request->from));
 }
 
-static void add_time_left(sl_buffer *line, const sl_replay_progress *progress, sl_time floor,
-                          int64_t now_ms) {
+static void add_time_left(sl_buffer *line, const sl_replay_progress *progress,
+                          sl_time low_watermark, int64_t now_ms) {
     int64_t spent_ms = now_ms - progress->first_ms;
-    if (spent_ms < LEAST_SAMPLE_MS || floor <= progress->first_floor)
+    if (spent_ms < LEAST_SAMPLE_MS || low_watermark <= progress->first_low_watermark)
         return;
-    double left_ms = (double)spent_ms * (double)(progress->plan->request.to - floor) /
-                     (double)(floor - progress->first_floor);
+    double left_ms = (double)spent_ms * (double)(progress->plan->request.to - low_watermark) /
+                     (double)(low_watermark - progress->first_low_watermark);
     if (left_ms < LONGEST_ESTIMATE_MS)
         sl_buffer_printf(line, ", about %s left", sl_duration_format((int64_t)left_ms).text);
 }
 
-static uint64_t changes_read(sl_meters *meters) {
-    SL_LOCKED(&meters->monitor);
-    return meters->changes_read;
+static uint64_t changes_read(sl_metrics *metrics) {
+    SL_LOCKED(&metrics->monitor);
+    return metrics->changes_read;
 }
 
-void sl_replay_show_progress(sl_replay_progress *progress, const sl_connector_status *status,
-                             sl_meters *meters) {
-    if (status->phase != SL_CONNECTOR_RUNNING)
+void sl_replay_show_progress(sl_replay_progress *progress, const sl_task_status *status,
+                             sl_metrics *metrics) {
+    if (status->phase != SL_TASK_RUNNING)
         return;
     const sl_replay_plan *plan = progress->plan;
-    sl_time floor = SL_MIN(status->run.read_floor, plan->request.to);
-    int percent = percent_at(&plan->request, floor);
+    sl_time low_watermark = SL_MIN(status->run.read_low_watermark, plan->request.to);
+    int percent = percent_at(&plan->request, low_watermark);
     int64_t now_ms = sl_clock_ms();
     if (progress->first_ms == 0)
-        *progress = (sl_replay_progress){plan, now_ms, now_ms, floor, percent};
+        *progress = (sl_replay_progress){plan, now_ms, now_ms, low_watermark, percent};
 
     SL_AUTO(sl_buffer_free) sl_buffer line = {0};
     sl_buffer_printf(&line, "replay %d%%, at %s, %" PRIu64 " changes read", percent,
-                     sl_timestamp_format(sl_time_to_timestamp(floor), 0).text,
-                     changes_read(meters));
-    add_time_left(&line, progress, floor, now_ms);
+                     sl_timestamp_format(sl_time_to_timestamp(low_watermark), 0).text,
+                     changes_read(metrics));
+    add_time_left(&line, progress, low_watermark, now_ms);
     if (sl_log_has_status_line()) {
         sl_log_status_line(sl_buffer_text(&line));
     } else if (percent / LOG_STEP_PERCENT > progress->logged_percent / LOG_STEP_PERCENT ||
@@ -94,10 +95,10 @@ static int compare_counts(const void *a, const void *b) {
     return strcmp((*(sl_count *const *)a)->name, (*(sl_count *const *)b)->name);
 }
 
-/* Requires the meters' monitor. */
-static void print_sink(const sl_replay_plan *plan, size_t index, sl_meters *meters) {
+/* Requires the metrics' monitor. */
+static void print_sink(const sl_replay_plan *plan, size_t index, sl_metrics *metrics) {
     const sl_sink_config *sink = &plan->connector.sinks.items[index];
-    sl_sink_meter *meter = sl_meters_sink(meters, sink->name);
+    sl_sink_meter *meter = sl_metrics_sink(metrics, sink->name);
     uint64_t records = 0;
     SL_FOR_EACH (table, &meter->tables.all)
         records += (*table)->records;
@@ -112,28 +113,28 @@ static void print_sink(const sl_replay_plan *plan, size_t index, sl_meters *mete
     SL_FOR_EACH (table, &meter->tables.all)
         print_line(sl_format("%12" PRIu64 "  %s", (*table)->records, (*table)->name));
     if (meter->dead_letters > 0) {
-        SL_AUTO(sl_letterbox_free)
-        sl_letterbox box = sl_sink_letterbox(&plan->connector, sink, NULL);
+        SL_AUTO(sl_dead_letter_store_free)
+        sl_dead_letter_store box = sl_sink_letter_store(&plan->connector, sink, NULL);
         print_line(sl_format("It refused %" PRIu64 ", which are dead letters in %s",
                              meter->dead_letters, box.place));
     }
 }
 
-/* Requires the meters' monitor. */
-static void print_topics(const sl_meters *meters) {
+/* Requires the metrics' monitor. */
+static void print_topics(const sl_metrics *metrics) {
     sl_buffer line = {0};
-    SL_FOR_EACH (topic, &meters->topics)
+    SL_FOR_EACH (topic, &metrics->topics)
         sl_buffer_printf(&line, "%s%s", line.size == 0 ? "Topics: " : ", ", *topic);
     if (line.size > 0)
         print_line(sl_buffer_text(&line));
 }
 
 void sl_replay_print_summary(const sl_replay_plan *plan, sl_replay_outcome outcome) {
-    SL_LOCKED(&outcome.meters->monitor);
+    SL_LOCKED(&outcome.metrics->monitor);
     print_heading(plan, outcome.is_complete ? "is complete" : "is unfinished");
     for (size_t i = 0; i < plan->connector.sinks.count; i++)
-        print_sink(plan, i, outcome.meters);
-    print_topics(outcome.meters);
+        print_sink(plan, i, outcome.metrics);
+    print_topics(outcome.metrics);
     if (outcome.had_begun)
         puts("It had run before, and these figures leave out what it sent then.");
     if (!outcome.is_complete)

@@ -9,18 +9,18 @@
 typedef struct sl_replay_progress {
     const sl_replay_plan *plan;
     int64_t first_ms, logged_ms; /* When it was first seen to run, and last logged. */
-    sl_time first_floor;
+    sl_time first_low_watermark;
     int logged_percent;
 } sl_replay_progress;
 
 /* Redraws the line on a terminal. Elsewhere it logs at each tenth of the way, and every 10 s. */
-void sl_replay_show_progress(sl_replay_progress *progress, const sl_connector_status *status,
-                             sl_meters *meters);
+void sl_replay_show_progress(sl_replay_progress *progress, const sl_task_status *status,
+                             sl_metrics *metrics);
 
 typedef struct sl_replay_outcome {
     bool is_complete;
-    bool had_begun; /* Before this process, whose meters are all that is known. */
-    sl_meters *meters;
+    bool had_begun; /* Before this process, whose metrics are all that is known. */
+    sl_metrics *metrics;
 } sl_replay_outcome;
 
 void sl_replay_print_summary(const sl_replay_plan *plan, sl_replay_outcome outcome);

@@ -25,13 +25,13 @@ static void announce(const sl_replay_plan *plan) {
 }
 
 /* SIGHUP is passed over: it is meant for a worker, or says only that a terminal has closed. */
-static void watch(const sl_replay_plan *plan, sl_connector *connector, sl_meters *meters) {
+static void watch(const sl_replay_plan *plan, sl_task *connector, sl_metrics *metrics) {
     sl_replay_progress progress = {.plan = plan};
     for (;;) {
-        sl_connector_status status = sl_connector_get_status(connector);
-        if (sl_connector_is_over(status.phase))
+        sl_task_status status = sl_task_get_status(connector);
+        if (sl_task_is_over(status.phase))
             break;
-        sl_replay_show_progress(&progress, &status, meters);
+        sl_replay_show_progress(&progress, &status, metrics);
         if (sl_signal_asks_to_stop(sl_process_wait(REDRAW_MS)))
             break;
     }
@@ -40,11 +40,11 @@ static void watch(const sl_replay_plan *plan, sl_connector *connector, sl_meters
 }
 
 /* Gives the phase that it ended in. */
-static sl_connector_phase stop(const sl_replay_plan *plan, sl_connector *connector) {
-    sl_connector_stop(connector);
+static sl_task_phase stop(const sl_replay_plan *plan, sl_task *connector) {
+    sl_task_stop(connector);
     sl_shutdown shutdown = sl_shutdown_begin(plan->worker.shutdown_timeout_ms);
-    sl_connector_phase phase;
-    while (!sl_connector_is_over(phase = sl_connector_get_status(connector).phase)) {
+    sl_task_phase phase;
+    while (!sl_task_is_over(phase = sl_task_get_status(connector).phase)) {
         const char *reason = sl_shutdown_wait(&shutdown);
         /* A plugin that hangs cannot be joined. Leaving without it is as safe as a crash. */
         if (reason != NULL) {
@@ -56,7 +56,7 @@ static sl_connector_phase stop(const sl_replay_plan *plan, sl_connector *connect
     return phase;
 }
 
-bool sl_replay_run(const sl_replay_plan *plan, sl_store *store, sl_meters *meters) {
+bool sl_replay_run(const sl_replay_plan *plan, sl_store *store, sl_metrics *metrics) {
     announce(plan);
     size_t threads = (size_t)plan->worker.threads;
     atomic_size_t memory_bytes = (size_t)plan->worker.memory_bytes;
@@ -64,12 +64,12 @@ bool sl_replay_run(const sl_replay_plan *plan, sl_store *store, sl_meters *meter
         .config = &plan->connector,
         .pool = sl_pool_start(threads > 0 ? threads : sl_available_cores(), sl_rpc_loop_new),
         .store = store,
-        .meters = meters,
+        .metrics = metrics,
         .memory_bytes = &memory_bytes};
-    sl_connector *connector = sl_connector_start(setup, &(sl_pipeline_status){0}, sl_process_wake);
-    watch(plan, connector, meters);
-    sl_connector_phase phase = stop(plan, connector);
-    sl_connector_join(connector);
+    sl_task *connector = sl_task_start(setup, &(sl_pipeline_status){0}, sl_process_wake);
+    watch(plan, connector, metrics);
+    sl_task_phase phase = stop(plan, connector);
+    sl_task_join(connector);
     sl_pool_stop(setup.pool);
-    return phase == SL_CONNECTOR_COMPLETE;
+    return phase == SL_TASK_COMPLETE;
 }

@@ -1,4 +1,4 @@
-/* Runs a replay's one connector, with no admin API, roster or cluster around it.
+/* Runs a replay's one connector, with no admin API, registry or cluster around it.
  * Thread: main, after sl_process_prepare and sl_services_start. */
 #pragma once
 
@@ -8,4 +8,4 @@
 
 /* Until it is complete, has failed and logged why, or is stopped by SIGTERM or SIGINT. True if it
  * is complete. Exits the process if a sink will not stop. */
-bool sl_replay_run(const sl_replay_plan *plan, sl_store *store, sl_meters *meters);
+bool sl_replay_run(const sl_replay_plan *plan, sl_store *store, sl_metrics *metrics);

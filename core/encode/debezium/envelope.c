@@ -20,7 +20,7 @@ typedef struct added_field {
 
 struct sl_format_plan {
     sl_debezium_names names;
-    column_plan *columns;         /* One for each of the layout's. */
+    column_plan *columns;         /* One for each of the table plan's. */
     SL_VECTOR(size_t) key_places; /* Among them, in the order of the key's members. */
     sl_buffer quoted_key_field;
     SL_VECTOR(added_field) added;
@@ -37,12 +37,12 @@ static void schema_list_free(schema_list *list) {
     free(list->items);
 }
 
-static const sl_unwrap_style *unwrap_of(const sl_layout *layout) {
-    return &layout->setup->style->unwrap;
+static const sl_unwrap_config *unwrap_of(const sl_table_plan *table_plan) {
+    return &table_plan->setup->format_config->unwrap;
 }
 
-static schema_list key_fields(const sl_layout *layout) {
-    const sl_format_plan *plan = layout->plan;
+static schema_list key_fields(const sl_table_plan *table_plan) {
+    const sl_format_plan *plan = table_plan->plan;
     schema_list fields = {0};
     SL_FOR_EACH (place, &plan->key_places)
         *SL_PUSH(&fields) = plan->columns[*place].schema;
@@ -51,19 +51,19 @@ static schema_list key_fields(const sl_layout *layout) {
     return fields;
 }
 
-static schema_list row_fields(const sl_layout *layout) {
+static schema_list row_fields(const sl_table_plan *table_plan) {
     schema_list fields = {0};
-    for (size_t i = 0; i < layout->columns.count; i++)
-        *SL_PUSH(&fields) = layout->plan->columns[i].schema;
+    for (size_t i = 0; i < table_plan->columns.count; i++)
+        *SL_PUSH(&fields) = table_plan->plan->columns[i].schema;
     return fields;
 }
 
-static schema_list unwrapped_fields(const sl_layout *layout) {
-    schema_list fields = row_fields(layout);
-    if (unwrap_of(layout)->deletes == SL_DELETES_REWRITE)
+static schema_list unwrapped_fields(const sl_table_plan *table_plan) {
+    schema_list fields = row_fields(table_plan);
+    if (unwrap_of(table_plan)->deletes == SL_DELETES_REWRITE)
         *SL_PUSH(&fields) =
             (sl_connect_schema){DELETED_FIELD, SL_CONNECT_STRING, .is_optional = true};
-    SL_FOR_EACH (added, &layout->plan->added) {
+    SL_FOR_EACH (added, &table_plan->plan->added) {
         sl_connect_schema *field = SL_PUSH(&fields);
         *field = *sl_metadata_schema(added->member);
         field->field = added->name;
@@ -81,55 +81,60 @@ static sl_connect_schema struct_of(const char *name, const schema_list *fields) 
                                .member_count = fields->count};
 }
 
-static sl_connect_schema row_schema(const char *field, const sl_layout *layout,
+static sl_connect_schema row_schema(const char *field, const sl_table_plan *table_plan,
                                     const schema_list *columns) {
-    sl_connect_schema row = struct_of(layout->plan->names.row, columns);
+    sl_connect_schema row = struct_of(table_plan->plan->names.row, columns);
     row.field = field;
     row.is_optional = true;
     return row;
 }
 
-static void add_key_schema(sl_buffer *out, const sl_layout *layout, schema_speller *spell) {
-    SL_AUTO(schema_list_free) schema_list fields = key_fields(layout);
-    sl_connect_schema key = struct_of(layout->plan->names.key, &fields);
+static void add_key_schema(sl_buffer *out, const sl_table_plan *table_plan, schema_speller *spell) {
+    SL_AUTO(schema_list_free) schema_list fields = key_fields(table_plan);
+    sl_connect_schema key = struct_of(table_plan->plan->names.key, &fields);
     spell(out, &key);
 }
 
-static void add_envelope_schema(sl_buffer *out, const sl_layout *layout, schema_speller *spell) {
-    SL_AUTO(schema_list_free) schema_list columns = row_fields(layout);
+static void add_envelope_schema(sl_buffer *out, const sl_table_plan *table_plan,
+                                schema_speller *spell) {
+    SL_AUTO(schema_list_free) schema_list columns = row_fields(table_plan);
     SL_AUTO(schema_list_free) schema_list fields = {0};
-    *SL_PUSH(&fields) = row_schema("before", layout, &columns);
-    *SL_PUSH(&fields) = row_schema("after", layout, &columns);
+    *SL_PUSH(&fields) = row_schema("before", table_plan, &columns);
+    *SL_PUSH(&fields) = row_schema("after", table_plan, &columns);
     for (size_t i = 0; i < SL_METADATA_COUNT; i++)
         *SL_PUSH(&fields) = *sl_metadata_schemas[i];
-    sl_connect_schema envelope = struct_of(layout->plan->names.envelope, &fields);
+    sl_connect_schema envelope = struct_of(table_plan->plan->names.envelope, &fields);
     envelope.version = 2;
     spell(out, &envelope);
 }
 
-static void add_unwrapped_schema(sl_buffer *out, const sl_layout *layout, schema_speller *spell) {
-    SL_AUTO(schema_list_free) schema_list fields = unwrapped_fields(layout);
-    sl_connect_schema row = struct_of(layout->plan->names.row, &fields);
+static void add_unwrapped_schema(sl_buffer *out, const sl_table_plan *table_plan,
+                                 schema_speller *spell) {
+    SL_AUTO(schema_list_free) schema_list fields = unwrapped_fields(table_plan);
+    sl_connect_schema row = struct_of(table_plan->plan->names.row, &fields);
     spell(out, &row);
 }
 
 /* A null is the envelope's `after` as it was, so nothing is added to its schema. */
-static void add_null_schema(sl_buffer *out, const sl_layout *layout, schema_speller *spell) {
-    SL_AUTO(schema_list_free) schema_list columns = row_fields(layout);
-    sl_connect_schema after = row_schema(NULL, layout, &columns);
+static void add_null_schema(sl_buffer *out, const sl_table_plan *table_plan,
+                            schema_speller *spell) {
+    SL_AUTO(schema_list_free) schema_list columns = row_fields(table_plan);
+    sl_connect_schema after = row_schema(NULL, table_plan, &columns);
     spell(out, &after);
 }
 
-static void add_value_schema(sl_buffer *out, const sl_layout *layout, schema_speller *spell) {
-    (unwrap_of(layout)->is_on ? add_unwrapped_schema : add_envelope_schema)(out, layout, spell);
+static void add_value_schema(sl_buffer *out, const sl_table_plan *table_plan,
+                             schema_speller *spell) {
+    (unwrap_of(table_plan)->is_on ? add_unwrapped_schema : add_envelope_schema)(out, table_plan,
+                                                                                spell);
 }
 
-static void describe_key(sl_buffer *out, const sl_layout *layout) {
-    add_key_schema(out, layout, sl_connect_add_avro);
+static void describe_key(sl_buffer *out, const sl_table_plan *table_plan) {
+    add_key_schema(out, table_plan, sl_connect_add_avro);
 }
 
-static void describe_value(sl_buffer *out, const sl_layout *layout) {
-    add_value_schema(out, layout, sl_connect_add_avro);
+static void describe_value(sl_buffer *out, const sl_table_plan *table_plan) {
+    add_value_schema(out, table_plan, sl_connect_add_avro);
 }
 
 /* Plans ----------------------------------------------------------------------------------------*/
@@ -188,27 +193,27 @@ static void plan_column(column_plan *plan, const sl_column *column) {
 /* Debezium takes a key's members from a HashMap of all the watched columns. Those that a sink
  * excludes count too, so that leaving one out moves no key. The map's order changes as it grows,
  * which would move a row to another partition, so a table keeps the size that it first had. */
-static void plan_key(sl_layout *layout, sl_columns watched) {
-    const sl_encoder_setup *setup = layout->setup;
-    sl_columns written = layout->columns;
+static void plan_key(sl_table_plan *table_plan, sl_columns watched) {
+    const sl_encoder_setup *setup = table_plan->setup;
+    sl_columns written = table_plan->columns;
     SL_AUTO_FREE sl_bytes *names = sl_alloc(watched.count * sizeof *names);
     SL_AUTO_FREE size_t *order = sl_alloc(watched.count * sizeof *order);
     for (size_t i = 0; i < watched.count; i++)
         names[i] = watched.items[i].name;
     uint32_t buckets = sl_java_map_buckets(names, watched.count);
     if (setup->pin_key_order != NULL)
-        buckets = setup->pin_key_order(setup->context, layout->table, buckets);
+        buckets = setup->pin_key_order(setup->context, table_plan->table, buckets);
     sl_java_map_order(names, watched.count, buckets, order);
     for (size_t i = 0; i < watched.count; i++)
         if (watched.items[order[i]].is_key)
-            *SL_PUSH(&layout->plan->key_places) =
+            *SL_PUSH(&table_plan->plan->key_places) =
                 (size_t)(sl_columns_find(written, names[order[i]]) - written.items);
 }
 
-static void plan_head(sl_buffer *head, const sl_layout *layout,
-                      void (*add_schema)(sl_buffer *, const sl_layout *, schema_speller *)) {
+static void plan_head(sl_buffer *head, const sl_table_plan *table_plan,
+                      void (*add_schema)(sl_buffer *, const sl_table_plan *, schema_speller *)) {
     sl_buffer_add(head, SL_LITERAL("{\"schema\":"));
-    add_schema(head, layout, sl_connect_add_json);
+    add_schema(head, table_plan, sl_connect_add_json);
     sl_buffer_add(head, SL_LITERAL(",\"payload\":"));
 }
 
@@ -225,7 +230,7 @@ static void plan_added_fields(sl_format_plan *plan, sl_strings items) {
 
 /* Frees the list. The first `column_count` fields are known to differ. */
 static sl_status check_distinct(schema_list list, size_t column_count, const char *setting,
-                                const sl_layout *layout, sl_error *err) {
+                                const sl_table_plan *table_plan, sl_error *err) {
     SL_AUTO(schema_list_free) schema_list fields = list;
     for (size_t i = column_count; i < fields.count; i++)
         for (size_t earlier = 0; earlier < i; earlier++)
@@ -233,40 +238,40 @@ static sl_status check_distinct(schema_list list, size_t column_count, const cha
                 return sl_fail(err, SL_FATAL,
                                "%s: table %s would have two fields named %s; choose another name, "
                                "or leave the column out with exclude_columns",
-                               setting, layout->table, fields.items[i].field);
+                               setting, table_plan->table, fields.items[i].field);
     return SL_OK;
 }
 
-static sl_status make_plan(sl_layout *layout, sl_columns watched, sl_error *err) {
-    const sl_style *style = layout->setup->style;
-    sl_format_plan *plan = layout->plan = sl_alloc(sizeof *plan);
-    plan->columns = sl_alloc(layout->columns.count * sizeof *plan->columns);
-    for (size_t i = 0; i < layout->columns.count; i++)
-        plan_column(&plan->columns[i], &layout->columns.items[i]);
-    plan_key(layout, watched);
-    plan_added_fields(plan, style->unwrap.fields);
-    SL_TRY(sl_debezium_names_make(&plan->names, &style->logical, layout->setup->log.connector,
-                                  layout->table, err));
+static sl_status make_plan(sl_table_plan *table_plan, sl_columns watched, sl_error *err) {
+    const sl_format_config *format_config = table_plan->setup->format_config;
+    sl_format_plan *plan = table_plan->plan = sl_alloc(sizeof *plan);
+    plan->columns = sl_alloc(table_plan->columns.count * sizeof *plan->columns);
+    for (size_t i = 0; i < table_plan->columns.count; i++)
+        plan_column(&plan->columns[i], &table_plan->columns.items[i]);
+    plan_key(table_plan, watched);
+    plan_added_fields(plan, format_config->unwrap.fields);
+    SL_TRY(sl_debezium_names_make(&plan->names, &format_config->logical,
+                                  table_plan->setup->log.connector, table_plan->table, err));
     if (plan->names.key_field != NULL)
         sl_java_add_string(&plan->quoted_key_field, sl_text(plan->names.key_field));
-    SL_TRY(check_distinct(key_fields(layout), plan->key_places.count, "logical_key_field", layout,
-                          err));
-    if (style->unwrap.is_on)
-        SL_TRY(
-            check_distinct(unwrapped_fields(layout), layout->columns.count, "unwrap", layout, err));
+    SL_TRY(check_distinct(key_fields(table_plan), plan->key_places.count, "logical_key_field",
+                          table_plan, err));
+    if (format_config->unwrap.is_on)
+        SL_TRY(check_distinct(unwrapped_fields(table_plan), table_plan->columns.count, "unwrap",
+                              table_plan, err));
 
-    if (style->encoding == SL_ENCODING_JSON && style->json_schemas) {
-        plan_head(&plan->key_head, layout, add_key_schema);
-        plan_head(&plan->value_head, layout, add_value_schema);
-        if (style->unwrap.deletes == SL_DELETES_NULL)
-            plan_head(&plan->null_head, layout, add_null_schema);
+    if (format_config->encoding == SL_ENCODING_JSON && format_config->json_schemas) {
+        plan_head(&plan->key_head, table_plan, add_key_schema);
+        plan_head(&plan->value_head, table_plan, add_value_schema);
+        if (format_config->unwrap.deletes == SL_DELETES_NULL)
+            plan_head(&plan->null_head, table_plan, add_null_schema);
     }
     return SL_OK;
 }
 
-static void free_plan(sl_layout *layout) {
-    sl_format_plan *plan = layout->plan;
-    for (size_t i = 0; i < layout->columns.count; i++)
+static void free_plan(sl_table_plan *table_plan) {
+    sl_format_plan *plan = table_plan->plan;
+    for (size_t i = 0; i < table_plan->columns.count; i++)
         sl_buffer_free(&plan->columns[i].quoted_name);
     free(plan->columns);
     free(plan->key_places.items);
@@ -300,9 +305,9 @@ SL_INLINE sl_writer *write_name(sl_writer *writer, const sl_buffer *quoted_name)
     return sl_write_field(writer, (sl_bytes){quoted_name->data + 1, quoted_name->size - 2});
 }
 
-static void write_column(sl_datum *datum, const sl_layout *layout, const sl_cell *row,
+static void write_column(sl_datum *datum, const sl_table_plan *table_plan, const sl_cell *row,
                          size_t place) {
-    const column_plan *column = &layout->plan->columns[place];
+    const column_plan *column = &table_plan->plan->columns[place];
     const sl_cell *cell = &row[place];
     sl_value_writer *values = &datum->values;
     write_name(&values->writer, &column->quoted_name);
@@ -311,58 +316,58 @@ static void write_column(sl_datum *datum, const sl_layout *layout, const sl_cell
                     : cell->kind != SL_JSON_NULL &&
                           sl_value_write_present(values, &column->written_as, cell);
     if (SL_UNLIKELY(!fits))
-        datum->misfit = &layout->columns.items[place];
+        datum->mismatch = &table_plan->columns.items[place];
 }
 
 static void write_key(sl_datum *datum, const sl_change *change) {
-    const sl_format_plan *plan = change->layout->plan;
+    const sl_format_plan *plan = change->table_plan->plan;
     const sl_cell *row = change->after != NULL ? change->after : change->before;
     start_payload(&datum->values.writer, &plan->key_head);
     SL_FOR_EACH (place, &plan->key_places)
-        write_column(datum, change->layout, row, *place);
+        write_column(datum, change->table_plan, row, *place);
     if (plan->names.key_field != NULL)
         sl_write_string(write_name(&datum->values.writer, &plan->quoted_key_field),
                         sl_text(plan->names.key_value));
     end_payload(&datum->values.writer, &plan->key_head);
 }
 
-static void write_columns(sl_datum *datum, const sl_layout *layout, const sl_cell *row) {
-    for (size_t place = 0; place < layout->columns.count; place++)
-        write_column(datum, layout, row, place);
+static void write_columns(sl_datum *datum, const sl_table_plan *table_plan, const sl_cell *row) {
+    for (size_t place = 0; place < table_plan->columns.count; place++)
+        write_column(datum, table_plan, row, place);
 }
 
-static void write_row(sl_datum *datum, const sl_layout *layout, const sl_cell *row) {
+static void write_row(sl_datum *datum, const sl_table_plan *table_plan, const sl_cell *row) {
     sl_write_record_start(&datum->values.writer);
-    write_columns(datum, layout, row);
+    write_columns(datum, table_plan, row);
     sl_write_record_end(&datum->values.writer);
 }
 
 static void write_envelope(sl_datum *datum, const sl_change *change) {
     sl_writer *writer = &datum->values.writer;
-    const sl_layout *layout = change->layout;
-    start_payload(writer, &layout->plan->value_head);
+    const sl_table_plan *table_plan = change->table_plan;
+    start_payload(writer, &table_plan->plan->value_head);
     if (sl_write_optional(SL_FIELD(writer, "before"), change->before != NULL))
-        write_row(datum, layout, change->before);
+        write_row(datum, table_plan, change->before);
     if (sl_write_optional(SL_FIELD(writer, "after"), change->after != NULL))
-        write_row(datum, layout, change->after);
+        write_row(datum, table_plan, change->after);
     sl_metadata_write(&datum->values, change);
-    end_payload(writer, &layout->plan->value_head);
+    end_payload(writer, &table_plan->plan->value_head);
 }
 
 static void write_unwrapped(sl_datum *datum, const sl_change *change) {
     sl_writer *writer = &datum->values.writer;
-    const sl_layout *layout = change->layout;
+    const sl_table_plan *table_plan = change->table_plan;
     bool is_delete = change->after == NULL;
-    start_payload(writer, &layout->plan->value_head);
-    write_columns(datum, layout, is_delete ? change->before : change->after);
-    if (unwrap_of(layout)->deletes == SL_DELETES_REWRITE)
+    start_payload(writer, &table_plan->plan->value_head);
+    write_columns(datum, table_plan, is_delete ? change->before : change->after);
+    if (unwrap_of(table_plan)->deletes == SL_DELETES_REWRITE)
         sl_write_optional_string(SL_FIELD(writer, DELETED_FIELD), true,
                                  is_delete ? SL_LITERAL("true") : SL_LITERAL("false"));
-    SL_FOR_EACH (added, &layout->plan->added) {
+    SL_FOR_EACH (added, &table_plan->plan->added) {
         write_name(writer, &added->quoted_name);
         sl_metadata_write_member(&datum->values, change, added->member);
     }
-    end_payload(writer, &layout->plan->value_head);
+    end_payload(writer, &table_plan->plan->value_head);
 }
 
 static void write_null(sl_writer *writer, const sl_buffer *head) {
@@ -373,13 +378,13 @@ static void write_null(sl_writer *writer, const sl_buffer *head) {
 }
 
 static void write_value(sl_datum *datum, const sl_change *change) {
-    const sl_unwrap_style *unwrap = unwrap_of(change->layout);
+    const sl_unwrap_config *unwrap = unwrap_of(change->table_plan);
     if (!unwrap->is_on)
         write_envelope(datum, change);
     else if (change->after != NULL || unwrap->deletes == SL_DELETES_REWRITE)
         write_unwrapped(datum, change);
     else if (unwrap->deletes == SL_DELETES_NULL)
-        write_null(&datum->values.writer, &change->layout->plan->null_head);
+        write_null(&datum->values.writer, &change->table_plan->plan->null_head);
 }
 
 const sl_format_ops sl_debezium_format = {

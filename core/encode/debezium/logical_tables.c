@@ -5,23 +5,26 @@
 #include "base/text/regex.h"
 #include "base/text/utf8.h"
 
-sl_status sl_logical_style_validate(const sl_logical_style *style, sl_error *err) {
-    if (style->tables.count == 0 && (style->key_field != NULL || style->keeps_value_names))
+sl_status sl_logical_config_validate(const sl_logical_config *format_config, sl_error *err) {
+    if (format_config->tables.count == 0 &&
+        (format_config->key_field != NULL || format_config->keeps_value_names))
         return sl_fail(err, SL_FATAL, "%s: it has no effect without logical_tables",
-                       style->key_field != NULL ? "logical_key_field" : "logical_keys_only");
-    for (size_t i = 0; i < style->tables.count; i++)
-        if (sl_rewrite_check(style->tables.items[i], err) != SL_OK)
+                       format_config->key_field != NULL ? "logical_key_field"
+                                                        : "logical_keys_only");
+    for (size_t i = 0; i < format_config->tables.count; i++)
+        if (sl_rewrite_check(format_config->tables.items[i], err) != SL_OK)
             return sl_wrap(err, "logical_tables: item %zu", i + 1);
-    if (style->key_field != NULL &&
-        (*style->key_field == '\0' || !sl_utf8_valid(sl_text(style->key_field))))
+    if (format_config->key_field != NULL &&
+        (*format_config->key_field == '\0' || !sl_utf8_valid(sl_text(format_config->key_field))))
         return sl_fail(err, SL_FATAL, "logical_key_field: write a name, or leave it out");
-    if (style->key_value == NULL)
+    if (format_config->key_value == NULL)
         return SL_OK;
-    if (style->key_field == NULL)
+    if (format_config->key_field == NULL)
         return sl_fail(err, SL_FATAL,
                        "logical_key_value: it has no effect without logical_key_field");
-    return sl_rewrite_check(style->key_value, err) == SL_OK ? SL_OK
-                                                            : sl_wrap(err, "logical_key_value");
+    return sl_rewrite_check(format_config->key_value, err) == SL_OK
+               ? SL_OK
+               : sl_wrap(err, "logical_key_value");
 }
 
 /* The topic that Debezium gives a table before any transform. Owns: the caller. */
@@ -63,19 +66,19 @@ static sl_status find_key_value(const char *rewrite, const char *physical, char 
     return SL_OK;
 }
 
-sl_status sl_debezium_names_make(sl_debezium_names *names, const sl_logical_style *style,
+sl_status sl_debezium_names_make(sl_debezium_names *names, const sl_logical_config *format_config,
                                  const char *connector, const char *table, sl_error *err) {
     SL_AUTO_FREE char *physical = physical_name(connector, table);
     SL_AUTO_FREE char *logical = NULL;
-    SL_TRY(find_logical_name(style->tables, physical, &logical, err));
-    bool renames_value = logical != NULL && !style->keeps_value_names;
+    SL_TRY(find_logical_name(format_config->tables, physical, &logical, err));
+    bool renames_value = logical != NULL && !format_config->keeps_value_names;
     names->key = sl_format("%s.Key", logical != NULL ? logical : table);
     names->row = sl_format("%s.Value", renames_value ? logical : table);
     names->envelope = sl_format("%s.Envelope", renames_value ? logical : physical);
-    if (logical == NULL || style->key_field == NULL)
+    if (logical == NULL || format_config->key_field == NULL)
         return SL_OK;
-    names->key_field = style->key_field;
-    return find_key_value(style->key_value, physical, &names->key_value, err);
+    names->key_field = format_config->key_field;
+    return find_key_value(format_config->key_value, physical, &names->key_value, err);
 }
 
 void sl_debezium_names_free(sl_debezium_names *names) {

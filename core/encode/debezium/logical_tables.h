@@ -5,7 +5,8 @@
 #include "encode/format_config.h"
 
 /* A message starts with the name of the setting that is wrong. */
-SL_MUST_USE sl_status sl_logical_style_validate(const sl_logical_style *style, sl_error *err);
+SL_MUST_USE sl_status sl_logical_config_validate(const sl_logical_config *format_config,
+                                                 sl_error *err);
 
 /* Owns all but key_field. A zeroed one may be freed. */
 typedef struct sl_debezium_names {
@@ -17,6 +18,7 @@ typedef struct sl_debezium_names {
 
 /* Fills zeroed names, which the caller frees, on failure too. */
 SL_MUST_USE sl_status sl_debezium_names_make(sl_debezium_names *names,
-                                             const sl_logical_style *style, const char *connector,
-                                             const char *table, sl_error *err);
+                                             const sl_logical_config *format_config,
+                                             const char *connector, const char *table,
+                                             sl_error *err);
 void sl_debezium_names_free(sl_debezium_names *names);

@@ -106,7 +106,7 @@ static split_sequence split(sl_bytes sequence, sl_buffer *scratch) {
  * key ranges, whose sequences have a prefix. */
 static int64_t mod_number(const sl_change *change, sl_bytes sequence_prefix) {
     bool counts_from_one =
-        change->layout->setup->source->is_postgresql && sequence_prefix.data == NULL;
+        change->table_plan->setup->source->is_postgresql && sequence_prefix.data == NULL;
     return (int64_t)change->index + counts_from_one;
 }
 
@@ -137,7 +137,7 @@ SL_INLINE bool is_present(source_member member, const sl_change_record *record,
 SL_INLINE sl_bytes text_of(source_member member, const sl_change *change,
                            const split_sequence *sequence) {
     const sl_change_record *record = change->record;
-    const sl_encoder_setup *setup = change->layout->setup;
+    const sl_encoder_setup *setup = change->table_plan->setup;
     switch (member) {
     case VERSION:
         return SL_LITERAL("spanline-" SL_VERSION);

@@ -112,7 +112,7 @@ static void write_record(sl_datum *datum, const sl_change *change) {
     sl_write_string(SL_FIELD(writer, "partitionToken"),
                     sl_text(record->reading != NULL ? record->reading->partition : ""));
     sl_write_string(SL_FIELD(writer, "recordSequence"), record->sequence);
-    write_row_type(SL_FIELD(writer, "rowType"), change->layout->listed);
+    write_row_type(SL_FIELD(writer, "rowType"), change->table_plan->listed);
     sl_write_string(SL_FIELD(writer, "serverTransactionId"), record->transaction_id);
     sl_write_string(SL_FIELD(writer, "tableName"), record->table);
     sl_write_string(SL_FIELD(writer, "transactionTag"), record->transaction_tag);

@@ -4,7 +4,7 @@
 
 /* What they share ------------------------------------------------------------------------------*/
 
-static void describe_head(sl_buffer *out, const sl_layout *layout, const char *name) {
+static void describe_head(sl_buffer *out, const sl_table_plan *table_plan, const char *name) {
     sl_buffer_printf(out,
                      "{\"type\":\"record\",\"name\":\"%s\",\"namespace\":\"%s\",\"fields\":["
                      "{\"name\":\"table\",\"type\":\"string\"},"
@@ -16,21 +16,21 @@ static void describe_head(sl_buffer *out, const sl_layout *layout, const char *n
                      "{\"name\":\"id\",\"type\":\"string\"},"
                      "{\"name\":\"key\",\"type\":\"string\"},"
                      "{\"name\":\"snapshot\",\"type\":\"boolean\"},",
-                     name, layout->space);
+                     name, table_plan->space);
 }
 
 /* `extra_fields` follow the columns, and may be empty. */
-static void describe_rows(sl_buffer *out, const sl_layout *layout, const char *name,
+static void describe_rows(sl_buffer *out, const sl_table_plan *table_plan, const char *name,
                           const char *extra_fields) {
     sl_buffer_printf(
         out,
         "{\"name\":\"before\",\"type\":[\"null\",{\"type\":\"record\",\"name\":\"%s\",\"fields\":[",
         name);
-    sl_row_describe(out, layout, *extra_fields != '\0');
+    sl_row_describe(out, table_plan, *extra_fields != '\0');
     sl_buffer_printf(out,
                      "%s]}],\"default\":null},"
                      "{\"name\":\"after\",\"type\":[\"null\",\"%s.%s\"],\"default\":null}",
-                     extra_fields, layout->space, name);
+                     extra_fields, table_plan->space, name);
 }
 
 static void write_head(sl_writer *writer, const sl_change *change) {
@@ -51,15 +51,15 @@ static void write_head(sl_writer *writer, const sl_change *change) {
 #define NANOS_FIELDS SL_NANOS_FIELD("nanos_before") SL_NANOS_FIELD("nanos_after")
 
 /* Writes one row's map. The rows must have been written since met_nanos was cleared. */
-static void write_nanos(sl_datum *datum, sl_bytes field, const sl_layout *layout,
+static void write_nanos(sl_datum *datum, sl_bytes field, const sl_table_plan *table_plan,
                         const sl_cell *row) {
     sl_write_field(&datum->values.writer, field);
-    sl_nanos_write(&datum->values, layout, datum->values.met_nanos ? row : NULL);
+    sl_nanos_write(&datum->values, table_plan, datum->values.met_nanos ? row : NULL);
 }
 
 static void write_nanos_of_both(sl_datum *datum, const sl_change *change) {
-    write_nanos(datum, SL_LITERAL("nanos_before"), change->layout, change->before);
-    write_nanos(datum, SL_LITERAL("nanos_after"), change->layout, change->after);
+    write_nanos(datum, SL_LITERAL("nanos_before"), change->table_plan, change->before);
+    write_nanos(datum, SL_LITERAL("nanos_after"), change->table_plan, change->after);
 }
 
 /* mutation -------------------------------------------------------------------------------------*/
@@ -67,18 +67,18 @@ static void write_nanos_of_both(sl_datum *datum, const sl_change *change) {
 #define NAMES_FIELD(name)                                                                          \
     ",{\"name\":\"" name "\",\"type\":{\"type\":\"array\",\"items\":\"string\"},\"default\":[]}"
 
-static void describe_mutation(sl_buffer *out, const sl_layout *layout) {
-    describe_head(out, layout, "Mutation");
-    describe_rows(out, layout, "Row", "");
+static void describe_mutation(sl_buffer *out, const sl_table_plan *table_plan) {
+    describe_head(out, table_plan, "Mutation");
+    describe_rows(out, table_plan, "Row", "");
     sl_buffer_add(out, SL_LITERAL(NAMES_FIELD("missing_before") NAMES_FIELD("missing_after")
                                       NANOS_FIELDS "]}"));
 }
 
-static void write_plain_row(sl_datum *datum, sl_layout *layout, const sl_cell *row) {
+static void write_plain_row(sl_datum *datum, sl_table_plan *table_plan, const sl_cell *row) {
     if (!sl_write_optional(&datum->values.writer, row != NULL))
         return;
     sl_write_record_start(&datum->values.writer);
-    sl_row_write(datum, layout, row);
+    sl_row_write(datum, table_plan, row);
     sl_write_record_end(&datum->values.writer);
 }
 
@@ -101,11 +101,11 @@ static void write_mutation(sl_datum *datum, const sl_change *change) {
     datum->values.met_nanos = false;
     write_head(writer, change);
     SL_FIELD(writer, "before");
-    write_plain_row(datum, change->layout, change->before);
+    write_plain_row(datum, change->table_plan, change->before);
     SL_FIELD(writer, "after");
-    write_plain_row(datum, change->layout, change->after);
-    write_missing(SL_FIELD(writer, "missing_before"), change->layout->columns, change->before);
-    write_missing(SL_FIELD(writer, "missing_after"), change->layout->columns, change->after);
+    write_plain_row(datum, change->table_plan, change->after);
+    write_missing(SL_FIELD(writer, "missing_before"), change->table_plan->columns, change->before);
+    write_missing(SL_FIELD(writer, "missing_after"), change->table_plan->columns, change->after);
     write_nanos_of_both(datum, change);
     sl_write_record_end(writer);
 }
@@ -118,17 +118,17 @@ const sl_format_ops sl_mutation_format = {.describe = describe_mutation, .write 
     "{\"name\":\"ts\",\"type\":\"long\"},{\"name\":\"mutation_ts\",\"type\":\"long\"},"            \
     "{\"name\":\"is_before\",\"type\":\"boolean\"}"
 
-static bool is_flat(const sl_style *style) {
-    return style->chronon_layout == SL_CHRONON_FLAT;
+static bool is_flat(const sl_format_config *format_config) {
+    return format_config->chronon_layout == SL_CHRONON_FLAT;
 }
 
-static void describe_chronon(sl_buffer *out, const sl_layout *layout) {
-    if (is_flat(layout->setup->style)) {
+static void describe_chronon(sl_buffer *out, const sl_table_plan *table_plan) {
+    if (is_flat(table_plan->setup->format_config)) {
         sl_buffer_printf(out,
                          "{\"type\":\"record\",\"name\":\"ChrononMutationRow\",\"namespace\":\"%"
                          "s\",\"fields\":[",
-                         layout->space);
-        sl_row_describe(out, layout, true);
+                         table_plan->space);
+        sl_row_describe(out, table_plan, true);
         sl_buffer_add(out,
                       SL_LITERAL(CHRONON_FIELDS
                                  ",{\"name\":\"ds\",\"type\":\"string\"},"
@@ -136,15 +136,15 @@ static void describe_chronon(sl_buffer *out, const sl_layout *layout) {
                                  "{\"name\":\"is_snapshot\",\"type\":\"boolean\"}" SL_NANOS_FIELD(
                                      "change_nanos")));
     } else {
-        describe_head(out, layout, "ChrononMutation");
-        describe_rows(out, layout, "ChrononRow", CHRONON_FIELDS);
+        describe_head(out, table_plan, "ChrononMutation");
+        describe_rows(out, table_plan, "ChrononRow", CHRONON_FIELDS);
         sl_buffer_add(out, SL_LITERAL(NANOS_FIELDS));
     }
     sl_buffer_add(out, SL_LITERAL("]}"));
 }
 
-static size_t count_chronon_parts(const sl_style *style, sl_operation operation) {
-    return is_flat(style) && operation == SL_UPDATE ? 2 : 1;
+static size_t count_chronon_parts(const sl_format_config *format_config, sl_operation operation) {
+    return is_flat(format_config) && operation == SL_UPDATE ? 2 : 1;
 }
 
 static void write_chronon_row(sl_datum *datum, const sl_change *change, bool is_before) {
@@ -152,16 +152,16 @@ static void write_chronon_row(sl_datum *datum, const sl_change *change, bool is_
     const sl_change_record *record = change->record;
     const sl_cell *row = is_before ? change->before : change->after;
     sl_write_record_start(writer);
-    sl_row_write(datum, change->layout, row);
+    sl_row_write(datum, change->table_plan, row);
     sl_write_long(SL_FIELD(writer, "ts"), sl_row_event_ms(change, row));
     sl_write_long(SL_FIELD(writer, "mutation_ts"), record->commit_time / SL_MILLISECOND);
     sl_write_boolean(SL_FIELD(writer, "is_before"), is_before);
-    if (is_flat(change->layout->setup->style)) {
+    if (is_flat(change->table_plan->setup->format_config)) {
         sl_time_text day = sl_time_format(record->commit_time);
         sl_write_string(SL_FIELD(writer, "ds"), (sl_bytes){day.text, strlen("0000-00-00")});
         sl_write_string(SL_FIELD(writer, "change_id"), change->id);
         sl_write_boolean(SL_FIELD(writer, "is_snapshot"), record->is_snapshot);
-        write_nanos(datum, SL_LITERAL("change_nanos"), change->layout, row);
+        write_nanos(datum, SL_LITERAL("change_nanos"), change->table_plan, row);
     }
     sl_write_record_end(writer);
 }
@@ -169,7 +169,7 @@ static void write_chronon_row(sl_datum *datum, const sl_change *change, bool is_
 static void write_chronon(sl_datum *datum, const sl_change *change) {
     sl_writer *writer = &datum->values.writer;
     datum->values.met_nanos = false;
-    if (is_flat(change->layout->setup->style)) {
+    if (is_flat(change->table_plan->setup->format_config)) {
         write_chronon_row(datum, change, change->before != NULL && change->part == 0);
         return;
     }

@@ -15,8 +15,8 @@ typedef struct entry {
 
 typedef SL_VECTOR(entry) entries;
 
-struct sl_roster {
-    sl_roster_setup setup;
+struct sl_registry {
+    sl_registry_setup setup;
     sl_monitor changes; /* Held through a change, which may wait for the store. Taken first. */
 
     sl_monitor monitor; /* Guards the rest. */
@@ -61,24 +61,24 @@ static const entry *find(const entries *list, const char *name) {
     return NULL;
 }
 
-sl_roster *sl_roster_new(sl_roster_setup setup) {
-    sl_roster *roster = sl_alloc(sizeof *roster);
-    roster->setup = setup;
-    sl_monitor_init(&roster->changes);
-    sl_monitor_init(&roster->monitor);
-    return roster;
+sl_registry *sl_registry_new(sl_registry_setup setup) {
+    sl_registry *registry = sl_alloc(sizeof *registry);
+    registry->setup = setup;
+    sl_monitor_init(&registry->changes);
+    sl_monitor_init(&registry->monitor);
+    return registry;
 }
 
-void sl_roster_free(sl_roster **pointer) {
-    sl_roster *roster = *pointer;
-    if (roster == NULL)
+void sl_registry_free(sl_registry **pointer) {
+    sl_registry *registry = *pointer;
+    if (registry == NULL)
         return;
-    entries_free(&roster->from_file);
-    entries_free(&roster->all);
-    json_decref(roster->stored);
-    sl_monitor_destroy(&roster->changes);
-    sl_monitor_destroy(&roster->monitor);
-    free(roster);
+    entries_free(&registry->from_file);
+    entries_free(&registry->all);
+    json_decref(registry->stored);
+    sl_monitor_destroy(&registry->changes);
+    sl_monitor_destroy(&registry->monitor);
+    free(registry);
     *pointer = NULL;
 }
 
@@ -93,71 +93,72 @@ static uint32_t task_count_of(const sl_config *config, const json_t *flat) {
     return sl_task_count(&config->worker, sl_config_source_type(config, type), tasks);
 }
 
-static void add_stored(sl_roster *roster, const char *name, const json_t *stored) {
+static void add_stored(sl_registry *registry, const char *name, const json_t *stored) {
     bool is_from_file;
     json_t *flat =
-        find(&roster->all, name) == NULL ? sl_definition_config(stored, &is_from_file) : NULL;
+        find(&registry->all, name) == NULL ? sl_definition_config(stored, &is_from_file) : NULL;
     if (flat == NULL)
         return;
-    entry *added = SL_PUSH(&roster->all);
-    *added =
-        (entry){.listing = {sl_strdup(name), is_from_file,
-                            .task_count = task_count_of(roster->setup.config, flat), .flat = flat},
-                .config_stamp = sl_definition_config_stamp(stored)};
+    entry *added = SL_PUSH(&registry->all);
+    *added = (entry){.listing = {sl_strdup(name), is_from_file,
+                                 .task_count = task_count_of(registry->setup.config, flat),
+                                 .flat = flat},
+                     .config_stamp = sl_definition_config_stamp(stored)};
     sl_error err;
-    if (sl_posted_to_spec(flat, &roster->setup.config->worker,
-                          is_from_file ? NULL : roster->setup.policy, &added->spec,
+    if (sl_posted_to_spec(flat, &registry->setup.config->worker,
+                          is_from_file ? NULL : registry->setup.policy, &added->spec,
                           &err) != SL_OK) {
         sl_connector_spec_free(&added->spec);
         added->spec.defect = sl_strdup(err.message); /* It fails to start, and can be deleted. */
     }
 }
 
-static void hand_out(const sl_roster *roster) {
-    const sl_roster_setup *setup = &roster->setup;
-    SL_VECTOR(sl_duty) duties = {0};
-    SL_FOR_EACH (each, &roster->all) {
+static void hand_out(const sl_registry *registry) {
+    const sl_registry_setup *setup = &registry->setup;
+    SL_VECTOR(sl_assigned_task) assigned_tasks = {0};
+    SL_FOR_EACH (each, &registry->all) {
         const sl_listing *listing = &each->listing;
         for (uint32_t task = 0; task < listing->task_count; task++)
             if (setup->is_assigned == NULL || setup->is_assigned(setup->context, listing, task))
-                *SL_PUSH(&duties) =
-                    (sl_duty){listing->name,
-                              task,
-                              listing->target,
-                              &each->spec,
-                              each->config_stamp,
-                              sl_definition_restart_stamp(
-                                  json_object_get(roster->stored, listing->name), task)};
+                *SL_PUSH(&assigned_tasks) =
+                    (sl_assigned_task){listing->name,
+                                       task,
+                                       listing->target,
+                                       &each->spec,
+                                       each->config_stamp,
+                                       sl_definition_restart_stamp(
+                                           json_object_get(registry->stored, listing->name), task)};
     }
-    sl_worker_apply(setup->worker, duties.items, duties.count);
-    free(duties.items);
+    sl_worker_apply(setup->worker, assigned_tasks.items, assigned_tasks.count);
+    free(assigned_tasks.items);
 }
 
-sl_status sl_roster_refresh(sl_roster *roster, sl_error *err) {
-    SL_LOCKED(&roster->monitor);
+sl_status sl_registry_refresh(sl_registry *registry, sl_error *err) {
+    SL_LOCKED(&registry->monitor);
     json_auto_t *stored = json_object();
-    SL_TRY(sl_store_load_definitions(roster->setup.store, stored, err));
-    json_decref(roster->stored);
-    roster->stored = json_incref(stored);
+    SL_TRY(sl_store_load_definitions(registry->setup.store, stored, err));
+    json_decref(registry->stored);
+    registry->stored = json_incref(stored);
 
-    entries_free(&roster->all);
-    SL_FOR_EACH (each, &roster->from_file)
-        *SL_PUSH(&roster->all) = (entry){listing_copy(&each->listing),
-                                         sl_connector_spec_copy(&each->spec), roster->file_loads};
+    entries_free(&registry->all);
+    SL_FOR_EACH (each, &registry->from_file)
+        *SL_PUSH(&registry->all) =
+            (entry){listing_copy(&each->listing), sl_connector_spec_copy(&each->spec),
+                    registry->file_loads};
     const char *name;
     json_t *definition;
     json_object_foreach (stored, name, definition)
-        add_stored(roster, name, definition);
-    SL_FOR_EACH (each, &roster->all)
+        add_stored(registry, name, definition);
+    SL_FOR_EACH (each, &registry->all)
         each->listing.target = sl_definition_target(json_object_get(stored, each->listing.name));
-    hand_out(roster);
+    hand_out(registry);
     return SL_OK;
 }
 
-sl_listings sl_roster_list(sl_roster *roster, const char *name) {
-    SL_LOCKED(&roster->monitor);
+sl_listings sl_registry_list(sl_registry *registry, const char *name) {
+    SL_LOCKED(&registry->monitor);
     sl_listings listings = {0};
-    SL_FOR_EACH (each, &roster->all)
+    SL_FOR_EACH (each, &registry->all)
         if (name == NULL || strcmp(each->listing.name, name) == 0)
             *SL_PUSH(&listings) = listing_copy(&each->listing);
     return listings;
@@ -169,36 +170,36 @@ static void note(const char *name, sl_log_level level, const char *what) {
     sl_log(&(sl_log_scope){.connector = name}, level, "%s", what);
 }
 
-static json_t *erasure_of(sl_roster *roster, const char *name) {
-    SL_LOCKED(&roster->monitor);
+static json_t *erasure_of(sl_registry *registry, const char *name) {
+    SL_LOCKED(&registry->monitor);
     json_t *changes = json_object();
-    sl_definition_clear(changes, json_object_get(roster->stored, name));
+    sl_definition_clear(changes, json_object_get(registry->stored, name));
     return changes;
 }
 
-sl_status sl_roster_catch_up(sl_roster *roster, int64_t wait_ms, sl_error *err) {
-    SL_TRY(sl_store_catch_up(roster->setup.store, wait_ms, err));
-    return sl_roster_refresh(roster, err);
+sl_status sl_registry_catch_up(sl_registry *registry, int64_t wait_ms, sl_error *err) {
+    SL_TRY(sl_store_catch_up(registry->setup.store, wait_ms, err));
+    return sl_registry_refresh(registry, err);
 }
 
-static sl_change_result look_up(sl_roster *roster, const char *name, sl_listings *found,
+static sl_change_result look_up(sl_registry *registry, const char *name, sl_listings *found,
                                 sl_error *err) {
-    if (sl_roster_catch_up(roster, CHANGE_WAIT_MS, err) != SL_OK)
+    if (sl_registry_catch_up(registry, CHANGE_WAIT_MS, err) != SL_OK)
         return SL_CHANGE_FAILED;
-    *found = sl_roster_list(roster, name);
+    *found = sl_registry_list(registry, name);
     return found->count > 0 ? SL_CHANGE_DONE : SL_CHANGE_NOT_FOUND;
 }
 
-static sl_change_result make(sl_roster *roster, const char *name, const json_t *changes,
+static sl_change_result make(sl_registry *registry, const char *name, const json_t *changes,
                              const char *what, sl_error *err) {
-    if (sl_store_define(roster->setup.store, name, changes, err) != SL_OK)
+    if (sl_store_define(registry->setup.store, name, changes, err) != SL_OK)
         return SL_CHANGE_FAILED;
     if (what != NULL)
         note(name, SL_LOG_INFO, what);
-    return sl_roster_refresh(roster, err) == SL_OK ? SL_CHANGE_DONE : SL_CHANGE_FAILED;
+    return sl_registry_refresh(registry, err) == SL_OK ? SL_CHANGE_DONE : SL_CHANGE_FAILED;
 }
 
-sl_change_result sl_roster_refuse_file_connector(const char *name, sl_error *err) {
+sl_change_result sl_registry_refuse_file_connector(const char *name, sl_error *err) {
     sl_fail(err, SL_FATAL,
             "Connector %s is defined in the worker's configuration file. Change it there, and send "
             "the worker SIGHUP.",
@@ -206,17 +207,17 @@ sl_change_result sl_roster_refuse_file_connector(const char *name, sl_error *err
     return SL_CHANGE_REFUSED;
 }
 
-static bool is_full(sl_roster *roster) {
-    SL_LOCKED(&roster->monitor);
-    return roster->all.count >= SL_MAX_CONNECTORS;
+static bool is_full(sl_registry *registry) {
+    SL_LOCKED(&registry->monitor);
+    return registry->all.count >= SL_MAX_CONNECTORS;
 }
 
 /* A config that cannot be made does not run, so it meets no other in a topic. */
-static sl_status check_topics_differ(sl_roster *roster, const char *name, const json_t *flat,
+static sl_status check_topics_differ(sl_registry *registry, const char *name, const json_t *flat,
                                      sl_error *err) {
-    const sl_roster_setup *setup = &roster->setup;
-    SL_LOCKED(&roster->monitor);
-    SL_FOR_EACH (other, &roster->all) {
+    const sl_registry_setup *setup = &registry->setup;
+    SL_LOCKED(&registry->monitor);
+    SL_FOR_EACH (other, &registry->all) {
         SL_AUTO(sl_connector_spec_free) sl_connector_spec spec = {0};
         SL_AUTO(sl_connector_config_free) sl_connector_config ours = {0};
         SL_AUTO(sl_connector_config_free) sl_connector_config theirs = {0};
@@ -229,66 +230,67 @@ static sl_status check_topics_differ(sl_roster *roster, const char *name, const 
     return SL_OK;
 }
 
-sl_change_result sl_roster_define(sl_roster *roster, const json_t *flat, bool must_be_new,
-                                  sl_target target, sl_error *err) {
+sl_change_result sl_registry_define(sl_registry *registry, const json_t *flat, bool must_be_new,
+                                    sl_target target, sl_error *err) {
     const char *name = json_string_value(json_object_get(flat, "name"));
-    SL_LOCKED(&roster->changes);
+    SL_LOCKED(&registry->changes);
     SL_AUTO(sl_listings_free) sl_listings found = {0};
-    if (look_up(roster, name, &found, err) == SL_CHANGE_FAILED)
+    if (look_up(registry, name, &found, err) == SL_CHANGE_FAILED)
         return SL_CHANGE_FAILED;
     bool is_new = found.count == 0;
     if (!is_new && (must_be_new || found.items->is_from_file))
-        return must_be_new ? SL_CHANGE_EXISTS : sl_roster_refuse_file_connector(name, err);
-    if (is_new && is_full(roster)) {
+        return must_be_new ? SL_CHANGE_EXISTS : sl_registry_refuse_file_connector(name, err);
+    if (is_new && is_full(registry)) {
         sl_fail(err, SL_FATAL, "There can be %d connectors at most.", SL_MAX_CONNECTORS);
         return SL_CHANGE_REFUSED;
     }
-    if (check_topics_differ(roster, name, flat, err) != SL_OK)
+    if (check_topics_differ(registry, name, flat, err) != SL_OK)
         return SL_CHANGE_REFUSED;
     json_auto_t *changes = json_object();
     if (is_new)
         sl_definition_set_target(changes, target);
     sl_definition_set_config(changes, flat, false);
     sl_change_result result =
-        make(roster, name, changes,
+        make(registry, name, changes,
              is_new ? "was created through the API" : "was configured through the API", err);
     return result == SL_CHANGE_DONE && is_new ? SL_CHANGE_CREATED : result;
 }
 
-sl_change_result sl_roster_delete(sl_roster *roster, const char *name, sl_error *err) {
-    SL_LOCKED(&roster->changes);
+sl_change_result sl_registry_delete(sl_registry *registry, const char *name, sl_error *err) {
+    SL_LOCKED(&registry->changes);
     SL_AUTO(sl_listings_free) sl_listings found = {0};
-    sl_change_result result = look_up(roster, name, &found, err);
+    sl_change_result result = look_up(registry, name, &found, err);
     if (result != SL_CHANGE_DONE)
         return result;
     if (found.items->is_from_file)
-        return sl_roster_refuse_file_connector(name, err);
-    json_auto_t *changes = erasure_of(roster, name);
-    return make(roster, name, changes, "was deleted through the API; its position is kept", err);
+        return sl_registry_refuse_file_connector(name, err);
+    json_auto_t *changes = erasure_of(registry, name);
+    return make(registry, name, changes, "was deleted through the API; its position is kept", err);
 }
 
-sl_change_result sl_roster_set_target(sl_roster *roster, const char *name, sl_target target,
-                                      sl_error *err) {
+sl_change_result sl_registry_set_target(sl_registry *registry, const char *name, sl_target target,
+                                        sl_error *err) {
     static const char *const verbs[] = {"was resumed through the API", "was paused through the API",
                                         "was stopped through the API"};
-    SL_LOCKED(&roster->changes);
+    SL_LOCKED(&registry->changes);
     SL_AUTO(sl_listings_free) sl_listings found = {0};
-    sl_change_result result = look_up(roster, name, &found, err);
+    sl_change_result result = look_up(registry, name, &found, err);
     if (result != SL_CHANGE_DONE || found.items->target == target)
         return result;
     json_auto_t *changes = json_object();
     sl_definition_set_target(changes, target);
-    return make(roster, name, changes, verbs[target], err);
+    return make(registry, name, changes, verbs[target], err);
 }
 
-sl_change_result sl_roster_restart(sl_roster *roster, const char *name, int task, sl_error *err) {
-    SL_LOCKED(&roster->changes);
+sl_change_result sl_registry_restart(sl_registry *registry, const char *name, int task,
+                                     sl_error *err) {
+    SL_LOCKED(&registry->changes);
     SL_AUTO(sl_listings_free) sl_listings found = {0};
-    sl_change_result result = look_up(roster, name, &found, err);
+    sl_change_result result = look_up(registry, name, &found, err);
     json_auto_t *changes = json_object();
     sl_definition_set_restart(changes, task);
     return result == SL_CHANGE_DONE
-               ? make(roster, name, changes, "is restarted through the API", err)
+               ? make(registry, name, changes, "is restarted through the API", err)
                : result;
 }
 
@@ -304,21 +306,21 @@ static entries entries_of(const sl_config_spec *file) {
 }
 
 /* A reload stamps each anew, so that all workers resolve its references again. */
-static sl_status publish(sl_roster *roster, const sl_listing *written, bool is_reload,
+static sl_status publish(sl_registry *registry, const sl_listing *written, bool is_reload,
                          sl_error *err) {
-    SL_AUTO(sl_listings_free) sl_listings old = sl_roster_list(roster, written->name);
+    SL_AUTO(sl_listings_free) sl_listings old = sl_registry_list(registry, written->name);
     if (!is_reload && old.count > 0 && old.items->is_from_file &&
         json_equal(old.items->flat, written->flat))
         return SL_OK;
     json_auto_t *changes = json_object();
     sl_definition_set_config(changes, written->flat, true);
-    return sl_store_define(roster->setup.store, written->name, changes, err);
+    return sl_store_define(registry->setup.store, written->name, changes, err);
 }
 
-static sl_status reconcile(sl_roster *roster, const entries *written, bool is_reload,
+static sl_status reconcile(sl_registry *registry, const entries *written, bool is_reload,
                            sl_error *err) {
-    bool is_clustered = sl_is_clustered(&roster->setup.config->worker);
-    SL_AUTO(sl_listings_free) sl_listings before = sl_roster_list(roster, NULL);
+    bool is_clustered = sl_is_clustered(&registry->setup.config->worker);
+    SL_AUTO(sl_listings_free) sl_listings before = sl_registry_list(registry, NULL);
     SL_FOR_EACH (old, &before) {
         bool is_written = find(written, old->name) != NULL;
         if (is_written && !old->is_from_file)
@@ -327,37 +329,37 @@ static sl_status reconcile(sl_roster *roster, const entries *written, bool is_re
         /* A worker that joins with no connectors in its file has no opinion on them. */
         if (is_written || !old->is_from_file || (written->count == 0 && !is_reload))
             continue;
-        json_auto_t *changes = erasure_of(roster, old->name);
+        json_auto_t *changes = erasure_of(registry, old->name);
         json_object_del(changes, SL_TARGET_KIND); /* So that a slip in one file undoes no pause. */
-        SL_TRY(sl_store_define(roster->setup.store, old->name, changes, err));
+        SL_TRY(sl_store_define(registry->setup.store, old->name, changes, err));
         note(old->name, SL_LOG_INFO,
              "is no longer in the configuration file; its position is kept");
     }
     for (size_t i = 0; is_clustered && i < written->count; i++)
-        SL_TRY(publish(roster, &written->items[i].listing, is_reload, err));
+        SL_TRY(publish(registry, &written->items[i].listing, is_reload, err));
     return SL_OK;
 }
 
-static void keep_file(sl_roster *roster, const sl_config_spec *file) {
-    SL_LOCKED(&roster->monitor);
-    entries_free(&roster->from_file);
-    if (!sl_is_clustered(&roster->setup.config->worker))
-        roster->from_file = entries_of(file);
-    roster->file_loads++;
+static void keep_file(sl_registry *registry, const sl_config_spec *file) {
+    SL_LOCKED(&registry->monitor);
+    entries_free(&registry->from_file);
+    if (!sl_is_clustered(&registry->setup.config->worker))
+        registry->from_file = entries_of(file);
+    registry->file_loads++;
 }
 
-sl_status sl_roster_load_file(sl_roster *roster, const sl_config_spec *file, sl_error *err) {
-    SL_LOCKED(&roster->changes);
-    bool is_reload = roster->file_loads > 0;
+sl_status sl_registry_load_file(sl_registry *registry, const sl_config_spec *file, sl_error *err) {
+    SL_LOCKED(&registry->changes);
+    bool is_reload = registry->file_loads > 0;
     SL_AUTO(entries_free) entries written = entries_of(file);
     /* Not at a lone worker's start, where it would run what the file is about to replace. */
-    if (sl_is_clustered(&roster->setup.config->worker))
-        SL_TRY(sl_roster_catch_up(roster, CHANGE_WAIT_MS, err));
-    SL_TRY(reconcile(roster, &written, is_reload, err));
-    keep_file(roster, file);
-    SL_TRY(sl_roster_refresh(roster, err));
+    if (sl_is_clustered(&registry->setup.config->worker))
+        SL_TRY(sl_registry_catch_up(registry, CHANGE_WAIT_MS, err));
+    SL_TRY(reconcile(registry, &written, is_reload, err));
+    keep_file(registry, file);
+    SL_TRY(sl_registry_refresh(registry, err));
 
-    SL_AUTO(sl_listings_free) sl_listings all = sl_roster_list(roster, NULL);
+    SL_AUTO(sl_listings_free) sl_listings all = sl_registry_list(registry, NULL);
     SL_FOR_EACH (each, &all)
         if (!is_reload && each->target != SL_TARGET_RUNNING)
             sl_log(&(sl_log_scope){.connector = each->name}, SL_LOG_WARN,
@@ -368,23 +370,23 @@ sl_status sl_roster_load_file(sl_roster *roster, const sl_config_spec *file, sl_
 
 /* Positions ------------------------------------------------------------------------------------*/
 
-static sl_status make_config(sl_roster *roster, const char *name, sl_connector_config *config,
+static sl_status make_config(sl_registry *registry, const char *name, sl_connector_config *config,
                              sl_error *err) {
-    SL_LOCKED(&roster->monitor);
-    const entry *found = find(&roster->all, name);
-    return sl_connector_config_make(config, roster->setup.config,
+    SL_LOCKED(&registry->monitor);
+    const entry *found = find(&registry->all, name);
+    return sl_connector_config_make(config, registry->setup.config,
                                     found != NULL ? &found->spec : &(sl_connector_spec){0}, err);
 }
 
-static sl_change_result move(sl_roster *roster, const char *name, sl_position_task *task,
+static sl_change_result move(sl_registry *registry, const char *name, sl_position_task *task,
                              void *context, sl_error *err) {
-    SL_LOCKED(&roster->changes);
+    SL_LOCKED(&registry->changes);
     SL_AUTO(sl_listings_free) sl_listings found = {0};
-    sl_change_result result = look_up(roster, name, &found, err);
+    sl_change_result result = look_up(registry, name, &found, err);
     if (result != SL_CHANGE_DONE)
         return result;
     bool is_stopped = found.items->target == SL_TARGET_STOPPED;
-    if (!is_stopped || sl_worker_run_count(roster->setup.worker, name) > 0) {
+    if (!is_stopped || sl_worker_run_count(registry->setup.worker, name) > 0) {
         sl_fail(err, SL_FATAL,
                 "Connectors must be in the STOPPED state before their offsets can be modified. %s",
                 is_stopped ? "This one is still waiting for a sink to finish."
@@ -394,8 +396,8 @@ static sl_change_result move(sl_roster *roster, const char *name, sl_position_ta
     }
     SL_AUTO(sl_connector_config_free) sl_connector_config config = {0};
     SL_AUTO(sl_store_release) sl_store *claimed = NULL;
-    if (make_config(roster, name, &config, err) != SL_OK ||
-        sl_store_claim(roster->setup.store, &(sl_claim){.connector = name}, &claimed, err) !=
+    if (make_config(registry, name, &config, err) != SL_OK ||
+        sl_store_claim(registry->setup.store, &(sl_claim){.connector = name}, &claimed, err) !=
             SL_OK ||
         task(context, &config, claimed, err) != SL_OK)
         return err->status == SL_FATAL ? SL_CHANGE_REFUSED : SL_CHANGE_FAILED;
@@ -404,20 +406,20 @@ static sl_change_result move(sl_roster *roster, const char *name, sl_position_ta
     sl_definition_set_restart(changes, SL_ALL_TASKS);
     SL_AUTO(sl_saved_free) sl_saved read_back = {0};
     return sl_store_load(claimed, name, 0, &read_back, err) == SL_OK
-               ? make(roster, name, changes, NULL, err)
+               ? make(registry, name, changes, NULL, err)
                : SL_CHANGE_FAILED;
 }
 
-sl_change_result sl_roster_with_position(sl_roster *roster, const char *name, bool moves,
-                                         sl_position_task *task, void *context, sl_error *err) {
+sl_change_result sl_registry_with_position(sl_registry *registry, const char *name, bool moves,
+                                           sl_position_task *task, void *context, sl_error *err) {
     if (moves)
-        return move(roster, name, task, context, err);
-    SL_AUTO(sl_listings_free) sl_listings found = sl_roster_list(roster, name);
+        return move(registry, name, task, context, err);
+    SL_AUTO(sl_listings_free) sl_listings found = sl_registry_list(registry, name);
     SL_AUTO(sl_connector_config_free) sl_connector_config config = {0};
     if (found.count == 0)
         return SL_CHANGE_NOT_FOUND;
-    return make_config(roster, name, &config, err) == SL_OK &&
-                   task(context, &config, roster->setup.store, err) == SL_OK
+    return make_config(registry, name, &config, err) == SL_OK &&
+                   task(context, &config, registry->setup.store, err) == SL_OK
                ? SL_CHANGE_DONE
                : SL_CHANGE_FAILED;
 }

@@ -2,38 +2,40 @@
 
 enum { PARTITION_BYTES = 512 }; /* Roughly, with its token. */
 
-sl_parcel *sl_parcel_new(size_t lane_count) {
-    sl_parcel *parcel = sl_alloc(sizeof *parcel + lane_count * sizeof parcel->lanes[0]);
-    parcel->lane_count = lane_count;
-    return parcel;
+sl_record_batch *sl_record_batch_new(size_t sink_count) {
+    sl_record_batch *batch = sl_alloc(sizeof *batch + sink_count * sizeof batch->sinks[0]);
+    batch->sink_count = sink_count;
+    return batch;
 }
 
-void sl_parcel_free(sl_parcel *parcel) {
-    if (parcel == NULL)
+void sl_record_batch_free(sl_record_batch *batch) {
+    if (batch == NULL)
         return;
-    for (size_t lane = 0; lane < parcel->lane_count; lane++)
-        free(parcel->lanes[lane].items);
-    sl_checkpoint_free(&parcel->news);
-    sl_marks_free(&parcel->marks);
-    sl_buffer_free(&parcel->bytes);
-    free(parcel);
+    for (size_t sink_index = 0; sink_index < batch->sink_count; sink_index++)
+        free(batch->sinks[sink_index].items);
+    sl_checkpoint_free(&batch->peer_checkpoint);
+    sl_progress_events_free(&batch->events);
+    sl_buffer_free(&batch->bytes);
+    free(batch);
 }
 
-void sl_parcel_clear(sl_parcel *parcel) {
-    for (size_t lane = 0; lane < parcel->lane_count; lane++)
-        parcel->lanes[lane].count = 0;
-    sl_marks_clear(&parcel->marks);
-    parcel->bytes.size = 0;
-    parcel->ends_page = false;
-    sl_checkpoint_free(&parcel->news);
+void sl_record_batch_clear(sl_record_batch *batch) {
+    for (size_t sink_index = 0; sink_index < batch->sink_count; sink_index++)
+        batch->sinks[sink_index].count = 0;
+    sl_progress_events_clear(&batch->events);
+    batch->bytes.size = 0;
+    batch->ends_page = false;
+    sl_checkpoint_free(&batch->peer_checkpoint);
 }
 
-size_t sl_parcel_footprint(const sl_parcel *parcel) {
-    const sl_marks *marks = &parcel->marks;
-    size_t bytes = sizeof *parcel + parcel->bytes.capacity + marks->tokens.capacity +
-                   marks->all.capacity * sizeof *marks->all.items +
-                   marks->token_offsets.capacity * sizeof *marks->token_offsets.items;
-    for (size_t lane = 0; lane < parcel->lane_count; lane++)
-        bytes += parcel->lanes[lane].capacity * sizeof *parcel->lanes[lane].items;
-    return bytes + (parcel->news != NULL ? parcel->news->partitions.count * PARTITION_BYTES : 0);
+size_t sl_record_batch_footprint(const sl_record_batch *batch) {
+    const sl_progress_events *events = &batch->events;
+    size_t bytes = sizeof *batch + batch->bytes.capacity + events->tokens.capacity +
+                   events->all.capacity * sizeof *events->all.items +
+                   events->token_offsets.capacity * sizeof *events->token_offsets.items;
+    for (size_t sink_index = 0; sink_index < batch->sink_count; sink_index++)
+        bytes += batch->sinks[sink_index].capacity * sizeof *batch->sinks[sink_index].items;
+    return bytes + (batch->peer_checkpoint != NULL
+                        ? batch->peer_checkpoint->partitions.count * PARTITION_BYTES
+                        : 0);
 }

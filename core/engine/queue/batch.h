@@ -1,6 +1,6 @@
-/* What a reader thread hands to the lanes at once: marks, and the records that they stand for,
- * already encoded. Sinks of one style share the bytes.
- * Thread: one reader fills it; then each lane reads it, and may change its own list alone. */
+/* What a reader thread hands to the sink runners at once: progress events, and the records that
+ * they stand for, already encoded. Sinks of one format config share the bytes. Thread: one reader
+ * fills it; then each sink runner reads it, and may change its own list alone. */
 #pragma once
 
 #include "checkpoint/checkpoint.h"
@@ -12,45 +12,46 @@ typedef struct sl_encoded {
     const sl_schema *schema, *key_schema;
     sl_time commit_time;
     sl_operation operation;
-    uint32_t mark;                        /* The index of its record's mark. */
+    uint32_t event;                       /* The index of its record's mark. */
     sl_extent id, key, value, format_key; /* The last only with a key_schema. */
     bool is_tombstone;
 } sl_encoded;
 
 typedef SL_VECTOR(sl_encoded) sl_encoded_list;
 
-typedef struct sl_parcel {
-    sl_marks marks;
+typedef struct sl_record_batch {
+    sl_progress_events events;
     sl_buffer bytes;
-    bool ends_page;       /* An at-least-once sink commits after it. */
-    bool changes_lineage; /* Other partitions may wait for one of its marks. */
-    sl_checkpoint *news;  /* In place of marks: what other tasks have committed. Owned. */
+    bool ends_page;           /* An at-least-once sink commits after it. */
+    bool unblocks_partitions; /* Other partitions may wait for one of its progress events. */
+    sl_checkpoint
+        *peer_checkpoint; /* In place of progress events: what other tasks have committed. Owned. */
 
     /* The queue's. */
-    struct sl_parcel *next;
-    size_t charged_bytes, lanes_left;
+    struct sl_record_batch *next;
+    size_t charged_bytes, sinks_left;
 
-    size_t lane_count;
-    sl_encoded_list lanes[];
-} sl_parcel;
+    size_t sink_count;
+    sl_encoded_list sinks[];
+} sl_record_batch;
 
-sl_parcel *sl_parcel_new(size_t lane_count);
+sl_record_batch *sl_record_batch_new(size_t sink_count);
 /* Accepts NULL. */
-void sl_parcel_free(sl_parcel *parcel);
+void sl_record_batch_free(sl_record_batch *batch);
 /* Empties it and keeps its memory. */
-void sl_parcel_clear(sl_parcel *parcel);
+void sl_record_batch_clear(sl_record_batch *batch);
 
-static inline sl_extent sl_parcel_add_bytes(sl_parcel *parcel, sl_bytes bytes) {
-    sl_extent extent = {parcel->bytes.size, bytes.size};
-    sl_buffer_add(&parcel->bytes, bytes);
+static inline sl_extent sl_record_batch_add_bytes(sl_record_batch *batch, sl_bytes bytes) {
+    sl_extent extent = {batch->bytes.size, bytes.size};
+    sl_buffer_add(&batch->bytes, bytes);
     return extent;
 }
 
 /* What its contents take, roughly. */
-static inline size_t sl_parcel_used_bytes(const sl_parcel *parcel) {
-    return parcel->bytes.size + parcel->marks.tokens.size +
-           parcel->marks.all.count * sizeof(sl_mark);
+static inline size_t sl_record_batch_used_bytes(const sl_record_batch *batch) {
+    return batch->bytes.size + batch->events.tokens.size +
+           batch->events.all.count * sizeof(sl_progress_event);
 }
 
 /* The memory that it holds. */
-size_t sl_parcel_footprint(const sl_parcel *parcel);
+size_t sl_record_batch_footprint(const sl_record_batch *batch);

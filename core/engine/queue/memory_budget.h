@@ -16,17 +16,17 @@ enum { SL_LEAD_BYTES = 4 << 20 };
 /* Start with {.limit = ...}. */
 typedef struct sl_budget {
     atomic_size_t limit;
-    atomic_size_t queued;    /* Parcels that some lane has yet to pass. */
+    atomic_size_t queued;    /* Batches that some sink runner has yet to pass. */
     atomic_size_t held;      /* Half-received rows. */
     atomic_size_t aside;     /* For wide flow-control windows. */
     atomic_bool overdrawing; /* Some account has the overdraft. */
 } sl_budget;
 
 /* One partition's part in a budget. A zeroed one holds nothing. Thread: its partition's. */
-typedef struct sl_account {
+typedef struct sl_budget_share {
     size_t held, aside;
     bool has_overdraft;
-} sl_account;
+} sl_budget_share;
 
 static inline bool sl_budget_is_spent(const sl_budget *budget) {
     size_t limit = atomic_load_explicit(&budget->limit, memory_order_relaxed);
@@ -43,24 +43,24 @@ static inline bool sl_budget_has_room(const sl_budget *budget) {
 }
 
 /* Whether the partition may decode another message. */
-static inline bool sl_budget_admits(sl_budget *budget, sl_account *account) {
+static inline bool sl_budget_admits(sl_budget *budget, sl_budget_share *account) {
     if (account->has_overdraft || sl_budget_has_room(budget))
         return true;
-    /* With the lanes empty, half-received rows are all that fills the budget, and would wait for
-     * each other for ever. One at a time may finish. */
+    /* With the sink runners empty, half-received rows are all that fills the budget, and would wait
+     * for each other for ever. One at a time may finish. */
     account->has_overdraft = account->held > 0 && atomic_load(&budget->queued) == 0 &&
                              !atomic_exchange(&budget->overdrawing, true);
     return account->has_overdraft;
 }
 
 /* The partition has finished a row. */
-static inline void sl_budget_end_overdraft(sl_budget *budget, sl_account *account) {
+static inline void sl_budget_end_overdraft(sl_budget *budget, sl_budget_share *account) {
     if (account->has_overdraft)
         atomic_store(&budget->overdrawing, false);
     account->has_overdraft = false;
 }
 
-static inline void sl_budget_hold(sl_budget *budget, sl_account *account, size_t bytes) {
+static inline void sl_budget_hold(sl_budget *budget, sl_budget_share *account, size_t bytes) {
     if (bytes == account->held)
         return;
     atomic_fetch_add(&budget->held, bytes - account->held); /* Wraps round to subtract. */
@@ -70,7 +70,7 @@ static inline void sl_budget_hold(sl_budget *budget, sl_account *account, size_t
 }
 
 /* Makes `bytes` the account's part of the half that may be set aside, or else leaves it none. */
-static inline bool sl_budget_set_aside(sl_budget *budget, sl_account *account, size_t bytes) {
+static inline bool sl_budget_set_aside(sl_budget *budget, sl_budget_share *account, size_t bytes) {
     size_t used = atomic_load(&budget->queued) + atomic_load(&budget->held);
     size_t limit = atomic_load(&budget->limit);
     size_t before = atomic_load(&budget->aside), after;

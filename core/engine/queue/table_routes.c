@@ -25,11 +25,11 @@ static sl_table *find_or_add(sl_tables *tables, sl_bytes name) {
     table = sl_alloc(sizeof *table);
     table->name = (sl_bytes){sl_bytes_dup(name), name.size};
     table->index = (uint32_t)tables->by_name.count;
-    for (size_t lane = 0; lane < tables->config->sinks.count; lane++) {
-        const sl_sink_config *sink = &tables->config->sinks.items[lane];
+    for (size_t sink_index = 0; sink_index < tables->config->sinks.count; sink_index++) {
+        const sl_sink_config *sink = &tables->config->sinks.items[sink_index];
         uint32_t operations = sl_sink_takes_table(sink, table->name.data) ? sink->operations : 0;
-        for (size_t operation = 0; operation < SL_COUNT(table->lanes); operation++)
-            table->lanes[operation] |= (operations >> operation & 1) << lane;
+        for (size_t operation = 0; operation < SL_COUNT(table->sinks); operation++)
+            table->sinks[operation] |= (operations >> operation & 1) << sink_index;
     }
     sl_map_add(&tables->by_name, table->name, table);
     return table;

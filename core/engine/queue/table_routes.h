@@ -12,7 +12,7 @@ enum { SL_MAX_TABLES = 65536 }; /* Spanner allows 5,000 at a time. */
 typedef struct sl_table {
     sl_bytes name;
     uint32_t index;
-    uint32_t lanes[3]; /* By sl_operation: a bit for each sink that takes such a change. */
+    uint32_t sinks[3]; /* By sl_operation: a bit for each sink that takes such a change. */
 } sl_table;
 
 typedef struct sl_tables {

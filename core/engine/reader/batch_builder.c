@@ -2,21 +2,22 @@
 
 #include <fnmatch.h>
 
-#define FOR_EACH_LANE(lane, set)                                                                   \
-    for (uint32_t rest = (set), lane; rest != 0 && ((lane) = (uint32_t)__builtin_ctz(rest), true); \
-         rest &= rest - 1)
+#define FOR_EACH_SINK(sink_index, set)                                                             \
+    for (uint32_t rest = (set), sink_index;                                                        \
+         rest != 0 && ((sink_index) = (uint32_t)__builtin_ctz(rest), true); rest &= rest - 1)
 
-static const sl_sink_config *sink_at(const sl_packer *packer, uint32_t lane) {
-    return &packer->setup->config->sinks.items[lane];
+static const sl_sink_config *sink_at(const sl_batch_builder *builder, uint32_t sink_index) {
+    return &builder->setup->config->sinks.items[sink_index];
 }
 
-static const sl_sink_config *first_sink(const sl_packer *packer, uint32_t lanes) {
-    return sink_at(packer, (uint32_t)__builtin_ctz(lanes));
+static const sl_sink_config *first_sink(const sl_batch_builder *builder, uint32_t sinks) {
+    return sink_at(builder, (uint32_t)__builtin_ctz(sinks));
 }
 
-sl_encoder *sl_packer_new_encoder(const sl_packer_setup *setup, const sl_sink_config *sink) {
+sl_encoder *sl_batch_builder_new_encoder(const sl_batch_builder_setup *setup,
+                                         const sl_sink_config *sink) {
     return sl_encoder_new((sl_encoder_setup){
-        .style = &sink->style,
+        .format_config = &sink->format_config,
         .source = setup->source,
         .origin = sl_origin_hash_of(setup->config->source_identity),
         .schemas = setup->schemas,
@@ -25,32 +26,36 @@ sl_encoder *sl_packer_new_encoder(const sl_packer_setup *setup, const sl_sink_co
         .context = setup->guard});
 }
 
-static struct sl_packer_style *style_for(sl_packer *packer, const sl_sink_config *sink) {
-    for (size_t i = 0; i < packer->style_count; i++)
-        if (sl_style_equal(&first_sink(packer, packer->styles[i].lanes)->style, &sink->style))
-            return &packer->styles[i];
-    struct sl_packer_style *added = &packer->styles[packer->style_count++];
-    added->encoder = sl_packer_new_encoder(packer->setup, sink);
-    added->needs = sl_style_needs(&sink->style);
+static struct sl_shared_encoder *format_config_for(sl_batch_builder *builder,
+                                                   const sl_sink_config *sink) {
+    for (size_t i = 0; i < builder->format_config_count; i++)
+        if (sl_format_config_equal(
+                &first_sink(builder, builder->format_configs[i].sinks)->format_config,
+                &sink->format_config))
+            return &builder->format_configs[i];
+    struct sl_shared_encoder *added = &builder->format_configs[builder->format_config_count++];
+    added->encoder = sl_batch_builder_new_encoder(builder->setup, sink);
+    added->needs = sl_format_config_needs(&sink->format_config);
     return added;
 }
 
-sl_packer sl_packer_make(const sl_packer_setup *setup) {
-    sl_packer packer = {.setup = setup};
-    for (uint32_t lane = 0; lane < setup->config->sinks.count; lane++) {
-        const sl_sink_config *sink = sink_at(&packer, lane);
-        style_for(&packer, sink)->lanes |= 1u << lane;
+sl_batch_builder sl_batch_builder_make(const sl_batch_builder_setup *setup) {
+    sl_batch_builder builder = {.setup = setup};
+    for (uint32_t sink_index = 0; sink_index < setup->config->sinks.count; sink_index++) {
+        const sl_sink_config *sink = sink_at(&builder, sink_index);
+        format_config_for(&builder, sink)->sinks |= 1u << sink_index;
         if (sink->exclude_system_deletes || sink->exclude_tags.count > 0)
-            packer.filtering_lanes |= 1u << lane;
-        packer.highest_floor = SL_MAX(packer.highest_floor, setup->floors[lane]);
+            builder.filtering_sinks |= 1u << sink_index;
+        builder.highest_low_watermark =
+            SL_MAX(builder.highest_low_watermark, setup->low_watermarks[sink_index]);
     }
-    return packer;
+    return builder;
 }
 
-void sl_packer_free(sl_packer *packer) {
-    for (size_t i = 0; i < packer->style_count; i++)
-        sl_encoder_free(&packer->styles[i].encoder);
-    free(packer->outputs.items);
+void sl_batch_builder_free(sl_batch_builder *builder) {
+    for (size_t i = 0; i < builder->format_config_count; i++)
+        sl_encoder_free(&builder->format_configs[i].encoder);
+    free(builder->outputs.items);
 }
 
 static bool skips_transaction(const sl_sink_config *sink, const sl_change_record *record) {
@@ -66,64 +71,67 @@ static bool skips_transaction(const sl_sink_config *sink, const sl_change_record
     return false;
 }
 
-static inline uint32_t lanes_for(const sl_packer *packer, const sl_table *table,
+static inline uint32_t sinks_for(const sl_batch_builder *builder, const sl_table *table,
                                  const sl_change_record *record) {
-    uint32_t lanes = table->lanes[record->operation];
-    FOR_EACH_LANE (lane, lanes & packer->filtering_lanes)
-        if (skips_transaction(sink_at(packer, lane), record))
-            lanes &= ~(1u << lane);
+    uint32_t sinks = table->sinks[record->operation];
+    FOR_EACH_SINK(sink_index, sinks & builder->filtering_sinks)
+    if (skips_transaction(sink_at(builder, sink_index), record))
+        sinks &= ~(1u << sink_index);
     /* A sink that is ahead would drop the record, and must not fail over it. */
-    if (SL_UNLIKELY(record->commit_time < packer->highest_floor && record->row_order.size == 0))
-        FOR_EACH_LANE (lane, lanes)
-            if (record->commit_time < packer->setup->floors[lane])
-                lanes &= ~(1u << lane);
-    return lanes;
+    if (SL_UNLIKELY(record->commit_time < builder->highest_low_watermark &&
+                    record->row_order.size == 0))
+        FOR_EACH_SINK(sink_index, sinks)
+    if (record->commit_time < builder->setup->low_watermarks[sink_index])
+        sinks &= ~(1u << sink_index);
+    return sinks;
 }
 
-sl_needs sl_packer_needs(const sl_packer *packer, const sl_table *table,
-                         const sl_change_record *record) {
-    uint32_t lanes = lanes_for(packer, table, record);
+sl_needs sl_batch_builder_needs(const sl_batch_builder *builder, const sl_table *table,
+                                const sl_change_record *record) {
+    uint32_t sinks = sinks_for(builder, table, record);
     sl_needs needs = 0;
-    for (size_t i = 0; i < packer->style_count; i++)
-        needs |= packer->styles[i].lanes & lanes ? packer->styles[i].needs : 0;
+    for (size_t i = 0; i < builder->format_config_count; i++)
+        needs |= builder->format_configs[i].sinks & sinks ? builder->format_configs[i].needs : 0;
     return needs;
 }
 
-static void take_back(sl_parcel *parcel, uint32_t mark) {
-    for (sl_encoded_list *list = parcel->lanes; list < parcel->lanes + parcel->lane_count; list++)
-        while (list->count > 0 && list->items[list->count - 1].mark == mark)
+static void take_back(sl_record_batch *batch, uint32_t event) {
+    for (sl_encoded_list *list = batch->sinks; list < batch->sinks + batch->sink_count; list++)
+        while (list->count > 0 && list->items[list->count - 1].event == event)
             list->count--;
 }
 
-sl_status sl_packer_add(sl_packer *packer, sl_parcel *parcel, const sl_table *table,
-                        const sl_change_record *record, sl_error *err) {
-    uint32_t mark = (uint32_t)parcel->marks.all.count, all_lanes = lanes_for(packer, table, record);
-    for (size_t i = 0; i < packer->style_count; i++) {
-        uint32_t lanes = packer->styles[i].lanes & all_lanes;
-        if (lanes == 0)
+sl_status sl_batch_builder_add(sl_batch_builder *builder, sl_record_batch *batch,
+                               const sl_table *table, const sl_change_record *record,
+                               sl_error *err) {
+    uint32_t event = (uint32_t)batch->events.all.count,
+             all_sinks = sinks_for(builder, table, record);
+    for (size_t i = 0; i < builder->format_config_count; i++) {
+        uint32_t sinks = builder->format_configs[i].sinks & all_sinks;
+        if (sinks == 0)
             continue;
-        packer->outputs.count = 0;
-        if (sl_encoder_add(packer->styles[i].encoder, record, &parcel->bytes, &packer->outputs,
-                           err) != SL_OK) {
-            take_back(parcel, mark);
+        builder->outputs.count = 0;
+        if (sl_encoder_add(builder->format_configs[i].encoder, record, &batch->bytes,
+                           &builder->outputs, err) != SL_OK) {
+            take_back(batch, event);
             return sl_wrap(err, "sink \"%s\": the change to table %s committed at %s",
-                           first_sink(packer, lanes)->name, table->name.data,
+                           first_sink(builder, sinks)->name, table->name.data,
                            sl_time_format(record->commit_time).text);
         }
-        FOR_EACH_LANE (lane, lanes)
-            SL_FOR_EACH (output, &packer->outputs)
-                *SL_PUSH(&parcel->lanes[lane]) =
-                    (sl_encoded){.table = table,
-                                 .schema = output->schema,
-                                 .key_schema = output->key_schema,
-                                 .commit_time = record->commit_time,
-                                 .operation = record->operation,
-                                 .mark = mark,
-                                 .id = output->id,
-                                 .key = output->key,
-                                 .value = output->value,
-                                 .format_key = output->format_key,
-                                 .is_tombstone = output->value.size == 0};
+        FOR_EACH_SINK(sink_index, sinks)
+        SL_FOR_EACH (output, &builder->outputs)
+            *SL_PUSH(&batch->sinks[sink_index]) =
+                (sl_encoded){.table = table,
+                             .schema = output->schema,
+                             .key_schema = output->key_schema,
+                             .commit_time = record->commit_time,
+                             .operation = record->operation,
+                             .event = event,
+                             .id = output->id,
+                             .key = output->key,
+                             .value = output->value,
+                             .format_key = output->format_key,
+                             .is_tombstone = output->value.size == 0};
     }
     return SL_OK;
 }

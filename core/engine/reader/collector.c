@@ -5,34 +5,35 @@
 #include "base/os/clock.h"
 
 enum {
-    /* How long a record waits for others to share its parcel; and at most, while a lane is busy. */
+    /* How long a record waits for others to share its batch; and at most, while a sink runner is
+       busy. */
     LINGER_MS = 5,
     LONGEST_LINGER_MS = 250,
     /* Held-back partitions poll the budget, less often the longer a sink stalls. That spares the
-     * lanes from ever waking a reader. */
+     * sink runners from ever waking a reader. */
     FIRST_POLL_MS = 1,
     LONGEST_POLL_MS = 16,
     ADMITTED_SLOTS = 4096,
 };
 
-typedef struct feed {
-    sl_feed base;
-    sl_intake *intake;
+typedef struct output {
+    sl_partition_output base;
+    sl_collector *collector;
     char *token, *clear_token; /* As the engine knows it, and as the source does. */
-    sl_assignment assignment;
+    sl_assigned_partition assignment;
     const sl_reader_ops *kind;
     sl_read *read;
-    sl_account account;
-    uint64_t parcel_number; /* The last parcel that it was in, */
-    uint32_t place;         /* and its token's place there. */
-    LIST_ENTRY(feed) link;
-    TAILQ_ENTRY(feed) waiting_link;
+    sl_budget_share account;
+    uint64_t batch_number; /* The last batch that it was in, */
+    uint32_t place;        /* and its token's place there. */
+    LIST_ENTRY(output) link;
+    TAILQ_ENTRY(output) waiting_link;
     bool is_waiting;
-} feed;
+} output;
 
-struct sl_intake {
+struct sl_collector {
     sl_tenant tenant;
-    sl_intake_shared *shared;
+    sl_collector_shared *shared;
     sl_pool_thread *thread;
     sl_loop *loop;
     struct {
@@ -41,410 +42,419 @@ struct sl_intake {
     } readers[2];          /* By whether that is a scan. */
     bool failed;           /* A record could not be taken, so none after it may be. */
 
-    sl_packer packer;
+    sl_batch_builder builder;
     sl_map table_cache;
     uint64_t admitted[ADMITTED_SLOTS]; /* Hashes of tables and columns that the guard has seen. */
-    uint64_t ticket;   /* Until the guard has answered it, nothing is published or decoded. */
-    sl_parcel *parcel; /* NULL while there is nothing to publish. */
-    uint64_t parcel_number, parcel_changes;
+    uint64_t ticket;        /* Until the guard has answered it, nothing is published or decoded. */
+    sl_record_batch *batch; /* NULL while there is nothing to publish. */
+    uint64_t batch_number, batch_changes;
     size_t full_bytes;
     int64_t publish_ms, last_publish_ms; /* When to consider it, and by when to do it. */
 
-    LIST_HEAD(, feed) feeds;
-    TAILQ_HEAD(, feed) waiting;
+    LIST_HEAD(, output) outputs;
+    TAILQ_HEAD(, output) waiting;
     int64_t poll_ms, poll_interval_ms;
 };
 
-static inline bool is_held_back(sl_intake *intake) {
-    if (SL_UNLIKELY(intake->ticket != 0) &&
-        sl_table_guard_has_answered(intake->shared->packing.guard, intake->ticket))
-        intake->ticket = 0;
-    return intake->ticket != 0;
+static inline bool is_held_back(sl_collector *collector) {
+    if (SL_UNLIKELY(collector->ticket != 0) &&
+        sl_table_guard_has_answered(collector->shared->batching.guard, collector->ticket))
+        collector->ticket = 0;
+    return collector->ticket != 0;
 }
 
-static void publish(sl_intake *intake) {
-    intake->publish_ms = SL_NEVER;
-    if (intake->parcel == NULL)
+static void publish(sl_collector *collector) {
+    collector->publish_ms = SL_NEVER;
+    if (collector->batch == NULL)
         return;
-    if (is_held_back(intake)) {
-        intake->publish_ms = sl_clock_ms() + LINGER_MS;
+    if (is_held_back(collector)) {
+        collector->publish_ms = sl_clock_ms() + LINGER_MS;
         return;
     }
-    sl_head_publish(intake->shared->head, intake->parcel);
-    atomic_fetch_add(&intake->shared->changes_read, intake->parcel_changes);
-    intake->parcel = NULL;
-    intake->parcel_changes = 0;
+    sl_read_state_publish(collector->shared->read_state, collector->batch);
+    atomic_fetch_add(&collector->shared->changes_read, collector->batch_changes);
+    collector->batch = NULL;
+    collector->batch_changes = 0;
 }
 
-static void publish_soon(sl_intake *intake) {
-    intake->publish_ms = intake->last_publish_ms = 0;
+static void publish_soon(sl_collector *collector) {
+    collector->publish_ms = collector->last_publish_ms = 0;
 }
 
-/* Behind other parcels it would wait anyway, and a lane gets through few large ones faster. */
-static void publish_or_linger(sl_intake *intake, int64_t now_ms) {
-    if (now_ms < intake->last_publish_ms && atomic_load(&intake->shared->budget->queued) > 0)
-        intake->publish_ms = now_ms + LINGER_MS;
+/* Behind other batches it would wait anyway, and a sink runner gets through few large ones faster.
+ */
+static void publish_or_linger(sl_collector *collector, int64_t now_ms) {
+    if (now_ms < collector->last_publish_ms && atomic_load(&collector->shared->budget->queued) > 0)
+        collector->publish_ms = now_ms + LINGER_MS;
     else
-        publish(intake);
+        publish(collector);
 }
 
-/* Makes sure of an open parcel, and gives the partition's place in it. */
-static inline uint32_t place_of(feed *self) {
-    sl_intake *intake = self->intake;
-    if (SL_UNLIKELY(intake->parcel == NULL)) {
-        intake->parcel = sl_queue_new_parcel(intake->shared->head->queue);
-        intake->parcel_number++;
+/* Makes sure of an open batch, and gives the partition's place in it. */
+static inline uint32_t place_of(output *self) {
+    sl_collector *collector = self->collector;
+    if (SL_UNLIKELY(collector->batch == NULL)) {
+        collector->batch = sl_queue_new_batch(collector->shared->read_state->queue);
+        collector->batch_number++;
         int64_t now_ms = sl_clock_ms();
-        intake->publish_ms = now_ms + LINGER_MS;
-        intake->last_publish_ms = now_ms + LONGEST_LINGER_MS;
+        collector->publish_ms = now_ms + LINGER_MS;
+        collector->last_publish_ms = now_ms + LONGEST_LINGER_MS;
     }
-    if (self->parcel_number != intake->parcel_number) {
-        self->parcel_number = intake->parcel_number;
-        self->place = sl_marks_add_partition(&intake->parcel->marks, self->token);
+    if (self->batch_number != collector->batch_number) {
+        self->batch_number = collector->batch_number;
+        self->place = sl_progress_events_add_partition(&collector->batch->events, self->token);
     }
     return self->place;
 }
 
-static inline void finish_row(feed *self) {
-    sl_intake *intake = self->intake;
-    if (sl_parcel_used_bytes(intake->parcel) >= intake->full_bytes)
-        publish(intake);
-    sl_budget_end_overdraft(intake->shared->budget, &self->account);
+static inline void finish_row(output *self) {
+    sl_collector *collector = self->collector;
+    if (sl_record_batch_used_bytes(collector->batch) >= collector->full_bytes)
+        publish(collector);
+    sl_budget_end_overdraft(collector->shared->budget, &self->account);
 }
 
-static void add_mark(feed *self, sl_mark mark) {
-    mark.partition = place_of(self);
-    *SL_PUSH(&self->intake->parcel->marks.all) = mark;
+static void add_event(output *self, sl_progress_event event) {
+    event.partition = place_of(self);
+    *SL_PUSH(&self->collector->batch->events.all) = event;
     finish_row(self);
 }
 
-static void free_feed(feed *self) {
-    sl_intake *intake = self->intake;
-    sl_budget_hold(intake->shared->budget, &self->account, 0);
-    sl_budget_set_aside(intake->shared->budget, &self->account, 0);
-    sl_pool_unclaim(intake->thread);
+static void free_output(output *self) {
+    sl_collector *collector = self->collector;
+    sl_budget_hold(collector->shared->budget, &self->account, 0);
+    sl_budget_set_aside(collector->shared->budget, &self->account, 0);
+    sl_pool_unclaim(collector->thread);
     if (self->is_waiting)
-        TAILQ_REMOVE(&intake->waiting, self, waiting_link);
+        TAILQ_REMOVE(&collector->waiting, self, waiting_link);
     LIST_REMOVE(self, link);
     free(self->token);
     free(self->clear_token);
     free(self);
 }
 
-static void fail(sl_intake *intake, const sl_error *err) {
-    intake->failed = true;
-    sl_signals_fail(intake->shared->head->signals, err);
+static void fail(sl_collector *collector, const sl_error *err) {
+    collector->failed = true;
+    sl_task_events_fail(collector->shared->read_state->task_events, err);
 }
 
-/* NULL once the intake has failed. */
-static inline const sl_table *table_of(sl_intake *intake, const sl_change_record *record) {
+/* NULL once the collector has failed. */
+static inline const sl_table *table_of(sl_collector *collector, const sl_change_record *record) {
     const sl_table *table =
-        sl_tables_get(intake->shared->tables, &intake->table_cache, record->table);
+        sl_tables_get(collector->shared->tables, &collector->table_cache, record->table);
     if (SL_UNLIKELY(table == NULL)) {
         sl_error err;
         sl_fail(&err, SL_RETRY, "more than %d tables have been seen in one run", SL_MAX_TABLES);
-        fail(intake, &err);
+        fail(collector, &err);
     }
-    return SL_UNLIKELY(intake->failed) ? NULL : table;
+    return SL_UNLIKELY(collector->failed) ? NULL : table;
 }
 
-static sl_needs on_needs(sl_feed *base, const sl_change_record *record) {
-    sl_intake *intake = ((feed *)base)->intake;
-    const sl_table *table = table_of(intake, record);
-    return table != NULL ? sl_packer_needs(&intake->packer, table, record) : 0;
+static sl_needs on_needs(sl_partition_output *base, const sl_change_record *record) {
+    sl_collector *collector = ((output *)base)->collector;
+    const sl_table *table = table_of(collector, record);
+    return table != NULL ? sl_batch_builder_needs(&collector->builder, table, record) : 0;
 }
 
-static bool ask_guard(sl_intake *intake, const sl_change_record *record) {
+static bool ask_guard(sl_collector *collector, const sl_change_record *record) {
     sl_error err;
-    uint64_t ticket = intake->ticket;
-    if (sl_table_guard_admit(intake->shared->packing.guard, record, &ticket, &err) != SL_OK) {
-        fail(intake, &err);
+    uint64_t ticket = collector->ticket;
+    if (sl_table_guard_admit(collector->shared->batching.guard, record, &ticket, &err) != SL_OK) {
+        fail(collector, &err);
         return false;
     }
-    if (ticket > intake->ticket) {
-        publish(intake); /* What came before the record is not in doubt. */
-        intake->ticket = ticket;
-        sl_signals_nudge(intake->shared->head->signals);
+    if (ticket > collector->ticket) {
+        publish(collector); /* What came before the record is not in doubt. */
+        collector->ticket = ticket;
+        sl_task_events_nudge(collector->shared->read_state->task_events);
     }
     return true;
 }
 
-static inline bool is_admitted(sl_intake *intake, const sl_table *table,
+static inline bool is_admitted(sl_collector *collector, const sl_table *table,
                                const sl_change_record *record) {
     uint64_t hash = record->columns.digest[0] + table->index + 1;
-    uint64_t *slot = &intake->admitted[hash % ADMITTED_SLOTS];
-    if (SL_UNLIKELY(*slot != hash) && ask_guard(intake, record))
+    uint64_t *slot = &collector->admitted[hash % ADMITTED_SLOTS];
+    if (SL_UNLIKELY(*slot != hash) && ask_guard(collector, record))
         *slot = hash;
     return *slot == hash;
 }
 
-/* Adds the record's outputs, and gives the place for its mark. NULL once the intake has failed. */
-static inline sl_mark *add_record(feed *self, const sl_change_record *record) {
-    sl_intake *intake = self->intake;
-    const sl_table *table = table_of(intake, record);
-    if (table == NULL || !is_admitted(intake, table, record))
+/* Adds the record's outputs, and gives the place for its mark. NULL once the collector has failed.
+ */
+static inline sl_progress_event *add_record(output *self, const sl_change_record *record) {
+    sl_collector *collector = self->collector;
+    const sl_table *table = table_of(collector, record);
+    if (table == NULL || !is_admitted(collector, table, record))
         return NULL;
     uint32_t place = place_of(self);
     sl_error err;
-    if (SL_UNLIKELY(sl_packer_add(&intake->packer, intake->parcel, table, record, &err) != SL_OK)) {
-        fail(intake, &err);
+    if (SL_UNLIKELY(sl_batch_builder_add(&collector->builder, collector->batch, table, record,
+                                         &err) != SL_OK)) {
+        fail(collector, &err);
         return NULL;
     }
-    intake->parcel_changes += record->mod_count;
-    sl_mark *mark = SL_PUSH(&intake->parcel->marks.all);
-    *mark = (sl_mark){.kind = SL_MARK_RECORD,
-                      .partition = place,
-                      .time = record->commit_time,
-                      .identity = record->identity};
-    return mark;
+    collector->batch_changes += record->mod_count;
+    sl_progress_event *event = SL_PUSH(&collector->batch->events.all);
+    *event = (sl_progress_event){.kind = SL_EVENT_RECORD,
+                                 .partition = place,
+                                 .time = record->commit_time,
+                                 .identity = record->identity};
+    return event;
 }
 
-static void on_record(sl_feed *base, const sl_change_record *record) {
-    if (add_record((feed *)base, record) != NULL)
-        finish_row((feed *)base);
+static void on_record(sl_partition_output *base, const sl_change_record *record) {
+    if (add_record((output *)base, record) != NULL)
+        finish_row((output *)base);
 }
 
-static void on_row(sl_feed *base, const sl_change_record *record, sl_time time, sl_bytes cursor) {
-    feed *self = (feed *)base;
-    sl_mark *mark = record != NULL ? add_record(self, record) : NULL;
-    if (self->intake->failed)
+static void on_row(sl_partition_output *base, const sl_change_record *record, sl_time time,
+                   sl_bytes cursor) {
+    output *self = (output *)base;
+    sl_progress_event *event = record != NULL ? add_record(self, record) : NULL;
+    if (self->collector->failed)
         return;
-    if (mark == NULL) {
+    if (event == NULL) {
         uint32_t place = place_of(self);
-        mark = SL_PUSH(&self->intake->parcel->marks.all);
-        *mark = (sl_mark){.partition = place};
+        event = SL_PUSH(&self->collector->batch->events.all);
+        *event = (sl_progress_event){.partition = place};
     }
-    mark->kind = SL_MARK_ROW;
-    mark->time = time;
-    sl_marks_set_cursor(&self->intake->parcel->marks, mark, cursor);
+    event->kind = SL_EVENT_ROW;
+    event->time = time;
+    sl_progress_events_set_cursor(&self->collector->batch->events, event, cursor);
     finish_row(self);
 }
 
-static void on_end_page(sl_feed *base) {
-    feed *self = (feed *)base;
+static void on_end_page(sl_partition_output *base) {
+    output *self = (output *)base;
     (void)place_of(self);
-    self->intake->parcel->ends_page = true;
-    publish(self->intake);
+    self->collector->batch->ends_page = true;
+    publish(self->collector);
 }
 
-static void on_reached(sl_feed *base, sl_time time) {
-    feed *self = (feed *)base;
-    if (!self->intake->failed)
-        add_mark(self, (sl_mark){.kind = SL_MARK_REACHED, .time = time});
+static void on_reached(sl_partition_output *base, sl_time time) {
+    output *self = (output *)base;
+    if (!self->collector->failed)
+        add_event(self, (sl_progress_event){.kind = SL_EVENT_REACHED, .time = time});
 }
 
-/* All in one parcel, or a partition could be started again between its marks of being parked. */
-static void add_mark_for_each(feed *self, sl_mark_kind kind, sl_time time,
-                              const sl_string_list *others) {
-    if (self->intake->failed)
+/* All in one batch, or a partition could be started again between its progress events of being
+ * parked. */
+static void add_event_for_each(output *self, sl_progress_event_kind kind, sl_time time,
+                               const sl_string_list *others) {
+    if (self->collector->failed)
         return;
-    sl_mark mark = {.kind = kind, .partition = place_of(self), .time = time};
-    sl_marks_add_for_each(&self->intake->parcel->marks, mark, others);
+    sl_progress_event event = {.kind = kind, .partition = place_of(self), .time = time};
+    sl_progress_events_add_for_each(&self->collector->batch->events, event, others);
     finish_row(self);
 }
 
-static void on_announced(sl_feed *base, sl_time start, const sl_string_list *tokens) {
-    add_mark_for_each((feed *)base, SL_MARK_ANNOUNCED, start, tokens);
+static void on_announced(sl_partition_output *base, sl_time start, const sl_string_list *tokens) {
+    add_event_for_each((output *)base, SL_EVENT_ANNOUNCED, start, tokens);
 }
 
-static void on_moved_out(sl_feed *base, sl_time time, const sl_string_list *destinations) {
-    add_mark_for_each((feed *)base, SL_MARK_MOVED_OUT, time, destinations);
+static void on_moved_out(sl_partition_output *base, sl_time time,
+                         const sl_string_list *destinations) {
+    add_event_for_each((output *)base, SL_EVENT_MOVED_OUT, time, destinations);
 }
 
-static bool on_may_move_in(sl_feed *base, sl_time time, const sl_string_list *sources) {
-    feed *self = (feed *)base;
-    sl_head *head = self->intake->shared->head;
-    if (sl_head_may_move_in(head, self->token, time, sources))
+static bool on_may_move_in(sl_partition_output *base, sl_time time, const sl_string_list *sources) {
+    output *self = (output *)base;
+    sl_read_state *read_state = self->collector->shared->read_state;
+    if (sl_read_state_may_move_in(read_state, self->token, time, sources))
         return true;
-    /* What it would wait for may be in this thread's own parcel. */
-    publish(self->intake);
-    return sl_head_may_move_in(head, self->token, time, sources);
+    /* What it would wait for may be in this thread's own batch. */
+    publish(self->collector);
+    return sl_read_state_may_move_in(read_state, self->token, time, sources);
 }
 
-static void on_hold(sl_feed *base, size_t bytes) {
-    feed *self = (feed *)base;
-    sl_budget_hold(self->intake->shared->budget, &self->account, bytes);
+static void on_hold(sl_partition_output *base, size_t bytes) {
+    output *self = (output *)base;
+    sl_budget_hold(self->collector->shared->budget, &self->account, bytes);
 }
 
-static bool on_set_aside(sl_feed *base, size_t bytes) {
-    feed *self = (feed *)base;
-    return sl_budget_set_aside(self->intake->shared->budget, &self->account, bytes);
+static bool on_set_aside(sl_partition_output *base, size_t bytes) {
+    output *self = (output *)base;
+    return sl_budget_set_aside(self->collector->shared->budget, &self->account, bytes);
 }
 
-static bool on_admit(sl_feed *base) {
-    feed *self = (feed *)base;
-    sl_intake *intake = self->intake;
+static bool on_admit(sl_partition_output *base) {
+    output *self = (output *)base;
+    sl_collector *collector = self->collector;
     /* Those that wait go first, or a busy partition could starve them. */
-    bool may_jump = TAILQ_EMPTY(&intake->waiting) || self->account.has_overdraft;
-    if (may_jump && !is_held_back(intake) &&
-        sl_budget_admits(intake->shared->budget, &self->account))
+    bool may_jump = TAILQ_EMPTY(&collector->waiting) || self->account.has_overdraft;
+    if (may_jump && !is_held_back(collector) &&
+        sl_budget_admits(collector->shared->budget, &self->account))
         return true;
-    if (TAILQ_EMPTY(&intake->waiting)) {
-        intake->poll_interval_ms = FIRST_POLL_MS;
-        intake->poll_ms = sl_clock_ms() + FIRST_POLL_MS;
+    if (TAILQ_EMPTY(&collector->waiting)) {
+        collector->poll_interval_ms = FIRST_POLL_MS;
+        collector->poll_ms = sl_clock_ms() + FIRST_POLL_MS;
     }
-    TAILQ_INSERT_TAIL(&intake->waiting, self, waiting_link);
+    TAILQ_INSERT_TAIL(&collector->waiting, self, waiting_link);
     self->is_waiting = true;
     return false;
 }
 
-static bool on_has_room(sl_feed *base, bool first) {
-    const sl_budget *budget = ((feed *)base)->intake->shared->budget;
+static bool on_has_room(sl_partition_output *base, bool first) {
+    const sl_budget *budget = ((output *)base)->collector->shared->budget;
     return sl_budget_has_room(budget) || (first && atomic_load(&budget->queued) == 0);
 }
 
 /* Published at once, since children or the connector's end are waiting for it. */
-static void add_last_mark(feed *self, sl_mark mark) {
-    add_mark(self, mark);
-    publish_soon(self->intake);
+static void add_last_event(output *self, sl_progress_event event) {
+    add_event(self, event);
+    publish_soon(self->collector);
 }
 
-static void on_ended(sl_feed *base, sl_time time, sl_children *children) {
-    feed *self = (feed *)base;
-    if (!self->intake->failed) {
+static void on_ended(sl_partition_output *base, sl_time time, sl_children *children) {
+    output *self = (output *)base;
+    if (!self->collector->failed) {
         sl_children *owned = sl_alloc(sizeof *owned);
         *owned = *children;
         *children = (sl_children){0};
-        add_last_mark(self, (sl_mark){.kind = SL_MARK_ENDED, .time = time, .children = owned});
+        add_last_event(
+            self, (sl_progress_event){.kind = SL_EVENT_ENDED, .time = time, .children = owned});
     }
-    free_feed(self);
+    free_output(self);
 }
 
-static void on_drained(sl_feed *base, sl_time time) {
-    feed *self = (feed *)base;
-    if (!self->intake->failed)
-        add_last_mark(self, (sl_mark){.kind = SL_MARK_DRAINED, .time = time});
-    free_feed(self);
+static void on_drained(sl_partition_output *base, sl_time time) {
+    output *self = (output *)base;
+    if (!self->collector->failed)
+        add_last_event(self, (sl_progress_event){.kind = SL_EVENT_DRAINED, .time = time});
+    free_output(self);
 }
 
-static void on_parked(sl_feed *base, sl_time time, const sl_string_list *sources) {
-    feed *self = (feed *)base;
-    add_mark_for_each(self, SL_MARK_PARKED, time, sources);
-    publish_soon(self->intake);
-    free_feed(self);
+static void on_parked(sl_partition_output *base, sl_time time, const sl_string_list *sources) {
+    output *self = (output *)base;
+    add_event_for_each(self, SL_EVENT_PARKED, time, sources);
+    publish_soon(self->collector);
+    free_output(self);
 }
 
-static void on_rested(sl_feed *base) {
-    feed *self = (feed *)base;
-    if (!self->intake->failed)
-        add_last_mark(self, (sl_mark){.kind = SL_MARK_RESTED});
-    free_feed(self);
+static void on_rested(sl_partition_output *base) {
+    output *self = (output *)base;
+    if (!self->collector->failed)
+        add_last_event(self, (sl_progress_event){.kind = SL_EVENT_RESTED});
+    free_output(self);
 }
 
-static void on_failed(sl_feed *base, const sl_error *err) {
-    feed *self = (feed *)base;
-    sl_signals_fail(self->intake->shared->head->signals, err);
-    free_feed(self);
+static void on_failed(sl_partition_output *base, const sl_error *err) {
+    output *self = (output *)base;
+    sl_task_events_fail(self->collector->shared->read_state->task_events, err);
+    free_output(self);
 }
 
-static void resume_waiting(sl_intake *intake, int64_t now_ms) {
-    intake->poll_interval_ms = SL_MIN(intake->poll_interval_ms * 2, LONGEST_POLL_MS);
-    for (feed *self = TAILQ_FIRST(&intake->waiting), *next; self != NULL; self = next) {
+static void resume_waiting(sl_collector *collector, int64_t now_ms) {
+    collector->poll_interval_ms = SL_MIN(collector->poll_interval_ms * 2, LONGEST_POLL_MS);
+    for (output *self = TAILQ_FIRST(&collector->waiting), *next; self != NULL; self = next) {
         next = TAILQ_NEXT(self, waiting_link);
-        if (is_held_back(intake) || !sl_budget_admits(intake->shared->budget, &self->account))
+        if (is_held_back(collector) || !sl_budget_admits(collector->shared->budget, &self->account))
             continue;
-        TAILQ_REMOVE(&intake->waiting, self, waiting_link);
+        TAILQ_REMOVE(&collector->waiting, self, waiting_link);
         self->is_waiting = false;
-        intake->poll_interval_ms = FIRST_POLL_MS;
+        collector->poll_interval_ms = FIRST_POLL_MS;
         self->kind->resume(self->read);
     }
-    intake->poll_ms = TAILQ_EMPTY(&intake->waiting) ? SL_NEVER : now_ms + intake->poll_interval_ms;
+    collector->poll_ms =
+        TAILQ_EMPTY(&collector->waiting) ? SL_NEVER : now_ms + collector->poll_interval_ms;
 }
 
 static int64_t tick(sl_tenant *tenant, int64_t now_ms) {
-    sl_intake *intake = (sl_intake *)tenant;
-    if (now_ms >= intake->publish_ms)
-        publish_or_linger(intake, now_ms);
-    if (now_ms >= intake->poll_ms)
-        resume_waiting(intake, now_ms);
+    sl_collector *collector = (sl_collector *)tenant;
+    if (now_ms >= collector->publish_ms)
+        publish_or_linger(collector, now_ms);
+    if (now_ms >= collector->poll_ms)
+        resume_waiting(collector, now_ms);
     int64_t source_ms = SL_NEVER;
-    for (size_t i = 0; i < SL_COUNT(intake->readers); i++) {
-        if (intake->readers[i].reader != NULL) {
-            int64_t due_ms = intake->readers[i].kind->tick(intake->readers[i].reader, now_ms);
+    for (size_t i = 0; i < SL_COUNT(collector->readers); i++) {
+        if (collector->readers[i].reader != NULL) {
+            int64_t due_ms = collector->readers[i].kind->tick(collector->readers[i].reader, now_ms);
             source_ms = SL_MIN(source_ms, due_ms);
         }
     }
-    return SL_MIN(source_ms, SL_MIN(intake->publish_ms, intake->poll_ms));
+    return SL_MIN(source_ms, SL_MIN(collector->publish_ms, collector->poll_ms));
 }
 
 static void move_in(void *argument) {
-    sl_intake *intake = argument;
-    intake->loop = sl_pool_move_in(intake->thread, &intake->tenant);
+    sl_collector *collector = argument;
+    collector->loop = sl_pool_move_in(collector->thread, &collector->tenant);
 }
 
-sl_intake *sl_intake_open(sl_intake_shared *shared, sl_pool_thread *thread) {
-    sl_intake *intake = sl_alloc(sizeof *intake);
-    *intake = (sl_intake){.tenant = {.tick = tick},
-                          .shared = shared,
-                          .thread = thread,
-                          .readers = {{.kind = &shared->config->source_type->partitions},
-                                      {.kind = &shared->config->source_type->scans}},
-                          .packer = sl_packer_make(&shared->packing),
-                          .full_bytes = sl_queue_parcel_bytes(shared->head->queue),
-                          .publish_ms = SL_NEVER,
-                          .poll_ms = SL_NEVER};
-    TAILQ_INIT(&intake->waiting);
-    sl_pool_post(thread, move_in, intake);
-    return intake;
+sl_collector *sl_collector_open(sl_collector_shared *shared, sl_pool_thread *thread) {
+    sl_collector *collector = sl_alloc(sizeof *collector);
+    *collector = (sl_collector){.tenant = {.tick = tick},
+                                .shared = shared,
+                                .thread = thread,
+                                .readers = {{.kind = &shared->config->source_type->partitions},
+                                            {.kind = &shared->config->source_type->scans}},
+                                .builder = sl_batch_builder_make(&shared->batching),
+                                .full_bytes = sl_queue_batch_bytes(shared->read_state->queue),
+                                .publish_ms = SL_NEVER,
+                                .poll_ms = SL_NEVER};
+    TAILQ_INIT(&collector->waiting);
+    sl_pool_post(thread, move_in, collector);
+    return collector;
 }
 
-static void start_feed(void *argument) {
-    feed *self = argument;
-    sl_intake *intake = self->intake;
-    LIST_INSERT_HEAD(&intake->feeds, self, link);
+static void start_output(void *argument) {
+    output *self = argument;
+    sl_collector *collector = self->collector;
+    LIST_INSERT_HEAD(&collector->outputs, self, link);
     bool is_scan = sl_position_is_scan(&self->assignment.position);
-    sl_reader **reader = &intake->readers[is_scan].reader;
-    self->kind = intake->readers[is_scan].kind;
+    sl_reader **reader = &collector->readers[is_scan].reader;
+    self->kind = collector->readers[is_scan].kind;
     if (*reader == NULL)
-        *reader = self->kind->open(intake->shared->source, intake->loop);
+        *reader = self->kind->open(collector->shared->source, collector->loop);
     self->read = self->kind->read(*reader, &self->assignment, &self->base);
     sl_position_free(&self->assignment.position);
 }
 
-void sl_intake_read(sl_intake *intake, const sl_partition *partition) {
-    static const sl_feed_ops ops = {.needs = on_needs,
-                                    .record = on_record,
-                                    .reached = on_reached,
-                                    .announced = on_announced,
-                                    .moved_out = on_moved_out,
-                                    .may_move_in = on_may_move_in,
-                                    .hold = on_hold,
-                                    .set_aside = on_set_aside,
-                                    .admit = on_admit,
-                                    .has_room = on_has_room,
-                                    .ended = on_ended,
-                                    .drained = on_drained,
-                                    .parked = on_parked,
-                                    .row = on_row,
-                                    .end_page = on_end_page,
-                                    .rested = on_rested,
-                                    .failed = on_failed};
-    feed *self = sl_alloc(sizeof *self);
-    *self = (feed){.base = {&ops},
-                   .intake = intake,
-                   .token = sl_strdup(partition->token),
-                   .clear_token = sl_seal_open_token(&intake->shared->seal, partition->token)};
-    self->assignment =
-        (sl_assignment){self->clear_token, partition->start, sl_position_copy(&partition->position),
-                        sl_buffer_bytes(&intake->shared->least_cursor), partition->met};
-    sl_pool_post(intake->thread, start_feed, self);
+void sl_collector_read(sl_collector *collector, const sl_partition *partition) {
+    static const sl_partition_output_ops ops = {.needs = on_needs,
+                                                .record = on_record,
+                                                .reached = on_reached,
+                                                .announced = on_announced,
+                                                .moved_out = on_moved_out,
+                                                .may_move_in = on_may_move_in,
+                                                .hold = on_hold,
+                                                .set_aside = on_set_aside,
+                                                .admit = on_admit,
+                                                .has_room = on_has_room,
+                                                .ended = on_ended,
+                                                .drained = on_drained,
+                                                .parked = on_parked,
+                                                .row = on_row,
+                                                .end_page = on_end_page,
+                                                .rested = on_rested,
+                                                .failed = on_failed};
+    output *self = sl_alloc(sizeof *self);
+    *self = (output){.base = {&ops},
+                     .collector = collector,
+                     .token = sl_strdup(partition->token),
+                     .clear_token = sl_seal_open_token(&collector->shared->seal, partition->token)};
+    self->assignment = (sl_assigned_partition){
+        self->clear_token, partition->start, sl_position_copy(&partition->position),
+        sl_buffer_bytes(&collector->shared->least_cursor), partition->met};
+    sl_pool_post(collector->thread, start_output, self);
 }
 
 static void move_out(void *argument) {
-    sl_intake *intake = argument;
-    for (size_t i = 0; i < SL_COUNT(intake->readers); i++)
-        if (intake->readers[i].reader != NULL)
-            intake->readers[i].kind->close(intake->readers[i].reader);
-    while (!LIST_EMPTY(&intake->feeds))
-        free_feed(LIST_FIRST(&intake->feeds));
-    publish(intake);
-    sl_parcel_free(intake->parcel); /* It is still held back, and the next run reads it again. */
-    sl_pool_move_out(intake->thread, &intake->tenant);
+    sl_collector *collector = argument;
+    for (size_t i = 0; i < SL_COUNT(collector->readers); i++)
+        if (collector->readers[i].reader != NULL)
+            collector->readers[i].kind->close(collector->readers[i].reader);
+    while (!LIST_EMPTY(&collector->outputs))
+        free_output(LIST_FIRST(&collector->outputs));
+    publish(collector);
+    sl_record_batch_free(
+        collector->batch); /* It is still held back, and the next run reads it again. */
+    sl_pool_move_out(collector->thread, &collector->tenant);
 }
 
-void sl_intake_close(sl_intake *intake) {
-    sl_pool_call(intake->thread, move_out, intake);
-    sl_packer_free(&intake->packer);
-    sl_map_free(&intake->table_cache);
-    free(intake);
+void sl_collector_close(sl_collector *collector) {
+    sl_pool_call(collector->thread, move_out, collector);
+    sl_batch_builder_free(&collector->builder);
+    sl_map_free(&collector->table_cache);
+    free(collector);
 }

@@ -1,5 +1,5 @@
 /* One connector's presence on one reader thread: it takes what the source reads there, encodes it
- * into parcels, and holds partitions back while the budget is full. This is the hot path. Per
+ * into batches, and holds partitions back while the budget is full. This is the hot path. Per
  * record it takes no lock, makes no system call and, once its buffers have grown, allocates
  * nothing. Thread: these functions, the connector's. */
 #pragma once
@@ -8,23 +8,23 @@
 #include "engine/reader/read_state.h"
 #include "engine/reader/reader_pool.h"
 
-typedef struct sl_intake sl_intake;
+typedef struct sl_collector sl_collector;
 
-/* What a connector's intakes share. All of it outlives them. */
-typedef struct sl_intake_shared {
+/* What a connector's collectors share. All of it outlives them. */
+typedef struct sl_collector_shared {
     const sl_connector_config *config;
-    sl_packer_setup packing;
+    sl_batch_builder_setup batching;
     sl_source *source;
     sl_buffer least_cursor;
     sl_seal seal; /* Opens the tokens that the source must be given in the clear. */
-    sl_head *head;
+    sl_read_state *read_state;
     sl_budget *budget;
     sl_tables *tables;
     atomic_uint_fast64_t changes_read;
-} sl_intake_shared;
+} sl_collector_shared;
 
-sl_intake *sl_intake_open(sl_intake_shared *shared, sl_pool_thread *thread);
+sl_collector *sl_collector_open(sl_collector_shared *shared, sl_pool_thread *thread);
 /* Starts to read a partition, which the caller has claimed on the thread. Copies what it needs. */
-void sl_intake_read(sl_intake *intake, const sl_partition *partition);
+void sl_collector_read(sl_collector *collector, const sl_partition *partition);
 /* Publishes what has been read, and waits until the thread has let go of everything. */
-void sl_intake_close(sl_intake *intake);
+void sl_collector_close(sl_collector *collector);

@@ -4,69 +4,73 @@
 
 #include "checkpoint/join.h"
 
-void sl_head_init(sl_head *head, sl_checkpoint *checkpoint, sl_queue *queue, sl_signals *signals) {
-    *head = (sl_head){.queue = queue, .signals = signals, .checkpoint = checkpoint};
-    sl_monitor_init(&head->monitor);
+void sl_read_state_init(sl_read_state *read_state, sl_checkpoint *checkpoint, sl_queue *queue,
+                        sl_task_events *task_events) {
+    *read_state =
+        (sl_read_state){.queue = queue, .task_events = task_events, .checkpoint = checkpoint};
+    sl_monitor_init(&read_state->monitor);
 }
 
-void sl_head_destroy(sl_head *head) {
-    sl_checkpoint_free(&head->checkpoint);
-    sl_monitor_destroy(&head->monitor);
+void sl_read_state_destroy(sl_read_state *read_state) {
+    sl_checkpoint_free(&read_state->checkpoint);
+    sl_monitor_destroy(&read_state->monitor);
 }
 
-static bool changes_lineage(const sl_marks *marks) {
-    SL_FOR_EACH (mark, &marks->all)
-        if (mark->kind != SL_MARK_RECORD && mark->kind != SL_MARK_REACHED &&
-            mark->kind != SL_MARK_ROW)
+static bool unblocks_partitions(const sl_progress_events *events) {
+    SL_FOR_EACH (event, &events->all)
+        if (event->kind != SL_EVENT_RECORD && event->kind != SL_EVENT_REACHED &&
+            event->kind != SL_EVENT_ROW)
             return true;
     return false;
 }
 
-void sl_head_publish(sl_head *head, sl_parcel *parcel) {
-    SL_LOCKED(&head->monitor);
+void sl_read_state_publish(sl_read_state *read_state, sl_record_batch *batch) {
+    SL_LOCKED(&read_state->monitor);
     sl_error err;
-    if (!head->broken &&
-        sl_checkpoint_fold(head->checkpoint, &parcel->marks, NULL, &err) != SL_OK) {
-        head->broken = true;
-        sl_signals_fail(head->signals, &err);
+    if (!read_state->broken &&
+        sl_checkpoint_apply(read_state->checkpoint, &batch->events, NULL, &err) != SL_OK) {
+        read_state->broken = true;
+        sl_task_events_fail(read_state->task_events, &err);
     }
-    if (head->broken) {
-        sl_parcel_free(parcel);
+    if (read_state->broken) {
+        sl_record_batch_free(batch);
         return;
     }
-    if (parcel->news != NULL)
-        sl_checkpoint_join(head->checkpoint, parcel->news);
-    parcel->changes_lineage = changes_lineage(&parcel->marks);
-    if (parcel->changes_lineage)
-        sl_signals_nudge(head->signals);
-    sl_queue_push(head->queue, parcel);
+    if (batch->peer_checkpoint != NULL)
+        sl_checkpoint_join(read_state->checkpoint, batch->peer_checkpoint);
+    batch->unblocks_partitions = unblocks_partitions(&batch->events);
+    if (batch->unblocks_partitions)
+        sl_task_events_nudge(read_state->task_events);
+    sl_queue_push(read_state->queue, batch);
 }
 
-bool sl_head_may_move_in(sl_head *head, const char *token, sl_time time,
-                         const sl_string_list *sources) {
-    SL_LOCKED(&head->monitor);
-    return !head->broken && sl_lineage_may_move_in(head->checkpoint, token, time, sources);
+bool sl_read_state_may_move_in(sl_read_state *read_state, const char *token, sl_time time,
+                               const sl_string_list *sources) {
+    SL_LOCKED(&read_state->monitor);
+    return !read_state->broken &&
+           sl_scheduler_may_move_in(read_state->checkpoint, token, time, sources);
 }
 
-sl_lineage_state sl_head_advance(sl_head *head, sl_time end, sl_partition_starter *start,
-                                 void *context, sl_time *floor) {
-    SL_LOCKED(&head->monitor);
-    sl_lineage_state state = SL_LINEAGE_READING;
-    if (!head->broken)
-        state = sl_lineage_advance(head->checkpoint, (sl_lineage_limits){end, SL_FINISHED_CAP},
-                                   start, context);
-    *floor = head->checkpoint->floor;
+sl_scheduler_state sl_read_state_advance(sl_read_state *read_state, sl_time end,
+                                         sl_partition_starter *start, void *context,
+                                         sl_time *low_watermark) {
+    SL_LOCKED(&read_state->monitor);
+    sl_scheduler_state state = SL_SCHEDULER_READING;
+    if (!read_state->broken)
+        state = sl_scheduler_advance(read_state->checkpoint,
+                                     (sl_scheduler_limits){end, SL_FINISHED_CAP}, start, context);
+    *low_watermark = read_state->checkpoint->low_watermark;
     return state;
 }
 
-void sl_head_view_scans(sl_head *head, sl_scan_viewer *view, void *context) {
-    SL_LOCKED(&head->monitor);
-    SL_VECTOR(sl_assignment) scans = {0};
-    SL_FOR_EACH (each, &head->checkpoint->partitions)
+void sl_read_state_view_scans(sl_read_state *read_state, sl_scan_viewer *view, void *context) {
+    SL_LOCKED(&read_state->monitor);
+    SL_VECTOR(sl_assigned_partition) scans = {0};
+    SL_FOR_EACH (each, &read_state->checkpoint->partitions)
         if (sl_position_is_scan(&(*each)->position))
-            *SL_PUSH(&scans) = (sl_assignment){.token = (*each)->token,
-                                               .start = (*each)->start,
-                                               .position.cursor = (*each)->position.cursor};
+            *SL_PUSH(&scans) = (sl_assigned_partition){.token = (*each)->token,
+                                                       .start = (*each)->start,
+                                                       .position.cursor = (*each)->position.cursor};
     view(context, scans.items, scans.count);
     free(scans.items);
 }
@@ -76,13 +80,13 @@ static bool is_slower(const sl_partition *partition, const sl_partition_view *ot
                                                        : partition->started && !other->is_reading;
 }
 
-static void rank(sl_census *census, const sl_partition *partition) {
+static void rank(sl_partition_counts *census, const sl_partition *partition) {
     size_t place = census->slowest_count;
     while (place > 0 && is_slower(partition, &census->slowest[place - 1]))
         place--;
-    if (place == SL_CENSUS_SLOWEST)
+    if (place == SL_SLOWEST_SHOWN)
         return;
-    census->slowest_count = SL_MIN(census->slowest_count + 1, SL_CENSUS_SLOWEST);
+    census->slowest_count = SL_MIN(census->slowest_count + 1, SL_SLOWEST_SHOWN);
     sl_partition_view *view = &census->slowest[place];
     memmove(view + 1, view, (census->slowest_count - 1 - place) * sizeof *view);
     snprintf(view->token, sizeof view->token, "%s", sl_token_shown(partition->token));
@@ -90,10 +94,11 @@ static void rank(sl_census *census, const sl_partition *partition) {
     view->is_reading = partition->started;
 }
 
-void sl_head_take_census(sl_head *head, uint32_t task, uint32_t task_count, sl_census *census) {
-    SL_LOCKED(&head->monitor);
+void sl_read_state_count_partitions(sl_read_state *read_state, uint32_t task, uint32_t task_count,
+                                    sl_partition_counts *census) {
+    SL_LOCKED(&read_state->monitor);
     census->reading = census->waiting = census->finished = census->slowest_count = 0;
-    SL_FOR_EACH (each, &head->checkpoint->partitions) {
+    SL_FOR_EACH (each, &read_state->checkpoint->partitions) {
         if (task_count > 1 && sl_task_of((*each)->token, task_count) != task)
             continue;
         bool is_over = (*each)->finished || (*each)->rested;
@@ -108,15 +113,15 @@ static const sl_partition *find_first_parked(const sl_checkpoint *checkpoint) {
     const sl_partition *first = NULL;
     SL_FOR_EACH (partition, &checkpoint->partitions)
         if ((first == NULL || (*partition)->position.time < first->position.time) &&
-            sl_lineage_awaited_source(checkpoint, *partition) != NULL)
+            sl_scheduler_awaited_source(checkpoint, *partition) != NULL)
             first = *partition;
     return first;
 }
 
 static char *describe(const sl_checkpoint *checkpoint, const sl_partition *partition,
                       uint32_t task_count) {
-    const char *parent = sl_lineage_awaited_parent(checkpoint, partition);
-    const char *source = sl_lineage_awaited_source(checkpoint, partition);
+    const char *parent = sl_scheduler_awaited_parent(checkpoint, partition);
+    const char *source = sl_scheduler_awaited_source(checkpoint, partition);
     SL_AUTO_FREE char *wait =
         parent != NULL   ? sl_format(" and waits for the end of its parent %s", parent)
         : source != NULL ? sl_format(" and waits for a key range from partition %s", source)
@@ -127,15 +132,15 @@ static char *describe(const sl_checkpoint *checkpoint, const sl_partition *parti
                      wait);
 }
 
-char *sl_head_describe_slowest(sl_head *head, sl_time end, uint32_t task_count) {
-    SL_LOCKED(&head->monitor);
-    const sl_partition *slowest = sl_lineage_slowest(head->checkpoint, end);
+char *sl_read_state_describe_slowest(sl_read_state *read_state, sl_time end, uint32_t task_count) {
+    SL_LOCKED(&read_state->monitor);
+    const sl_partition *slowest = sl_scheduler_slowest(read_state->checkpoint, end);
     if (slowest == NULL)
         return sl_strdup("every partition has been read");
-    const sl_partition *parked = find_first_parked(head->checkpoint);
-    if (parked == NULL || sl_lineage_awaited_source(head->checkpoint, slowest) != NULL)
-        return describe(head->checkpoint, slowest, task_count);
-    SL_AUTO_FREE char *cause = describe(head->checkpoint, slowest, task_count);
-    SL_AUTO_FREE char *effect = describe(head->checkpoint, parked, task_count);
+    const sl_partition *parked = find_first_parked(read_state->checkpoint);
+    if (parked == NULL || sl_scheduler_awaited_source(read_state->checkpoint, slowest) != NULL)
+        return describe(read_state->checkpoint, slowest, task_count);
+    SL_AUTO_FREE char *cause = describe(read_state->checkpoint, slowest, task_count);
+    SL_AUTO_FREE char *effect = describe(read_state->checkpoint, parked, task_count);
     return sl_format("%s; %s", cause, effect);
 }

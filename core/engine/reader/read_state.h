@@ -1,37 +1,39 @@
-/* The lineage's head, shared: reader threads fold marks into it, and the connector's thread starts
- * what they allow. Thread: any, concurrently. */
+/* The lineage's head, shared: reader threads fold progress events into it, and the task's thread
+ * starts what they allow. Thread: any, concurrently. */
 #pragma once
 
 #include "checkpoint/scheduler.h"
 #include "engine/queue/queue.h"
 #include "engine/status/task_events.h"
 
-typedef struct sl_head {
+typedef struct sl_read_state {
     sl_queue *queue;
-    sl_signals *signals;
+    sl_task_events *task_events;
     sl_monitor monitor; /* Guards the rest. Taken before the queue's, never after. */
     sl_checkpoint *checkpoint;
-    bool broken; /* A fold failed, and nothing more may reach the lanes. */
-} sl_head;
+    bool broken; /* A fold failed, and nothing more may reach the sink runners. */
+} sl_read_state;
 
 /* Owns: takes the checkpoint. */
-void sl_head_init(sl_head *head, sl_checkpoint *checkpoint, sl_queue *queue, sl_signals *signals);
-void sl_head_destroy(sl_head *head);
+void sl_read_state_init(sl_read_state *read_state, sl_checkpoint *checkpoint, sl_queue *queue,
+                        sl_task_events *task_events);
+void sl_read_state_destroy(sl_read_state *read_state);
 
-/* Puts the parcel in every lane and folds its marks, as one step: so no child is started before its
- * parents' ends are queued. Owns: takes the parcel. */
-void sl_head_publish(sl_head *head, sl_parcel *parcel);
+/* Puts the batch in every sink runner and folds its progress events, as one step: so no child is
+ * started before its parents' ends are queued. Owns: takes the batch. */
+void sl_read_state_publish(sl_read_state *read_state, sl_record_batch *batch);
 
-/* sl_lineage_may_move_in. */
-bool sl_head_may_move_in(sl_head *head, const char *token, sl_time time,
-                         const sl_string_list *sources);
-/* sl_lineage_advance. `start` runs under the lock. */
-sl_lineage_state sl_head_advance(sl_head *head, sl_time end, sl_partition_starter *start,
-                                 void *context, sl_time *floor);
-typedef void sl_scan_viewer(void *context, const sl_assignment *scans, size_t count);
+/* sl_scheduler_may_move_in. */
+bool sl_read_state_may_move_in(sl_read_state *read_state, const char *token, sl_time time,
+                               const sl_string_list *sources);
+/* sl_scheduler_advance. `start` runs under the lock. */
+sl_scheduler_state sl_read_state_advance(sl_read_state *read_state, sl_time end,
+                                         sl_partition_starter *start, void *context,
+                                         sl_time *low_watermark);
+typedef void sl_scan_viewer(void *context, const sl_assigned_partition *scans, size_t count);
 /* Shows the unfinished scans, with their cursors alone, under the lock. */
-void sl_head_view_scans(sl_head *head, sl_scan_viewer *view, void *context);
-enum { SL_CENSUS_SLOWEST = 5, SL_SHOWN_TOKEN_BYTES = 256 };
+void sl_read_state_view_scans(sl_read_state *read_state, sl_scan_viewer *view, void *context);
+enum { SL_SLOWEST_SHOWN = 5, SL_SHOWN_TOKEN_BYTES = 256 };
 
 typedef struct sl_partition_view {
     char token[SL_SHOWN_TOKEN_BYTES];
@@ -39,13 +41,15 @@ typedef struct sl_partition_view {
     bool is_reading;
 } sl_partition_view;
 
-typedef struct sl_census {
+typedef struct sl_partition_counts {
     size_t reading, waiting, finished;
-    sl_partition_view slowest[SL_CENSUS_SLOWEST]; /* Of the unfinished, the slowest first. */
+    sl_partition_view slowest[SL_SLOWEST_SHOWN]; /* Of the unfinished, the slowest first. */
     size_t slowest_count;
-} sl_census;
+} sl_partition_counts;
 
 /* Of that task's partitions. */
-void sl_head_take_census(sl_head *head, uint32_t task, uint32_t task_count, sl_census *census);
-/* Says which partition holds the floor back and why, and who is parked for it. Owns: the caller. */
-char *sl_head_describe_slowest(sl_head *head, sl_time end, uint32_t task_count);
+void sl_read_state_count_partitions(sl_read_state *read_state, uint32_t task, uint32_t task_count,
+                                    sl_partition_counts *census);
+/* Says which partition holds the low watermark back and why, and who is parked for it. Owns: the
+ * caller. */
+char *sl_read_state_describe_slowest(sl_read_state *read_state, sl_time end, uint32_t task_count);

@@ -42,23 +42,23 @@ static void check_position(checker *self) {
     if (!passed(self, sl_startup_choose(startup, &self->err)))
         return;
 
-    sl_standing standing = startup->standing;
-    if (!passed(self, type->check_position(startup->source, standing, &self->err)))
+    sl_resume_point point = startup->point;
+    if (!passed(self, type->check_position(startup->source, point, &self->err)))
         return;
-    int64_t left_ms = sl_startup_retention_left_ms(startup, standing);
+    int64_t left_ms = sl_startup_retention_left_ms(startup, point);
     sl_duration_text left = sl_duration_format(left_ms == SL_NEVER ? 0 : left_ms);
     if (left_ms == SL_NEVER)
         report_success(self, sl_strdup(startup->is_first ? "would make its first pass"
                                                          : "would go on from its stored position"));
-    else if (standing.floor < standing.start)
+    else if (point.low_watermark < point.start)
         report_success(self,
                        sl_format("would %s the snapshot at %s, which can be read for another %s",
                                  startup->is_first ? "take" : "go on with",
-                                 sl_time_format(standing.start - 1).text, left.text));
+                                 sl_time_format(point.start - 1).text, left.text));
     else
         report_success(self, sl_format("%s %s, which is retained for another %s",
                                        startup->is_first ? "would start at" : "would go on from",
-                                       sl_time_format(standing.floor).text, left.text));
+                                       sl_time_format(point.low_watermark).text, left.text));
 }
 
 static void check_all(checker *self) {
@@ -83,14 +83,14 @@ static void check_all(checker *self) {
 
 bool sl_check_connector(const sl_connector_config *config, sl_store *store,
                         sl_check_reporter *report, void *context) {
-    sl_signals signals;
-    sl_signals_init(&signals);
-    checker self = {.startup = {.config = config, .store = store, .signals = &signals},
+    sl_task_events task_events;
+    sl_task_events_init(&task_events);
+    checker self = {.startup = {.config = config, .store = store, .task_events = &task_events},
                     .report = report,
                     .context = context,
                     .all_passed = true};
     check_all(&self);
     sl_startup_free(&self.startup);
-    sl_signals_destroy(&signals);
+    sl_task_events_destroy(&task_events);
     return self.all_passed;
 }

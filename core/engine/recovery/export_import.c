@@ -48,8 +48,8 @@ static sl_status ask_sinks(sl_startup *startup, sl_error *err) {
 
 sl_status sl_transfer_export(const sl_connector_config *config, sl_store *store, json_t *tasks,
                              sl_error *err) {
-    SL_AUTO(sl_signals_destroy) sl_signals signals;
-    sl_signals_init(&signals);
+    SL_AUTO(sl_task_events_destroy) sl_task_events task_events;
+    sl_task_events_init(&task_events);
     uint64_t generation = 0;
     for (uint32_t task = 0, count = 1; task < count; task++) {
         sl_connector_config of_task = sl_connector_config_for(config, task);
@@ -57,13 +57,13 @@ sl_status sl_transfer_export(const sl_connector_config *config, sl_store *store,
         SL_TRY(sl_store_claim(store, &(sl_claim){.connector = config->name, .task = task}, &claimed,
                               err));
         SL_AUTO(sl_startup_free)
-        sl_startup startup = {.config = &of_task, .store = claimed, .signals = &signals};
+        sl_startup startup = {.config = &of_task, .store = claimed, .task_events = &task_events};
         SL_TRY(sl_store_raise_epoch(claimed, config->name, task, 0, err));
         SL_TRY(sl_startup_read_store(&startup, err));
         sl_startup_make_sinks(&startup, 0);
         /* Or both ends would try to. */
         for (size_t i = 0; i < config->sinks.count; i++)
-            SL_TRY(sl_leftovers_finish_sink(&startup, i, err));
+            SL_TRY(sl_staged_output_finish_sink(&startup, i, err));
         count = startup.saved.task_count;
         /* One of an older generation goes along as it is, for its notes. */
         bool is_current = sl_resume_latest_generation(&startup.histories) >= generation;
@@ -148,13 +148,13 @@ static sl_status check_not_outrun(const sl_connector_config *config, sl_store *s
     SL_AUTO(sl_checkpoint_free) sl_checkpoint *position = NULL;
     sl_time furthest = 0;
     SL_FOR_EACH (each, all)
-        furthest = SL_MAX(furthest, each->checkpoint->floor);
+        furthest = SL_MAX(furthest, each->checkpoint->low_watermark);
     SL_TRY(sl_offsets_read(config, store, &position, err));
-    if (position != NULL && position->floor > furthest)
+    if (position != NULL && position->low_watermark > furthest)
         return sl_fail(err, SL_FATAL,
                        "its position here, %s, is later than the export's, %s. To go back, rewind "
                        "it; to replace it, reset its offsets first",
-                       sl_time_format(position->floor).text, sl_time_format(furthest).text);
+                       sl_time_format(position->low_watermark).text, sl_time_format(furthest).text);
     return SL_OK;
 }
 
@@ -178,7 +178,7 @@ sl_status sl_transfer_import(const sl_connector_config *config, sl_store *claime
                            header->source, config->source_identity);
         header->generation = header->generation == exported ? generation : 0;
         header->kept_by_sink = false; /* The writer has another name here. */
-        header->must_regroup = json_array_size(tasks) > 1 || before.saved.task_count > 1;
+        header->must_rescale = json_array_size(tasks) > 1 || before.saved.task_count > 1;
         sl_store_update update = {.task = each->task,
                                   .sink = each->sink,
                                   .replaces_all = true,

@@ -9,7 +9,7 @@
 
 /* As a start would, going by the store's copies alone. */
 static sl_status choose(const sl_connector_config *config, sl_store *store, bool checks_source,
-                        sl_gathering *all, sl_error *err) {
+                        sl_task_merge *all, sl_error *err) {
     for (uint32_t task = 0, count = 1; task < count; task++) {
         sl_connector_config of_task = sl_connector_config_for(config, task);
         SL_AUTO(sl_startup_free) sl_startup startup = {.config = &of_task, .store = store};
@@ -17,7 +17,7 @@ static sl_status choose(const sl_connector_config *config, sl_store *store, bool
         count = startup.saved.task_count;
         SL_FOR_EACH (history, &startup.histories)
             history->transactional = false;
-        SL_TRY(sl_gathering_add(all, &startup.histories, err));
+        SL_TRY(sl_task_merge_add(all, &startup.histories, err));
     }
     if (checks_source)
         SL_TRY(sl_resume_check_source(&all->sums, config->source_identity,
@@ -25,14 +25,14 @@ static sl_status choose(const sl_connector_config *config, sl_store *store, bool
     return sl_resume_choose(&all->sums, config->source_identity, err);
 }
 
-static bool has_position(const sl_gathering *all) {
+static bool has_position(const sl_task_merge *all) {
     const sl_checkpoint *chosen = all->sums.items[0].chosen;
     return chosen != NULL && !chosen->header.is_reset;
 }
 
 sl_status sl_offsets_read(const sl_connector_config *config, sl_store *store,
                           sl_checkpoint **position, sl_error *err) {
-    SL_AUTO(sl_gathering_free) sl_gathering all = {0};
+    SL_AUTO(sl_task_merge_free) sl_task_merge all = {0};
     *position = NULL;
     SL_TRY(choose(config, store, false, &all, err));
     if (!has_position(&all))
@@ -40,7 +40,7 @@ sl_status sl_offsets_read(const sl_connector_config *config, sl_store *store,
     const sl_checkpoint *chosen[SL_MAX_SINKS] = {all.sums.items[0].chosen};
     for (size_t i = 1; i < config->sinks.count; i++)
         chosen[i] = all.sums.items[i].chosen;
-    *position = sl_lineage_meet(chosen, config->sinks.count);
+    *position = sl_scheduler_meet(chosen, config->sinks.count);
     (*position)->header.retention_ms = chosen[0]->header.retention_ms;
     (*position)->header.start = chosen[0]->header.start;
     return SL_OK;
@@ -48,7 +48,7 @@ sl_status sl_offsets_read(const sl_connector_config *config, sl_store *store,
 
 void sl_offsets_explain(const sl_connector_config *config, sl_store *store,
                         sl_string_list *sentences) {
-    SL_AUTO(sl_gathering_free) sl_gathering all = {0};
+    SL_AUTO(sl_task_merge_free) sl_task_merge all = {0};
     sl_error err;
     if (choose(config, store, true, &all, &err) != SL_OK) {
         *SL_PUSH(sentences) = sl_format("It would not start: %s.", err.message);
@@ -61,16 +61,16 @@ void sl_offsets_explain(const sl_connector_config *config, sl_store *store,
         return;
     }
     *SL_PUSH(sentences) = sl_format("It goes on from its stored position, %s, whatever start says.",
-                                    sl_time_format(sl_resume_floor(&all.sums)).text);
+                                    sl_time_format(sl_resume_low_watermark(&all.sums)).text);
     SL_FOR_EACH (history, &all.sums)
         if (history->origin == SL_RESUME_COPIED)
             *SL_PUSH(sentences) = sl_format("Sink \"%s\" starts from the position of sink \"%s\", "
                                             "%s, and gets no earlier changes.",
                                             history->name, history->donor,
-                                            sl_time_format(history->chosen->floor).text);
+                                            sl_time_format(history->chosen->low_watermark).text);
 }
 
-/* Only task 0's. The other tasks' are then of an older generation, and give way when it regroups.
+/* Only task 0's. The other tasks' are then of an older generation, and give way when it rescales.
  */
 static sl_status replace(sl_startup *startup, sl_time time, bool is_reset, sl_error *err) {
     SL_TRY(sl_resume_check_none_stranded(&startup->histories, err));
@@ -79,7 +79,7 @@ static sl_status replace(sl_startup *startup, sl_time time, bool is_reset, sl_er
                     sl_generation_after(sl_resume_latest_generation(&startup->histories)));
     for (size_t i = 0; i < startup->config->sinks.count; i++) {
         startup->histories.items[i].chosen->header.is_reset = is_reset;
-        startup->histories.items[i].chosen->header.must_regroup = startup->saved.task_count > 1;
+        startup->histories.items[i].chosen->header.must_rescale = startup->saved.task_count > 1;
     }
     return sl_startup_save(startup, err);
 }
@@ -105,7 +105,7 @@ static sl_status find_time(const sl_startup *startup, const char *text, sl_time 
     if (*time > now)
         return sl_fail(err, SL_FATAL, "%s is in the future, as Spanner's time is %s",
                        sl_time_format(*time).text, sl_time_format(now).text);
-    if (type->check_position(startup->source, (sl_standing){*time, *time}, err) == SL_FATAL)
+    if (type->check_position(startup->source, (sl_resume_point){*time, *time}, err) == SL_FATAL)
         return sl_fail(err, SL_FATAL,
                        "the changes from %s on cannot be read, or are no longer retained; choose a "
                        "later time, or \"earliest\"",
@@ -117,15 +117,15 @@ static sl_status check_skips_nothing(const sl_connector_config *config, sl_store
                                      sl_time time, sl_error *err) {
     SL_AUTO(sl_checkpoint_free) sl_checkpoint *position = NULL;
     SL_TRY(sl_offsets_read(config, store, &position, err));
-    if (position != NULL && position->floor < position->header.start)
+    if (position != NULL && position->low_watermark < position->header.start)
         return sl_fail(
             err, SL_FATAL,
             "that would skip the rest of the snapshot; say so with --skip, or \"skip\": true");
-    if (position != NULL && time > position->floor)
+    if (position != NULL && time > position->low_watermark)
         return sl_fail(err, SL_FATAL,
                        "that would skip the changes from %s to %s for good; say so with --skip, or "
                        "\"skip\": true",
-                       sl_time_format(position->floor).text, sl_time_format(time).text);
+                       sl_time_format(position->low_watermark).text, sl_time_format(time).text);
     return SL_OK;
 }
 
@@ -136,10 +136,10 @@ sl_status sl_offsets_rewind(const sl_connector_config *config, sl_store *store, 
                        "the position of a %s is no time; reset its offsets, and set where it "
                        "starts in its settings",
                        config->source_type->name);
-    SL_AUTO(sl_signals_destroy) sl_signals signals;
-    sl_signals_init(&signals);
+    SL_AUTO(sl_task_events_destroy) sl_task_events task_events;
+    sl_task_events_init(&task_events);
     SL_AUTO(sl_startup_free)
-    sl_startup startup = {.config = config, .store = store, .signals = &signals};
+    sl_startup startup = {.config = config, .store = store, .task_events = &task_events};
     SL_TRY(sl_startup_read_store(&startup, err));
     SL_TRY(sl_startup_open_source(&startup, err));
     SL_TRY(find_time(&startup, rewind.to, time, err));

@@ -8,13 +8,13 @@
 enum { REST_PER_WORK = 19 };
 
 /* False if it should be read again. */
-static bool read_peer(sl_peers *peers, uint32_t task, sl_checkpoint **news) {
+static bool read_peer(sl_peers *peers, uint32_t task, sl_checkpoint **peer_checkpoint) {
     sl_connector_config config = sl_connector_config_for(peers->config, task);
     SL_AUTO(sl_startup_free) sl_startup peer = {.config = &config, .store = peers->store};
     sl_error err;
     sl_status status = sl_startup_read_store(&peer, &err);
-    peers->have_moved_on |= sl_layout_latest_deal(&peer) > peers->deal;
-    if (status != SL_OK || sl_layout_deal(&peer) != peers->deal)
+    peers->have_moved_on |= sl_task_assignment_latest_epoch(&peer) > peers->assignment_epoch;
+    if (status != SL_OK || sl_task_assignment_epoch(&peer) != peers->assignment_epoch)
         return status != SL_RETRY;
     const sl_checkpoint *stored[SL_MAX_SINKS] = {peer.histories.items[0].stored};
     for (size_t i = 0; i < config.sinks.count; i++) {
@@ -25,30 +25,31 @@ static bool read_peer(sl_peers *peers, uint32_t task, sl_checkpoint **news) {
     }
     sl_table_guard_merge(peers->guard, &stored[0]->tables);
     SL_AUTO(sl_checkpoint_free)
-    sl_checkpoint *in_every_sink = sl_lineage_meet(stored, config.sinks.count);
-    if (*news == NULL)
-        *news = sl_checkpoint_copy(in_every_sink);
+    sl_checkpoint *in_every_sink = sl_scheduler_meet(stored, config.sinks.count);
+    if (*peer_checkpoint == NULL)
+        *peer_checkpoint = sl_checkpoint_copy(in_every_sink);
     else
-        sl_checkpoint_join(*news, in_every_sink);
+        sl_checkpoint_join(*peer_checkpoint, in_every_sink);
     return true;
 }
 
-sl_checkpoint *sl_peers_news(sl_peers *peers) {
+sl_checkpoint *sl_peers_read_checkpoint(sl_peers *peers) {
     const sl_connector_config *config = peers->config;
     int64_t began_ms = sl_clock_ms();
     if (began_ms < peers->next_ms)
         return NULL;
     if (peers->revisions == NULL)
         peers->revisions = sl_alloc(config->task_count * sizeof *peers->revisions);
-    sl_checkpoint *news = NULL;
+    sl_checkpoint *peer_checkpoint = NULL;
     for (uint32_t task = 0; task < config->task_count; task++) {
         uint64_t revision =
             task != config->task ? sl_store_revision(peers->store, config->name, task) : 0;
-        if (revision != 0 && revision != peers->revisions[task] && read_peer(peers, task, &news))
+        if (revision != 0 && revision != peers->revisions[task] &&
+            read_peer(peers, task, &peer_checkpoint))
             peers->revisions[task] = revision;
     }
     peers->next_ms = sl_clock_ms() + REST_PER_WORK * (sl_clock_ms() - began_ms);
-    return news;
+    return peer_checkpoint;
 }
 
 void sl_peers_free(sl_peers *peers) {

@@ -5,23 +5,23 @@
 #include "engine/recovery/sealing.h"
 #include "engine/recovery/staged_output.h"
 
-/* What stays a task's own through a regrouping. */
+/* What stays a task's own through a rescaling. */
 typedef struct belongings {
     sl_buffer note;
     bool has_staged_output;
 } belongings;
 
-typedef struct regrouping {
+typedef struct rescaling {
     const sl_connector_config *config;
     sl_store *store;
-    sl_signals *signals;
+    sl_task_events *task_events;
     uint32_t old_count; /* Grows as checkpoints tell of more tasks. */
-    sl_gathering gathering;
+    sl_task_merge merge;
     SL_VECTOR(belongings) kept; /* By task, then sink. */
-} regrouping;
+} rescaling;
 
-static void regrouping_free(regrouping *self) {
-    sl_gathering_free(&self->gathering);
+static void rescaling_free(rescaling *self) {
+    sl_task_merge_free(&self->merge);
     SL_FOR_EACH (each, &self->kept)
         sl_buffer_free(&each->note);
     free(self->kept.items);
@@ -32,7 +32,7 @@ static sl_status bar_others(const sl_startup *first, sl_error *err) {
     SL_AUTO(sl_store_batch_free) sl_store_batch batch = {0};
     SL_FOR_EACH (saved, &first->saved.sinks) {
         sl_checkpoint *stored = sl_resume_find(&first->histories, saved->name)->stored;
-        stored->header.must_regroup = true;
+        stored->header.must_rescale = true;
         sl_checkpoint_encode_header(
             stored,
             sl_store_batch_add(&batch, (sl_store_update){.sink = saved->name,
@@ -43,17 +43,17 @@ static sl_status bar_others(const sl_startup *first, sl_error *err) {
                : SL_OK;
 }
 
-static sl_status fence(const regrouping *self, uint32_t task, sl_error *err) {
+static sl_status fence(const rescaling *self, uint32_t task, sl_error *err) {
     SL_AUTO(sl_store_release) sl_store *claimed = NULL;
     sl_claim claim = {
-        .connector = self->config->name, .task = task, .interrupted = &self->signals->stopping};
+        .connector = self->config->name, .task = task, .interrupted = &self->task_events->stopping};
     return task > 0 ? sl_store_claim(self->store, &claim, &claimed, err) : SL_OK;
 }
 
-static sl_status settle_sink(regrouping *self, sl_startup *old, size_t index, sl_error *err) {
+static sl_status settle_sink(rescaling *self, sl_startup *old, size_t index, sl_error *err) {
     const sl_checkpoint *stored = old->histories.items[index].stored;
     if (old->config->task >= self->config->task_count)
-        SL_TRY(sl_leftovers_finish_sink(old, index, err));
+        SL_TRY(sl_staged_output_finish_sink(old, index, err));
     belongings *kept = SL_PUSH(&self->kept);
     *kept = (belongings){.has_staged_output = stored != NULL && stored->header.has_staged_output};
     sl_buffer_add(&kept->note, old->notes[index]);
@@ -64,10 +64,10 @@ static sl_status settle_sink(regrouping *self, sl_startup *old, size_t index, sl
                : SL_OK;
 }
 
-static sl_status collect(regrouping *self, sl_startup *first, uint32_t task, sl_error *err) {
+static sl_status collect(rescaling *self, sl_startup *first, uint32_t task, sl_error *err) {
     sl_connector_config config = sl_connector_config_for(self->config, task);
     SL_AUTO(sl_startup_free)
-    sl_startup old = {.config = &config, .store = self->store, .signals = self->signals};
+    sl_startup old = {.config = &config, .store = self->store, .task_events = self->task_events};
     SL_TRY(fence(self, task, err));
     SL_TRY(sl_store_raise_epoch(self->store, config.name, task, 0, err));
     SL_TRY(sl_startup_read_store(&old, err));
@@ -78,12 +78,12 @@ static sl_status collect(regrouping *self, sl_startup *first, uint32_t task, sl_
     SL_AUTO(sl_entries_free) sl_entries tables = {0};
     sl_known_tables_encode(&old.known, 0, &tables);
     sl_known_tables_merge(&first->known, &tables);
-    SL_TRY(sl_gathering_add(&self->gathering, &old.histories, err));
-    self->old_count = SL_MAX(self->old_count, SL_MIN(self->gathering.tasks, SL_MAX_TASKS));
+    SL_TRY(sl_task_merge_add(&self->merge, &old.histories, err));
+    self->old_count = SL_MAX(self->old_count, SL_MIN(self->merge.tasks, SL_MAX_TASKS));
     return SL_OK;
 }
 
-static sl_status begin(regrouping *self, sl_startup *first, uint64_t generation, sl_error *err) {
+static sl_status begin(rescaling *self, sl_startup *first, uint64_t generation, sl_error *err) {
     const sl_connector_config *config = self->config;
     sl_beginning beginning = {0};
     SL_TRY(sl_startup_open_source(first, err));
@@ -91,15 +91,15 @@ static sl_status begin(regrouping *self, sl_startup *first, uint64_t generation,
     SL_TRY(sl_startup_review_tables(first, err));
     sl_status status = config->source_type->first_position(first->source, &beginning, err);
     if (status == SL_OK)
-        sl_resume_begin(&self->gathering.sums, config->source_identity, &beginning, generation);
+        sl_resume_begin(&self->merge.sums, config->source_identity, &beginning, generation);
     sl_children_free(&beginning.scans);
     return status;
 }
 
 /* Gives each sink the checkpoint that all tasks start from. */
-static sl_status choose(regrouping *self, sl_startup *first, sl_error *err) {
+static sl_status choose(rescaling *self, sl_startup *first, sl_error *err) {
     const sl_connector_config *config = self->config;
-    sl_histories *sums = &self->gathering.sums;
+    sl_histories *sums = &self->merge.sums;
     SL_TRY(sl_resume_check_source(sums, config->source_identity,
                                   config->source_type->identity_settings, err));
     SL_TRY(sl_resume_choose(sums, config->source_identity, err));
@@ -115,14 +115,14 @@ static sl_status choose(regrouping *self, sl_startup *first, sl_error *err) {
 }
 
 /* A task that is gone gets an empty one of generation 0, for the sake of its sink's note. */
-static sl_checkpoint *share_for(const regrouping *self, uint32_t task, size_t sink) {
-    const sl_checkpoint *sum = self->gathering.sums.items[sink].chosen;
+static sl_checkpoint *share_for(const rescaling *self, uint32_t task, size_t sink) {
+    const sl_checkpoint *sum = self->merge.sums.items[sink].chosen;
     bool goes_on = task < self->config->task_count;
     sl_checkpoint *share = goes_on ? sl_checkpoint_copy(sum)
                                    : sl_checkpoint_begin(&(sl_beginning){.has_stream = true});
     share->header.generation = goes_on ? sum->header.generation : 0;
     share->header.is_reset = !goes_on;
-    share->header.deal = self->gathering.deal;
+    share->header.assignment_epoch = self->merge.assignment_epoch;
     share->header.tasks = self->config->task_count;
     share->header.source = sl_strdup(sum->header.source);
     share->header.sink_type = sl_strdup(sum->header.sink_type);
@@ -131,9 +131,9 @@ static sl_checkpoint *share_for(const regrouping *self, uint32_t task, size_t si
 }
 
 /* Former sinks' checkpoints stay with the tasks that wrote them, until such a sink is put back. */
-static sl_status deal_out(regrouping *self, const sl_startup *first, sl_error *err) {
+static sl_status assign_partitions(rescaling *self, const sl_startup *first, sl_error *err) {
     const sl_connector_config *config = self->config;
-    self->gathering.deal = sl_generation_after(self->gathering.deal);
+    self->merge.assignment_epoch = sl_generation_after(self->merge.assignment_epoch);
     SL_AUTO(sl_store_batch_free) sl_store_batch batch = {0};
     for (uint32_t task = 0; task < SL_MAX(self->old_count, config->task_count); task++) {
         for (size_t i = 0; i < config->sinks.count; i++) {
@@ -152,11 +152,11 @@ static sl_status deal_out(regrouping *self, const sl_startup *first, sl_error *e
     return sl_store_commit(self->store, config->name, batch.items, batch.count, err);
 }
 
-sl_status sl_regroup(sl_startup *first, sl_error *err) {
+sl_status sl_rescale(sl_startup *first, sl_error *err) {
     const sl_connector_config *config = first->config;
-    SL_AUTO(regrouping_free)
-    regrouping self = {config, first->store, first->signals,
-                       .old_count = SL_MAX(first->saved.task_count, 1)};
+    SL_AUTO(rescaling_free)
+    rescaling self = {config, first->store, first->task_events,
+                      .old_count = SL_MAX(first->saved.task_count, 1)};
     /* Before anything is disturbed. */
     SL_TRY(sl_resume_check_source(&first->histories, config->source_identity,
                                   config->source_type->identity_settings, err));
@@ -164,7 +164,7 @@ sl_status sl_regroup(sl_startup *first, sl_error *err) {
     for (uint32_t task = 0; task < self.old_count; task++)
         SL_TRY(collect(&self, first, task, err));
     SL_TRY(choose(&self, first, err));
-    SL_TRY(deal_out(&self, first, err));
+    SL_TRY(assign_partitions(&self, first, err));
     sl_log(&(sl_log_scope){.connector = config->name}, SL_LOG_INFO,
            "dealt the partitions out to %u task%s", config->task_count,
            config->task_count > 1 ? "s" : "");

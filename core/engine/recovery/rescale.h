@@ -6,4 +6,4 @@
 #include "engine/recovery/startup.h"
 
 /* `first` is task 0's, with its store claimed and read, and with signals. */
-SL_MUST_USE sl_status sl_regroup(sl_startup *first, sl_error *err);
+SL_MUST_USE sl_status sl_rescale(sl_startup *first, sl_error *err);

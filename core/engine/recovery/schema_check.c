@@ -9,7 +9,7 @@ static sl_log_scope log_scope(const sl_connector_config *config, const sl_sink_c
 
 char *sl_review_find_mirror(const sl_connector_config *config) {
     SL_FOR_EACH (sink, &config->sinks) {
-        if (sink->style.format == SL_FORMAT_CHRONON)
+        if (sink->format_config.format == SL_FORMAT_CHRONON)
             return sl_format("sink \"%s\" has the format \"chronon\"", sink->name);
         if (sink->traits & SL_SINK_MIRRORS_TABLES)
             return sl_format("sink \"%s\" sends tombstones", sink->name);
@@ -21,7 +21,8 @@ sl_status sl_review_source(const sl_connector_config *config, const sl_sink_conf
                            const sl_source_facts *source, sl_error *err) {
     sl_log_scope log = log_scope(config, sink);
     if (source->id_column != NULL && sl_sink_takes_table(sink, source->id_table) &&
-        sl_style_hides_column(&sink->style, source->id_table, source->id_column, false))
+        sl_format_config_hides_column(&sink->format_config, source->id_table, source->id_column,
+                                      false))
         return sl_fail(err, SL_FATAL,
                        "sink \"%s\": column %s is part of every record's id, so it cannot be "
                        "hidden; show it, or follow another column",
@@ -29,11 +30,13 @@ sl_status sl_review_source(const sl_connector_config *config, const sl_sink_conf
     if (source->partial_capture == NULL)
         return SL_OK;
     sl_bytes capture = sl_text(source->partial_capture);
-    if (sl_style_insists_on_whole_rows(&sink->style) && sink->operations != 1u << SL_INSERT) {
-        sl_style_fail_partial_rows(&sink->style, source, capture, err);
+    if (sl_format_config_insists_on_whole_rows(&sink->format_config) &&
+        sink->operations != 1u << SL_INSERT) {
+        sl_format_config_fail_partial_rows(&sink->format_config, source, capture, err);
         return sl_wrap(err, "sink \"%s\"", sink->name);
     }
-    if (sink->style.update_columns.count > 0 && sl_capture_named(capture) == SL_CAPTURE_NEW_ROW)
+    if (sink->format_config.update_columns.count > 0 &&
+        sl_capture_named(capture) == SL_CAPTURE_NEW_ROW)
         sl_log(&log, SL_LOG_WARN,
                "update_columns: capture type NEW_ROW does not tell which columns were written, so "
                "every update passes; run `%s`",
@@ -51,19 +54,19 @@ sl_status sl_review_names(const sl_connector_config *config, const sl_sink_confi
     return status == SL_OK ? SL_OK : sl_wrap(err, "sink \"%s\"", sink->name);
 }
 
-sl_status sl_review_tables(sl_packer_setup setup, const sl_sink_config *sink,
-                           const sl_table_list *tables, sl_layout_viewer *view, void *context,
+sl_status sl_review_tables(sl_batch_builder_setup setup, const sl_sink_config *sink,
+                           const sl_table_list *tables, sl_table_plan_viewer *view, void *context,
                            sl_error *err) {
-    SL_AUTO(sl_schema_set_free) sl_schema_set *schemas = setup.schemas = sl_schema_set_new();
-    SL_AUTO(sl_encoder_free) sl_encoder *encoder = sl_packer_new_encoder(&setup, sink);
+    SL_AUTO(sl_schema_cache_free) sl_schema_cache *schemas = setup.schemas = sl_schema_cache_new();
+    SL_AUTO(sl_encoder_free) sl_encoder *encoder = sl_batch_builder_new_encoder(&setup, sink);
     SL_FOR_EACH (table, tables) {
         if (table->columns.count == 0 || !sl_sink_gets_table(sink, table))
             continue;
-        const sl_layout *layout;
-        if (sl_encoder_preview(encoder, table, &layout, err) != SL_OK)
+        const sl_table_plan *table_plan;
+        if (sl_encoder_preview(encoder, table, &table_plan, err) != SL_OK)
             return sl_wrap(err, "sink \"%s\"", sink->name);
         if (view != NULL)
-            view(context, sink, layout);
+            view(context, sink, table_plan);
     }
     return SL_OK;
 }

@@ -1,5 +1,5 @@
 /* Holds a connector's sinks against its open source, before anything is read.
- * Thread: the connector's. */
+ * Thread: the task's. */
 #pragma once
 
 #include "engine/reader/batch_builder.h"
@@ -19,9 +19,10 @@ SL_MUST_USE sl_status sl_review_names(const sl_connector_config *config, const s
                                       const sl_known_tables *known, sl_error *err);
 
 /* Is shown each table that a sink takes, as the sink would write it. */
-typedef void sl_layout_viewer(void *context, const sl_sink_config *sink, const sl_layout *layout);
+typedef void sl_table_plan_viewer(void *context, const sl_sink_config *sink,
+                                  const sl_table_plan *table_plan);
 
 /* Fails if a sink's settings cannot apply to one of the tables. `view` may be NULL. */
-SL_MUST_USE sl_status sl_review_tables(sl_packer_setup setup, const sl_sink_config *sink,
-                                       const sl_table_list *tables, sl_layout_viewer *view,
+SL_MUST_USE sl_status sl_review_tables(sl_batch_builder_setup setup, const sl_sink_config *sink,
+                                       const sl_table_list *tables, sl_table_plan_viewer *view,
                                        void *context, sl_error *err);

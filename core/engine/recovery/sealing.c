@@ -5,7 +5,7 @@
 sl_seal sl_sealing_choose(const sl_connector_config *config, const sl_known_tables *known) {
     SL_FOR_EACH (sink, &config->sinks)
         if (sl_sink_hashes_a_key(sink, known))
-            return sl_seal_make(sink->style.mask_key);
+            return sl_seal_make(sink->format_config.mask_key);
     return (sl_seal){0};
 }
 
@@ -24,8 +24,9 @@ sl_status sl_sealing_unlock(sl_checkpoint *checkpoint, const sl_connector_config
     if (checkpoint == NULL || checkpoint->locked_by == 0)
         return SL_OK;
     SL_FOR_EACH (sink, &config->sinks) {
-        sl_seal seal =
-            sink->style.mask_key != NULL ? sl_seal_make(sink->style.mask_key) : (sl_seal){0};
+        sl_seal seal = sink->format_config.mask_key != NULL
+                           ? sl_seal_make(sink->format_config.mask_key)
+                           : (sl_seal){0};
         if (seal.id != checkpoint->locked_by)
             continue;
         SL_FOR_EACH (partition, &checkpoint->partitions)

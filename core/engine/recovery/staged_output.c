@@ -2,24 +2,24 @@
 
 #include "checkpoint/codec.h"
 
-static bool has_leftovers(const sl_startup *startup, size_t index) {
+static bool has_staged_output(const sl_startup *startup, size_t index) {
     const sl_checkpoint *stored = startup->histories.items[index].stored;
     return stored != NULL && stored->header.has_staged_output && startup->notes[index].size > 0 &&
            startup->config->sinks.items[index].delivery == SL_STAGED;
 }
 
-bool sl_leftovers_exist(const sl_connector_config *config, sl_store *store) {
+bool sl_staged_output_exists(const sl_connector_config *config, sl_store *store) {
     SL_AUTO(sl_startup_free) sl_startup startup = {.config = config, .store = store};
     sl_error ignored;
     bool is_read = sl_startup_read_store(&startup, &ignored) == SL_OK;
     for (size_t i = 0; is_read && i < config->sinks.count; i++)
-        if (has_leftovers(&startup, i))
+        if (has_staged_output(&startup, i))
             return true;
     return false;
 }
 
-sl_status sl_leftovers_finish_sink(sl_startup *startup, size_t index, sl_error *err) {
-    if (!has_leftovers(startup, index))
+sl_status sl_staged_output_finish_sink(sl_startup *startup, size_t index, sl_error *err) {
+    if (!has_staged_output(startup, index))
         return SL_OK;
     sl_sink_handle *sink = &startup->sinks[index];
     SL_AUTO(sl_entries_free) sl_entries entries = {0};
@@ -39,20 +39,20 @@ sl_status sl_leftovers_finish_sink(sl_startup *startup, size_t index, sl_error *
     return sl_store_commit(startup->store, startup->config->name, &update, 1, err);
 }
 
-sl_status sl_leftovers_finish(const sl_connector_config *config, sl_store *store,
-                              sl_signals *signals, sl_error *err) {
+sl_status sl_staged_output_finish(const sl_connector_config *config, sl_store *store,
+                                  sl_task_events *task_events, sl_error *err) {
     SL_AUTO(sl_store_release) sl_store *claimed = NULL;
     sl_claim claim = {.connector = config->name,
                       .task = config->task,
                       .assigned_of = config->task_count,
-                      .interrupted = &signals->stopping};
+                      .interrupted = &task_events->stopping};
     SL_TRY(sl_store_claim(store, &claim, &claimed, err));
     SL_TRY(sl_store_raise_epoch(claimed, config->name, config->task, 0, err));
     SL_AUTO(sl_startup_free)
-    sl_startup startup = {.config = config, .store = claimed, .signals = signals};
+    sl_startup startup = {.config = config, .store = claimed, .task_events = task_events};
     SL_TRY(sl_startup_read_store(&startup, err));
     sl_startup_make_sinks(&startup, 0);
     for (size_t i = 0; i < config->sinks.count; i++)
-        SL_TRY(sl_leftovers_finish_sink(&startup, i, err));
+        SL_TRY(sl_staged_output_finish_sink(&startup, i, err));
     return SL_OK;
 }

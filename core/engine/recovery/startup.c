@@ -68,9 +68,9 @@ void sl_startup_make_sinks(sl_startup *startup, uint64_t epoch_step) {
     const sl_connector_config *config = startup->config;
     startup->sinks = sl_alloc(config->sinks.count * sizeof *startup->sinks);
     for (size_t i = 0; i < config->sinks.count; i++) {
-        sl_sink_init(&startup->sinks[i], config, &config->sinks.items[i], startup->signals,
+        sl_sink_init(&startup->sinks[i], config, &config->sinks.items[i], startup->task_events,
                      startup->saved.epoch + epoch_step, startup->notes[i]);
-        startup->sinks[i].context.meters = startup->meters;
+        startup->sinks[i].context.metrics = startup->metrics;
     }
 }
 
@@ -82,7 +82,7 @@ sl_status sl_startup_load(sl_startup *startup, uint64_t epoch_step, sl_error *er
 }
 
 static void wake(void *startup) {
-    sl_signals_nudge(((sl_startup *)startup)->signals);
+    sl_task_events_nudge(((sl_startup *)startup)->task_events);
 }
 
 static bool takes_table(void *context, const char *name) {
@@ -103,12 +103,12 @@ sl_status sl_startup_open_source(sl_startup *startup, sl_error *err) {
     sl_source_setup setup = {.config = config->source_config,
                              .mirror = startup->mirror,
                              .log = sl_connector_log_scope(config),
-                             .interrupted = &startup->signals->stopping,
+                             .interrupted = &startup->task_events->stopping,
                              .wake = wake,
                              .context = startup,
                              .takes_table = takes_table};
     SL_FOR_EACH (sink, &config->sinks)
-        setup.needs |= sl_style_needs(&sink->style);
+        setup.needs |= sl_format_config_needs(&sink->format_config);
     return config->source_type->open(&setup, &startup->source, err);
 }
 
@@ -126,7 +126,7 @@ sl_status sl_startup_read_restored(sl_startup *startup, sl_error *err) {
 void sl_startup_log_copy(const sl_startup *startup, const sl_sink_history *history) {
     sl_log(&(sl_log_scope){.connector = startup->config->name, .sink = history->name}, SL_LOG_INFO,
            "starts from the position of sink \"%s\", %s, and gets no earlier changes",
-           history->donor, sl_time_format(history->chosen->floor).text);
+           history->donor, sl_time_format(history->chosen->low_watermark).text);
 }
 
 uint64_t sl_generation_after(uint64_t generation) {
@@ -164,14 +164,14 @@ sl_status sl_startup_choose(sl_startup *startup, sl_error *err) {
     }
     for (size_t i = 0; i < config->sinks.count; i++)
         SL_TRY(sl_sealing_check_unlocked(startup->histories.items[i].chosen, err));
-    startup->standing = (sl_standing){sl_resume_floor(&startup->histories),
-                                      startup->histories.items[0].chosen->header.start};
+    startup->point = (sl_resume_point){sl_resume_low_watermark(&startup->histories),
+                                       startup->histories.items[0].chosen->header.start};
     return SL_OK;
 }
 
 /* A format that has keys pins their order when it is reviewed, and all tasks then share that. */
 static bool needs_review(const sl_sink_config *sink) {
-    return sl_sink_has_names(sink) || sl_format_has_keys(&sink->style);
+    return sl_sink_has_names(sink) || sl_format_has_keys(&sink->format_config);
 }
 
 bool sl_startup_needs_known_tables(const sl_connector_config *config) {
@@ -219,16 +219,16 @@ sl_status sl_startup_review_tables(sl_startup *startup, sl_error *err) {
     /* To a connector that remembers no tables, all would be new. */
     if (startup->listed_at > 0)
         sl_known_tables_update(known, &startup->tables, startup->listed_at,
-                               known->all.count > 0 ? sl_table_news_logger(config)
-                                                    : (sl_news_listener){0});
+                               known->all.count > 0 ? sl_new_table_logger(config)
+                                                    : (sl_table_listener){0});
     sl_known_tables_prune(known);
     SL_FOR_EACH (sink, &config->sinks)
         SL_TRY(sl_review_names(config, sink, known, err));
 
     startup->guard = sl_table_guard_new(config, known, startup->listed_at);
-    sl_packer_setup setup = {.config = config,
-                             .source = config->source_type->facts(startup->source),
-                             .guard = startup->guard};
+    sl_batch_builder_setup setup = {.config = config,
+                                    .source = config->source_type->facts(startup->source),
+                                    .guard = startup->guard};
     SL_FOR_EACH (sink, &config->sinks)
         if (needs_review(sink))
             SL_TRY(sl_review_tables(setup, sink, &startup->tables, NULL, NULL, err));
@@ -247,8 +247,8 @@ void sl_startup_encode(const sl_startup *startup, sl_checkpoint *checkpoint, sl_
 
 /* Once any snapshot is done; 0 for no end. */
 static int64_t stream_retention_ms(const sl_startup *startup, sl_time start) {
-    int64_t retention_ms =
-        startup->config->source_type->retention_ms(startup->source, (sl_standing){start, start});
+    int64_t retention_ms = startup->config->source_type->retention_ms(
+        startup->source, (sl_resume_point){start, start});
     return retention_ms == SL_NEVER ? 0 : retention_ms;
 }
 
@@ -269,10 +269,10 @@ sl_status sl_startup_save(sl_startup *startup, sl_error *err) {
     return sl_store_commit(startup->store, config->name, batch.items, batch.count, err);
 }
 
-int64_t sl_startup_retention_left_ms(const sl_startup *startup, sl_standing standing) {
+int64_t sl_startup_retention_left_ms(const sl_startup *startup, sl_resume_point point) {
     const sl_source_type *type = startup->config->source_type;
-    int64_t retention_ms = type->retention_ms(startup->source, standing);
-    int64_t age_ms = (type->now(startup->source) - standing.floor) / SL_MILLISECOND;
+    int64_t retention_ms = type->retention_ms(startup->source, point);
+    int64_t age_ms = (type->now(startup->source) - point.low_watermark) / SL_MILLISECOND;
     return retention_ms == SL_NEVER ? SL_NEVER : SL_MAX(retention_ms - age_ms, 0);
 }
 

@@ -1,5 +1,5 @@
 /* The steps that take a connector from its stored state to open sinks with a checkpoint each.
- * `spanline run` and `spanline check` share them. Thread: the connector's. */
+ * `spanline run` and `spanline check` share them. Thread: the task's. */
 #pragma once
 
 #include "checkpoint/resume.h"
@@ -11,8 +11,8 @@
 typedef struct sl_startup {
     const sl_connector_config *config;
     sl_store *store;
-    sl_signals *signals;
-    sl_meters *meters;
+    sl_task_events *task_events;
+    sl_metrics *metrics;
 
     sl_saved saved;
     sl_bytes notes[SL_MAX_SINKS]; /* Within that. */
@@ -25,7 +25,7 @@ typedef struct sl_startup {
     sl_known_tables known; /* From every checkpoint that has been read. */
     sl_table_guard *guard; /* Of those, once they have been reviewed. */
     bool is_first;
-    sl_standing standing; /* Of the chosen checkpoints. */
+    sl_resume_point point; /* Of the chosen checkpoints. */
 } sl_startup;
 
 /* Fills `saved` and `histories`. */
@@ -59,7 +59,7 @@ bool sl_startup_needs_known_tables(const sl_connector_config *config);
 uint64_t sl_generation_after(uint64_t generation);
 
 /* For how much longer the open source keeps the changes there: 0 if they are gone, or SL_NEVER. */
-int64_t sl_startup_retention_left_ms(const sl_startup *startup, sl_standing standing);
+int64_t sl_startup_retention_left_ms(const sl_startup *startup, sl_resume_point point);
 
 /* Closes the sinks and the source. */
 void sl_startup_free(sl_startup *startup);

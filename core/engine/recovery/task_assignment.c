@@ -8,7 +8,7 @@ enum { WAIT_MS = 30000, POLL_MS = 20, LEAVER_POLL_MS = 100 };
 
 static bool fits(const sl_checkpoint_header *header, const sl_connector_config *config,
                  const sl_sink_config *sink) {
-    if (header->is_reset || header->must_regroup || header->tasks != config->task_count ||
+    if (header->is_reset || header->must_rescale || header->tasks != config->task_count ||
         header->sinks.count != config->sinks.count || strcmp(header->sink_type, sink->type) != 0)
         return false;
     SL_FOR_EACH (each, &config->sinks)
@@ -17,20 +17,20 @@ static bool fits(const sl_checkpoint_header *header, const sl_connector_config *
     return true;
 }
 
-uint64_t sl_layout_latest_deal(const sl_startup *startup) {
+uint64_t sl_task_assignment_latest_epoch(const sl_startup *startup) {
     uint64_t latest = 0;
     SL_FOR_EACH (history, &startup->histories)
         if (history->stored != NULL)
-            latest = SL_MAX(latest, history->stored->header.deal);
+            latest = SL_MAX(latest, history->stored->header.assignment_epoch);
     return latest;
 }
 
-uint64_t sl_layout_deal(const sl_startup *startup) {
+uint64_t sl_task_assignment_epoch(const sl_startup *startup) {
     const sl_connector_config *config = startup->config;
-    uint64_t latest = sl_layout_latest_deal(startup);
+    uint64_t latest = sl_task_assignment_latest_epoch(startup);
     for (size_t i = 0; i < config->sinks.count; i++) {
         const sl_checkpoint *stored = startup->histories.items[i].stored;
-        if (stored == NULL || stored->header.deal != latest ||
+        if (stored == NULL || stored->header.assignment_epoch != latest ||
             !fits(&stored->header, config, &config->sinks.items[i]))
             return 0;
     }
@@ -39,58 +39,60 @@ uint64_t sl_layout_deal(const sl_startup *startup) {
 
 /* One task by itself can change its sinks as it starts. A former sink counts only if it was in the
  * latest deal. */
-static bool must_regroup(const sl_startup *first) {
+static bool must_rescale(const sl_startup *first) {
     if (first->config->task_count > 1)
-        return sl_layout_deal(first) == 0;
-    uint64_t latest = sl_layout_latest_deal(first);
+        return sl_task_assignment_epoch(first) == 0;
+    uint64_t latest = sl_task_assignment_latest_epoch(first);
     SL_FOR_EACH (history, &first->histories) {
         const sl_checkpoint *stored = history->stored;
-        if (stored != NULL && (history->type != NULL || stored->header.deal == latest) &&
-            (stored->header.must_regroup || stored->header.tasks > 1))
+        if (stored != NULL &&
+            (history->type != NULL || stored->header.assignment_epoch == latest) &&
+            (stored->header.must_rescale || stored->header.tasks > 1))
             return true;
     }
     return false;
 }
 
-static sl_status check_dealt_out(const sl_connector_config *config, sl_store *store,
-                                 sl_error *err) {
+static sl_status check_assigned(const sl_connector_config *config, sl_store *store, sl_error *err) {
     sl_connector_config first_config = sl_connector_config_for(config, 0);
     SL_AUTO(sl_startup_free) sl_startup first = {.config = &first_config, .store = store};
     SL_AUTO(sl_startup_free) sl_startup own = {.config = config, .store = store};
     SL_TRY(sl_startup_read_store(&first, err));
     SL_TRY(sl_startup_read_store(&own, err));
-    if (sl_layout_deal(&own) == 0 || sl_layout_deal(&own) != sl_layout_deal(&first))
+    if (sl_task_assignment_epoch(&own) == 0 ||
+        sl_task_assignment_epoch(&own) != sl_task_assignment_epoch(&first))
         return sl_fail(err, SL_RETRY,
                        "task 0 has yet to deal the partitions out for these tasks and sinks; its "
                        "status says why");
     return SL_OK;
 }
 
-/* Without a claim, since regrouping would fence that. */
-static sl_status await_dealing_out(const sl_connector_config *config, sl_store *store,
-                                   sl_signals *signals, sl_error *err) {
+/* Without a claim, since rescaling would fence that. */
+static sl_status await_assignment(const sl_connector_config *config, sl_store *store,
+                                  sl_task_events *task_events, sl_error *err) {
     int64_t deadline_ms = sl_clock_ms() + WAIT_MS;
     for (;;) {
         uint64_t seen = sl_store_revision(store, config->name, 0) +
                         sl_store_revision(store, config->name, config->task);
-        sl_status status = check_dealt_out(config, store, err);
+        sl_status status = check_assigned(config, store, err);
         if (status != SL_RETRY)
             return status;
         while (seen == sl_store_revision(store, config->name, 0) +
                            sl_store_revision(store, config->name, config->task) &&
-               sl_clock_ms() < deadline_ms && !atomic_load(&signals->stopping))
-            sl_signals_wait(signals, sl_clock_ms() + POLL_MS);
-        if (sl_clock_ms() >= deadline_ms || atomic_load(&signals->stopping))
+               sl_clock_ms() < deadline_ms && !atomic_load(&task_events->stopping))
+            sl_task_events_wait(task_events, sl_clock_ms() + POLL_MS);
+        if (sl_clock_ms() >= deadline_ms || atomic_load(&task_events->stopping))
             return status;
     }
 }
 
 /* One that is no longer configured, and that only its old run can finish. NULL if there is none. */
 static const char *find_unfinished_leaver(const sl_startup *task) {
-    uint64_t latest = sl_layout_latest_deal(task);
+    uint64_t latest = sl_task_assignment_latest_epoch(task);
     SL_FOR_EACH (history, &task->histories) {
         const sl_checkpoint *stored = history->stored;
-        if (stored != NULL && stored->header.deal == latest && stored->header.has_staged_output &&
+        if (stored != NULL && stored->header.assignment_epoch == latest &&
+            stored->header.has_staged_output &&
             (history->type == NULL || strcmp(history->type, stored->header.sink_type) != 0))
             return history->name;
     }
@@ -99,18 +101,19 @@ static const char *find_unfinished_leaver(const sl_startup *task) {
 
 /* The old tasks hear of a change when task 0 does, and must not be fenced while they finish a sink
  * that is leaving. */
-static void await_leavers(const sl_connector_config *config, sl_store *store, sl_signals *signals) {
+static void await_leavers(const sl_connector_config *config, sl_store *store,
+                          sl_task_events *task_events) {
     int64_t deadline_ms = sl_clock_ms() + config->worker->shutdown_timeout_ms;
-    for (uint32_t task = 0, count = 1; task < count && !atomic_load(&signals->stopping);) {
+    for (uint32_t task = 0, count = 1; task < count && !atomic_load(&task_events->stopping);) {
         sl_connector_config of_task = sl_connector_config_for(config, task);
         SL_AUTO(sl_startup_free) sl_startup old = {.config = &of_task, .store = store};
         sl_error err;
-        if (sl_startup_read_store(&old, &err) == SL_FATAL || (task == 0 && !must_regroup(&old)))
+        if (sl_startup_read_store(&old, &err) == SL_FATAL || (task == 0 && !must_rescale(&old)))
             return;
         count = old.saved.task_count;
         const char *leaver = find_unfinished_leaver(&old);
         if (leaver != NULL && sl_clock_ms() < deadline_ms) {
-            sl_signals_wait(signals, sl_clock_ms() + LEAVER_POLL_MS);
+            sl_task_events_wait(task_events, sl_clock_ms() + LEAVER_POLL_MS);
             continue;
         }
         if (leaver != NULL)
@@ -121,33 +124,33 @@ static void await_leavers(const sl_connector_config *config, sl_store *store, sl
     }
 }
 
-static void nudge(void *signals) {
-    sl_signals_nudge(signals);
+static void nudge(void *task_events) {
+    sl_task_events_nudge(task_events);
 }
 
-sl_status sl_layout_enter(const sl_connector_config *config, sl_store *store, sl_signals *signals,
-                          sl_store **claimed, sl_error *err) {
+sl_status sl_task_assignment_enter(const sl_connector_config *config, sl_store *store,
+                                   sl_task_events *task_events, sl_store **claimed, sl_error *err) {
     sl_claim claim = {.connector = config->name,
                       .task = config->task,
                       .assigned_of = config->task_count,
-                      .interrupted = &signals->stopping,
-                      .on_news = nudge,
-                      .context = signals};
+                      .interrupted = &task_events->stopping,
+                      .on_peer_commit = nudge,
+                      .context = task_events};
     if (config->task > 0)
-        SL_TRY(await_dealing_out(config, store, signals, err));
+        SL_TRY(await_assignment(config, store, task_events, err));
     else if (sl_is_clustered(config->worker))
-        await_leavers(config, store, signals);
+        await_leavers(config, store, task_events);
     SL_TRY(sl_store_claim(store, &claim, claimed, err));
     if (config->task > 0)
-        return check_dealt_out(config, *claimed, err);
+        return check_assigned(config, *claimed, err);
 
     SL_AUTO(sl_startup_free)
-    sl_startup first = {.config = config, .store = *claimed, .signals = signals};
+    sl_startup first = {.config = config, .store = *claimed, .task_events = task_events};
     SL_TRY(sl_startup_read_store(&first, err));
-    return must_regroup(&first) ? sl_regroup(&first, err) : SL_OK;
+    return must_rescale(&first) ? sl_rescale(&first, err) : SL_OK;
 }
 
-sl_status sl_layout_confirm(const sl_startup *startup, sl_error *err) {
+sl_status sl_task_assignment_confirm(const sl_startup *startup, sl_error *err) {
     for (size_t i = 0; i < startup->config->sinks.count; i++) {
         const sl_sink_history *history = &startup->histories.items[i];
         if (SL_MAX(history->chosen->header.tasks, 1) != startup->config->task_count)

@@ -12,12 +12,12 @@ enum { LETTERS_PER_COMMIT = 500, BYTES_PER_COMMIT = 16 << 20, MAX_ATTEMPTS = 16 
 typedef struct resend {
     const sl_connector_config *connector;
     sl_sink_config config; /* The sink's, under another name. */
-    sl_letterbox box;
+    sl_dead_letter_store box;
     bool is_forced;
     sl_resend_counts *counts;
 
     sl_store *store; /* Locks out a second resend, and keeps a staged sink's note. */
-    sl_signals signals;
+    sl_task_events task_events;
     sl_dead_letters letters;
     size_t next;                /* The letters before it are sent, or were refused again. */
     sl_string_list table_names; /* Of the letters. */
@@ -48,12 +48,12 @@ static sl_status find_schema(resend *self, sl_bytes json, const sl_schema **foun
     return sl_schema_parse(json, added, err);
 }
 
-static sl_status pack_details(resend *self, const sl_letter_details *details, sl_parcel *parcel,
-                              sl_encoded *encoded, sl_error *err) {
+static sl_status pack_details(resend *self, const sl_letter_details *details,
+                              sl_record_batch *batch, sl_encoded *encoded, sl_error *err) {
     SL_TRY(find_schema(self, sl_buffer_bytes(&details->schema), &encoded->schema, err));
     if (details->key_schema.size == 0)
         return SL_OK;
-    encoded->format_key = sl_parcel_add_bytes(parcel, sl_buffer_bytes(&details->format_key));
+    encoded->format_key = sl_record_batch_add_bytes(batch, sl_buffer_bytes(&details->format_key));
     return find_schema(self, sl_buffer_bytes(&details->key_schema), &encoded->key_schema, err);
 }
 
@@ -70,40 +70,40 @@ static bool is_bare_delete(const sl_dead_letter *letter, sl_bytes value) {
             sl_bytes_equal(sl_bytes_after(value, value.size - wrapped_null.size), wrapped_null));
 }
 
-static sl_status pack(resend *self, const sl_dead_letter *letter, sl_parcel *parcel,
+static sl_status pack(resend *self, const sl_dead_letter *letter, sl_record_batch *batch,
                       sl_error *err) {
-    if (letter->encoding != self->config.style.encoding)
+    if (letter->encoding != self->config.format_config.encoding)
         return sl_fail(err, SL_FATAL,
                        "%s is in %s, and the sink's encoding is now %s; set it back for the replay",
                        letter->path, sl_encoding_names[letter->encoding],
-                       sl_encoding_names[self->config.style.encoding]);
+                       sl_encoding_names[self->config.format_config.encoding]);
     sl_encoded encoded = {
         .table = sl_tables_get(&self->tables, &self->table_cache, sl_text(letter->table)),
         .operation = letter->operation,
         .commit_time = letter->commit_micros * SL_MICROSECOND,
-        .id = sl_parcel_add_bytes(parcel, sl_text(letter->id)),
+        .id = sl_record_batch_add_bytes(batch, sl_text(letter->id)),
         .is_tombstone = letter->value_bytes < 0};
     if (encoded.table == NULL)
         return sl_fail(err, SL_FATAL,
                        "the letters are of over %d tables; run this again for the rest",
                        SL_MAX_TABLES);
-    encoded.key = sl_parcel_add_bytes(parcel, sl_text(letter->key));
-    encoded.value.offset = parcel->bytes.size;
+    encoded.key = sl_record_batch_add_bytes(batch, sl_text(letter->key));
+    encoded.value.offset = batch->bytes.size;
     SL_AUTO(sl_letter_details_free) sl_letter_details details = {0};
-    SL_TRY(sl_dead_letter_read(&self->box, letter, &parcel->bytes, &details, err));
-    encoded.value.size = parcel->bytes.size - encoded.value.offset;
+    SL_TRY(sl_dead_letter_read(&self->box, letter, &batch->bytes, &details, err));
+    encoded.value.size = batch->bytes.size - encoded.value.offset;
     if (!(self->config.traits & SL_SINK_SENDS_KEYS) &&
         is_bare_delete(letter,
-                       sl_bytes_after(sl_buffer_bytes(&parcel->bytes), encoded.value.offset)))
+                       sl_bytes_after(sl_buffer_bytes(&batch->bytes), encoded.value.offset)))
         return sl_fail(err, SL_FATAL,
                        "%s is a delete of which only its key names the row, and a %s sink sends "
                        "no keys. Give the sink a type that does, such as kafka, for the replay, or "
                        "apply the delete by hand and remove the file",
                        letter->path, self->config.type);
-    if (pack_details(self, &details, parcel, &encoded, err) != SL_OK)
+    if (pack_details(self, &details, batch, &encoded, err) != SL_OK)
         return sl_wrap(err, "%s", letter->path);
 
-    *SL_PUSH(&parcel->lanes[0]) = encoded;
+    *SL_PUSH(&batch->sinks[0]) = encoded;
     return SL_OK;
 }
 
@@ -118,20 +118,20 @@ static sl_status commit(resend *self, const char *last_id, bool last, sl_error *
     return sl_sink_publish(&self->sink, err);
 }
 
-static void release_parcel(sl_parcel **parcel) {
-    sl_parcel_free(*parcel);
+static void release_batch(sl_record_batch **batch) {
+    sl_record_batch_free(*batch);
 }
 
 static sl_status send_some(resend *self, sl_error *err) {
-    SL_AUTO(release_parcel) sl_parcel *parcel = sl_parcel_new(1);
+    SL_AUTO(release_batch) sl_record_batch *batch = sl_record_batch_new(1);
     const sl_dead_letter *letters = self->letters.items;
     size_t end = self->next;
     while (end < self->letters.count && end - self->next < LETTERS_PER_COMMIT &&
-           parcel->bytes.size < BYTES_PER_COMMIT)
-        SL_TRY(pack(self, &letters[end++], parcel, err));
+           batch->bytes.size < BYTES_PER_COMMIT)
+        SL_TRY(pack(self, &letters[end++], batch, err));
 
     sl_string_list_free(&self->refused_ids);
-    SL_TRY(sl_sink_write(&self->sink, &(sl_batch){parcel, &parcel->lanes[0]}, err));
+    SL_TRY(sl_sink_write(&self->sink, &(sl_batch){batch, &batch->sinks[0]}, err));
     SL_TRY(commit(self, letters[end - 1].id, false, err));
     for (; self->next < end; self->next++) {
         bool refused = sl_string_list_has(&self->refused_ids, letters[self->next].id);
@@ -139,7 +139,7 @@ static sl_status send_some(resend *self, sl_error *err) {
         if (!refused)
             SL_TRY(sl_dead_letter_remove(&self->box, &letters[self->next], err));
     }
-    return sl_letterbox_sync(&self->box, err);
+    return sl_dead_letter_store_sync(&self->box, err);
 }
 
 static sl_status open_and_send(resend *self, sl_error *err) {
@@ -157,7 +157,8 @@ static sl_status attempt(resend *self, sl_error *err) {
     sl_bytes note =
         saved.sinks.count > 0 ? sl_buffer_bytes(&saved.sinks.items[0].note) : (sl_bytes){0};
 
-    sl_sink_init(&self->sink, self->connector, &self->config, &self->signals, saved.epoch, note);
+    sl_sink_init(&self->sink, self->connector, &self->config, &self->task_events, saved.epoch,
+                 note);
     self->sink.setup.tables =
         (sl_strings){(const char *const *)self->table_names.items, self->table_names.count};
     self->sink.context.on_refused = on_refused;
@@ -182,7 +183,7 @@ static sl_status open_store(resend *self, sl_error *err) {
 /* A letter is encoded already, so a filter or mask that has been added since cannot be applied. */
 static sl_status check_hides_the_same(const resend *self, const sl_dead_letter *letter,
                                       sl_error *err) {
-    uint64_t hiding = sl_style_hiding_digest(&self->config.style, letter->table);
+    uint64_t hiding = sl_format_config_hiding_digest(&self->config.format_config, letter->table);
     if (sl_sink_takes_table(&self->config, letter->table) &&
         (hiding == 0 || hiding == letter->hiding))
         return SL_OK;
@@ -227,11 +228,11 @@ sl_status sl_resend_dead_letters(const sl_connector_config *connector, const sl_
     SL_AUTO_FREE char *name = sl_format("%s.dead-letters", config->name);
     resend self = {.connector = &resending,
                    .config = *config,
-                   .box = sl_sink_letterbox(connector, config, NULL),
+                   .box = sl_sink_letter_store(connector, config, NULL),
                    .is_forced = is_forced,
                    .counts = counts};
     self.config.name = name;
-    sl_signals_init(&self.signals);
+    sl_task_events_init(&self.task_events);
     sl_tables_init(&self.tables, connector);
 
     sl_status status = run(&self, err);
@@ -246,8 +247,8 @@ sl_status sl_resend_dead_letters(const sl_connector_config *connector, const sl_
     sl_map_free(&self.table_cache);
     sl_tables_destroy(&self.tables);
     sl_dead_letters_free(&self.letters);
-    sl_signals_destroy(&self.signals);
+    sl_task_events_destroy(&self.task_events);
     sl_store_close(self.store);
-    sl_letterbox_free(&self.box);
+    sl_dead_letter_store_free(&self.box);
     return status;
 }

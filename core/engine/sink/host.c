@@ -10,8 +10,8 @@ static size_t batch_count(const sl_batch *batch) {
     return batch->records->count;
 }
 
-static sl_bytes bytes_at(const sl_parcel *parcel, sl_extent extent) {
-    return (sl_bytes){parcel->bytes.data + extent.offset, extent.size};
+static sl_bytes bytes_at(const sl_record_batch *batch, sl_extent extent) {
+    return (sl_bytes){batch->bytes.data + extent.offset, extent.size};
 }
 
 /* Between two versions of a struct: what the source lacks is zero. */
@@ -23,20 +23,20 @@ static void copy_sized(void *to, size_t to_size, const void *from, size_t from_s
 
 static void batch_record(const sl_batch *batch, size_t index, sl_record *out, size_t out_size) {
     SL_ASSERT(index < batch->records->count);
-    const sl_parcel *parcel = batch->parcel;
+    const sl_record_batch *whole = batch->whole;
     const sl_encoded *encoded = &batch->records->items[index];
     sl_record record = {.table = encoded->table->name,
                         .table_index = encoded->table->index,
                         .operation = encoded->operation,
                         .commit_micros = encoded->commit_time / SL_MICROSECOND,
-                        .id = bytes_at(parcel, encoded->id),
-                        .key = bytes_at(parcel, encoded->key),
-                        .value = encoded->is_tombstone ? (sl_bytes){0}
-                                                       : bytes_at(parcel, encoded->value),
+                        .id = bytes_at(whole, encoded->id),
+                        .key = bytes_at(whole, encoded->key),
+                        .value =
+                            encoded->is_tombstone ? (sl_bytes){0} : bytes_at(whole, encoded->value),
                         .schema = encoded->schema,
                         .key_schema = encoded->key_schema};
     if (encoded->key_schema != NULL)
-        record.format_key = bytes_at(parcel, encoded->format_key);
+        record.format_key = bytes_at(whole, encoded->format_key);
     copy_sized(out, out_size, &record, sizeof record);
 }
 
@@ -72,7 +72,7 @@ static void restore(sl_context *context, const sl_entry *entry) {
 }
 
 static bool interrupted(sl_context *context) {
-    return sl_signals_closing_for(context->signals, atomic_load(&context->patience_ms));
+    return sl_task_events_closing_for(context->task_events, atomic_load(&context->patience_ms));
 }
 
 static sl_token_provider *token_provider;
@@ -106,11 +106,11 @@ static sl_status google_token(sl_context *context, const char *credentials, cons
 }
 
 static void count(sl_context *context, const char *event, uint64_t amount) {
-    sl_meters_count_event(context->meters, context->log.sink, event, amount);
+    sl_metrics_count_event(context->metrics, context->log.sink, event, amount);
 }
 
 static void use_topic(sl_context *context, const char *topic) {
-    sl_meters_use_topic(context->meters, topic);
+    sl_metrics_use_topic(context->metrics, topic);
 }
 
 const sl_host sl_host_table = {

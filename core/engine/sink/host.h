@@ -11,7 +11,7 @@
 extern const sl_host sl_host_table;
 
 struct sl_batch {
-    const sl_parcel *parcel;
+    const sl_record_batch *whole;
     const sl_encoded_list *records;
 };
 
@@ -23,8 +23,8 @@ sl_gcs_access sl_host_bucket_access(const char *credentials, sl_context *context
 
 struct sl_context {
     sl_log_scope log;
-    const sl_signals *signals;
-    sl_meters *meters;           /* May be NULL. */
+    const sl_task_events *task_events;
+    sl_metrics *metrics;         /* May be NULL. */
     _Atomic int64_t patience_ms; /* How long into closing the sink counts as interrupted. */
     /* Deals with a record that the sink has refused. NULL stops the connector. */
     sl_status (*on_refused)(void *owner, const sl_record *record, const char *reason,

@@ -7,31 +7,32 @@
 
 enum { WARNING_INTERVAL_MS = 10000 };
 
-sl_letterbox sl_sink_letterbox(const sl_connector_config *connector, const sl_sink_config *config,
-                               sl_context *context) {
+sl_dead_letter_store sl_sink_letter_store(const sl_connector_config *connector,
+                                          const sl_sink_config *config, sl_context *context) {
     const char *state_dir = connector->worker->state_dir;
     SL_AUTO_FREE char *in_state = sl_format("%s/dead-letters", state_dir != NULL ? state_dir : ".");
-    return sl_letterbox_make(config->dead_letter_path != NULL ? config->dead_letter_path : in_state,
-                             connector->name, config->name,
-                             sl_host_bucket_access(config->dead_letter_credentials, context));
+    return sl_dead_letter_store_make(
+        config->dead_letter_path != NULL ? config->dead_letter_path : in_state, connector->name,
+        config->name, sl_host_bucket_access(config->dead_letter_credentials, context));
 }
 
-sl_status sl_sink_put_letter(const sl_letterbox *box, const sl_sink_config *config,
+sl_status sl_sink_put_letter(const sl_dead_letter_store *box, const sl_sink_config *config,
                              const sl_record *record, const char *reason, sl_error *err) {
     SL_AUTO_FREE char *table = sl_bytes_dup(record->table);
-    return sl_dead_letter_put(box, record, config->style.encoding,
-                              sl_style_hiding_digest(&config->style, table), reason, err);
+    return sl_dead_letter_put(box, record, config->format_config.encoding,
+                              sl_format_config_hiding_digest(&config->format_config, table), reason,
+                              err);
 }
 
 static sl_status keep_dead_letter(void *owner, const sl_record *record, const char *reason,
                                   sl_error *err) {
     sl_sink_handle *handle = owner;
-    if (sl_sink_put_letter(&handle->letterbox, handle->config, record, reason, err) != SL_OK)
+    if (sl_sink_put_letter(&handle->letter_store, handle->config, record, reason, err) != SL_OK)
         return sl_wrap(err, "keep a dead letter");
     handle->dead_letters++;
     handle->oldest_letter = SL_MIN(handle->oldest_letter, record->commit_micros * SL_MICROSECOND);
-    sl_meters_count_dead_letter(handle->context.meters, handle->config->name, record->table,
-                                record->value.size);
+    sl_metrics_count_dead_letter(handle->context.metrics, handle->config->name, record->table,
+                                 record->value.size);
     int64_t now_ms = sl_clock_ms();
     bool warn = now_ms >= handle->next_warning_ms;
     if (warn)
@@ -46,16 +47,16 @@ static sl_status keep_dead_letter(void *owner, const sl_record *record, const ch
 }
 
 void sl_sink_init(sl_sink_handle *handle, const sl_connector_config *connector,
-                  const sl_sink_config *config, const sl_signals *signals, uint64_t epoch,
+                  const sl_sink_config *config, const sl_task_events *task_events, uint64_t epoch,
                   sl_bytes note) {
-    *handle =
-        (sl_sink_handle){.config = config,
-                         .context = {.log = sl_connector_log_scope(connector), .signals = signals},
-                         .setup = sl_sink_setup(connector, config),
-                         .oldest_letter = SL_TIME_MAX};
+    *handle = (sl_sink_handle){
+        .config = config,
+        .context = {.log = sl_connector_log_scope(connector), .task_events = task_events},
+        .setup = sl_sink_setup(connector, config),
+        .oldest_letter = SL_TIME_MAX};
     handle->context.log.sink = config->name;
     if (config->on_error == SL_ON_ERROR_DEAD_LETTER) {
-        handle->letterbox = sl_sink_letterbox(connector, config, &handle->context);
+        handle->letter_store = sl_sink_letter_store(connector, config, &handle->context);
         handle->context.on_refused = keep_dead_letter;
         handle->context.owner = handle;
     }
@@ -76,11 +77,11 @@ void sl_sink_destroy(sl_sink_handle *handle) {
     if (handle->dead_letters > 0)
         sl_log(&handle->context.log, SL_LOG_WARN,
                "%" PRIu64 " changes of this run were not delivered, and are dead letters in %s",
-               handle->dead_letters, handle->letterbox.place);
+               handle->dead_letters, handle->letter_store.place);
     sl_entries_free(&handle->context.restored);
     sl_buffer_free(&handle->opening_note);
     sl_buffer_free(&handle->closing_note);
-    sl_letterbox_free(&handle->letterbox);
+    sl_dead_letter_store_free(&handle->letter_store);
 }
 
 static sl_error *cleared(sl_error *err) {
@@ -107,7 +108,8 @@ sl_status sl_sink_open(sl_sink_handle *handle, sl_error *err) {
 }
 
 sl_status sl_sink_check(sl_sink_handle *handle, sl_error *err) {
-    if (handle->letterbox.place != NULL && sl_letterbox_check(&handle->letterbox, err) != SL_OK)
+    if (handle->letter_store.place != NULL &&
+        sl_dead_letter_store_check(&handle->letter_store, err) != SL_OK)
         return sl_wrap(err, "sink \"%s\": dead_letter_path", handle->config->name);
     if (plugin_of(handle)->check == NULL)
         return SL_OK;
@@ -119,11 +121,11 @@ sl_status sl_sink_write(sl_sink_handle *handle, const sl_batch *batch, sl_error 
                   err);
 }
 
-sl_status sl_sink_flush(sl_sink_handle *handle, const sl_entries *changes, sl_time floor, bool last,
-                        sl_bytes *note, sl_error *err) {
+sl_status sl_sink_flush(sl_sink_handle *handle, const sl_entries *changes, sl_time low_watermark,
+                        bool last, sl_bytes *note, sl_error *err) {
     sl_delivery delivery = handle->config->delivery;
     sl_commit commit = {
-        .size = sizeof commit, .last = last, .complete_micros = floor / SL_MICROSECOND};
+        .size = sizeof commit, .last = last, .complete_micros = low_watermark / SL_MICROSECOND};
     if (delivery == SL_TRANSACTIONAL) {
         commit.entries = changes->all.items;
         commit.entry_count = changes->all.count;

@@ -15,24 +15,24 @@ typedef struct sl_sink_handle {
     sl_buffer closing_note; /* For engine/recovery/staged_output.h. */
     sl_sink *sink;          /* NULL unless it is open. */
     bool is_open;
-    sl_letterbox letterbox; /* Zeroed unless it keeps dead letters. */
-    uint64_t dead_letters;  /* Kept since it was opened. */
-    sl_time oldest_letter;  /* The least commit time among those, or SL_TIME_MAX. */
+    sl_dead_letter_store letter_store; /* Zeroed unless it keeps dead letters. */
+    uint64_t dead_letters;             /* Kept since it was opened. */
+    sl_time oldest_letter;             /* The least commit time among those, or SL_TIME_MAX. */
     int64_t next_warning_ms;
 } sl_sink_handle;
 
 /* Where a sink's dead letters are, whatever its on_error says now. `context` may be NULL. */
-sl_letterbox sl_sink_letterbox(const sl_connector_config *connector, const sl_sink_config *config,
-                               sl_context *context);
+sl_dead_letter_store sl_sink_letter_store(const sl_connector_config *connector,
+                                          const sl_sink_config *config, sl_context *context);
 
 /* Durable on SL_OK. */
-SL_MUST_USE sl_status sl_sink_put_letter(const sl_letterbox *box, const sl_sink_config *config,
-                                         const sl_record *record, const char *reason,
-                                         sl_error *err);
+SL_MUST_USE sl_status sl_sink_put_letter(const sl_dead_letter_store *box,
+                                         const sl_sink_config *config, const sl_record *record,
+                                         const char *reason, sl_error *err);
 
 /* `note` is copied. The rest must outlive the handle. */
 void sl_sink_init(sl_sink_handle *handle, const sl_connector_config *connector,
-                  const sl_sink_config *config, const sl_signals *signals, uint64_t epoch,
+                  const sl_sink_config *config, const sl_task_events *task_events, uint64_t epoch,
                   sl_bytes note);
 /* Closes the sink if it is open. */
 void sl_sink_destroy(sl_sink_handle *handle);
@@ -44,6 +44,7 @@ SL_MUST_USE sl_status sl_sink_check(sl_sink_handle *handle, sl_error *err);
 SL_MUST_USE sl_status sl_sink_write(sl_sink_handle *handle, const sl_batch *batch, sl_error *err);
 /* *note is empty unless the sink is staged, and is borrowed until the next call. */
 SL_MUST_USE sl_status sl_sink_flush(sl_sink_handle *handle, const sl_entries *changes,
-                                    sl_time floor, bool last, sl_bytes *note, sl_error *err);
+                                    sl_time low_watermark, bool last, sl_bytes *note,
+                                    sl_error *err);
 /* Does nothing unless the sink is staged. */
 SL_MUST_USE sl_status sl_sink_publish(sl_sink_handle *handle, sl_error *err);

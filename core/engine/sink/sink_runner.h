@@ -1,5 +1,5 @@
-/* One sink's thread. It passes parcels to the sink, less what the sink already has, folds their
- * marks into the sink's checkpoint, and commits the two together. Thread: the connector's. */
+/* One sink's thread. It passes batches to the sink, less what the sink already has, folds their
+ * progress events into the sink's checkpoint, and commits the two together. Thread: the task's. */
 #pragma once
 
 #include "checkpoint/checkpoint.h"
@@ -7,28 +7,28 @@
 #include "engine/sink/sink_handle.h"
 #include "engine/tables/table_guard.h"
 
-typedef struct sl_lane sl_lane;
+typedef struct sl_sink_runner sl_sink_runner;
 
-/* All that it points to outlives the lane. */
-typedef struct sl_lane_setup {
+/* All that it points to outlives the sink runner. */
+typedef struct sl_sink_runner_setup {
     const sl_connector_config *connector;
     size_t index;
-    sl_sink_handle *sink; /* Open. The lane's alone until it is joined. */
+    sl_sink_handle *sink; /* Open. The sink runner's alone until it is joined. */
     sl_queue *queue;
     sl_store *store;
-    sl_schema_set *schemas;
+    sl_schema_cache *schemas;
     sl_table_guard *guard;
-    sl_signals *signals; /* Gets the lane's failure. */
-} sl_lane_setup;
+    sl_task_events *task_events; /* Gets the sink runner's failure. */
+} sl_sink_runner_setup;
 
 /* Owns: takes the checkpoint, which the store already has. */
-sl_lane *sl_lane_start(sl_lane_setup setup, sl_checkpoint *checkpoint);
-/* Waits for the lane to fail, or to make its last commit once the queue is closed. Frees it, and
- * gives its committed floor. */
-sl_time sl_lane_join(sl_lane *lane);
+sl_sink_runner *sl_sink_runner_start(sl_sink_runner_setup setup, sl_checkpoint *checkpoint);
+/* Waits for the sink runner to fail, or to make its last commit once the queue is closed. Frees it,
+ * and gives its committed low watermark. */
+sl_time sl_sink_runner_join(sl_sink_runner *runner);
 
-sl_time sl_lane_committed_floor(const sl_lane *lane);
-/* Those of scans, which move no floor. */
-uint64_t sl_lane_committed_rows(const sl_lane *lane);
+sl_time sl_sink_runner_committed_low_watermark(const sl_sink_runner *runner);
+/* Those of scans, which move no low watermark. */
+uint64_t sl_sink_runner_committed_rows(const sl_sink_runner *runner);
 /* True once it has made its last commit, or failed. */
-bool sl_lane_is_done(const sl_lane *lane);
+bool sl_sink_runner_is_done(const sl_sink_runner *runner);

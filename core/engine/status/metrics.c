@@ -7,11 +7,11 @@ enum { STAMPS_PER_BATCH = 8, MAX_STAMPS = 1 << 16, MAX_NAME_BYTES = 1024 };
 const int64_t sl_latency_bounds_ms[SL_LATENCY_BUCKETS] = {
     10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000, 30000, 60000, 600000, 3600000};
 
-sl_meters *sl_meters_new(void) {
-    sl_meters *meters = sl_alloc(sizeof *meters);
-    sl_monitor_init(&meters->monitor);
-    meters->sampled_ms = sl_clock_ms();
-    return meters;
+sl_metrics *sl_metrics_new(void) {
+    sl_metrics *metrics = sl_alloc(sizeof *metrics);
+    sl_monitor_init(&metrics->monitor);
+    metrics->sampled_ms = sl_clock_ms();
+    return metrics;
 }
 
 static void free_counts(sl_counts *counts) {
@@ -23,24 +23,24 @@ static void free_counts(sl_counts *counts) {
     sl_map_free(&counts->by_name);
 }
 
-void sl_meters_free(sl_meters *meters) {
-    SL_FOR_EACH (sink, &meters->sinks) {
+void sl_metrics_free(sl_metrics *metrics) {
+    SL_FOR_EACH (sink, &metrics->sinks) {
         free_counts(&(*sink)->tables);
         free_counts(&(*sink)->events);
         free((*sink)->name);
         free(*sink);
     }
-    free(meters->sinks.items);
-    sl_string_list_free(&meters->topics);
-    sl_monitor_destroy(&meters->monitor);
-    free(meters);
+    free(metrics->sinks.items);
+    sl_string_list_free(&metrics->topics);
+    sl_monitor_destroy(&metrics->monitor);
+    free(metrics);
 }
 
-sl_sink_meter *sl_meters_sink(sl_meters *meters, const char *name) {
-    SL_FOR_EACH (sink, &meters->sinks)
+sl_sink_meter *sl_metrics_sink(sl_metrics *metrics, const char *name) {
+    SL_FOR_EACH (sink, &metrics->sinks)
         if (strcmp((*sink)->name, name) == 0)
             return *sink;
-    sl_sink_meter *added = *SL_PUSH(&meters->sinks) = sl_alloc(sizeof *added);
+    sl_sink_meter *added = *SL_PUSH(&metrics->sinks) = sl_alloc(sizeof *added);
     added->name = sl_strdup(name);
     return added;
 }
@@ -57,71 +57,72 @@ static sl_count *count_named(sl_counts *counts, sl_bytes name, size_t limit) {
     return count;
 }
 
-void sl_meters_add(sl_meters *meters, uint64_t changes_read, uint64_t run_retries,
-                   uint64_t query_retries) {
-    if (meters == NULL)
+void sl_metrics_add(sl_metrics *metrics, uint64_t changes_read, uint64_t run_retries,
+                    uint64_t query_retries) {
+    if (metrics == NULL)
         return;
-    SL_LOCKED(&meters->monitor);
-    meters->changes_read += changes_read;
-    meters->run_retries += run_retries;
-    meters->query_retries += query_retries;
+    SL_LOCKED(&metrics->monitor);
+    metrics->changes_read += changes_read;
+    metrics->run_retries += run_retries;
+    metrics->query_retries += query_retries;
 }
 
-void sl_meters_count_dead_letter(sl_meters *meters, const char *sink, sl_bytes table,
-                                 size_t bytes) {
-    if (meters == NULL)
+void sl_metrics_count_dead_letter(sl_metrics *metrics, const char *sink, sl_bytes table,
+                                  size_t bytes) {
+    if (metrics == NULL)
         return;
-    SL_LOCKED(&meters->monitor);
-    sl_sink_meter *meter = sl_meters_sink(meters, sink);
+    SL_LOCKED(&metrics->monitor);
+    sl_sink_meter *meter = sl_metrics_sink(metrics, sink);
     meter->dead_letters++;
     sl_count *count = count_named(&meter->tables, table, SL_MAX_METERED_NAMES);
     count->refused_records++;
     count->refused_bytes += bytes;
 }
 
-void sl_meters_forget_refusals(sl_meters *meters, const char *sink) {
-    if (meters == NULL)
+void sl_metrics_forget_refusals(sl_metrics *metrics, const char *sink) {
+    if (metrics == NULL)
         return;
-    SL_LOCKED(&meters->monitor);
-    const sl_counts *tables = &sl_meters_sink(meters, sink)->tables;
+    SL_LOCKED(&metrics->monitor);
+    const sl_counts *tables = &sl_metrics_sink(metrics, sink)->tables;
     SL_FOR_EACH (count, &tables->all)
         (*count)->refused_records = (*count)->refused_bytes = 0;
 }
 
-void sl_meters_count_event(sl_meters *meters, const char *sink, const char *event,
-                           uint64_t amount) {
-    if (meters == NULL)
+void sl_metrics_count_event(sl_metrics *metrics, const char *sink, const char *event,
+                            uint64_t amount) {
+    if (metrics == NULL)
         return;
-    SL_LOCKED(&meters->monitor);
-    count_named(&sl_meters_sink(meters, sink)->events, sl_text(event), SL_MAX_PLUGIN_EVENTS)
+    SL_LOCKED(&metrics->monitor);
+    count_named(&sl_metrics_sink(metrics, sink)->events, sl_text(event), SL_MAX_PLUGIN_EVENTS)
         ->records += amount;
 }
 
-void sl_meters_use_topic(sl_meters *meters, const char *topic) {
-    if (meters == NULL)
+void sl_metrics_use_topic(sl_metrics *metrics, const char *topic) {
+    if (metrics == NULL)
         return;
-    SL_LOCKED(&meters->monitor);
-    if (meters->topics.count < SL_MAX_METERED_NAMES && !sl_string_list_has(&meters->topics, topic))
-        sl_string_list_add(&meters->topics, sl_text(topic));
+    SL_LOCKED(&metrics->monitor);
+    if (metrics->topics.count < SL_MAX_METERED_NAMES &&
+        !sl_string_list_has(&metrics->topics, topic))
+        sl_string_list_add(&metrics->topics, sl_text(topic));
 }
 
-void sl_meters_sample(sl_meters *meters) {
-    if (meters == NULL)
+void sl_metrics_sample(sl_metrics *metrics) {
+    if (metrics == NULL)
         return;
-    SL_LOCKED(&meters->monitor);
+    SL_LOCKED(&metrics->monitor);
     int64_t now_ms = sl_clock_ms();
-    double changes = (double)(meters->changes_read - meters->sampled_changes);
-    meters->rates[meters->sample_count++ % SL_RATE_SAMPLES] =
-        changes * 1000 / (double)SL_MAX(now_ms - meters->sampled_ms, 1);
-    meters->sampled_changes = meters->changes_read;
-    meters->sampled_ms = now_ms;
+    double changes = (double)(metrics->changes_read - metrics->sampled_changes);
+    metrics->rates[metrics->sample_count++ % SL_RATE_SAMPLES] =
+        changes * 1000 / (double)SL_MAX(now_ms - metrics->sampled_ms, 1);
+    metrics->sampled_changes = metrics->changes_read;
+    metrics->sampled_ms = now_ms;
 }
 
-double sl_meters_rate(const sl_meters *meters) {
-    size_t count = SL_MIN(meters->sample_count, SL_RATE_SAMPLES);
+double sl_metrics_rate(const sl_metrics *metrics) {
+    size_t count = SL_MIN(metrics->sample_count, SL_RATE_SAMPLES);
     double sum = 0;
     for (size_t i = 0; i < count; i++)
-        sum += meters->rates[i];
+        sum += metrics->rates[i];
     return count > 0 ? sum / (double)count : 0;
 }
 
@@ -159,11 +160,11 @@ static uint64_t settle(uint64_t amount, uint64_t *debt) {
     return amount - paid;
 }
 
-void sl_tally_commit(sl_tally *tally, sl_meters *meters, const char *sink) {
-    if (meters != NULL && tally->stamps.count > 0) {
+void sl_tally_commit(sl_tally *tally, sl_metrics *metrics, const char *sink) {
+    if (metrics != NULL && tally->stamps.count > 0) {
         sl_time now = sl_clock_wall();
-        SL_LOCKED(&meters->monitor);
-        sl_sink_meter *meter = sl_meters_sink(meters, sink);
+        SL_LOCKED(&metrics->monitor);
+        sl_sink_meter *meter = sl_metrics_sink(metrics, sink);
         SL_FOR_EACH (table, &tally->tables) {
             if (table->table == NULL)
                 continue;

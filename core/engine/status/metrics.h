@@ -1,5 +1,6 @@
-/* What a task has done since it came to this worker, over all its runs. Lanes count by themselves,
- * in a tally, and add it at each commit. Thread: any; a reader of the members holds the monitor. */
+/* What a task has done since it came to this worker, over all its runs. Sink runners count by
+ * themselves, in a tally, and add it at each commit. Thread: any; a reader of the members holds the
+ * monitor. */
 #pragma once
 
 #include "base/map.h"
@@ -20,7 +21,8 @@ extern const int64_t sl_latency_bounds_ms[SL_LATENCY_BUCKETS];
 typedef struct sl_count {
     char *name;
     uint64_t records, bytes;
-    uint64_t refused_records, refused_bytes; /* In the lane's tally, and to be taken off it. */
+    uint64_t refused_records,
+        refused_bytes; /* In the sink runner's tally, and to be taken off it. */
 } sl_count;
 
 typedef struct sl_counts {
@@ -36,7 +38,7 @@ typedef struct sl_sink_meter {
     double latency_seconds;
 } sl_sink_meter;
 
-typedef struct sl_meters {
+typedef struct sl_metrics {
     sl_monitor monitor;
     SL_VECTOR(sl_sink_meter *) sinks;
     sl_string_list topics;
@@ -46,25 +48,27 @@ typedef struct sl_meters {
     size_t sample_count;
     uint64_t sampled_changes;
     int64_t sampled_ms;
-} sl_meters;
+} sl_metrics;
 
-sl_meters *sl_meters_new(void);
-void sl_meters_free(sl_meters *meters);
+sl_metrics *sl_metrics_new(void);
+void sl_metrics_free(sl_metrics *metrics);
 
-/* Requires the monitor. Valid until the meters are freed. */
-sl_sink_meter *sl_meters_sink(sl_meters *meters, const char *name);
+/* Requires the monitor. Valid until the metrics are freed. */
+sl_sink_meter *sl_metrics_sink(sl_metrics *metrics, const char *name);
 /* Requires the monitor. Over the last few samples. */
-double sl_meters_rate(const sl_meters *meters);
+double sl_metrics_rate(const sl_metrics *metrics);
 
-/* Each of these accepts NULL meters. */
-void sl_meters_add(sl_meters *meters, uint64_t changes_read, uint64_t run_retries,
-                   uint64_t query_retries);
-void sl_meters_count_dead_letter(sl_meters *meters, const char *sink, sl_bytes table, size_t bytes);
-/* For a lane that begins with an empty tally. */
-void sl_meters_forget_refusals(sl_meters *meters, const char *sink);
-void sl_meters_count_event(sl_meters *meters, const char *sink, const char *event, uint64_t amount);
-void sl_meters_use_topic(sl_meters *meters, const char *topic);
-void sl_meters_sample(sl_meters *meters);
+/* Each of these accepts NULL metrics. */
+void sl_metrics_add(sl_metrics *metrics, uint64_t changes_read, uint64_t run_retries,
+                    uint64_t query_retries);
+void sl_metrics_count_dead_letter(sl_metrics *metrics, const char *sink, sl_bytes table,
+                                  size_t bytes);
+/* For a sink runner that begins with an empty tally. */
+void sl_metrics_forget_refusals(sl_metrics *metrics, const char *sink);
+void sl_metrics_count_event(sl_metrics *metrics, const char *sink, const char *event,
+                            uint64_t amount);
+void sl_metrics_use_topic(sl_metrics *metrics, const char *topic);
+void sl_metrics_sample(sl_metrics *metrics);
 
 typedef struct sl_table_tally {
     const sl_table *table;
@@ -76,13 +80,14 @@ typedef struct sl_stamp {
     uint64_t records;
 } sl_stamp;
 
-/* What one lane has written since its last commit. A zeroed one is empty. Thread: the lane's. */
+/* What one sink runner has written since its last commit. A zeroed one is empty. Thread: the sink
+ * runner's. */
 typedef struct sl_tally {
     SL_VECTOR(sl_table_tally) tables; /* By index. */
     SL_VECTOR(sl_stamp) stamps;       /* A few records of each batch, each for those around it. */
 } sl_tally;
 
 void sl_tally_add(sl_tally *tally, const sl_encoded_list *records);
-/* Empties the tally into the meters, as delivered now. */
-void sl_tally_commit(sl_tally *tally, sl_meters *meters, const char *sink);
+/* Empties the tally into the metrics, as delivered now. */
+void sl_tally_commit(sl_tally *tally, sl_metrics *metrics, const char *sink);
 void sl_tally_free(sl_tally *tally);

@@ -6,15 +6,15 @@
 static const sl_name_setting settings[] = {
     {"tables", offsetof(sl_sink_config, tables), .must_match = false},
     {"exclude_tables", offsetof(sl_sink_config, exclude_tables), .hides = true, .must_match = true},
-    {"include_columns", offsetof(sl_sink_config, style.include_columns), .is_of_columns = true,
-     .must_match = true},
-    {"exclude_columns", offsetof(sl_sink_config, style.exclude_columns), .is_of_columns = true,
+    {"include_columns", offsetof(sl_sink_config, format_config.include_columns),
+     .is_of_columns = true, .must_match = true},
+    {"exclude_columns", offsetof(sl_sink_config, format_config.exclude_columns),
+     .is_of_columns = true, .hides = true, .must_match = true},
+    {"mask_columns", offsetof(sl_sink_config, format_config.mask_columns), .is_of_columns = true,
      .hides = true, .must_match = true},
-    {"mask_columns", offsetof(sl_sink_config, style.mask_columns), .is_of_columns = true,
-     .hides = true, .must_match = true},
-    {"update_columns", offsetof(sl_sink_config, style.update_columns), .is_of_columns = true,
-     .must_match = true},
-    {"ts_column", offsetof(sl_sink_config, style.ts_column), .is_of_columns = true},
+    {"update_columns", offsetof(sl_sink_config, format_config.update_columns),
+     .is_of_columns = true, .must_match = true},
+    {"ts_column", offsetof(sl_sink_config, format_config.ts_column), .is_of_columns = true},
 };
 
 void sl_name_entries_free(sl_name_entries *all) {
@@ -27,7 +27,7 @@ sl_name_entries sl_name_entries_of(const sl_sink_config *sink) {
         const sl_strings *list = (const sl_strings *)((const char *)sink + each->offset);
         for (size_t i = 0; i < list->count; i++) {
             sl_mask mask = {.pattern = sl_text(list->items[i])};
-            if (list != &sink->style.mask_columns || sl_mask_parse(list->items[i], &mask))
+            if (list != &sink->format_config.mask_columns || sl_mask_parse(list->items[i], &mask))
                 *SL_PUSH(&all) = (sl_name_entry){each, *list, list->items[i], mask.pattern};
         }
     }

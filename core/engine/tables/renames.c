@@ -63,8 +63,8 @@ static bool is_later(const pair *self) {
 static bool carries_over(const pair *self, const sl_name_entry *left, const char *column) {
     const char *name = self->table->name;
     return left->setting->hides
-               ? sl_style_hides_column(&self->sink->style, name, column,
-                                       sl_string_list_has(&self->table->key, column))
+               ? sl_format_config_hides_column(&self->sink->format_config, name, column,
+                                               sl_string_list_has(&self->table->key, column))
                : sl_column_matches_any(left->list, name, column);
 }
 
@@ -107,7 +107,7 @@ static bool is_left_behind(const pair *self, const sl_name_entries *all,
     /* An allow-list that names only the old table would drop its changes from the rename on. */
     bool is_allow_list = left->list.items == sink->tables.items
                              ? sl_table_find_match(sink->tables, name) == NULL
-                             : left->list.items == sink->style.include_columns.items &&
+                             : left->list.items == sink->format_config.include_columns.items &&
                                    !sl_column_matches_any(left->list, name, NULL);
     return is_allow_list && is_later(self) && is_alike(self) &&
            sl_sink_shows_table(sink, self->other) &&

@@ -13,20 +13,21 @@ bool sl_sink_has_names(const sl_sink_config *sink) {
 bool sl_sink_gets_table(const sl_sink_config *sink, const sl_table_info *table) {
     return sl_sink_takes_table(sink, table->name) &&
            (table->columns.count == 0 ||
-            sl_style_admits_columns(&sink->style, table->name, table->columns));
+            sl_format_config_admits_columns(&sink->format_config, table->name, table->columns));
 }
 
 bool sl_sink_shows_column(const sl_sink_config *sink, const sl_known_table *table,
                           const char *column) {
     return sl_sink_shows_table(sink, table) &&
-           !sl_style_hides_column(&sink->style, table->name, column,
-                                  sl_string_list_has(&table->key, column));
+           !sl_format_config_hides_column(&sink->format_config, table->name, column,
+                                          sl_string_list_has(&table->key, column));
 }
 
 bool sl_sink_shows_table(const sl_sink_config *sink, const sl_known_table *table) {
-    bool is_admitted = sl_style_admits_table(&sink->style, table->name, NULL);
+    bool is_admitted = sl_format_config_admits_table(&sink->format_config, table->name, NULL);
     SL_FOR_EACH (column, &table->columns)
-        is_admitted = is_admitted || sl_style_admits_table(&sink->style, table->name, *column);
+        is_admitted = is_admitted ||
+                      sl_format_config_admits_table(&sink->format_config, table->name, *column);
     return is_admitted && sl_sink_takes_table(sink, table->name);
 }
 
@@ -34,7 +35,7 @@ bool sl_sink_hashes_a_key(const sl_sink_config *sink, const sl_known_tables *kno
     sl_mask mask;
     SL_FOR_EACH (table, &known->all)
         SL_FOR_EACH (column, &(*table)->key)
-            if (sl_mask_find(sink->style.mask_columns, (*table)->name, *column, &mask) &&
+            if (sl_mask_find(sink->format_config.mask_columns, (*table)->name, *column, &mask) &&
                 mask.kind == SL_MASK_HASH)
                 return true;
     return false;

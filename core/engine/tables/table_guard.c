@@ -50,7 +50,7 @@ bool sl_table_guard_has_answered(const sl_table_guard *guard, uint64_t ticket) {
     return atomic_load(&guard->last_answered) >= ticket;
 }
 
-static void log_news(void *context, const sl_known_table *table, const char *column) {
+static void log_new_name(void *context, const sl_known_table *table, const char *column) {
     const sl_connector_config *config = context;
     SL_AUTO(sl_buffer_free) sl_buffer text = {0};
     if (column != NULL) {
@@ -68,14 +68,14 @@ static void log_news(void *context, const sl_known_table *table, const char *col
     sl_log(&log, SL_LOG_INFO, "%s", sl_buffer_text(&text));
 }
 
-sl_news_listener sl_table_news_logger(const sl_connector_config *config) {
-    return (sl_news_listener){log_news, (void *)config};
+sl_table_listener sl_new_table_logger(const sl_connector_config *config) {
+    return (sl_table_listener){log_new_name, (void *)config};
 }
 
 static sl_status judge(sl_table_guard *guard, sl_bytes name, sl_columns columns, sl_error *err) {
     /* Without the catalogue, this run cannot tell what is new. */
-    sl_news_listener listener =
-        guard->listed_at > 0 ? sl_table_news_logger(guard->config) : (sl_news_listener){0};
+    sl_table_listener listener =
+        guard->listed_at > 0 ? sl_new_table_logger(guard->config) : (sl_table_listener){0};
     sl_known_table *table = sl_known_tables_observe(guard->known, name, columns, listener);
     if (table->cleared_revision == table->revision)
         return SL_OK;
@@ -117,7 +117,7 @@ sl_status sl_table_guard_answer(sl_table_guard *guard, sl_source *source, sl_err
 
     SL_LOCKED(&guard->monitor);
     guard->listed_at = now;
-    sl_known_tables_update(guard->known, &catalogue, now, sl_table_news_logger(guard->config));
+    sl_known_tables_update(guard->known, &catalogue, now, sl_new_table_logger(guard->config));
     SL_FOR_EACH (each, &guard->questions)
         if (each->ticket <= last)
             SL_TRY(judge(guard, sl_text(each->table.name), each->table.columns, err));

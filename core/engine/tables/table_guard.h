@@ -4,7 +4,7 @@
  * A stream tells of no schema changes. So when a record shows a table or a column that the
  * catalogue did not list, the catalogue must be read again, to see whether another table has gone.
  * Reader threads cannot wait for that. They take a ticket and hold their output back until the
- * connector's thread has answered it. Thread: any, concurrently, unless stated. */
+ * task's thread has answered it. Thread: any, concurrently, unless stated. */
 #pragma once
 
 #include "checkpoint/known_tables.h"
@@ -20,7 +20,7 @@ sl_table_guard *sl_table_guard_new(const sl_connector_config *config, sl_known_t
 void sl_table_guard_free(sl_table_guard *guard);
 
 /* Logs each new table and column, with the sinks that withhold it. Borrows the config. */
-sl_news_listener sl_table_news_logger(const sl_connector_config *config);
+sl_table_listener sl_new_table_logger(const sl_connector_config *config);
 
 /* To be asked of the first record that a thread sees with each table and list of columns. If it
  * raises *ticket, the record must be held back until that is answered. */
@@ -31,7 +31,7 @@ SL_MUST_USE sl_status sl_table_guard_admit(sl_table_guard *guard, const sl_chang
 bool sl_table_guard_has_answered(const sl_table_guard *guard, uint64_t ticket);
 
 /* Reads the catalogue if a ticket waits for that. On failure no ticket is answered.
- * Thread: the connector's. */
+ * Thread: the task's. */
 SL_MUST_USE sl_status sl_table_guard_answer(sl_table_guard *guard, sl_source *source,
                                             sl_error *err);
 

@@ -20,23 +20,23 @@ struct sl_pipeline {
 
     sl_budget budget;
     sl_tables tables;
-    sl_schema_set *schemas;
+    sl_schema_cache *schemas;
     sl_queue *queue;
-    sl_head head;
+    sl_read_state read_state;
     sl_peers peers;
-    sl_lane *lanes[SL_MAX_SINKS];
-    sl_intake_shared shared;
-    sl_intake **intakes; /* By reader thread; NULL until one has a partition there. */
+    sl_sink_runner *runners[SL_MAX_SINKS];
+    sl_collector_shared shared;
+    sl_collector **collectors; /* By reader thread; NULL until one has a partition there. */
 
-    uint64_t committed_rows; /* By the lane that has fewest. */
-    uint64_t retries;        /* The source's, as far as the meters have them. */
+    uint64_t committed_rows; /* By the sink runner that has fewest. */
+    uint64_t retries;        /* The source's, as far as the metrics have them. */
     int64_t next_survey_ms;
     int64_t moved_ms, warned_ms; /* When the watermark last moved, and a stall was last logged. */
 };
 
 static sl_status start_up(sl_startup *startup, sl_store *store, sl_error *err) {
     const sl_connector_config *config = startup->config;
-    SL_TRY(sl_layout_enter(config, store, startup->signals, &startup->store, err));
+    SL_TRY(sl_task_assignment_enter(config, store, startup->task_events, &startup->store, err));
     SL_TRY(sl_store_raise_epoch(startup->store, config->name, config->task, 0, err));
     SL_TRY(sl_startup_load(startup, 0, err));
     SL_TRY(sl_startup_open_source(startup, err));
@@ -47,12 +47,11 @@ static sl_status start_up(sl_startup *startup, sl_store *store, sl_error *err) {
     SL_TRY(sl_startup_review_tables(startup, err));
     SL_TRY(sl_startup_choose(startup, err));
     /* A stream's reads find out for themselves if they cannot go on. A snapshot's might not. */
-    if (!startup->is_first && startup->standing.floor < startup->standing.start)
-        SL_TRY(
-            startup->config->source_type->check_position(startup->source, startup->standing, err));
+    if (!startup->is_first && startup->point.low_watermark < startup->point.start)
+        SL_TRY(startup->config->source_type->check_position(startup->source, startup->point, err));
     /* Until this is saved, a worker that has lost the task may have come this far. */
     SL_TRY(sl_startup_save(startup, err));
-    return sl_layout_confirm(startup, err);
+    return sl_task_assignment_confirm(startup, err);
 }
 
 static void wind_down(sl_startup *startup) {
@@ -60,30 +59,30 @@ static void wind_down(sl_startup *startup) {
     sl_store_release(&startup->store);
 }
 
-static sl_standing standing_at(const sl_pipeline *pipeline, sl_time floor) {
-    return (sl_standing){floor, pipeline->startup.standing.start};
+static sl_resume_point point_at(const sl_pipeline *pipeline, sl_time low_watermark) {
+    return (sl_resume_point){low_watermark, pipeline->startup.point.start};
 }
 
 /* On sl_clock_ms; 0 for never. */
-static int64_t expiry_ms(const sl_startup *startup, sl_standing standing) {
-    int64_t left_ms = sl_startup_retention_left_ms(startup, standing);
+static int64_t expiry_ms(const sl_startup *startup, sl_resume_point point) {
+    int64_t left_ms = sl_startup_retention_left_ms(startup, point);
     return left_ms == SL_NEVER ? 0 : sl_clock_ms() + left_ms;
 }
 
 /* Owns: the caller. */
 static char *describe_start(const sl_startup *startup) {
-    sl_standing standing = startup->standing;
+    sl_resume_point point = startup->point;
     /* A source of scans alone has no time to start at: it would pass for its bookmark. */
     if (startup->config->source_type->partitions.open == NULL)
         return sl_strdup(startup->is_first ? "starting its first pass"
                                            : "going on from the stored position");
-    if (standing.floor < standing.start)
+    if (point.low_watermark < point.start)
         return sl_format("%s snapshot at %s",
                          startup->is_first ? "starting with a" : "going on with the",
-                         sl_time_format(standing.start - 1).text);
+                         sl_time_format(point.start - 1).text);
     return sl_format("%s %s",
                      startup->is_first ? "starting at" : "going on from the stored position,",
-                     sl_time_format(standing.floor).text);
+                     sl_time_format(point.low_watermark).text);
 }
 
 static void log_start(const sl_pipeline *pipeline) {
@@ -102,7 +101,7 @@ static void log_start(const sl_pipeline *pipeline) {
     }
 }
 
-static void note_first_scans(void *context, const sl_assignment *scans, size_t count) {
+static void note_first_scans(void *context, const sl_assigned_partition *scans, size_t count) {
     sl_pipeline *pipeline = context;
     sl_bytes least = SL_LITERAL("");
     for (size_t i = 0; i < count; i++)
@@ -112,7 +111,7 @@ static void note_first_scans(void *context, const sl_assignment *scans, size_t c
     pipeline->status.is_scanning = count > 0;
 }
 
-static void show_scans(void *context, const sl_assignment *scans, size_t count) {
+static void show_scans(void *context, const sl_assigned_partition *scans, size_t count) {
     sl_pipeline *pipeline = context;
     const sl_source_type *type = pipeline->setup.config->source_type;
     if (type->watch_scans != NULL)
@@ -120,7 +119,7 @@ static void show_scans(void *context, const sl_assignment *scans, size_t count) 
     pipeline->status.is_scanning = count > 0;
 }
 
-static void start_lanes(sl_pipeline *pipeline) {
+static void start_runners(sl_pipeline *pipeline) {
     const sl_pipeline_setup *setup = &pipeline->setup;
     size_t count = setup->config->sinks.count;
     sl_sink_history *histories = pipeline->startup.histories.items;
@@ -128,24 +127,24 @@ static void start_lanes(sl_pipeline *pipeline) {
     SL_ASSERT(count > 0);
     for (size_t i = 0; i < count; i++) {
         checkpoints[i] = histories[i].chosen;
-        pipeline->shared.packing.floors[i] = checkpoints[i]->floor;
+        pipeline->shared.batching.low_watermarks[i] = checkpoints[i]->low_watermark;
     }
 
     pipeline->peers = (sl_peers){setup->config, setup->store, pipeline->startup.guard,
-                                 .deal = checkpoints[0]->header.deal};
+                                 .assignment_epoch = checkpoints[0]->header.assignment_epoch};
     pipeline->queue = sl_queue_new(count, &pipeline->budget);
-    sl_head_init(&pipeline->head, sl_lineage_meet(checkpoints, count), pipeline->queue,
-                 setup->signals);
+    sl_read_state_init(&pipeline->read_state, sl_scheduler_meet(checkpoints, count),
+                       pipeline->queue, setup->task_events);
     for (size_t i = 0; i < count; i++) {
-        sl_lane_setup lane = {.connector = setup->config,
-                              .index = i,
-                              .sink = &pipeline->startup.sinks[i],
-                              .queue = pipeline->queue,
-                              .store = pipeline->startup.store,
-                              .schemas = pipeline->schemas,
-                              .guard = pipeline->startup.guard,
-                              .signals = setup->signals};
-        pipeline->lanes[i] = sl_lane_start(lane, histories[i].chosen);
+        sl_sink_runner_setup runner = {.connector = setup->config,
+                                       .index = i,
+                                       .sink = &pipeline->startup.sinks[i],
+                                       .queue = pipeline->queue,
+                                       .store = pipeline->startup.store,
+                                       .schemas = pipeline->schemas,
+                                       .guard = pipeline->startup.guard,
+                                       .task_events = setup->task_events};
+        pipeline->runners[i] = sl_sink_runner_start(runner, histories[i].chosen);
         histories[i].chosen = NULL;
     }
     sl_histories_free(&pipeline->startup.histories);
@@ -158,40 +157,40 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
     *pipeline = (sl_pipeline){
         .setup = setup,
         .log = sl_connector_log_scope(config),
-        .startup = {.config = config, .signals = setup.signals, .meters = setup.meters},
+        .startup = {.config = config, .task_events = setup.task_events, .metrics = setup.metrics},
         .budget = {.limit = atomic_load(setup.memory_bytes)}};
     if (start_up(&pipeline->startup, setup.store, err) != SL_OK) {
-        sl_standing stored = sl_resume_stored_standing(&pipeline->startup.histories);
-        if (pipeline->startup.source != NULL && stored.floor != SL_TIME_MAX)
+        sl_resume_point stored = sl_resume_stored_point(&pipeline->startup.histories);
+        if (pipeline->startup.source != NULL && stored.low_watermark != SL_TIME_MAX)
             status->expires_ms = expiry_ms(&pipeline->startup, stored);
         wind_down(&pipeline->startup);
         free(pipeline);
         return err->status;
     }
-    sl_time floor = pipeline->startup.standing.floor;
-    pipeline->status = (sl_pipeline_status){.first_floor = floor,
-                                            .read_floor = floor,
-                                            .committed_floor = floor,
+    sl_time low_watermark = pipeline->startup.point.low_watermark;
+    pipeline->status = (sl_pipeline_status){.first_low_watermark = low_watermark,
+                                            .read_low_watermark = low_watermark,
+                                            .committed_low_watermark = low_watermark,
                                             .end = config->source_type->end(config->source_config)};
     pipeline->moved_ms = sl_clock_ms();
     log_start(pipeline);
 
     sl_tables_init(&pipeline->tables, config);
-    pipeline->schemas = sl_schema_set_new();
-    pipeline->shared = (sl_intake_shared){
+    pipeline->schemas = sl_schema_cache_new();
+    pipeline->shared = (sl_collector_shared){
         .config = config,
-        .packing = {.config = config,
-                    .source = config->source_type->facts(pipeline->startup.source),
-                    .schemas = pipeline->schemas,
-                    .guard = pipeline->startup.guard},
+        .batching = {.config = config,
+                     .source = config->source_type->facts(pipeline->startup.source),
+                     .schemas = pipeline->schemas,
+                     .guard = pipeline->startup.guard},
         .seal = pipeline->startup.histories.items[0].chosen->seal,
         .source = pipeline->startup.source,
-        .head = &pipeline->head,
+        .read_state = &pipeline->read_state,
         .budget = &pipeline->budget,
         .tables = &pipeline->tables};
-    start_lanes(pipeline);
-    sl_head_view_scans(&pipeline->head, note_first_scans, pipeline);
-    pipeline->intakes = sl_alloc(sl_pool_size(setup.pool) * sizeof *pipeline->intakes);
+    start_runners(pipeline);
+    sl_read_state_view_scans(&pipeline->read_state, note_first_scans, pipeline);
+    pipeline->collectors = sl_alloc(sl_pool_size(setup.pool) * sizeof *pipeline->collectors);
     *out = pipeline;
     return SL_OK;
 }
@@ -204,17 +203,17 @@ static void start_partition(void *context, const sl_partition *partition) {
     sl_log(&pipeline->log, SL_LOG_DEBUG, "starting partition %s at %s",
            sl_token_shown(partition->token), sl_time_format(partition->position.time).text);
     size_t thread = sl_pool_claim(pipeline->setup.pool);
-    if (pipeline->intakes[thread] == NULL)
-        pipeline->intakes[thread] =
-            sl_intake_open(&pipeline->shared, sl_pool_thread_at(pipeline->setup.pool, thread));
-    sl_intake_read(pipeline->intakes[thread], partition);
+    if (pipeline->collectors[thread] == NULL)
+        pipeline->collectors[thread] =
+            sl_collector_open(&pipeline->shared, sl_pool_thread_at(pipeline->setup.pool, thread));
+    sl_collector_read(pipeline->collectors[thread], partition);
 }
 
-static size_t slowest_lane(const sl_pipeline *pipeline) {
+static size_t slowest_runner(const sl_pipeline *pipeline) {
     size_t slowest = 0;
     for (size_t i = 1; i < pipeline->setup.config->sinks.count; i++)
-        if (sl_lane_committed_floor(pipeline->lanes[i]) <
-            sl_lane_committed_floor(pipeline->lanes[slowest]))
+        if (sl_sink_runner_committed_low_watermark(pipeline->runners[i]) <
+            sl_sink_runner_committed_low_watermark(pipeline->runners[slowest]))
             slowest = i;
     return slowest;
 }
@@ -222,27 +221,28 @@ static size_t slowest_lane(const sl_pipeline *pipeline) {
 static uint64_t fewest_committed_rows(const sl_pipeline *pipeline) {
     uint64_t fewest = UINT64_MAX;
     for (size_t i = 0; i < pipeline->setup.config->sinks.count; i++) {
-        uint64_t rows = sl_lane_committed_rows(pipeline->lanes[i]);
+        uint64_t rows = sl_sink_runner_committed_rows(pipeline->runners[i]);
         fewest = SL_MIN(fewest, rows);
     }
     return fewest;
 }
 
-/* Finds what the watermark waits for. `lane` is the one with the least floor. */
-static void survey(sl_pipeline *pipeline, size_t lane) {
+/* Finds what the watermark waits for. `runner` is the one with the least low watermark. */
+static void survey(sl_pipeline *pipeline, size_t runner) {
     const sl_connector_config *config = pipeline->setup.config;
     sl_pipeline_status *status = &pipeline->status;
-    status->slowest_sink = lane;
+    status->slowest_sink = runner;
     status->waits_for_sink = sl_queue_find_laggard(pipeline->queue, &status->slowest_sink) ||
-                             status->committed_floor < status->read_floor;
-    SL_AUTO_FREE char *words = status->waits_for_sink
-                                   ? sl_format(status->is_stuck ? "sink \"%s\" is not keeping up"
-                                                                : "sink \"%s\" has yet to commit",
-                                               config->sinks.items[status->slowest_sink].name)
-                                   : sl_head_describe_slowest(&pipeline->head, status->end,
-                                                              pipeline->setup.config->task_count);
+                             status->committed_low_watermark < status->read_low_watermark;
+    SL_AUTO_FREE char *words =
+        status->waits_for_sink ? sl_format(status->is_stuck ? "sink \"%s\" is not keeping up"
+                                                            : "sink \"%s\" has yet to commit",
+                                           config->sinks.items[status->slowest_sink].name)
+                               : sl_read_state_describe_slowest(&pipeline->read_state, status->end,
+                                                                pipeline->setup.config->task_count);
     snprintf(status->hold_up, sizeof status->hold_up, "%s", words);
-    sl_head_take_census(&pipeline->head, config->task, config->task_count, &status->partitions);
+    sl_read_state_count_partitions(&pipeline->read_state, config->task, config->task_count,
+                                   &status->partitions);
 }
 
 /* A stalled connector must not look like an idle one, whose heartbeats move the watermark. */
@@ -250,19 +250,19 @@ static void watch_watermark(sl_pipeline *pipeline) {
     const sl_connector_config *config = pipeline->setup.config;
     const sl_source *source = pipeline->startup.source;
     sl_pipeline_status *status = &pipeline->status;
-    size_t lane = slowest_lane(pipeline);
-    sl_time floor = sl_lane_committed_floor(pipeline->lanes[lane]);
+    size_t runner = slowest_runner(pipeline);
+    sl_time low_watermark = sl_sink_runner_committed_low_watermark(pipeline->runners[runner]);
     int64_t now_ms = sl_clock_ms();
     uint64_t rows = fewest_committed_rows(pipeline);
-    if (floor > status->committed_floor || rows > pipeline->committed_rows) {
+    if (low_watermark > status->committed_low_watermark || rows > pipeline->committed_rows) {
         if (pipeline->warned_ms > pipeline->moved_ms)
             sl_log(&pipeline->log, SL_LOG_INFO, "the watermark moves again");
-        status->committed_floor = floor;
+        status->committed_low_watermark = low_watermark;
         pipeline->committed_rows = rows;
         pipeline->moved_ms = now_ms;
     }
-    status->expires_ms = expiry_ms(&pipeline->startup, standing_at(pipeline, floor));
-    int64_t commit_ms = config->sinks.items[lane].commit_interval_ms,
+    status->expires_ms = expiry_ms(&pipeline->startup, point_at(pipeline, low_watermark));
+    int64_t commit_ms = config->sinks.items[runner].commit_interval_ms,
             stood_ms = now_ms - pipeline->moved_ms;
     int64_t patience_ms = 2 * (config->source_type->longest_pause_ms(source) + commit_ms);
     int64_t usual_ms =
@@ -271,47 +271,48 @@ static void watch_watermark(sl_pipeline *pipeline) {
     bool must_warn = now_ms - SL_MAX(pipeline->moved_ms, pipeline->warned_ms) >= patience_ms;
     if (must_warn || now_ms >= pipeline->next_survey_ms) {
         pipeline->next_survey_ms = now_ms + SURVEY_INTERVAL_MS;
-        survey(pipeline, lane);
+        survey(pipeline, runner);
     }
     if (!must_warn)
         return;
     pipeline->warned_ms = now_ms;
     bool expires = status->expires_ms != 0;
     sl_log(&pipeline->log, SL_LOG_WARN, "the watermark has stood at %s for %s: %s%s%s",
-           sl_time_format(floor - 1).text, sl_duration_format(stood_ms).text, status->hold_up,
-           expires ? ". Changes will pass out of retention in " : "",
+           sl_time_format(low_watermark - 1).text, sl_duration_format(stood_ms).text,
+           status->hold_up, expires ? ". Changes will pass out of retention in " : "",
            expires ? sl_duration_format(status->expires_ms - now_ms).text : "");
 }
 
 /* Without waiting, so that a sink that stalls on the last records is still watched. */
-static bool finish_lanes(sl_pipeline *pipeline) {
+static bool finish_runners(sl_pipeline *pipeline) {
     sl_queue_close(pipeline->queue);
     for (size_t i = 0; i < pipeline->setup.config->sinks.count; i++)
-        if (!sl_lane_is_done(pipeline->lanes[i]))
+        if (!sl_sink_runner_is_done(pipeline->runners[i]))
             return false;
     return true;
 }
 
-/* A partition that has fallen out of retention knows only its own gap. The floor's is the whole. */
+/* A partition that has fallen out of retention knows only its own gap. The low watermark's is the
+ * whole. */
 static sl_status take_failure(sl_pipeline *pipeline, sl_error *err) {
-    if (sl_signals_take_failure(pipeline->setup.signals, err) == SL_OK)
+    if (sl_task_events_take_failure(pipeline->setup.task_events, err) == SL_OK)
         return SL_OK;
-    sl_error at_floor;
-    sl_standing standing = standing_at(pipeline, pipeline->status.read_floor);
-    if (sl_startup_retention_left_ms(&pipeline->startup, standing) == 0 &&
-        pipeline->setup.config->source_type->check_position(pipeline->startup.source, standing,
-                                                            &at_floor) == SL_FATAL)
-        *err = at_floor;
+    sl_error at_low_watermark;
+    sl_resume_point point = point_at(pipeline, pipeline->status.read_low_watermark);
+    if (sl_startup_retention_left_ms(&pipeline->startup, point) == 0 &&
+        pipeline->setup.config->source_type->check_position(pipeline->startup.source, point,
+                                                            &at_low_watermark) == SL_FATAL)
+        *err = at_low_watermark;
     return err->status;
 }
 
-static void read_meters(sl_pipeline *pipeline) {
+static void read_metrics(sl_pipeline *pipeline) {
     const sl_connector_config *config = pipeline->setup.config;
     sl_pipeline_status *status = &pipeline->status;
     uint64_t changes = atomic_load(&pipeline->shared.changes_read);
     uint64_t retries = config->source_type->retries(pipeline->startup.source);
-    sl_meters_add(pipeline->setup.meters, changes - status->changes_read, 0,
-                  retries - pipeline->retries);
+    sl_metrics_add(pipeline->setup.metrics, changes - status->changes_read, 0,
+                   retries - pipeline->retries);
     status->changes_read = changes;
     pipeline->retries = retries;
     status->now = config->source_type->now(pipeline->startup.source);
@@ -319,18 +320,19 @@ static void read_meters(sl_pipeline *pipeline) {
     status->memory_bytes =
         atomic_load(&pipeline->budget.queued) + atomic_load(&pipeline->budget.held);
     for (size_t i = 0; i < config->sinks.count; i++)
-        status->sink_floors[i] = sl_lane_committed_floor(pipeline->lanes[i]);
+        status->sink_low_watermarks[i] =
+            sl_sink_runner_committed_low_watermark(pipeline->runners[i]);
 }
 
-/* Through the queue, so that each lane has it before the records that had to wait for it. */
+/* Through the queue, so that each sink runner has it before the records that had to wait for it. */
 static sl_status follow_peers(sl_pipeline *pipeline, sl_error *err) {
     if (pipeline->setup.config->task_count == 1 || sl_budget_is_spent(&pipeline->budget))
         return SL_OK;
-    sl_checkpoint *news = sl_peers_news(&pipeline->peers);
-    if (news != NULL) {
-        sl_parcel *parcel = sl_parcel_new(pipeline->setup.config->sinks.count);
-        parcel->news = news;
-        sl_head_publish(&pipeline->head, parcel);
+    sl_checkpoint *peer_checkpoint = sl_peers_read_checkpoint(&pipeline->peers);
+    if (peer_checkpoint != NULL) {
+        sl_record_batch *batch = sl_record_batch_new(pipeline->setup.config->sinks.count);
+        batch->peer_checkpoint = peer_checkpoint;
+        sl_read_state_publish(&pipeline->read_state, batch);
     }
     /* A task with no partition of its own has nothing to commit, so no fence would tell it. */
     return pipeline->peers.have_moved_on
@@ -345,53 +347,54 @@ sl_status sl_pipeline_step(sl_pipeline *pipeline, sl_pipeline_status *out, sl_er
     SL_TRY(follow_peers(pipeline, err));
     SL_TRY(sl_table_guard_answer(pipeline->startup.guard, pipeline->startup.source, err));
     if (status->is_scanning)
-        sl_head_view_scans(&pipeline->head, show_scans, pipeline);
-    sl_lineage_state state = sl_head_advance(&pipeline->head, status->end, start_partition,
-                                             pipeline, &status->read_floor);
-    if (state == SL_LINEAGE_STUCK) {
-        SL_AUTO_FREE char *cause = sl_head_describe_slowest(&pipeline->head, status->end,
-                                                            pipeline->setup.config->task_count);
+        sl_read_state_view_scans(&pipeline->read_state, show_scans, pipeline);
+    sl_scheduler_state state = sl_read_state_advance(
+        &pipeline->read_state, status->end, start_partition, pipeline, &status->read_low_watermark);
+    if (state == SL_SCHEDULER_STUCK) {
+        SL_AUTO_FREE char *cause = sl_read_state_describe_slowest(
+            &pipeline->read_state, status->end, pipeline->setup.config->task_count);
         return sl_fail(err, SL_FATAL, "%s, which the stream has not given; the position is kept",
                        cause);
     }
-    status->complete = state == SL_LINEAGE_COMPLETE && finish_lanes(pipeline);
+    status->complete = state == SL_SCHEDULER_COMPLETE && finish_runners(pipeline);
     atomic_store(&pipeline->budget.limit, atomic_load(pipeline->setup.memory_bytes));
     /* In this order, the counters cover every change up to the watermark. */
     watch_watermark(pipeline);
-    read_meters(pipeline);
+    read_metrics(pipeline);
     *out = *status;
     return type->maintain(pipeline->startup.source, err);
 }
 
 sl_status sl_pipeline_close(sl_pipeline *pipeline, sl_pipeline_status *status, sl_error *err) {
     sl_pipeline_setup setup = pipeline->setup;
-    sl_signals_set_closing(setup.signals, true);
+    sl_task_events_set_closing(setup.task_events, true);
     for (size_t i = 0; i < sl_pool_size(setup.pool); i++)
-        if (pipeline->intakes[i] != NULL)
-            sl_intake_close(pipeline->intakes[i]);
-    free(pipeline->intakes);
+        if (pipeline->collectors[i] != NULL)
+            sl_collector_close(pipeline->collectors[i]);
+    free(pipeline->collectors);
 
-    read_meters(pipeline);
+    read_metrics(pipeline);
     *status = pipeline->status;
-    status->partitions = (sl_census){0};
+    status->partitions = (sl_partition_counts){0};
     status->memory_bytes = 0;
-    status->committed_floor = SL_TIME_MAX;
+    status->committed_low_watermark = SL_TIME_MAX;
     sl_queue_close(pipeline->queue);
     for (size_t i = 0; i < setup.config->sinks.count; i++) {
-        sl_time floor = status->sink_floors[i] = sl_lane_join(pipeline->lanes[i]);
-        status->committed_floor = SL_MIN(status->committed_floor, floor);
+        sl_time low_watermark = status->sink_low_watermarks[i] =
+            sl_sink_runner_join(pipeline->runners[i]);
+        status->committed_low_watermark = SL_MIN(status->committed_low_watermark, low_watermark);
     }
     status->expires_ms =
-        expiry_ms(&pipeline->startup, standing_at(pipeline, status->committed_floor));
+        expiry_ms(&pipeline->startup, point_at(pipeline, status->committed_low_watermark));
     /* Sinks may hold table names and schemas until they are closed. */
     wind_down(&pipeline->startup);
-    sl_head_destroy(&pipeline->head);
+    sl_read_state_destroy(&pipeline->read_state);
     sl_peers_free(&pipeline->peers);
     sl_queue_destroy(pipeline->queue);
     sl_tables_destroy(&pipeline->tables);
-    sl_schema_set_free(&pipeline->schemas);
+    sl_schema_cache_free(&pipeline->schemas);
     sl_buffer_free(&pipeline->shared.least_cursor);
     free(pipeline);
-    sl_signals_set_closing(setup.signals, false);
-    return sl_signals_take_failure(setup.signals, err);
+    sl_task_events_set_closing(setup.task_events, false);
+    return sl_task_events_take_failure(setup.task_events, err);
 }

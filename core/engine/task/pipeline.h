@@ -1,9 +1,10 @@
 /* One run of a connector, from opening its source and sinks to closing them:
  *
- *     source ─▶ intake on each reader thread ─▶ head ─▶ queue ─▶ lane for each sink ─▶ plugin
+ *     source ─▶ collector on each reader thread ─▶ head ─▶ queue ─▶ sink runner for each sink ─▶
+ * plugin
  *
  * Any failure ends the whole run, and the next one starts from the checkpoints. So recovery has one
- * path, the one that every start takes. Thread: the connector's. */
+ * path, the one that every start takes. Thread: the task's. */
 #pragma once
 
 #include "config/config.h"
@@ -20,27 +21,27 @@ typedef struct sl_pipeline_setup {
     const sl_connector_config *config;
     sl_pool *pool;
     sl_store *store;
-    sl_signals *signals;
-    sl_meters *meters;
+    sl_task_events *task_events;
+    sl_metrics *metrics;
     bool only_finishes; /* For a connector that is not to run: see engine/recovery/staged_output.h.
                          */
     const atomic_size_t *memory_bytes; /* Its share, which changes as connectors come and go. */
 } sl_pipeline_setup;
 
 typedef struct sl_pipeline_status {
-    sl_time first_floor;     /* Where this run began. */
-    sl_time read_floor;      /* Every change before it has been read, */
-    sl_time committed_floor; /* or is durable in every sink: the watermark is 1 ns less. */
-    sl_time now, end;        /* By the source's clock; end may be SL_TIME_MAX. */
-    int64_t expires_ms;      /* When the watermark passes out of retention, on sl_clock_ms; or 0. */
+    sl_time first_low_watermark;     /* Where this run began. */
+    sl_time read_low_watermark;      /* Every change before it has been read, */
+    sl_time committed_low_watermark; /* or is durable in every sink: the watermark is 1 ns less. */
+    sl_time now, end;                /* By the source's clock; end may be SL_TIME_MAX. */
+    int64_t expires_ms; /* When the watermark passes out of retention, on sl_clock_ms; or 0. */
     uint64_t changes_read;
-    bool is_scanning; /* It reads tables, not a stream, so its floors say little. */
+    bool is_scanning; /* It reads tables, not a stream, so its low watermarks say little. */
     bool complete;    /* Everything up to the end has been read, and the sinks are done with it. */
 
     sl_time clock_offset; /* The source's clock less the wall clock. */
     size_t memory_bytes;
-    sl_time sink_floors[SL_MAX_SINKS];
-    sl_census partitions;
+    sl_time sink_low_watermarks[SL_MAX_SINKS];
+    sl_partition_counts partitions;
     bool is_stuck;       /* The watermark has stood for longer than it would if all were well. */
     bool waits_for_sink; /* It waits for this sink, or else for the slowest partition. */
     size_t slowest_sink;

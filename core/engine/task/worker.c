@@ -16,11 +16,11 @@ typedef struct member {
     sl_connector_spec spec;
     uint64_t config_stamp, restart_stamp;
     uint64_t digest; /* Of the spec, resolved. */
-    sl_meters *meters;
+    sl_metrics *metrics;
 
     sl_connector_config *config; /* NULL if it could not be made. */
-    sl_connector *run;
-    sl_connector_status status; /* Without a run, how the last one ended. */
+    sl_task *run;
+    sl_task_status status; /* Without a run, how the last one ended. */
     bool is_dismissed, is_listed, is_stopping;
     bool is_due; /* It is to be started afresh, also if it has ended. */
 } member;
@@ -38,14 +38,14 @@ struct sl_worker {
 
 /* Members. All of this requires the lock. ------------------------------------------------------*/
 
-static member *find_or_add(sl_worker *worker, const sl_duty *duty) {
+static member *find_or_add(sl_worker *worker, const sl_assigned_task *assigned_task) {
     SL_FOR_EACH (each, &worker->members)
-        if ((*each)->task == duty->task && strcmp((*each)->name, duty->name) == 0)
+        if ((*each)->task == assigned_task->task && strcmp((*each)->name, assigned_task->name) == 0)
             return *each;
     member *added = *SL_PUSH(&worker->members) = sl_alloc(sizeof *added);
-    *added = (member){.name = sl_strdup(duty->name),
-                      .task = duty->task,
-                      .meters = sl_meters_new(),
+    *added = (member){.name = sl_strdup(assigned_task->name),
+                      .task = assigned_task->task,
+                      .metrics = sl_metrics_new(),
                       .is_dismissed = true};
     return added;
 }
@@ -60,26 +60,26 @@ static void drop_config(member *self) {
 static void free_member(member *self) {
     drop_config(self);
     sl_connector_spec_free(&self->spec);
-    sl_meters_free(self->meters);
+    sl_metrics_free(self->metrics);
     free(self->name);
     free(self);
 }
 
-static void take_duty(member *self, const sl_duty *duty) {
-    if (self->is_dismissed || duty->config_stamp != self->config_stamp ||
-        duty->restart_stamp != self->restart_stamp) {
-        uint64_t digest = sl_connector_spec_digest(duty->spec);
-        self->is_due |= self->is_dismissed || duty->restart_stamp != self->restart_stamp ||
+static void take_assigned_task(member *self, const sl_assigned_task *assigned_task) {
+    if (self->is_dismissed || assigned_task->config_stamp != self->config_stamp ||
+        assigned_task->restart_stamp != self->restart_stamp) {
+        uint64_t digest = sl_connector_spec_digest(assigned_task->spec);
+        self->is_due |= self->is_dismissed || assigned_task->restart_stamp != self->restart_stamp ||
                         digest != self->digest ||
-                        (self->run == NULL && self->status.phase == SL_CONNECTOR_FAILED);
+                        (self->run == NULL && self->status.phase == SL_TASK_FAILED);
         sl_connector_spec_free(&self->spec);
-        self->spec = sl_connector_spec_copy(duty->spec);
+        self->spec = sl_connector_spec_copy(assigned_task->spec);
         self->digest = digest;
     }
-    self->is_due |= duty->target == SL_TARGET_RUNNING && self->target != SL_TARGET_RUNNING;
-    self->target = duty->target;
-    self->config_stamp = duty->config_stamp;
-    self->restart_stamp = duty->restart_stamp;
+    self->is_due |= assigned_task->target == SL_TARGET_RUNNING && self->target != SL_TARGET_RUNNING;
+    self->target = assigned_task->target;
+    self->config_stamp = assigned_task->config_stamp;
+    self->restart_stamp = assigned_task->restart_stamp;
     self->is_dismissed = false;
     self->is_listed = true;
 }
@@ -91,23 +91,25 @@ static void read_watermark(const sl_worker *worker, member *self) {
     sl_pipeline_status *run = &self->status.run;
     if (sl_offsets_read(self->config, worker->setup.store, &position, &ignored) != SL_OK)
         return;
-    sl_time floor = position != NULL ? position->floor : 0;
-    int64_t expires_ms = run->expires_ms != 0 && floor != 0
-                             ? run->expires_ms + (floor - run->committed_floor) / SL_MILLISECOND
-                             : 0;
+    sl_time low_watermark = position != NULL ? position->low_watermark : 0;
+    int64_t expires_ms =
+        run->expires_ms != 0 && low_watermark != 0
+            ? run->expires_ms + (low_watermark - run->committed_low_watermark) / SL_MILLISECOND
+            : 0;
     if (expires_ms == 0 && position != NULL && position->header.retention_ms > 0 &&
-        floor >= position->header.start)
+        low_watermark >= position->header.start)
         expires_ms = SL_MAX(sl_clock_ms() + position->header.retention_ms -
-                                (sl_clock_wall() - floor) / SL_MILLISECOND,
+                                (sl_clock_wall() - low_watermark) / SL_MILLISECOND,
                             1);
-    *run = (sl_pipeline_status){
-        .committed_floor = floor, .expires_ms = expires_ms, .clock_offset = run->clock_offset};
+    *run = (sl_pipeline_status){.committed_low_watermark = low_watermark,
+                                .expires_ms = expires_ms,
+                                .clock_offset = run->clock_offset};
 }
 
 static void remake_config(const sl_worker *worker, member *self) {
     drop_config(self);
     self->config = sl_alloc(sizeof *self->config);
-    self->status.phase = SL_CONNECTOR_STOPPED;
+    self->status.phase = SL_TASK_STOPPED;
     if (sl_connector_config_make(self->config, worker->setup.config, &self->spec,
                                  &self->status.error) == SL_OK) {
         self->status.error.status = SL_OK;
@@ -116,7 +118,7 @@ static void remake_config(const sl_worker *worker, member *self) {
         return;
     }
     drop_config(self);
-    self->status.phase = SL_CONNECTOR_FAILED;
+    self->status.phase = SL_TASK_FAILED;
     sl_log(&(sl_log_scope){.connector = self->name}, SL_LOG_ERROR, "%s",
            self->status.error.message);
 }
@@ -125,10 +127,10 @@ static bool should_run(const sl_worker *worker, const member *self) {
     return !worker->is_stopping && !self->is_dismissed && self->target == SL_TARGET_RUNNING;
 }
 
-static void tend_run(sl_worker *worker, member *self) {
-    self->status = sl_connector_get_status(self->run);
-    if (sl_connector_is_over(self->status.phase)) {
-        sl_connector_join(self->run);
+static void poll_run(sl_worker *worker, member *self) {
+    self->status = sl_task_get_status(self->run);
+    if (sl_task_is_over(self->status.phase)) {
+        sl_task_join(self->run);
         self->run = NULL;
         /* It may have been resumed while it was stopping. */
         self->is_due |= self->is_stopping && should_run(worker, self);
@@ -136,13 +138,13 @@ static void tend_run(sl_worker *worker, member *self) {
         sl_monitor_notify(&worker->monitor);
     } else if (!self->is_stopping && (!should_run(worker, self) || self->is_due)) {
         self->is_stopping = true;
-        sl_connector_stop(self->run);
+        sl_task_stop(self->run);
     }
 }
 
-static void tend_member(sl_worker *worker, member *self) {
+static void poll_member(sl_worker *worker, member *self) {
     if (self->run != NULL)
-        tend_run(worker, self);
+        poll_run(worker, self);
     if (self->run != NULL || !self->is_due || self->is_dismissed || worker->is_stopping)
         return;
     self->is_due = false;
@@ -151,20 +153,20 @@ static void tend_member(sl_worker *worker, member *self) {
         return;
     /* Its last worker may have died before it could stop. This counts as the rest of that stop. */
     self->is_stopping =
-        !should_run(worker, self) && sl_leftovers_exist(self->config, worker->setup.store);
+        !should_run(worker, self) && sl_staged_output_exists(self->config, worker->setup.store);
     if (!should_run(worker, self) && !self->is_stopping)
         return;
     sl_pipeline_setup setup = {.config = self->config,
                                .pool = worker->pool,
                                .store = worker->setup.store,
-                               .meters = self->meters,
+                               .metrics = self->metrics,
                                .only_finishes = self->is_stopping,
                                .memory_bytes = &worker->memory_share};
-    self->status.phase = SL_CONNECTOR_STARTING;
-    self->run = sl_connector_start(setup, &self->status.run, worker->setup.wake);
+    self->status.phase = SL_TASK_STARTING;
+    self->run = sl_task_start(setup, &self->status.run, worker->setup.wake);
 }
 
-static void tend(sl_worker *worker) {
+static void poll(sl_worker *worker) {
     /* Equal shares, so that a stalled sink starves no task but its own. */
     size_t sharers = 0;
     SL_FOR_EACH (each, &worker->members)
@@ -175,7 +177,7 @@ static void tend(sl_worker *worker) {
     size_t kept = 0;
     for (size_t i = 0; i < worker->members.count; i++) {
         member *self = worker->members.items[i];
-        tend_member(worker, self);
+        poll_member(worker, self);
         if (self->is_dismissed && self->run == NULL)
             free_member(self);
         else
@@ -196,38 +198,38 @@ sl_worker *sl_worker_start(sl_worker_setup setup) {
     return worker;
 }
 
-void sl_worker_apply(sl_worker *worker, const sl_duty *duties, size_t count) {
+void sl_worker_apply(sl_worker *worker, const sl_assigned_task *assigned_tasks, size_t count) {
     SL_LOCKED(&worker->monitor);
     for (size_t i = 0; i < count; i++)
-        take_duty(find_or_add(worker, &duties[i]), &duties[i]);
+        take_assigned_task(find_or_add(worker, &assigned_tasks[i]), &assigned_tasks[i]);
     SL_FOR_EACH (each, &worker->members) {
         (*each)->is_dismissed = !(*each)->is_listed;
         (*each)->is_listed = false;
     }
-    tend(worker);
+    poll(worker);
 }
 
-void sl_worker_tend(sl_worker *worker) {
+void sl_worker_poll(sl_worker *worker) {
     SL_LOCKED(&worker->monitor);
-    tend(worker);
+    poll(worker);
     if (sl_clock_ms() < worker->next_sample_ms)
         return;
     worker->next_sample_ms =
         SL_MAX(worker->next_sample_ms + SAMPLE_INTERVAL_MS, sl_clock_ms() + SAMPLE_INTERVAL_MS / 2);
     SL_FOR_EACH (each, &worker->members)
-        sl_meters_sample((*each)->meters);
+        sl_metrics_sample((*each)->metrics);
 }
 
 void sl_worker_stop(sl_worker *worker) {
     SL_LOCKED(&worker->monitor);
     worker->is_stopping = true;
-    tend(worker);
+    poll(worker);
 }
 
 void sl_worker_join(sl_worker *worker) {
     SL_FOR_EACH (each, &worker->members) {
         if ((*each)->run != NULL)
-            sl_connector_join((*each)->run);
+            sl_task_join((*each)->run);
         free_member(*each);
     }
     sl_pool_stop(worker->pool);
@@ -250,9 +252,9 @@ void sl_worker_visit(sl_worker *worker, const char *name, sl_task_visitor *visit
                              .task = self->task,
                              .target = self->target,
                              .config = self->config,
-                             .meters = self->meters,
-                             .status = self->run != NULL ? sl_connector_get_status(self->run)
-                                                         : self->status,
+                             .metrics = self->metrics,
+                             .status =
+                                 self->run != NULL ? sl_task_get_status(self->run) : self->status,
                              .has_run = self->run != NULL,
                              .is_stopping = self->is_stopping};
         visit(context, &view);

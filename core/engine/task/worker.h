@@ -13,7 +13,7 @@ typedef enum sl_target { SL_TARGET_RUNNING, SL_TARGET_PAUSED, SL_TARGET_STOPPED 
 extern const char *const sl_target_names[];
 
 /* One task that this worker is to have. */
-typedef struct sl_duty {
+typedef struct sl_assigned_task {
     const char *name;
     uint32_t task;
     sl_target target;
@@ -21,7 +21,7 @@ typedef struct sl_duty {
     /* When the first changes, the task is restarted if it has failed, or if its settings now
      * resolve to something else. When the second does, it is restarted in any case. */
     uint64_t config_stamp, restart_stamp;
-} sl_duty;
+} sl_assigned_task;
 
 /* One task, as a visitor sees it. */
 typedef struct sl_task_view {
@@ -30,10 +30,10 @@ typedef struct sl_task_view {
     sl_target target;
     const sl_connector_config
         *config; /* Of its last run or definition; NULL if that is not valid. */
-    sl_connector_status status;
+    sl_task_status status;
     bool has_run;     /* A thread that is not over, */
     bool is_stopping; /* and has been told to be. */
-    sl_meters *meters;
+    sl_metrics *metrics;
 } sl_task_view;
 
 /* All that it points to outlives the worker. */
@@ -41,14 +41,14 @@ typedef struct sl_worker_setup {
     sl_config *config;
     sl_store *store;
     sl_loop *(*new_loop)(void);
-    void (*wake)(void); /* Asks for sl_worker_tend. Runs on any thread. */
+    void (*wake)(void); /* Asks for sl_worker_poll. Runs on any thread. */
 } sl_worker_setup;
 
 sl_worker *sl_worker_start(sl_worker_setup setup);
 /* Copies the duties. A task that is not among them is dismissed: stopped, and then forgotten. */
-void sl_worker_apply(sl_worker *worker, const sl_duty *duties, size_t count);
+void sl_worker_apply(sl_worker *worker, const sl_assigned_task *assigned_tasks, size_t count);
 /* Starts and reaps runs, and takes samples. To be called once a second, and after each wake. */
-void sl_worker_tend(sl_worker *worker);
+void sl_worker_poll(sl_worker *worker);
 /* Stops every run for good. Does not wait. */
 void sl_worker_stop(sl_worker *worker);
 /* Waits until every run is over, and frees the worker. Thread: its last user. */

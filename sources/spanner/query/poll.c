@@ -47,7 +47,7 @@ static sl_bytes cursor_of(const shard_scan *self) {
 }
 
 static void rest(shard_scan *self) {
-    self->base.feed->ops->rested(self->base.feed);
+    self->base.output->ops->rested(self->base.output);
     sl_scan_leave(&self->base);
 }
 
@@ -180,7 +180,7 @@ static sl_status on_row(void *context, sl_wire values, sl_error *err) {
         return read_count(self, values, err);
     self->rows_given++;
     const sl_query_config *config = self->query->config;
-    sl_feed *feed = self->base.feed;
+    sl_partition_output *output = self->base.output;
     sl_change_record *record = &self->row->record;
     SL_TRY(sl_table_row_read(self->row, values, err));
     self->cursor.size = 0;
@@ -204,10 +204,10 @@ static sl_status on_row(void *context, sl_wire values, sl_error *err) {
     self->position.time = self->read_time;
     self->needs_fresh_time = false;
     record->row_order = row_order_of(self, cursor);
-    feed->ops->row(feed, record, self->read_time, cursor);
+    output->ops->row(output, record, self->read_time, cursor);
     if (++self->rows_in_page == config->page_size) {
         self->rows_in_page = 0;
-        feed->ops->end_page(feed);
+        output->ops->end_page(output);
     }
     return SL_OK;
 }
@@ -221,9 +221,9 @@ static void finish_pass(shard_scan *self) {
         sl_cursor_add_start(&self->position.cursor, config, pass + 1);
     }
     sl_position_free(&self->seen);
-    scan->feed->ops->row(scan->feed, NULL, self->read_time, cursor_of(self));
+    scan->output->ops->row(scan->output, NULL, self->read_time, cursor_of(self));
     if (self->rows_in_page > 0)
-        scan->feed->ops->end_page(scan->feed);
+        scan->output->ops->end_page(scan->output);
     if (config->poll_interval_ms == 0)
         rest(self);
     else
@@ -283,10 +283,11 @@ static void destroy(sl_scan *scan) {
     free(self);
 }
 
-sl_read *sl_query_read(sl_reader *reader, const sl_assignment *assignment, sl_feed *feed) {
+sl_read *sl_query_read(sl_reader *reader, const sl_assigned_partition *assignment,
+                       sl_partition_output *output) {
     static const sl_scan_ops ops = {begin, {on_metadata, on_row}, complete, too_old, destroy};
     shard_scan *self = sl_alloc(sizeof *self);
-    *self = (shard_scan){.base = {.ops = &ops, .feed = feed, .title = "the query"},
+    *self = (shard_scan){.base = {.ops = &ops, .output = output, .title = "the query"},
                          .query = sl_scanner_owner(reader),
                          .token = sl_strdup(assignment->token),
                          .first_start = assignment->start,

@@ -21,4 +21,5 @@ typedef struct sl_query {
 } sl_query;
 
 /* sl_reader_ops.read: makes one shard's passes. */
-sl_read *sl_query_read(sl_reader *reader, const sl_assignment *assignment, sl_feed *feed);
+sl_read *sl_query_read(sl_reader *reader, const sl_assigned_partition *assignment,
+                       sl_partition_output *output);

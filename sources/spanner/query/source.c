@@ -239,13 +239,13 @@ static bool is_bounded(const void *config) {
     return ((const sl_query_config *)config)->poll_interval_ms == 0;
 }
 
-static sl_status check_position(sl_source *source, sl_standing standing, sl_error *err) {
-    (void)source, (void)standing, (void)err;
+static sl_status check_position(sl_source *source, sl_resume_point point, sl_error *err) {
+    (void)source, (void)point, (void)err;
     return SL_OK;
 }
 
-static int64_t retention_ms(const sl_source *source, sl_standing standing) {
-    (void)source, (void)standing;
+static int64_t retention_ms(const sl_source *source, sl_resume_point point) {
+    (void)source, (void)point;
     return SL_NEVER;
 }
 

@@ -34,7 +34,7 @@ struct sl_catalog_cache {
     atomic_uint_fast64_t revision;
 
     sl_monitor monitor; /* Guards the rest. */
-    sl_timeline timeline;
+    sl_version_history timeline;
     sl_time wanted;  /* The earliest that a reader waits for, or SL_TIME_MAX. */
     sl_time doubted; /* The same, of those that want an exact answer. */
     sl_time asked[REMEMBERED_QUESTIONS];
@@ -94,7 +94,7 @@ static bool was_asked(const sl_catalog_cache *cache, sl_time time) {
 
 /* Requires the lock. */
 static bool fill_view(sl_catalog_cache *cache, sl_time time, sl_catalog_view *view) {
-    const sl_era *era = sl_timeline_find(&cache->timeline, time);
+    const sl_era *era = sl_version_history_find(&cache->timeline, time);
     if (era == NULL) {
         want(cache, &cache->wanted, time);
         return false;
@@ -152,13 +152,14 @@ static const sl_catalog_version *version_of(sl_catalog_cache *cache, sl_table_li
 /* False if nobody waits. */
 static bool next_question(sl_catalog_cache *cache, sl_time *question) {
     SL_LOCKED(&cache->monitor);
-    if (cache->wanted != SL_TIME_MAX && sl_timeline_find(&cache->timeline, cache->wanted) != NULL)
+    if (cache->wanted != SL_TIME_MAX &&
+        sl_version_history_find(&cache->timeline, cache->wanted) != NULL)
         cache->wanted = SL_TIME_MAX;
     if (cache->doubted != SL_TIME_MAX && was_asked(cache, cache->doubted))
         cache->doubted = SL_TIME_MAX;
     *question = cache->doubted != SL_TIME_MAX
                     ? cache->doubted
-                    : sl_timeline_question(&cache->timeline, cache->wanted);
+                    : sl_version_history_question(&cache->timeline, cache->wanted);
     return cache->wanted != SL_TIME_MAX || cache->doubted != SL_TIME_MAX;
 }
 
@@ -171,7 +172,7 @@ static sl_status ask(sl_catalog_cache *cache, sl_time question, sl_error *err) {
         const sl_catalog_version *version =
             watched.too_old ? NULL : version_of(cache, &watched.tables);
         SL_LOCKED(&cache->monitor);
-        if (sl_timeline_answer(&cache->timeline, watched.read_time, version))
+        if (sl_version_history_answer(&cache->timeline, watched.read_time, version))
             atomic_fetch_add(&cache->revision, 1);
         cache->asked[cache->asked_count++ % REMEMBERED_QUESTIONS] = watched.read_time;
     }

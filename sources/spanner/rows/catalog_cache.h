@@ -2,7 +2,7 @@
  *
  * The stream tells of no schema changes, so the catalogue is read at past timestamps. That makes
  * the answer a matter of the database's history alone, not of when or in what order it is read.
- * Readers say which time they wait for, and the connector's thread does the asking.
+ * Readers say which time they wait for, and the task's thread does the asking.
  * Thread: any, unless stated. */
 #pragma once
 

@@ -3,7 +3,7 @@
 #include "base/hash.h"
 
 void sl_column_finder_free(sl_column_finder *finder) {
-    sl_sightings_free(&finder->sightings);
+    sl_observed_columns_free(&finder->observed);
     free(finder->distrusted.items);
 }
 
@@ -66,12 +66,12 @@ static void distrust(sl_column_finder *finder, const sl_change_record *record) {
         SL_SPAN(record->table));
 }
 
-static void go_by_sightings(sl_column_finder *finder, sl_change_record *record) {
+static void go_by_observed(sl_column_finder *finder, sl_change_record *record) {
     if (sl_change_lists_all_columns(record)) {
-        sl_sightings_add(&finder->sightings, record, record->table_columns);
+        sl_observed_columns_add(&finder->observed, record, record->table_columns);
         return;
     }
-    sl_columns seen = sl_sightings_find(&finder->sightings, record);
+    sl_columns seen = sl_observed_columns_find(&finder->observed, record);
     if (seen.count > 0)
         record->table_columns = seen;
 }
@@ -98,6 +98,6 @@ bool sl_column_finder_find(sl_column_finder *finder, sl_catalog_view *view,
             distrust(finder, record);
     }
     if (view->is_later || is_distrusted(finder, record))
-        go_by_sightings(finder, record);
+        go_by_observed(finder, record);
     return true;
 }

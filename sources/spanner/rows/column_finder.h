@@ -17,7 +17,7 @@ typedef struct sl_column_finder {
     sl_log_scope log;
 
     sl_catalog_view latest; /* That any partition has had. */
-    sl_sightings sightings;
+    sl_observed_columns observed;
     /* Hashes: of pairs of column lists that need not be compared again, */
     uint64_t settled[SL_FINDER_SETTLED_SLOTS];
     SL_VECTOR(uint64_t) distrusted; /* and of the tables that the catalogue shows in part. */

@@ -12,11 +12,11 @@ typedef struct stage stage;
 
 typedef enum event_state { AWAITS_CATALOG, AWAITS_ROWS, HAS_NO_COLUMNS, READY } event_state;
 
-/* Something that a read told its feed. */
+/* Something that a read told its partition output. */
 typedef struct event {
     STAILQ_ENTRY(event) link;
     stage *stage;
-    sl_mark_kind kind;
+    sl_progress_event_kind kind;
     sl_time time;
     sl_children children;
     sl_string_list others;
@@ -24,17 +24,17 @@ typedef struct event {
     sl_change_record *record;
     sl_needs needs;
     event_state state;
-    bool has_misfit; /* A look-up found other columns than the catalogue had implied. */
+    bool has_mismatch; /* A look-up found other columns than the catalogue had implied. */
     sl_lookup *lookup;
     size_t bytes, lookup_bytes;
 } event;
 
 /* One partition's. */
 struct stage {
-    sl_feed base;
+    sl_partition_output base;
     LIST_ENTRY(stage) link;
-    sl_completer *completer;
-    sl_feed *feed;
+    sl_enricher *enricher;
+    sl_partition_output *output;
     sl_read *read; /* NULL once it has made its last call. */
     const sl_read_controls *controls;
     bool holds_read_back;
@@ -45,7 +45,7 @@ struct stage {
     size_t queued, queued_bytes, read_bytes;
 };
 
-struct sl_completer {
+struct sl_enricher {
     sl_column_finder finder;
     sl_lookups *lookups;
     LIST_HEAD(, stage) stages;
@@ -56,15 +56,15 @@ struct sl_completer {
 
 /* Sets table_columns if they are needed, and says what is left to do. */
 static event_state find_columns(stage *self, sl_change_record *record, sl_needs needs,
-                                bool has_misfit) {
+                                bool has_mismatch) {
     if (!(needs & SL_NEED_COLUMNS))
         return READY;
     bool lists_all = sl_change_lists_all_columns(record);
     bool may_look_up = needs & SL_NEED_ROWS && !sl_change_has_whole_rows(record);
-    sl_rigour rigour = has_misfit                  ? SL_FIND_EXACTLY
+    sl_rigour rigour = has_mismatch                ? SL_FIND_EXACTLY
                        : lists_all && !may_look_up ? SL_FIND_KEY
                                                    : SL_FIND_AS_OF;
-    if (!sl_column_finder_find(&self->completer->finder, &self->view, record, rigour))
+    if (!sl_column_finder_find(&self->enricher->finder, &self->view, record, rigour))
         return AWAITS_CATALOG;
     if (!lists_all && record->table_columns.count == 0)
         return HAS_NO_COLUMNS;
@@ -73,13 +73,13 @@ static event_state find_columns(stage *self, sl_change_record *record, sl_needs 
 
 /* The queue ------------------------------------------------------------------------------------*/
 
-static void poll_soon(sl_completer *completer) {
-    if (completer->poll_ms == SL_NEVER)
-        completer->poll_ms = sl_clock_ms() + POLL_MS;
+static void poll_soon(sl_enricher *enricher) {
+    if (enricher->poll_ms == SL_NEVER)
+        enricher->poll_ms = sl_clock_ms() + POLL_MS;
 }
 
 static void report_memory(stage *self) {
-    self->feed->ops->hold(self->feed, self->read_bytes + self->queued_bytes);
+    self->output->ops->hold(self->output, self->read_bytes + self->queued_bytes);
 }
 
 static event *take_first(stage *self) {
@@ -110,31 +110,31 @@ static void free_stage(stage *self) {
 /* False if that was the last call, and the stage is gone. */
 static bool pass_first(stage *self) {
     SL_AUTO(free_event) event *first = take_first(self);
-    sl_feed *feed = self->feed;
+    sl_partition_output *output = self->output;
     switch (first->kind) {
-    case SL_MARK_RECORD:
-        feed->ops->record(feed, first->record);
+    case SL_EVENT_RECORD:
+        output->ops->record(output, first->record);
         return true;
-    case SL_MARK_REACHED:
-        feed->ops->reached(feed, first->time);
+    case SL_EVENT_REACHED:
+        output->ops->reached(output, first->time);
         return true;
-    case SL_MARK_ANNOUNCED:
-        feed->ops->announced(feed, first->time, &first->others);
+    case SL_EVENT_ANNOUNCED:
+        output->ops->announced(output, first->time, &first->others);
         return true;
-    case SL_MARK_MOVED_OUT:
-        feed->ops->moved_out(feed, first->time, &first->others);
+    case SL_EVENT_MOVED_OUT:
+        output->ops->moved_out(output, first->time, &first->others);
         return true;
-    case SL_MARK_PARKED:
-        feed->ops->parked(feed, first->time, &first->others);
+    case SL_EVENT_PARKED:
+        output->ops->parked(output, first->time, &first->others);
         break;
-    case SL_MARK_ROW:
-    case SL_MARK_RESTED:
+    case SL_EVENT_ROW:
+    case SL_EVENT_RESTED:
         abort(); /* A scan has no stage. */
-    case SL_MARK_DRAINED:
-        feed->ops->drained(feed, first->time);
+    case SL_EVENT_DRAINED:
+        output->ops->drained(output, first->time);
         break;
-    case SL_MARK_ENDED:
-        feed->ops->ended(feed, first->time, &first->children);
+    case SL_EVENT_ENDED:
+        output->ops->ended(output, first->time, &first->children);
         break;
     }
     free_stage(self);
@@ -144,7 +144,7 @@ static bool pass_first(stage *self) {
 static void fail(stage *self, const sl_error *err) {
     if (self->read != NULL)
         self->controls->cancel(self->read);
-    self->feed->ops->failed(self->feed, err);
+    self->output->ops->failed(self->output, err);
     free_stage(self);
 }
 
@@ -164,8 +164,8 @@ static void fail_no_columns(stage *self, const sl_change_record *record) {
 static void pass_ready(stage *self) {
     while (!STAILQ_EMPTY(&self->queue) && STAILQ_FIRST(&self->queue)->state == READY) {
         /* A record that was small when it was admitted may be large once it is encoded. */
-        if (!self->feed->ops->has_room(self->feed, true)) {
-            poll_soon(self->completer);
+        if (!self->output->ops->has_room(self->output, true)) {
+            poll_soon(self->enricher);
             break;
         }
         if (!pass_first(self))
@@ -176,19 +176,19 @@ static void pass_ready(stage *self) {
         return;
     }
     report_memory(self);
-    if (!self->holds_read_back || self->queued > SL_COMPLETER_MAX_QUEUED / 2)
+    if (!self->holds_read_back || self->queued > SL_ENRICHER_MAX_QUEUED / 2)
         return;
-    /* If the feed refuses, it is the one to resume the read. */
+    /* If the partition output refuses, it is the one to resume the read. */
     self->holds_read_back = false;
-    if (self->feed->ops->admit(self->feed))
+    if (self->output->ops->admit(self->output))
         self->controls->resume(self->read);
 }
 
 /* Look-ups -------------------------------------------------------------------------------------*/
 
 static bool on_may_grow(void *context, bool is_oldest) {
-    sl_feed *feed = ((event *)context)->stage->feed;
-    return feed->ops->has_room(feed, is_oldest);
+    sl_partition_output *output = ((event *)context)->stage->output;
+    return output->ops->has_room(output, is_oldest);
 }
 
 static void on_lookup_holds(void *context, size_t bytes) {
@@ -204,7 +204,7 @@ static void on_looked_up(void *context) {
     pass_ready(done->stage);
 }
 
-static void on_misfit(void *context) {
+static void on_mismatch(void *context) {
     event *waiting = context;
     stage *self = waiting->stage;
     sl_lookup_free(waiting->lookup);
@@ -213,9 +213,9 @@ static void on_misfit(void *context) {
     for (size_t i = 0; i < waiting->record->mod_count; i++)
         ((sl_mod *)waiting->record->mods)[i].looked_up = (sl_bytes){0};
     waiting->state = AWAITS_CATALOG;
-    waiting->has_misfit = true;
+    waiting->has_mismatch = true;
     self->awaiting_catalog = STAILQ_FIRST(&self->queue);
-    self->completer->poll_ms = 0;
+    self->enricher->poll_ms = 0;
 }
 
 static void on_lookup_failed(void *context, const sl_error *err) {
@@ -224,20 +224,20 @@ static void on_lookup_failed(void *context, const sl_error *err) {
 
 /* Moves on the events that await the catalogue, as far as it is known. */
 static void prepare(stage *self) {
-    static const sl_lookup_handler handler = {on_may_grow, on_lookup_holds, on_looked_up, on_misfit,
-                                              on_lookup_failed};
-    sl_completer *completer = self->completer;
+    static const sl_lookup_handler handler = {on_may_grow, on_lookup_holds, on_looked_up,
+                                              on_mismatch, on_lookup_failed};
+    sl_enricher *enricher = self->enricher;
     for (event *next; (next = self->awaiting_catalog) != NULL;
          self->awaiting_catalog = STAILQ_NEXT(next, link)) {
         if (next->state != AWAITS_CATALOG)
             continue;
-        next->state = find_columns(self, next->record, next->needs, next->has_misfit);
+        next->state = find_columns(self, next->record, next->needs, next->has_mismatch);
         if (next->state == AWAITS_ROWS)
-            next->lookup = sl_lookup_start(completer->lookups, next->record, !next->has_misfit,
+            next->lookup = sl_lookup_start(enricher->lookups, next->record, !next->has_mismatch,
                                            &handler, next);
         if (next->state != AWAITS_CATALOG)
             continue;
-        poll_soon(completer);
+        poll_soon(enricher);
         return;
     }
 }
@@ -257,81 +257,82 @@ static void enqueue(stage *self, event content) {
     prepare(self);
     /* Nothing else would pass it on, or report it. */
     if (added->state >= HAS_NO_COLUMNS && added == STAILQ_FIRST(&self->queue))
-        self->completer->poll_ms = 0;
+        self->enricher->poll_ms = 0;
 }
 
 /* From the read --------------------------------------------------------------------------------*/
 
-static sl_needs on_needs(sl_feed *base, const sl_change_record *record) {
-    sl_feed *feed = ((stage *)base)->feed;
-    return feed->ops->needs(feed, record);
+static sl_needs on_needs(sl_partition_output *base, const sl_change_record *record) {
+    sl_partition_output *output = ((stage *)base)->output;
+    return output->ops->needs(output, record);
 }
 
-static void on_record(sl_feed *base, const sl_change_record *record) {
+static void on_record(sl_partition_output *base, const sl_change_record *record) {
     stage *self = (stage *)base;
     sl_needs needs = on_needs(base, record);
     sl_change_record known = *record;
     if (self->queued == 0 && find_columns(self, &known, needs, false) == READY) {
-        self->feed->ops->record(self->feed, &known);
+        self->output->ops->record(self->output, &known);
         return;
     }
-    event waiting = {.kind = SL_MARK_RECORD, .needs = needs};
+    event waiting = {.kind = SL_EVENT_RECORD, .needs = needs};
     waiting.record = sl_change_record_copy(record, &waiting.bytes);
     enqueue(self, waiting);
 }
 
-static void on_reached(sl_feed *base, sl_time time) {
+static void on_reached(sl_partition_output *base, sl_time time) {
     stage *self = (stage *)base;
     if (self->queued == 0)
-        self->feed->ops->reached(self->feed, time);
+        self->output->ops->reached(self->output, time);
     else
-        enqueue(self, (event){.kind = SL_MARK_REACHED, .time = time});
+        enqueue(self, (event){.kind = SL_EVENT_REACHED, .time = time});
 }
 
-static event event_naming(sl_mark_kind kind, sl_time time, const sl_string_list *others) {
+static event event_naming(sl_progress_event_kind kind, sl_time time, const sl_string_list *others) {
     event named = {.kind = kind, .time = time, .others = sl_string_list_copy(others)};
     for (size_t i = 0; i < others->count; i++)
         named.bytes += sizeof(char *) + strlen(others->items[i]);
     return named;
 }
 
-static void on_announced(sl_feed *base, sl_time start, const sl_string_list *tokens) {
+static void on_announced(sl_partition_output *base, sl_time start, const sl_string_list *tokens) {
     stage *self = (stage *)base;
     if (self->queued == 0)
-        self->feed->ops->announced(self->feed, start, tokens);
+        self->output->ops->announced(self->output, start, tokens);
     else
-        enqueue(self, event_naming(SL_MARK_ANNOUNCED, start, tokens));
+        enqueue(self, event_naming(SL_EVENT_ANNOUNCED, start, tokens));
 }
 
-static void on_moved_out(sl_feed *base, sl_time time, const sl_string_list *destinations) {
+static void on_moved_out(sl_partition_output *base, sl_time time,
+                         const sl_string_list *destinations) {
     stage *self = (stage *)base;
     if (self->queued == 0)
-        self->feed->ops->moved_out(self->feed, time, destinations);
+        self->output->ops->moved_out(self->output, time, destinations);
     else
-        enqueue(self, event_naming(SL_MARK_MOVED_OUT, time, destinations));
+        enqueue(self, event_naming(SL_EVENT_MOVED_OUT, time, destinations));
 }
 
 /* The answer is about other partitions, so it does not depend on what this one has queued. */
-static bool on_may_move_in(sl_feed *base, sl_time time, const sl_string_list *sources) {
-    sl_feed *feed = ((stage *)base)->feed;
-    return feed->ops->may_move_in(feed, time, sources);
+static bool on_may_move_in(sl_partition_output *base, sl_time time, const sl_string_list *sources) {
+    sl_partition_output *output = ((stage *)base)->output;
+    return output->ops->may_move_in(output, time, sources);
 }
 
-static void on_hold(sl_feed *base, size_t bytes) {
+static void on_hold(sl_partition_output *base, size_t bytes) {
     stage *self = (stage *)base;
     self->read_bytes = bytes;
     report_memory(self);
 }
 
-static bool on_set_aside(sl_feed *base, size_t bytes) {
-    sl_feed *feed = ((stage *)base)->feed;
-    return feed->ops->set_aside(feed, bytes);
+static bool on_set_aside(sl_partition_output *base, size_t bytes) {
+    sl_partition_output *output = ((stage *)base)->output;
+    return output->ops->set_aside(output, bytes);
 }
 
-static bool on_admit(sl_feed *base) {
+static bool on_admit(sl_partition_output *base) {
     stage *self = (stage *)base;
-    self->holds_read_back = self->queued >= SL_COMPLETER_MAX_QUEUED;
-    return !self->holds_read_back && self->feed->ops->admit(self->feed);
+    self->holds_read_back = self->queued >= SL_ENRICHER_MAX_QUEUED;
+    return !self->holds_read_back && self->output->ops->admit(self->output);
 }
 
 static void enqueue_last(stage *self, event last) {
@@ -341,55 +342,55 @@ static void enqueue_last(stage *self, event last) {
     pass_ready(self);
 }
 
-static void on_ended(sl_feed *base, sl_time time, sl_children *children) {
-    event last = {.kind = SL_MARK_ENDED, .time = time, .children = *children};
+static void on_ended(sl_partition_output *base, sl_time time, sl_children *children) {
+    event last = {.kind = SL_EVENT_ENDED, .time = time, .children = *children};
     *children = (sl_children){0};
     enqueue_last((stage *)base, last);
 }
 
-static void on_drained(sl_feed *base, sl_time time) {
-    enqueue_last((stage *)base, (event){.kind = SL_MARK_DRAINED, .time = time});
+static void on_drained(sl_partition_output *base, sl_time time) {
+    enqueue_last((stage *)base, (event){.kind = SL_EVENT_DRAINED, .time = time});
 }
 
-static void on_parked(sl_feed *base, sl_time time, const sl_string_list *sources) {
-    enqueue_last((stage *)base, event_naming(SL_MARK_PARKED, time, sources));
+static void on_parked(sl_partition_output *base, sl_time time, const sl_string_list *sources) {
+    enqueue_last((stage *)base, event_naming(SL_EVENT_PARKED, time, sources));
 }
 
-static void on_failed(sl_feed *base, const sl_error *err) {
+static void on_failed(sl_partition_output *base, const sl_error *err) {
     stage *self = (stage *)base;
-    self->feed->ops->failed(self->feed, err);
+    self->output->ops->failed(self->output, err);
     free_stage(self);
 }
 
 /* From the reader ------------------------------------------------------------------------------*/
 
-sl_feed *sl_completer_wrap(sl_completer *completer, sl_feed *feed, sl_read *read,
-                           const sl_read_controls *controls) {
-    static const sl_feed_ops ops = {.needs = on_needs,
-                                    .record = on_record,
-                                    .reached = on_reached,
-                                    .announced = on_announced,
-                                    .moved_out = on_moved_out,
-                                    .may_move_in = on_may_move_in,
-                                    .hold = on_hold,
-                                    .set_aside = on_set_aside,
-                                    .admit = on_admit,
-                                    .ended = on_ended,
-                                    .drained = on_drained,
-                                    .parked = on_parked,
-                                    .failed = on_failed};
+sl_partition_output *sl_enricher_wrap(sl_enricher *enricher, sl_partition_output *output,
+                                      sl_read *read, const sl_read_controls *controls) {
+    static const sl_partition_output_ops ops = {.needs = on_needs,
+                                                .record = on_record,
+                                                .reached = on_reached,
+                                                .announced = on_announced,
+                                                .moved_out = on_moved_out,
+                                                .may_move_in = on_may_move_in,
+                                                .hold = on_hold,
+                                                .set_aside = on_set_aside,
+                                                .admit = on_admit,
+                                                .ended = on_ended,
+                                                .drained = on_drained,
+                                                .parked = on_parked,
+                                                .failed = on_failed};
     stage *self = sl_alloc(sizeof *self);
     *self = (stage){
-        .base = {&ops}, .completer = completer, .feed = feed, .read = read, .controls = controls};
+        .base = {&ops}, .enricher = enricher, .output = output, .read = read, .controls = controls};
     STAILQ_INIT(&self->queue);
-    LIST_INSERT_HEAD(&completer->stages, self, link);
+    LIST_INSERT_HEAD(&enricher->stages, self, link);
     return &self->base;
 }
 
-int64_t sl_completer_tick(sl_completer *completer, int64_t now_ms) {
-    if (now_ms >= completer->poll_ms) {
-        completer->poll_ms = SL_NEVER;
-        for (stage *self = LIST_FIRST(&completer->stages), *next; self != NULL; self = next) {
+int64_t sl_enricher_tick(sl_enricher *enricher, int64_t now_ms) {
+    if (now_ms >= enricher->poll_ms) {
+        enricher->poll_ms = SL_NEVER;
+        for (stage *self = LIST_FIRST(&enricher->stages), *next; self != NULL; self = next) {
             next = LIST_NEXT(self, link);
             if (self->queued > 0) {
                 prepare(self);
@@ -397,24 +398,24 @@ int64_t sl_completer_tick(sl_completer *completer, int64_t now_ms) {
             }
         }
     }
-    int64_t lookups_ms = sl_lookups_tick(completer->lookups, now_ms);
-    return SL_MIN(lookups_ms, completer->poll_ms);
+    int64_t lookups_ms = sl_lookups_tick(enricher->lookups, now_ms);
+    return SL_MIN(lookups_ms, enricher->poll_ms);
 }
 
-sl_completer *sl_completer_new(sl_lookup_setup setup, sl_catalog_cache *catalog) {
-    sl_completer *completer = sl_alloc(sizeof *completer);
-    *completer = (sl_completer){.finder = {catalog, .log = setup.log},
-                                .lookups = sl_lookups_new(setup),
-                                .poll_ms = SL_NEVER};
-    return completer;
+sl_enricher *sl_enricher_new(sl_lookup_setup setup, sl_catalog_cache *catalog) {
+    sl_enricher *enricher = sl_alloc(sizeof *enricher);
+    *enricher = (sl_enricher){.finder = {catalog, .log = setup.log},
+                              .lookups = sl_lookups_new(setup),
+                              .poll_ms = SL_NEVER};
+    return enricher;
 }
 
-void sl_completer_free(sl_completer *completer) {
-    if (completer == NULL)
+void sl_enricher_free(sl_enricher *enricher) {
+    if (enricher == NULL)
         return;
-    while (!LIST_EMPTY(&completer->stages))
-        free_stage(LIST_FIRST(&completer->stages));
-    sl_lookups_free(completer->lookups);
-    sl_column_finder_free(&completer->finder);
-    free(completer);
+    while (!LIST_EMPTY(&enricher->stages))
+        free_stage(LIST_FIRST(&enricher->stages));
+    sl_lookups_free(enricher->lookups);
+    sl_column_finder_free(&enricher->finder);
+    free(enricher);
 }

@@ -1,31 +1,31 @@
 /* Gives records what sinks need of them beyond what the stream sent: their table's columns, and the
  * rest of their rows.
  *
- * It stands between a partition's read and its feed, as a feed itself. What needs nothing, or only
- * what is at hand, goes straight through. Otherwise the record waits in the partition's queue, and
- * so does all that follows it, so the order is kept while many look-ups are under way.
- * Thread: one reader thread. */
+ * It stands between a partition's read and its partition output, as a partition output itself. What
+ * needs nothing, or only what is at hand, goes straight through. Otherwise the record waits in the
+ * partition's queue, and so does all that follows it, so the order is kept while many look-ups are
+ * under way. Thread: one reader thread. */
 #pragma once
 
 #include "spanner/rows/catalog_cache.h"
 #include "spanner/rows/lookup.h"
 
 /* A partition whose queue holds this many events is not asked for more. */
-enum { SL_COMPLETER_MAX_QUEUED = 256 };
+enum { SL_ENRICHER_MAX_QUEUED = 256 };
 
-typedef struct sl_completer sl_completer;
+typedef struct sl_enricher sl_enricher;
 
 typedef struct sl_read_controls {
     void (*resume)(sl_read *read);
-    void (*cancel)(sl_read *read); /* Frees it, without a call to its feed. */
+    void (*cancel)(sl_read *read); /* Frees it, without a call to its partition output. */
 } sl_read_controls;
 
-sl_completer *sl_completer_new(sl_lookup_setup setup, sl_catalog_cache *catalog);
-/* Drops what is queued, without calling any feed or read. Accepts NULL. */
-void sl_completer_free(sl_completer *completer);
+sl_enricher *sl_enricher_new(sl_lookup_setup setup, sl_catalog_cache *catalog);
+/* Drops what is queued, without calling any partition output or read. Accepts NULL. */
+void sl_enricher_free(sl_enricher *enricher);
 /* Must run after each of the loop's runs. Gives the time of its next timer. */
-int64_t sl_completer_tick(sl_completer *completer, int64_t now_ms);
+int64_t sl_enricher_tick(sl_enricher *enricher, int64_t now_ms);
 
-/* The feed for `read` to use in place of `feed`. */
-sl_feed *sl_completer_wrap(sl_completer *completer, sl_feed *feed, sl_read *read,
-                           const sl_read_controls *controls);
+/* The partition output for `read` to use in place of `output`. */
+sl_partition_output *sl_enricher_wrap(sl_enricher *enricher, sl_partition_output *output,
+                                      sl_read *read, const sl_read_controls *controls);

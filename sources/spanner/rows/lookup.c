@@ -36,7 +36,7 @@ struct sl_lookup {
 
     sl_call *call;  /* NULL between calls. */
     bool is_paused; /* Its next message has not been asked for. */
-    bool misfits;
+    bool mismatches;
     sl_spanner_ticket ticket;
     sl_result_set result;
     int64_t due_ms; /* Of its next call, or of giving up on this one. */
@@ -124,8 +124,8 @@ static void finish(sl_lookup *lookup, sl_error *err) {
     move_to(lookup, NULL);
     if (err == NULL) {
         lookup->handler->done(lookup->context);
-    } else if (lookup->misfits && lookup->in_doubt) {
-        lookup->handler->misfit(lookup->context);
+    } else if (lookup->mismatches && lookup->in_doubt) {
+        lookup->handler->mismatch(lookup->context);
     } else {
         sl_wrap(err, "look up the change to table %.*s committed at %s",
                 SL_SPAN(lookup->record->table), sl_time_format(lookup->record->commit_time).text);
@@ -155,8 +155,8 @@ static size_t batch_size(const sl_lookup *lookup) {
 static sl_status on_metadata(void *context, sl_bytes metadata, sl_error *err) {
     sl_lookup *lookup = context;
     sl_spanner_report_answer(lookup->lookups->setup.client, lookup->ticket);
-    lookup->misfits = !sl_lookup_plan_fits(lookup->record, metadata);
-    if (lookup->misfits)
+    lookup->mismatches = !sl_lookup_plan_fits(lookup->record, metadata);
+    if (lookup->mismatches)
         return sl_fail(err, SL_FATAL,
                        "its columns had other types than INFORMATION_SCHEMA shows; rows = "
                        "\"captured\" gets past it");
@@ -232,7 +232,7 @@ static void on_closed(void *context, const sl_rpc_status *status) {
         sl_lookup_fail_too_old(lookup->plan->read_time, &err);
     else
         sl_spanner_report_failure(lookup->lookups->setup.client, lookup->ticket, status, &err);
-    lookup->misfits = status->code == GRPC_STATUS_NOT_FOUND;
+    lookup->mismatches = status->code == GRPC_STATUS_NOT_FOUND;
     if (err.status == SL_RETRY)
         retry(lookup, err.message, status->retry_delay_ms);
     else
@@ -248,7 +248,7 @@ static sl_status start_call(sl_lookup *lookup, int64_t now_ms, sl_error *err) {
     if (lookup->plan == NULL)
         SL_TRY(sl_lookup_plan_make(plan, lookup->record, err));
     lookup->plan = plan;
-    lookup->misfits = false;
+    lookup->mismatches = false;
     lookup->due_ms = sl_channel_pool_ready_ms(&lookups->channels);
     if (lookup->due_ms > now_ms)
         return SL_OK;

@@ -29,7 +29,7 @@ typedef struct sl_lookup_handler {
     /* One of these ends it. They may free look-ups. */
     void (*done)(void *context); /* What the mods now point to lasts as long as the look-up. */
     /* The table did not have those columns then. Only if the look-up was started `in_doubt`. */
-    void (*misfit)(void *context);
+    void (*mismatch)(void *context);
     void (*failed)(void *context, const sl_error *err);
 } sl_lookup_handler;
 

@@ -1,17 +1,17 @@
 #include "spanner/rows/observed_columns.h"
 
-typedef struct sighting {
+typedef struct observation {
     sl_time since;
     sl_columns as_listed; /* For its digest alone. */
     sl_columns columns;
-} sighting;
+} observation;
 
-typedef struct table_sightings {
+typedef struct table_observed {
     char *name;
-    SL_VECTOR(sighting) all; /* In order of time. */
-} table_sightings;
+    SL_VECTOR(observation) all; /* In order of time. */
+} table_observed;
 
-static size_t count_until(const table_sightings *table, sl_time time) {
+static size_t count_until(const table_observed *table, sl_time time) {
     size_t count = table->all.count;
     while (count > 0 && table->all.items[count - 1].since > time)
         count--;
@@ -28,12 +28,13 @@ static sl_columns with_key_definitions(sl_columns listed, sl_columns defined) {
     return sl_columns_copy(sl_columns_make(items, listed.count));
 }
 
-void sl_sightings_add(sl_sightings *sightings, const sl_change_record *record, sl_columns defined) {
-    table_sightings *table = sl_map_get(&sightings->by_table, record->table);
+void sl_observed_columns_add(sl_observed_columns *observed, const sl_change_record *record,
+                             sl_columns defined) {
+    table_observed *table = sl_map_get(&observed->by_table, record->table);
     if (table == NULL) {
         table = sl_alloc(sizeof *table);
         table->name = sl_bytes_dup(record->table);
-        sl_map_add(&sightings->by_table, (sl_bytes){table->name, record->table.size}, table);
+        sl_map_add(&observed->by_table, (sl_bytes){table->name, record->table.size}, table);
     }
     size_t place = count_until(table, record->commit_time);
     if (place > 0 && sl_columns_equal(table->all.items[place - 1].as_listed, record->columns))
@@ -41,26 +42,27 @@ void sl_sightings_add(sl_sightings *sightings, const sl_change_record *record, s
     if (place < table->all.count &&
         sl_columns_equal(table->all.items[place].as_listed, record->columns)) {
         table->all.items[place].since = record->commit_time;
-    } else if (table->all.count < SL_MAX_SIGHTINGS) {
+    } else if (table->all.count < SL_MAX_OBSERVED) {
         (void)SL_PUSH(&table->all);
-        sighting *added = &table->all.items[place];
+        observation *added = &table->all.items[place];
         memmove(added + 1, added, (table->all.count - 1 - place) * sizeof *added);
-        *added = (sighting){record->commit_time, record->columns,
-                            with_key_definitions(record->columns, defined)};
+        *added = (observation){record->commit_time, record->columns,
+                               with_key_definitions(record->columns, defined)};
     }
 }
 
-sl_columns sl_sightings_find(const sl_sightings *sightings, const sl_change_record *record) {
-    const table_sightings *table = sl_map_get(&sightings->by_table, record->table);
+sl_columns sl_observed_columns_find(const sl_observed_columns *observed,
+                                    const sl_change_record *record) {
+    const table_observed *table = sl_map_get(&observed->by_table, record->table);
     if (table == NULL)
         return (sl_columns){0};
     size_t count = count_until(table, record->commit_time);
     return table->all.items[count > 0 ? count - 1 : 0].columns;
 }
 
-void sl_sightings_free(sl_sightings *sightings) {
-    for (size_t i = 0; i < sightings->by_table.capacity; i++) {
-        table_sightings *table = sightings->by_table.slots[i].value;
+void sl_observed_columns_free(sl_observed_columns *observed) {
+    for (size_t i = 0; i < observed->by_table.capacity; i++) {
+        table_observed *table = observed->by_table.slots[i].value;
         if (table == NULL)
             continue;
         SL_FOR_EACH (seen, &table->all)
@@ -69,5 +71,5 @@ void sl_sightings_free(sl_sightings *sightings) {
         free(table->name);
         free(table);
     }
-    sl_map_free(&sightings->by_table);
+    sl_map_free(&observed->by_table);
 }

@@ -6,15 +6,17 @@
 #include "base/map.h"
 #include "model/change.h"
 
-enum { SL_MAX_SIGHTINGS = 256 }; /* For one table. Further lists are not kept. */
+enum { SL_MAX_OBSERVED = 256 }; /* For one table. Further lists are not kept. */
 
-typedef struct sl_sightings {
+typedef struct sl_observed_columns {
     sl_map by_table;
-} sl_sightings;
+} sl_observed_columns;
 
 /* The record lists all of its table's columns. What `defined` says of the key is kept with them. */
-void sl_sightings_add(sl_sightings *sightings, const sl_change_record *record, sl_columns defined);
+void sl_observed_columns_add(sl_observed_columns *observed, const sl_change_record *record,
+                             sl_columns defined);
 /* Those last seen at or before the record's time, or else first seen; none if the table never was.
  * Valid until the sightings are freed. */
-sl_columns sl_sightings_find(const sl_sightings *sightings, const sl_change_record *record);
-void sl_sightings_free(sl_sightings *sightings);
+sl_columns sl_observed_columns_find(const sl_observed_columns *observed,
+                                    const sl_change_record *record);
+void sl_observed_columns_free(sl_observed_columns *observed);

@@ -7,9 +7,9 @@
 #include "base/text/timestamp.h"
 
 /* How close. A schema change and its undoing take longer. */
-#define SL_TIMELINE_SPAN (30 * SL_SECOND)
+#define SL_VERSION_HISTORY_SPAN (30 * SL_SECOND)
 
-enum { SL_TIMELINE_MAX_ERAS = 4096 }; /* Then the older half is forgotten. */
+enum { SL_VERSION_HISTORY_MAX_ERAS = 4096 }; /* Then the older half is forgotten. */
 
 typedef struct sl_era {
     sl_time first, last;
@@ -17,11 +17,11 @@ typedef struct sl_era {
 } sl_era;
 
 /* In order of time. A zeroed one knows nothing. The caller frees the items. */
-typedef SL_VECTOR(sl_era) sl_timeline;
+typedef SL_VECTOR(sl_era) sl_version_history;
 
 /* NULL if it is not known yet. Valid until the next answer. */
-const sl_era *sl_timeline_find(const sl_timeline *timeline, sl_time time);
+const sl_era *sl_version_history_find(const sl_version_history *timeline, sl_time time);
 /* The instant to ask about next, to learn about a time that is not known; SL_TIME_MAX for now. */
-sl_time sl_timeline_question(const sl_timeline *timeline, sl_time time);
+sl_time sl_version_history_question(const sl_version_history *timeline, sl_time time);
 /* True if that overturned an era, of which only the two ends are then left. */
-bool sl_timeline_answer(sl_timeline *timeline, sl_time time, const void *value);
+bool sl_version_history_answer(sl_version_history *timeline, sl_time time, const void *value);

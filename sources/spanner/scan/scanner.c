@@ -84,7 +84,7 @@ void sl_scan_leave(sl_scan *scan) {
 static bool settle(sl_scan *scan, sl_status status, sl_error *err) {
     if (status != SL_OK) {
         sl_wrap(err, "%s", scan->title);
-        scan->feed->ops->failed(scan->feed, err);
+        scan->output->ops->failed(scan->output, err);
     }
     if (status == SL_OK && !scan->has_left)
         return true;
@@ -102,7 +102,7 @@ static void retry(sl_scan *scan, const char *reason, int64_t least_delay_ms) {
     sl_log(&scanner->setup.log, warn ? SL_LOG_WARN : SL_LOG_DEBUG, "%s: %s; reading on",
            scan->title, reason);
     end_call(scan);
-    scan->feed->ops->hold(scan->feed, 0);
+    scan->output->ops->hold(scan->output, 0);
     scan->due_ms = now_ms + SL_MAX(delay_ms, least_delay_ms);
 }
 
@@ -129,13 +129,13 @@ static void take_message(sl_scan *scan, sl_bytes message) {
     if (!settle(scan, sl_result_set_add(&scan->result, message, &scan->ops->result, scan, &err),
                 &err))
         return;
-    scan->feed->ops->hold(scan->feed, scan->result.row.capacity);
+    scan->output->ops->hold(scan->output, scan->result.row.capacity);
     await_message(scan);
 }
 
 static void on_message(void *context, sl_bytes message) {
     sl_scan *scan = context;
-    if (SL_LIKELY(scan->feed->ops->admit(scan->feed))) {
+    if (SL_LIKELY(scan->output->ops->admit(scan->output))) {
         take_message(scan, message);
         return;
     }
@@ -161,7 +161,7 @@ static void on_closed(void *context, const sl_rpc_status *status) {
     sl_error err;
     if (is_ok || sl_spanner_classify(status) == SL_SPANNER_READ_TOO_OLD) {
         end_call(scan);
-        scan->feed->ops->hold(scan->feed, 0);
+        scan->output->ops->hold(scan->output, 0);
         scan->due_ms = scan->backoff.failures = 0;
         settle(scan, (is_ok ? scan->ops->complete : scan->ops->too_old)(scan, &err), &err);
         return;

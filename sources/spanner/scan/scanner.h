@@ -27,7 +27,7 @@ typedef struct sl_scan_ops {
 /* The first member of a scan of any kind. Set the first three, and leave the rest zero. */
 struct sl_scan {
     const sl_scan_ops *ops;
-    sl_feed *feed;
+    sl_partition_output *output;
     const char *title; /* For messages. It shows no key. */
 
     sl_scanner *scanner;
@@ -38,7 +38,7 @@ struct sl_scan {
     int64_t due_ms; /* Of its next call, or of giving up on this one. */
     sl_call *call;  /* NULL between calls. */
     sl_spanner_ticket ticket;
-    sl_buffer waiting_message; /* Undecoded, until the feed admits it. */
+    sl_buffer waiting_message; /* Undecoded, until the partition output admits it. */
     sl_result_set result;
 };
 
@@ -68,5 +68,5 @@ void sl_scan_call(sl_scan *scan, const sl_statement *statement);
  */
 void sl_scan_retry(sl_scan *scan, const char *reason);
 void sl_scan_sleep(sl_scan *scan, int64_t until_ms);
-/* The scan has made its last call to the feed, and is to be freed. */
+/* The scan has made its last call to the partition output, and is to be freed. */
 void sl_scan_leave(sl_scan *scan);

@@ -51,14 +51,14 @@ void sl_snapshot_add_table(sl_beginning *beginning, const char *table) {
              (sl_snapshot_cursor){0});
 }
 
-int64_t sl_snapshot_scout_rows(sl_snapshot_part scout) {
-    return FIRST_RANGE_ROWS << 2 * SL_MIN(scout.generation, RANGE_QUADRUPLINGS);
+int64_t sl_snapshot_splitter_rows(sl_snapshot_part splitter) {
+    return FIRST_RANGE_ROWS << 2 * SL_MIN(splitter.generation, RANGE_QUADRUPLINGS);
 }
 
-void sl_snapshot_add_children(sl_children *children, sl_snapshot_part scout,
+void sl_snapshot_add_children(sl_children *children, sl_snapshot_part splitter,
                               sl_snapshot_cursor first, sl_snapshot_cursor last) {
-    sl_snapshot_part next = {scout.time, scout.generation + 1, 0, scout.table};
-    if (last.rows - first.rows == sl_snapshot_scout_rows(scout))
+    sl_snapshot_part next = {splitter.time, splitter.generation + 1, 0, splitter.table};
+    if (last.rows - first.rows == sl_snapshot_splitter_rows(splitter))
         add_part(children, next, last);
     next.end_row = last.rows;
     if (last.rows > first.rows)

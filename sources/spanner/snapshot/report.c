@@ -9,7 +9,7 @@ enum { REPORT_INTERVAL_MS = 10000 };
 typedef struct table_progress {
     char *name;
     int64_t rows_found, rows_left;
-    bool is_scouting;
+    bool is_splitting;
 } table_progress;
 
 static void free_tables(sl_map *tables) {
@@ -26,7 +26,7 @@ void sl_snapshot_report_free(sl_snapshot_report *report) {
     free_tables(&report->tables);
 }
 
-static void count_scan(sl_map *tables, const sl_assignment *scan) {
+static void count_scan(sl_map *tables, const sl_assigned_partition *scan) {
     sl_snapshot_part part;
     sl_snapshot_cursor cursor;
     if (!sl_snapshot_part_parse(scan->token, &part) ||
@@ -38,13 +38,13 @@ static void count_scan(sl_map *tables, const sl_assignment *scan) {
         table->name = sl_strdup(part.table);
         sl_map_add(tables, sl_text(table->name), table);
     }
-    table->is_scouting |= part.end_row == 0;
+    table->is_splitting |= part.end_row == 0;
     table->rows_found = SL_MAX(table->rows_found, SL_MAX(part.end_row, cursor.rows));
     table->rows_left += SL_MAX(part.end_row - cursor.rows, 0);
 }
 
-void sl_snapshot_report_update(sl_snapshot_report *report, const sl_assignment *scans, size_t count,
-                               int64_t now_ms) {
+void sl_snapshot_report_update(sl_snapshot_report *report, const sl_assigned_partition *scans,
+                               size_t count, int64_t now_ms) {
     SL_AUTO(free_tables) sl_map before = report->tables;
     report->tables = (sl_map){0};
     for (size_t i = 0; i < count; i++)
@@ -65,7 +65,7 @@ void sl_snapshot_report_update(sl_snapshot_report *report, const sl_assignment *
         if (is_due && table->rows_found > 0)
             sl_log(&report->log, SL_LOG_INFO,
                    "snapshot: table %s is at %" PRId64 " of %s%" PRId64 " rows", table->name,
-                   table->rows_found - table->rows_left, table->is_scouting ? "at least " : "",
+                   table->rows_found - table->rows_left, table->is_splitting ? "at least " : "",
                    table->rows_found);
     }
     if (before.count > 0 && count == 0)

@@ -11,6 +11,6 @@ typedef struct sl_snapshot_report {
     int64_t next_report_ms;
 } sl_snapshot_report;
 
-void sl_snapshot_report_update(sl_snapshot_report *report, const sl_assignment *scans, size_t count,
-                               int64_t now_ms);
+void sl_snapshot_report_update(sl_snapshot_report *report, const sl_assigned_partition *scans,
+                               size_t count, int64_t now_ms);
 void sl_snapshot_report_free(sl_snapshot_report *report);

@@ -16,7 +16,7 @@ struct sl_snapshot {
     sl_snapshot_report report;
 };
 
-/* A scout or a range. */
+/* A chunk splitter or a range. */
 typedef struct table_scan {
     sl_scan base;
     sl_snapshot *snapshot;
@@ -47,7 +47,8 @@ void sl_snapshot_free(sl_snapshot *snapshot) {
     free(snapshot);
 }
 
-void sl_snapshot_watch_scans(sl_snapshot *snapshot, const sl_assignment *scans, size_t count) {
+void sl_snapshot_watch_scans(sl_snapshot *snapshot, const sl_assigned_partition *scans,
+                             size_t count) {
     sl_snapshot_report_update(&snapshot->report, scans, count, sl_clock_ms());
 }
 
@@ -59,7 +60,7 @@ sl_status sl_snapshot_fail_too_old(sl_time time, sl_error *err) {
                    sl_time_format(time).text);
 }
 
-static bool is_scout(const table_scan *self) {
+static bool is_splitter(const table_scan *self) {
     return self->part.end_row == 0;
 }
 
@@ -80,7 +81,7 @@ static sl_status prepare(table_scan *self, const sl_catalog_view *view, sl_error
     self->keys = sl_columns_primary_key(columns);
     /* A table of one row may have no key, and a read needs a column. */
     self->row = sl_table_row_new(self->part.table,
-                                 is_scout(self) && self->keys.count > 0 ? self->keys : columns);
+                                 is_splitter(self) && self->keys.count > 0 ? self->keys : columns);
     sl_change_record *record = &self->row->record;
     for (size_t i = 0; i < record->columns.count; i++)
         *SL_PUSH(&self->names) = record->columns.items[i].name.data;
@@ -94,10 +95,10 @@ static sl_status prepare(table_scan *self, const sl_catalog_view *view, sl_error
 
 static void end(table_scan *self) {
     SL_AUTO(sl_children_free) sl_children children = {0};
-    if (is_scout(self))
+    if (is_splitter(self))
         sl_snapshot_add_children(&children, self->part, parsed(&self->first_cursor),
                                  parsed(&self->cursor));
-    self->base.feed->ops->ended(self->base.feed, self->start + 1, &children);
+    self->base.output->ops->ended(self->base.output, self->start + 1, &children);
     sl_scan_leave(&self->base);
 }
 
@@ -141,24 +142,24 @@ static sl_status on_row(void *context, sl_wire values, sl_error *err) {
         return SL_OK;
     SL_TRY(sl_table_row_read(self->row, values, err));
     /* The next call would begin after all the rows that have this key. */
-    if (is_scout(self) && sl_bytes_equal(parsed(&self->cursor).key, self->row->mod.key))
+    if (is_splitter(self) && sl_bytes_equal(parsed(&self->cursor).key, self->row->mod.key))
         return sl_fail(err, SL_FATAL,
                        "two rows have the same key, so INFORMATION_SCHEMA does not show all of its "
                        "columns; grant SELECT on the table to the role");
     self->cursor.size = 0;
     sl_snapshot_cursor_add(&self->cursor, (sl_snapshot_cursor){++self->rows, self->row->mod.key});
-    if (!is_scout(self))
-        self->base.feed->ops->row(self->base.feed, &self->row->record, self->start,
-                                  sl_buffer_bytes(&self->cursor));
+    if (!is_splitter(self))
+        self->base.output->ops->row(self->base.output, &self->row->record, self->start,
+                                    sl_buffer_bytes(&self->cursor));
     return SL_OK;
 }
 
-/* A call that ends early with OK would leave rows out. A range knows its count, and a scout
- * believes in the table's end only when a second call has found no more. */
+/* A call that ends early with OK would leave rows out. A range knows its count, and a chunk
+ * splitter believes in the table's end only when a second call has found no more. */
 static sl_status complete(sl_scan *scan, sl_error *err) {
     table_scan *self = (table_scan *)scan;
     self->empty_calls = self->rows > self->rows_at_call ? 1 : self->empty_calls + 1;
-    if (is_scout(self) && self->empty_calls >= 2)
+    if (is_splitter(self) && self->empty_calls >= 2)
         self->end_row = self->rows;
     if (self->empty_calls > MAX_EMPTY_CALLS)
         return sl_fail(err, SL_RETRY,
@@ -190,7 +191,8 @@ sl_reader *sl_snapshot_open_reader(sl_snapshot *snapshot, sl_loop *loop) {
                            loop);
 }
 
-sl_read *sl_snapshot_read(sl_reader *reader, const sl_assignment *assignment, sl_feed *feed) {
+sl_read *sl_snapshot_read(sl_reader *reader, const sl_assigned_partition *assignment,
+                          sl_partition_output *output) {
     static const sl_scan_ops ops = {
         begin, {sl_result_ignore_metadata, on_row}, complete, too_old, destroy};
     table_scan *self = sl_alloc(sizeof *self);
@@ -203,13 +205,13 @@ sl_read *sl_snapshot_read(sl_reader *reader, const sl_assignment *assignment, sl
     if (sl_snapshot_part_parse(self->token, &self->part) &&
         sl_snapshot_cursor_parse(stored, &cursor)) {
         self->rows = cursor.rows;
-        self->end_row =
-            is_scout(self) ? cursor.rows + sl_snapshot_scout_rows(self->part) : self->part.end_row;
+        self->end_row = is_splitter(self) ? cursor.rows + sl_snapshot_splitter_rows(self->part)
+                                          : self->part.end_row;
     }
     sl_buffer_add(&self->first_cursor, stored);
     sl_buffer_add(&self->cursor, stored);
     self->title =
         sl_format("the snapshot of table %s", self->end_row >= 0 ? self->part.table : "?");
-    self->base = (sl_scan){.ops = &ops, .feed = feed, .title = self->title};
+    self->base = (sl_scan){.ops = &ops, .output = output, .title = self->title};
     return sl_scanner_add(reader, &self->base);
 }

@@ -22,9 +22,11 @@ sl_snapshot *sl_snapshot_new(sl_snapshot_setup setup);
 void sl_snapshot_free(sl_snapshot *snapshot);
 
 sl_reader *sl_snapshot_open_reader(sl_snapshot *snapshot, sl_loop *loop);
-sl_read *sl_snapshot_read(sl_reader *reader, const sl_assignment *assignment, sl_feed *feed);
+sl_read *sl_snapshot_read(sl_reader *reader, const sl_assigned_partition *assignment,
+                          sl_partition_output *output);
 /* Logs each table's progress now and then, and its end. */
-void sl_snapshot_watch_scans(sl_snapshot *snapshot, const sl_assignment *scans, size_t count);
+void sl_snapshot_watch_scans(sl_snapshot *snapshot, const sl_assigned_partition *scans,
+                             size_t count);
 
 /* Says that the snapshot at `time` can no longer be read, and what to do. */
 sl_status sl_snapshot_fail_too_old(sl_time time, sl_error *err);

@@ -26,7 +26,7 @@ static sl_status find_fields(sl_bytes struct_type, const char *const *names, int
 #define FIND_FIELDS(struct_type, places, ...)                                                      \
     find_fields(struct_type, (const char *const[]){__VA_ARGS__, NULL}, places, err)
 
-sl_status sl_googlesql_layout_read(sl_bytes row_type, sl_googlesql_layout *layout, sl_error *err) {
+sl_status sl_googlesql_fields_read(sl_bytes row_type, sl_googlesql_fields *layout, sl_error *err) {
     sl_bytes kinds = sl_struct_type_element(row_type, 0);
     SL_TRY(FIND_FIELDS(kinds, layout->kinds, "data_change_record", "heartbeat_record",
                        "child_partitions_record"));
@@ -79,7 +79,7 @@ static bool is_empty_list(sl_value value) {
 }
 
 static bool parse_columns(const void *context, sl_column_list *columns) {
-    const sl_googlesql_layout *layout = context;
+    const sl_googlesql_fields *layout = context;
     sl_wire list = sl_wire_scan(sl_buffer_bytes(&columns->source));
     for (sl_value element, fields[SL_COUNT(layout->column)]; sl_list_next(&list, &element);) {
         if (!READ_STRUCT(element, layout->column, fields) ||
@@ -101,7 +101,7 @@ static inline bool read_values(sl_value value, sl_bytes *values) {
     return value.kind == SL_VALUE_NULL || (values->size > 0 && sl_json_is_object(*values));
 }
 
-static sl_status read_mods(sl_decoder *decoder, const sl_googlesql_layout *layout, sl_value mods,
+static sl_status read_mods(sl_decoder *decoder, const sl_googlesql_fields *layout, sl_value mods,
                            sl_error *err) {
     decoder->mods.count = 0;
     sl_wire list = sl_list_scan(mods);
@@ -120,7 +120,7 @@ static sl_status read_mods(sl_decoder *decoder, const sl_googlesql_layout *layou
 
 /* An element with no time and no content is a filler, which some servers send for "none". */
 
-static sl_status decode_data(sl_decoder *decoder, const sl_googlesql_layout *layout,
+static sl_status decode_data(sl_decoder *decoder, const sl_googlesql_fields *layout,
                              sl_value record, sl_error *err) {
     sl_value fields[SL_DATA_FIELD_COUNT];
     if (!READ_STRUCT(record, layout->data, fields))
@@ -147,7 +147,7 @@ static sl_status decode_data(sl_decoder *decoder, const sl_googlesql_layout *lay
     return sl_decoder_deliver(decoder, &draft, err);
 }
 
-static sl_status decode_heartbeat(sl_decoder *decoder, const sl_googlesql_layout *layout,
+static sl_status decode_heartbeat(sl_decoder *decoder, const sl_googlesql_fields *layout,
                                   sl_value record, sl_error *err) {
     sl_value fields[SL_COUNT(layout->heartbeat)];
     if (!READ_STRUCT(record, layout->heartbeat, fields))
@@ -160,7 +160,7 @@ static sl_status decode_heartbeat(sl_decoder *decoder, const sl_googlesql_layout
     return SL_OK;
 }
 
-static bool read_child(const sl_googlesql_layout *layout, sl_value value, sl_children *children) {
+static bool read_child(const sl_googlesql_fields *layout, sl_value value, sl_children *children) {
     sl_value fields[SL_COUNT(layout->child)];
     if (!READ_STRUCT(value, layout->child, fields) ||
         !sl_decoder_is_token(string_of(fields[CHILD_TOKEN])))
@@ -177,7 +177,7 @@ static bool read_child(const sl_googlesql_layout *layout, sl_value value, sl_chi
     return !parents.failed;
 }
 
-static sl_status decode_children(sl_decoder *decoder, const sl_googlesql_layout *layout,
+static sl_status decode_children(sl_decoder *decoder, const sl_googlesql_fields *layout,
                                  sl_value record, sl_error *err) {
     sl_value fields[SL_COUNT(layout->children)];
     if (!READ_STRUCT(record, layout->children, fields))
@@ -196,10 +196,10 @@ static sl_status decode_children(sl_decoder *decoder, const sl_googlesql_layout 
     return decoder->handler->children(decoder->context, start, &children, err);
 }
 
-typedef sl_status record_decoder(sl_decoder *decoder, const sl_googlesql_layout *layout,
+typedef sl_status record_decoder(sl_decoder *decoder, const sl_googlesql_fields *layout,
                                  sl_value record, sl_error *err);
 
-static inline sl_status decode_each(sl_decoder *decoder, const sl_googlesql_layout *layout,
+static inline sl_status decode_each(sl_decoder *decoder, const sl_googlesql_fields *layout,
                                     sl_value array, record_decoder *decode, sl_error *err) {
     sl_wire list = sl_list_scan(array);
     for (sl_value element; sl_list_next(&list, &element);)
@@ -207,7 +207,7 @@ static inline sl_status decode_each(sl_decoder *decoder, const sl_googlesql_layo
     return list.failed ? sl_decoder_bad_field("an array of ChangeRecord", err) : SL_OK;
 }
 
-static sl_status decode_kinds(sl_decoder *decoder, const sl_googlesql_layout *layout,
+static sl_status decode_kinds(sl_decoder *decoder, const sl_googlesql_fields *layout,
                               sl_value record, sl_error *err) {
     sl_value kinds[SL_COUNT(layout->kinds)];
     if (!READ_STRUCT(record, layout->kinds, kinds))
@@ -217,7 +217,7 @@ static sl_status decode_kinds(sl_decoder *decoder, const sl_googlesql_layout *la
     return decode_each(decoder, layout, kinds[KIND_CHILDREN], decode_children, err);
 }
 
-sl_status sl_googlesql_decode(sl_decoder *decoder, const sl_googlesql_layout *layout,
+sl_status sl_googlesql_decode(sl_decoder *decoder, const sl_googlesql_fields *layout,
                               sl_value change_record, sl_error *err) {
     if (change_record.kind != SL_VALUE_LIST)
         return sl_decoder_bad_field("ChangeRecord", err);

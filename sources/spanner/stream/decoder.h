@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "model/change.h"
-#include "model/mark.h"
+#include "model/progress_event.h"
 #include "spanner/client/result_set.h"
 #include "spanner/stream/column_cache.h"
 

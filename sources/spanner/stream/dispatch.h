@@ -1,4 +1,4 @@
-/* Passes what is new in one partition's decoded records on to its feed.
+/* Passes what is new in one partition's decoded records on to its partition output.
  * No I/O and no clock. Thread: its reader's. */
 #pragma once
 
@@ -6,19 +6,19 @@
 #include "spanner/stream/decoder.h"
 #include "spanner/stream/partition_state.h"
 
-typedef struct sl_relay {
-    sl_feed *feed;
-    sl_progress progress;
+typedef struct sl_dispatch {
+    sl_partition_output *output;
+    sl_partition_state progress;
     sl_reading reading;     /* Its clock times are kept only with SL_NEED_READING. */
     sl_string_list awaited; /* The sources of the move-in that it has stopped at. */
-} sl_relay;
+} sl_dispatch;
 
-/* Its context is an sl_relay. */
-extern const sl_stream_handler sl_relay_handler;
+/* Its context is an sl_dispatch. */
+extern const sl_stream_handler sl_dispatch_handler;
 
-/* If so, it must be given no more records, and the feed is to be parked or drained. */
-static inline bool sl_relay_has_stopped(const sl_relay *relay) {
+/* If so, it must be given no more records, and the partition output is to be parked or drained. */
+static inline bool sl_dispatch_has_stopped(const sl_dispatch *relay) {
     return relay->awaited.count > 0 || relay->progress.is_drained;
 }
 
-void sl_relay_free(sl_relay *relay);
+void sl_dispatch_free(sl_dispatch *relay);

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { SL_HEAT_SAMPLE_BYTES = 1 << 20, SL_HEAT_COOLING_MS = 30000 };
+enum { SL_HOT_PARTITION_SAMPLE_BYTES = 1 << 20, SL_HOT_PARTITION_COOLING_MS = 30000 };
 
 /* What has been received up to some moment. */
 typedef struct sl_traffic {
@@ -14,16 +14,17 @@ typedef struct sl_traffic {
 } sl_traffic;
 
 /* Start with {.reviewed = the traffic now}. */
-typedef struct sl_heat {
+typedef struct sl_hot_partition {
     sl_traffic reviewed;
     int64_t hot_until_ms;
-} sl_heat;
+} sl_hot_partition;
 
-static inline bool sl_heat_is_due(const sl_heat *heat, sl_traffic now) {
-    return now.own_bytes - heat->reviewed.own_bytes >= SL_HEAT_SAMPLE_BYTES ||
-           now.at_ms - heat->reviewed.at_ms >= SL_HEAT_COOLING_MS;
+static inline bool sl_hot_partition_is_due(const sl_hot_partition *heat, sl_traffic now) {
+    return now.own_bytes - heat->reviewed.own_bytes >= SL_HOT_PARTITION_SAMPLE_BYTES ||
+           now.at_ms - heat->reviewed.at_ms >= SL_HOT_PARTITION_COOLING_MS;
 }
 
 /* True if the partition is hot. `lag_ms` is how far its position is behind the database, and
  * `is_contested` that a hot one was lately refused a wide window. */
-bool sl_heat_review(sl_heat *heat, sl_traffic now, int64_t lag_ms, bool is_contested);
+bool sl_hot_partition_review(sl_hot_partition *heat, sl_traffic now, int64_t lag_ms,
+                             bool is_contested);

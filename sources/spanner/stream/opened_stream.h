@@ -20,7 +20,7 @@ struct sl_source {
     char *sql;
     sl_time clock_offset; /* Spanner's clock less our monotonic one. */
 
-    /* The connector's thread's own. */
+    /* The task's thread's own. */
     sl_stream_info latest;      /* As it was last read. */
     bool has_sent_partial_rows; /* By its capture type at any of those times. */
     sl_stream_refresh *refresh; /* NULL between readings. */
@@ -42,7 +42,7 @@ SL_MUST_USE sl_status sl_stream_open(const sl_source_setup *setup, sl_source **s
                                      sl_error *err);
 void sl_stream_close(sl_source *stream);
 
-/* Whether its changes have to be completed by look-ups. Thread: the connector's. */
+/* Whether its changes have to be completed by look-ups. Thread: the task's. */
 static inline bool sl_stream_looks_up(const sl_source *stream) {
     return stream->setup.needs & SL_NEED_ROWS && stream->has_sent_partial_rows;
 }

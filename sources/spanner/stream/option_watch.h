@@ -1,5 +1,5 @@
 /* Follows the options of an opened stream, which can be altered at any time, and refuses those that
- * would make a copy of the tables drift. It keeps stream->latest. Thread: the connector's. */
+ * would make a copy of the tables drift. It keeps stream->latest. Thread: the task's. */
 #pragma once
 
 #include "spanner/stream/opened_stream.h"

@@ -10,7 +10,7 @@ enum { MAX_QUERIES = 8 };
 
 typedef struct census {
     sl_dialect dialect;
-    sl_googlesql_layout layout;
+    sl_googlesql_fields layout;
     sl_decoder decoder;
     sl_string_list *tokens;
 } census;
@@ -42,7 +42,7 @@ static sl_status on_metadata(void *context, sl_bytes metadata, sl_error *err) {
     census *self = context;
     return self->dialect == SL_DIALECT_POSTGRESQL
                ? SL_OK
-               : sl_googlesql_layout_read(sl_metadata_row_type(metadata), &self->layout, err);
+               : sl_googlesql_fields_read(sl_metadata_row_type(metadata), &self->layout, err);
 }
 
 static sl_status on_row(void *context, sl_wire row, sl_error *err) {

@@ -1,5 +1,5 @@
 /* Which partitions a stream had at a time, as its initial query names them.
- * Thread: the connector's. */
+ * Thread: the task's. */
 #pragma once
 
 #include "model/source.h"

@@ -9,9 +9,9 @@
 
 #include "base/error.h"
 #include "model/change.h"
-#include "model/mark.h"
+#include "model/progress_event.h"
 
-typedef struct sl_progress {
+typedef struct sl_partition_state {
     bool is_root;
     sl_time window; /* The usual span of one query; 0 unless key ranges are mutable. */
     sl_position position;
@@ -27,45 +27,48 @@ typedef struct sl_progress {
     bool saw_end_record;
     sl_children children;
     sl_time end; /* The partition's, and the children's start. */
-} sl_progress;
+} sl_partition_state;
 
-typedef enum sl_progress_verdict {
-    SL_PROGRESS_ENDED,   /* At `end`, into the children if there are any. */
-    SL_PROGRESS_DRAINED, /* A bounded read has all that it asked for. */
-    SL_PROGRESS_SLID,    /* The position has moved within a window; ask for the next at once. */
-    SL_PROGRESS_CONFIRM, /* The query proved nothing; ask again at once, with a later end. */
-    SL_PROGRESS_CUT_OFF, /* The query ended early; ask again after a pause. */
-} sl_progress_verdict;
+typedef enum sl_query_outcome {
+    SL_OUTCOME_ENDED,   /* At `end`, into the children if there are any. */
+    SL_OUTCOME_DRAINED, /* A bounded read has all that it asked for. */
+    SL_OUTCOME_SLID,    /* The position has moved within a window; ask for the next at once. */
+    SL_OUTCOME_CONFIRM, /* The query proved nothing; ask again at once, with a later end. */
+    SL_OUTCOME_CUT_OFF, /* The query ended early; ask again after a pause. */
+} sl_query_outcome;
 
-sl_progress sl_progress_make(const char *token, const sl_position *position, sl_time window);
-void sl_progress_free(sl_progress *progress);
+sl_partition_state sl_partition_state_make(const char *token, const sl_position *position,
+                                           sl_time window);
+void sl_partition_state_free(sl_partition_state *progress);
 
 /* Forgets the last query, and sets the bounds of the next. `read_end` may be SL_TIME_MAX. */
-void sl_progress_begin_query(sl_progress *progress, sl_time read_end);
+void sl_partition_state_begin_query(sl_partition_state *progress, sl_time read_end);
 
 /* Whatever the functions below are given that is later than the read's end only sets is_drained. */
 
 /* *is_new is false for a record that an earlier query gave, or that is past the read's end. */
-SL_MUST_USE sl_status sl_progress_record(sl_progress *progress, const sl_change_record *record,
-                                         bool *is_new, sl_error *err);
+SL_MUST_USE sl_status sl_partition_state_record(sl_partition_state *progress,
+                                                const sl_change_record *record, bool *is_new,
+                                                sl_error *err);
 /* True if the position moved. */
-bool sl_progress_heartbeat(sl_progress *progress, sl_time time);
+bool sl_partition_state_heartbeat(sl_partition_state *progress, sl_time time);
 /* Takes the children out of *children. */
-SL_MUST_USE sl_status sl_progress_children(sl_progress *progress, sl_time start,
-                                           sl_children *children, sl_error *err);
+SL_MUST_USE sl_status sl_partition_state_children(sl_partition_state *progress, sl_time start,
+                                                  sl_children *children, sl_error *err);
 
 /* The records of mutable key ranges. Those at the position's time come again with each query, and
  * count each time; *counts is false for an earlier one, one past the read's end, and the initial
  * query's. */
 
 /* The initial query's tokens become its children. */
-SL_MUST_USE sl_status sl_progress_start_record(sl_progress *progress, sl_time start,
-                                               const sl_string_list *tokens, bool *counts,
-                                               sl_error *err);
+SL_MUST_USE sl_status sl_partition_state_start_record(sl_partition_state *progress, sl_time start,
+                                                      const sl_string_list *tokens, bool *counts,
+                                                      sl_error *err);
 /* Moves the position to `time`. */
-SL_MUST_USE sl_status sl_progress_event_record(sl_progress *progress, sl_time time, bool *counts,
-                                               sl_error *err);
-SL_MUST_USE sl_status sl_progress_end_record(sl_progress *progress, sl_time time, sl_error *err);
+SL_MUST_USE sl_status sl_partition_state_event_record(sl_partition_state *progress, sl_time time,
+                                                      bool *counts, sl_error *err);
+SL_MUST_USE sl_status sl_partition_state_end_record(sl_partition_state *progress, sl_time time,
+                                                    sl_error *err);
 
 /* What a query's ending with status OK means. `now` is never ahead of Spanner's clock. */
-sl_progress_verdict sl_progress_query_ended(sl_progress *progress, sl_time now);
+sl_query_outcome sl_partition_state_query_ended(sl_partition_state *progress, sl_time now);

@@ -29,20 +29,20 @@ struct sl_read {
     LIST_ENTRY(sl_read) link;
     sl_reader *reader;
     const char *token;
-    sl_relay relay;
+    sl_dispatch relay;
     sl_backoff backoff;
     bool lost_session; /* That is how the last query ended. */
     unsigned silences; /* Queries in a row that the watchdog ended. */
 
     uint64_t received_bytes;
-    sl_heat heat;
+    sl_hot_partition heat;
     sl_channel_pool *wide_channels; /* Its own, while it is hot; otherwise NULL. */
 
     sl_call *call; /* NULL between queries. */
     sl_spanner_ticket ticket;
-    sl_buffer waiting_message; /* Undecoded, until the feed admits it. */
+    sl_buffer waiting_message; /* Undecoded, until the partition output admits it. */
     sl_result_set result;
-    sl_googlesql_layout layout;
+    sl_googlesql_fields layout;
 
     /* Between queries, when to make the next. In one, since when a message has been awaited, or
      * SL_NEVER while one waits to be admitted. */
@@ -55,7 +55,7 @@ struct sl_reader {
     sl_channel_pool channels;
     uint64_t received_bytes;
     sl_decoder decoder;
-    sl_completer *completer; /* NULL unless records need more than comes with them. */
+    sl_enricher *enricher; /* NULL unless records need more than comes with them. */
     LIST_HEAD(, sl_read) reads;
     int64_t next_timer_ms; /* No read's timer is due before this. */
 };
@@ -103,24 +103,24 @@ static void free_read(sl_read *read) {
     end_query(read);
     set_wide(read, false);
     LIST_REMOVE(read, link);
-    sl_relay_free(&read->relay);
+    sl_dispatch_free(&read->relay);
     free(read);
 }
 
 static void fail(sl_read *read, sl_error *err) {
     sl_wrap(err, "partition %s", sl_token_shown(read->token));
-    read->relay.feed->ops->failed(read->relay.feed, err);
+    read->relay.output->ops->failed(read->relay.output, err);
     free_read(read);
 }
 
 static void park(sl_read *read) {
-    sl_relay *relay = &read->relay;
-    relay->feed->ops->parked(relay->feed, relay->progress.position.time, &relay->awaited);
+    sl_dispatch *relay = &read->relay;
+    relay->output->ops->parked(relay->output, relay->progress.position.time, &relay->awaited);
     free_read(read);
 }
 
 static void drain(sl_read *read) {
-    read->relay.feed->ops->drained(read->relay.feed, read->reader->stream->config->end);
+    read->relay.output->ops->drained(read->relay.output, read->reader->stream->config->end);
     free_read(read);
 }
 
@@ -145,7 +145,7 @@ static void retry(sl_read *read, const char *reason, int64_t least_delay_ms) {
     log_break(read, reason, now_ms);
     sl_spanner_count_retry(read->reader->stream->client);
     end_query(read);
-    read->relay.feed->ops->hold(read->relay.feed, 0);
+    read->relay.output->ops->hold(read->relay.output, 0);
     if (read->relay.progress.moved)
         read->backoff.failures = 0;
     int64_t delay_ms = sl_backoff_next(&read->backoff);
@@ -160,12 +160,12 @@ static sl_status on_metadata(void *context, sl_bytes metadata, sl_error *err) {
     sl_spanner_report_answer(stream->client, read->ticket);
     if (stream->info.has_mutable_key_ranges || stream->dialect == SL_DIALECT_POSTGRESQL)
         return SL_OK;
-    return sl_googlesql_layout_read(sl_metadata_row_type(metadata), &read->layout, err);
+    return sl_googlesql_fields_read(sl_metadata_row_type(metadata), &read->layout, err);
 }
 
 static sl_status on_row(void *context, sl_wire row, sl_error *err) {
     sl_read *read = context;
-    if (SL_UNLIKELY(sl_relay_has_stopped(&read->relay)))
+    if (SL_UNLIKELY(sl_dispatch_has_stopped(&read->relay)))
         return SL_OK;
     sl_decoder *decoder = &read->reader->decoder;
     decoder->context = &read->relay;
@@ -188,7 +188,7 @@ static sl_traffic traffic_of(const sl_read *read, int64_t now_ms) {
 
 static void note_refused_window(sl_read *read, int64_t now_ms) {
     sl_source *stream = read->reader->stream;
-    if (atomic_exchange(&stream->contested_until_ms, now_ms + SL_HEAT_COOLING_MS) == 0)
+    if (atomic_exchange(&stream->contested_until_ms, now_ms + SL_HOT_PARTITION_COOLING_MS) == 0)
         sl_log(&stream->log, SL_LOG_INFO,
                "partition %s is behind, and there is no room to widen its window. If it stays "
                "behind while the sinks keep up, raise worker.memory",
@@ -199,11 +199,12 @@ static void note_refused_window(sl_read *read, int64_t now_ms) {
  * has done that. */
 static bool review_window(sl_read *read, int64_t now_ms) {
     const sl_source *stream = read->reader->stream;
-    sl_feed *feed = read->relay.feed;
+    sl_partition_output *output = read->relay.output;
     sl_time lag = sl_stream_now(stream) - read->relay.progress.position.time;
-    bool is_hot = sl_heat_review(&read->heat, traffic_of(read, now_ms), lag / SL_MILLISECOND,
-                                 now_ms < atomic_load(&stream->contested_until_ms));
-    bool is_wide = feed->ops->set_aside(feed, is_hot ? SL_RPC_WIDE_WINDOW_BYTES : 0) && is_hot;
+    bool is_hot =
+        sl_hot_partition_review(&read->heat, traffic_of(read, now_ms), lag / SL_MILLISECOND,
+                                now_ms < atomic_load(&stream->contested_until_ms));
+    bool is_wide = output->ops->set_aside(output, is_hot ? SL_RPC_WIDE_WINDOW_BYTES : 0) && is_hot;
     if (is_hot && !is_wide)
         note_refused_window(read, now_ms);
     if (is_wide == (read->wide_channels != NULL))
@@ -211,7 +212,7 @@ static bool review_window(sl_read *read, int64_t now_ms) {
     sl_log(&stream->log, SL_LOG_DEBUG, "partition %s gets %s window", sl_token_shown(read->token),
            is_wide ? "a wide" : "the usual");
     end_query(read);
-    feed->ops->hold(feed, 0);
+    output->ops->hold(output, 0);
     set_wide(read, is_wide);
     start_query(read);
     return true;
@@ -234,17 +235,18 @@ static void take_message(sl_read *read, sl_bytes message) {
         fail(read, &err);
         return;
     }
-    if (SL_UNLIKELY(sl_relay_has_stopped(&read->relay))) {
+    if (SL_UNLIKELY(sl_dispatch_has_stopped(&read->relay))) {
         (read->relay.progress.is_drained ? drain : park)(read);
         return;
     }
     if (read->relay.progress.moved)
         read->silences = 0;
-    read->relay.feed->ops->hold(read->relay.feed, read->result.row.capacity);
+    read->relay.output->ops->hold(read->relay.output, read->result.row.capacity);
     read->received_bytes += message.size;
     read->reader->received_bytes += message.size;
     int64_t now_ms = sl_clock_coarse_ms();
-    if (!sl_heat_is_due(&read->heat, traffic_of(read, now_ms)) || !review_window(read, now_ms))
+    if (!sl_hot_partition_is_due(&read->heat, traffic_of(read, now_ms)) ||
+        !review_window(read, now_ms))
         await_message(read, now_ms);
 }
 
@@ -255,7 +257,7 @@ static void on_message(void *context, sl_bytes message) {
         read->relay.reading.time_waited +=
             read->relay.reading.received_at - read->relay.reading.awaited_at;
     }
-    if (SL_LIKELY(read->relay.feed->ops->admit(read->relay.feed))) {
+    if (SL_LIKELY(read->relay.output->ops->admit(read->relay.output))) {
         take_message(read, message);
         return;
     }
@@ -271,25 +273,25 @@ void sl_stream_resume(sl_read *read) {
 
 static void on_clean_end(sl_read *read) {
     const sl_source *stream = read->reader->stream;
-    sl_progress *progress = &read->relay.progress;
+    sl_partition_state *progress = &read->relay.progress;
     if (sl_result_set_is_mid_row(&read->result)) {
         retry(read, "the query ended within a record", 0);
         return;
     }
-    switch (sl_progress_query_ended(progress, sl_stream_now(stream))) {
-    case SL_PROGRESS_ENDED:
-        read->relay.feed->ops->ended(read->relay.feed, progress->end, &progress->children);
+    switch (sl_partition_state_query_ended(progress, sl_stream_now(stream))) {
+    case SL_OUTCOME_ENDED:
+        read->relay.output->ops->ended(read->relay.output, progress->end, &progress->children);
         free_read(read);
         break;
-    case SL_PROGRESS_DRAINED:
+    case SL_OUTCOME_DRAINED:
         drain(read);
         break;
-    case SL_PROGRESS_SLID:
-    case SL_PROGRESS_CONFIRM:
+    case SL_OUTCOME_SLID:
+    case SL_OUTCOME_CONFIRM:
         end_query(read);
         start_query(read);
         break;
-    case SL_PROGRESS_CUT_OFF:
+    case SL_OUTCOME_CUT_OFF:
         retry(read,
               stream->info.has_mutable_key_ranges ? "the query ended early"
                                                   : "the query ended without naming children",
@@ -327,7 +329,7 @@ static void on_closed(void *context, const sl_rpc_status *status) {
 /* A quiet partition's bounded read is complete only at the first heartbeat after its end. */
 static int64_t heartbeat_ms_for(const sl_read *read) {
     int64_t usual_ms = read->reader->stream->config->heartbeat_ms;
-    const sl_progress *progress = &read->relay.progress;
+    const sl_partition_state *progress = &read->relay.progress;
     return progress->query_end > progress->read_end ? SL_MIN(usual_ms, SHORTEST_HEARTBEAT_MS)
                                                     : usual_ms;
 }
@@ -341,7 +343,7 @@ static void start_query(sl_read *read) {
         return;
     }
     sl_partition_query query;
-    sl_progress_begin_query(&read->relay.progress, reader->stream->config->end);
+    sl_partition_state_begin_query(&read->relay.progress, reader->stream->config->end);
     sl_partition_query_init(&query, reader->stream, read->token, read->relay.progress.query_start,
                             read->relay.progress.query_end, heartbeat_ms_for(read));
     read->relay.reading.query_started_at = sl_clock_wall();
@@ -382,25 +384,26 @@ static int64_t tick_reads(sl_reader *reader, int64_t now_ms) {
 }
 
 int64_t sl_stream_tick(sl_reader *reader, int64_t now_ms) {
-    int64_t completer_ms =
-        reader->completer != NULL ? sl_completer_tick(reader->completer, now_ms) : SL_NEVER;
+    int64_t enricher_ms =
+        reader->enricher != NULL ? sl_enricher_tick(reader->enricher, now_ms) : SL_NEVER;
     int64_t reads_ms = tick_reads(reader, now_ms);
-    return SL_MIN(completer_ms, reads_ms);
+    return SL_MIN(enricher_ms, reads_ms);
 }
 
-sl_read *sl_stream_read(sl_reader *reader, const sl_assignment *assignment, sl_feed *feed) {
+sl_read *sl_stream_read(sl_reader *reader, const sl_assigned_partition *assignment,
+                        sl_partition_output *output) {
     static const sl_read_controls controls = {sl_stream_resume, free_read};
     sl_read *read = sl_alloc(sizeof *read);
-    if (reader->completer != NULL)
-        feed = sl_completer_wrap(reader->completer, feed, read, &controls);
+    if (reader->enricher != NULL)
+        output = sl_enricher_wrap(reader->enricher, output, read, &controls);
     sl_time window = reader->stream->info.has_mutable_key_ranges ? WINDOW_SECONDS * SL_SECOND : 0;
-    sl_relay relay = {.feed = feed,
-                      .progress =
-                          sl_progress_make(assignment->token, &assignment->position, window),
-                      .reading = {.partition = assignment->token,
-                                  .partition_start = assignment->start,
-                                  .partition_end = reader->stream->config->end,
-                                  .scheduled_at = sl_clock_wall()}};
+    sl_dispatch relay = {
+        .output = output,
+        .progress = sl_partition_state_make(assignment->token, &assignment->position, window),
+        .reading = {.partition = assignment->token,
+                    .partition_start = assignment->start,
+                    .partition_end = reader->stream->config->end,
+                    .scheduled_at = sl_clock_wall()}};
     *read = (sl_read){.reader = reader,
                       .token = assignment->token,
                       .relay = relay,
@@ -417,19 +420,19 @@ sl_reader *sl_stream_open_reader(sl_source *stream, sl_loop *loop) {
     reader->loop = loop;
     reader->channels =
         (sl_channel_pool){.endpoint = sl_spanner_endpoint(stream->client), .is_patient = true};
-    reader->decoder.handler = &sl_relay_handler;
+    reader->decoder.handler = &sl_dispatch_handler;
     reader->next_timer_ms = SL_NEVER;
     if (stream->setup.needs & SL_NEED_COLUMNS)
-        reader->completer = sl_completer_new((sl_lookup_setup){stream->client, loop, stream->log,
-                                                               stream->config->silence_timeout_ms},
-                                             stream->catalog);
+        reader->enricher = sl_enricher_new((sl_lookup_setup){stream->client, loop, stream->log,
+                                                             stream->config->silence_timeout_ms},
+                                           stream->catalog);
     return reader;
 }
 
 void sl_stream_close_reader(sl_reader *reader) {
     while (!LIST_EMPTY(&reader->reads))
         free_read(LIST_FIRST(&reader->reads));
-    sl_completer_free(reader->completer);
+    sl_enricher_free(reader->enricher);
     sl_channel_pool_free(&reader->channels);
     sl_decoder_free(&reader->decoder);
     free(reader);

@@ -1,6 +1,6 @@
 /* Which tables a snapshot copies. A database role can read a stream with no privilege on its
  * tables, and INFORMATION_SCHEMA then leaves them out, so what it shows has to be proven whole.
- * Thread: the connector's. */
+ * Thread: the task's. */
 #pragma once
 
 #include "spanner/stream/opened_stream.h"

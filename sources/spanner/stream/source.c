@@ -60,9 +60,9 @@ static sl_status list_tables(sl_source *stream, sl_table_list *tables, sl_error 
                : SL_OK;
 }
 
-static int64_t retention_ms(const sl_source *stream, sl_standing standing) {
+static int64_t retention_ms(const sl_source *stream, sl_resume_point point) {
     const sl_live_options *options = &stream->latest.options;
-    int64_t period_ms = sl_stream_looks_up(stream) || standing.floor < standing.start
+    int64_t period_ms = sl_stream_looks_up(stream) || point.low_watermark < point.start
                             ? SL_MIN(options->retention_ms, options->version_retention_ms)
                             : options->retention_ms;
     /* A refusal overrules the options: they may have been altered since they were read, or the
@@ -90,7 +90,7 @@ static sl_status maintain(sl_source *stream, sl_error *err) {
     return sl_catalog_cache_maintain(stream->catalog, err);
 }
 
-static void watch_scans(sl_source *stream, const sl_assignment *scans, size_t count) {
+static void watch_scans(sl_source *stream, const sl_assigned_partition *scans, size_t count) {
     sl_snapshot_watch_scans(stream->snapshot, scans, count);
 }
 

@@ -171,9 +171,9 @@ sl_status sl_stream_first_position(sl_source *stream, sl_beginning *beginning, s
                                       : SL_OK;
 }
 
-sl_status sl_stream_check_position(sl_source *stream, sl_standing standing, sl_error *err) {
-    bool in_snapshot = standing.floor < standing.start, is_past = false;
-    sl_time time = in_snapshot ? standing.start - 1 : standing.floor;
+sl_status sl_stream_check_position(sl_source *stream, sl_resume_point point, sl_error *err) {
+    bool in_snapshot = point.low_watermark < point.start, is_past = false;
+    sl_time time = in_snapshot ? point.start - 1 : point.low_watermark;
     sl_rpc_status refusal;
     SL_TRY(try_time(stream, time, &refusal, err));
     if (refusal.code != GRPC_STATUS_OK) {

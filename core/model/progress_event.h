@@ -1,0 +1,98 @@
+/* Progress events say what happened to partitions, in order. A checkpoint is their fold.
+ * Thread: one writer, then any number of readers. */
+#pragma once
+
+#include "model/position.h"
+
+/* The partition that a stream starts with. It has no records; it announces the first ones. */
+#define SL_ROOT_TOKEN ""
+
+typedef struct sl_child {
+    char *token;
+    sl_string_list parents; /* Those that must end before it starts. */
+    sl_buffer cursor;       /* Where a scan starts. */
+} sl_child;
+
+/* Owns its children. A zeroed one is empty. */
+typedef SL_VECTOR(sl_child) sl_children;
+
+/* Adds a child with no parents yet. The result is valid until the next is added. */
+sl_child *sl_children_add(sl_children *children, sl_bytes token);
+void sl_children_free(sl_children *children);
+
+/* What a connector with no stored position begins with. The caller frees the scans. */
+typedef struct sl_beginning {
+    sl_time start;
+    bool has_stream; /* Its root partition is read from `start`, once the scans have ended. */
+    sl_children scans;
+    sl_time scans_start; /* Before `start`, if there is a stream. */
+} sl_beginning;
+
+typedef enum sl_progress_event_kind {
+    SL_EVENT_RECORD,  /* It gave the record `identity`, committed at `time`. */
+    SL_EVENT_REACHED, /* It has nothing more before `time`. */
+    SL_EVENT_DRAINED, /* It has nothing more up to and including `time`, a bounded read's end. */
+    SL_EVENT_ENDED,   /* It is over, and `children`, if any, begin at `time`. */
+
+    /* Where key ranges move between partitions that go on. Each names one `other` partition. */
+    SL_EVENT_ANNOUNCED, /* The other begins at `time`. */
+    SL_EVENT_MOVED_OUT, /* It has given every record of a range that moves to the other at `time`.
+                         */
+    SL_EVENT_PARKED, /* Its read has stopped at a range that moves in from the other at `time`. */
+
+    /* Of scans. */
+    SL_EVENT_ROW,    /* It has come to `cursor`, with the row `identity` if it gave one. */
+    SL_EVENT_RESTED, /* It has no more to do in this run. This is never stored. */
+} sl_progress_event_kind;
+
+typedef struct sl_progress_event {
+    sl_progress_event_kind kind;
+    uint32_t partition; /* From sl_progress_events_add_partition. */
+    sl_time time;
+    union {
+        sl_identity identity;
+        sl_children *children; /* On the heap, owned by the sl_progress_events. */
+        uint32_t other;        /* From sl_progress_events_add_partition. */
+    };
+    uint32_t cursor_offset, cursor_size; /* From sl_progress_events_set_cursor. */
+} sl_progress_event;
+
+/* A zeroed one is empty. */
+typedef struct sl_progress_events {
+    SL_VECTOR(sl_progress_event) all;
+    SL_VECTOR(size_t) token_offsets;
+    sl_buffer tokens; /* And cursors. */
+} sl_progress_events;
+
+/* Copies a token once, for any number of progress events to refer to. */
+uint32_t sl_progress_events_add_partition(sl_progress_events *events, const char *token);
+
+static inline const char *sl_progress_events_token(const sl_progress_events *events,
+                                                   size_t partition) {
+    return events->tokens.data + events->token_offsets.items[partition];
+}
+
+static inline void sl_progress_events_set_cursor(sl_progress_events *events,
+                                                 sl_progress_event *event, sl_bytes cursor) {
+    event->cursor_offset = (uint32_t)events->tokens.size;
+    event->cursor_size = (uint32_t)cursor.size;
+    sl_buffer_add(&events->tokens, cursor);
+}
+
+static inline sl_bytes sl_progress_events_cursor(const sl_progress_events *events,
+                                                 const sl_progress_event *event) {
+    return (sl_bytes){events->tokens.data + event->cursor_offset, event->cursor_size};
+}
+
+/* Adds a copy of `event` for each of the others. */
+void sl_progress_events_add_for_each(sl_progress_events *events, sl_progress_event event,
+                                     const sl_string_list *others);
+
+/* Empties it and keeps its memory. */
+void sl_progress_events_clear(sl_progress_events *events);
+void sl_progress_events_free(sl_progress_events *events);
+
+/* For messages. */
+static inline const char *sl_token_shown(const char *token) {
+    return *token != '\0' ? token : "(the initial query)";
+}

@@ -1,6 +1,6 @@
 # One library for each layer, from the lowest up. docs/internals/architecture.md says what each holds.
 
-sl_library(sl_base base Threads::Threads m PkgConfig::JANSSON PkgConfig::PCRE2)
+sl_library(sl_base base Threads::Threads m PkgConfig::JANSSON PkgConfig::NETTLE PkgConfig::PCRE2)
 target_include_directories(sl_base PUBLIC . include)
 sl_library(sl_model model sl_base)
 
@@ -10,9 +10,9 @@ sl_library(sl_auth rpc/auth sl_http PkgConfig::CRYPTO)
 sl_library(sl_gcs rpc/gcs sl_http PkgConfig::ISAL)
 sl_library(sl_kafka rpc/kafka sl_base PkgConfig::RDKAFKA)
 
-sl_library(sl_checkpoint checkpoint sl_model sl_proto PkgConfig::NETTLE)
+sl_library(sl_checkpoint checkpoint sl_model sl_proto)
 sl_library(sl_state state sl_model sl_gcs PkgConfig::SQLITE)
-sl_library(sl_encode encode sl_model PkgConfig::AVRO PkgConfig::CODECS PkgConfig::NETTLE)
+sl_library(sl_encode encode sl_model PkgConfig::AVRO PkgConfig::CODECS)
 sl_library(sl_config config sl_encode PkgConfig::LIBCONFIG ${CMAKE_DL_LIBS})
 sl_library(sl_engine engine sl_checkpoint sl_state sl_config)
 target_link_libraries(sl_config PUBLIC sl_engine) # For the host table.

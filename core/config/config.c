@@ -347,6 +347,7 @@ sl_setup sl_sink_setup(const sl_connector_config *connector, const sl_sink_confi
                       .sink = sink->name,
                       .policy = connector->policy,
                       .replay = connector->replay,
-                      .flags = connector->keeps_newer ? SL_SETUP_KEEP_NEWER : 0,
+                      .flags = (connector->keeps_newer ? SL_SETUP_KEEP_NEWER : 0) |
+                               sl_format_traits(sink->format_config.format),
                       .format = sl_format_names[sink->format_config.format]};
 }

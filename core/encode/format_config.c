@@ -190,6 +190,15 @@ static bool includes_by_wildcard(const sl_format_config *format_config) {
     return false;
 }
 
+uint64_t sl_format_traits(int32_t format) {
+    static const uint64_t traits[] = {[SL_FORMAT_MOD] = SL_SETUP_FIXED_SCHEMA,
+                                      [SL_FORMAT_CHRONON] = SL_SETUP_REFUSES_TOMBSTONES,
+                                      [SL_FORMAT_RECORD] =
+                                          SL_SETUP_FIXED_SCHEMA | SL_SETUP_TABLE_KEYS,
+                                      [SL_FORMAT_DEBEZIUM] = SL_SETUP_EXPECTS_TOMBSTONES};
+    return traits[format];
+}
+
 sl_needs sl_format_config_needs(const sl_format_config *format_config) {
     bool is_debezium = format_config->format == SL_FORMAT_DEBEZIUM;
     sl_needs needs = format_config->rows == SL_ROWS_LOOKUP ? SL_NEED_ROWS : 0;

@@ -78,6 +78,8 @@ bool sl_format_config_hides_column(const sl_format_config *format_config, const 
  */
 uint64_t sl_format_config_hiding_digest(const sl_format_config *format_config, const char *table);
 
+/* As SL_SETUP_ bits. */
+uint64_t sl_format_traits(int32_t format);
 sl_needs sl_format_config_needs(const sl_format_config *format_config);
 /* Whether a row has only the values that its mod gives for it, as in Debezium, and none that follow
  * from them. */

@@ -1,5 +1,6 @@
 """The repository's own promises: its layers, its settings page, its install and its demo."""
 
+import graphlib
 import re
 import runpy
 
@@ -12,26 +13,64 @@ from simulator import REPOSITORY
 
 pytestmark = pytest.mark.unsanitized
 
-LOWER = {"model", "base"}
-MAY_INCLUDE = {
-    "core/include": set(),
-    "core/base": set(),
-    "core/model": {"base"},
-    "core/rpc": {"base"},
-    "core/encode": LOWER,
-    "core/state": {"rpc"} | LOWER,
-    "core/engine": {"state", "encode"} | LOWER,
-    "core/conformance": {"engine", "state", "encode"} | LOWER,
-    "core/cluster": {"engine", "state"} | LOWER,
-    "core/admin": {"cluster", "engine", "state", "encode"} | LOWER,
-    "core/cli": {"admin", "cluster", "conformance", "engine", "state", "encode", "rpc", "spanner"}
-    | LOWER,
-    "sources/spanner": {"rpc"} | LOWER,
-    "sinks/example": set(),
-    "sinks/file": {"rpc", "base"},
-    "sinks/kafka": {"rpc", "base"},
-    "sinks/pubsub": {"rpc", "base"},
-}
+# A folder includes only itself and those before it.
+LIBRARIES = [
+    "core/include/spanline",
+    "core/base",
+    "core/base/text",
+    "core/base/json",
+    "core/base/os",
+    "core/base/options",
+    "core/model",
+    "core/rpc/grpc",
+    "core/rpc/http",
+    "core/rpc/auth",
+    "core/rpc/gcs",
+    "core/rpc/kafka",
+]
+SOURCES = [
+    f"sources/spanner/{name}" for name in ("client", "rows", "scan", "snapshot", "query", "stream")
+]
+WORKER = [
+    "core/checkpoint",
+    "core/state",
+    "core/encode",
+    "core/encode/debezium",
+    "core/encode/formats",
+    "core/encode/avro_reader",
+    "core/config",
+    "core/config/debezium",
+    "core/engine/queue",
+    "core/engine/status",
+    "core/engine/tables",
+    "core/engine/reader",
+    "core/engine/sink",
+    "core/engine/recovery",
+    "core/engine/task",
+    "core/engine/connectors",
+    "core/conformance",
+    "core/cluster",
+    "core/admin",
+    "core/admin/routes",
+    "core/admin/server",
+]
+CLI = [
+    "core/cli/app",
+    "core/cli/migrate",
+    "core/cli/replay",
+    "core/cli/parser",
+    "core/cli/terminal",
+    "core/cli/admin_client",
+    "core/cli/commands",
+    "core/cli",
+]
+STACKS = [
+    LIBRARIES + SOURCES,
+    LIBRARIES + WORKER,
+    LIBRARIES + SOURCES + WORKER + CLI,
+    ["core/include/spanline", "sinks/example"],
+    *([*LIBRARIES, f"sinks/{name}"] for name in ("file", "kafka", "pubsub")),
+]
 
 PLUGIN_PROJECT = """\
 cmake_minimum_required(VERSION 3.25)
@@ -43,14 +82,39 @@ set_target_properties(minimal PROPERTIES PREFIX "")
 """
 
 
+def includes():
+    """Each C file of the product, with the product's headers that it includes."""
+    for top in "core", "sources", "sinks":
+        for path in REPOSITORY.glob(f"{top}/**/*.[ch]"):
+            roots = (
+                path.parent,
+                *(REPOSITORY / root for root in ("core", "core/include", "sources")),
+            )
+            names = re.findall(r'#include ["<](.+\.h)[">]', path.read_text())
+            found = [next((r / n for r in roots if (r / n).exists()), None) for n in names]
+            yield (
+                path.relative_to(REPOSITORY),
+                [header.resolve().relative_to(REPOSITORY) for header in found if header],
+            )
+
+
 def test_includes_point_one_way():
-    layers = {layer.partition("/")[2] for layer in MAY_INCLUDE} | {".."}
-    for path in (
-        p for top in ("core", "sources", "sinks") for p in REPOSITORY.glob(f"{top}/**/*.[ch]")
-    ):
-        top, layer = path.relative_to(REPOSITORY).parts[:2]
-        included = set(re.findall(r'#include ["<]([\w.]+)/', path.read_text())) & layers
-        assert included - {layer} <= MAY_INCLUDE[f"{top}/{layer}"], path
+    for path, headers in includes():
+        folder = str(path.parent)
+        stack = next((stack for stack in STACKS if folder in stack), None)
+        assert stack, f"{folder} has no place among the layers"
+        allowed = stack[: stack.index(folder) + 1]
+        assert not [str(h) for h in headers if str(h.parent) not in allowed], path
+
+
+def test_no_modules_include_each_other_in_a_circle():
+    """A module is a .c file with its header."""
+    modules = graphlib.TopologicalSorter()
+    for path, headers in includes():
+        modules.add(
+            path.with_suffix(""), *{h.with_suffix("") for h in headers} - {path.with_suffix("")}
+        )
+    modules.prepare()
 
 
 def test_every_breakage_still_fits_the_code():

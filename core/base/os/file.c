@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text/utf8.h"
+
 void sl_fd_close(int *fd) {
     if (*fd >= 0)
         close(*fd);
@@ -40,6 +42,16 @@ sl_status sl_read_file(const char *path, size_t limit_bytes, sl_buffer *contents
         }
     }
     return sl_fail(err, SL_FATAL, "%s is larger than the limit of %zu bytes", path, limit_bytes);
+}
+
+sl_status sl_read_text_file(const char *path, size_t limit_bytes, sl_buffer *text, sl_error *err) {
+    SL_AUTO(sl_buffer_free) sl_buffer contents = {0};
+    SL_TRY(sl_read_file(path, limit_bytes, &contents, err));
+    sl_bytes bytes = sl_utf8_skip_bom(sl_buffer_bytes(&contents));
+    if (memchr(bytes.data, '\0', bytes.size) != NULL)
+        return sl_fail(err, SL_FATAL, "%s has NUL bytes, as UTF-16 does; save it as UTF-8", path);
+    sl_buffer_add(text, bytes);
+    return SL_OK;
 }
 
 sl_status sl_sync_directory(const char *path, sl_error *err) {

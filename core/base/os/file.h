@@ -13,6 +13,11 @@ SL_MUST_USE sl_status sl_write_all(int fd, sl_bytes data, const char *name, sl_e
 SL_MUST_USE sl_status sl_read_file(const char *path, size_t limit_bytes, sl_buffer *contents,
                                    sl_error *err);
 
+/* Fills an empty buffer with a file that a person may have saved, less any byte order mark. Refuses
+ * one with NUL bytes, so the result is safe as a C string. */
+SL_MUST_USE sl_status sl_read_text_file(const char *path, size_t limit_bytes, sl_buffer *text,
+                                        sl_error *err);
+
 /* Makes the directory's entries durable. */
 SL_MUST_USE sl_status sl_sync_directory(const char *path, sl_error *err);
 /* Creates the directory and its missing parents, durably. */

@@ -1,5 +1,7 @@
 #include "base/text/base64.h"
 
+#include <nettle/base64.h>
+
 #ifdef __x86_64__
 #include <tmmintrin.h>
 #endif
@@ -79,4 +81,19 @@ bool sl_base64_decode(sl_buffer *out, sl_bytes text) {
         return false;
     out->size += text.size / 4 * 3 - padding;
     return true;
+}
+
+void sl_base64_encode(sl_buffer *out, sl_bytes bytes) {
+    size_t size = BASE64_ENCODE_RAW_LENGTH(bytes.size);
+    base64_encode_raw(sl_buffer_reserve(out, size), bytes.size, (const uint8_t *)bytes.data);
+    out->size += size;
+}
+
+void sl_base64url_encode(sl_buffer *out, sl_bytes bytes) {
+    size_t start = out->size;
+    sl_base64_encode(out, bytes);
+    while (out->size > start && out->data[out->size - 1] == '=')
+        out->size--;
+    for (char *at = out->data + start; at < out->data + out->size; at++)
+        *at = (char)(*at == '+' ? '-' : *at == '/' ? '_' : *at);
 }

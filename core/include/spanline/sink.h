@@ -193,6 +193,12 @@ enum {
     /* This writer sends past changes, which arrive after newer ones, and the user has not forced
      * that. Where they could replace the newer ones for good, check, open and write must fail. */
     SL_SETUP_KEEP_NEWER = 1u << 0,
+
+    /* The format's traits. Go by these, not by its name, so that a new format works too. */
+    SL_SETUP_FIXED_SCHEMA = 1u << 1,       /* All tables share one schema, which never changes. */
+    SL_SETUP_TABLE_KEYS = 1u << 2,         /* A record's key stands for its table, not for a row. */
+    SL_SETUP_EXPECTS_TOMBSTONES = 1u << 3, /* Its consumers expect one after each delete. */
+    SL_SETUP_REFUSES_TOMBSTONES = 1u << 4, /* Its consumers cannot decode one. */
 };
 
 /* It and all that it points to are valid until close, or check, returns. */

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing and runs the tests. docs/testing.md says what each stage covers.
+# Installs what is missing and runs the tests. docs/internals/testing.md describes each stage.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -10,6 +10,7 @@ Usage: tests/run.sh [--quick | --full | STAGE...]
   (nothing)  lint release asan tsan
   --quick    dev
   --full     lint-all release asan-all tsan-all fuzz breakages heavy soak bench
+  unit       only the unit tests, which need nothing but a C toolchain
 END
 }
 
@@ -18,20 +19,46 @@ readonly sanitized="not heavy and not unsanitized"
 # Between them, these start every kind of thread.
 readonly threaded=(tests/e2e/test_{reading,sinks,snapshot,kafka,pubsub,bucket,credentials,api_lifecycle,metrics,cluster,cluster_faults}.py)
 
-install_tools() {
-    deploy/install-packages.sh git g++ clang clang-format clang-tidy libclang-rt-dev shellcheck \
-        libcmocka-dev avro-bin openssl python3 python3-venv golang-go default-jdk-headless maven \
-        tmux man-db zsh fish chromium chromium-driver bubblewrap
+# install_python PIP_ARGUMENTS...: a change to the pinned versions starts the environment anew.
+install_python() {
+    deploy/install-packages.sh python3 python3-venv
+    if ! cmp -s tests/requirements.txt "$venv/requirements.txt"; then
+        rm -rf "$venv"
+        /usr/bin/python3 -m venv "$venv"
+        cp tests/requirements.txt "$venv/requirements.txt"
+    fi
+    "$venv/bin/pip" install --quiet --disable-pip-version-check -c tests/requirements.txt "$@"
+}
+
+# What every test through the real programs may start.
+install_services() {
+    deploy/install-packages.sh avro-bin openssl tmux golang-go default-jdk-headless maven
+    install_python -r tests/requirements.txt
     tests/services/kafka/fetch.sh
     tests/services/pubsub/build.sh
     tests/services/gcs/build.sh
     tests/services/prometheus/fetch.sh
-    if ! cmp -s tests/requirements.txt "$venv/requirements.txt"; then
-        rm -rf "$venv"
-        /usr/bin/python3 -m venv "$venv"
-        "$venv/bin/pip" install --quiet --disable-pip-version-check -r tests/requirements.txt
-        cp tests/requirements.txt "$venv/requirements.txt"
-    fi
+}
+
+# For the tests that are marked unsanitized.
+install_desktop() {
+    deploy/install-packages.sh g++ man-db zsh fish chromium chromium-driver bubblewrap
+}
+
+install_for() {
+    deploy/install-packages.sh libcmocka-dev
+    case $1 in
+    asan* | fuzz) deploy/install-packages.sh clang libclang-rt-dev ;;&
+    lint*)
+        deploy/install-packages.sh clang-format clang-tidy shellcheck golang-go
+        install_python ruff
+        ;;
+    asan* | tsan* | breakages | soak | bench) install_services ;;
+    dev | release | heavy)
+        install_services
+        install_desktop
+        ;;
+    esac
 }
 
 build() {
@@ -67,6 +94,11 @@ test_preset() {
     build "$1"
     ctest --preset "$1" -j "$(nproc)"
     end_to_end "$1" -m "${@:2}"
+}
+
+unit() {
+    build dev --target unit_tests
+    ctest --preset dev -j "$(nproc)"
 }
 
 # Linking the unit tests with link-time optimisation takes minutes, so that is left to `heavy`.
@@ -119,7 +151,7 @@ run_stage() {
     case $1 in
     lint) lint 15000 ;;
     lint-all) lint 225000 ;;
-    release | fuzz | breakages | heavy | soak | bench) "$1" ;;
+    unit | release | fuzz | breakages | heavy | soak | bench) "$1" ;;
     dev) test_preset dev "not heavy and not slow" tests/e2e ;;
     asan) test_preset asan "$sanitized" --first-cases tests/e2e ;;
     tsan) test_preset tsan "$sanitized" --first-cases "${threaded[@]}" ;;
@@ -135,14 +167,16 @@ case ${1:-} in
 *) stages=("$@") ;;
 esac
 for stage in "${stages[@]}"; do
-    [[ $stage =~ ^(lint(-all)?|dev|release|asan(-all)?|tsan(-all)?|fuzz|breakages|heavy|soak|bench)$ ]] || { usage >&2 && exit 2; }
+    [[ $stage =~ ^(lint(-all)?|unit|dev|release|asan(-all)?|tsan(-all)?|fuzz|breakages|heavy|soak|bench)$ ]] || { usage >&2 && exit 2; }
 done
 
 # gRPC is not instrumented, so ThreadSanitizer cannot see the locks inside it.
 export TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1
 export UBSAN_OPTIONS=print_stacktrace=1
 
-install_tools
+for stage in "${stages[@]}"; do
+    install_for "$stage"
+done
 # Tests spend much of their time waiting, and the linters can use that.
 if [[ ${stages[0]} == lint && ${#stages[@]} -gt 1 ]]; then
     set -m

@@ -22,5 +22,10 @@ def test_the_demo_installs_what_it_needs_and_runs(fresh_debian):
     assert "Kafka's Java consumer" in fresh_debian("deploy/demo.sh", "kafka")
 
 
+def test_the_unit_tests_need_only_a_c_toolchain(fresh_debian):
+    assert "All passed" in fresh_debian("tests/run.sh", "unit")
+    assert not fresh_debian("sh", "-c", "command -v python3 java go clang || true")
+
+
 def test_the_quick_tests_install_what_they_need_and_pass(fresh_debian):
     assert "All passed" in fresh_debian("tests/run.sh", "--quick")

@@ -3,6 +3,7 @@
 import graphlib
 import re
 import runpy
+from collections import Counter
 
 import pytest
 from sinks import FileSink, Sink
@@ -13,57 +14,28 @@ from simulator import REPOSITORY
 
 pytestmark = pytest.mark.unsanitized
 
+
+def folders(parent, names):
+    return [f"{parent}/{name}".removesuffix("/.") for name in names.split()]
+
+
 # A folder includes only itself and those before it.
 LIBRARIES = [
     "core/include/spanline",
-    "core/base",
-    "core/base/text",
-    "core/base/json",
-    "core/base/os",
-    "core/base/options",
+    *folders("core/base", ". text json os options"),
     "core/model",
-    "core/rpc/grpc",
-    "core/rpc/http",
-    "core/rpc/auth",
-    "core/rpc/gcs",
-    "core/rpc/kafka",
+    *folders("core/rpc", "grpc http auth gcs kafka"),
 ]
-SOURCES = [
-    f"sources/spanner/{name}" for name in ("client", "rows", "scan", "snapshot", "query", "stream")
-]
+SOURCES = folders("sources/spanner", "client rows scan snapshot query stream")
 WORKER = [
-    "core/checkpoint",
-    "core/state",
-    "core/encode",
-    "core/encode/debezium",
-    "core/encode/formats",
-    "core/encode/avro_reader",
-    "core/config",
-    "core/config/debezium",
-    "core/engine/queue",
-    "core/engine/status",
-    "core/engine/tables",
-    "core/engine/reader",
-    "core/engine/sink",
-    "core/engine/recovery",
-    "core/engine/task",
-    "core/engine/connectors",
-    "core/conformance",
-    "core/cluster",
-    "core/admin",
-    "core/admin/routes",
-    "core/admin/server",
+    *folders("core", "checkpoint state"),
+    *folders("core/encode", ". debezium formats avro_reader"),
+    *folders("core/config", ". debezium"),
+    *folders("core/engine", "queue status tables reader sink recovery task connectors"),
+    *folders("core", "conformance cluster"),
+    *folders("core/admin", ". routes server"),
 ]
-CLI = [
-    "core/cli/app",
-    "core/cli/migrate",
-    "core/cli/replay",
-    "core/cli/parser",
-    "core/cli/terminal",
-    "core/cli/admin_client",
-    "core/cli/commands",
-    "core/cli",
-]
+CLI = folders("core/cli", "app migrate replay parser terminal admin_client commands .")
 STACKS = [
     LIBRARIES + SOURCES,
     LIBRARIES + WORKER,
@@ -86,10 +58,7 @@ def includes():
     """Each C file of the product, with the product's headers that it includes."""
     for top in "core", "sources", "sinks":
         for path in REPOSITORY.glob(f"{top}/**/*.[ch]"):
-            roots = (
-                path.parent,
-                *(REPOSITORY / root for root in ("core", "core/include", "sources")),
-            )
+            roots = path.parent, *(REPOSITORY / r for r in ("core", "core/include", "sources"))
             names = re.findall(r'#include ["<](.+\.h)[">]', path.read_text())
             found = [next((r / n for r in roots if (r / n).exists()), None) for n in names]
             yield (
@@ -117,14 +86,22 @@ def test_no_modules_include_each_other_in_a_circle():
     modules.prepare()
 
 
+def test_no_folder_has_more_than_about_20_modules():
+    modules = {path.with_suffix("") for path, _ in includes()}
+    sizes = Counter(str(module.parent) for module in modules)
+    assert not {folder: size for folder, size in sizes.items() if size > 21}
+
+
 def test_every_breakage_still_fits_the_code():
     for breakage in runpy.run_path(REPOSITORY / "tests/breakages/breakages.py")["BREAKAGES"]:
         assert (REPOSITORY / breakage.path).read_text().count(breakage.sound) == 1, breakage.name
 
 
 def test_the_settings_page_is_current(site):
-    page = (REPOSITORY / "docs/settings.md").read_text()
-    assert page == site.spanline("settings").wait().output, "spanline settings >docs/settings.md"
+    page = (REPOSITORY / "docs/reference/settings.md").read_text()
+    assert page == site.spanline("settings").wait().output, (
+        "spanline settings >docs/reference/settings.md"
+    )
 
 
 @pytest.fixture

@@ -1,5 +1,5 @@
 # Prometheus alert rules for workers scraped as the job "spanline".
-# docs/runbook.md says what to do about each.
+# docs/guide/monitoring.md says what to do about each.
 groups:
   - name: spanline
     rules:

@@ -1,4 +1,4 @@
-"""Chronon's own classes judge the `chronon` format. Run by name: docs/chronon.md says how."""
+"""Chronon's own classes judge `chronon`. Run by name, as docs/reference/guarantees.md says."""
 
 import base64
 import os
@@ -16,7 +16,8 @@ from simulator import REPOSITORY
 @pytest.fixture(scope="module")
 def class_path(tmp_path_factory):
     classes, chronon = tmp_path_factory.mktemp("chronon"), os.environ["CHRONON_CLASSPATH"]
-    [code] = re.findall(r"```java\n(.*?)```", (REPOSITORY / "docs/chronon.md").read_text(), re.S)
+    page = (REPOSITORY / "docs/reference/formats.md").read_text()
+    [code] = re.findall(r"```java\n(.*?)```", page, re.S)
     (classes / "SpanlineDecoder.java").write_text(code)
     sources = (
         classes / "SpanlineDecoder.java",

@@ -115,7 +115,7 @@ def current_rows(simulator):
 
 
 def manual_sql(heading):
-    page = (REPOSITORY / "docs/lake.md").read_text()
+    page = (REPOSITORY / "docs/reference/file-sink.md").read_text()
     return re.search(rf"^### {heading}\n.*?```sql\n(.*?)```", page, re.DOTALL | re.MULTILINE)[1]
 
 
@@ -238,7 +238,7 @@ def assert_extremes(rows, nanos):
 
 def in_duckdb(folder, types, query="SELECT * FROM accounts"):
     """Runs the manual's SQL, with the types that its table gives for these of Spanner's."""
-    page = (REPOSITORY / "docs/lake.md").read_text()
+    page = (REPOSITORY / "docs/reference/file-sink.md").read_text()
 
     def type_to_give(type_):
         if type_["code"] == "ARRAY":

@@ -10,7 +10,7 @@ from simulator import REPOSITORY
 
 pytestmark = pytest.mark.unsanitized
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 
 
 def prose(page):
@@ -44,7 +44,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_getting_started_gives_files_of_every_row(site):
-    page = (REPOSITORY / "docs/getting-started.md").read_text()
+    page = (REPOSITORY / "docs/guide/getting-started.md").read_text()
     config = re.search(r"^```\n(worker = .*?)^```", page, re.DOTALL | re.MULTILINE)[1]
     database = re.search(r'database = "(.*)"', config)[1]
     simulator = site.simulate(database=database, backlog=200, capture=WHOLE)

@@ -212,8 +212,8 @@ def test_the_alerts_fire_when_they_should():
     alerts = re.findall(r"- alert: (\w+)", (MONITORING / "alerts.yml").read_text())
     firing = r"alertname: (\w+)\n.*\n +exp_alerts"
     assert set(re.findall(firing, (MONITORING / "alerts_test.yml").read_text())) == set(alerts)
-    manual = (REPOSITORY / "docs/runbook.md").read_text()
-    assert re.findall(r"^## (Spanline\w+)", manual, re.MULTILINE) == alerts
+    manual = (REPOSITORY / "docs/guide/monitoring.md").read_text()
+    assert re.findall(r"^### (Spanline\w+)", manual, re.MULTILINE) == alerts
 
 
 def dashboard_queries():
@@ -242,6 +242,6 @@ def test_the_dashboard_the_rules_and_the_manual_fit_a_real_worker(site, awkwardl
     for expression in set(re.findall(selector, (MONITORING / "alerts.yml").read_text())):
         assert server.query(expression), expression
 
-    manual = (REPOSITORY / "docs/monitoring.md").read_text()
+    manual = (REPOSITORY / "docs/guide/monitoring.md").read_text()
     documented = set(re.findall(r"^\| `((?:spanline|process)_\w+)`", manual, re.MULTILINE))
     assert documented == awkwardly_named.metrics().families

@@ -1,4 +1,4 @@
-# docs/deployment.md has examples.
+# docs/guide/deployment.md has examples.
 
 # No image is published: build deploy/Dockerfile, and push it to a registry of yours.
 image:
@@ -6,9 +6,9 @@ image:
   tag: ""  # By default the chart's appVersion.
   pullSecrets: []
 
-# The configuration file's two settings, as docs/settings.md lists them. Both go into a ConfigMap,
-# so write a secret as a reference. With worker.cluster the workers are a Deployment; without it
-# there is one, in a StatefulSet.
+# The configuration file's two settings, which docs/reference/settings.md describes. Both go into a
+# ConfigMap, so write a secret as a reference. With worker.cluster the workers are a Deployment;
+# without it there is one, in a StatefulSet.
 worker:
   # cluster: {bootstrap_servers: "kafka:9092", group: spanline}
   threads: 2
@@ -38,7 +38,7 @@ storage:
 # - {name: mine, image: registry.example.com/acme/my-sink:1.0, path: /mine.so}
 plugins: []
 
-# docs/deployment.md works these out from the benchmark's figures.
+# docs/guide/deployment.md works these out from the benchmark's figures.
 resources:
   requests: {cpu: 500m, memory: 512Mi}
   limits: {memory: 1Gi}

@@ -61,7 +61,7 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
-          # docs/deployment.md works these out from the benchmark's figures.
+          # docs/guide/deployment.md works these out from the benchmark's figures.
           resources:
             requests: {cpu: 500m, memory: 512Mi}
             limits: {memory: 1Gi}

@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/hash.h"
 #include "base/os/file.h"
+#include "base/text/percent.h"
 
 enum {
     APPLICATION_ID = 0x53504C4E, /* "SPLN" */
@@ -87,8 +87,7 @@ static sl_status connect_to(sl_database *database, const char *path, const char 
                             sl_error *err) {
     SL_AUTO(sl_buffer_free) sl_buffer uri = {0};
     sl_buffer_add(&uri, SL_LITERAL("file:"));
-    for (const char *at = path; *at != '\0'; at++)
-        sl_buffer_printf(&uri, "%%%02X", (uint8_t)*at);
+    sl_percent_encode(&uri, sl_text(path), sl_is_unreserved);
     sl_buffer_printf(&uri, "?%s", parameters);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
     if (sqlite3_open_v2(sl_buffer_text(&uri), &database->sqlite, flags, NULL) != SQLITE_OK ||
@@ -104,34 +103,20 @@ static void disconnect(sl_database *database) {
     database->sqlite = NULL;
 }
 
-static sl_status create_tables(sl_database *database, sl_error *err) {
+static sl_status open_in_memory(sl_database *database, sl_error *err) {
+    SL_TRY(connect_to(database, "state", "mode=memory", err));
     SL_AUTO_FREE char *sql =
         sl_format("BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT",
                   APPLICATION_ID, FORMAT_VERSION, tables);
     return sl_database_run(database, sql, err);
 }
 
-static sl_status open_in_memory(sl_database *database, sl_error *err) {
-    SL_TRY(connect_to(database, "state", "mode=memory", err));
-    return create_tables(database, err);
-}
-
-/* Made aside and renamed, so that a state file without tables can only be a damaged one. */
-static sl_status create_file(sl_database *database, const char *directory, sl_error *err) {
-    SL_AUTO_FREE char *draft = sl_format("%s.new", database->path);
-    if (unlink(draft) != 0 && errno != ENOENT)
-        return sl_fail_errno(err, errno, "remove %s", draft);
-    /* For its owner alone, since connectors made through the API may have secrets in them. */
-    SL_AUTO(sl_fd_close) int fd = open(draft, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return sl_fail_errno(err, errno, "create %s", draft);
-    SL_TRY(connect_to(database, draft, "mode=rwc", err));
-    SL_TRY(sl_database_run(database, "PRAGMA journal_mode = OFF; PRAGMA synchronous = FULL", err));
-    SL_TRY(create_tables(database, err));
+/* Made in memory and written whole, so that a state file without tables can only be damaged. */
+static sl_status create_file(sl_database *database, sl_error *err) {
+    SL_TRY(open_in_memory(database, err));
+    SL_TRY(sl_rescue_write_database(database->sqlite, database->path, err));
     disconnect(database);
-    if (rename(draft, database->path) != 0)
-        return sl_fail_errno(err, errno, "rename %s", draft);
-    return sl_sync_directory(directory, err);
+    return SL_OK;
 }
 
 /* The first column of the first row, or 0 if there is none. */
@@ -191,7 +176,7 @@ static bool has_contents(const char *path) {
 /* The name of something in the directory that is only made after the state file, or NULL. */
 static const char *find_earlier_run(const char *directory) {
     static const char *const names[] = {"state.db-wal", "state.db-shm", "dead-letters", "schemas",
-                                        (SL_RESCUED_FILE ".new")};
+                                        SL_RESCUE_BEGUN_FILE};
     for (size_t i = 0; i < SL_COUNT(names); i++) {
         SL_AUTO_FREE char *path = sl_format("%s/%s", directory, names[i]);
         if (!is_missing(path))
@@ -239,6 +224,7 @@ sl_status sl_database_open(sl_database *database, const char *directory, sl_stor
     if (mode == SL_STORE_WRITE) {
         SL_TRY(sl_make_directories(directory, err));
         SL_TRY(lock(database, directory, err));
+        sl_remove_abandoned_drafts(directory);
     }
 
     /* Before the state file is looked for, since a worker may be making both under a reader. */
@@ -260,7 +246,7 @@ sl_status sl_database_open(sl_database *database, const char *directory, sl_stor
         return has_file || has_copy ? open_to_read(database, has_file ? database->path : copy, err)
                                     : open_in_memory(database, err);
     if (!has_file)
-        SL_TRY(has_copy ? sl_rescue_adopt(directory, err) : create_file(database, directory, err));
+        SL_TRY(has_copy ? sl_rescue_adopt(directory, err) : create_file(database, err));
     return open_to_write(database, directory, err);
 }
 

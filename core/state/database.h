@@ -4,8 +4,8 @@
 
 #include <sqlite3.h>
 
-#include "state/local_store.h"
 #include "state/rescue.h"
+#include "state/store.h"
 
 typedef struct sl_database {
     sqlite3 *sqlite;

@@ -1,23 +1,20 @@
 #include "state/dead_letter_store.h"
 
-#include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/options/bucket_url.h"
 #include "base/os/file.h"
+#include "base/text/percent.h"
+
+static bool is_plain(uint8_t byte) {
+    return sl_is_unreserved(byte) && byte != '.' && byte != '~';
+}
 
 static void add_path_part(sl_buffer *path, const char *name) {
     sl_buffer_add_char(path, '/');
-    for (const unsigned char *at = (const unsigned char *)name; *at != '\0'; at++) {
-        if (isalnum(*at) || *at == '-' || *at == '_')
-            sl_buffer_add_char(path, (char)*at);
-        else
-            sl_buffer_printf(path, "%%%02X", *at);
-    }
+    sl_percent_encode(path, sl_text(name), is_plain);
 }
 
 sl_dead_letter_store sl_dead_letter_store_make(const char *root, const char *connector,
@@ -27,8 +24,8 @@ sl_dead_letter_store sl_dead_letter_store_make(const char *root, const char *con
     add_path_part(&path, connector);
     add_path_part(&path, sink);
     char *place = sl_buffer_text(&path);
-    return (sl_dead_letter_store){place,
-                                  sl_is_bucket_url(place) ? sl_gcs_new(place, access) : NULL};
+    return (sl_dead_letter_store){
+        .place = place, .gcs = sl_is_bucket_url(place) ? sl_gcs_new(place, access) : NULL};
 }
 
 void sl_dead_letter_store_free(sl_dead_letter_store *box) {
@@ -43,38 +40,21 @@ sl_status sl_dead_letter_store_check(const sl_dead_letter_store *box, sl_error *
     return sl_gcs_check(box->gcs, NULL, err);
 }
 
-static sl_status write_synced(const char *path, sl_bytes head, sl_bytes rest, sl_error *err) {
-    SL_AUTO(sl_fd_close) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0640);
-    if (fd < 0)
-        return sl_fail_errno(err, errno, "create %s", path);
-    SL_TRY(sl_write_all(fd, head, path, err));
-    SL_TRY(sl_write_all(fd, rest, path, err));
-    return fsync(fd) == 0 ? SL_OK : sl_fail_errno(err, errno, "sync %s", path);
-}
-
-sl_status sl_dead_letter_store_put(const sl_dead_letter_store *box, const char *name, sl_bytes head,
-                                   sl_bytes rest, sl_error *err) {
+sl_status sl_dead_letter_store_put(sl_dead_letter_store *box, const char *name, sl_bytes header,
+                                   sl_bytes value, sl_error *err) {
     if (box->gcs != NULL) {
         SL_AUTO(sl_buffer_free) sl_buffer whole = {0};
-        sl_buffer_add(&whole, head);
-        sl_buffer_add(&whole, rest);
+        sl_buffer_add(&whole, header);
+        sl_buffer_add(&whole, value);
         return sl_gcs_replace(box->gcs, name, sl_buffer_bytes(&whole), err);
     }
-    SL_AUTO_FREE char *draft = sl_format("%s/.%s.draft", box->place, name);
     SL_AUTO_FREE char *path = sl_format("%s/%s", box->place, name);
     SL_TRY(sl_make_directories(box->place, err));
-    if (write_synced(draft, head, rest, err) != SL_OK) {
-        unlink(draft);
-        return err->status;
-    }
-    if (rename(draft, path) != 0)
-        return sl_fail_errno(err, errno, "rename %s", draft);
-    return sl_sync_directory(box->place, err);
-}
-
-static void close_directory(DIR **directory) {
-    if (*directory != NULL)
-        closedir(*directory);
+    if (!box->has_removed_drafts)
+        sl_remove_abandoned_drafts(box->place);
+    box->has_removed_drafts = true;
+    return sl_write_file(path, (sl_bytes[]){header, value}, 2, (sl_write_options){.mode = 0640},
+                         err);
 }
 
 static sl_status add_name(void *names, const char *name, const sl_gcs_object *object,
@@ -89,7 +69,7 @@ sl_status sl_dead_letter_store_list(const sl_dead_letter_store *box, sl_string_l
                                     sl_error *err) {
     if (box->gcs != NULL)
         return sl_gcs_list(box->gcs, "", add_name, names, err);
-    SL_AUTO(close_directory) DIR *listing = opendir(box->place);
+    SL_AUTO(sl_directory_close) DIR *listing = opendir(box->place);
     if (listing == NULL)
         return errno == ENOENT ? SL_OK : sl_fail_errno(err, errno, "list %s", box->place);
     for (const struct dirent *entry; (errno = 0, entry = readdir(listing)) != NULL;)

@@ -5,8 +5,9 @@
 #include "rpc/gcs/gcs.h"
 
 typedef struct sl_dead_letter_store {
-    char *place; /* A directory, or gs://bucket/prefix. */
-    sl_gcs *gcs; /* NULL for a directory. */
+    char *place;             /* A directory, or gs://bucket/prefix. */
+    sl_gcs *gcs;             /* NULL for a directory. */
+    bool has_removed_drafts; /* Done at the first put only, since the directory may be large. */
 } sl_dead_letter_store;
 
 /* No I/O. `access` serves only for a bucket. */
@@ -18,8 +19,8 @@ void sl_dead_letter_store_free(sl_dead_letter_store *box);
 /* Whether letters could be put there. Writes nothing. */
 SL_MUST_USE sl_status sl_dead_letter_store_check(const sl_dead_letter_store *box, sl_error *err);
 /* Replaces in one step, and is durable on SL_OK. Creates the directory if need be. */
-SL_MUST_USE sl_status sl_dead_letter_store_put(const sl_dead_letter_store *box, const char *name,
-                                               sl_bytes head, sl_bytes rest, sl_error *err);
+SL_MUST_USE sl_status sl_dead_letter_store_put(sl_dead_letter_store *box, const char *name,
+                                               sl_bytes header, sl_bytes value, sl_error *err);
 /* Adds every name to the list. A missing directory has none. */
 SL_MUST_USE sl_status sl_dead_letter_store_list(const sl_dead_letter_store *box,
                                                 sl_string_list *names, sl_error *err);

@@ -52,7 +52,7 @@ static void add_header(sl_buffer *header, const sl_record *record, sl_encoding e
     sl_buffer_add(header, SL_LITERAL("}\n"));
 }
 
-sl_status sl_dead_letter_put(const sl_dead_letter_store *box, const sl_record *record,
+sl_status sl_dead_letter_put(sl_dead_letter_store *box, const sl_record *record,
                              sl_encoding encoding, uint64_t hiding, const char *reason,
                              sl_error *err) {
     if (record->id.data == NULL || record->id.size == 0 || record->schema == NULL ||

@@ -20,7 +20,7 @@ typedef struct sl_dead_letter {
 typedef SL_VECTOR(sl_dead_letter) sl_dead_letters;
 
 /* Durable on SL_OK. */
-SL_MUST_USE sl_status sl_dead_letter_put(const sl_dead_letter_store *box, const sl_record *record,
+SL_MUST_USE sl_status sl_dead_letter_put(sl_dead_letter_store *box, const sl_record *record,
                                          sl_encoding encoding, uint64_t hiding, const char *reason,
                                          sl_error *err);
 

@@ -55,29 +55,29 @@ static void look_for_loss(sl_rescue *rescue) {
     }
 }
 
-static sl_status write_draft(sqlite3 *sqlite, const char *draft, sl_error *err) {
+sl_status sl_rescue_write_database(sqlite3 *sqlite, const char *path, sl_error *err) {
     sqlite3_int64 size = 0;
     unsigned char *pages = sqlite3_serialize(sqlite, "main", &size, 0);
     if (pages == NULL)
         return sl_fail(err, SL_FATAL, "read the state: %s", sqlite3_errmsg(sqlite));
-    SL_AUTO(sl_fd_close) int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    sl_status status = fd >= 0
-                           ? sl_write_all(fd, (sl_bytes){(char *)pages, (size_t)size}, draft, err)
-                           : sl_fail_errno(err, errno, "create %s", draft);
+    /* For its owner alone, since connectors made through the API may have secrets in them. */
+    sl_status status = sl_write_file(path, &(sl_bytes){(char *)pages, (size_t)size}, 1,
+                                     (sl_write_options){.mode = 0600}, err);
     sqlite3_free(pages);
-    SL_TRY(status);
-    return fsync(fd) == 0 ? SL_OK : sl_fail_errno(err, errno, "sync %s", draft);
+    return status;
 }
 
 static sl_status write_copy(const char *directory, const char *path, sqlite3 *sqlite,
                             sl_error *err) {
-    SL_AUTO_FREE char *draft = sl_format("%s.new", path);
+    SL_AUTO_FREE char *begun = sl_format("%s/" SL_RESCUE_BEGUN_FILE, directory);
     SL_TRY(sl_make_directories(directory, err));
-    SL_TRY(write_draft(sqlite, draft, err));
-    if (rename(draft, path) != 0)
-        return sl_fail_errno(err, errno, "rename %s", draft);
+    SL_AUTO(sl_fd_close) int fd = open(begun, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return sl_fail_errno(err, errno, "create %s", begun);
+    SL_TRY(sl_rescue_write_database(sqlite, path, err));
+    unlink(begun);
     sl_log(NULL, SL_LOG_WARN, "the state's files are gone, so a copy was saved in %s", path);
-    return sl_sync_directory(directory, err);
+    return SL_OK;
 }
 
 sl_status sl_rescue_check(sl_rescue *rescue, sqlite3 *sqlite, sl_error *err) {

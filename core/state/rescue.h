@@ -10,6 +10,8 @@
 #include "base/error.h"
 
 #define SL_RESCUED_FILE "rescued.db"
+/* Stays if the copy fails, so that the next start is not taken for the first. */
+#define SL_RESCUE_BEGUN_FILE "rescued.db.new"
 
 enum { SL_WATCHED_FILE_COUNT = 3 };
 
@@ -33,6 +35,9 @@ void sl_rescue_free(sl_rescue *rescue);
 /* As sl_store_check_intact, outside a transaction. After a loss, each call writes the copy if it is
  * missing, since whatever deleted the directory may have deleted the copy too. */
 SL_MUST_USE sl_status sl_rescue_check(sl_rescue *rescue, sqlite3 *sqlite, sl_error *err);
+
+/* Writes all of an open database to a file, as sl_write_file does. */
+SL_MUST_USE sl_status sl_rescue_write_database(sqlite3 *sqlite, const char *path, sl_error *err);
 
 /* Makes the copy the state file, which must be missing. Requires the directory's lock. */
 SL_MUST_USE sl_status sl_rescue_adopt(const char *directory, sl_error *err);

@@ -1,9 +1,7 @@
 #include "state/schema_store.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/os/file.h"
@@ -29,26 +27,14 @@ sl_status sl_schemas_find(const char *directory, uint64_t fingerprint, sl_string
     return SL_OK;
 }
 
-static sl_status write_draft(char *template, sl_bytes json, sl_error *err) {
-    SL_AUTO(sl_fd_close) int fd = mkostemp(template, O_CLOEXEC);
-    if (fd < 0 || fchmod(fd, 0644) != 0)
-        return sl_fail_errno(err, errno, "create %s", template);
-    SL_TRY(sl_write_all(fd, json, template, err));
-    SL_TRY(sl_write_all(fd, SL_LITERAL("\n"), template, err));
-    return fsync(fd) == 0 ? SL_OK : sl_fail_errno(err, errno, "sync %s", template);
-}
-
 /* Leaves a file that another writer has just put there. */
 static sl_status add_file(const char *directory, const sl_schema *schema, size_t variant,
                           sl_error *err) {
-    SL_AUTO_FREE char *draft = sl_format("%s/.draft-XXXXXX", directory);
     SL_AUTO_FREE char *path = path_of(directory, schema->fingerprint, variant);
     SL_TRY(sl_make_directories(directory, err));
-    sl_status status = write_draft(draft, schema->json, err);
-    if (status == SL_OK && link(draft, path) != 0 && errno != EEXIST)
-        status = sl_fail_errno(err, errno, "create %s", path);
-    unlink(draft);
-    return status;
+    sl_remove_abandoned_drafts(directory);
+    sl_write_options options = {.mode = 0644, .ignores_umask = true, .keeps_existing = true};
+    return sl_write_file(path, (sl_bytes[]){schema->json, SL_LITERAL("\n")}, 2, options, err);
 }
 
 sl_status sl_schemas_keep(const char *directory, const sl_schema *schema, sl_error *err) {

@@ -11,6 +11,12 @@
 
 typedef struct sl_store sl_store;
 
+typedef enum sl_store_mode {
+    SL_STORE_WRITE,  /* Creates what is missing, and locks other workers out. */
+    SL_STORE_READ,   /* Changes nothing, takes no lock, and reads a missing store as empty. */
+    SL_STORE_MEMORY, /* Keeps nothing, and needs no directory. */
+} sl_store_mode;
+
 typedef struct sl_saved_sink {
     char *name;
     sl_entries entries;

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -11,7 +10,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/hash.h"
 #include "base/map.h"
 #include "base/os/file.h"
 #include "names.h"
@@ -20,6 +18,8 @@
 /* An empty file, OWN_FOLDER "/.<name>" LATEST_SUFFIX, bears the name of the file that a writer
  * finished last. It shows whether the state knows of that file after it has been taken away. */
 #define LATEST_SUFFIX ".latest"
+
+enum { MAX_CREATE_ATTEMPTS = 8 }; /* An empty directory may be removed as soon as it is made. */
 
 typedef struct disk_file {
     storage_file base;
@@ -92,18 +92,22 @@ static sl_status make_directories(const file_storage *storage, const char *path,
     return SL_OK;
 }
 
-static sl_status create(file_storage *storage, const char *path, int flags, int *fd,
-                        sl_error *err) {
-    enum { MAX_ATTEMPTS = 8 }; /* An empty directory may be removed as soon as it is made. */
-    for (int attempt = 1; (*fd = open(path, O_CREAT | O_CLOEXEC | flags, 0666)) < 0; attempt++) {
-        if (errno != ENOENT || attempt == MAX_ATTEMPTS)
-            return sl_fail_errno(err, errno, "create %s", path);
-        SL_TRY(make_directories(storage, path, err));
-    }
-    /* Even the directories that were there: whoever made one may not have lived to sync. */
+/* Even directories that were there, since an earlier run may have crashed between mkdir and fsync.
+ */
+static void mark_parents_unsynced(file_storage *storage, const char *path) {
     for (size_t end = strlen(path); end-- > strlen(storage->root);)
         if (path[end] == '/')
             mark_unsynced(storage, (sl_bytes){path, end});
+}
+
+static sl_status create(file_storage *storage, const char *path, int flags, int *fd,
+                        sl_error *err) {
+    for (int attempt = 1; (*fd = open(path, O_CREAT | O_CLOEXEC | flags, 0666)) < 0; attempt++) {
+        if (errno != ENOENT || attempt == MAX_CREATE_ATTEMPTS)
+            return sl_fail_errno(err, errno, "create %s", path);
+        SL_TRY(make_directories(storage, path, err));
+    }
+    mark_parents_unsynced(storage, path);
     return SL_OK;
 }
 
@@ -215,17 +219,13 @@ static void disk_file_free(storage_file *freed) {
 
 /* Whole files ----------------------------------------------------------------------------------*/
 
-static bool is_unsupported(int code) {
-    return code == EINVAL || code == ENOSYS || code == EOPNOTSUPP || code == EXDEV;
-}
-
 static sl_status copy_synced(int source, int target, uint64_t length, const char *source_path,
                              sl_error *err) {
     while (length > 0) {
         size_t step = (size_t)SL_MIN(length, UINT64_C(1) << 30);
         /* Shares the blocks where the file system can, which takes neither time nor room. */
         ssize_t copied = copy_file_range(source, NULL, target, NULL, step, 0);
-        if (copied < 0 && is_unsupported(errno))
+        if (copied < 0 && sl_is_unsupported(errno))
             copied = sendfile(target, source, NULL, step);
         if (copied == 0)
             return sl_fail(err, SL_FATAL, "copy %s: it ends too early", source_path);
@@ -257,7 +257,7 @@ static sl_status disk_copy(file_storage *storage, const char *from, const char *
 
 static int rename_without_replacing(const char *from, const char *to) {
     int result = renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
-    if (result == 0 || !is_unsupported(errno))
+    if (result == 0 || !sl_is_unsupported(errno))
         return result;
     /* As on NFS. Looking first is enough, since the only file ever given this name is `from`.
      * link and unlink would not do: after a crash between the two, a file that has been taken
@@ -290,7 +290,7 @@ static sl_status disk_publish(file_storage *storage, const char *from, const cha
             return sl_wrap(err, "%s held committed records, and was removed", source);
         return storage_fail_removed(storage->root, from, err);
     }
-    /* Even if the source was gone: whoever renamed it may not have lived to sync. */
+    /* Even if the source was gone: an earlier run may have crashed between rename and fsync. */
     mark_unsynced(storage, names_parent(target));
     disk *self = disk_of(storage);
     const char *name = strrchr(to, '/') + 1;
@@ -354,11 +354,6 @@ static sl_status disk_read(file_storage *storage, const char *path, size_t max_b
     return sl_read_file(full, max_bytes, contents, err);
 }
 
-static void close_listing(DIR **listing) {
-    if (*listing != NULL)
-        closedir(*listing);
-}
-
 /* NULL at the end, with errno 0, or after a failure. */
 static const char *next_name(DIR *listing) {
     errno = 0;
@@ -370,7 +365,7 @@ static const char *next_name(DIR *listing) {
 static sl_status list_directory(const file_storage *storage, const char *directory, int levels,
                                 storage_visitor *visit, void *state, sl_error *err) {
     SL_AUTO_FREE char *path = full_path(storage, directory);
-    SL_AUTO(close_listing) DIR *listing = opendir(path);
+    SL_AUTO(sl_directory_close) DIR *listing = opendir(path);
     /* The root may hold things that are not ours, such as lost+found. */
     if (listing == NULL && (errno == ENOENT || errno == ENOTDIR || errno == EACCES))
         return SL_OK;
@@ -389,7 +384,7 @@ static sl_status disk_list(file_storage *storage, const char *below, storage_vis
                            void *state, sl_error *err) {
     enum { PERIOD_LEVELS = 2 };
     SL_AUTO_FREE char *path = full_path(storage, below);
-    SL_AUTO(close_listing) DIR *listing = opendir(path);
+    SL_AUTO(sl_directory_close) DIR *listing = opendir(path);
     if (listing == NULL && errno == ENOENT)
         return SL_OK;
     for (const char *name; listing != NULL && (name = next_name(listing)) != NULL;) {
@@ -421,29 +416,19 @@ static sl_status disk_survey(file_storage *storage, storage_visitor *visit, void
 
 /* Markers --------------------------------------------------------------------------------------*/
 
-/* As rename_without_replacing, but for a name that another process may be giving too. */
-static int rename_exclusively(const char *from, const char *to) {
-    int result = renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
-    if (result == 0 || !is_unsupported(errno))
-        return result;
-    result = link(from, to);
-    bool has_no_links = result != 0 && (errno == EPERM || is_unsupported(errno));
-    return has_no_links ? rename_without_replacing(from, to) : result;
-}
-
 static sl_status disk_create_marker(file_storage *storage, const char *path, sl_bytes contents,
                                     sl_error *err) {
     SL_AUTO_FREE char *target = full_path(storage, path);
-    SL_AUTO_FREE char *draft = sl_format("%s.%016" PRIx64, target, sl_hash(contents));
-    SL_AUTO(sl_fd_close) int fd = -1;
-    SL_TRY(create(storage, draft, O_WRONLY, &fd, err));
-    sl_status status = sl_write_all(fd, contents, draft, err);
-    if (status == SL_OK && fdatasync(fd) != 0)
-        status = sl_fail_errno(err, errno, "sync %s", draft);
-    if (status == SL_OK && rename_exclusively(draft, target) != 0 && errno != EEXIST)
-        status = sl_fail_errno(err, errno, "create %s", target);
-    unlink(draft);
-    return status;
+    SL_AUTO_FREE char *directory = sl_bytes_dup(names_parent(target));
+    sl_write_options options = {.mode = 0666, .keeps_existing = true};
+    sl_remove_abandoned_drafts(directory);
+    mark_parents_unsynced(storage, target);
+    for (int attempt = 1;; attempt++) {
+        SL_TRY(make_directories(storage, target, err));
+        sl_status status = sl_write_file(target, &contents, 1, options, err);
+        if (status == SL_OK || attempt == MAX_CREATE_ATTEMPTS || access(directory, F_OK) == 0)
+            return status;
+    }
 }
 
 static sl_status disk_read_marker(file_storage *storage, const char *path, sl_buffer *contents,

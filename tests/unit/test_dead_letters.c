@@ -1,5 +1,9 @@
-/* A dead letter gives back its record's format key, whatever its bytes. */
+/* Dead letters come back whole, whatever their bytes and whoever else writes beside them. */
 #include "state/dead_letters.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "support.h"
 
@@ -75,10 +79,67 @@ static void no_two_sinks_share_a_directory(void **state) {
     }
 }
 
+static void put_text(char *directory, const char *text) {
+    sl_dead_letter_store store = {.place = directory};
+    sl_error err;
+    expect_ok(sl_dead_letter_store_put(&store, "a.letter", sl_text(text), SL_LITERAL("!"), &err),
+              &err);
+}
+
+static char *rival_directory;
+
+/* Takes the place of the C library's, so that a rival can write in the middle of a put. */
+int fsync(int fd) {
+    struct stat info;
+    if (rival_directory != NULL && fstat(fd, &info) == 0 && S_ISREG(info.st_mode)) {
+        char *directory = rival_directory;
+        rival_directory = NULL;
+        put_text(directory, "the rival's");
+    }
+    return 0;
+}
+
+static void two_writers_may_put_one_letter_at_once(void **state) {
+    rival_directory = *state;
+    put_text(*state, "ours");
+    assert_null(rival_directory);
+
+    SL_AUTO(sl_buffer_free) sl_buffer contents = {0};
+    bool exists;
+    sl_error err;
+    expect_ok(sl_dead_letter_store_read(&(sl_dead_letter_store){.place = *state}, "a.letter", 100,
+                                        &contents, &exists, &err),
+              &err);
+    expect_bytes(sl_buffer_bytes(&contents), "ours!");
+}
+
+static void only_abandoned_drafts_are_removed(void **state) {
+    const struct {
+        const char *name;
+        bool is_old, stays;
+    } files[] = {{".b.letter.0123456789abcdef.draft", true, false},
+                 {".c.letter.0123456789abcdef.draft", false, true},
+                 {"notes.draft", true, true},
+                 {".profile", true, true}};
+    for (size_t i = 0; i < SL_COUNT(files); i++) {
+        write_file(*state, files[i].name, SL_LITERAL("{"));
+        SL_AUTO_FREE char *path = sl_format("%s/%s", (char *)*state, files[i].name);
+        if (files[i].is_old)
+            assert_int_equal(utimensat(AT_FDCWD, path, (struct timespec[2]){0}, 0), 0);
+    }
+    expect_key_back(*state, NULL, (sl_bytes){0});
+    for (size_t i = 0; i < SL_COUNT(files); i++) {
+        SL_AUTO_FREE char *path = sl_format("%s/%s", (char *)*state, files[i].name);
+        assert_int_equal(access(path, F_OK) == 0, files[i].stays);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         DIRECTORY_TEST(a_format_key_may_be_missing_empty_or_binary),
         DIRECTORY_TEST(a_format_key_that_is_not_whole_is_damage),
+        DIRECTORY_TEST(two_writers_may_put_one_letter_at_once),
+        DIRECTORY_TEST(only_abandoned_drafts_are_removed),
         cmocka_unit_test(no_two_sinks_share_a_directory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

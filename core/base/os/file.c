@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <libgen.h>
+#include <stdio.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/text/utf8.h"
@@ -12,6 +15,15 @@ void sl_fd_close(int *fd) {
     if (*fd >= 0)
         close(*fd);
     *fd = -1;
+}
+
+void sl_directory_close(DIR **listing) {
+    if (*listing != NULL)
+        closedir(*listing);
+}
+
+bool sl_is_unsupported(int code) {
+    return code == EINVAL || code == ENOSYS || code == EOPNOTSUPP || code == EXDEV;
 }
 
 sl_status sl_write_all(int fd, sl_bytes data, const char *name, sl_error *err) {
@@ -66,6 +78,57 @@ static char *parent_of(const char *path) {
     return sl_strdup(dirname(copy));
 }
 
+static sl_status write_draft(const char *draft, const sl_bytes *parts, size_t count,
+                             sl_write_options options, sl_error *err) {
+    SL_AUTO(sl_fd_close)
+    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, options.mode);
+    if (fd < 0 || (options.ignores_umask && fchmod(fd, options.mode) != 0))
+        return sl_fail_errno(err, errno, "create %s", draft);
+    for (size_t i = 0; i < count; i++)
+        SL_TRY(sl_write_all(fd, parts[i], draft, err));
+    return fsync(fd) == 0 ? SL_OK : sl_fail_errno(err, errno, "sync %s", draft);
+}
+
+/* Gives the draft its name unless that is taken, by the best means that the file system has. */
+static bool name_exclusively(const char *draft, const char *path) {
+    if (renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_NOREPLACE) == 0)
+        return true;
+    if (!sl_is_unsupported(errno))
+        return errno == EEXIST;
+    if (link(draft, path) == 0)
+        return true;
+    if (errno != EPERM && !sl_is_unsupported(errno))
+        return errno == EEXIST;
+    return access(path, F_OK) == 0 || (errno == ENOENT && rename(draft, path) == 0);
+}
+
+sl_status sl_write_file(const char *path, const sl_bytes *parts, size_t count,
+                        sl_write_options options, sl_error *err) {
+    SL_AUTO_FREE char *directory = parent_of(path);
+    const char *slash = strrchr(path, '/');
+    SL_AUTO_FREE char *draft =
+        sl_format("%s/.%.64s.%08x%08x.draft", directory, slash != NULL ? slash + 1 : path,
+                  arc4random(), arc4random());
+    sl_status status = write_draft(draft, parts, count, options, err);
+    if (status == SL_OK &&
+        !(options.keeps_existing ? name_exclusively(draft, path) : rename(draft, path) == 0))
+        status = sl_fail_errno(err, errno, "create %s", path);
+    if (status != SL_OK || options.keeps_existing)
+        unlink(draft);
+    return status == SL_OK ? sl_sync_directory(directory, err) : status;
+}
+
+void sl_remove_abandoned_drafts(const char *directory) {
+    enum { ABANDONED_AFTER_SECONDS = 600 };
+    SL_AUTO(sl_directory_close) DIR *listing = opendir(directory);
+    struct stat info;
+    for (const struct dirent *entry; listing != NULL && (entry = readdir(listing)) != NULL;)
+        if (fnmatch(".*.draft", entry->d_name, 0) == 0 &&
+            fstatat(dirfd(listing), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+            time(NULL) - info.st_mtime > ABANDONED_AFTER_SECONDS)
+            unlinkat(dirfd(listing), entry->d_name, 0);
+}
+
 static sl_status find_directory(const char *path, bool *exists, sl_error *err) {
     struct stat info;
     *exists = stat(path, &info) == 0;
@@ -82,7 +145,8 @@ sl_status sl_make_directories(const char *path, sl_error *err) {
     bool exists;
     SL_TRY(find_directory(path, &exists, err));
     SL_AUTO_FREE char *parent = parent_of(path);
-    /* Whoever made it may not have lived to sync, unless that cannot have been us. */
+    /* An earlier run may have crashed between mkdir and fsync, so sync the parent. If we cannot
+     * write there, we did not create it. */
     if (exists)
         return is_writable(parent) ? sl_sync_directory(parent, err) : SL_OK;
     if (strcmp(parent, path) != 0)

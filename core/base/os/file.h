@@ -1,11 +1,19 @@
 /* File system calls that report through sl_error. Thread: any. */
 #pragma once
 
+#include <dirent.h>
+#include <sys/types.h>
+
 #include "base/bytes.h"
 #include "base/error.h"
 
 /* For SL_AUTO. Ignores a negative descriptor, and errors: sync first what must not be lost. */
 void sl_fd_close(int *fd);
+/* For SL_AUTO. Accepts NULL in *listing. */
+void sl_directory_close(DIR **listing);
+
+/* Whether this errno says that the file system lacks an operation, so that another may be tried. */
+bool sl_is_unsupported(int code);
 
 /* `name` is only for the message. */
 SL_MUST_USE sl_status sl_write_all(int fd, sl_bytes data, const char *name, sl_error *err);
@@ -17,6 +25,21 @@ SL_MUST_USE sl_status sl_read_file(const char *path, size_t limit_bytes, sl_buff
  * one with NUL bytes, so the result is safe as a C string. */
 SL_MUST_USE sl_status sl_read_text_file(const char *path, size_t limit_bytes, sl_buffer *text,
                                         sl_error *err);
+
+typedef struct sl_write_options {
+    mode_t mode;
+    bool ignores_umask;
+    bool keeps_existing; /* A file that already has the name stays, and that is no error. */
+} sl_write_options;
+
+/* Writes the parts as one file, which appears whole or not at all, and is durable on SL_OK. It is
+ * first written to a draft beside it, ".<name>.<random>.draft", so writers in several processes do
+ * not disturb each other. Only a crash leaves a draft behind. */
+SL_MUST_USE sl_status sl_write_file(const char *path, const sl_bytes *parts, size_t count,
+                                    sl_write_options options, sl_error *err);
+/* Removes the drafts that are too old to have a live writer, as far as it can. Whoever uses
+ * sl_write_file calls this once for the directory, or before each write if those are rare. */
+void sl_remove_abandoned_drafts(const char *directory);
 
 /* Makes the directory's entries durable. */
 SL_MUST_USE sl_status sl_sync_directory(const char *path, sl_error *err);

@@ -59,7 +59,7 @@ void sl_checkpoint_free(sl_checkpoint **pointer) {
     for (size_t i = 0; i < checkpoint->partitions.count; i++)
         free_partition(checkpoint->partitions.items[i]);
     free(checkpoint->partitions.items);
-    free(checkpoint->marked.items);
+    free(checkpoint->by_event_index.items);
     sl_map_free(&checkpoint->by_token);
     SL_FOR_EACH (gone, &checkpoint->forgotten)
         free(gone->token);
@@ -94,11 +94,27 @@ sl_partition *sl_checkpoint_add_copy(sl_checkpoint *checkpoint, const sl_partiti
     sl_partition *copy =
         sl_checkpoint_add(checkpoint, partition->token, partition->start, &partition->parents);
     copy->position = sl_position_copy(&partition->position);
-    copy->finished = partition->finished;
+    if (sl_partition_is_finished(partition))
+        sl_partition_set_phase(copy, SL_PARTITION_FINISHED);
     copy->drained = partition->drained;
     copy->destinations = sl_string_list_copy(&partition->destinations);
     copy->sources = sl_string_list_copy(&partition->sources);
     return copy;
+}
+
+void sl_partition_set_phase(sl_partition *partition, sl_partition_phase next) {
+    static const unsigned may_follow[] = {[SL_PARTITION_WAITING] = 1 << SL_PARTITION_READING |
+                                                                   1 << SL_PARTITION_FINISHED,
+                                          [SL_PARTITION_READING] = 1 << SL_PARTITION_WAITING,
+                                          [SL_PARTITION_RESTING] = ~(1u << SL_PARTITION_FINISHED),
+                                          [SL_PARTITION_FINISHED] = ~(1u << SL_PARTITION_FINISHED)};
+    SL_ASSERT(may_follow[next] & 1u << partition->phase);
+    partition->phase = next;
+}
+
+void sl_partition_park(sl_partition *partition) {
+    if (partition->phase == SL_PARTITION_READING)
+        sl_partition_set_phase(partition, SL_PARTITION_WAITING);
 }
 
 void sl_partition_reach(sl_partition *partition, sl_time time) {
@@ -110,7 +126,8 @@ void sl_partition_reach(sl_partition *partition, sl_time time) {
 void sl_partition_finish(sl_partition *partition, sl_time end) {
     sl_position_free(&partition->position);
     partition->position.time = end;
-    partition->finished = partition->unsaved = true;
+    sl_partition_set_phase(partition, SL_PARTITION_FINISHED);
+    partition->unsaved = true;
     forget_moves(partition);
 }
 
@@ -165,7 +182,7 @@ static inline bool pass_row(sl_checkpoint *checkpoint, sl_partition *scan,
     return is_new;
 }
 
-/* True if the mark changed the partition, which is unfinished. */
+/* True if the event changed the partition, which is unfinished. */
 static inline bool apply(sl_checkpoint *checkpoint, sl_partition *partition,
                          const sl_progress_events *events, const sl_progress_event *event) {
     switch (event->kind) {
@@ -188,13 +205,13 @@ static inline bool apply(sl_checkpoint *checkpoint, sl_partition *partition,
         return note_move(partition, event->time, &partition->destinations,
                          sl_progress_events_token(events, event->other));
     case SL_EVENT_PARKED:
-        partition->started = false;
+        sl_partition_park(partition);
         return note_move(partition, event->time, &partition->sources,
                          sl_progress_events_token(events, event->other));
     case SL_EVENT_ROW:
         return pass_row(checkpoint, partition, events, event);
     case SL_EVENT_RESTED:
-        partition->rested = true;
+        sl_partition_set_phase(partition, SL_PARTITION_RESTING);
         return false;
     }
     return false;
@@ -202,12 +219,12 @@ static inline bool apply(sl_checkpoint *checkpoint, sl_partition *partition,
 
 static bool is_last_unfinished(const sl_checkpoint *checkpoint, const sl_partition *partition) {
     SL_FOR_EACH (other, &checkpoint->partitions)
-        if (*other != partition && !(*other)->finished)
+        if (*other != partition && !sl_partition_is_finished(*other))
             return false;
     return true;
 }
 
-/* Accepting such a mark would drop a record that was never delivered, lower the low watermark, or
+/* Accepting such an event would drop a record that was never delivered, lower the low watermark, or
  * leave the keys with no partition. */
 static inline bool contradicts(const sl_checkpoint *checkpoint, const sl_partition *partition,
                                const sl_progress_events *events, const sl_progress_event *event) {
@@ -224,19 +241,19 @@ static inline bool contradicts(const sl_checkpoint *checkpoint, const sl_partiti
         return false;
     if (partition == NULL)
         return event->time >= checkpoint->low_watermark;
-    return partition->finished && event->time > partition->position.time;
+    return sl_partition_is_finished(partition) && event->time > partition->position.time;
 }
 
 sl_status sl_checkpoint_apply(sl_checkpoint *checkpoint, const sl_progress_events *events,
                               bool *is_new, sl_error *err) {
-    checkpoint->marked.count = 0;
+    checkpoint->by_event_index.count = 0;
     for (size_t i = 0; i < events->token_offsets.count; i++)
-        *SL_PUSH(&checkpoint->marked) = NULL;
+        *SL_PUSH(&checkpoint->by_event_index) = NULL;
 
     for (size_t i = 0; i < events->all.count; i++) {
         const sl_progress_event *event = &events->all.items[i];
         const char *token = sl_progress_events_token(events, event->partition);
-        sl_partition **known = &checkpoint->marked.items[event->partition];
+        sl_partition **known = &checkpoint->by_event_index.items[event->partition];
         sl_partition *partition = *known != NULL ? *known : sl_checkpoint_find(checkpoint, token);
         *known = partition;
         if (SL_UNLIKELY(contradicts(checkpoint, partition, events, event)))
@@ -245,7 +262,7 @@ sl_status sl_checkpoint_apply(sl_checkpoint *checkpoint, const sl_progress_event
                            "that the stream is the same one",
                            sl_token_shown(token), sl_time_format(event->time).text);
 
-        bool changed = partition != NULL && !partition->finished &&
+        bool changed = partition != NULL && !sl_partition_is_finished(partition) &&
                        apply(checkpoint, partition, events, event);
         if (changed) {
             partition->unsaved = true;
@@ -261,7 +278,7 @@ void sl_checkpoint_settle(sl_checkpoint *checkpoint) {
     sl_partition **partitions = checkpoint->partitions.items;
     checkpoint->low_watermark = SL_TIME_MAX;
     for (size_t i = 0; i < checkpoint->partitions.count; i++)
-        if (!partitions[i]->finished)
+        if (!sl_partition_is_finished(partitions[i]))
             checkpoint->low_watermark =
                 SL_MIN(checkpoint->low_watermark, partitions[i]->position.time);
 
@@ -270,7 +287,7 @@ void sl_checkpoint_settle(sl_checkpoint *checkpoint) {
     for (size_t i = 0; i < checkpoint->partitions.count; i++) {
         sl_partition *partition = partitions[i];
         if (partition->position.time >= checkpoint->low_watermark) {
-            checkpoint->finished_count += partition->finished;
+            checkpoint->finished_count += sl_partition_is_finished(partition);
             partitions[kept++] = partition;
             continue;
         }

@@ -1,10 +1,55 @@
-/* A consistent cut through a stream: the fold of some prefix of its progress events.
+/* The checkpoint rules: how far a change stream has been read, and what may be forgotten.
  *
- * The low watermark is the least position of the unfinished partitions, and every record below it
- * is covered. A finished partition stays until its end is strictly below the low watermark. So a
- * token that is absent has either ended below the low watermark or has not been announced yet, and
- * its start tells which.
+ * A Kafka topic has fixed partitions, so an offset for each is a whole position. A change stream's
+ * partitions come and go. Each serves a key range for a stretch of commit time, then ends and names
+ * its children: several after a split, or one that it shares with other parents after a merge. A
+ * row's changes stay in order only if a child is read after all its parents have ended.
  *
+ * So a checkpoint is a set of partitions, each with a position: a commit time, and the records
+ * already passed at that very time, since several can share it. Readers report what happens as
+ * progress events (model/progress_event.h), and sl_checkpoint_apply applies them in order. An event
+ * that the checkpoint already covers changes nothing, which is how a record that is read again
+ * after a crash is recognised and skipped. A scan, which reads part of a table or query, is a
+ * partition too, with a cursor in its position.
+ *
+ * A task applies the same events to several checkpoints. The read state gets them as they are
+ * queued, and decides which partitions may start (scheduler.h). Each sink's checkpoint gets them as
+ * the sink takes the records, and is committed with those (codec.h). After a restart, the read
+ * state begins as what all the sinks' checkpoints cover. A partition moves through these phases:
+ *
+ *        | named by a parent's end, announced, or loaded
+ *        v
+ *   +---------+   its parents have ended and no move is pending   +---------+
+ *   | WAITING | ------------------------------------------------> | READING |
+ *   |         | <------------------------------------------------ |         |
+ *   +---------+   parked: a key range has yet to move in          +---------+
+ *     |     |                                                       |     |
+ *     |     |       a scan is done for this run   +---------+       |     |
+ *     |     +-----------------------------------> | RESTING | <-----+     |
+ *     |                                           +---------+             |
+ *     |                                                v                  |
+ *     |             it has ended                  +----------+            |
+ *     +-----------------------------------------> | FINISHED | <----------+
+ *                                                 +----------+
+ *                                                      | the low watermark passes its end
+ *                                                      v
+ *                                                   dropped
+ *
+ * Only the read state has READING partitions. Only FINISHED is stored, so all others load as
+ * WAITING. The one way back from FINISHED is while the read state is being made: a partition that
+ * has ended for one sink but not for another must be read again.
+ *
+ * The low watermark is the least position of the unfinished partitions. Every record before it is
+ * covered, and it never falls. A finished partition is kept until its end is strictly below the low
+ * watermark, because until then another parent may name it again, or a child may wait for it. That
+ * keeps a checkpoint small, and still tells what an absent partition is: one that starts below the
+ * low watermark has ended, and any other has yet to be announced.
+ *
+ * For example, A at time 10 and B at 12 merge into C at 20. When B ends, C is added as WAITING, and
+ * A holds the low watermark at 10. When A ends, the low watermark is 20 and C may start. Once C
+ * reaches 21, A and B are dropped.
+ *
+ * resume.h picks the checkpoints to start from, and join.h shares a stream among several tasks.
  * No I/O, clock or lock. Thread: one user at a time. */
 #pragma once
 
@@ -25,24 +70,34 @@ typedef struct sl_saved_parts {
     uint64_t full_hash; /* Of those parts that are full. */
 } sl_saved_parts;
 
+typedef enum sl_partition_phase {
+    SL_PARTITION_WAITING,
+    SL_PARTITION_READING, /* By this task or another. */
+    SL_PARTITION_RESTING,
+    SL_PARTITION_FINISHED,
+} sl_partition_phase;
+
 typedef struct sl_partition {
     char *token;
     sl_string_list parents;
     sl_time start;
     sl_position position; /* Once finished, its end. */
-    bool finished;
-    bool drained; /* It has nothing more at position.time either. */
-    /* Those that it has moved ranges out to, and has been parked for, at position.time. */
+    /* Part of the position, in any phase: a bounded read found nothing more at position.time. */
+    bool drained;
+    sl_partition_phase phase; /* Changed only by sl_partition_set_phase. */
+    /* The partitions that it has moved key ranges to, and has waited for, at position.time. */
     sl_string_list destinations, sources;
 
     bool unsaved;        /* Changed since codec.h last encoded it. */
     uint64_t saved_hash; /* Its part in the digest; 0 if it was never encoded. */
     sl_saved_parts saved_parts;
-    /* For scheduler.h: the times and cursors that a scan's position is the meet of. */
+    /* For scheduler.h: where each sink's checkpoint has this scan. */
     sl_positions met;
-    bool rested;  /* For scheduler.h: a scan that waits for the next run. */
-    bool started; /* For scheduler.h: it is being read. */
 } sl_partition;
+
+static inline bool sl_partition_is_finished(const sl_partition *partition) {
+    return partition->phase == SL_PARTITION_FINISHED;
+}
 
 typedef struct sl_forgotten {
     char *token;
@@ -83,14 +138,14 @@ typedef struct sl_checkpoint {
      * be stored again, but nothing can be read from it. */
     uint64_t locked_by;
 
-    SL_VECTOR(sl_partition *) marked; /* Scratch for sl_checkpoint_apply. */
+    SL_VECTOR(sl_partition *) by_event_index; /* A cache for one call of sl_checkpoint_apply. */
 } sl_checkpoint;
 
 /* With no partitions. Owns: the caller frees it. */
 sl_checkpoint *sl_checkpoint_new(void);
 sl_checkpoint *sl_checkpoint_begin(const sl_beginning *beginning);
-/* The same partitions, generation, deal, start, seal and count of tasks, with no tables, and
- * nothing saved or started. */
+/* Copies the partitions, generation, assignment epoch, start, seal and task count, but no tables.
+ * In the copy, nothing is saved or being read. */
 sl_checkpoint *sl_checkpoint_copy(const sl_checkpoint *checkpoint);
 /* Accepts NULL in *pointer, and leaves it there. */
 void sl_checkpoint_free(sl_checkpoint **pointer);
@@ -102,13 +157,17 @@ sl_partition *sl_checkpoint_add(sl_checkpoint *checkpoint, const char *token, sl
                                 const sl_string_list *parents);
 sl_partition *sl_checkpoint_add_copy(sl_checkpoint *checkpoint, const sl_partition *partition);
 
-/* For what another task has done with a partition. */
+/* Aborts on a transition that the diagram above does not have. */
+void sl_partition_set_phase(sl_partition *partition, sl_partition_phase next);
+/* Makes a partition wait if it was being read. */
+void sl_partition_park(sl_partition *partition);
+/* These two record what another task has done with a partition. */
 void sl_partition_reach(sl_partition *partition, sl_time time);
 void sl_partition_finish(sl_partition *partition, sl_time end);
 
 /* Applies progress events in order. Those that it already covers change nothing. If `is_new` is not
- * NULL, it gets a flag for each mark, which is true for a record that was not covered. Fails on a
- * mark that contradicts the checkpoint, which is then good only for freeing. */
+ * NULL, it gets a flag for each event, which is true for a record that was not covered. Fails on an
+ * event that contradicts the checkpoint, which is then good only for freeing. */
 SL_MUST_USE sl_status sl_checkpoint_apply(sl_checkpoint *checkpoint,
                                           const sl_progress_events *events, bool *is_new,
                                           sl_error *err);

@@ -112,7 +112,7 @@ static void put_partition(sl_entries *entries, sl_bytes key, sl_partition *parti
     message.passed_parts = (uint32_t)partition->saved_parts.count;
     const sl_buffer *cursor = seal != NULL ? &sealed : &partition->position.cursor;
     message.cursor = (ProtobufCBinaryData){cursor->size, (uint8_t *)cursor->data};
-    message.finished = partition->finished;
+    message.finished = sl_partition_is_finished(partition);
     message.drained = partition->drained;
     message.destinations = partition->destinations.items;
     message.n_destinations = partition->destinations.count;
@@ -268,7 +268,8 @@ static bool read_partition(sl_checkpoint *checkpoint, const sl_entries *entries,
         sl_string_list parents = {.items = message->parents, .count = message->n_parents};
         sl_partition *partition = sl_checkpoint_add(checkpoint, token, message->start, &parents);
         partition->position.time = message->time;
-        partition->finished = message->finished;
+        if (message->finished)
+            sl_partition_set_phase(partition, SL_PARTITION_FINISHED);
         partition->drained = message->drained;
         partition->destinations = sl_string_list_copy(
             &(sl_string_list){.items = message->destinations, .count = message->n_destinations});
@@ -319,7 +320,7 @@ static bool read_checkpoint(sl_checkpoint *checkpoint, const Spanline__Header *h
     checkpoint->unsaved_tables.count = 0;
     /* Other tasks' partitions are not saved each time that they move. */
     SL_FOR_EACH (each, &checkpoint->partitions)
-        if (header->tasks > 1 && !(*each)->finished &&
+        if (header->tasks > 1 && !sl_partition_is_finished(*each) &&
             (*each)->position.time < header->low_watermark)
             sl_partition_reach(*each, header->low_watermark);
     sl_checkpoint_settle(checkpoint);

@@ -16,7 +16,7 @@ static bool join_moves(sl_string_list *ours, const sl_string_list *theirs) {
 }
 
 static void join_partition(sl_partition *ours, const sl_partition *theirs) {
-    if (theirs->finished) {
+    if (sl_partition_is_finished(theirs)) {
         sl_partition_finish(ours, theirs->position.time);
         return;
     }
@@ -27,20 +27,22 @@ static void join_partition(sl_partition *ours, const sl_partition *theirs) {
     sl_position_join(&ours->position, &theirs->position);
     ours->drained |= theirs->drained;
     join_moves(&ours->destinations, &theirs->destinations);
-    /* Its own task has parked it, which the lineage must know to tell when nothing can be read. */
+    /* Its own task has parked it, which the scheduler must know to tell when nothing can be read.
+     */
     if (join_moves(&ours->sources, &theirs->sources))
-        ours->started = false;
+        sl_partition_park(ours);
 }
 
 void sl_checkpoint_join(sl_checkpoint *ours, const sl_checkpoint *theirs) {
     sl_checkpoint_settle(ours);
-    /* What one side lacks has ended if it began below that side's low watermark, and is news
-     * otherwise. */
+    /* A partition that one side lacks has ended if it began below that side's low watermark.
+     * Otherwise that side has yet to hear of it. */
     SL_FOR_EACH (each, &ours->partitions) {
         const sl_partition *other = sl_checkpoint_find(theirs, (*each)->token);
-        if (other != NULL && !(*each)->finished)
+        if (other != NULL && !sl_partition_is_finished(*each))
             join_partition(*each, other);
-        else if (other == NULL && !(*each)->finished && (*each)->start < theirs->low_watermark)
+        else if (other == NULL && !sl_partition_is_finished(*each) &&
+                 (*each)->start < theirs->low_watermark)
             sl_partition_finish(*each, (*each)->position.time);
     }
     SL_FOR_EACH (each, &theirs->partitions)

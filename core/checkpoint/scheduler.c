@@ -10,9 +10,9 @@ static void meet_moves(sl_string_list *ours, const sl_string_list *theirs, bool 
     *ours = both;
 }
 
-/* Moves the head's entry back to what one more checkpoint has of it. */
+/* Moves the read state's partition back to where one more sink's checkpoint has it. */
 static void meet_partition(sl_partition *ours, const sl_partition *theirs) {
-    if (theirs == NULL || theirs->finished)
+    if (theirs == NULL || sl_partition_is_finished(theirs))
         return;
     if (sl_position_is_scan(&theirs->position))
         *SL_PUSH(&ours->met) = sl_position_copy(
@@ -20,15 +20,16 @@ static void meet_partition(sl_partition *ours, const sl_partition *theirs) {
     /* A stored partition that has moved no longer lists its parents. */
     if (ours->parents.count == 0)
         ours->parents = sl_string_list_copy(&theirs->parents);
-    bool they_are_behind = ours->finished || theirs->position.time < ours->position.time;
+    bool they_are_behind =
+        sl_partition_is_finished(ours) || theirs->position.time < ours->position.time;
     if (they_are_behind || theirs->position.time == ours->position.time) {
         ours->drained = theirs->drained && (they_are_behind || ours->drained);
         meet_moves(&ours->destinations, &theirs->destinations, they_are_behind);
         meet_moves(&ours->sources, &theirs->sources, they_are_behind);
     }
 
-    if (ours->finished) {
-        ours->finished = false;
+    if (sl_partition_is_finished(ours)) {
+        sl_partition_set_phase(ours, SL_PARTITION_WAITING);
         sl_position_free(&ours->position);
         ours->position = sl_position_copy(&theirs->position);
     } else {
@@ -67,7 +68,7 @@ sl_checkpoint *sl_scheduler_meet(const sl_checkpoint *const *checkpoints, size_t
 
 static bool has_more(const sl_partition *partition, sl_time end) {
     sl_time time = partition->position.time;
-    return !partition->finished && !partition->rested &&
+    return !sl_partition_is_finished(partition) && partition->phase != SL_PARTITION_RESTING &&
            (time < end || (time == end && !partition->drained));
 }
 
@@ -80,7 +81,7 @@ const char *sl_scheduler_awaited_parent(const sl_checkpoint *read_state,
         return NULL;
     for (size_t i = 0; i < partition->parents.count; i++) {
         const sl_partition *parent = sl_checkpoint_find(read_state, partition->parents.items[i]);
-        if (parent == NULL || !parent->finished)
+        if (parent == NULL || !sl_partition_is_finished(parent))
             return partition->parents.items[i];
     }
     return NULL;
@@ -124,7 +125,9 @@ static const char *find_awaited_source(const sl_checkpoint *read_state,
 
 const char *sl_scheduler_awaited_source(const sl_checkpoint *read_state,
                                         const sl_partition *partition) {
-    return partition->started ? NULL : find_awaited_source(read_state, partition, true);
+    return partition->phase == SL_PARTITION_READING
+               ? NULL
+               : find_awaited_source(read_state, partition, true);
 }
 
 /* An absent source may yet be announced, but only by a partition that is not past the move. So when
@@ -138,7 +141,8 @@ static bool start_those_with_bygone_sources(sl_checkpoint *read_state, sl_time e
         sl_partition *partition = read_state->partitions.items[i];
         if (partition->sources.count > 0 && partition->position.time == read_state->low_watermark &&
             has_more(partition, end) && find_awaited_source(read_state, partition, false) == NULL) {
-            any = partition->started = true;
+            any = true;
+            sl_partition_set_phase(partition, SL_PARTITION_READING);
             start(context, partition);
         }
     }
@@ -156,17 +160,17 @@ sl_scheduler_state sl_scheduler_advance(sl_checkpoint *read_state, sl_scheduler_
             continue;
         /* A stream's root follows the scans of its snapshot, which all begin before it. */
         bool must_be_at_low_watermark = capped || strcmp(partition->token, SL_ROOT_TOKEN) == 0;
-        if (!partition->started &&
+        if (partition->phase == SL_PARTITION_WAITING &&
             (!must_be_at_low_watermark || partition->start <= read_state->low_watermark) &&
             sl_scheduler_awaited_parent(read_state, partition) == NULL &&
             sl_scheduler_awaited_source(read_state, partition) == NULL) {
-            partition->started = true;
+            sl_partition_set_phase(partition, SL_PARTITION_READING);
             start(context, partition);
         }
         any_left = true;
-        any_reading |= partition->started;
-        low_watermark_is_read |=
-            partition->started && partition->position.time == read_state->low_watermark;
+        any_reading |= partition->phase == SL_PARTITION_READING;
+        low_watermark_is_read |= partition->phase == SL_PARTITION_READING &&
+                                 partition->position.time == read_state->low_watermark;
     }
     if (!low_watermark_is_read)
         any_reading |= start_those_with_bygone_sources(read_state, limits.end, start, context);
@@ -181,7 +185,8 @@ const sl_partition *sl_scheduler_slowest(const sl_checkpoint *read_state, sl_tim
         const sl_partition *partition = read_state->partitions.items[i];
         if (has_more(partition, end) &&
             (slowest == NULL || partition->position.time < slowest->position.time ||
-             (partition->position.time == slowest->position.time && partition->started)))
+             (partition->position.time == slowest->position.time &&
+              partition->phase == SL_PARTITION_READING)))
             slowest = partition;
     }
     return slowest;

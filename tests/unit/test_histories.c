@@ -109,14 +109,15 @@ static void check_nothing_stale_is_stored(const sl_entries *entries, sl_time low
 static size_t count_finished_above_low_watermark(void) {
     size_t count = 0;
     SL_FOR_EACH (partition, &run->read_state->partitions)
-        count += (*partition)->finished && (*partition)->start > run->read_state->low_watermark;
+        count += sl_partition_is_finished(*partition) &&
+                 (*partition)->start > run->read_state->low_watermark;
     return count;
 }
 
 static size_t count_started(void) {
     size_t count = 0;
     SL_FOR_EACH (partition, &run->read_state->partitions)
-        count += (*partition)->started && !(*partition)->finished;
+        count += (*partition)->phase == SL_PARTITION_READING;
     return count;
 }
 

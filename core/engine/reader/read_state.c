@@ -51,33 +51,53 @@ bool sl_read_state_may_move_in(sl_read_state *read_state, const char *token, sl_
            sl_scheduler_may_move_in(read_state->checkpoint, token, time, sources);
 }
 
+typedef SL_VECTOR(const sl_partition *) partition_list;
+
+static void add_to_list(void *list, const sl_partition *partition) {
+    *SL_PUSH((partition_list *)list) = partition;
+}
+
 sl_scheduler_state sl_read_state_advance(sl_read_state *read_state, sl_time end,
                                          sl_partition_starter *start, void *context,
                                          sl_time *low_watermark) {
-    SL_LOCKED(&read_state->monitor);
+    partition_list due = {0};
     sl_scheduler_state state = SL_SCHEDULER_READING;
+    sl_monitor_lock(&read_state->monitor);
     if (!read_state->broken)
-        state = sl_scheduler_advance(read_state->checkpoint,
-                                     (sl_scheduler_limits){end, SL_FINISHED_CAP}, start, context);
+        state = sl_scheduler_advance(
+            read_state->checkpoint, (sl_scheduler_limits){end, SL_FINISHED_CAP}, add_to_list, &due);
     *low_watermark = read_state->checkpoint->low_watermark;
+    sl_monitor_unlock(&read_state->monitor);
+
+    /* These need no lock: a reader changes only the partition that it reads, and only this thread
+     * joins peer checkpoints or drops partitions. */
+    SL_FOR_EACH (partition, &due)
+        start(context, *partition);
+    free(due.items);
     return state;
 }
 
 void sl_read_state_view_scans(sl_read_state *read_state, sl_scan_viewer *view, void *context) {
-    SL_LOCKED(&read_state->monitor);
     SL_VECTOR(sl_assigned_partition) scans = {0};
+    sl_monitor_lock(&read_state->monitor);
     SL_FOR_EACH (each, &read_state->checkpoint->partitions)
         if (sl_position_is_scan(&(*each)->position))
-            *SL_PUSH(&scans) = (sl_assigned_partition){.token = (*each)->token,
-                                                       .start = (*each)->start,
-                                                       .position.cursor = (*each)->position.cursor};
+            *SL_PUSH(&scans) = (sl_assigned_partition){
+                .token = (*each)->token,
+                .start = (*each)->start,
+                .position = sl_position_copy(&(sl_position){.cursor = (*each)->position.cursor})};
+    sl_monitor_unlock(&read_state->monitor);
+
     view(context, scans.items, scans.count);
+    SL_FOR_EACH (scan, &scans)
+        sl_position_free(&scan->position);
     free(scans.items);
 }
 
 static bool is_slower(const sl_partition *partition, const sl_partition_view *other) {
-    return partition->position.time != other->position ? partition->position.time < other->position
-                                                       : partition->started && !other->is_reading;
+    return partition->position.time != other->position
+               ? partition->position.time < other->position
+               : partition->phase == SL_PARTITION_READING && !other->is_reading;
 }
 
 static void rank(sl_partition_counts *census, const sl_partition *partition) {
@@ -91,7 +111,7 @@ static void rank(sl_partition_counts *census, const sl_partition *partition) {
     memmove(view + 1, view, (census->slowest_count - 1 - place) * sizeof *view);
     snprintf(view->token, sizeof view->token, "%s", sl_token_shown(partition->token));
     view->position = partition->position.time;
-    view->is_reading = partition->started;
+    view->is_reading = partition->phase == SL_PARTITION_READING;
 }
 
 void sl_read_state_count_partitions(sl_read_state *read_state, uint32_t task, uint32_t task_count,
@@ -101,8 +121,10 @@ void sl_read_state_count_partitions(sl_read_state *read_state, uint32_t task, ui
     SL_FOR_EACH (each, &read_state->checkpoint->partitions) {
         if (task_count > 1 && sl_task_of((*each)->token, task_count) != task)
             continue;
-        bool is_over = (*each)->finished || (*each)->rested;
-        ++*(is_over ? &census->finished : (*each)->started ? &census->reading : &census->waiting);
+        bool is_over = sl_partition_is_finished(*each) || (*each)->phase == SL_PARTITION_RESTING;
+        ++*(is_over                                  ? &census->finished
+            : (*each)->phase == SL_PARTITION_READING ? &census->reading
+                                                     : &census->waiting);
         if (!is_over)
             rank(census, *each);
     }

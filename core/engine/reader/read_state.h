@@ -1,5 +1,6 @@
-/* The lineage's head, shared: reader threads fold progress events into it, and the task's thread
- * starts what they allow. Thread: any, concurrently. */
+/* The checkpoint that a task's readers share. Reader threads apply progress events to it, and the
+ * task's thread starts the partitions that those allow. Thread: any, concurrently, unless stated.
+ */
 #pragma once
 
 #include "checkpoint/scheduler.h"
@@ -11,7 +12,7 @@ typedef struct sl_read_state {
     sl_task_events *task_events;
     sl_monitor monitor; /* Guards the rest. Taken before the queue's, never after. */
     sl_checkpoint *checkpoint;
-    bool broken; /* A fold failed, and nothing more may reach the sink runners. */
+    bool broken; /* An event was refused, and nothing more may reach the sink runners. */
 } sl_read_state;
 
 /* Owns: takes the checkpoint. */
@@ -19,19 +20,20 @@ void sl_read_state_init(sl_read_state *read_state, sl_checkpoint *checkpoint, sl
                         sl_task_events *task_events);
 void sl_read_state_destroy(sl_read_state *read_state);
 
-/* Puts the batch in every sink runner and folds its progress events, as one step: so no child is
- * started before its parents' ends are queued. Owns: takes the batch. */
+/* Queues the batch for every sink runner and applies its progress events as one step, so no child
+ * starts before its parents' ends are queued. Owns: takes the batch. Thread: the task's, if the
+ * batch has a peer checkpoint. */
 void sl_read_state_publish(sl_read_state *read_state, sl_record_batch *batch);
 
-/* sl_scheduler_may_move_in. */
+/* As sl_scheduler_may_move_in. */
 bool sl_read_state_may_move_in(sl_read_state *read_state, const char *token, sl_time time,
                                const sl_string_list *sources);
-/* sl_scheduler_advance. `start` runs under the lock. */
+/* As sl_scheduler_advance. `start` runs outside the lock. Thread: the task's. */
 sl_scheduler_state sl_read_state_advance(sl_read_state *read_state, sl_time end,
                                          sl_partition_starter *start, void *context,
                                          sl_time *low_watermark);
 typedef void sl_scan_viewer(void *context, const sl_assigned_partition *scans, size_t count);
-/* Shows the unfinished scans, with their cursors alone, under the lock. */
+/* Shows the unfinished scans, with their cursors alone, outside the lock. Thread: the task's. */
 void sl_read_state_view_scans(sl_read_state *read_state, sl_scan_viewer *view, void *context);
 enum { SL_SLOWEST_SHOWN = 5, SL_SHOWN_TOKEN_BYTES = 256 };
 

@@ -1,7 +1,10 @@
 """Administering connectors by the API and by SIGHUP loses and repeats nothing."""
 
+import contextlib
 import json
+import os
 import signal
+import sqlite3
 
 import pytest
 from api import LOOPBACK, Api, flat_config, serve
@@ -302,3 +305,37 @@ def test_a_connector_that_was_left_paused_still_shows_its_retention(site, lake):
     api.pause()
     api.worker.stop()
     assert 86000 < Api(site.run()).detail()["retention_left_seconds"] <= 86400
+
+
+def test_a_paused_connector_fails_if_it_cannot_tell_whether_output_is_unfinished(site, lake):
+    api = serve(site, [connector(site.simulate(backlog=10), lake)])
+    api.worker.wait_for_records(lake, 10)
+    api.pause()
+    api.worker.stop()
+    with contextlib.closing(sqlite3.connect(site.state_dir / "state.db")) as state, state:
+        state.execute("DELETE FROM entries WHERE key = 'header'")
+
+    api = Api(site.run())
+    api.worker.wait_for_log("output stays unfinished .*: the stored state of sink")
+
+
+def test_status_is_served_while_a_secret_is_being_read(site, lake, tmp_path):
+    secret = tmp_path / "priority.properties"
+    secret.write_text("priority=low")
+    priority = f"${{file:{secret}:priority}}"
+    api = serve(site, [connector(site.simulate(backlog=10), lake, priority=priority)])
+    api.wait_for_state("RUNNING")
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    pipe.replace(secret)
+
+    with contextlib.closing(api.connect()) as restart:
+        restart.request("POST", "/connectors/bank/restart")
+        with secret.open("w") as slow:  # Opens once the worker is reading.
+            assert api.get("/connectors") == ["bank"]
+            assert len(api.states()) == 2
+            pipe.write_text("priority=low")
+            pipe.replace(secret)
+            slow.write("priority=low")
+        assert restart.getresponse().status == 204
+    api.wait_for_state("RUNNING")

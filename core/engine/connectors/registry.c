@@ -17,13 +17,16 @@ typedef SL_VECTOR(entry) entries;
 
 struct sl_registry {
     sl_registry_setup setup;
-    sl_monitor changes; /* Held through a change, which may wait for the store. Taken first. */
+    /* The locks are taken in this order. Only the first two are held during I/O. */
+    sl_monitor changes;    /* Held through a change. */
+    sl_monitor refreshing; /* Held through a refresh, and guards the next two. */
+    entries from_file; /* A lone worker's, which are never stored, since they may hold secrets. */
+    uint64_t file_loads;
 
-    sl_monitor monitor; /* Guards the rest. */
-    entries from_file;  /* A lone worker's, which are never stored, since they may hold secrets. */
+    sl_monitor
+        monitor; /* Changing the rest needs this and `refreshing`; reading it needs either. */
     entries all;
     json_t *stored;
-    uint64_t file_loads;
 };
 
 static void listing_free(sl_listing *listing) {
@@ -65,6 +68,7 @@ sl_registry *sl_registry_new(sl_registry_setup setup) {
     sl_registry *registry = sl_alloc(sizeof *registry);
     registry->setup = setup;
     sl_monitor_init(&registry->changes);
+    sl_monitor_init(&registry->refreshing);
     sl_monitor_init(&registry->monitor);
     return registry;
 }
@@ -77,12 +81,13 @@ void sl_registry_free(sl_registry **pointer) {
     entries_free(&registry->all);
     json_decref(registry->stored);
     sl_monitor_destroy(&registry->changes);
+    sl_monitor_destroy(&registry->refreshing);
     sl_monitor_destroy(&registry->monitor);
     free(registry);
     *pointer = NULL;
 }
 
-/* From the store to the worker. All of this requires the monitor. ------------------------------*/
+/* From the store to the worker. All of this requires `refreshing`. -----------------------------*/
 
 static uint32_t task_count_of(const sl_config *config, const json_t *flat) {
     const char *type = sl_posted_source_type(flat),
@@ -93,13 +98,13 @@ static uint32_t task_count_of(const sl_config *config, const json_t *flat) {
     return sl_task_count(&config->worker, sl_config_source_type(config, type), tasks);
 }
 
-static void add_stored(sl_registry *registry, const char *name, const json_t *stored) {
+static void add_stored(const sl_registry *registry, entries *all, const char *name,
+                       const json_t *stored) {
     bool is_from_file;
-    json_t *flat =
-        find(&registry->all, name) == NULL ? sl_definition_config(stored, &is_from_file) : NULL;
+    json_t *flat = find(all, name) == NULL ? sl_definition_config(stored, &is_from_file) : NULL;
     if (flat == NULL)
         return;
-    entry *added = SL_PUSH(&registry->all);
+    entry *added = SL_PUSH(all);
     *added = (entry){.listing = {sl_strdup(name), is_from_file,
                                  .task_count = task_count_of(registry->setup.config, flat),
                                  .flat = flat},
@@ -134,23 +139,26 @@ static void hand_out(const sl_registry *registry) {
 }
 
 sl_status sl_registry_refresh(sl_registry *registry, sl_error *err) {
-    SL_LOCKED(&registry->monitor);
+    SL_LOCKED(&registry->refreshing);
     json_auto_t *stored = json_object();
     SL_TRY(sl_store_load_definitions(registry->setup.store, stored, err));
-    json_decref(registry->stored);
-    registry->stored = json_incref(stored);
-
-    entries_free(&registry->all);
+    entries all = {0};
     SL_FOR_EACH (each, &registry->from_file)
-        *SL_PUSH(&registry->all) =
-            (entry){listing_copy(&each->listing), sl_connector_spec_copy(&each->spec),
-                    registry->file_loads};
+        *SL_PUSH(&all) = (entry){listing_copy(&each->listing), sl_connector_spec_copy(&each->spec),
+                                 registry->file_loads};
     const char *name;
     json_t *definition;
     json_object_foreach (stored, name, definition)
-        add_stored(registry, name, definition);
-    SL_FOR_EACH (each, &registry->all)
+        add_stored(registry, &all, name, definition);
+    SL_FOR_EACH (each, &all)
         each->listing.target = sl_definition_target(json_object_get(stored, each->listing.name));
+
+    sl_monitor_lock(&registry->monitor);
+    entries_free(&registry->all);
+    registry->all = all;
+    json_decref(registry->stored);
+    registry->stored = json_incref(stored);
+    sl_monitor_unlock(&registry->monitor);
     hand_out(registry);
     return SL_OK;
 }
@@ -216,7 +224,7 @@ static bool is_full(sl_registry *registry) {
 static sl_status check_topics_differ(sl_registry *registry, const char *name, const json_t *flat,
                                      sl_error *err) {
     const sl_registry_setup *setup = &registry->setup;
-    SL_LOCKED(&registry->monitor);
+    SL_LOCKED(&registry->refreshing);
     SL_FOR_EACH (other, &registry->all) {
         SL_AUTO(sl_connector_spec_free) sl_connector_spec spec = {0};
         SL_AUTO(sl_connector_config_free) sl_connector_config ours = {0};
@@ -341,7 +349,7 @@ static sl_status reconcile(sl_registry *registry, const entries *written, bool i
 }
 
 static void keep_file(sl_registry *registry, const sl_config_spec *file) {
-    SL_LOCKED(&registry->monitor);
+    SL_LOCKED(&registry->refreshing);
     entries_free(&registry->from_file);
     if (!sl_is_clustered(&registry->setup.config->worker))
         registry->from_file = entries_of(file);
@@ -370,12 +378,16 @@ sl_status sl_registry_load_file(sl_registry *registry, const sl_config_spec *fil
 
 /* Positions ------------------------------------------------------------------------------------*/
 
+/* Works from a copy of the spec, since making a config reads files and loads plugins. */
 static sl_status make_config(sl_registry *registry, const char *name, sl_connector_config *config,
                              sl_error *err) {
-    SL_LOCKED(&registry->monitor);
+    sl_monitor_lock(&registry->monitor);
     const entry *found = find(&registry->all, name);
-    return sl_connector_config_make(config, registry->setup.config,
-                                    found != NULL ? &found->spec : &(sl_connector_spec){0}, err);
+    SL_AUTO(sl_connector_spec_free)
+    sl_connector_spec spec =
+        found != NULL ? sl_connector_spec_copy(&found->spec) : (sl_connector_spec){0};
+    sl_monitor_unlock(&registry->monitor);
+    return sl_connector_config_make(config, registry->setup.config, &spec, err);
 }
 
 static sl_change_result move(sl_registry *registry, const char *name, sl_position_task *task,

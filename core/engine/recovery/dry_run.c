@@ -1,7 +1,7 @@
 #include "engine/recovery/dry_run.h"
 
 #include "base/text/quantity.h"
-#include "engine/recovery/startup.h"
+#include "engine/recovery/startup_review.h"
 
 typedef struct checker {
     sl_startup startup;

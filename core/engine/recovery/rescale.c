@@ -4,6 +4,7 @@
 #include "checkpoint/task_merge.h"
 #include "engine/recovery/sealing.h"
 #include "engine/recovery/staged_output.h"
+#include "engine/recovery/startup_review.h"
 
 /* What stays a task's own through a rescaling. */
 typedef struct belongings {

@@ -8,12 +8,12 @@ static bool has_staged_output(const sl_startup *startup, size_t index) {
            startup->config->sinks.items[index].delivery == SL_STAGED;
 }
 
-bool sl_staged_output_exists(const sl_connector_config *config, sl_store *store) {
+bool sl_staged_output_may_exist(const sl_connector_config *config, sl_store *store) {
     SL_AUTO(sl_startup_free) sl_startup startup = {.config = config, .store = store};
-    sl_error ignored;
-    bool is_read = sl_startup_read_store(&startup, &ignored) == SL_OK;
-    for (size_t i = 0; is_read && i < config->sinks.count; i++)
-        if (has_staged_output(&startup, i))
+    sl_error err;
+    bool is_read = sl_startup_read_store(&startup, &err) == SL_OK;
+    for (size_t i = 0; i < config->sinks.count; i++)
+        if (is_read ? has_staged_output(&startup, i) : config->sinks.items[i].delivery == SL_STAGED)
             return true;
     return false;
 }

@@ -1,5 +1,6 @@
 /* The steps that take a connector from its stored state to open sinks with a checkpoint each.
- * `spanline run` and `spanline check` share them. Thread: the task's. */
+ * `spanline run` and `spanline check` share them. The steps that check settings against the
+ * source's tables are in startup_review.h. Thread: the task's. */
 #pragma once
 
 #include "checkpoint/resume.h"
@@ -15,33 +16,28 @@ typedef struct sl_startup {
     sl_metrics *metrics;
 
     sl_saved saved;
-    sl_bytes notes[SL_MAX_SINKS]; /* Within that. */
+    sl_bytes notes[SL_MAX_SINKS]; /* They point into `saved`. */
     sl_histories histories;       /* The configured sinks first, in their order. */
     sl_sink_handle *sinks;        /* Ready to be opened or checked. */
     sl_source *source;
-    char *mirror;         /* For its setup. */
+    char *mirror;         /* For the source's setup. */
     sl_table_list tables; /* The source's, as of `listed_at`. That is 0 if they are not known. */
     sl_time listed_at;
     sl_known_tables known; /* From every checkpoint that has been read. */
-    sl_table_guard *guard; /* Of those, once they have been reviewed. */
+    sl_table_guard *guard; /* Guards `known`, once the tables have been reviewed. */
     bool is_first;
     sl_resume_point point; /* Of the chosen checkpoints. */
 } sl_startup;
 
 /* Fills `saved` and `histories`. */
 SL_MUST_USE sl_status sl_startup_read_store(sl_startup *startup, sl_error *err);
-/* After that. `epoch_step` is what to add to the stored epoch for them. */
+/* Makes `sinks`, once the store has been read. Their epoch is the stored one plus `epoch_step`. */
 void sl_startup_make_sinks(sl_startup *startup, uint64_t epoch_step);
-/* Both, and refuses a position in another source before any sink is touched. */
+/* Reads the store and makes the sinks, but first refuses a position in another source. */
 SL_MUST_USE sl_status sl_startup_load(sl_startup *startup, uint64_t epoch_step, sl_error *err);
 SL_MUST_USE sl_status sl_startup_open_source(sl_startup *startup, sl_error *err);
-/* Holds the sinks' settings against the open source, lists its tables, and tells each sink that has
- * been made which of them it gets. */
-SL_MUST_USE sl_status sl_startup_review_source(sl_startup *startup, sl_error *err);
 /* After the sinks have been opened or checked: decodes what they have given back. */
 SL_MUST_USE sl_status sl_startup_read_restored(sl_startup *startup, sl_error *err);
-/* Holds the sinks' settings against the listed tables and those that earlier runs have seen. */
-SL_MUST_USE sl_status sl_startup_review_tables(sl_startup *startup, sl_error *err);
 /* Gives each sink its checkpoint. Only if none of them has shown an earlier run is the source asked
  * for a first position. */
 SL_MUST_USE sl_status sl_startup_choose(sl_startup *startup, sl_error *err);
@@ -52,10 +48,8 @@ void sl_startup_encode(const sl_startup *startup, sl_checkpoint *checkpoint, sl_
 /* Stores every sink's checkpoint in one commit, so that each lists only sinks that have one. */
 SL_MUST_USE sl_status sl_startup_save(sl_startup *startup, sl_error *err);
 
-/* Whether what the connector sends, or whether it may run, depends on its known tables. */
-bool sl_startup_needs_known_tables(const sl_connector_config *config);
-
-/* Higher than that one. By the clock too, since a sink may keep one that the store has lost. */
+/* A higher generation. It is at least the time, since a sink may keep one that the store has lost.
+ */
 uint64_t sl_generation_after(uint64_t generation);
 
 /* For how much longer the open source keeps the changes there: 0 if they are gone, or SL_NEVER. */

@@ -50,8 +50,9 @@ bool sl_table_guard_has_answered(const sl_table_guard *guard, uint64_t ticket) {
     return atomic_load(&guard->last_answered) >= ticket;
 }
 
-static void log_new_name(void *context, const sl_known_table *table, const char *column) {
-    const sl_connector_config *config = context;
+static void add_new_name(void *context, const sl_known_table *table, const char *column) {
+    sl_new_names *names = context;
+    const sl_connector_config *config = names->config;
     SL_AUTO(sl_buffer_free) sl_buffer text = {0};
     if (column != NULL) {
         sl_buffer_printf(&text, "new column %s.%s", table->name, column);
@@ -64,18 +65,25 @@ static void log_new_name(void *context, const sl_known_table *table, const char 
         if (column != NULL ? !sl_sink_shows_column(sink, table, column)
                            : !sl_sink_shows_table(sink, table))
             sl_buffer_printf(&text, "; sink \"%s\" withholds it", sink->name);
-    sl_log_scope log = sl_connector_log_scope(config);
-    sl_log(&log, SL_LOG_INFO, "%s", sl_buffer_text(&text));
+    sl_string_list_add(&names->lines, sl_buffer_bytes(&text));
 }
 
-sl_table_listener sl_new_table_logger(const sl_connector_config *config) {
-    return (sl_table_listener){log_new_name, (void *)config};
+sl_table_listener sl_new_names_listener(sl_new_names *names) {
+    return (sl_table_listener){add_new_name, names};
 }
 
-static sl_status judge(sl_table_guard *guard, sl_bytes name, sl_columns columns, sl_error *err) {
+void sl_new_names_log(sl_new_names *names) {
+    sl_log_scope log = sl_connector_log_scope(names->config);
+    SL_FOR_EACH (line, &names->lines)
+        sl_log(&log, SL_LOG_INFO, "%s", *line);
+    sl_string_list_free(&names->lines);
+}
+
+static sl_status judge(sl_table_guard *guard, sl_bytes name, sl_columns columns,
+                       sl_new_names *names, sl_error *err) {
     /* Without the catalogue, this run cannot tell what is new. */
     sl_table_listener listener =
-        guard->listed_at > 0 ? sl_new_table_logger(guard->config) : (sl_table_listener){0};
+        guard->listed_at > 0 ? sl_new_names_listener(names) : (sl_table_listener){0};
     sl_known_table *table = sl_known_tables_observe(guard->known, name, columns, listener);
     if (table->cleared_revision == table->revision)
         return SL_OK;
@@ -96,9 +104,10 @@ static bool outdates_catalogue(const sl_table_guard *guard, const sl_change_reco
 
 sl_status sl_table_guard_admit(sl_table_guard *guard, const sl_change_record *record,
                                uint64_t *ticket, sl_error *err) {
+    SL_AUTO(sl_new_names_log) sl_new_names names = {.config = guard->config};
     SL_LOCKED(&guard->monitor);
     if (!guard->has_names || !outdates_catalogue(guard, record))
-        return judge(guard, record->table, record->columns, err);
+        return judge(guard, record->table, record->columns, &names, err);
     *ticket = atomic_fetch_add(&guard->last_ticket, 1) + 1;
     *SL_PUSH(&guard->questions) =
         (question){*ticket, {sl_bytes_dup(record->table), sl_columns_copy(record->columns)}};
@@ -115,12 +124,13 @@ sl_status sl_table_guard_answer(sl_table_guard *guard, sl_source *source, sl_err
     SL_AUTO(sl_table_list_free) sl_table_list catalogue = {0};
     SL_TRY(type->list_tables(source, &catalogue, err));
 
+    SL_AUTO(sl_new_names_log) sl_new_names names = {.config = guard->config};
     SL_LOCKED(&guard->monitor);
     guard->listed_at = now;
-    sl_known_tables_update(guard->known, &catalogue, now, sl_new_table_logger(guard->config));
+    sl_known_tables_update(guard->known, &catalogue, now, sl_new_names_listener(&names));
     SL_FOR_EACH (each, &guard->questions)
         if (each->ticket <= last)
-            SL_TRY(judge(guard, sl_text(each->table.name), each->table.columns, err));
+            SL_TRY(judge(guard, sl_text(each->table.name), each->table.columns, &names, err));
     size_t kept = 0;
     SL_FOR_EACH (each, &guard->questions) {
         if (each->ticket <= last)

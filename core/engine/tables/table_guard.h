@@ -19,8 +19,16 @@ sl_table_guard *sl_table_guard_new(const sl_connector_config *config, sl_known_t
 /* Accepts NULL. */
 void sl_table_guard_free(sl_table_guard *guard);
 
-/* Logs each new table and column, with the sinks that withhold it. Borrows the config. */
-sl_table_listener sl_new_table_logger(const sl_connector_config *config);
+/* Log lines about new tables and columns, kept back until the guard's lock is released. */
+typedef struct sl_new_names {
+    const sl_connector_config *config;
+    sl_string_list lines;
+} sl_new_names;
+
+/* Adds a line for each new table or column, with the sinks that withhold it. */
+sl_table_listener sl_new_names_listener(sl_new_names *names);
+/* Logs the lines and frees them. With SL_AUTO, declare the names before SL_LOCKED. */
+void sl_new_names_log(sl_new_names *names);
 
 /* To be asked of the first record that a thread sees with each table and list of columns. If it
  * raises *ticket, the record must be held back until that is answered. */

@@ -7,6 +7,7 @@
 #include "checkpoint/join.h"
 #include "engine/reader/collector.h"
 #include "engine/recovery/peer_checkpoints.h"
+#include "engine/recovery/startup_review.h"
 #include "engine/recovery/task_assignment.h"
 #include "engine/sink/sink_runner.h"
 

@@ -23,6 +23,8 @@ struct sl_task {
 
 static void set_status(sl_task *task, sl_task_phase phase, const sl_pipeline_status *run) {
     SL_LOCKED(&task->monitor);
+    /* A task starts once and ends once. In between, it may go from any phase to any other. */
+    SL_ASSERT(phase != SL_TASK_STARTING && !sl_task_is_over(task->status.phase));
     task->status.phase = phase;
     task->status.run = *run;
     if (phase != SL_TASK_RETRYING && phase != SL_TASK_FAILED)

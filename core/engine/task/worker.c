@@ -8,21 +8,33 @@ enum { SAMPLE_INTERVAL_MS = 1000 };
 
 const char *const sl_target_names[] = {"RUNNING", "PAUSED", "STOPPED", NULL};
 
-/* One task. It outlives its dismissal until its run is over, so a task never has two. */
+/* What the worker is doing with a task. How its thread fares is its sl_task_phase. */
+typedef enum member_state {
+    IDLE,      /* It has no thread, and needs none. */
+    DUE,       /* It is to be started afresh, even if it has ended. */
+    PREPARING, /* Its config is being made and its position read. */
+    RUNNING,
+    STOPPING,   /* Its thread has been told to stop, or only finishes staged output. */
+    RESTARTING, /* It is stopping, and is due once that is over. */
+} member_state;
+
+/* One task. It outlives its dismissal until its thread is over, so a task never has two. */
 typedef struct member {
     char *name;
     uint32_t task;
-    sl_target target;
+    sl_metrics *metrics;
+
+    /* Guarded by the worker's `changes` alone. */
     sl_connector_spec spec;
     uint64_t config_stamp, restart_stamp;
     uint64_t digest; /* Of the spec, resolved. */
-    sl_metrics *metrics;
 
+    member_state state;
+    bool is_dismissed; /* In any state: it is no longer assigned to this worker. */
+    sl_target target;
     sl_connector_config *config; /* NULL if it could not be made. */
-    sl_task *run;
-    sl_task_status status; /* Without a run, how the last one ended. */
-    bool is_dismissed, is_listed, is_stopping;
-    bool is_due; /* It is to be started afresh, also if it has ended. */
+    sl_task *run;                /* From RUNNING on. */
+    sl_task_status status;       /* Without a run, how the last one ended. */
 } member;
 
 struct sl_worker {
@@ -30,66 +42,80 @@ struct sl_worker {
     sl_pool *pool;
     atomic_size_t memory_share;
 
-    sl_monitor monitor; /* Guards the rest. */
+    /* Changing the rest needs both locks, in this order, and reading it needs either. Status
+     * requests take only the monitor, which is never held during I/O. */
+    sl_monitor changes, monitor;
     SL_VECTOR(member *) members;
     bool is_stopping;
     int64_t next_sample_ms;
 };
 
-/* Members. All of this requires the lock. ------------------------------------------------------*/
+/* Members. All of this requires `changes`. -----------------------------------------------------*/
 
-static member *find_or_add(sl_worker *worker, const sl_assigned_task *assigned_task) {
+/* Requires the monitor. */
+static void set_state(member *self, member_state next) {
+    static const unsigned may_follow[] = {[IDLE] = 1 << PREPARING | 1 << RUNNING | 1 << STOPPING,
+                                          [DUE] = 1 << IDLE | 1 << STOPPING | 1 << RESTARTING,
+                                          [PREPARING] = 1 << DUE,
+                                          [RUNNING] = 1 << PREPARING,
+                                          [STOPPING] = 1 << PREPARING | 1 << RUNNING,
+                                          [RESTARTING] = 1 << RUNNING | 1 << STOPPING};
+    SL_ASSERT(may_follow[next] & 1u << self->state);
+    if (self->state == RUNNING && next != IDLE)
+        sl_task_stop(self->run);
+    self->state = next;
+}
+
+static member *find_or_add(sl_worker *worker, const sl_assigned_task *assigned) {
     SL_FOR_EACH (each, &worker->members)
-        if ((*each)->task == assigned_task->task && strcmp((*each)->name, assigned_task->name) == 0)
+        if ((*each)->task == assigned->task && strcmp((*each)->name, assigned->name) == 0)
             return *each;
+    SL_LOCKED(&worker->monitor);
     member *added = *SL_PUSH(&worker->members) = sl_alloc(sizeof *added);
-    *added = (member){.name = sl_strdup(assigned_task->name),
-                      .task = assigned_task->task,
+    *added = (member){.name = sl_strdup(assigned->name),
+                      .task = assigned->task,
                       .metrics = sl_metrics_new(),
                       .is_dismissed = true};
     return added;
 }
 
-static void drop_config(member *self) {
-    if (self->config != NULL)
-        sl_connector_config_free(self->config);
-    free(self->config);
-    self->config = NULL;
+static void free_config(sl_connector_config **config) {
+    if (*config != NULL)
+        sl_connector_config_free(*config);
+    free(*config);
+    *config = NULL;
 }
 
 static void free_member(member *self) {
-    drop_config(self);
+    free_config(&self->config);
     sl_connector_spec_free(&self->spec);
     sl_metrics_free(self->metrics);
     free(self->name);
     free(self);
 }
 
-static void take_assigned_task(member *self, const sl_assigned_task *assigned_task) {
-    if (self->is_dismissed || assigned_task->config_stamp != self->config_stamp ||
-        assigned_task->restart_stamp != self->restart_stamp) {
-        uint64_t digest = sl_connector_spec_digest(assigned_task->spec);
-        self->is_due |= self->is_dismissed || assigned_task->restart_stamp != self->restart_stamp ||
-                        digest != self->digest ||
-                        (self->run == NULL && self->status.phase == SL_TASK_FAILED);
+/* Whether the task must be started afresh. Resolving the spec may read files. */
+static bool take_spec(member *self, const sl_assigned_task *assigned) {
+    bool is_due = self->is_dismissed || assigned->restart_stamp != self->restart_stamp;
+    if (is_due || assigned->config_stamp != self->config_stamp) {
+        uint64_t digest = sl_connector_spec_digest(assigned->spec);
+        is_due |=
+            digest != self->digest || (self->run == NULL && self->status.phase == SL_TASK_FAILED);
         sl_connector_spec_free(&self->spec);
-        self->spec = sl_connector_spec_copy(assigned_task->spec);
+        self->spec = sl_connector_spec_copy(assigned->spec);
         self->digest = digest;
     }
-    self->is_due |= assigned_task->target == SL_TARGET_RUNNING && self->target != SL_TARGET_RUNNING;
-    self->target = assigned_task->target;
-    self->config_stamp = assigned_task->config_stamp;
-    self->restart_stamp = assigned_task->restart_stamp;
-    self->is_dismissed = false;
-    self->is_listed = true;
+    self->config_stamp = assigned->config_stamp;
+    self->restart_stamp = assigned->restart_stamp;
+    return is_due || (assigned->target == SL_TARGET_RUNNING && self->target != SL_TARGET_RUNNING);
 }
 
-/* So that one that is not running still shows its lag, and how much retention is left. */
-static void read_watermark(const sl_worker *worker, member *self) {
+/* Lets a task that is not running still show its lag, and how much retention is left. */
+static void read_watermark(const sl_connector_config *config, sl_store *store,
+                           sl_pipeline_status *run) {
     SL_AUTO(sl_checkpoint_free) sl_checkpoint *position = NULL;
     sl_error ignored;
-    sl_pipeline_status *run = &self->status.run;
-    if (sl_offsets_read(self->config, worker->setup.store, &position, &ignored) != SL_OK)
+    if (sl_offsets_read(config, store, &position, &ignored) != SL_OK)
         return;
     sl_time low_watermark = position != NULL ? position->low_watermark : 0;
     int64_t expires_ms =
@@ -106,84 +132,96 @@ static void read_watermark(const sl_worker *worker, member *self) {
                                 .clock_offset = run->clock_offset};
 }
 
-static void remake_config(const sl_worker *worker, member *self) {
-    drop_config(self);
-    self->config = sl_alloc(sizeof *self->config);
-    self->status.phase = SL_TASK_STOPPED;
-    if (sl_connector_config_make(self->config, worker->setup.config, &self->spec,
-                                 &self->status.error) == SL_OK) {
-        self->status.error.status = SL_OK;
-        self->config->task = self->task;
-        read_watermark(worker, self);
-        return;
-    }
-    drop_config(self);
-    self->status.phase = SL_TASK_FAILED;
-    sl_log(&(sl_log_scope){.connector = self->name}, SL_LOG_ERROR, "%s",
-           self->status.error.message);
-}
-
 static bool should_run(const sl_worker *worker, const member *self) {
     return !worker->is_stopping && !self->is_dismissed && self->target == SL_TARGET_RUNNING;
 }
 
+/* Requires the monitor. */
 static void poll_run(sl_worker *worker, member *self) {
     self->status = sl_task_get_status(self->run);
     if (sl_task_is_over(self->status.phase)) {
         sl_task_join(self->run);
         self->run = NULL;
         /* It may have been resumed while it was stopping. */
-        self->is_due |= self->is_stopping && should_run(worker, self);
-        self->is_stopping = false;
+        bool is_due =
+            self->state == RESTARTING || (self->state == STOPPING && should_run(worker, self));
+        set_state(self, is_due ? DUE : IDLE);
         sl_monitor_notify(&worker->monitor);
-    } else if (!self->is_stopping && (!should_run(worker, self) || self->is_due)) {
-        self->is_stopping = true;
-        sl_task_stop(self->run);
+    } else if (self->state == RUNNING && !should_run(worker, self)) {
+        set_state(self, STOPPING);
     }
 }
 
-static void poll_member(sl_worker *worker, member *self) {
-    if (self->run != NULL)
-        poll_run(worker, self);
-    if (self->run != NULL || !self->is_due || self->is_dismissed || worker->is_stopping)
-        return;
-    self->is_due = false;
-    remake_config(worker, self);
-    if (self->config == NULL)
-        return;
-    /* Its last worker may have died before it could stop. This counts as the rest of that stop. */
-    self->is_stopping =
-        !should_run(worker, self) && sl_staged_output_exists(self->config, worker->setup.store);
-    if (!should_run(worker, self) && !self->is_stopping)
-        return;
-    sl_pipeline_setup setup = {.config = self->config,
-                               .pool = worker->pool,
-                               .store = worker->setup.store,
-                               .metrics = self->metrics,
-                               .only_finishes = self->is_stopping,
-                               .memory_bytes = &worker->memory_share};
-    self->status.phase = SL_TASK_STARTING;
-    self->run = sl_task_start(setup, &self->status.run, worker->setup.wake);
-}
-
-static void poll(sl_worker *worker) {
-    /* Equal shares, so that a stalled sink starves no task but its own. */
-    size_t sharers = 0;
-    SL_FOR_EACH (each, &worker->members)
-        sharers += (*each)->run != NULL || ((*each)->is_due && should_run(worker, *each));
-    atomic_store(&worker->memory_share,
-                 (size_t)worker->setup.config->worker.memory_bytes / SL_MAX(sharers, 1));
-
-    size_t kept = 0;
-    for (size_t i = 0; i < worker->members.count; i++) {
-        member *self = worker->members.items[i];
-        poll_member(worker, self);
-        if (self->is_dismissed && self->run == NULL)
+/* Does all that needs no I/O: stops and reaps threads, and forgets dismissed tasks. Requires the
+ * monitor. */
+static void advance(sl_worker *worker) {
+    size_t kept = 0, sharers = 0;
+    SL_FOR_EACH (each, &worker->members) {
+        member *self = *each;
+        if (self->run != NULL)
+            poll_run(worker, self);
+        if (self->is_dismissed && self->run == NULL) {
             free_member(self);
-        else
-            worker->members.items[kept++] = self;
+            continue;
+        }
+        if (self->state == DUE && !worker->is_stopping) {
+            set_state(self, PREPARING);
+            self->status.phase = SL_TASK_STARTING;
+            self->status.error.status = SL_OK;
+        }
+        sharers += self->run != NULL || (self->state == PREPARING && should_run(worker, self));
+        worker->members.items[kept++] = self;
     }
     worker->members.count = kept;
+    /* Equal shares, so that a stalled sink starves no task but its own. */
+    atomic_store(&worker->memory_share,
+                 (size_t)worker->setup.config->worker.memory_bytes / SL_MAX(sharers, 1));
+}
+
+/* Reads files and the store, and loads plugins, before it takes the monitor. */
+static void prepare(sl_worker *worker, member *self) {
+    sl_task_status status = {.phase = SL_TASK_STOPPED, .run = self->status.run};
+    sl_store *store = worker->setup.store;
+    member_state next = IDLE;
+    sl_connector_config *config = sl_alloc(sizeof *config);
+    if (sl_connector_config_make(config, worker->setup.config, &self->spec, &status.error) ==
+        SL_OK) {
+        status.error.status = SL_OK;
+        config->task = self->task;
+        read_watermark(config, store, &status.run);
+        if (should_run(worker, self))
+            next = RUNNING;
+        else if (sl_staged_output_may_exist(config, store))
+            next = STOPPING; /* Its last worker died before it could stop. */
+    } else {
+        free_config(&config);
+        status.phase = SL_TASK_FAILED;
+        sl_log(&(sl_log_scope){.connector = self->name}, SL_LOG_ERROR, "%s", status.error.message);
+    }
+
+    SL_LOCKED(&worker->monitor);
+    free_config(&self->config);
+    self->config = config;
+    self->status = status;
+    set_state(self, next);
+    if (next == IDLE)
+        return;
+    sl_pipeline_setup setup = {.config = config,
+                               .pool = worker->pool,
+                               .store = store,
+                               .metrics = self->metrics,
+                               .only_finishes = next == STOPPING,
+                               .memory_bytes = &worker->memory_share};
+    self->run = sl_task_start(setup, &status.run, worker->setup.wake);
+}
+
+/* Requires the monitor, and releases it. */
+static void advance_and_unlock(sl_worker *worker) {
+    advance(worker);
+    sl_monitor_unlock(&worker->monitor);
+    SL_FOR_EACH (each, &worker->members)
+        if ((*each)->state == PREPARING)
+            prepare(worker, *each);
 }
 
 /* The worker -----------------------------------------------------------------------------------*/
@@ -194,24 +232,39 @@ sl_worker *sl_worker_start(sl_worker_setup setup) {
     size_t threads = (size_t)setup.config->worker.threads;
     worker->pool = sl_pool_start(threads > 0 ? threads : sl_available_cores(), setup.new_loop);
     worker->next_sample_ms = sl_clock_ms() + SAMPLE_INTERVAL_MS;
+    sl_monitor_init(&worker->changes);
     sl_monitor_init(&worker->monitor);
     return worker;
 }
 
 void sl_worker_apply(sl_worker *worker, const sl_assigned_task *assigned_tasks, size_t count) {
-    SL_LOCKED(&worker->monitor);
-    for (size_t i = 0; i < count; i++)
-        take_assigned_task(find_or_add(worker, &assigned_tasks[i]), &assigned_tasks[i]);
-    SL_FOR_EACH (each, &worker->members) {
-        (*each)->is_dismissed = !(*each)->is_listed;
-        (*each)->is_listed = false;
+    SL_LOCKED(&worker->changes);
+    SL_AUTO_FREE struct {
+        member *self;
+        bool is_due;
+    } *taken = sl_alloc(count * sizeof *taken);
+    for (size_t i = 0; i < count; i++) {
+        taken[i].self = find_or_add(worker, &assigned_tasks[i]);
+        taken[i].is_due = take_spec(taken[i].self, &assigned_tasks[i]);
     }
-    poll(worker);
+
+    sl_monitor_lock(&worker->monitor);
+    SL_FOR_EACH (each, &worker->members)
+        (*each)->is_dismissed = true;
+    for (size_t i = 0; i < count; i++) {
+        member *self = taken[i].self;
+        self->is_dismissed = false;
+        self->target = assigned_tasks[i].target;
+        if (taken[i].is_due && self->state != DUE && self->state != RESTARTING)
+            set_state(self, self->run != NULL ? RESTARTING : DUE);
+    }
+    advance_and_unlock(worker);
 }
 
 void sl_worker_poll(sl_worker *worker) {
-    SL_LOCKED(&worker->monitor);
-    poll(worker);
+    SL_LOCKED(&worker->changes);
+    sl_monitor_lock(&worker->monitor);
+    advance_and_unlock(worker);
     if (sl_clock_ms() < worker->next_sample_ms)
         return;
     worker->next_sample_ms =
@@ -221,9 +274,10 @@ void sl_worker_poll(sl_worker *worker) {
 }
 
 void sl_worker_stop(sl_worker *worker) {
-    SL_LOCKED(&worker->monitor);
+    SL_LOCKED(&worker->changes);
+    sl_monitor_lock(&worker->monitor);
     worker->is_stopping = true;
-    poll(worker);
+    advance_and_unlock(worker);
 }
 
 void sl_worker_join(sl_worker *worker) {
@@ -233,6 +287,7 @@ void sl_worker_join(sl_worker *worker) {
         free_member(*each);
     }
     sl_pool_stop(worker->pool);
+    sl_monitor_destroy(&worker->changes);
     sl_monitor_destroy(&worker->monitor);
     free(worker->members.items);
     free(worker);
@@ -248,15 +303,16 @@ void sl_worker_visit(sl_worker *worker, const char *name, sl_task_visitor *visit
         const member *self = *each;
         if (self->is_dismissed || !is_of(self, name))
             continue;
-        sl_task_view view = {.name = self->name,
-                             .task = self->task,
-                             .target = self->target,
-                             .config = self->config,
-                             .metrics = self->metrics,
-                             .status =
-                                 self->run != NULL ? sl_task_get_status(self->run) : self->status,
-                             .has_run = self->run != NULL,
-                             .is_stopping = self->is_stopping};
+        sl_task_view view = {
+            .name = self->name,
+            .task = self->task,
+            .target = self->target,
+            .config = self->config,
+            .metrics = self->metrics,
+            .status = self->run != NULL ? sl_task_get_status(self->run) : self->status,
+            .has_run = self->run != NULL,
+            .is_stopping = self->state == STOPPING || self->state == RESTARTING ||
+                           (self->state == PREPARING && !should_run(worker, self))};
         visit(context, &view);
     }
 }
@@ -265,13 +321,13 @@ size_t sl_worker_run_count(sl_worker *worker, const char *name) {
     SL_LOCKED(&worker->monitor);
     size_t count = 0;
     SL_FOR_EACH (each, &worker->members)
-        count += (*each)->run != NULL && is_of(*each, name);
+        count += (*each)->state >= PREPARING && is_of(*each, name);
     return count;
 }
 
 static bool has_dismissed(const sl_worker *worker) {
     SL_FOR_EACH (each, &worker->members)
-        if ((*each)->is_dismissed)
+        if ((*each)->is_dismissed && (*each)->run != NULL)
             return true;
     return false;
 }

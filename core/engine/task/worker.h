@@ -28,11 +28,10 @@ typedef struct sl_task_view {
     const char *name;
     uint32_t task;
     sl_target target;
-    const sl_connector_config
-        *config; /* Of its last run or definition; NULL if that is not valid. */
+    const sl_connector_config *config; /* NULL until it is made, or if it is not valid. */
     sl_task_status status;
-    bool has_run;     /* A thread that is not over, */
-    bool is_stopping; /* and has been told to be. */
+    bool has_run;     /* It has a thread that is not over. */
+    bool is_stopping; /* It has been told to stop, and has not finished doing so. */
     sl_metrics *metrics;
 } sl_task_view;
 
@@ -45,7 +44,8 @@ typedef struct sl_worker_setup {
 } sl_worker_setup;
 
 sl_worker *sl_worker_start(sl_worker_setup setup);
-/* Copies the duties. A task that is not among them is dismissed: stopped, and then forgotten. */
+/* Copies the assigned tasks. A task that is not among them is dismissed: stopped, and then
+ * forgotten. */
 void sl_worker_apply(sl_worker *worker, const sl_assigned_task *assigned_tasks, size_t count);
 /* Starts and reaps runs, and takes samples. To be called once a second, and after each wake. */
 void sl_worker_poll(sl_worker *worker);
@@ -54,11 +54,13 @@ void sl_worker_stop(sl_worker *worker);
 /* Waits until every run is over, and frees the worker. Thread: its last user. */
 void sl_worker_join(sl_worker *worker);
 
-/* Runs under the worker's lock, so it must be quick and call nothing here. */
+/* Runs under the worker's lock, which status requests need. So it must be quick, do no I/O and call
+ * nothing here. */
 typedef void sl_task_visitor(void *context, const sl_task_view *task);
 /* Visits the tasks of the connector with this name, or if that is NULL of all. */
 void sl_worker_visit(sl_worker *worker, const char *name, sl_task_visitor *visit, void *context);
-/* Its runs that are not over, or with NULL all connectors', those of dismissed tasks included. */
+/* Counts the connector's runs, or with NULL all, that are being prepared or are not over. Those of
+ * dismissed tasks count too. */
 size_t sl_worker_run_count(sl_worker *worker, const char *name);
 /* Waits until no dismissed task has a run, or the deadline on sl_clock_ms. */
 void sl_worker_await_dismissed(sl_worker *worker, int64_t deadline_ms);

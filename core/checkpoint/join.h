@@ -3,7 +3,7 @@
  * Each partition is read by one task, but every task's checkpoint is a cut through the whole
  * stream: its own partitions as it has delivered them, and the others as their tasks have committed
  * them. The join of two such cuts is again one. So a task learns from its peers by joining what
- * they have stored, every rule of the lineage holds as it is, and no task leads.
+ * they have stored, the scheduler's rules hold unchanged, and no task leads.
  *
  * No I/O, clock or lock. Thread: one user at a time. */
 #pragma once

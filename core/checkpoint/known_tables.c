@@ -212,9 +212,9 @@ static bool merge_names(sl_string_list *ours, char *const *theirs, size_t count)
     return ours->count > before;
 }
 
-/* The catalogue's word counts for more than a record's, and a table that was created again takes
- * the place of the one before. Where two copies speak of the same table, the earlier sightings
- * stand, so that a rename stays one table's end and another's beginning at one time. */
+/* The catalogue is authoritative over records, and a table that was created again takes
+ * the place of the one before. Where two copies speak of the same table, the earlier times are
+ * kept, so that a rename stays one table's end and another's beginning at one time. */
 static void merge_lifetime(sl_known_table *ours, const Spanline__Table *theirs) {
     bool we_listed = sl_known_table_was_listed(ours), they_listed = theirs->since < theirs->until;
     if (they_listed && (!we_listed || theirs->since >= ours->until)) {

@@ -41,10 +41,11 @@ uint64_t sl_resume_latest_generation(const sl_histories *histories);
 SL_MUST_USE sl_status sl_resume_check_source(const sl_histories *histories, const char *source,
                                              const char *settings, sl_error *err);
 
-/* After that: gives every present sink a checkpoint, or else none of them: then it is a first
- * start. */
+/* Gives every configured sink a checkpoint, or on a first start none of them. Check the source
+ * first. */
 SL_MUST_USE sl_status sl_resume_choose(sl_histories *histories, const char *source, sl_error *err);
-/* In place of that: only the better of each sink's own copies, for former sinks too. */
+/* Unlike sl_resume_choose, copies from no other sink: picks the better of each sink's own copies,
+ * for former sinks too. */
 SL_MUST_USE sl_status sl_resume_choose_own(sl_histories *histories, sl_error *err);
 /* For a first start or a move: gives every present sink a checkpoint with this beginning, in place
  * of any that was chosen. */
@@ -53,8 +54,7 @@ void sl_resume_begin(sl_histories *histories, const char *source, const sl_begin
 /* Before a move: fails if a sink's type has changed while it has unfinished output. */
 SL_MUST_USE sl_status sl_resume_check_none_stranded(const sl_histories *histories, sl_error *err);
 
-/* Before a choice: that of the present sink whose stored low watermark is least, or a low watermark
- * of SL_TIME_MAX.
+/* Before a choice: the configured sinks' least stored position; SL_TIME_MAX if there is none.
  */
 sl_resume_point sl_resume_stored_point(const sl_histories *histories);
 /* The least low watermark of the chosen checkpoints; SL_TIME_MAX if there are none. */

@@ -1,7 +1,7 @@
 /* Which partitions to read, from where, and when.
  *
- * A connector reads its stream once for all its sinks. Its head is a checkpoint that starts as what
- * every sink covers, and folds each mark as soon as the mark is in every sink runner.
+ * A connector reads its stream once for all its sinks. Its read state is a checkpoint that starts
+ * as what every sink covers, and gets each progress event as soon as that is queued for the sinks.
  *
  * No I/O, clock or lock. Thread: one user at a time. */
 #pragma once
@@ -12,7 +12,8 @@
  * Otherwise one lagging partition would let the state grow without end. */
 enum { SL_FINISHED_CAP = 4096 };
 
-/* The head for these settled checkpoints, of which there is at least one. Owns: the caller. */
+/* A read state that covers only what all these settled checkpoints do. There must be at least one.
+ * Owns: the caller. */
 sl_checkpoint *sl_scheduler_meet(const sl_checkpoint *const *checkpoints, size_t count);
 
 typedef struct sl_scheduler_limits {
@@ -28,8 +29,8 @@ typedef enum sl_scheduler_state {
 
 typedef void sl_partition_starter(void *context, const sl_partition *partition);
 
-/* Settles the head, and calls `start` for each partition that may now be read: once, and again each
- * time that it has been parked. */
+/* Settles the read state, and calls `start` for each partition that may now be read: once, and
+ * again each time that it has been parked. */
 sl_scheduler_state sl_scheduler_advance(sl_checkpoint *read_state, sl_scheduler_limits limits,
                                         sl_partition_starter *start, void *context);
 

@@ -17,7 +17,7 @@ static sl_sink_history *sum_for(sl_task_merge *merge, const sl_sink_history *his
     return sum;
 }
 
-/* The header that stays is that of the later deal, which knows the later sinks. */
+/* Keeps the header with the later assignment epoch, since it lists the current sinks. */
 static void absorb(sl_checkpoint **sum, sl_checkpoint **more) {
     const sl_checkpoint_header *theirs = &(*more)->header;
     if (*sum == NULL || (*sum)->header.generation < theirs->generation ||

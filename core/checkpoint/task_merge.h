@@ -1,6 +1,6 @@
-/* Joins what each task has of each sink, and only then decides where the sinks go on from. The
- * other way round, a task that has never had a sink would lend it another sink's progress. No I/O.
- * Thread: one user at a time. */
+/* Merges each sink's checkpoints across tasks, before deciding where the sinks resume. Otherwise a
+ * task with no checkpoint for sink B would copy sink A's, and B would skip records. No I/O. Thread:
+ * one user at a time. */
 #pragma once
 
 #include "checkpoint/resume.h"

@@ -1,4 +1,4 @@
-/* Progress events say what happened to partitions, in order. A checkpoint is their fold.
+/* Progress events say what happened to partitions, in order. Applying them moves a checkpoint.
  * Thread: one writer, then any number of readers. */
 #pragma once
 
@@ -36,7 +36,7 @@ typedef enum sl_progress_event_kind {
 
     /* Where key ranges move between partitions that go on. Each names one `other` partition. */
     SL_EVENT_ANNOUNCED, /* The other begins at `time`. */
-    SL_EVENT_MOVED_OUT, /* It has given every record of a range that moves to the other at `time`.
+    SL_EVENT_MOVED_OUT, /* It has given all of a range that moves to the other at `time`.
                          */
     SL_EVENT_PARKED, /* Its read has stopped at a range that moves in from the other at `time`. */
 

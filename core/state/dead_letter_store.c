@@ -28,31 +28,31 @@ sl_dead_letter_store sl_dead_letter_store_make(const char *root, const char *con
         .place = place, .gcs = sl_is_bucket_url(place) ? sl_gcs_new(place, access) : NULL};
 }
 
-void sl_dead_letter_store_free(sl_dead_letter_store *box) {
-    sl_gcs_destroy(box->gcs);
-    free(box->place);
-    *box = (sl_dead_letter_store){0};
+void sl_dead_letter_store_free(sl_dead_letter_store *store) {
+    sl_gcs_destroy(store->gcs);
+    free(store->place);
+    *store = (sl_dead_letter_store){0};
 }
 
-sl_status sl_dead_letter_store_check(const sl_dead_letter_store *box, sl_error *err) {
-    if (box->gcs == NULL)
-        return sl_check_directory(box->place, err);
-    return sl_gcs_check(box->gcs, NULL, err);
+sl_status sl_dead_letter_store_check(const sl_dead_letter_store *store, sl_error *err) {
+    if (store->gcs == NULL)
+        return sl_check_directory(store->place, err);
+    return sl_gcs_check(store->gcs, NULL, err);
 }
 
-sl_status sl_dead_letter_store_put(sl_dead_letter_store *box, const char *name, sl_bytes header,
+sl_status sl_dead_letter_store_put(sl_dead_letter_store *store, const char *name, sl_bytes header,
                                    sl_bytes value, sl_error *err) {
-    if (box->gcs != NULL) {
+    if (store->gcs != NULL) {
         SL_AUTO(sl_buffer_free) sl_buffer whole = {0};
         sl_buffer_add(&whole, header);
         sl_buffer_add(&whole, value);
-        return sl_gcs_replace(box->gcs, name, sl_buffer_bytes(&whole), err);
+        return sl_gcs_replace(store->gcs, name, sl_buffer_bytes(&whole), err);
     }
-    SL_AUTO_FREE char *path = sl_format("%s/%s", box->place, name);
-    SL_TRY(sl_make_directories(box->place, err));
-    if (!box->has_removed_drafts)
-        sl_remove_abandoned_drafts(box->place);
-    box->has_removed_drafts = true;
+    SL_AUTO_FREE char *path = sl_format("%s/%s", store->place, name);
+    SL_TRY(sl_make_directories(store->place, err));
+    if (!store->has_removed_drafts)
+        sl_remove_abandoned_drafts(store->place);
+    store->has_removed_drafts = true;
     return sl_write_file(path, (sl_bytes[]){header, value}, 2, (sl_write_options){.mode = 0640},
                          err);
 }
@@ -65,16 +65,16 @@ static sl_status add_name(void *names, const char *name, const sl_gcs_object *ob
     return SL_OK;
 }
 
-sl_status sl_dead_letter_store_list(const sl_dead_letter_store *box, sl_string_list *names,
+sl_status sl_dead_letter_store_list(const sl_dead_letter_store *store, sl_string_list *names,
                                     sl_error *err) {
-    if (box->gcs != NULL)
-        return sl_gcs_list(box->gcs, "", add_name, names, err);
-    SL_AUTO(sl_directory_close) DIR *listing = opendir(box->place);
+    if (store->gcs != NULL)
+        return sl_gcs_list(store->gcs, "", add_name, names, err);
+    SL_AUTO(sl_directory_close) DIR *listing = opendir(store->place);
     if (listing == NULL)
-        return errno == ENOENT ? SL_OK : sl_fail_errno(err, errno, "list %s", box->place);
+        return errno == ENOENT ? SL_OK : sl_fail_errno(err, errno, "list %s", store->place);
     for (const struct dirent *entry; (errno = 0, entry = readdir(listing)) != NULL;)
         sl_string_list_add(names, sl_text(entry->d_name));
-    return errno == 0 ? SL_OK : sl_fail_errno(err, errno, "list %s", box->place);
+    return errno == 0 ? SL_OK : sl_fail_errno(err, errno, "list %s", store->place);
 }
 
 static sl_status read_start(int fd, const char *path, size_t max_bytes, sl_buffer *contents,
@@ -90,17 +90,17 @@ static sl_status read_start(int fd, const char *path, size_t max_bytes, sl_buffe
     return SL_OK;
 }
 
-sl_status sl_dead_letter_store_read(const sl_dead_letter_store *box, const char *name,
+sl_status sl_dead_letter_store_read(const sl_dead_letter_store *store, const char *name,
                                     size_t max_bytes, sl_buffer *contents, bool *exists,
                                     sl_error *err) {
     contents->size = 0;
-    if (box->gcs != NULL) {
+    if (store->gcs != NULL) {
         sl_gcs_object object;
-        SL_TRY(sl_gcs_read(box->gcs, name, max_bytes, &object, contents, err));
+        SL_TRY(sl_gcs_read(store->gcs, name, max_bytes, &object, contents, err));
         *exists = object.exists;
         return SL_OK;
     }
-    SL_AUTO_FREE char *path = sl_format("%s/%s", box->place, name);
+    SL_AUTO_FREE char *path = sl_format("%s/%s", store->place, name);
     SL_AUTO(sl_fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
     *exists = fd >= 0;
     if (fd < 0)
@@ -108,14 +108,14 @@ sl_status sl_dead_letter_store_read(const sl_dead_letter_store *box, const char 
     return read_start(fd, path, max_bytes, contents, err);
 }
 
-sl_status sl_dead_letter_store_remove(const sl_dead_letter_store *box, const char *name,
+sl_status sl_dead_letter_store_remove(const sl_dead_letter_store *store, const char *name,
                                       sl_error *err) {
-    if (box->gcs != NULL)
-        return sl_gcs_delete(box->gcs, name, err);
-    SL_AUTO_FREE char *path = sl_format("%s/%s", box->place, name);
+    if (store->gcs != NULL)
+        return sl_gcs_delete(store->gcs, name, err);
+    SL_AUTO_FREE char *path = sl_format("%s/%s", store->place, name);
     return unlink(path) == 0 ? SL_OK : sl_fail_errno(err, errno, "remove %s", path);
 }
 
-sl_status sl_dead_letter_store_sync(const sl_dead_letter_store *box, sl_error *err) {
-    return box->gcs != NULL ? SL_OK : sl_sync_directory(box->place, err);
+sl_status sl_dead_letter_store_sync(const sl_dead_letter_store *store, sl_error *err) {
+    return store->gcs != NULL ? SL_OK : sl_sync_directory(store->place, err);
 }

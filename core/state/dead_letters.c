@@ -52,7 +52,7 @@ static void add_header(sl_buffer *header, const sl_record *record, sl_encoding e
     sl_buffer_add(header, SL_LITERAL("}\n"));
 }
 
-sl_status sl_dead_letter_put(sl_dead_letter_store *box, const sl_record *record,
+sl_status sl_dead_letter_put(sl_dead_letter_store *store, const sl_record *record,
                              sl_encoding encoding, uint64_t hiding, const char *reason,
                              sl_error *err) {
     if (record->id.data == NULL || record->id.size == 0 || record->schema == NULL ||
@@ -64,7 +64,7 @@ sl_status sl_dead_letter_put(sl_dead_letter_store *box, const sl_record *record,
     XXH128_hash_t hash = XXH3_128bits(record->id.data, record->id.size);
     SL_AUTO_FREE char *name =
         sl_format("%016" PRIx64 "%016" PRIx64 SUFFIX, hash.high64, hash.low64);
-    return sl_dead_letter_store_put(box, name, sl_buffer_bytes(&header), record->value, err);
+    return sl_dead_letter_store_put(store, name, sl_buffer_bytes(&header), record->value, err);
 }
 
 static const char *name_of(const char *path) {
@@ -90,16 +90,16 @@ static sl_status take_header(sl_bytes *contents, const char *path, json_t **head
     return version > 0 && contents->data != NULL ? SL_OK : fail_damaged(path, err);
 }
 
-static sl_status add_letter(const sl_dead_letter_store *box, const char *name,
+static sl_status add_letter(const sl_dead_letter_store *store, const char *name,
                             sl_dead_letters *letters, sl_error *err) {
     SL_AUTO(sl_buffer_free) sl_buffer start = {0};
     bool exists;
-    SL_TRY(sl_dead_letter_store_read(box, name, USUAL_HEADER_BYTES, &start, &exists, err));
+    SL_TRY(sl_dead_letter_store_read(store, name, USUAL_HEADER_BYTES, &start, &exists, err));
     if (exists && start.size > 0 && memchr(start.data, '\n', start.size) == NULL)
-        SL_TRY(sl_dead_letter_store_read(box, name, MAX_HEADER_BYTES, &start, &exists, err));
+        SL_TRY(sl_dead_letter_store_read(store, name, MAX_HEADER_BYTES, &start, &exists, err));
     if (!exists) /* It was replayed a moment ago. */
         return SL_OK;
-    SL_AUTO_FREE char *path = sl_format("%s/%s", box->place, name);
+    SL_AUTO_FREE char *path = sl_format("%s/%s", store->place, name);
     sl_bytes contents = sl_buffer_bytes(&start);
     json_auto_t *header = NULL;
     SL_TRY(take_header(&contents, path, &header, err));
@@ -131,14 +131,14 @@ static int compare_ids(const void *a, const void *b) {
     return strcmp(((const sl_dead_letter *)a)->id, ((const sl_dead_letter *)b)->id);
 }
 
-sl_status sl_dead_letters_list(const sl_dead_letter_store *box, sl_dead_letters *letters,
+sl_status sl_dead_letters_list(const sl_dead_letter_store *store, sl_dead_letters *letters,
                                sl_error *err) {
     SL_AUTO(sl_string_list_free) sl_string_list names = {0};
-    SL_TRY(sl_dead_letter_store_list(box, &names, err));
+    SL_TRY(sl_dead_letter_store_list(store, &names, err));
     SL_FOR_EACH (name, &names) {
         const char *suffix = strrchr(*name, '.');
         if (suffix != NULL && strcmp(suffix, SUFFIX) == 0)
-            SL_TRY(add_letter(box, *name, letters, err));
+            SL_TRY(add_letter(store, *name, letters, err));
     }
     if (letters->count > 0)
         qsort(letters->items, letters->count, sizeof *letters->items, compare_ids);
@@ -184,12 +184,12 @@ static bool read_details(json_t *header, sl_letter_details *details) {
     return read_hex(format_key, &details->format_key);
 }
 
-sl_status sl_dead_letter_read(const sl_dead_letter_store *box, const sl_dead_letter *letter,
+sl_status sl_dead_letter_read(const sl_dead_letter_store *store, const sl_dead_letter *letter,
                               sl_buffer *value, sl_letter_details *details, sl_error *err) {
     SL_AUTO(sl_buffer_free) sl_buffer whole = {0};
     size_t size = (size_t)SL_MAX(letter->value_bytes, 0);
     bool exists;
-    SL_TRY(sl_dead_letter_store_read(box, name_of(letter->path), MAX_HEADER_BYTES + size, &whole,
+    SL_TRY(sl_dead_letter_store_read(store, name_of(letter->path), MAX_HEADER_BYTES + size, &whole,
                                      &exists, err));
     if (!exists)
         return sl_fail(err, SL_FATAL, "%s has just been removed; run this again", letter->path);
@@ -206,7 +206,7 @@ sl_status sl_dead_letter_read(const sl_dead_letter_store *box, const sl_dead_let
     return SL_OK;
 }
 
-sl_status sl_dead_letter_remove(const sl_dead_letter_store *box, const sl_dead_letter *letter,
+sl_status sl_dead_letter_remove(const sl_dead_letter_store *store, const sl_dead_letter *letter,
                                 sl_error *err) {
-    return sl_dead_letter_store_remove(box, name_of(letter->path), err);
+    return sl_dead_letter_store_remove(store, name_of(letter->path), err);
 }

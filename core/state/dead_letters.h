@@ -20,12 +20,12 @@ typedef struct sl_dead_letter {
 typedef SL_VECTOR(sl_dead_letter) sl_dead_letters;
 
 /* Durable on SL_OK. */
-SL_MUST_USE sl_status sl_dead_letter_put(sl_dead_letter_store *box, const sl_record *record,
+SL_MUST_USE sl_status sl_dead_letter_put(sl_dead_letter_store *store, const sl_record *record,
                                          sl_encoding encoding, uint64_t hiding, const char *reason,
                                          sl_error *err);
 
 /* Fills a zeroed list, in order of id, which the caller frees, on failure too. */
-SL_MUST_USE sl_status sl_dead_letters_list(const sl_dead_letter_store *box,
+SL_MUST_USE sl_status sl_dead_letters_list(const sl_dead_letter_store *store,
                                            sl_dead_letters *letters, sl_error *err);
 void sl_dead_letters_free(sl_dead_letters *letters);
 
@@ -39,9 +39,9 @@ void sl_letter_details_free(sl_letter_details *details);
 
 /* Adds the letter's value to the buffer, and fills zeroed details, which the caller frees, on
  * failure too. */
-SL_MUST_USE sl_status sl_dead_letter_read(const sl_dead_letter_store *box,
+SL_MUST_USE sl_status sl_dead_letter_read(const sl_dead_letter_store *store,
                                           const sl_dead_letter *letter, sl_buffer *value,
                                           sl_letter_details *details, sl_error *err);
-/* Not durable until the box is synced. */
-SL_MUST_USE sl_status sl_dead_letter_remove(const sl_dead_letter_store *box,
+/* Not durable until the store is synced. */
+SL_MUST_USE sl_status sl_dead_letter_remove(const sl_dead_letter_store *store,
                                             const sl_dead_letter *letter, sl_error *err);

@@ -37,7 +37,7 @@ static sl_status add_file(const char *directory, const sl_schema *schema, size_t
     return sl_write_file(path, (sl_bytes[]){schema->json, SL_LITERAL("\n")}, 2, options, err);
 }
 
-sl_status sl_schemas_keep(const char *directory, const sl_schema *schema, sl_error *err) {
+sl_status sl_schema_store_keep(const char *directory, const sl_schema *schema, sl_error *err) {
     SL_AUTO_FREE char *text = sl_bytes_dup(schema->json);
     for (size_t attempt = 0; attempt < MAX_VARIANTS; attempt++) {
         SL_AUTO(sl_string_list_free) sl_string_list kept = {0};

@@ -6,8 +6,8 @@
 #include "base/error.h"
 
 /* Durable on SL_OK. Creates the directory if need be. */
-SL_MUST_USE sl_status sl_schemas_keep(const char *directory, const sl_schema *schema,
-                                      sl_error *err);
+SL_MUST_USE sl_status sl_schema_store_keep(const char *directory, const sl_schema *schema,
+                                           sl_error *err);
 /* Adds the text of each schema with this fingerprint, oldest first. There can be several, since a
  * fingerprint leaves out logical types. */
 SL_MUST_USE sl_status sl_schemas_find(const char *directory, uint64_t fingerprint,

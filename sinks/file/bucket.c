@@ -34,12 +34,12 @@ typedef struct bucket {
     file_storage base;
     bucket_setup setup;
     sl_gcs *gcs;
-    bucket_agenda agenda;
+    pending_operations pending;
     SL_VECTOR(bucket_file *) files;
-    size_t buffer_bytes; /* The capacity of the files' buffers and the agenda's. */
+    size_t buffer_bytes; /* The capacity of the files' buffers and the pending operations'. */
 
     sl_string_list latest; /* The objects in LATEST_FOLDER. */
-    char *next_latest;     /* NULL unless the agenda publishes a file. */
+    char *next_latest;     /* NULL unless a pending operation publishes a file. */
 
     SL_VECTOR(observation *) observed;
     sl_map observed_by_path;
@@ -101,7 +101,8 @@ static void bucket_file_free(storage_file *freed) {
 static void end_part(bucket_file *file) {
     if (file->unsent.size == 0)
         return;
-    change *added = agenda_add(&bucket_of(file->base.storage)->agenda, CHANGE_ADD_PART, file->path);
+    change *added = pending_operations_add(&bucket_of(file->base.storage)->pending, CHANGE_ADD_PART,
+                                           file->path);
     added->part = file->part_count++;
     added->contents = file->unsent;
     file->unsent = (sl_buffer){0};
@@ -113,15 +114,15 @@ static sl_status bucket_settle(file_storage *storage, sl_error *err) {
         end_part(*file);
     self->buffer_bytes = 0;
     if (self->next_latest != NULL) {
-        agenda_add(&self->agenda, CHANGE_TOUCH, self->next_latest);
+        pending_operations_add(&self->pending, CHANGE_TOUCH, self->next_latest);
         SL_FOR_EACH (name, &self->latest)
             if (strcmp(*name, self->next_latest) != 0)
-                agenda_add(&self->agenda, CHANGE_DELETE, *name);
+                pending_operations_add(&self->pending, CHANGE_DELETE, *name);
         sl_string_list_free(&self->latest);
         *SL_PUSH(&self->latest) = self->next_latest;
         self->next_latest = NULL;
     }
-    return agenda_carry_out(&self->agenda, err);
+    return pending_operations_carry_out(&self->pending, err);
 }
 
 static sl_status bucket_append(storage_file *appended, const sl_bytes *parts, size_t count,
@@ -155,8 +156,8 @@ static sl_status bucket_finish(storage_file *finished, sl_error *err) {
     bool had_parts = file->part_count > 0;
     end_part(file);
     if (had_parts)
-        agenda_add(&bucket_of(finished->storage)->agenda, CHANGE_CONFIRM, file->path)->length =
-            finished->length;
+        pending_operations_add(&bucket_of(finished->storage)->pending, CHANGE_CONFIRM, file->path)
+            ->length = finished->length;
     return SL_OK;
 }
 
@@ -164,7 +165,7 @@ static sl_status bucket_finish(storage_file *finished, sl_error *err) {
 
 static change *add_transfer(bucket *self, change_kind kind, const char *from, const char *to,
                             uint64_t length) {
-    change *added = agenda_add(&self->agenda, kind, from);
+    change *added = pending_operations_add(&self->pending, kind, from);
     added->target = sl_strdup(to);
     added->length = length;
     return added;
@@ -192,14 +193,14 @@ static sl_status bucket_publish(file_storage *storage, const char *from, const c
 
 static sl_status bucket_touch(file_storage *storage, const char *path, sl_error *err) {
     (void)err;
-    agenda_add(&bucket_of(storage)->agenda, CHANGE_TOUCH, path);
+    pending_operations_add(&bucket_of(storage)->pending, CHANGE_TOUCH, path);
     return SL_OK;
 }
 
 static sl_status bucket_remove(file_storage *storage, const char *path, sl_error *err) {
     (void)err;
-    agenda_add(&bucket_of(storage)->agenda,
-               is_in_progress(path) ? CHANGE_REMOVE_PARTS : CHANGE_DELETE, path);
+    pending_operations_add(&bucket_of(storage)->pending,
+                           is_in_progress(path) ? CHANGE_REMOVE_PARTS : CHANGE_DELETE, path);
     return SL_OK;
 }
 
@@ -331,7 +332,7 @@ static void bucket_destroy(file_storage *storage) {
     bucket *self = bucket_of(storage);
     SL_ASSERT(self->files.count == 0);
     free(self->files.items);
-    agenda_clear(&self->agenda);
+    pending_operations_clear(&self->pending);
     sl_gcs_destroy(self->gcs);
     sl_string_list_free(&self->latest);
     free(self->next_latest);
@@ -386,6 +387,6 @@ file_storage *bucket_new(bucket_setup setup) {
                                                        .tokens = host_token,
                                                        .keep_waiting = keep_waiting,
                                                        .context = &self->setup});
-    self->agenda = (bucket_agenda){.gcs = self->gcs, .root = setup.root};
+    self->pending = (pending_operations){.gcs = self->gcs, .root = setup.root};
     return &self->base;
 }

@@ -10,7 +10,7 @@ void folder_free(file_folder *folder) {
         sl_buffer_free(&file->block);
     }
     free(folder->files.items);
-    timeline_free(&folder->timeline);
+    schema_spans_free(&folder->list);
     free(folder->directory);
 }
 
@@ -29,11 +29,11 @@ static note_file describe_file(const file_folder *folder, const open_file *file)
 
 static sl_status create_file(const file_folder *folder, open_file *file, sl_error *err) {
     const file_output *output = folder->output;
-    const writer_site *site = output->site;
+    const writer_context *context = output->context;
     file_name name = {
-        .sequence = file->sequence, .epoch = site->epoch, .encoding = output->settings.encoding};
-    SL_AUTO_FREE char *path = names_path(folder->directory, site->prefix, name);
-    SL_TRY(storage_create(site->storage, path, &file->stored, err));
+        .sequence = file->sequence, .epoch = context->epoch, .encoding = output->settings.encoding};
+    SL_AUTO_FREE char *path = names_path(folder->directory, context->prefix, name);
+    SL_TRY(storage_create(context->storage, path, &file->stored, err));
     if (writes_json(folder))
         return SL_OK;
     return container_write_header(file->stored, file->schema->json, output->codec, &file->marker,
@@ -101,15 +101,15 @@ static sl_status open_files(file_folder *folder, sl_error *err) {
     uint64_t *next_sequence = &folder->output->sealed.next_sequence;
     if (folder->files.count == 0)
         folder->opened_ms = sl_clock_ms();
-    folder->files.capacity = folder->timeline.count; /* Folders may be many, so none to spare. */
+    folder->files.capacity = folder->list.count; /* Folders may be many, so none to spare. */
     folder->files.items =
         sl_realloc(folder->files.items, folder->files.capacity * sizeof(open_file));
-    for (size_t span = folder->files.count; span < folder->timeline.count; span++) {
+    for (size_t span = folder->files.count; span < folder->list.count; span++) {
         if (*next_sequence == SEQUENCE_LIMIT)
             return sl_fail(err, SL_FATAL, "the file numbers have run out; use another sink name");
         open_file *file = SL_PUSH(&folder->files);
-        *file = (open_file){.schema = folder->timeline.spans[span].schema,
-                            .sequence = (*next_sequence)++};
+        *file =
+            (open_file){.schema = folder->list.spans[span].schema, .sequence = (*next_sequence)++};
         file->block_limit = next_block_limit(folder, file);
     }
     return SL_OK;
@@ -126,7 +126,7 @@ sl_status folder_roll(file_folder *folder, sl_error *err) {
     if (folder->files.count == 0)
         return SL_OK;
     SL_TRY(seal_files(folder, err));
-    timeline_roll(&folder->timeline);
+    schema_spans_roll(&folder->list);
     return SL_OK;
 }
 
@@ -178,7 +178,7 @@ static void buffer_record(file_folder *folder, open_file *file, sl_bytes value) 
 }
 
 sl_status folder_add(file_folder *folder, const sl_record *record, sl_error *err) {
-    placement place = timeline_place(&folder->timeline, record->schema, record->commit_micros);
+    placement place = schema_spans_place(&folder->list, record->schema, record->commit_micros);
     if (SL_UNLIKELY(place.spans_moved))
         SL_TRY(seal_files(folder, err));
     if (SL_UNLIKELY(place.span >= folder->files.count))

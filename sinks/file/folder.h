@@ -16,7 +16,7 @@ typedef struct file_settings {
 
 /* What the folders of one writer share. */
 typedef struct file_output {
-    const writer_site *site;
+    const writer_context *context;
     file_settings settings;
     block_codec *codec;
     size_t buffer_bytes; /* The capacity of all unwritten blocks. */
@@ -42,7 +42,7 @@ typedef struct file_folder {
     char *directory;
     SL_VECTOR(open_file) files; /* By span. None, or one for each. */
     int64_t opened_ms;
-    schema_timeline timeline;
+    schema_spans list;
 } file_folder;
 
 /* Drops buffered records and leaves every file as it is. */

@@ -31,7 +31,7 @@ typedef struct file_note {
 } file_note;
 
 void note_encode(const file_note *note, sl_buffer *out);
-/* Fills a zeroed note, with its files in sequence order. Empty text leaves it standing for none.
+/* Fills a zeroed note, with its files in sequence order. Empty text means that there is no note.
  * Owns: the caller frees the note, also after a failure. */
 SL_MUST_USE sl_status note_decode(sl_bytes text, file_note *note, sl_error *err);
 void note_free(file_note *note);

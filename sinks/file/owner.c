@@ -14,8 +14,8 @@
 enum { MARKER_VERSION = 1 };
 
 /* The dot keeps it from jobs that take away all finished files. */
-static char *marker_path(const writer_site *site) {
-    return sl_format(OWN_FOLDER "/.%sowner", site->prefix);
+static char *marker_path(const writer_context *context) {
+    return sl_format(OWN_FOLDER "/.%sowner", context->prefix);
 }
 
 /* Owns: `json`, which the texts lie in. All are NULL if there is no marker. */
@@ -28,11 +28,11 @@ static void marker_free(owner_marker *marker) {
     json_decref(marker->json);
 }
 
-static sl_status read_marker(const writer_site *site, owner_marker *marker, sl_error *err) {
-    SL_AUTO_FREE char *path = marker_path(site);
+static sl_status read_marker(const writer_context *context, owner_marker *marker, sl_error *err) {
+    SL_AUTO_FREE char *path = marker_path(context);
     SL_AUTO(sl_buffer_free) sl_buffer text = {0};
     bool exists;
-    SL_TRY(storage_read_marker(site->storage, path, &text, &exists, err));
+    SL_TRY(storage_read_marker(context->storage, path, &text, &exists, err));
     if (!exists)
         return SL_OK;
     marker->json = json_loads(sl_buffer_text(&text), 0, NULL);
@@ -43,16 +43,16 @@ static sl_status read_marker(const writer_site *site, owner_marker *marker, sl_e
         return sl_fail(err, SL_FATAL,
                        "%s/%s is damaged, or is from a newer spanline; run that version, or delete "
                        "the file if no other worker writes there",
-                       site->storage->root, path);
+                       context->storage->root, path);
     return SL_OK;
 }
 
-static sl_status check_is_ours(const writer_site *site, const owner_marker *marker, const char *id,
-                               sl_error *err) {
+static sl_status check_is_ours(const writer_context *context, const owner_marker *marker,
+                               const char *id, sl_error *err) {
     if (strcmp(id, marker->id) == 0)
         return SL_OK;
-    const char *root = site->storage->root;
-    SL_AUTO_FREE char *path = marker_path(site);
+    const char *root = context->storage->root;
+    SL_AUTO_FREE char *path = marker_path(context);
     return sl_fail(err, SL_FATAL,
                    "%s was taken under this connector's and sink's name by %s, but the saved state "
                    "%s, so going on could repeat or skip changes. If that is another worker, give "
@@ -63,14 +63,14 @@ static sl_status check_is_ours(const writer_site *site, const owner_marker *mark
                    *id == '\0' ? "knows of no earlier run" : "is not that worker's", root, path);
 }
 
-sl_status owner_check(const writer_site *site, file_note *note, sl_error *err) {
+sl_status owner_check(const writer_context *context, file_note *note, sl_error *err) {
     SL_AUTO(marker_free) owner_marker marker = {0};
-    SL_TRY(read_marker(site, &marker, err));
+    SL_TRY(read_marker(context, &marker, err));
     if (marker.id != NULL) {
         /* After a rollback, a version without markers has saved notes without the id. */
         if (note->present && *note->owner == '\0')
             memcpy(note->owner, marker.id, sizeof note->owner);
-        return check_is_ours(site, &marker, note->owner, err);
+        return check_is_ours(context, &marker, note->owner, err);
     }
     if (*note->owner != '\0')
         return SL_OK;
@@ -92,30 +92,31 @@ static void encode(const char *id, const char *worker, sl_buffer *out) {
     sl_buffer_add(out, SL_LITERAL("}\n"));
 }
 
-sl_status owner_claim(const writer_site *site, const char *id, const char *worker, sl_error *err) {
-    SL_AUTO_FREE char *path = marker_path(site);
+sl_status owner_claim(const writer_context *context, const char *id, const char *worker,
+                      sl_error *err) {
+    SL_AUTO_FREE char *path = marker_path(context);
     SL_AUTO(marker_free) owner_marker marker = {0};
-    SL_TRY(read_marker(site, &marker, err));
+    SL_TRY(read_marker(context, &marker, err));
     if (marker.id == NULL) {
         SL_AUTO(sl_buffer_free) sl_buffer text = {0};
         encode(id, worker, &text);
-        SL_TRY(storage_create_marker(site->storage, path, sl_buffer_bytes(&text), err));
-        SL_TRY(read_marker(site, &marker, err));
+        SL_TRY(storage_create_marker(context->storage, path, sl_buffer_bytes(&text), err));
+        SL_TRY(read_marker(context, &marker, err));
     }
     if (marker.id == NULL)
         return sl_fail(err, SL_RETRY, "%s/%s was removed as soon as it was made",
-                       site->storage->root, path);
-    return check_is_ours(site, &marker, id, err);
+                       context->storage->root, path);
+    return check_is_ours(context, &marker, id, err);
 }
 
-sl_status owner_confirm(const writer_site *site, sl_error *err) {
-    SL_AUTO_FREE char *path = marker_path(site);
+sl_status owner_confirm(const writer_context *context, sl_error *err) {
+    SL_AUTO_FREE char *path = marker_path(context);
     storage_info info;
-    SL_TRY(storage_inspect(site->storage, path, &info, err));
+    SL_TRY(storage_inspect(context->storage, path, &info, err));
     if (info.exists)
         return SL_OK;
     return sl_fail(err, SL_FATAL,
                    "%s was deleted, moved or unmounted while in use, as %s is gone; put it back "
                    "if you can, and restart the connector",
-                   site->storage->root, path);
+                   context->storage->root, path);
 }

@@ -12,11 +12,11 @@
 
 /* Refuses a marker that the note does not know. Otherwise it gives the note the id to go on with.
  * Writes nothing. */
-SL_MUST_USE sl_status owner_check(const writer_site *site, file_note *note, sl_error *err);
+SL_MUST_USE sl_status owner_check(const writer_context *context, file_note *note, sl_error *err);
 /* Creates the marker unless there is one, and refuses another's. Only once a note with this id has
  * been saved. */
-SL_MUST_USE sl_status owner_claim(const writer_site *site, const char *id, const char *worker,
+SL_MUST_USE sl_status owner_claim(const writer_context *context, const char *id, const char *worker,
                                   sl_error *err);
 /* Fails if the marker has gone since it was claimed, as when the root is deleted or unmounted. Only
  * for a disk. */
-SL_MUST_USE sl_status owner_confirm(const writer_site *site, sl_error *err);
+SL_MUST_USE sl_status owner_confirm(const writer_context *context, sl_error *err);

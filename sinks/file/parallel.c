@@ -4,17 +4,17 @@
 
 #include "base/os/thread.h"
 
-typedef struct crew {
+typedef struct job_runner {
     size_t count;
-    crew_job *job;
+    parallel_job *job;
     void *state;
     atomic_size_t next;
     atomic_bool has_failed;
     sl_error *err; /* Filled by whoever sets has_failed. */
-} crew;
+} job_runner;
 
 static void *work(void *argument) {
-    crew *self = argument;
+    job_runner *self = argument;
     sl_error err;
     for (size_t index; !atomic_load(&self->has_failed) &&
                        (index = atomic_fetch_add(&self->next, 1)) < self->count;)
@@ -24,9 +24,9 @@ static void *work(void *argument) {
     return NULL;
 }
 
-sl_status crew_run(size_t count, crew_job *job, void *state, sl_error *err) {
-    crew self = {.count = count, .job = job, .state = state, .err = err};
-    pthread_t others[CREW_THREADS - 1];
+sl_status parallel_run(size_t count, parallel_job *job, void *state, sl_error *err) {
+    job_runner self = {.count = count, .job = job, .state = state, .err = err};
+    pthread_t others[PARALLEL_THREADS - 1];
     size_t other_count = count > 0 ? SL_MIN(count - 1, SL_COUNT(others)) : 0;
     for (size_t i = 0; i < other_count; i++)
         others[i] = sl_thread_start("sl-bucket", work, &self);

@@ -3,10 +3,10 @@
 
 #include "base/error.h"
 
-enum { CREW_THREADS = 16 };
+enum { PARALLEL_THREADS = 16 };
 
 /* Thread: any. */
-typedef sl_status crew_job(void *state, size_t index, sl_error *err);
+typedef sl_status parallel_job(void *state, size_t index, sl_error *err);
 
 /* Calls `job` for each index below `count`. After a failure it starts no more, and gives that. */
-SL_MUST_USE sl_status crew_run(size_t count, crew_job *job, void *state, sl_error *err);
+SL_MUST_USE sl_status parallel_run(size_t count, parallel_job *job, void *state, sl_error *err);

@@ -29,14 +29,14 @@ typedef struct change {
 } change;
 
 /* Start with the first two members, which are borrowed. */
-typedef struct bucket_agenda {
+typedef struct pending_operations {
     sl_gcs *gcs;
     const char *root;
     SL_VECTOR(change) changes;
-} bucket_agenda;
+} pending_operations;
 
 /* Copies `path`. The result is to be filled in before the next is added. */
-change *agenda_add(bucket_agenda *agenda, change_kind kind, const char *path);
-/* Makes the changes, and empties the agenda whatever the outcome. */
-SL_MUST_USE sl_status agenda_carry_out(bucket_agenda *agenda, sl_error *err);
-void agenda_clear(bucket_agenda *agenda);
+change *pending_operations_add(pending_operations *pending, change_kind kind, const char *path);
+/* Makes the changes, and empties the list whatever the outcome. */
+SL_MUST_USE sl_status pending_operations_carry_out(pending_operations *pending, sl_error *err);
+void pending_operations_clear(pending_operations *pending);

@@ -81,7 +81,7 @@ struct sl_sink {
     char *root, *prefix;
     const char *worker;
     bool is_on_disk;
-    writer_site site;
+    writer_context context;
     file_note recovered;
     bool recovering; /* Until the first publish. */
     file_writer *writer;
@@ -118,18 +118,18 @@ static sl_sink *sink_new(const sl_setup *setup) {
     sink->worker = setup->worker;
     sink->is_on_disk = !sl_is_bucket_url(sink->root);
     sink->prefix = names_prefix(setup->connector, setup->sink, setup->task);
-    sink->site = (writer_site){.host = atomic_load(&the_host),
-                               .context = setup->context,
-                               .storage = storage_for(setup, sink),
-                               .prefix = sink->prefix,
-                               .epoch = setup->epoch};
+    sink->context = (writer_context){.host = atomic_load(&the_host),
+                                     .host_context = setup->context,
+                                     .storage = storage_for(setup, sink),
+                                     .prefix = sink->prefix,
+                                     .epoch = setup->epoch};
     return sink;
 }
 
 static void sink_close(sl_sink *sink) {
     writer_destroy(sink->writer);
     note_free(&sink->recovered);
-    storage_destroy(sink->site.storage);
+    storage_destroy(sink->context.storage);
     free(sink->prefix);
     free(sink->root);
     free(sink);
@@ -171,19 +171,19 @@ static file_settings settings_of(const sl_setup *setup) {
 static sl_status sink_check(const sl_setup *setup, sl_error *err) {
     SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
     SL_TRY(note_decode(setup->note, &sink->recovered, err));
-    SL_TRY(storage_check_root(sink->site.storage, err));
-    SL_TRY(owner_check(&sink->site, &sink->recovered, err));
-    return recovery_check(&sink->site, &sink->recovered, err);
+    SL_TRY(storage_check_root(sink->context.storage, err));
+    SL_TRY(owner_check(&sink->context, &sink->recovered, err));
+    return recovery_check(&sink->context, &sink->recovered, err);
 }
 
 static sl_status sink_open(const sl_setup *setup, sl_sink **opened, sl_error *err) {
     SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
     SL_TRY(note_decode(setup->note, &sink->recovered, err));
-    SL_TRY(owner_check(&sink->site, &sink->recovered, err));
-    SL_TRY(recovery_begin(&sink->site, &sink->recovered, err));
+    SL_TRY(owner_check(&sink->context, &sink->recovered, err));
+    SL_TRY(recovery_begin(&sink->context, &sink->recovered, err));
     sink->recovering = true;
     const file_config *config = setup->config;
-    sink->writer = writer_new(&sink->site, setup, settings_of(setup),
+    sink->writer = writer_new(&sink->context, setup, settings_of(setup),
                               (partitioning)config->partition_by, &sink->recovered);
     *opened = sink;
     sink = NULL;
@@ -191,7 +191,7 @@ static sl_status sink_open(const sl_setup *setup, sl_sink **opened, sl_error *er
 }
 
 static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err) {
-    const sl_host *host = sink->site.host;
+    const sl_host *host = sink->context.host;
     for (size_t i = 0, count = host->batch_count(batch); i < count; i++) {
         sl_record record;
         host->batch_record(batch, i, &record, sizeof record);
@@ -201,19 +201,19 @@ static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err)
             SL_TRY(writer_add(sink->writer, &record, err));
     }
     if (writer_sealed_count(sink->writer) >= SEALED_FILES_PER_COMMIT)
-        host->request_flush(sink->site.context);
+        host->request_flush(sink->context.host_context);
     return SL_OK;
 }
 
 static sl_status sink_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
     SL_TRY(writer_flush(sink->writer, commit, err));
-    return sink->is_on_disk && !sink->recovering ? owner_confirm(&sink->site, err) : SL_OK;
+    return sink->is_on_disk && !sink->recovering ? owner_confirm(&sink->context, err) : SL_OK;
 }
 
 static sl_status sink_publish(sl_sink *sink, sl_error *err) {
     if (sink->recovering) {
-        SL_TRY(owner_claim(&sink->site, sink->recovered.owner, sink->worker, err));
-        SL_TRY(recovery_end(&sink->site, &sink->recovered, err));
+        SL_TRY(owner_claim(&sink->context, sink->recovered.owner, sink->worker, err));
+        SL_TRY(recovery_end(&sink->context, &sink->recovered, err));
     }
     sink->recovering = false;
     return writer_publish(sink->writer, err);
@@ -222,7 +222,7 @@ static sl_status sink_publish(sl_sink *sink, sl_error *err) {
 static sl_status sink_read_back(const sl_setup *setup, sl_visitor *visit, void *state,
                                 sl_error *err) {
     SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
-    return read_back(&sink->site, settings_of(setup).codec, visit, state, err);
+    return read_back(&sink->context, settings_of(setup).codec, visit, state, err);
 }
 
 static sl_delivery sink_delivery(const void *config) {

@@ -10,7 +10,7 @@
 enum { MAX_FILE_BYTES = 1 << 30, MAX_BLOCK_BYTES = 64 << 20 };
 
 typedef struct listing {
-    const writer_site *site;
+    const writer_context *context;
     sl_string_list paths;
 } listing;
 
@@ -23,7 +23,7 @@ static sl_status list_finished(void *state, const char *directory, const char *t
     (void)err;
     listing *found = state;
     file_name name;
-    if (names_parse(text, found->site->prefix, &name) && name.finished)
+    if (names_parse(text, found->context->prefix, &name) && name.finished)
         *SL_PUSH(&found->paths) = sl_format("%s/%s", directory, text);
     return SL_OK;
 }
@@ -100,10 +100,10 @@ static bool visit_blocks(sl_bytes in, codec_kind codec, char *room, sl_visitor *
     return true;
 }
 
-sl_status read_back(const writer_site *site, codec_kind codec, sl_visitor *visit, void *state,
+sl_status read_back(const writer_context *context, codec_kind codec, sl_visitor *visit, void *state,
                     sl_error *err) {
-    SL_AUTO(listing_free) listing found = {.site = site};
-    SL_TRY(storage_list(site->storage, "", list_finished, &found, err));
+    SL_AUTO(listing_free) listing found = {.context = context};
+    SL_TRY(storage_list(context->storage, "", list_finished, &found, err));
     if (found.paths.count > 0)
         qsort(found.paths.items, found.paths.count, sizeof(char *), compare_paths);
 
@@ -111,11 +111,11 @@ sl_status read_back(const writer_site *site, codec_kind codec, sl_visitor *visit
     SL_AUTO_FREE char *room = sl_realloc(NULL, MAX_BLOCK_BYTES);
     SL_FOR_EACH (path, &found.paths) {
         contents.size = 0;
-        SL_TRY(storage_read(site->storage, *path, MAX_FILE_BYTES, &contents, err));
+        SL_TRY(storage_read(context->storage, *path, MAX_FILE_BYTES, &contents, err));
         if (strcmp(strrchr(*path, '.') + 1, names_extension(SL_ENCODING_JSON)) == 0)
             visit(state, sl_buffer_bytes(&contents));
         else if (!visit_blocks(sl_buffer_bytes(&contents), codec, room, visit, state))
-            return sl_fail(err, SL_FATAL, "%s/%s is not a whole Avro file", site->storage->root,
+            return sl_fail(err, SL_FATAL, "%s/%s is not a whole Avro file", context->storage->root,
                            *path);
     }
     return SL_OK;

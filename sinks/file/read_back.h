@@ -6,5 +6,5 @@
 
 /* Visits each JSON file whole and each block of an Avro file, which must have this codec. Files
  * come in name order, and may have 1 GiB each. */
-SL_MUST_USE sl_status read_back(const writer_site *site, codec_kind codec, sl_visitor *visit,
+SL_MUST_USE sl_status read_back(const writer_context *context, codec_kind codec, sl_visitor *visit,
                                 void *state, sl_error *err);

@@ -8,18 +8,18 @@
 enum { MOMENT_SECONDS = 300 };
 
 typedef struct survey {
-    const writer_site *site;
+    const writer_context *context;
     const file_note *note;
     bool writer_may_be_running;
-    sl_string_list leftovers;
+    sl_string_list obsolete;
 } survey;
 
 static void survey_free(survey *found) {
-    sl_string_list_free(&found->leftovers);
+    sl_string_list_free(&found->obsolete);
 }
 
-static char *dot_path(const writer_site *site, const note_file *file, uint64_t epoch) {
-    return names_path(file->directory, site->prefix, note_file_name(file, epoch));
+static char *dot_path(const writer_context *context, const note_file *file, uint64_t epoch) {
+    return names_path(file->directory, context->prefix, note_file_name(file, epoch));
 }
 
 static sl_status refuse_unknown_file(const survey *found, const char *path, sl_error *err) {
@@ -27,29 +27,30 @@ static sl_status refuse_unknown_file(const survey *found, const char *path, sl_e
                    "%s/%s was written under this connector's and sink's name, but the saved state "
                    "%s, so going on could repeat or skip changes; restore state_dir%s, or use "
                    "another connector name to start anew",
-                   found->site->storage->root, path,
+                   found->context->storage->root, path,
                    found->note->present ? "is older than that file" : "knows of no earlier run",
                    found->note->present ? " to its latest contents" : "");
 }
 
 static sl_status survey_entry(void *state, const char *directory, const char *text, sl_error *err) {
     survey *found = state;
-    const writer_site *site = found->site;
+    const writer_context *context = found->context;
     file_name name;
-    if (!names_parse(text, site->prefix, &name))
+    if (!names_parse(text, context->prefix, &name))
         return SL_OK;
-    file_verdict verdict = verdict_on(name, found->note, site->epoch);
-    if (verdict == VERDICT_KEEP)
+    file_class kind = recovery_rules_classify(name, found->note, context->epoch);
+    if (kind == FILE_NEEDED)
         return SL_OK;
 
-    SL_AUTO_FREE char *path = names_path(directory, site->prefix, name);
-    if (verdict == VERDICT_LEFTOVER) {
-        sl_string_list_add(&found->leftovers, sl_text(path));
+    SL_AUTO_FREE char *path = names_path(directory, context->prefix, name);
+    if (kind == FILE_OBSOLETE) {
+        sl_string_list_add(&found->obsolete, sl_text(path));
         return SL_OK;
     }
-    if (found->writer_may_be_running && verdict_may_be_outdated(name, found->note, site->epoch)) {
+    if (found->writer_may_be_running &&
+        recovery_rules_may_be_outdated(name, found->note, context->epoch)) {
         storage_info info;
-        SL_TRY(storage_inspect(site->storage, path, &info, err));
+        SL_TRY(storage_inspect(context->storage, path, &info, err));
         if (!info.exists || info.age_seconds <= MOMENT_SECONDS)
             return SL_OK;
     }
@@ -58,16 +59,16 @@ static sl_status survey_entry(void *state, const char *directory, const char *te
 
 static sl_status survey_missing_file(const survey *found, const note_file *file, const char *path,
                                      sl_error *err) {
-    const writer_site *site = found->site;
+    const writer_context *context = found->context;
     if (found->writer_may_be_running) {
         /* It may have just been finished and taken away, which leaves only this trace. */
         storage_info directory;
-        SL_TRY(storage_inspect(site->storage, file->directory, &directory, err));
+        SL_TRY(storage_inspect(context->storage, file->directory, &directory, err));
         if (directory.exists && directory.age_seconds <= MOMENT_SECONDS) {
-            site->host->log(site->context, SL_LOG_WARN,
-                            "%s/%s is no longer in progress; unless a running worker has just "
-                            "finished it, the next start will stop there",
-                            site->storage->root, path);
+            context->host->log(context->host_context, SL_LOG_WARN,
+                               "%s/%s is no longer in progress; unless a running worker has just "
+                               "finished it, the next start will stop there",
+                               context->storage->root, path);
             return SL_OK;
         }
     }
@@ -75,13 +76,13 @@ static sl_status survey_missing_file(const survey *found, const note_file *file,
                    "%s/%s held %" PRIu64 " bytes of committed records and is missing; put it back "
                    "(or, if path was changed, the old path), or use another connector name to "
                    "start anew",
-                   site->storage->root, path, file->length);
+                   context->storage->root, path, file->length);
 }
 
 static sl_status survey_noted_file(const survey *found, const note_file *file, sl_error *err) {
-    SL_AUTO_FREE char *path = dot_path(found->site, file, found->note->epoch);
+    SL_AUTO_FREE char *path = dot_path(found->context, file, found->note->epoch);
     storage_info info;
-    SL_TRY(storage_inspect(found->site->storage, path, &info, err));
+    SL_TRY(storage_inspect(found->context->storage, path, &info, err));
     if (!info.exists) /* A sealed file that is gone has been published. */
         return file->sealed ? SL_OK : survey_missing_file(found, file, path, err);
     if (file->sealed ? info.length == file->length : info.length >= file->length)
@@ -89,66 +90,67 @@ static sl_status survey_noted_file(const survey *found, const note_file *file, s
     return sl_fail(err, SL_FATAL,
                    "%s/%s has %" PRIu64 " bytes, but %" PRIu64 " were committed; put the original "
                    "back, or use another connector name to start anew",
-                   found->site->storage->root, path, info.length, file->length);
+                   found->context->storage->root, path, info.length, file->length);
 }
 
 static sl_status survey_files(survey *found, sl_error *err) {
-    SL_TRY(storage_survey(found->site->storage, survey_entry, found, err));
+    SL_TRY(storage_survey(found->context->storage, survey_entry, found, err));
     for (size_t i = 0; i < found->note->files.count; i++)
         SL_TRY(survey_noted_file(found, &found->note->files.items[i], err));
     return SL_OK;
 }
 
-sl_status recovery_check(const writer_site *site, const file_note *note, sl_error *err) {
-    SL_AUTO(survey_free) survey found = {.site = site, .note = note, .writer_may_be_running = true};
+sl_status recovery_check(const writer_context *context, const file_note *note, sl_error *err) {
+    SL_AUTO(survey_free)
+    survey found = {.context = context, .note = note, .writer_may_be_running = true};
     return survey_files(&found, err);
 }
 
-sl_status publish_file(const writer_site *site, const note_file *file, uint64_t epoch,
+sl_status publish_file(const writer_context *context, const note_file *file, uint64_t epoch,
                        sl_error *err) {
     file_name finished = note_file_name(file, epoch);
     finished.finished = true;
-    SL_AUTO_FREE char *from = dot_path(site, file, epoch);
-    SL_AUTO_FREE char *to = names_path(file->directory, site->prefix, finished);
+    SL_AUTO_FREE char *from = dot_path(context, file, epoch);
+    SL_AUTO_FREE char *to = names_path(file->directory, context->prefix, finished);
     /* Only an earlier writer's file can have been published, and taken away, before. */
-    return storage_publish(site->storage, from, to, file->length, epoch == site->epoch, err);
+    return storage_publish(context->storage, from, to, file->length, epoch == context->epoch, err);
 }
 
-static sl_status copy_open_file(const writer_site *site, const note_file *file, uint64_t epoch,
-                                sl_error *err) {
-    if (site->host->interrupted(site->context))
+static sl_status copy_open_file(const writer_context *context, const note_file *file,
+                                uint64_t epoch, sl_error *err) {
+    if (context->host->interrupted(context->host_context))
         return sl_fail(err, SL_RETRY, "interrupted while recovering the files in %s",
-                       site->storage->root);
-    SL_AUTO_FREE char *original = dot_path(site, file, epoch);
-    SL_AUTO_FREE char *copy = dot_path(site, file, site->epoch);
-    site->host->log(site->context, SL_LOG_DEBUG, "recovering %" PRIu64 " bytes of %s/%s",
-                    file->length, site->storage->root, original);
-    return storage_copy(site->storage, original, copy, file->length, err);
+                       context->storage->root);
+    SL_AUTO_FREE char *original = dot_path(context, file, epoch);
+    SL_AUTO_FREE char *copy = dot_path(context, file, context->epoch);
+    context->host->log(context->host_context, SL_LOG_DEBUG, "recovering %" PRIu64 " bytes of %s/%s",
+                       file->length, context->storage->root, original);
+    return storage_copy(context->storage, original, copy, file->length, err);
 }
 
-sl_status recovery_begin(const writer_site *site, const file_note *note, sl_error *err) {
-    SL_AUTO(survey_free) survey found = {.site = site, .note = note};
+sl_status recovery_begin(const writer_context *context, const file_note *note, sl_error *err) {
+    SL_AUTO(survey_free) survey found = {.context = context, .note = note};
     SL_TRY(survey_files(&found, err));
-    SL_TRY(storage_make_root(site->storage, err));
+    SL_TRY(storage_make_root(context->storage, err));
 
-    /* The copies come last: they alone need room, and those of a failed open are leftovers. */
-    for (size_t i = 0; i < found.leftovers.count; i++)
-        SL_TRY(storage_remove(site->storage, found.leftovers.items[i], err));
+    /* The copies come last: they alone need room, and those of a failed open are obsolete. */
+    for (size_t i = 0; i < found.obsolete.count; i++)
+        SL_TRY(storage_remove(context->storage, found.obsolete.items[i], err));
     for (size_t i = 0; i < note->files.count; i++)
         if (note->files.items[i].sealed)
-            SL_TRY(publish_file(site, &note->files.items[i], note->epoch, err));
+            SL_TRY(publish_file(context, &note->files.items[i], note->epoch, err));
     for (size_t i = 0; i < note->files.count; i++)
         if (!note->files.items[i].sealed)
-            SL_TRY(copy_open_file(site, &note->files.items[i], note->epoch, err));
-    return storage_settle(site->storage, err);
+            SL_TRY(copy_open_file(context, &note->files.items[i], note->epoch, err));
+    return storage_settle(context->storage, err);
 }
 
-sl_status recovery_end(const writer_site *site, const file_note *note, sl_error *err) {
+sl_status recovery_end(const writer_context *context, const file_note *note, sl_error *err) {
     for (size_t i = 0; i < note->files.count; i++) {
         if (note->files.items[i].sealed)
             continue;
-        SL_AUTO_FREE char *original = dot_path(site, &note->files.items[i], note->epoch);
-        SL_TRY(storage_remove(site->storage, original, err));
+        SL_AUTO_FREE char *original = dot_path(context, &note->files.items[i], note->epoch);
+        SL_TRY(storage_remove(context->storage, original, err));
     }
     return SL_OK;
 }

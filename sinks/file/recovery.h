@@ -5,26 +5,29 @@
 #include "note.h"
 #include "storage.h"
 
-/* One writer's place in a storage. Owns: nothing. */
-typedef struct writer_site {
+/* What identifies one writer in a storage, and its way to the host. Owns: nothing. */
+typedef struct writer_context {
     const sl_host *host;
-    sl_context *context;
+    sl_context *host_context;
     file_storage *storage;
     const char *prefix;
     uint64_t epoch;
-} writer_site;
+} writer_context;
 
-/* Publishes the note's sealed files, removes leftovers, and copies the committed part of each open
- * file to a dot file of the site's epoch: a writer that was replaced while frozen may yet append to
- * the original. Changes nothing if the note and the files disagree. */
-SL_MUST_USE sl_status recovery_begin(const writer_site *site, const file_note *note, sl_error *err);
+/* Publishes the note's sealed files, removes obsolete files, and copies the committed part of each
+ * open file to a dot file of the context's epoch: a writer that was replaced while frozen may yet
+ * append to the original. Changes nothing if the note and the files disagree. */
+SL_MUST_USE sl_status recovery_begin(const writer_context *context, const file_note *note,
+                                     sl_error *err);
 /* Removes the originals. Only once a note that covers the copies instead has been saved. */
-SL_MUST_USE sl_status recovery_end(const writer_site *site, const file_note *note, sl_error *err);
+SL_MUST_USE sl_status recovery_end(const writer_context *context, const file_note *note,
+                                   sl_error *err);
 /* Whether recovery_begin would accept the files, allowing for a writer that is still running.
  * Writes nothing. */
-SL_MUST_USE sl_status recovery_check(const writer_site *site, const file_note *note, sl_error *err);
+SL_MUST_USE sl_status recovery_check(const writer_context *context, const file_note *note,
+                                     sl_error *err);
 
 /* Gives a sealed file of `epoch` its finished name. Only once a note that calls it sealed has been
  * saved. */
-SL_MUST_USE sl_status publish_file(const writer_site *site, const note_file *file, uint64_t epoch,
-                                   sl_error *err);
+SL_MUST_USE sl_status publish_file(const writer_context *context, const note_file *file,
+                                   uint64_t epoch, sl_error *err);

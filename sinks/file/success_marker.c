@@ -12,7 +12,7 @@ struct success_marker {
     int64_t announced_micros, marked_micros;
 };
 
-success_marker *success_new(file_storage *storage, const sl_setup *setup) {
+success_marker *success_marker_new(file_storage *storage, const sl_setup *setup) {
     SL_AUTO_FREE char *sink = names_sink(setup->connector, setup->sink);
     success_marker *marker = sl_alloc(sizeof *marker);
     *marker = (success_marker){.storage = storage,
@@ -23,7 +23,7 @@ success_marker *success_new(file_storage *storage, const sl_setup *setup) {
     return marker;
 }
 
-void success_destroy(success_marker *marker) {
+void success_marker_destroy(success_marker *marker) {
     if (marker == NULL)
         return;
     free(marker->unmarked);
@@ -31,8 +31,8 @@ void success_destroy(success_marker *marker) {
     free(marker);
 }
 
-sl_status success_expect(success_marker *marker, const char *table_directory, time_period period,
-                         sl_error *err) {
+sl_status success_marker_expect(success_marker *marker, const char *table_directory,
+                                time_period period, sl_error *err) {
     SL_AUTO_FREE char *name = period_name(period);
     SL_AUTO_FREE char *path = sl_format("%s/%s/%s", marker->unmarked, table_directory, name);
     return storage_touch(marker->storage, path, err);
@@ -105,7 +105,7 @@ static sl_status mark_if_passed(void *state, const char *directory, const char *
     return storage_touch(self->marker->storage, path, err);
 }
 
-sl_status success_advance(success_marker *marker, int64_t complete_micros, sl_error *err) {
+sl_status success_marker_advance(success_marker *marker, int64_t complete_micros, sl_error *err) {
     int64_t hour_micros = period_of(BY_HOUR, complete_micros).start_micros;
     if (hour_micros > marker->marked_micros && marker->task_count > 1)
         SL_TRY(agree(marker, &hour_micros, err));

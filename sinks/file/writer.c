@@ -29,16 +29,17 @@ struct file_writer {
     char owner[OWNER_ID_BYTES + 1];
 };
 
-file_writer *writer_new(const writer_site *site, const sl_setup *setup, file_settings settings,
-                        partitioning by, const file_note *recovered) {
+file_writer *writer_new(const writer_context *context, const sl_setup *setup,
+                        file_settings settings, partitioning by, const file_note *recovered) {
     file_writer *writer = sl_alloc(sizeof *writer);
-    *writer = (file_writer){.output = {.site = site,
-                                       .settings = settings,
-                                       .codec = codec_new(settings.codec),
-                                       .sealed = {.next_sequence = recovered->next_sequence},
-                                       .note_outdated = true},
-                            .by = by,
-                            .success = by != BY_NOTHING ? success_new(site->storage, setup) : NULL};
+    *writer = (file_writer){
+        .output = {.context = context,
+                   .settings = settings,
+                   .codec = codec_new(settings.codec),
+                   .sealed = {.next_sequence = recovered->next_sequence},
+                   .note_outdated = true},
+        .by = by,
+        .success = by != BY_NOTHING ? success_marker_new(context->storage, setup) : NULL};
     memcpy(writer->owner, recovered->owner, sizeof writer->owner);
     SL_FOR_EACH (file, &recovered->files)
         if (!file->sealed)
@@ -56,7 +57,7 @@ void writer_destroy(file_writer *writer) {
         free(table->directory);
     }
     free(writer->tables.items);
-    success_destroy(writer->success);
+    success_marker_destroy(writer->success);
     note_free(&writer->output.sealed);
     codec_destroy(writer->output.codec);
     sl_buffer_free(&writer->note);
@@ -97,8 +98,9 @@ static sl_status open_folder(file_writer *writer, table_writer *table, int64_t m
     *SL_PUSH(&table->periods) = (period_folder){
         period,
         {.output = &writer->output, .directory = period_directory(table->directory, period)}};
-    return writer->success != NULL ? success_expect(writer->success, table->directory, period, err)
-                                   : SL_OK;
+    return writer->success != NULL
+               ? success_marker_expect(writer->success, table->directory, period, err)
+               : SL_OK;
 }
 
 /* Puts the record's folder first. */
@@ -151,7 +153,8 @@ size_t writer_sealed_count(const file_writer *writer) {
 static sl_status update_note(file_writer *writer, sl_error *err) {
     file_output *output = &writer->output;
     SL_AUTO(note_free)
-    file_note note = {.epoch = output->site->epoch, .next_sequence = output->sealed.next_sequence};
+    file_note note = {.epoch = output->context->epoch,
+                      .next_sequence = output->sealed.next_sequence};
     memcpy(note.owner, writer->owner, sizeof note.owner);
     SL_FOR_EACH (file, &output->sealed.files)
         *SL_PUSH(&note.files) = *file;
@@ -177,7 +180,7 @@ sl_status writer_flush(file_writer *writer, sl_commit *commit, sl_error *err) {
     SL_FOR_EACH (table, &writer->tables)
         SL_FOR_EACH (each, &table->periods)
             SL_TRY(folder_flush(&each->folder, now_ms, err));
-    SL_TRY(storage_settle(writer->output.site->storage, err));
+    SL_TRY(storage_settle(writer->output.context->storage, err));
     if (writer->output.note_outdated)
         SL_TRY(update_note(writer, err));
     commit->note = sl_buffer_bytes(&writer->note);
@@ -188,11 +191,12 @@ sl_status writer_publish(file_writer *writer, sl_error *err) {
     file_output *output = &writer->output;
     SL_ASSERT(!output->note_outdated);
     SL_FOR_EACH (file, &output->sealed.files)
-        SL_TRY(publish_file(output->site, file, output->site->epoch, err));
+        SL_TRY(publish_file(output->context, file, output->context->epoch, err));
     /* The note may go on listing them, which spares a quiet stream a write of its state. */
     output->sealed.files.count = 0;
     sl_string_list_free(&output->sealed.directories);
-    SL_TRY(storage_settle(output->site->storage, err));
-    return writer->success != NULL ? success_advance(writer->success, writer->complete_micros, err)
-                                   : SL_OK;
+    SL_TRY(storage_settle(output->context->storage, err));
+    return writer->success != NULL
+               ? success_marker_advance(writer->success, writer->complete_micros, err)
+               : SL_OK;
 }

@@ -8,9 +8,9 @@
 typedef struct file_writer file_writer;
 
 /* Goes on from `recovered`, whose open files recovery_begin has copied: the copies start out
- * sealed. Owns: borrows site. */
-file_writer *writer_new(const writer_site *site, const sl_setup *setup, file_settings settings,
-                        partitioning by, const file_note *recovered);
+ * sealed. Owns: borrows context. */
+file_writer *writer_new(const writer_context *context, const sl_setup *setup,
+                        file_settings settings, partitioning by, const file_note *recovered);
 /* Accepts NULL. Drops buffered records and leaves every file as it is. */
 void writer_destroy(file_writer *writer);
 

@@ -1,4 +1,4 @@
-/* Records of several schemas that interleave: first the timeline alone, then the real files. */
+/* Records of several schemas that interleave: first the spans alone, then the real files. */
 #include "base/os/file.h"
 #include "fake_host.h"
 #include "file/schema_spans.h"
@@ -33,7 +33,7 @@ static void make_history(history *made, size_t count, size_t versions, bool erra
     }
 }
 
-/* The timeline ---------------------------------------------------------------------------------*/
+/* The spans ------------------------------------------------------------------------------------*/
 
 /* Numbers files as the writer does. Expects each row's changes in order and one schema in a file.
  * Versions that are `period` apart share a schema, as when a column is added and dropped again. */
@@ -41,22 +41,22 @@ static size_t count_files(const history *past, size_t period, size_t records_per
     sl_schema schemas[MAX_VERSIONS];
     for (size_t i = 0; i < MAX_VERSIONS; i++)
         schemas[i] = (sl_schema){.fingerprint = i};
-    SL_AUTO(timeline_free) schema_timeline timeline = {0};
-    const sl_schema *open[TIMELINE_MAX_SPANS] = {0};
+    SL_AUTO(schema_spans_free) schema_spans list = {0};
+    const sl_schema *open[SCHEMA_SPANS_MAX] = {0};
     size_t first_number = 0, last_number_of[MAX_ROWS] = {0}, files = 0;
     for (size_t i = 0; i < past->count; i++) {
         const change *next = &past->changes[i];
         const sl_schema *schema = &schemas[next->version % period];
         bool rolls = i % records_per_roll == 0;
         if (rolls)
-            timeline_roll(&timeline);
-        placement place = timeline_place(&timeline, schema, next->micros);
+            schema_spans_roll(&list);
+        placement place = schema_spans_place(&list, schema, next->micros);
         if (rolls || place.spans_moved) {
-            first_number += TIMELINE_MAX_SPANS;
+            first_number += SCHEMA_SPANS_MAX;
             memset(open, 0, sizeof open);
         }
-        assert_in_range(place.span, 0, timeline.count - 1);
-        assert_ptr_equal(timeline.spans[place.span].schema, schema);
+        assert_in_range(place.span, 0, list.count - 1);
+        assert_ptr_equal(list.spans[place.span].schema, schema);
         assert_true(open[place.span] == NULL || open[place.span] == schema);
         files += open[place.span] == NULL;
         open[place.span] = schema;
@@ -90,24 +90,24 @@ TEST(the_number_of_files_follows_the_versions_and_not_the_records) {
 }
 
 TEST(spans_that_every_partition_has_left_are_forgotten) {
-    SL_AUTO(timeline_free) schema_timeline timeline = {0};
-    timeline_place(&timeline, &fake_schema, 1);
-    timeline_place(&timeline, &fake_other_schema, 2);
-    timeline_roll(&timeline);
-    assert_int_equal(timeline_place(&timeline, &fake_other_schema, 3).span, 1);
-    timeline_roll(&timeline);
-    assert_int_equal(timeline_place(&timeline, &fake_other_schema, 4).span, 0);
+    SL_AUTO(schema_spans_free) schema_spans list = {0};
+    schema_spans_place(&list, &fake_schema, 1);
+    schema_spans_place(&list, &fake_other_schema, 2);
+    schema_spans_roll(&list);
+    assert_int_equal(schema_spans_place(&list, &fake_other_schema, 3).span, 1);
+    schema_spans_roll(&list);
+    assert_int_equal(schema_spans_place(&list, &fake_other_schema, 4).span, 0);
 }
 
 TEST(partitions_that_lag_keep_their_spans_while_a_leader_fills_the_timeline) {
-    sl_schema schemas[3 * TIMELINE_MAX_SPANS];
-    SL_AUTO(timeline_free) schema_timeline timeline = {0};
+    sl_schema schemas[3 * SCHEMA_SPANS_MAX];
+    SL_AUTO(schema_spans_free) schema_spans list = {0};
     for (size_t i = 0; i < SL_COUNT(schemas); i++) {
         schemas[i] = (sl_schema){.fingerprint = i};
-        timeline_place(&timeline, &schemas[i], (int64_t)i);
+        schema_spans_place(&list, &schemas[i], (int64_t)i);
         for (size_t lagging = 0; lagging < SL_MIN(i, 2); lagging++)
             assert_false(
-                timeline_place(&timeline, &schemas[lagging], (int64_t)lagging).spans_moved);
+                schema_spans_place(&list, &schemas[lagging], (int64_t)lagging).spans_moved);
     }
 }
 

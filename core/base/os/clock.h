@@ -9,7 +9,7 @@
 
 /* Monotonic. Every deadline and interval is measured on this. */
 int64_t sl_clock_ms(void);
-/* The same, up to 10 ms behind, and cheap enough for every message. */
+/* The monotonic clock, up to 10 ms behind, and cheap enough for every message. */
 int64_t sl_clock_coarse_ms(void);
 /* The wall clock, which may jump: for display only. */
 sl_time sl_clock_wall(void);

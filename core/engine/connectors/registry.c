@@ -108,7 +108,7 @@ static void add_stored(const sl_registry *registry, entries *all, const char *na
     *added = (entry){.listing = {sl_strdup(name), is_from_file,
                                  .task_count = task_count_of(registry->setup.config, flat),
                                  .flat = flat},
-                     .config_stamp = sl_definition_config_stamp(stored)};
+                     .config_stamp = sl_stored_config_config_stamp(stored)};
     sl_error err;
     if (sl_posted_to_spec(flat, &registry->setup.config->worker,
                           is_from_file ? NULL : registry->setup.policy, &added->spec,
@@ -131,7 +131,7 @@ static void hand_out(const sl_registry *registry) {
                                        listing->target,
                                        &each->spec,
                                        each->config_stamp,
-                                       sl_definition_restart_stamp(
+                                       sl_stored_config_restart_stamp(
                                            json_object_get(registry->stored, listing->name), task)};
     }
     sl_worker_apply(setup->worker, assigned_tasks.items, assigned_tasks.count);
@@ -181,7 +181,7 @@ static void note(const char *name, sl_log_level level, const char *what) {
 static json_t *erasure_of(sl_registry *registry, const char *name) {
     SL_LOCKED(&registry->monitor);
     json_t *changes = json_object();
-    sl_definition_clear(changes, json_object_get(registry->stored, name));
+    sl_stored_config_clear(changes, json_object_get(registry->stored, name));
     return changes;
 }
 
@@ -296,7 +296,7 @@ sl_change_result sl_registry_restart(sl_registry *registry, const char *name, in
     SL_AUTO(sl_listings_free) sl_listings found = {0};
     sl_change_result result = look_up(registry, name, &found, err);
     json_auto_t *changes = json_object();
-    sl_definition_set_restart(changes, task);
+    sl_stored_config_set_restart(changes, task);
     return result == SL_CHANGE_DONE
                ? make(registry, name, changes, "is restarted through the API", err)
                : result;
@@ -415,7 +415,7 @@ static sl_change_result move(sl_registry *registry, const char *name, sl_positio
         return err->status == SL_FATAL ? SL_CHANGE_REFUSED : SL_CHANGE_FAILED;
     /* So that its tasks show the new position. */
     json_auto_t *changes = json_object();
-    sl_definition_set_restart(changes, SL_ALL_TASKS);
+    sl_stored_config_set_restart(changes, SL_ALL_TASKS);
     SL_AUTO(sl_saved_free) sl_saved read_back = {0};
     return sl_store_load(claimed, name, 0, &read_back, err) == SL_OK
                ? make(registry, name, changes, NULL, err)

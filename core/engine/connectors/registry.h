@@ -40,7 +40,7 @@ SL_MUST_USE sl_status sl_registry_load_file(sl_registry *registry, const sl_conf
                                             sl_error *err);
 /* After the store's definitions, or the assignment, have changed. */
 SL_MUST_USE sl_status sl_registry_refresh(sl_registry *registry, sl_error *err);
-/* The same, once the store has all that other workers have done so far. */
+/* Refreshes once the store has all that other workers have done so far. */
 SL_MUST_USE sl_status sl_registry_catch_up(sl_registry *registry, int64_t wait_ms, sl_error *err);
 
 /* The one with this name, or with NULL all. Owns: the caller. */

@@ -34,13 +34,13 @@ static char *restart_kind(int task) {
     return task >= 0 ? sl_format("restart/%d", task) : sl_strdup("restart");
 }
 
-void sl_definition_set_restart(json_t *changes, int task) {
+void sl_stored_config_set_restart(json_t *changes, int task) {
     SL_AUTO_FREE char *kind = restart_kind(task);
     SL_AUTO_FREE char *stamp = sl_stamp_new();
     json_object_set_new(changes, kind, json_string(stamp));
 }
 
-void sl_definition_clear(json_t *changes, const json_t *stored) {
+void sl_stored_config_clear(json_t *changes, const json_t *stored) {
     /* First, so that no worker starts it for want of a target. */
     json_object_set_new(changes, "config", json_null());
     const char *kind;
@@ -69,11 +69,11 @@ sl_target sl_definition_target(const json_t *stored) {
                                                                 : SL_TARGET_STOPPED;
 }
 
-uint64_t sl_definition_config_stamp(const json_t *stored) {
+uint64_t sl_stored_config_config_stamp(const json_t *stored) {
     return sl_hash(sl_text(sl_member_text(stored, "config")));
 }
 
-uint64_t sl_definition_restart_stamp(const json_t *stored, uint32_t task) {
+uint64_t sl_stored_config_restart_stamp(const json_t *stored, uint32_t task) {
     SL_AUTO_FREE char *kind = restart_kind((int)task);
     return sl_hash(sl_text(sl_member_text(stored, "restart"))) +
            3 * sl_hash(sl_text(sl_member_text(stored, kind)));

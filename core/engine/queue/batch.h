@@ -12,7 +12,7 @@ typedef struct sl_encoded {
     const sl_schema *schema, *key_schema;
     sl_time commit_time;
     sl_operation operation;
-    uint32_t event;                       /* The index of its record's mark. */
+    uint32_t event;                       /* The index of its progress event. */
     sl_extent id, key, value, format_key; /* The last only with a key_schema. */
     bool is_tombstone;
 } sl_encoded;
@@ -22,10 +22,9 @@ typedef SL_VECTOR(sl_encoded) sl_encoded_list;
 typedef struct sl_record_batch {
     sl_progress_events events;
     sl_buffer bytes;
-    bool ends_page;           /* An at-least-once sink commits after it. */
-    bool unblocks_partitions; /* Other partitions may wait for one of its progress events. */
-    sl_checkpoint
-        *peer_checkpoint; /* In place of progress events: what other tasks have committed. Owned. */
+    bool ends_page;                 /* An at-least-once sink commits after it. */
+    bool unblocks_partitions;       /* Other partitions may wait for one of its progress events. */
+    sl_checkpoint *peer_checkpoint; /* Owned. What other tasks committed, in place of events. */
 
     /* The queue's. */
     struct sl_record_batch *next;

@@ -19,7 +19,7 @@ typedef struct sl_budget {
     atomic_size_t queued;    /* Batches that some sink runner has yet to pass. */
     atomic_size_t held;      /* Half-received rows. */
     atomic_size_t aside;     /* For wide flow-control windows. */
-    atomic_bool overdrawing; /* Some account has the overdraft. */
+    atomic_bool overdrawing; /* Some share has the overdraft. */
 } sl_budget;
 
 /* One partition's part in a budget. A zeroed one holds nothing. Thread: its partition's. */
@@ -43,43 +43,43 @@ static inline bool sl_budget_has_room(const sl_budget *budget) {
 }
 
 /* Whether the partition may decode another message. */
-static inline bool sl_budget_admits(sl_budget *budget, sl_budget_share *account) {
-    if (account->has_overdraft || sl_budget_has_room(budget))
+static inline bool sl_budget_admits(sl_budget *budget, sl_budget_share *share) {
+    if (share->has_overdraft || sl_budget_has_room(budget))
         return true;
     /* With the sink runners empty, half-received rows are all that fills the budget, and would wait
      * for each other for ever. One at a time may finish. */
-    account->has_overdraft = account->held > 0 && atomic_load(&budget->queued) == 0 &&
-                             !atomic_exchange(&budget->overdrawing, true);
-    return account->has_overdraft;
+    share->has_overdraft = share->held > 0 && atomic_load(&budget->queued) == 0 &&
+                           !atomic_exchange(&budget->overdrawing, true);
+    return share->has_overdraft;
 }
 
 /* The partition has finished a row. */
-static inline void sl_budget_end_overdraft(sl_budget *budget, sl_budget_share *account) {
-    if (account->has_overdraft)
+static inline void sl_budget_end_overdraft(sl_budget *budget, sl_budget_share *share) {
+    if (share->has_overdraft)
         atomic_store(&budget->overdrawing, false);
-    account->has_overdraft = false;
+    share->has_overdraft = false;
 }
 
-static inline void sl_budget_hold(sl_budget *budget, sl_budget_share *account, size_t bytes) {
-    if (bytes == account->held)
+static inline void sl_budget_hold(sl_budget *budget, sl_budget_share *share, size_t bytes) {
+    if (bytes == share->held)
         return;
-    atomic_fetch_add(&budget->held, bytes - account->held); /* Wraps round to subtract. */
-    account->held = bytes;
+    atomic_fetch_add(&budget->held, bytes - share->held); /* Wraps round to subtract. */
+    share->held = bytes;
     if (bytes == 0)
-        sl_budget_end_overdraft(budget, account);
+        sl_budget_end_overdraft(budget, share);
 }
 
-/* Makes `bytes` the account's part of the half that may be set aside, or else leaves it none. */
-static inline bool sl_budget_set_aside(sl_budget *budget, sl_budget_share *account, size_t bytes) {
+/* Makes `bytes` the share's part of the half that may be set aside, or else leaves it none. */
+static inline bool sl_budget_set_aside(sl_budget *budget, sl_budget_share *share, size_t bytes) {
     size_t used = atomic_load(&budget->queued) + atomic_load(&budget->held);
     size_t limit = atomic_load(&budget->limit);
     size_t before = atomic_load(&budget->aside), after;
     bool is_granted;
     do {
-        after = before - account->aside + bytes;
-        is_granted = after <= limit / 2 && (bytes <= account->aside || used + after <= limit);
+        after = before - share->aside + bytes;
+        is_granted = after <= limit / 2 && (bytes <= share->aside || used + after <= limit);
     } while (
         !atomic_compare_exchange_weak(&budget->aside, &before, is_granted ? after : after - bytes));
-    account->aside = is_granted ? bytes : 0;
+    share->aside = is_granted ? bytes : 0;
     return is_granted;
 }

@@ -1,11 +1,11 @@
 #include "engine/queue/table_routes.h"
 
-void sl_tables_init(sl_tables *tables, const sl_connector_config *config) {
-    *tables = (sl_tables){.config = config};
+void sl_table_routes_init(sl_table_routes *tables, const sl_connector_config *config) {
+    *tables = (sl_table_routes){.config = config};
     sl_monitor_init(&tables->monitor);
 }
 
-void sl_tables_destroy(sl_tables *tables) {
+void sl_table_routes_destroy(sl_table_routes *tables) {
     for (size_t i = 0; i < tables->by_name.capacity; i++) {
         sl_table *table = tables->by_name.slots[i].value;
         if (table != NULL)
@@ -16,7 +16,7 @@ void sl_tables_destroy(sl_tables *tables) {
     sl_monitor_destroy(&tables->monitor);
 }
 
-static sl_table *find_or_add(sl_tables *tables, sl_bytes name) {
+static sl_table *find_or_add(sl_table_routes *tables, sl_bytes name) {
     SL_LOCKED(&tables->monitor);
     sl_table *table = sl_map_get(&tables->by_name, name);
     if (table != NULL || tables->by_name.count == SL_MAX_TABLES)
@@ -35,7 +35,7 @@ static sl_table *find_or_add(sl_tables *tables, sl_bytes name) {
     return table;
 }
 
-const sl_table *sl_tables_get(sl_tables *tables, sl_map *cache, sl_bytes name) {
+const sl_table *sl_table_routes_get(sl_table_routes *tables, sl_map *cache, sl_bytes name) {
     sl_table *table = sl_map_get(cache, name);
     if (SL_UNLIKELY(table == NULL) && (table = find_or_add(tables, name)) != NULL)
         sl_map_add(cache, table->name, table);

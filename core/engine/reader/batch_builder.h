@@ -11,8 +11,7 @@ typedef struct sl_batch_builder_setup {
     const sl_source_facts *source;
     sl_schema_cache *schemas;
     sl_table_guard *guard;                /* NULL where nothing is remembered. */
-    sl_time low_watermarks[SL_MAX_SINKS]; /* Each sink had every change before this when the run
-                                             began. */
+    sl_time low_watermarks[SL_MAX_SINKS]; /* Each sink's, when the run began. */
 } sl_batch_builder_setup;
 
 typedef struct sl_batch_builder {
@@ -39,8 +38,8 @@ sl_encoder *sl_batch_builder_new_encoder(const sl_batch_builder_setup *setup,
 sl_needs sl_batch_builder_needs(const sl_batch_builder *builder, const sl_table *table,
                                 const sl_change_record *record);
 
-/* Adds a record's outputs for each sink that takes them, or on failure none. Its mark must be the
- * next that is added. Allocates only to grow. */
+/* Adds a record's outputs for each sink that takes them, or on failure none. Its progress event
+ * must be the next that is added. Allocates only to grow. */
 SL_MUST_USE sl_status sl_batch_builder_add(sl_batch_builder *builder, sl_record_batch *batch,
                                            const sl_table *table, const sl_change_record *record,
                                            sl_error *err);

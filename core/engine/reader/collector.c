@@ -23,7 +23,7 @@ typedef struct output {
     sl_assigned_partition assignment;
     const sl_reader_ops *kind;
     sl_read *read;
-    sl_budget_share account;
+    sl_budget_share share;
     uint64_t batch_number; /* The last batch that it was in, */
     uint32_t place;        /* and its token's place there. */
     LIST_ENTRY(output) link;
@@ -32,9 +32,9 @@ typedef struct output {
 } output;
 
 struct sl_collector {
-    sl_tenant tenant;
+    sl_reader_timer timer;
     sl_collector_shared *shared;
-    sl_pool_thread *thread;
+    sl_reader_thread *thread;
     sl_loop *loop;
     struct {
         const sl_reader_ops *kind;
@@ -81,7 +81,8 @@ static void publish_soon(sl_collector *collector) {
     collector->publish_ms = collector->last_publish_ms = 0;
 }
 
-/* Behind other batches it would wait anyway, and a sink runner gets through few large ones faster.
+/* While other batches are queued, lets this one grow: it would wait anyway, and a sink runner gets
+ * through a few large batches faster than many small ones.
  */
 static void publish_or_linger(sl_collector *collector, int64_t now_ms) {
     if (now_ms < collector->last_publish_ms && atomic_load(&collector->shared->budget->queued) > 0)
@@ -111,7 +112,7 @@ static inline void finish_row(output *self) {
     sl_collector *collector = self->collector;
     if (sl_record_batch_used_bytes(collector->batch) >= collector->full_bytes)
         publish(collector);
-    sl_budget_end_overdraft(collector->shared->budget, &self->account);
+    sl_budget_end_overdraft(collector->shared->budget, &self->share);
 }
 
 static void add_event(output *self, sl_progress_event event) {
@@ -122,9 +123,9 @@ static void add_event(output *self, sl_progress_event event) {
 
 static void free_output(output *self) {
     sl_collector *collector = self->collector;
-    sl_budget_hold(collector->shared->budget, &self->account, 0);
-    sl_budget_set_aside(collector->shared->budget, &self->account, 0);
-    sl_pool_unclaim(collector->thread);
+    sl_budget_hold(collector->shared->budget, &self->share, 0);
+    sl_budget_set_aside(collector->shared->budget, &self->share, 0);
+    sl_reader_pool_unclaim(collector->thread);
     if (self->is_waiting)
         TAILQ_REMOVE(&collector->waiting, self, waiting_link);
     LIST_REMOVE(self, link);
@@ -141,7 +142,7 @@ static void fail(sl_collector *collector, const sl_error *err) {
 /* NULL once the collector has failed. */
 static inline const sl_table *table_of(sl_collector *collector, const sl_change_record *record) {
     const sl_table *table =
-        sl_tables_get(collector->shared->tables, &collector->table_cache, record->table);
+        sl_table_routes_get(collector->shared->tables, &collector->table_cache, record->table);
     if (SL_UNLIKELY(table == NULL)) {
         sl_error err;
         sl_fail(&err, SL_RETRY, "more than %d tables have been seen in one run", SL_MAX_TABLES);
@@ -180,7 +181,7 @@ static inline bool is_admitted(sl_collector *collector, const sl_table *table,
     return *slot == hash;
 }
 
-/* Adds the record's outputs, and gives the place for its mark. NULL once the collector has failed.
+/* Adds the record's outputs, and gives the place for its event. NULL once the collector has failed.
  */
 static inline sl_progress_event *add_record(output *self, const sl_change_record *record) {
     sl_collector *collector = self->collector;
@@ -238,8 +239,8 @@ static void on_reached(sl_partition_output *base, sl_time time) {
         add_event(self, (sl_progress_event){.kind = SL_EVENT_REACHED, .time = time});
 }
 
-/* All in one batch, or a partition could be started again between its progress events of being
- * parked. */
+/* Puts all the events in one batch. Otherwise a partition that is parked for several sources could
+ * be started again after the first event. */
 static void add_event_for_each(output *self, sl_progress_event_kind kind, sl_time time,
                                const sl_string_list *others) {
     if (self->collector->failed)
@@ -270,21 +271,21 @@ static bool on_may_move_in(sl_partition_output *base, sl_time time, const sl_str
 
 static void on_hold(sl_partition_output *base, size_t bytes) {
     output *self = (output *)base;
-    sl_budget_hold(self->collector->shared->budget, &self->account, bytes);
+    sl_budget_hold(self->collector->shared->budget, &self->share, bytes);
 }
 
 static bool on_set_aside(sl_partition_output *base, size_t bytes) {
     output *self = (output *)base;
-    return sl_budget_set_aside(self->collector->shared->budget, &self->account, bytes);
+    return sl_budget_set_aside(self->collector->shared->budget, &self->share, bytes);
 }
 
 static bool on_admit(sl_partition_output *base) {
     output *self = (output *)base;
     sl_collector *collector = self->collector;
     /* Those that wait go first, or a busy partition could starve them. */
-    bool may_jump = TAILQ_EMPTY(&collector->waiting) || self->account.has_overdraft;
+    bool may_jump = TAILQ_EMPTY(&collector->waiting) || self->share.has_overdraft;
     if (may_jump && !is_held_back(collector) &&
-        sl_budget_admits(collector->shared->budget, &self->account))
+        sl_budget_admits(collector->shared->budget, &self->share))
         return true;
     if (TAILQ_EMPTY(&collector->waiting)) {
         collector->poll_interval_ms = FIRST_POLL_MS;
@@ -349,7 +350,7 @@ static void resume_waiting(sl_collector *collector, int64_t now_ms) {
     collector->poll_interval_ms = SL_MIN(collector->poll_interval_ms * 2, LONGEST_POLL_MS);
     for (output *self = TAILQ_FIRST(&collector->waiting), *next; self != NULL; self = next) {
         next = TAILQ_NEXT(self, waiting_link);
-        if (is_held_back(collector) || !sl_budget_admits(collector->shared->budget, &self->account))
+        if (is_held_back(collector) || !sl_budget_admits(collector->shared->budget, &self->share))
             continue;
         TAILQ_REMOVE(&collector->waiting, self, waiting_link);
         self->is_waiting = false;
@@ -360,8 +361,8 @@ static void resume_waiting(sl_collector *collector, int64_t now_ms) {
         TAILQ_EMPTY(&collector->waiting) ? SL_NEVER : now_ms + collector->poll_interval_ms;
 }
 
-static int64_t tick(sl_tenant *tenant, int64_t now_ms) {
-    sl_collector *collector = (sl_collector *)tenant;
+static int64_t tick(sl_reader_timer *timer, int64_t now_ms) {
+    sl_collector *collector = (sl_collector *)timer;
     if (now_ms >= collector->publish_ms)
         publish_or_linger(collector, now_ms);
     if (now_ms >= collector->poll_ms)
@@ -376,14 +377,14 @@ static int64_t tick(sl_tenant *tenant, int64_t now_ms) {
     return SL_MIN(source_ms, SL_MIN(collector->publish_ms, collector->poll_ms));
 }
 
-static void move_in(void *argument) {
+static void attach(void *argument) {
     sl_collector *collector = argument;
-    collector->loop = sl_pool_move_in(collector->thread, &collector->tenant);
+    collector->loop = sl_reader_pool_add_timer(collector->thread, &collector->timer);
 }
 
-sl_collector *sl_collector_open(sl_collector_shared *shared, sl_pool_thread *thread) {
+sl_collector *sl_collector_open(sl_collector_shared *shared, sl_reader_thread *thread) {
     sl_collector *collector = sl_alloc(sizeof *collector);
-    *collector = (sl_collector){.tenant = {.tick = tick},
+    *collector = (sl_collector){.timer = {.tick = tick},
                                 .shared = shared,
                                 .thread = thread,
                                 .readers = {{.kind = &shared->config->source_type->partitions},
@@ -393,7 +394,7 @@ sl_collector *sl_collector_open(sl_collector_shared *shared, sl_pool_thread *thr
                                 .publish_ms = SL_NEVER,
                                 .poll_ms = SL_NEVER};
     TAILQ_INIT(&collector->waiting);
-    sl_pool_post(thread, move_in, collector);
+    sl_reader_pool_post(thread, attach, collector);
     return collector;
 }
 
@@ -436,10 +437,10 @@ void sl_collector_read(sl_collector *collector, const sl_partition *partition) {
     self->assignment = (sl_assigned_partition){
         self->clear_token, partition->start, sl_position_copy(&partition->position),
         sl_buffer_bytes(&collector->shared->least_cursor), partition->met};
-    sl_pool_post(collector->thread, start_output, self);
+    sl_reader_pool_post(collector->thread, start_output, self);
 }
 
-static void move_out(void *argument) {
+static void detach(void *argument) {
     sl_collector *collector = argument;
     for (size_t i = 0; i < SL_COUNT(collector->readers); i++)
         if (collector->readers[i].reader != NULL)
@@ -447,13 +448,13 @@ static void move_out(void *argument) {
     while (!LIST_EMPTY(&collector->outputs))
         free_output(LIST_FIRST(&collector->outputs));
     publish(collector);
-    sl_record_batch_free(
-        collector->batch); /* It is still held back, and the next run reads it again. */
-    sl_pool_move_out(collector->thread, &collector->tenant);
+    /* A batch that is still held back is read again by the next run. */
+    sl_record_batch_free(collector->batch);
+    sl_reader_pool_remove_timer(collector->thread, &collector->timer);
 }
 
 void sl_collector_close(sl_collector *collector) {
-    sl_pool_call(collector->thread, move_out, collector);
+    sl_reader_pool_call(collector->thread, detach, collector);
     sl_batch_builder_free(&collector->builder);
     sl_map_free(&collector->table_cache);
     free(collector);

@@ -1,7 +1,7 @@
-/* One connector's presence on one reader thread: it takes what the source reads there, encodes it
+/* One task's part of one reader thread: it takes what the source reads there, encodes it
  * into batches, and holds partitions back while the budget is full. This is the hot path. Per
  * record it takes no lock, makes no system call and, once its buffers have grown, allocates
- * nothing. Thread: these functions, the connector's. */
+ * nothing. Thread: the task's, for these functions. */
 #pragma once
 
 #include "engine/reader/batch_builder.h"
@@ -19,11 +19,11 @@ typedef struct sl_collector_shared {
     sl_seal seal; /* Opens the tokens that the source must be given in the clear. */
     sl_read_state *read_state;
     sl_budget *budget;
-    sl_tables *tables;
+    sl_table_routes *tables;
     atomic_uint_fast64_t changes_read;
 } sl_collector_shared;
 
-sl_collector *sl_collector_open(sl_collector_shared *shared, sl_pool_thread *thread);
+sl_collector *sl_collector_open(sl_collector_shared *shared, sl_reader_thread *thread);
 /* Starts to read a partition, which the caller has claimed on the thread. Copies what it needs. */
 void sl_collector_read(sl_collector *collector, const sl_partition *partition);
 /* Publishes what has been read, and waits until the thread has let go of everything. */

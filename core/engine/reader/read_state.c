@@ -100,33 +100,33 @@ static bool is_slower(const sl_partition *partition, const sl_partition_view *ot
                : partition->phase == SL_PARTITION_READING && !other->is_reading;
 }
 
-static void rank(sl_partition_counts *census, const sl_partition *partition) {
-    size_t place = census->slowest_count;
-    while (place > 0 && is_slower(partition, &census->slowest[place - 1]))
+static void rank(sl_partition_counts *counts, const sl_partition *partition) {
+    size_t place = counts->slowest_count;
+    while (place > 0 && is_slower(partition, &counts->slowest[place - 1]))
         place--;
     if (place == SL_SLOWEST_SHOWN)
         return;
-    census->slowest_count = SL_MIN(census->slowest_count + 1, SL_SLOWEST_SHOWN);
-    sl_partition_view *view = &census->slowest[place];
-    memmove(view + 1, view, (census->slowest_count - 1 - place) * sizeof *view);
+    counts->slowest_count = SL_MIN(counts->slowest_count + 1, SL_SLOWEST_SHOWN);
+    sl_partition_view *view = &counts->slowest[place];
+    memmove(view + 1, view, (counts->slowest_count - 1 - place) * sizeof *view);
     snprintf(view->token, sizeof view->token, "%s", sl_token_shown(partition->token));
     view->position = partition->position.time;
     view->is_reading = partition->phase == SL_PARTITION_READING;
 }
 
 void sl_read_state_count_partitions(sl_read_state *read_state, uint32_t task, uint32_t task_count,
-                                    sl_partition_counts *census) {
+                                    sl_partition_counts *counts) {
     SL_LOCKED(&read_state->monitor);
-    census->reading = census->waiting = census->finished = census->slowest_count = 0;
+    counts->reading = counts->waiting = counts->finished = counts->slowest_count = 0;
     SL_FOR_EACH (each, &read_state->checkpoint->partitions) {
         if (task_count > 1 && sl_task_of((*each)->token, task_count) != task)
             continue;
         bool is_over = sl_partition_is_finished(*each) || (*each)->phase == SL_PARTITION_RESTING;
-        ++*(is_over                                  ? &census->finished
-            : (*each)->phase == SL_PARTITION_READING ? &census->reading
-                                                     : &census->waiting);
+        ++*(is_over                                  ? &counts->finished
+            : (*each)->phase == SL_PARTITION_READING ? &counts->reading
+                                                     : &counts->waiting);
         if (!is_over)
-            rank(census, *each);
+            rank(counts, *each);
     }
 }
 

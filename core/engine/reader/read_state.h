@@ -51,7 +51,7 @@ typedef struct sl_partition_counts {
 
 /* Of that task's partitions. */
 void sl_read_state_count_partitions(sl_read_state *read_state, uint32_t task, uint32_t task_count,
-                                    sl_partition_counts *census);
+                                    sl_partition_counts *counts);
 /* Says which partition holds the low watermark back and why, and who is parked for it. Owns: the
  * caller. */
 char *sl_read_state_describe_slowest(sl_read_state *read_state, sl_time end, uint32_t task_count);

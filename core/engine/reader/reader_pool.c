@@ -13,7 +13,7 @@ typedef struct job {
 /* Bounded by the partitions, each of which has one read at a time. */
 typedef SL_VECTOR(job) job_list;
 
-struct sl_pool_thread {
+struct sl_reader_thread {
     pthread_t handle;
     sl_loop *loop;
     atomic_size_t partitions;
@@ -24,16 +24,16 @@ struct sl_pool_thread {
     uint64_t jobs_posted, jobs_done;
 
     /* The thread's own. */
-    sl_tenant *tenants;
+    sl_reader_timer *timers;
     bool quitting;
 };
 
 struct sl_pool {
     size_t size;
-    sl_pool_thread threads[];
+    sl_reader_thread threads[];
 };
 
-static void run_jobs(sl_pool_thread *thread) {
+static void run_jobs(sl_reader_thread *thread) {
     sl_monitor_lock(&thread->monitor);
     job_list jobs = thread->jobs;
     thread->jobs = (job_list){0};
@@ -50,11 +50,11 @@ static void run_jobs(sl_pool_thread *thread) {
 }
 
 static void *run_thread(void *argument) {
-    sl_pool_thread *thread = argument;
+    sl_reader_thread *thread = argument;
     while (!thread->quitting) {
         int64_t now_ms = sl_clock_ms(), deadline_ms = SL_NEVER;
-        for (sl_tenant *tenant = thread->tenants; tenant != NULL; tenant = tenant->next) {
-            int64_t due_ms = tenant->tick(tenant, now_ms);
+        for (sl_reader_timer *timer = thread->timers; timer != NULL; timer = timer->next) {
+            int64_t due_ms = timer->tick(timer, now_ms);
             deadline_ms = SL_MIN(deadline_ms, due_ms);
         }
         thread->loop->run(thread->loop, deadline_ms);
@@ -67,7 +67,7 @@ static void *run_thread(void *argument) {
 sl_pool *sl_pool_start(size_t thread_count, sl_loop *(*new_loop)(void)) {
     sl_pool *pool = sl_alloc(sizeof *pool + thread_count * sizeof pool->threads[0]);
     pool->size = thread_count;
-    for (sl_pool_thread *thread = pool->threads; thread < pool->threads + pool->size; thread++) {
+    for (sl_reader_thread *thread = pool->threads; thread < pool->threads + pool->size; thread++) {
         sl_monitor_init(&thread->monitor);
         thread->loop = new_loop();
         thread->handle = sl_thread_start("sl-reader", run_thread, thread);
@@ -76,14 +76,14 @@ sl_pool *sl_pool_start(size_t thread_count, sl_loop *(*new_loop)(void)) {
 }
 
 static void quit(void *argument) {
-    sl_pool_thread *thread = argument;
-    SL_ASSERT(thread->tenants == NULL);
+    sl_reader_thread *thread = argument;
+    SL_ASSERT(thread->timers == NULL);
     thread->quitting = true;
 }
 
 void sl_pool_stop(sl_pool *pool) {
-    for (sl_pool_thread *thread = pool->threads; thread < pool->threads + pool->size; thread++) {
-        sl_pool_post(thread, quit, thread);
+    for (sl_reader_thread *thread = pool->threads; thread < pool->threads + pool->size; thread++) {
+        sl_reader_pool_post(thread, quit, thread);
         pthread_join(thread->handle, NULL);
         thread->loop->destroy(thread->loop);
         sl_monitor_destroy(&thread->monitor);
@@ -91,15 +91,15 @@ void sl_pool_stop(sl_pool *pool) {
     free(pool);
 }
 
-size_t sl_pool_size(const sl_pool *pool) {
+size_t sl_reader_pool_size(const sl_pool *pool) {
     return pool->size;
 }
 
-sl_pool_thread *sl_pool_thread_at(sl_pool *pool, size_t index) {
+sl_reader_thread *sl_reader_pool_thread_at(sl_pool *pool, size_t index) {
     return &pool->threads[index];
 }
 
-size_t sl_pool_claim(sl_pool *pool) {
+size_t sl_reader_pool_claim(sl_pool *pool) {
     size_t best = 0;
     for (size_t i = 1; i < pool->size; i++)
         if (atomic_load(&pool->threads[i].partitions) <
@@ -109,12 +109,12 @@ size_t sl_pool_claim(sl_pool *pool) {
     return best;
 }
 
-void sl_pool_unclaim(sl_pool_thread *thread) {
+void sl_reader_pool_unclaim(sl_reader_thread *thread) {
     atomic_fetch_sub(&thread->partitions, 1);
 }
 
 /* Gives the job's number. */
-static uint64_t enqueue(sl_pool_thread *thread, job next) {
+static uint64_t enqueue(sl_reader_thread *thread, job next) {
     sl_monitor_lock(&thread->monitor);
     *SL_PUSH(&thread->jobs) = next;
     uint64_t number = ++thread->jobs_posted;
@@ -124,26 +124,26 @@ static uint64_t enqueue(sl_pool_thread *thread, job next) {
     return number;
 }
 
-void sl_pool_post(sl_pool_thread *thread, void (*run)(void *argument), void *argument) {
+void sl_reader_pool_post(sl_reader_thread *thread, void (*run)(void *argument), void *argument) {
     enqueue(thread, (job){run, argument});
 }
 
-void sl_pool_call(sl_pool_thread *thread, void (*run)(void *argument), void *argument) {
+void sl_reader_pool_call(sl_reader_thread *thread, void (*run)(void *argument), void *argument) {
     uint64_t number = enqueue(thread, (job){run, argument});
     SL_LOCKED(&thread->monitor);
     while (thread->jobs_done < number)
         sl_monitor_wait(&thread->monitor, SL_NEVER);
 }
 
-sl_loop *sl_pool_move_in(sl_pool_thread *thread, sl_tenant *tenant) {
-    tenant->next = thread->tenants;
-    thread->tenants = tenant;
+sl_loop *sl_reader_pool_add_timer(sl_reader_thread *thread, sl_reader_timer *timer) {
+    timer->next = thread->timers;
+    thread->timers = timer;
     return thread->loop;
 }
 
-void sl_pool_move_out(sl_pool_thread *thread, sl_tenant *tenant) {
-    sl_tenant **link = &thread->tenants;
-    while (*link != tenant)
+void sl_reader_pool_remove_timer(sl_reader_thread *thread, sl_reader_timer *timer) {
+    sl_reader_timer **link = &thread->timers;
+    while (*link != timer)
         link = &(*link)->next;
-    *link = tenant->next;
+    *link = timer->next;
 }

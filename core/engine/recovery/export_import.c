@@ -1,20 +1,17 @@
 #include "engine/recovery/export_import.h"
 
-#include <nettle/base64.h>
-
 #include "base/text/base64.h"
 #include "checkpoint/codec.h"
 #include "config/connect_properties.h"
 #include "engine/recovery/offsets.h"
 #include "engine/recovery/staged_output.h"
-#include "engine/recovery/startup.h"
 
 /* Export ---------------------------------------------------------------------------------------*/
 
 static json_t *to_base64(sl_bytes bytes) {
-    SL_AUTO_FREE char *text = sl_alloc(BASE64_ENCODE_RAW_LENGTH(bytes.size) + 1);
-    base64_encode_raw(text, bytes.size, (const uint8_t *)bytes.data);
-    return json_string(text);
+    SL_AUTO(sl_buffer_free) sl_buffer text = {0};
+    sl_base64_encode(&text, bytes);
+    return json_string(sl_buffer_text(&text));
 }
 
 static json_t *sink_to_json(const char *name, sl_checkpoint *checkpoint, sl_bytes note) {
@@ -61,7 +58,7 @@ sl_status sl_transfer_export(const sl_connector_config *config, sl_store *store,
         SL_TRY(sl_store_raise_epoch(claimed, config->name, task, 0, err));
         SL_TRY(sl_startup_read_store(&startup, err));
         sl_startup_make_sinks(&startup, 0);
-        /* Or both ends would try to. */
+        /* Finish staged output here, or both this worker and the importing one would try to. */
         for (size_t i = 0; i < config->sinks.count; i++)
             SL_TRY(sl_staged_output_finish_sink(&startup, i, err));
         count = startup.saved.task_count;

@@ -8,7 +8,7 @@
 enum { REST_PER_WORK = 19 };
 
 /* False if it should be read again. */
-static bool read_peer(sl_peers *peers, uint32_t task, sl_checkpoint **peer_checkpoint) {
+static bool read_peer(sl_peer_checkpoints *peers, uint32_t task, sl_checkpoint **peer_checkpoint) {
     sl_connector_config config = sl_connector_config_for(peers->config, task);
     SL_AUTO(sl_startup_free) sl_startup peer = {.config = &config, .store = peers->store};
     sl_error err;
@@ -33,7 +33,7 @@ static bool read_peer(sl_peers *peers, uint32_t task, sl_checkpoint **peer_check
     return true;
 }
 
-sl_checkpoint *sl_peers_read_checkpoint(sl_peers *peers) {
+sl_checkpoint *sl_peer_checkpoints_read(sl_peer_checkpoints *peers) {
     const sl_connector_config *config = peers->config;
     int64_t began_ms = sl_clock_ms();
     if (began_ms < peers->next_ms)
@@ -52,6 +52,6 @@ sl_checkpoint *sl_peers_read_checkpoint(sl_peers *peers) {
     return peer_checkpoint;
 }
 
-void sl_peers_free(sl_peers *peers) {
+void sl_peer_checkpoints_free(sl_peer_checkpoints *peers) {
     free(peers->revisions);
 }

@@ -167,7 +167,7 @@ sl_status sl_rescale(sl_startup *first, sl_error *err) {
     SL_TRY(choose(&self, first, err));
     SL_TRY(assign_partitions(&self, first, err));
     sl_log(&(sl_log_scope){.connector = config->name}, SL_LOG_INFO,
-           "dealt the partitions out to %u task%s", config->task_count,
+           "assigned the partitions to %u task%s", config->task_count,
            config->task_count > 1 ? "s" : "");
     return SL_OK;
 }

@@ -7,7 +7,7 @@ static sl_log_scope log_scope(const sl_connector_config *config, const sl_sink_c
     return (sl_log_scope){.connector = config->name, .sink = sink->name};
 }
 
-char *sl_review_find_mirror(const sl_connector_config *config) {
+char *sl_schema_check_find_mirror(const sl_connector_config *config) {
     SL_FOR_EACH (sink, &config->sinks) {
         if (sink->format_config.format == SL_FORMAT_CHRONON)
             return sl_format("sink \"%s\" has the format \"chronon\"", sink->name);
@@ -17,8 +17,8 @@ char *sl_review_find_mirror(const sl_connector_config *config) {
     return NULL;
 }
 
-sl_status sl_review_source(const sl_connector_config *config, const sl_sink_config *sink,
-                           const sl_source_facts *source, sl_error *err) {
+sl_status sl_schema_check_source(const sl_connector_config *config, const sl_sink_config *sink,
+                                 const sl_source_facts *source, sl_error *err) {
     sl_log_scope log = log_scope(config, sink);
     if (source->id_column != NULL && sl_sink_takes_table(sink, source->id_table) &&
         sl_format_config_hides_column(&sink->format_config, source->id_table, source->id_column,
@@ -44,8 +44,8 @@ sl_status sl_review_source(const sl_connector_config *config, const sl_sink_conf
     return SL_OK;
 }
 
-sl_status sl_review_names(const sl_connector_config *config, const sl_sink_config *sink,
-                          const sl_known_tables *known, sl_error *err) {
+sl_status sl_schema_check_names(const sl_connector_config *config, const sl_sink_config *sink,
+                                const sl_known_tables *known, sl_error *err) {
     sl_log_scope log = log_scope(config, sink);
     sl_status status = sl_sink_check_names(sink, known, &log, err);
     SL_FOR_EACH (table, &known->all)

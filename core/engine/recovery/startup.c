@@ -99,7 +99,7 @@ static bool takes_table(void *context, const char *name) {
 
 sl_status sl_startup_open_source(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
-    startup->mirror = sl_review_find_mirror(config);
+    startup->mirror = sl_schema_check_find_mirror(config);
     sl_source_setup setup = {.config = config->source_config,
                              .mirror = startup->mirror,
                              .log = sl_connector_log_scope(config),

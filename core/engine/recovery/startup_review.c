@@ -43,7 +43,8 @@ sl_status sl_startup_review_source(sl_startup *startup, sl_error *err) {
     for (size_t i = 0; startup->sinks != NULL && i < config->sinks.count; i++)
         tell_tables(&startup->sinks[i], &startup->tables);
     SL_FOR_EACH (sink, &config->sinks)
-        SL_TRY(sl_review_source(config, sink, config->source_type->facts(startup->source), err));
+        SL_TRY(
+            sl_schema_check_source(config, sink, config->source_type->facts(startup->source), err));
     return SL_OK;
 }
 
@@ -59,7 +60,7 @@ sl_status sl_startup_review_tables(sl_startup *startup, sl_error *err) {
     sl_new_names_log(&names);
     sl_known_tables_prune(known);
     SL_FOR_EACH (sink, &config->sinks)
-        SL_TRY(sl_review_names(config, sink, known, err));
+        SL_TRY(sl_schema_check_names(config, sink, known, err));
 
     startup->guard = sl_table_guard_new(config, known, startup->listed_at);
     sl_batch_builder_setup setup = {.config = config,

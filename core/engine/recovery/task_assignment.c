@@ -37,8 +37,8 @@ uint64_t sl_task_assignment_epoch(const sl_startup *startup) {
     return latest;
 }
 
-/* One task by itself can change its sinks as it starts. A former sink counts only if it was in the
- * latest deal. */
+/* One task by itself can change its sinks as it starts. A former sink counts only if it has the
+ * latest assignment epoch. */
 static bool must_rescale(const sl_startup *first) {
     if (first->config->task_count > 1)
         return sl_task_assignment_epoch(first) == 0;
@@ -62,7 +62,7 @@ static sl_status check_assigned(const sl_connector_config *config, sl_store *sto
     if (sl_task_assignment_epoch(&own) == 0 ||
         sl_task_assignment_epoch(&own) != sl_task_assignment_epoch(&first))
         return sl_fail(err, SL_RETRY,
-                       "task 0 has yet to deal the partitions out for these tasks and sinks; its "
+                       "task 0 has yet to assign the partitions for these tasks and sinks; its "
                        "status says why");
     return SL_OK;
 }

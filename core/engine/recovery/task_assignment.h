@@ -1,25 +1,27 @@
-/* The layout of a connector: its tasks and sinks, as its stored checkpoints have them.
+/* A connector's assignment is the count of tasks and the set of sinks in its stored checkpoints.
  *
- * A task may run only in the layout that it is configured for. Where that is not the stored one,
- * task 0 rescales: it bars the others from starting, fences them, joins all that they have
- * committed, and deals that out to the new tasks in one commit, as a new deal. A first
- * start with several tasks is the same, so `start` is resolved once.
+ * A task may run only if that matches its configuration. Otherwise task 0 rescales: it bars the
+ * others from starting, fences them, joins all that they have committed, and stores the result for
+ * the new tasks in one commit, under a higher assignment epoch. A first start with several tasks
+ * goes the same way, so `start` is resolved once.
  *
  * Thread: the task's. */
 #pragma once
 
 #include "engine/recovery/startup.h"
 
-/* Claims the task, and returns once its checkpoints are in the configured layout. Owns: the caller
- * releases *claimed, on failure too. */
+/* Claims the task, and returns once its checkpoints have the configured assignment. Owns: the
+ * caller releases *claimed, on failure too. */
 SL_MUST_USE sl_status sl_task_assignment_enter(const sl_connector_config *config, sl_store *store,
                                                sl_task_events *task_events, sl_store **claimed,
                                                sl_error *err);
 
-/* After sl_startup_save: SL_RETRY if a sink has brought back a checkpoint of another layout. */
+/* After sl_startup_save: SL_RETRY if a sink has brought back a checkpoint for another task count.
+ */
 SL_MUST_USE sl_status sl_task_assignment_confirm(const sl_startup *startup, sl_error *err);
 
-/* After sl_startup_read_store: the deal of a task that is in the configured layout, or else 0. */
+/* After sl_startup_read_store: the assignment epoch, or 0 unless the checkpoints match the
+ * configuration. */
 uint64_t sl_task_assignment_epoch(const sl_startup *startup);
-/* In any layout. */
+/* The highest stored assignment epoch, whether or not its checkpoint matches. */
 uint64_t sl_task_assignment_latest_epoch(const sl_startup *startup);

@@ -12,7 +12,7 @@ enum { LETTERS_PER_COMMIT = 500, BYTES_PER_COMMIT = 16 << 20, MAX_ATTEMPTS = 16 
 typedef struct resend {
     const sl_connector_config *connector;
     sl_sink_config config; /* The sink's, under another name. */
-    sl_dead_letter_store box;
+    sl_dead_letter_store letter_store;
     bool is_forced;
     sl_resend_counts *counts;
 
@@ -23,7 +23,7 @@ typedef struct resend {
     sl_string_list table_names; /* Of the letters. */
 
     sl_sink_handle sink;
-    sl_tables tables;
+    sl_table_routes tables;
     sl_map table_cache;
     SL_VECTOR(sl_schema *) schemas;
     sl_string_list refused_ids; /* Since the last commit. */
@@ -33,7 +33,7 @@ static sl_status on_refused(void *owner, const sl_record *record, const char *re
                             sl_error *err) {
     resend *self = owner;
     sl_string_list_add(&self->refused_ids, record->id);
-    return sl_sink_put_letter(&self->box, &self->config, record, reason, err);
+    return sl_sink_put_letter(&self->letter_store, &self->config, record, reason, err);
 }
 
 /* A sink may keep a schema's address until it is closed. */
@@ -78,7 +78,7 @@ static sl_status pack(resend *self, const sl_dead_letter *letter, sl_record_batc
                        letter->path, sl_encoding_names[letter->encoding],
                        sl_encoding_names[self->config.format_config.encoding]);
     sl_encoded encoded = {
-        .table = sl_tables_get(&self->tables, &self->table_cache, sl_text(letter->table)),
+        .table = sl_table_routes_get(&self->tables, &self->table_cache, sl_text(letter->table)),
         .operation = letter->operation,
         .commit_time = letter->commit_micros * SL_MICROSECOND,
         .id = sl_record_batch_add_bytes(batch, sl_text(letter->id)),
@@ -90,7 +90,7 @@ static sl_status pack(resend *self, const sl_dead_letter *letter, sl_record_batc
     encoded.key = sl_record_batch_add_bytes(batch, sl_text(letter->key));
     encoded.value.offset = batch->bytes.size;
     SL_AUTO(sl_letter_details_free) sl_letter_details details = {0};
-    SL_TRY(sl_dead_letter_read(&self->box, letter, &batch->bytes, &details, err));
+    SL_TRY(sl_dead_letter_read(&self->letter_store, letter, &batch->bytes, &details, err));
     encoded.value.size = batch->bytes.size - encoded.value.offset;
     if (!(self->config.traits & SL_SINK_SENDS_KEYS) &&
         is_bare_delete(letter,
@@ -137,9 +137,9 @@ static sl_status send_some(resend *self, sl_error *err) {
         bool refused = sl_string_list_has(&self->refused_ids, letters[self->next].id);
         ++*(refused ? &self->counts->refused : &self->counts->sent);
         if (!refused)
-            SL_TRY(sl_dead_letter_remove(&self->box, &letters[self->next], err));
+            SL_TRY(sl_dead_letter_remove(&self->letter_store, &letters[self->next], err));
     }
-    return sl_dead_letter_store_sync(&self->box, err);
+    return sl_dead_letter_store_sync(&self->letter_store, err);
 }
 
 static sl_status open_and_send(resend *self, sl_error *err) {
@@ -171,12 +171,12 @@ static sl_status attempt(resend *self, sl_error *err) {
 /* Beside the letters, unless they are in a bucket. Then it is in state_dir, if there is one. */
 static sl_status open_store(resend *self, sl_error *err) {
     const char *state_dir = self->connector->worker->state_dir;
-    if (self->box.gcs != NULL && state_dir == NULL)
+    if (self->letter_store.gcs != NULL && state_dir == NULL)
         return sl_store_open(NULL, SL_STORE_MEMORY, &self->store, err);
-    SL_AUTO_FREE char *directory = self->box.gcs == NULL
-                                       ? sl_format("%s/.replay", self->box.place)
+    SL_AUTO_FREE char *directory = self->letter_store.gcs == NULL
+                                       ? sl_format("%s/.replay", self->letter_store.place)
                                        : sl_format("%s/dead-letter-replays/%016" PRIx64, state_dir,
-                                                   sl_hash(sl_text(self->box.place)));
+                                                   sl_hash(sl_text(self->letter_store.place)));
     return sl_store_open(directory, SL_STORE_WRITE, &self->store, err);
 }
 
@@ -196,13 +196,13 @@ static sl_status check_hides_the_same(const resend *self, const sl_dead_letter *
 }
 
 static sl_status run(resend *self, sl_error *err) {
-    SL_TRY(sl_dead_letters_list(&self->box, &self->letters, err));
+    SL_TRY(sl_dead_letters_list(&self->letter_store, &self->letters, err));
     if (self->letters.count == 0)
         return SL_OK;
     SL_TRY(open_store(self, err));
     /* Again, since another resend may have ended just before the lock was taken. */
     sl_dead_letters_free(&self->letters);
-    SL_TRY(sl_dead_letters_list(&self->box, &self->letters, err));
+    SL_TRY(sl_dead_letters_list(&self->letter_store, &self->letters, err));
     SL_FOR_EACH (letter, &self->letters) {
         if (!self->is_forced)
             SL_TRY(check_hides_the_same(self, letter, err));
@@ -228,12 +228,12 @@ sl_status sl_resend_dead_letters(const sl_connector_config *connector, const sl_
     SL_AUTO_FREE char *name = sl_format("%s.dead-letters", config->name);
     resend self = {.connector = &resending,
                    .config = *config,
-                   .box = sl_sink_letter_store(connector, config, NULL),
+                   .letter_store = sl_sink_letter_store(connector, config, NULL),
                    .is_forced = is_forced,
                    .counts = counts};
     self.config.name = name;
     sl_task_events_init(&self.task_events);
-    sl_tables_init(&self.tables, connector);
+    sl_table_routes_init(&self.tables, connector);
 
     sl_status status = run(&self, err);
 
@@ -245,10 +245,10 @@ sl_status sl_resend_dead_letters(const sl_connector_config *connector, const sl_
     sl_string_list_free(&self.refused_ids);
     sl_string_list_free(&self.table_names);
     sl_map_free(&self.table_cache);
-    sl_tables_destroy(&self.tables);
+    sl_table_routes_destroy(&self.tables);
     sl_dead_letters_free(&self.letters);
     sl_task_events_destroy(&self.task_events);
     sl_store_close(self.store);
-    sl_dead_letter_store_free(&self.box);
+    sl_dead_letter_store_free(&self.letter_store);
     return status;
 }

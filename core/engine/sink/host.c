@@ -72,7 +72,8 @@ static void restore(sl_context *context, const sl_entry *entry) {
 }
 
 static bool interrupted(sl_context *context) {
-    return sl_task_events_closing_for(context->task_events, atomic_load(&context->patience_ms));
+    return sl_task_events_closing_for(context->task_events,
+                                      atomic_load(&context->interrupt_after_ms));
 }
 
 static sl_token_provider *token_provider;

@@ -24,9 +24,9 @@ sl_gcs_access sl_host_bucket_access(const char *credentials, sl_context *context
 struct sl_context {
     sl_log_scope log;
     const sl_task_events *task_events;
-    sl_metrics *metrics;         /* May be NULL. */
-    _Atomic int64_t patience_ms; /* How long into closing the sink counts as interrupted. */
-    /* Deals with a record that the sink has refused. NULL stops the connector. */
+    sl_metrics *metrics;                /* May be NULL. */
+    _Atomic int64_t interrupt_after_ms; /* How long into closing the sink counts as interrupted. */
+    /* Handles a record that the sink has refused. NULL stops the connector. */
     sl_status (*on_refused)(void *owner, const sl_record *record, const char *reason,
                             sl_error *err);
     void *owner;

@@ -16,10 +16,10 @@ sl_dead_letter_store sl_sink_letter_store(const sl_connector_config *connector,
         config->name, sl_host_bucket_access(config->dead_letter_credentials, context));
 }
 
-sl_status sl_sink_put_letter(sl_dead_letter_store *box, const sl_sink_config *config,
+sl_status sl_sink_put_letter(sl_dead_letter_store *store, const sl_sink_config *config,
                              const sl_record *record, const char *reason, sl_error *err) {
     SL_AUTO_FREE char *table = sl_bytes_dup(record->table);
-    return sl_dead_letter_put(box, record, config->format_config.encoding,
+    return sl_dead_letter_put(store, record, config->format_config.encoding,
                               sl_format_config_hiding_digest(&config->format_config, table), reason,
                               err);
 }

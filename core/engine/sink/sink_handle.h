@@ -26,7 +26,7 @@ sl_dead_letter_store sl_sink_letter_store(const sl_connector_config *connector,
                                           const sl_sink_config *config, sl_context *context);
 
 /* Durable on SL_OK. */
-SL_MUST_USE sl_status sl_sink_put_letter(sl_dead_letter_store *box, const sl_sink_config *config,
+SL_MUST_USE sl_status sl_sink_put_letter(sl_dead_letter_store *store, const sl_sink_config *config,
                                          const sl_record *record, const char *reason,
                                          sl_error *err);
 

@@ -91,7 +91,7 @@ static sl_status keep_new_schemas(sl_sink_runner *runner, sl_error *err) {
          (schema = sl_schema_cache_at(runner->setup.schemas, runner->schemas_kept)) != NULL;
          runner->schemas_kept++) {
         SL_AUTO_FREE char *directory = sl_worker_schema_directory(runner->setup.connector->worker);
-        if (directory != NULL && sl_schemas_keep(directory, schema, err) != SL_OK)
+        if (directory != NULL && sl_schema_store_keep(directory, schema, err) != SL_OK)
             return sl_wrap(err, "keep a schema in schema_path");
     }
     return SL_OK;
@@ -129,7 +129,7 @@ static sl_status run(sl_sink_runner *runner, sl_error *err) {
      * closing. What stays in the queue is read again by the next run. */
     int64_t timeout_ms = setup->connector->worker->shutdown_timeout_ms;
     int64_t drain_ms = timeout_ms / 5;
-    atomic_store(&setup->sink->context.patience_ms, timeout_ms - timeout_ms / 5);
+    atomic_store(&setup->sink->context.interrupt_after_ms, timeout_ms - timeout_ms / 5);
 
     SL_TRY(commit(runner, false, err));
     int64_t committed_ms = sl_clock_ms(), commit_ms = committed_ms + interval_ms;

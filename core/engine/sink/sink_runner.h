@@ -1,5 +1,5 @@
-/* One sink's thread. It passes batches to the sink, less what the sink already has, folds their
- * progress events into the sink's checkpoint, and commits the two together. Thread: the task's. */
+/* One sink's thread. It passes batches to the sink, less what the sink already has, applies their
+ * progress events to the sink's checkpoint, and commits the two together. Thread: the task's. */
 #pragma once
 
 #include "checkpoint/checkpoint.h"
@@ -28,7 +28,8 @@ sl_sink_runner *sl_sink_runner_start(sl_sink_runner_setup setup, sl_checkpoint *
 sl_time sl_sink_runner_join(sl_sink_runner *runner);
 
 sl_time sl_sink_runner_committed_low_watermark(const sl_sink_runner *runner);
-/* Those of scans, which move no low watermark. */
+/* How many snapshot or query rows this sink has committed. They do not move the watermark, so this
+ * shows progress instead. */
 uint64_t sl_sink_runner_committed_rows(const sl_sink_runner *runner);
 /* True once it has made its last commit, or failed. */
 bool sl_sink_runner_is_done(const sl_sink_runner *runner);

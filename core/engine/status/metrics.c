@@ -140,7 +140,7 @@ void sl_tally_add(sl_tally *tally, const sl_encoded_list *records) {
     size_t stride = (records->count + STAMPS_PER_BATCH - 1) / STAMPS_PER_BATCH;
     for (size_t i = 0; i < records->count; i += stride) {
         if (tally->stamps.count < MAX_STAMPS)
-            *SL_PUSH(&tally->stamps) = (sl_stamp){records->items[i].commit_time, 0};
+            *SL_PUSH(&tally->stamps) = (sl_latency_sample){records->items[i].commit_time, 0};
         tally->stamps.items[tally->stamps.count - 1].records += SL_MIN(stride, records->count - i);
     }
 }

@@ -1,6 +1,6 @@
 /* What a task has done since it came to this worker, over all its runs. Sink runners count by
  * themselves, in a tally, and add it at each commit. Thread: any; a reader of the members holds the
- * monitor. */
+ * monitor, and does no I/O meanwhile. */
 #pragma once
 
 #include "base/map.h"
@@ -10,8 +10,7 @@
 enum {
     SL_LATENCY_BUCKETS = 14,
     SL_RATE_SAMPLES = 3,
-    SL_MAX_METERED_NAMES =
-        10000, /* Tables of a sink, or topics. Further ones are not kept apart. */
+    SL_MAX_METERED_NAMES = 10000, /* Further tables of a sink, or topics, are not kept apart. */
     SL_MAX_PLUGIN_EVENTS = 64,
 };
 
@@ -21,8 +20,7 @@ extern const int64_t sl_latency_bounds_ms[SL_LATENCY_BUCKETS];
 typedef struct sl_count {
     char *name;
     uint64_t records, bytes;
-    uint64_t refused_records,
-        refused_bytes; /* In the sink runner's tally, and to be taken off it. */
+    uint64_t refused_records, refused_bytes; /* To be taken off the sink runner's tally. */
 } sl_count;
 
 typedef struct sl_counts {
@@ -75,16 +73,17 @@ typedef struct sl_table_tally {
     uint64_t records, bytes;
 } sl_table_tally;
 
-typedef struct sl_stamp {
+typedef struct sl_latency_sample {
     sl_time commit_time;
     uint64_t records;
-} sl_stamp;
+} sl_latency_sample;
 
 /* What one sink runner has written since its last commit. A zeroed one is empty. Thread: the sink
  * runner's. */
 typedef struct sl_tally {
     SL_VECTOR(sl_table_tally) tables; /* By index. */
-    SL_VECTOR(sl_stamp) stamps;       /* A few records of each batch, each for those around it. */
+    SL_VECTOR(sl_latency_sample)
+    stamps; /* A few records of each batch, each for those around it. */
 } sl_tally;
 
 void sl_tally_add(sl_tally *tally, const sl_encoded_list *records);

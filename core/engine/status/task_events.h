@@ -1,5 +1,5 @@
-/* How other threads get a connector's attention: a stop, a failure, or news of the lineage.
- * Thread: any; only the connector's own thread waits. */
+/* How other threads get a task's attention: for a stop, a failure, or a partition that may start.
+ * Thread: any; only the task's own thread waits. */
 #pragma once
 
 #include <stdatomic.h>
@@ -24,7 +24,8 @@ void sl_task_events_nudge(sl_task_events *task_events);
 /* Keeps the first failure, unless a later one is fatal and it is not. */
 void sl_task_events_fail(sl_task_events *task_events, const sl_error *err);
 
-/* Returns at the deadline, or once there has been a signal since it last returned. */
+/* Returns at the deadline, or once there has been a nudge, stop or failure since it last returned.
+ */
 void sl_task_events_wait(sl_task_events *task_events, int64_t deadline_ms);
 /* Gives the failure, if there is one, and forgets it. */
 SL_MUST_USE sl_status sl_task_events_take_failure(sl_task_events *task_events, sl_error *err);

@@ -1,4 +1,4 @@
-/* Holds the table and column names in a sink's settings against the tables that are known. A name
+/* Checks the table and column names in a sink's settings against the tables that are known. A name
  * that has never matched is likely a typing error. No I/O but the log. Thread: any. */
 #pragma once
 

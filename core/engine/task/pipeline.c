@@ -20,11 +20,11 @@ struct sl_pipeline {
     sl_pipeline_status status;
 
     sl_budget budget;
-    sl_tables tables;
+    sl_table_routes tables;
     sl_schema_cache *schemas;
     sl_queue *queue;
     sl_read_state read_state;
-    sl_peers peers;
+    sl_peer_checkpoints peers;
     sl_sink_runner *runners[SL_MAX_SINKS];
     sl_collector_shared shared;
     sl_collector **collectors; /* By reader thread; NULL until one has a partition there. */
@@ -131,8 +131,9 @@ static void start_runners(sl_pipeline *pipeline) {
         pipeline->shared.batching.low_watermarks[i] = checkpoints[i]->low_watermark;
     }
 
-    pipeline->peers = (sl_peers){setup->config, setup->store, pipeline->startup.guard,
-                                 .assignment_epoch = checkpoints[0]->header.assignment_epoch};
+    pipeline->peers =
+        (sl_peer_checkpoints){setup->config, setup->store, pipeline->startup.guard,
+                              .assignment_epoch = checkpoints[0]->header.assignment_epoch};
     pipeline->queue = sl_queue_new(count, &pipeline->budget);
     sl_read_state_init(&pipeline->read_state, sl_scheduler_meet(checkpoints, count),
                        pipeline->queue, setup->task_events);
@@ -176,7 +177,7 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
     pipeline->moved_ms = sl_clock_ms();
     log_start(pipeline);
 
-    sl_tables_init(&pipeline->tables, config);
+    sl_table_routes_init(&pipeline->tables, config);
     pipeline->schemas = sl_schema_cache_new();
     pipeline->shared = (sl_collector_shared){
         .config = config,
@@ -191,7 +192,7 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
         .tables = &pipeline->tables};
     start_runners(pipeline);
     sl_read_state_view_scans(&pipeline->read_state, note_first_scans, pipeline);
-    pipeline->collectors = sl_alloc(sl_pool_size(setup.pool) * sizeof *pipeline->collectors);
+    pipeline->collectors = sl_alloc(sl_reader_pool_size(setup.pool) * sizeof *pipeline->collectors);
     *out = pipeline;
     return SL_OK;
 }
@@ -203,10 +204,10 @@ static void start_partition(void *context, const sl_partition *partition) {
         return;
     sl_log(&pipeline->log, SL_LOG_DEBUG, "starting partition %s at %s",
            sl_token_shown(partition->token), sl_time_format(partition->position.time).text);
-    size_t thread = sl_pool_claim(pipeline->setup.pool);
+    size_t thread = sl_reader_pool_claim(pipeline->setup.pool);
     if (pipeline->collectors[thread] == NULL)
-        pipeline->collectors[thread] =
-            sl_collector_open(&pipeline->shared, sl_pool_thread_at(pipeline->setup.pool, thread));
+        pipeline->collectors[thread] = sl_collector_open(
+            &pipeline->shared, sl_reader_pool_thread_at(pipeline->setup.pool, thread));
     sl_collector_read(pipeline->collectors[thread], partition);
 }
 
@@ -265,11 +266,11 @@ static void watch_watermark(sl_pipeline *pipeline) {
     status->expires_ms = expiry_ms(&pipeline->startup, point_at(pipeline, low_watermark));
     int64_t commit_ms = config->sinks.items[runner].commit_interval_ms,
             stood_ms = now_ms - pipeline->moved_ms;
-    int64_t patience_ms = 2 * (config->source_type->longest_pause_ms(source) + commit_ms);
+    int64_t warn_after_ms = 2 * (config->source_type->longest_pause_ms(source) + commit_ms);
     int64_t usual_ms =
         2 * (config->source_type->usual_pause_ms(source) + commit_ms) + LEAST_STUCK_MS;
-    status->is_stuck = stood_ms >= SL_MIN(usual_ms, patience_ms);
-    bool must_warn = now_ms - SL_MAX(pipeline->moved_ms, pipeline->warned_ms) >= patience_ms;
+    status->is_stuck = stood_ms >= SL_MIN(usual_ms, warn_after_ms);
+    bool must_warn = now_ms - SL_MAX(pipeline->moved_ms, pipeline->warned_ms) >= warn_after_ms;
     if (must_warn || now_ms >= pipeline->next_survey_ms) {
         pipeline->next_survey_ms = now_ms + SURVEY_INTERVAL_MS;
         survey(pipeline, runner);
@@ -293,8 +294,8 @@ static bool finish_runners(sl_pipeline *pipeline) {
     return true;
 }
 
-/* A partition that has fallen out of retention knows only its own gap. The low watermark's is the
- * whole. */
+/* A partition that has fallen out of retention reports only its own gap, so the error for the low
+ * watermark, which covers the whole gap, is preferred. */
 static sl_status take_failure(sl_pipeline *pipeline, sl_error *err) {
     if (sl_task_events_take_failure(pipeline->setup.task_events, err) == SL_OK)
         return SL_OK;
@@ -325,11 +326,12 @@ static void read_metrics(sl_pipeline *pipeline) {
             sl_sink_runner_committed_low_watermark(pipeline->runners[i]);
 }
 
-/* Through the queue, so that each sink runner has it before the records that had to wait for it. */
+/* The peers' checkpoint goes through the queue, so that each sink runner has it before the records
+ * that had to wait for it. */
 static sl_status follow_peers(sl_pipeline *pipeline, sl_error *err) {
     if (pipeline->setup.config->task_count == 1 || sl_budget_is_spent(&pipeline->budget))
         return SL_OK;
-    sl_checkpoint *peer_checkpoint = sl_peers_read_checkpoint(&pipeline->peers);
+    sl_checkpoint *peer_checkpoint = sl_peer_checkpoints_read(&pipeline->peers);
     if (peer_checkpoint != NULL) {
         sl_record_batch *batch = sl_record_batch_new(pipeline->setup.config->sinks.count);
         batch->peer_checkpoint = peer_checkpoint;
@@ -337,7 +339,7 @@ static sl_status follow_peers(sl_pipeline *pipeline, sl_error *err) {
     }
     /* A task with no partition of its own has nothing to commit, so no fence would tell it. */
     return pipeline->peers.have_moved_on
-               ? sl_fail(err, SL_RETRY, "the partitions have been dealt out anew")
+               ? sl_fail(err, SL_RETRY, "the partitions have been reassigned")
                : SL_OK;
 }
 
@@ -369,7 +371,7 @@ sl_status sl_pipeline_step(sl_pipeline *pipeline, sl_pipeline_status *out, sl_er
 sl_status sl_pipeline_close(sl_pipeline *pipeline, sl_pipeline_status *status, sl_error *err) {
     sl_pipeline_setup setup = pipeline->setup;
     sl_task_events_set_closing(setup.task_events, true);
-    for (size_t i = 0; i < sl_pool_size(setup.pool); i++)
+    for (size_t i = 0; i < sl_reader_pool_size(setup.pool); i++)
         if (pipeline->collectors[i] != NULL)
             sl_collector_close(pipeline->collectors[i]);
     free(pipeline->collectors);
@@ -390,9 +392,9 @@ sl_status sl_pipeline_close(sl_pipeline *pipeline, sl_pipeline_status *status, s
     /* Sinks may hold table names and schemas until they are closed. */
     wind_down(&pipeline->startup);
     sl_read_state_destroy(&pipeline->read_state);
-    sl_peers_free(&pipeline->peers);
+    sl_peer_checkpoints_free(&pipeline->peers);
     sl_queue_destroy(pipeline->queue);
-    sl_tables_destroy(&pipeline->tables);
+    sl_table_routes_destroy(&pipeline->tables);
     sl_schema_cache_free(&pipeline->schemas);
     sl_buffer_free(&pipeline->shared.least_cursor);
     free(pipeline);

@@ -1,7 +1,6 @@
-/* One run of a connector, from opening its source and sinks to closing them:
+/* One run of a task, from opening its source and sinks to closing them:
  *
- *     source ─▶ collector on each reader thread ─▶ head ─▶ queue ─▶ sink runner for each sink ─▶
- * plugin
+ *     source ─▶ collectors ─▶ read state ─▶ queue ─▶ sink runners ─▶ plugins
  *
  * Any failure ends the whole run, and the next one starts from the checkpoints. So recovery has one
  * path, the one that every start takes. Thread: the task's. */
@@ -23,8 +22,7 @@ typedef struct sl_pipeline_setup {
     sl_store *store;
     sl_task_events *task_events;
     sl_metrics *metrics;
-    bool only_finishes; /* For a connector that is not to run: see engine/recovery/staged_output.h.
-                         */
+    bool only_finishes; /* The task is not to run, but to finish its staged output. */
     const atomic_size_t *memory_bytes; /* Its share, which changes as connectors come and go. */
 } sl_pipeline_setup;
 
@@ -45,13 +43,13 @@ typedef struct sl_pipeline_status {
     bool is_stuck;       /* The watermark has stood for longer than it would if all were well. */
     bool waits_for_sink; /* It waits for this sink, or else for the slowest partition. */
     size_t slowest_sink;
-    char hold_up[1024]; /* The same in words; empty before the first step. */
+    char hold_up[1024]; /* What it waits for, in words; empty before the first step. */
 } sl_pipeline_status;
 
 /* On failure, leaves nothing to close, and sets status->expires_ms if it has learned it. */
 SL_MUST_USE sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **pipeline,
                                        sl_pipeline_status *status, sl_error *err);
-/* Starts the partitions that are due and does the upkeep. To be called after each signal, and
+/* Starts the partitions that are due and does the upkeep. To be called after each task event, and
  * several times a second. */
 SL_MUST_USE sl_status sl_pipeline_step(sl_pipeline *pipeline, sl_pipeline_status *status,
                                        sl_error *err);

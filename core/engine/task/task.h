@@ -30,7 +30,7 @@ static inline bool sl_task_is_over(sl_task_phase phase) {
  * has no meaning. */
 int64_t sl_task_lag_ms(const sl_task_status *status, sl_time low_watermark);
 
-/* `before` is shown until a pipeline has opened. setup.signals is left for the connector to fill.
+/* `before` is shown until a pipeline has opened. The task fills setup.task_events itself.
  * `on_over` is the thread's last act. */
 sl_task *sl_task_start(sl_pipeline_setup setup, const sl_pipeline_status *before,
                        void (*on_over)(void));

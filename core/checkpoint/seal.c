@@ -1,7 +1,6 @@
 #include "checkpoint/seal.h"
 
 #include <endian.h>
-#include <nettle/base64.h>
 #include <nettle/hmac.h>
 #include <nettle/siv-cmac.h>
 
@@ -76,10 +75,10 @@ char *sl_seal_token(const sl_seal *seal, const char *clear) {
         return sl_strdup(clear);
     SL_AUTO(sl_buffer_free) sl_buffer sealed = {0};
     sl_seal_add(seal, &sealed, sl_text(clear));
-    char *token = sl_alloc(TOKEN_PREFIX.size + BASE64_ENCODE_RAW_LENGTH(sealed.size) + 1);
-    base64_encode_raw(mempcpy(token, TOKEN_PREFIX.data, TOKEN_PREFIX.size), sealed.size,
-                      (const uint8_t *)sealed.data);
-    return token;
+    sl_buffer token = {0};
+    sl_buffer_add(&token, TOKEN_PREFIX);
+    sl_base64_encode(&token, sl_buffer_bytes(&sealed));
+    return sl_buffer_text(&token);
 }
 
 char *sl_seal_open_token(const sl_seal *seal, const char *token) {

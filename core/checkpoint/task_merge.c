@@ -2,11 +2,6 @@
 
 #include "checkpoint/join.h"
 
-bool sl_task_merge_outdates(const sl_task_merge *merge, const sl_checkpoint *checkpoint) {
-    return checkpoint != NULL &&
-           checkpoint->header.generation < sl_resume_latest_generation(&merge->sums);
-}
-
 static sl_sink_history *sum_for(sl_task_merge *merge, const sl_sink_history *history) {
     sl_sink_history *sum = sl_resume_find(&merge->sums, history->name);
     if (sum != NULL)
@@ -39,10 +34,11 @@ static void absorb(sl_checkpoint **sum, sl_checkpoint **more) {
 
 sl_status sl_task_merge_add(sl_task_merge *merge, sl_histories *task, sl_error *err) {
     SL_FOR_EACH (history, task) {
-        if (history->stored != NULL)
-            merge->assignment_epoch =
-                SL_MAX(merge->assignment_epoch, history->stored->header.assignment_epoch);
-        if (sl_task_merge_outdates(merge, history->stored))
+        if (history->stored == NULL)
+            continue;
+        merge->assignment_epoch =
+            SL_MAX(merge->assignment_epoch, history->stored->header.assignment_epoch);
+        if (history->stored->header.generation < sl_resume_latest_generation(&merge->sums))
             sl_checkpoint_free(&history->stored);
     }
     SL_TRY(sl_resume_choose_own(task, err));

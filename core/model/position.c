@@ -70,10 +70,6 @@ bool sl_position_add(sl_position *position, sl_identity identity) {
     return true;
 }
 
-bool sl_position_covers(const sl_position *position, sl_time time, sl_identity identity) {
-    return time != position->time ? time < position->time : has(position, identity);
-}
-
 bool sl_position_reach(sl_position *position, sl_time time) {
     if (time <= position->time)
         return false;

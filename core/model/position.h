@@ -31,7 +31,6 @@ static inline bool sl_position_is_scan(const sl_position *position) {
     return position->cursor.size > 0;
 }
 
-bool sl_position_covers(const sl_position *position, sl_time time, sl_identity identity);
 /* Moves past a record. False if it was already covered. */
 bool sl_position_pass(sl_position *position, sl_time time, sl_identity identity);
 /* Moves to the start of `time`. False if the position is already there or further. */

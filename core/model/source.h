@@ -49,8 +49,8 @@ typedef struct sl_partition_output_ops {
     /* Whether the read may go past a move-in. If not, it must call `parked`. */
     bool (*may_move_in)(sl_partition_output *output, sl_time time, const sl_string_list *sources);
 
-    /* For scans, in place of those: in the order of the cursors, each once. With a NULL record,
-     * only the position moves. */
+    /* A scan calls this in place of all the above: in the order of the cursors, each once. With a
+     * NULL record, only the position moves. */
     void (*row)(sl_partition_output *output, const sl_change_record *record, sl_time time,
                 sl_bytes cursor);
     /* Has the sinks that could repeat the rows so far commit them. */
@@ -70,10 +70,10 @@ typedef struct sl_partition_output_ops {
      */
     bool (*has_room)(sl_partition_output *output, bool first);
 
-    /* Each of these is the last call: the partition output is gone, and the read must free itself.
+    /* Each of these is the last call: the output is gone, and the read must free itself. `ended`
+     * empties *children.
      */
-    void (*ended)(sl_partition_output *output, sl_time time,
-                  sl_children *children); /* Empties *children. */
+    void (*ended)(sl_partition_output *output, sl_time time, sl_children *children);
     void (*drained)(sl_partition_output *output, sl_time time);
     /* The partition is assigned again, from `time`, once it may move in. So it waits at no cost. */
     void (*parked)(sl_partition_output *output, sl_time time, const sl_string_list *sources);
@@ -125,8 +125,7 @@ typedef struct sl_assigned_partition {
 /* How far a connector is. */
 typedef struct sl_resume_point {
     sl_time low_watermark;
-    sl_time start; /* Its sl_beginning's. A low watermark before it means that a snapshot is
-                      unfinished. */
+    sl_time start; /* Of the stream. A low watermark before it means an unfinished snapshot. */
 } sl_resume_point;
 
 /* How one kind of partition is read. Thread: one reader thread, where the loop's handlers run too.
@@ -191,8 +190,8 @@ typedef struct sl_source_type {
     uint64_t (*retries)(const sl_source *source);
     /* Upkeep that readers cannot do without blocking. Called several times a second. */
     sl_status (*maintain)(sl_source *source, sl_error *err);
-    /* Is shown the unfinished scans, with their cursors alone, just as often; and once none. May be
-     * NULL. */
+    /* Is shown the cursors of the unfinished scans as often as `maintain` is called, and an empty
+     * list once when they are over. May be NULL. */
     void (*watch_scans)(sl_source *source, const sl_assigned_partition *scans, size_t count);
     /* After all its readers are closed. */
     void (*close)(sl_source *source);

@@ -77,19 +77,6 @@ sl_status sl_dead_letter_store_list(const sl_dead_letter_store *store, sl_string
     return errno == 0 ? SL_OK : sl_fail_errno(err, errno, "list %s", store->place);
 }
 
-static sl_status read_start(int fd, const char *path, size_t max_bytes, sl_buffer *contents,
-                            sl_error *err) {
-    enum { STEP_BYTES = 1 << 20 };
-    for (ssize_t got = 1; got != 0 && contents->size < max_bytes;) {
-        size_t step = SL_MIN(max_bytes - contents->size, STEP_BYTES);
-        got = read(fd, sl_buffer_reserve(contents, step), step);
-        if (got < 0 && errno != EINTR)
-            return sl_fail_errno(err, errno, "read %s", path);
-        contents->size += got > 0 ? (size_t)got : 0;
-    }
-    return SL_OK;
-}
-
 sl_status sl_dead_letter_store_read(const sl_dead_letter_store *store, const char *name,
                                     size_t max_bytes, sl_buffer *contents, bool *exists,
                                     sl_error *err) {
@@ -105,7 +92,7 @@ sl_status sl_dead_letter_store_read(const sl_dead_letter_store *store, const cha
     *exists = fd >= 0;
     if (fd < 0)
         return errno == ENOENT ? SL_OK : sl_fail_errno(err, errno, "open %s", path);
-    return read_start(fd, path, max_bytes, contents, err);
+    return sl_read_up_to(fd, max_bytes, path, contents, err);
 }
 
 sl_status sl_dead_letter_store_remove(const sl_dead_letter_store *store, const char *name,

@@ -36,7 +36,7 @@ typedef struct bucket {
     sl_gcs *gcs;
     pending_operations pending;
     SL_VECTOR(bucket_file *) files;
-    size_t buffer_bytes; /* The capacity of the files' buffers and the pending operations'. */
+    size_t buffer_bytes; /* The capacity of all buffers, in files and pending operations. */
 
     sl_string_list latest; /* The objects in LATEST_FOLDER. */
     char *next_latest;     /* NULL unless a pending operation publishes a file. */

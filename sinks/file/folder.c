@@ -10,7 +10,7 @@ void folder_free(file_folder *folder) {
         sl_buffer_free(&file->block);
     }
     free(folder->files.items);
-    schema_spans_free(&folder->list);
+    schema_spans_free(&folder->schemas);
     free(folder->directory);
 }
 
@@ -101,15 +101,15 @@ static sl_status open_files(file_folder *folder, sl_error *err) {
     uint64_t *next_sequence = &folder->output->sealed.next_sequence;
     if (folder->files.count == 0)
         folder->opened_ms = sl_clock_ms();
-    folder->files.capacity = folder->list.count; /* Folders may be many, so none to spare. */
+    folder->files.capacity = folder->schemas.count; /* Folders may be many, so none to spare. */
     folder->files.items =
         sl_realloc(folder->files.items, folder->files.capacity * sizeof(open_file));
-    for (size_t span = folder->files.count; span < folder->list.count; span++) {
+    for (size_t span = folder->files.count; span < folder->schemas.count; span++) {
         if (*next_sequence == SEQUENCE_LIMIT)
             return sl_fail(err, SL_FATAL, "the file numbers have run out; use another sink name");
         open_file *file = SL_PUSH(&folder->files);
-        *file =
-            (open_file){.schema = folder->list.spans[span].schema, .sequence = (*next_sequence)++};
+        *file = (open_file){.schema = folder->schemas.spans[span].schema,
+                            .sequence = (*next_sequence)++};
         file->block_limit = next_block_limit(folder, file);
     }
     return SL_OK;
@@ -126,7 +126,7 @@ sl_status folder_roll(file_folder *folder, sl_error *err) {
     if (folder->files.count == 0)
         return SL_OK;
     SL_TRY(seal_files(folder, err));
-    schema_spans_roll(&folder->list);
+    schema_spans_roll(&folder->schemas);
     return SL_OK;
 }
 
@@ -178,7 +178,7 @@ static void buffer_record(file_folder *folder, open_file *file, sl_bytes value) 
 }
 
 sl_status folder_add(file_folder *folder, const sl_record *record, sl_error *err) {
-    placement place = schema_spans_place(&folder->list, record->schema, record->commit_micros);
+    placement place = schema_spans_place(&folder->schemas, record->schema, record->commit_micros);
     if (SL_UNLIKELY(place.spans_moved))
         SL_TRY(seal_files(folder, err));
     if (SL_UNLIKELY(place.span >= folder->files.count))

@@ -42,7 +42,7 @@ typedef struct file_folder {
     char *directory;
     SL_VECTOR(open_file) files; /* By span. None, or one for each. */
     int64_t opened_ms;
-    schema_spans list;
+    schema_spans schemas;
 } file_folder;
 
 /* Drops buffered records and leaves every file as it is. */

@@ -255,8 +255,7 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *host) {
         .read_back = sink_read_back,
         .commit_interval_ms = sink_commit_interval_ms,
     };
-    if (host->abi_major != SL_SINK_ABI_MAJOR ||
-        host->size < offsetof(sl_host, google_token) + sizeof host->google_token)
+    if (host->abi_major != SL_SINK_ABI_MAJOR)
         return NULL;
     atomic_store(&the_host, host);
     return &plugin;

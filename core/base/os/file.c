@@ -37,23 +37,30 @@ sl_status sl_write_all(int fd, sl_bytes data, const char *name, sl_error *err) {
     return SL_OK;
 }
 
+sl_status sl_read_up_to(int fd, size_t max_bytes, const char *name, sl_buffer *contents,
+                        sl_error *err) {
+    enum { STEP_BYTES = 64 << 10 };
+    for (ssize_t got = 1; got != 0 && max_bytes > 0;) {
+        size_t step = SL_MIN(max_bytes, STEP_BYTES);
+        got = read(fd, sl_buffer_reserve(contents, step), step);
+        if (got < 0 && errno != EINTR)
+            return sl_fail_errno(err, errno, "read %s", name);
+        contents->size += (size_t)SL_MAX(got, 0);
+        max_bytes -= (size_t)SL_MAX(got, 0);
+    }
+    return SL_OK;
+}
+
 sl_status sl_read_file(const char *path, size_t limit_bytes, sl_buffer *contents, sl_error *err) {
-    enum { STEP_BYTES = 16 << 10 };
     SL_AUTO(sl_fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return sl_fail_errno(err, errno, "open %s", path);
-    for (size_t total = 0; total <= limit_bytes;) {
-        ssize_t got = read(fd, sl_buffer_reserve(contents, STEP_BYTES), STEP_BYTES);
-        if (got == 0)
-            return SL_OK;
-        if (got < 0 && errno != EINTR)
-            return sl_fail_errno(err, errno, "read %s", path);
-        if (got > 0) {
-            contents->size += (size_t)got;
-            total += (size_t)got;
-        }
-    }
-    return sl_fail(err, SL_FATAL, "%s is larger than the limit of %zu bytes", path, limit_bytes);
+    size_t before = contents->size;
+    SL_TRY(sl_read_up_to(fd, SL_MIN(limit_bytes, SIZE_MAX - 1) + 1, path, contents, err));
+    if (contents->size - before > limit_bytes)
+        return sl_fail(err, SL_FATAL, "%s is larger than the limit of %zu bytes", path,
+                       limit_bytes);
+    return SL_OK;
 }
 
 sl_status sl_read_text_file(const char *path, size_t limit_bytes, sl_buffer *text, sl_error *err) {

@@ -15,8 +15,10 @@ void sl_directory_close(DIR **listing);
 /* Whether this errno says that the file system lacks an operation, so that another may be tried. */
 bool sl_is_unsupported(int code);
 
-/* `name` is only for the message. */
+/* In these two, `name` is only for the message. */
 SL_MUST_USE sl_status sl_write_all(int fd, sl_bytes data, const char *name, sl_error *err);
+SL_MUST_USE sl_status sl_read_up_to(int fd, size_t max_bytes, const char *name, sl_buffer *contents,
+                                    sl_error *err);
 /* Appends a whole file to *contents. More than limit_bytes is an error. */
 SL_MUST_USE sl_status sl_read_file(const char *path, size_t limit_bytes, sl_buffer *contents,
                                    sl_error *err);

@@ -52,7 +52,7 @@ struct sl_worker {
 
 /* Members. All of this requires `changes`. -----------------------------------------------------*/
 
-/* Requires the monitor. */
+/* Checks the transition, and tells a thread that leaves RUNNING to stop. Requires the monitor. */
 static void set_state(member *self, member_state next) {
     static const unsigned may_follow[] = {[IDLE] = 1 << PREPARING | 1 << RUNNING | 1 << STOPPING,
                                           [DUE] = 1 << IDLE | 1 << STOPPING | 1 << RESTARTING,
@@ -215,7 +215,7 @@ static void prepare(sl_worker *worker, member *self) {
     self->run = sl_task_start(setup, &status.run, worker->setup.wake);
 }
 
-/* Requires the monitor, and releases it. */
+/* Requires the monitor, and releases it before it prepares the tasks that are due. */
 static void advance_and_unlock(sl_worker *worker) {
     advance(worker);
     sl_monitor_unlock(&worker->monitor);

@@ -37,7 +37,7 @@ static sl_status list_offsets(void *offsets, const sl_connector_config *config, 
     SL_TRY(sl_offsets_read(config, store, &position, err));
     for (size_t i = 0; position != NULL && i < position->partitions.count; i++) {
         const sl_partition *partition = position->partitions.items[i];
-        if (!partition->finished)
+        if (!sl_partition_is_finished(partition))
             json_array_append_new(offsets,
                                   json_pack("{s:{s:o},s:{s:o}}", "partition", "partitionToken",
                                             sl_json_text(partition->token), "offset", "offset",

@@ -10,7 +10,7 @@
 #include "cli/replay/report.h"
 #include "cli/replay/run.h"
 #include "cli/replay/state.h"
-#include "engine/recovery/startup.h"
+#include "engine/recovery/startup_review.h"
 
 enum { WAIT_MS = 1000 };
 

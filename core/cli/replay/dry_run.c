@@ -2,7 +2,7 @@
 
 #include "base/text/suggest.h"
 #include "encode/pattern.h"
-#include "engine/recovery/startup.h"
+#include "engine/recovery/startup_review.h"
 
 static sl_status check_is_past(const sl_startup *startup, const sl_replay_request *request,
                                sl_error *err) {

@@ -9,6 +9,7 @@ from decimal import Decimal
 
 import pytest
 from kafka_sink import KafkaSink
+from simulator import wait_until
 from sinks import FaultySink, FileSink, JournalSink, json_lines
 from truth import first_arrivals, time_at, utc
 from typed import WHOLE, TypedSink, exact, key_of, typed_row
@@ -403,3 +404,14 @@ def test_a_changed_query_does_not_take_over_a_bookmark(site, lake):
     message = site.start(simulator, lake, **changed).failure()
     assert "query, params, key and replication back" in message and "a new name" in message
     assert ids_of(first_arrivals(lake.records())) == ids_of(lake.records()) == list(range(1, 51))
+
+
+def test_stalls_that_rows_came_between_do_not_lengthen_the_silence_timeout(site, tmp_path):
+    stalls = 8
+    simulator = tickets(site, 200, faults=[f"kind=silent,table=Tickets,after=10,times={stalls}"])
+    lake = FileSink(tmp_path)
+    worker = site.start(simulator, lake, **following("TicketId", silence_timeout="200ms"))
+    # A timeout that doubled with each stall would make these take 38 seconds.
+    wait_until(lambda: len(row_queries(simulator)) > stalls, "a query after the stalls", timeout=15)
+    worker.wait()
+    assert ids_of(lake.records()) == list(range(1, 201))

@@ -203,6 +203,7 @@ static sl_status on_row(void *context, sl_wire values, sl_error *err) {
             SL_QUERY_MAX_TIES, config->column);
     self->position.time = self->read_time;
     self->needs_fresh_time = false;
+    sl_streaming_call_note_progress(&self->base.call);
     record->row_order = row_order_of(self, cursor);
     output->ops->row(output, record, self->read_time, cursor);
     if (++self->rows_in_page == config->page_size) {

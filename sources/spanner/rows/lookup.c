@@ -2,20 +2,13 @@
 
 #include <sys/queue.h>
 
-#include "base/backoff.h"
 #include "base/os/clock.h"
 #include "spanner/client/failure.h"
 #include "spanner/client/key_set.h"
+#include "spanner/client/streaming_call.h"
 #include "spanner/rows/lookup_plan.h"
 
-enum {
-    FIRST_RETRY_MS = 50,
-    LONGEST_RETRY_MS = 10000,
-    SESSION_WAIT_MS = 100,
-    ROOM_POLL_MS = 5,
-    MAX_SILENCE_DOUBLINGS = 6,
-    WARNING_INTERVAL_MS = 10000,
-};
+enum { ROOM_POLL_MS = 5 };
 
 typedef TAILQ_HEAD(, sl_lookup) lookup_list;
 
@@ -31,39 +24,18 @@ struct sl_lookup {
     sl_lookup_plan plans[2];
     sl_lookup_plan *plan; /* The current one; NULL until it is made. */
     size_t mods_done;
-    sl_backoff backoff;
-    unsigned silences; /* Its calls that were given up on. */
-
-    sl_call *call;  /* NULL between calls. */
-    bool is_paused; /* Its next message has not been asked for. */
-    bool mismatches;
-    sl_spanner_ticket ticket;
-    sl_result_set result;
-    int64_t due_ms; /* Of its next call, or of giving up on this one. */
+    bool mismatches; /* The table lacked the columns, or had them with other types. */
+    sl_streaming_call call;
 };
 
 struct sl_lookups {
-    sl_lookup_setup setup;
+    sl_call_group calls;
+    sl_retry_warnings warnings;
     sl_channel_pool channels;
     /* One that backs off keeps its place among the active, so an outage is met by few calls. */
     lookup_list waiting, active;
     size_t active_count;
-    int64_t next_warning_ms;
 };
-
-sl_lookups *sl_lookups_new(sl_lookup_setup setup) {
-    sl_lookups *lookups = sl_alloc(sizeof *lookups);
-    lookups->setup = setup;
-    lookups->channels.endpoint = sl_spanner_endpoint(setup.client);
-    TAILQ_INIT(&lookups->waiting);
-    TAILQ_INIT(&lookups->active);
-    return lookups;
-}
-
-void sl_lookups_free(sl_lookups *lookups) {
-    sl_channel_pool_free(&lookups->channels);
-    free(lookups);
-}
 
 static void move_to(sl_lookup *lookup, lookup_list *list) {
     sl_lookups *lookups = lookup->lookups;
@@ -76,31 +48,10 @@ static void move_to(sl_lookup *lookup, lookup_list *list) {
     lookup->list = list;
 }
 
-static void end_call(sl_lookup *lookup) {
-    if (lookup->call != NULL)
-        sl_call_abandon(lookup->call);
-    lookup->call = NULL;
-    lookup->is_paused = false;
-    sl_result_set_free(&lookup->result);
-}
-
-sl_lookup *sl_lookup_start(sl_lookups *lookups, sl_change_record *record, bool in_doubt,
-                           const sl_lookup_handler *handler, void *context) {
-    sl_lookup *lookup = sl_alloc(sizeof *lookup);
-    *lookup = (sl_lookup){.lookups = lookups,
-                          .record = record,
-                          .in_doubt = in_doubt,
-                          .handler = handler,
-                          .context = context,
-                          .backoff = {.first_ms = FIRST_RETRY_MS, .ceiling_ms = LONGEST_RETRY_MS}};
-    move_to(lookup, &lookups->waiting);
-    return lookup;
-}
-
 void sl_lookup_free(sl_lookup *lookup) {
     if (lookup == NULL)
         return;
-    end_call(lookup);
+    sl_streaming_call_end(&lookup->call);
     move_to(lookup, NULL);
     for (size_t i = 0; i < SL_COUNT(lookup->plans); i++)
         sl_lookup_plan_free(&lookup->plans[i]);
@@ -120,7 +71,6 @@ sl_status sl_lookup_fail_too_old(sl_time time, sl_error *err) {
 /* Ends -----------------------------------------------------------------------------------------*/
 
 static void finish(sl_lookup *lookup, sl_error *err) {
-    end_call(lookup);
     move_to(lookup, NULL);
     if (err == NULL) {
         lookup->handler->done(lookup->context);
@@ -133,19 +83,6 @@ static void finish(sl_lookup *lookup, sl_error *err) {
     }
 }
 
-static void retry(sl_lookup *lookup, const char *reason, int64_t least_delay_ms) {
-    sl_lookups *lookups = lookup->lookups;
-    int64_t now_ms = sl_clock_ms(), delay_ms = sl_backoff_next(&lookup->backoff);
-    sl_spanner_count_retry(lookups->setup.client);
-    bool warn = now_ms >= lookups->next_warning_ms;
-    if (warn)
-        lookups->next_warning_ms = now_ms + WARNING_INTERVAL_MS;
-    sl_log(&lookups->setup.log, warn ? SL_LOG_WARN : SL_LOG_DEBUG,
-           "look up rows of table %.*s: %s; trying again", SL_SPAN(lookup->record->table), reason);
-    end_call(lookup);
-    lookup->due_ms = now_ms + SL_MAX(delay_ms, least_delay_ms);
-}
-
 /* Calls ----------------------------------------------------------------------------------------*/
 
 static size_t batch_size(const sl_lookup *lookup) {
@@ -154,7 +91,6 @@ static size_t batch_size(const sl_lookup *lookup) {
 
 static sl_status on_metadata(void *context, sl_bytes metadata, sl_error *err) {
     sl_lookup *lookup = context;
-    sl_spanner_report_answer(lookup->lookups->setup.client, lookup->ticket);
     lookup->mismatches = !sl_lookup_plan_fits(lookup->record, metadata);
     if (lookup->mismatches)
         return sl_fail(err, SL_FATAL,
@@ -167,45 +103,30 @@ static sl_status on_row(void *context, sl_wire row, sl_error *err) {
     return sl_lookup_plan_take(((sl_lookup *)context)->plan, row, err);
 }
 
-/* After false, it is asked again in a moment. */
+/* Whether there is memory for more rows. If not, the look-up is due again in a moment. */
 static bool may_grow(sl_lookup *lookup) {
-    lookup->due_ms = sl_clock_ms() + ROOM_POLL_MS;
+    sl_streaming_call_sleep(&lookup->call, sl_clock_ms() + ROOM_POLL_MS);
     return lookup->handler->may_grow(lookup->context,
                                      lookup == TAILQ_FIRST(&lookup->lookups->active));
 }
 
 static void await_message(sl_lookup *lookup) {
-    lookup->is_paused = !may_grow(lookup);
-    if (lookup->is_paused)
-        return;
-    /* A read that is slow, not dead, must get through in the end. */
-    unsigned doublings = SL_MIN(lookup->silences, MAX_SILENCE_DOUBLINGS);
-    lookup->due_ms =
-        sl_clock_coarse_ms() + (lookup->lookups->setup.silence_timeout_ms << doublings);
-    sl_call_read(lookup->call);
+    if (may_grow(lookup))
+        sl_streaming_call_await(&lookup->call, sl_clock_coarse_ms());
 }
 
-static void on_message(void *context, sl_bytes message) {
-    static const sl_result_handler handler = {on_metadata, on_row};
+static void on_decoded(void *context, size_t message_bytes) {
+    (void)message_bytes;
     sl_lookup *lookup = context;
-    sl_error err;
-    if (sl_result_set_add(&lookup->result, message, &handler, lookup, &err) != SL_OK) {
-        finish(lookup, &err);
-        return;
-    }
     lookup->handler->holds(lookup->context, lookup->plans[0].bytes + lookup->plans[1].bytes +
-                                                lookup->result.row.capacity);
+                                                lookup->call.result.row.capacity);
     await_message(lookup);
 }
 
-static void on_clean_end(sl_lookup *lookup) {
-    if (sl_result_set_is_mid_row(&lookup->result) || lookup->result.width == 0) {
-        retry(lookup, "the reply was cut off", 0);
-        return;
-    }
-    end_call(lookup);
+static void on_completed(void *context) {
+    sl_lookup *lookup = context;
     lookup->mods_done += batch_size(lookup);
-    lookup->due_ms = lookup->backoff.failures = 0;
+    sl_streaming_call_note_progress(&lookup->call);
     if (lookup->mods_done < lookup->record->mod_count)
         return;
     sl_error err;
@@ -220,28 +141,32 @@ static void on_clean_end(sl_lookup *lookup) {
     }
 }
 
-static void on_closed(void *context, const sl_rpc_status *status) {
+static void on_failed(void *context, const sl_rpc_status *status, sl_error *err) {
     sl_lookup *lookup = context;
-    lookup->call = NULL;
-    if (status->code == GRPC_STATUS_OK) {
-        on_clean_end(lookup);
-        return;
+    if (status != NULL) {
+        lookup->mismatches = status->code == GRPC_STATUS_NOT_FOUND;
+        if (sl_spanner_classify(status) == SL_SPANNER_READ_TOO_OLD)
+            sl_lookup_fail_too_old(lookup->plan->read_time, err);
     }
-    sl_error err;
-    if (sl_spanner_classify(status) == SL_SPANNER_READ_TOO_OLD)
-        sl_lookup_fail_too_old(lookup->plan->read_time, &err);
-    else
-        sl_spanner_report_failure(lookup->lookups->setup.client, lookup->ticket, status, &err);
-    lookup->mismatches = status->code == GRPC_STATUS_NOT_FOUND;
-    if (err.status == SL_RETRY)
-        retry(lookup, err.message, status->retry_delay_ms);
-    else
-        finish(lookup, &err);
+    finish(lookup, err);
 }
 
-static sl_status start_call(sl_lookup *lookup, int64_t now_ms, sl_error *err) {
-    static const sl_call_handler handler = {on_message, on_closed};
-    sl_lookups *lookups = lookup->lookups;
+static char *on_retrying(void *context, const char *reason) {
+    const sl_lookup *lookup = context;
+    return sl_format("look up rows of table %.*s: %s; trying again", SL_SPAN(lookup->record->table),
+                     reason);
+}
+
+static const sl_streaming_call_ops call_ops = {
+    .decoded = on_decoded,
+    .completed = on_completed,
+    .failed = on_failed,
+    .retrying = on_retrying,
+    .silence_reason = "nothing came within silence_timeout",
+    .max_silence_doublings = 6,
+};
+
+static sl_status start_call(sl_lookup *lookup, sl_error *err) {
     if (!may_grow(lookup))
         return SL_OK;
     sl_lookup_plan *plan = &lookup->plans[lookup->plans[1].is_second];
@@ -249,8 +174,7 @@ static sl_status start_call(sl_lookup *lookup, int64_t now_ms, sl_error *err) {
         SL_TRY(sl_lookup_plan_make(plan, lookup->record, err));
     lookup->plan = plan;
     lookup->mismatches = false;
-    lookup->due_ms = sl_channel_pool_ready_ms(&lookups->channels);
-    if (lookup->due_ms > now_ms)
+    if (!sl_streaming_call_may_start(&lookup->call))
         return SL_OK;
 
     SL_AUTO(sl_buffer_free) sl_buffer keys = {0};
@@ -260,14 +184,46 @@ static sl_status start_call(sl_lookup *lookup, int64_t now_ms, sl_error *err) {
     SL_AUTO_FREE char *table = sl_bytes_dup(lookup->record->table);
     sl_key_read read = {
         table, {plan->names.items, plan->names.count}, .key_set = sl_buffer_bytes(&keys)};
-    lookup->call = sl_spanner_start(
-        lookups->setup.client, &(sl_statement){.key_read = &read, .read_time = plan->read_time},
-        lookups->setup.loop, &lookups->channels, &handler, lookup, &lookup->ticket);
-    if (lookup->call != NULL)
+    if (sl_streaming_call_start(&lookup->call,
+                                &(sl_statement){.key_read = &read, .read_time = plan->read_time}))
         await_message(lookup);
-    else
-        lookup->due_ms = now_ms + SESSION_WAIT_MS;
     return SL_OK;
+}
+
+/* All of a thread's look-ups -------------------------------------------------------------------*/
+
+sl_lookups *sl_lookups_new(sl_lookup_setup setup) {
+    sl_lookups *lookups = sl_alloc(sizeof *lookups);
+    lookups->calls = (sl_call_group){&call_ops,
+                                     setup.client,
+                                     setup.loop,
+                                     setup.log,
+                                     setup.silence_timeout_ms,
+                                     .warnings = &lookups->warnings};
+    lookups->channels.endpoint = sl_spanner_endpoint(setup.client);
+    TAILQ_INIT(&lookups->waiting);
+    TAILQ_INIT(&lookups->active);
+    return lookups;
+}
+
+void sl_lookups_free(sl_lookups *lookups) {
+    sl_channel_pool_free(&lookups->channels);
+    free(lookups);
+}
+
+sl_lookup *sl_lookup_start(sl_lookups *lookups, sl_change_record *record, bool in_doubt,
+                           const sl_lookup_handler *handler, void *context) {
+    static const sl_result_handler rows = {on_metadata, on_row};
+    sl_lookup *lookup = sl_alloc(sizeof *lookup);
+    *lookup = (sl_lookup){
+        .lookups = lookups,
+        .record = record,
+        .in_doubt = in_doubt,
+        .handler = handler,
+        .context = context,
+        .call = sl_streaming_call_make(&lookups->calls, &lookups->channels, &rows, lookup)};
+    move_to(lookup, &lookups->waiting);
+    return lookup;
 }
 
 int64_t sl_lookups_tick(sl_lookups *lookups, int64_t now_ms) {
@@ -277,17 +233,14 @@ int64_t sl_lookups_tick(sl_lookups *lookups, int64_t now_ms) {
     sl_lookup *lookup;
     TAILQ_FOREACH(lookup, &lookups->active, link) {
         sl_error err;
-        if (lookup->due_ms <= now_ms && lookup->is_paused) {
+        bool is_due = sl_streaming_call_poll(&lookup->call, now_ms);
+        if (is_due && lookup->call.state == SL_CALL_OPEN) {
             await_message(lookup);
-        } else if (lookup->due_ms <= now_ms && lookup->call != NULL) {
-            sl_channel_retire(&lookups->channels, sl_call_channel(lookup->call));
-            lookup->silences++;
-            retry(lookup, "nothing came within silence_timeout", 0);
-        } else if (lookup->due_ms <= now_ms && start_call(lookup, now_ms, &err) != SL_OK) {
+        } else if (is_due && start_call(lookup, &err) != SL_OK) {
             finish(lookup, &err);
             return now_ms; /* The handler may have changed the list. */
         }
-        next_ms = SL_MIN(next_ms, lookup->due_ms);
+        next_ms = SL_MIN(next_ms, lookup->call.due_ms);
     }
     return next_ms;
 }

@@ -4,32 +4,17 @@
 #include "spanner/client/failure.h"
 
 enum {
-    FIRST_RETRY_MS = 50,
-    LONGEST_RETRY_MS = 10000,
     CUT_OFF_PAUSE_MS = 500, /* Such a call ended with OK, which has reset the backoff. */
-    SESSION_WAIT_MS = 100,
-    TURN_POLL_MS = 10, /* Another thread may free a turn. */
-    WARNING_INTERVAL_MS = 10000,
-    MAX_SILENCE_DOUBLINGS = 6,
+    TURN_POLL_MS = 10,      /* Another thread may free a turn. */
 };
 
 struct sl_scanner {
     sl_scanner_setup setup;
-    sl_loop *loop;
+    sl_call_group calls;
+    sl_retry_warnings warnings;
     sl_channel_pool channels;
     TAILQ_HEAD(, sl_scan) waiting, active;
-    int64_t next_warning_ms;
 };
-
-sl_reader *sl_scanner_open(sl_scanner_setup setup, sl_loop *loop) {
-    sl_scanner *scanner = sl_alloc(sizeof *scanner);
-    scanner->setup = setup;
-    scanner->loop = loop;
-    scanner->channels.endpoint = sl_spanner_endpoint(setup.client);
-    TAILQ_INIT(&scanner->waiting);
-    TAILQ_INIT(&scanner->active);
-    return (sl_reader *)scanner;
-}
 
 void *sl_scanner_owner(sl_reader *reader) {
     return ((sl_scanner *)reader)->setup.owner;
@@ -37,22 +22,15 @@ void *sl_scanner_owner(sl_reader *reader) {
 
 sl_read *sl_scanner_add(sl_reader *reader, sl_scan *scan) {
     scan->scanner = (sl_scanner *)reader;
-    scan->backoff = (sl_backoff){.first_ms = FIRST_RETRY_MS, .ceiling_ms = LONGEST_RETRY_MS};
+    scan->call = sl_streaming_call_make(&scan->scanner->calls, &scan->scanner->channels,
+                                        &scan->ops->result, scan);
     TAILQ_INSERT_TAIL(&scan->scanner->waiting, scan, link);
     return (sl_read *)scan;
 }
 
-static void end_call(sl_scan *scan) {
-    if (scan->call != NULL)
-        sl_call_abandon(scan->call);
-    scan->call = NULL;
-    sl_buffer_free(&scan->waiting_message);
-    sl_result_set_free(&scan->result);
-}
-
 static void free_scan(sl_scan *scan) {
     sl_scanner *scanner = scan->scanner;
-    end_call(scan);
+    sl_streaming_call_end(&scan->call);
     if (scan->has_turn) {
         TAILQ_REMOVE(&scanner->active, scan, link);
         atomic_fetch_add(scanner->setup.free_turns, 1);
@@ -73,14 +51,14 @@ void sl_scanner_close(sl_reader *reader) {
 }
 
 void sl_scan_sleep(sl_scan *scan, int64_t until_ms) {
-    scan->due_ms = until_ms;
+    sl_streaming_call_sleep(&scan->call, until_ms);
 }
 
 void sl_scan_leave(sl_scan *scan) {
     scan->has_left = true;
 }
 
-/* After one of the scan's own functions. False if the scan is gone. */
+/* Acts on the result of one of the scan's ops. False if the scan failed or left, and is freed. */
 static bool settle(sl_scan *scan, sl_status status, sl_error *err) {
     if (status != SL_OK) {
         sl_wrap(err, "%s", scan->title);
@@ -92,99 +70,77 @@ static bool settle(sl_scan *scan, sl_status status, sl_error *err) {
     return false;
 }
 
-static void retry(sl_scan *scan, const char *reason, int64_t least_delay_ms) {
-    sl_scanner *scanner = scan->scanner;
-    int64_t now_ms = sl_clock_ms(), delay_ms = sl_backoff_next(&scan->backoff);
-    sl_spanner_count_retry(scanner->setup.client);
-    bool warn = now_ms >= scanner->next_warning_ms;
-    if (warn)
-        scanner->next_warning_ms = now_ms + WARNING_INTERVAL_MS;
-    sl_log(&scanner->setup.log, warn ? SL_LOG_WARN : SL_LOG_DEBUG, "%s: %s; reading on",
-           scan->title, reason);
-    end_call(scan);
-    scan->output->ops->hold(scan->output, 0);
-    scan->due_ms = now_ms + SL_MAX(delay_ms, least_delay_ms);
+/* Calls ----------------------------------------------------------------------------------------*/
+
+void sl_scan_call(sl_scan *scan, const sl_statement *statement) {
+    if (sl_streaming_call_may_start(&scan->call) && sl_streaming_call_start(&scan->call, statement))
+        sl_streaming_call_await(&scan->call, sl_clock_coarse_ms());
 }
 
 void sl_scan_retry(sl_scan *scan, const char *reason) {
-    retry(scan, reason, CUT_OFF_PAUSE_MS);
-}
-
-/* Calls ----------------------------------------------------------------------------------------*/
-
-static void await_message(sl_scan *scan) {
-    /* A call that is slow to start, not dead, must get through in the end. */
-    unsigned doublings = SL_MIN(scan->silences, MAX_SILENCE_DOUBLINGS);
-    scan->due_ms = sl_clock_coarse_ms() + (scan->scanner->setup.silence_timeout_ms << doublings);
-    sl_call_read(scan->call);
-}
-
-static void take_message(sl_scan *scan, sl_bytes message) {
-    bool is_first = scan->result.width == 0;
-    if (is_first)
-        sl_spanner_report_answer(scan->scanner->setup.client, scan->ticket);
-    else
-        scan->backoff.failures = 0;
-    sl_error err;
-    if (!settle(scan, sl_result_set_add(&scan->result, message, &scan->ops->result, scan, &err),
-                &err))
-        return;
-    scan->output->ops->hold(scan->output, scan->result.row.capacity);
-    await_message(scan);
-}
-
-static void on_message(void *context, sl_bytes message) {
-    sl_scan *scan = context;
-    if (SL_LIKELY(scan->output->ops->admit(scan->output))) {
-        take_message(scan, message);
-        return;
-    }
-    sl_buffer_add(&scan->waiting_message, message);
-    scan->due_ms = SL_NEVER;
+    sl_streaming_call_retry(&scan->call, reason, CUT_OFF_PAUSE_MS);
 }
 
 void sl_scanner_resume(sl_read *read) {
-    sl_scan *scan = (sl_scan *)read;
-    SL_AUTO(sl_buffer_free) sl_buffer message = scan->waiting_message;
-    scan->waiting_message = (sl_buffer){0};
-    take_message(scan, sl_buffer_bytes(&message));
+    sl_streaming_call_resume(&((sl_scan *)read)->call);
 }
 
-static void on_closed(void *context, const sl_rpc_status *status) {
+static bool admit(void *context) {
     sl_scan *scan = context;
-    scan->call = NULL;
-    bool is_ok = status->code == GRPC_STATUS_OK;
-    if (is_ok && (sl_result_set_is_mid_row(&scan->result) || scan->result.width == 0)) {
-        retry(scan, "the reply was cut off", 0);
-        return;
-    }
-    sl_error err;
-    if (is_ok || sl_spanner_classify(status) == SL_SPANNER_READ_TOO_OLD) {
-        end_call(scan);
-        scan->output->ops->hold(scan->output, 0);
-        scan->due_ms = scan->backoff.failures = 0;
-        settle(scan, (is_ok ? scan->ops->complete : scan->ops->too_old)(scan, &err), &err);
-        return;
-    }
-    sl_spanner_report_failure(scan->scanner->setup.client, scan->ticket, status, &err);
-    if (err.status == SL_RETRY)
-        retry(scan, err.message, status->retry_delay_ms);
-    else
-        settle(scan, SL_FATAL, &err);
+    return scan->output->ops->admit(scan->output);
 }
 
-void sl_scan_call(sl_scan *scan, const sl_statement *statement) {
-    static const sl_call_handler handler = {on_message, on_closed};
-    sl_scanner *scanner = scan->scanner;
-    scan->due_ms = sl_channel_pool_ready_ms(&scanner->channels);
-    if (scan->due_ms > sl_clock_ms())
-        return;
-    scan->call = sl_spanner_start(scanner->setup.client, statement, scanner->loop,
-                                  &scanner->channels, &handler, scan, &scan->ticket);
-    if (scan->call != NULL)
-        await_message(scan);
-    else
-        scan->due_ms = sl_clock_ms() + SESSION_WAIT_MS;
+static void on_decoded(void *context, size_t message_bytes) {
+    (void)message_bytes;
+    sl_scan *scan = context;
+    scan->output->ops->hold(scan->output, scan->call.result.row.capacity);
+    sl_streaming_call_await(&scan->call, sl_clock_coarse_ms());
+}
+
+static void on_completed(void *context) {
+    sl_scan *scan = context;
+    scan->output->ops->hold(scan->output, 0);
+    sl_streaming_call_note_progress(&scan->call);
+    sl_error err;
+    settle(scan, scan->ops->complete(scan, &err), &err);
+}
+
+static void on_failed(void *context, const sl_rpc_status *status, sl_error *err) {
+    sl_scan *scan = context;
+    scan->output->ops->hold(scan->output, 0);
+    bool is_too_old = status != NULL && sl_spanner_classify(status) == SL_SPANNER_READ_TOO_OLD;
+    settle(scan, is_too_old ? scan->ops->too_old(scan, err) : err->status, err);
+}
+
+static char *on_retrying(void *context, const char *reason) {
+    sl_scan *scan = context;
+    scan->output->ops->hold(scan->output, 0);
+    return sl_format("%s: %s; reading on", scan->title, reason);
+}
+
+static const sl_streaming_call_ops call_ops = {
+    .admit = admit,
+    .decoded = on_decoded,
+    .completed = on_completed,
+    .failed = on_failed,
+    .retrying = on_retrying,
+    .silence_reason = "nothing came within silence_timeout",
+    .max_silence_doublings = 6,
+};
+
+sl_reader *sl_scanner_open(sl_scanner_setup setup, sl_loop *loop) {
+    sl_scanner *scanner = sl_alloc(sizeof *scanner);
+    scanner->setup = setup;
+    scanner->calls = (sl_call_group){&call_ops,
+                                     setup.client,
+                                     loop,
+                                     setup.log,
+                                     setup.silence_timeout_ms,
+                                     .warnings = &scanner->warnings};
+    scanner->channels.endpoint = sl_spanner_endpoint(setup.client);
+    TAILQ_INIT(&scanner->waiting);
+    TAILQ_INIT(&scanner->active);
+    return (sl_reader *)scanner;
 }
 
 /* Turns and timers -----------------------------------------------------------------------------*/
@@ -195,17 +151,6 @@ static bool take_turn(sl_scanner *scanner) {
         if (atomic_compare_exchange_weak(scanner->setup.free_turns, &turns, turns - 1))
             return true;
     return false;
-}
-
-/* False if the scan is gone. */
-static bool run_timer(sl_scan *scan) {
-    sl_error err;
-    if (scan->call == NULL)
-        return settle(scan, scan->ops->begin(scan, &err), &err);
-    sl_channel_retire(&scan->scanner->channels, sl_call_channel(scan->call));
-    scan->silences++;
-    retry(scan, "nothing came within silence_timeout", 0);
-    return true;
 }
 
 int64_t sl_scanner_tick(sl_reader *reader, int64_t now_ms) {
@@ -219,8 +164,10 @@ int64_t sl_scanner_tick(sl_reader *reader, int64_t now_ms) {
     int64_t next_ms = TAILQ_EMPTY(&scanner->waiting) ? SL_NEVER : now_ms + TURN_POLL_MS;
     for (sl_scan *scan = TAILQ_FIRST(&scanner->active), *next; scan != NULL; scan = next) {
         next = TAILQ_NEXT(scan, link);
-        if (scan->due_ms > now_ms || run_timer(scan))
-            next_ms = SL_MIN(next_ms, scan->due_ms);
+        sl_error err;
+        if (!sl_streaming_call_poll(&scan->call, now_ms) ||
+            settle(scan, scan->ops->begin(scan, &err), &err))
+            next_ms = SL_MIN(next_ms, scan->call.due_ms);
     }
     return next_ms;
 }

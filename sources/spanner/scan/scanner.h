@@ -1,13 +1,12 @@
-/* Runs scans on one reader thread: their calls, retries, flow control and turns. What a scan asks
- * for, and what it makes of the rows, is up to its sl_scan_ops.
- * Thread: one reader thread. Nothing here blocks. */
+/* Runs scans on one reader thread: it limits how many run at once, and ties each one's streaming
+ * call to its partition output. What a scan asks for, and what it makes of the rows, is up to its
+ * sl_scan_ops. Thread: one reader thread. Nothing here blocks. */
 #pragma once
 
 #include <sys/queue.h>
 
-#include "base/backoff.h"
 #include "model/source.h"
-#include "spanner/client/client.h"
+#include "spanner/client/streaming_call.h"
 
 typedef struct sl_scan sl_scan;
 typedef struct sl_scanner sl_scanner;
@@ -16,7 +15,8 @@ typedef struct sl_scanner sl_scanner;
 typedef struct sl_scan_ops {
     /* Calls one of sl_scan_call, sl_scan_sleep and sl_scan_leave. */
     sl_status (*begin)(sl_scan *scan, sl_error *err);
-    sl_result_handler result; /* Its context is the scan. */
+    sl_result_handler
+        result; /* Its context is the scan. It notes each new row as progress of `call`. */
     /* The call gave all its rows. `begin` follows, unless this sleeps or leaves. */
     sl_status (*complete)(sl_scan *scan, sl_error *err);
     /* The call's timestamp is past version retention. On SL_OK, `begin` follows. */
@@ -33,13 +33,7 @@ struct sl_scan {
     sl_scanner *scanner;
     TAILQ_ENTRY(sl_scan) link;
     bool has_turn, has_left;
-    sl_backoff backoff;
-    unsigned silences;
-    int64_t due_ms; /* Of its next call, or of giving up on this one. */
-    sl_call *call;  /* NULL between calls. */
-    sl_spanner_ticket ticket;
-    sl_buffer waiting_message; /* Undecoded, until the partition output admits it. */
-    sl_result_set result;
+    sl_streaming_call call;
 };
 
 /* All that it points to outlives the scanner. */

@@ -146,6 +146,7 @@ static sl_status on_row(void *context, sl_wire values, sl_error *err) {
         return sl_fail(err, SL_FATAL,
                        "two rows have the same key, so INFORMATION_SCHEMA does not show all of its "
                        "columns; grant SELECT on the table to the role");
+    sl_streaming_call_note_progress(&self->base.call);
     self->cursor.size = 0;
     sl_snapshot_cursor_add(&self->cursor, (sl_snapshot_cursor){++self->rows, self->row->mod.key});
     if (!is_splitter(self))

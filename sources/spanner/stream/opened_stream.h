@@ -3,6 +3,7 @@
 
 #include "model/source.h"
 #include "spanner/client/catalog.h"
+#include "spanner/client/streaming_call.h"
 #include "spanner/snapshot/snapshot.h"
 #include "spanner/stream/config.h"
 
@@ -30,9 +31,7 @@ struct sl_source {
     _Atomic int64_t retention_ms;  /* That of `latest`, for readers. */
     _Atomic sl_time lost_position; /* One that Spanner has refused a reader as too old, or 0. */
 
-    /* Keep an outage from being logged once for each partition. */
-    _Atomic int64_t next_warning_ms;
-    atomic_size_t breaks_since_warning;
+    sl_retry_warnings retry_warnings; /* Shared by the partitions of all reader threads. */
 
     /* Until then a hot partition counts as waiting for a wide window. 0 if none ever has. */
     _Atomic int64_t contested_until_ms;

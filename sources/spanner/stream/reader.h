@@ -1,4 +1,4 @@
-/* Reads partitions on one reader thread: queries, retries and the watchdog.
+/* Reads partitions on one reader thread: it makes their queries and decodes their records.
  * These are the reader-thread functions of sl_source_type; model/source.h has their contract. */
 #pragma once
 

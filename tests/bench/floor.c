@@ -256,7 +256,7 @@ static void receive_plainly(const settings *given) {
     }
 }
 
-/* With spanline's channels, naps and batching ---------------------------------------------------*/
+/* With spanline's channels, poll delays and batching --------------------------------------------*/
 
 static void on_message(void *call, sl_bytes message) {
     message_count++;
@@ -276,7 +276,7 @@ static void receive_as_spanline(const settings *given) {
     const char *session =
         create_session(given, open_channel(given), grpc_completion_queue_create_for_next(NULL));
     sl_endpoint endpoint = {given->address, given->ca_pem == NULL, given->ca_pem};
-    sl_channel_pool pool = {.endpoint = &endpoint, .is_patient = true};
+    sl_channel_pool pool = {.endpoint = &endpoint, .allows_delay = true};
     sl_loop *loop = sl_rpc_loop_new();
     for (const sl_rpc_request *query; (query = next_query(given, session)) != NULL;) {
         sl_call **call = sl_alloc(sizeof *call);

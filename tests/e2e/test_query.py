@@ -9,10 +9,11 @@ from decimal import Decimal
 
 import pytest
 from kafka_sink import KafkaSink
-from simulator import wait_until
 from sinks import FaultySink, FileSink, JournalSink, json_lines
 from truth import first_arrivals, time_at, utc
 from typed import WHOLE, TypedSink, exact, key_of, typed_row
+
+from simulator import wait_until
 
 
 def query(**settings):

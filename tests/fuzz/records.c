@@ -97,7 +97,7 @@ void fuzz(sl_bytes input) {
     sl_status first[] = {sl_googlesql_decode(&decoders[0], &in_order, as_list, &err),
                          sl_postgresql_decode(&decoders[1], as_json, &err),
                          sl_proto_decode(&decoders[2], as_proto, &err)};
-    /* What it has cached must not change the verdict. */
+    /* What it has cached must not change the result. */
     SL_ASSERT(first[0] == sl_googlesql_decode(&decoders[0], &in_order, as_list, &err));
     SL_ASSERT(first[1] == sl_postgresql_decode(&decoders[1], as_json, &err));
     SL_ASSERT(first[2] == sl_proto_decode(&decoders[2], as_proto, &err));

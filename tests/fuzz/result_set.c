@@ -11,8 +11,8 @@ static sl_status take_metadata(void *width, sl_bytes metadata, sl_error *err) {
     *(size_t *)width = sl_struct_type_width(row_type);
     sl_time time;
     SL_ASSERT(!sl_metadata_read_time(metadata, &time) || time >= 0);
-    sl_googlesql_fields layout;
-    SL_ASSERT(sl_googlesql_fields_read(row_type, &layout, err) != SL_RETRY);
+    sl_googlesql_fields places;
+    SL_ASSERT(sl_googlesql_fields_read(row_type, &places, err) != SL_RETRY);
     return SL_OK;
 }
 

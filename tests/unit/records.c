@@ -179,11 +179,11 @@ static sl_status note_end(void *seen, sl_time time, sl_error *err) {
     return SL_OK;
 }
 
-sl_status test_decoder_read_layout(test_decoder *self) {
+sl_status test_decoder_find_places(test_decoder *self) {
     json_auto_t *message = json_pack("{s{s{s[{ssso}]}}}", "metadata", "rowType", "fields", "name",
                                      "ChangeRecord", "type", type_of(self->shape));
     sl_bytes metadata = sl_wire_find(pack_result_set(message), 1);
-    return sl_googlesql_fields_read(sl_metadata_row_type(metadata), &self->layout, &self->err);
+    return sl_googlesql_fields_read(sl_metadata_row_type(metadata), &self->places, &self->err);
 }
 
 test_decoder *test_decoder_new(dialect chosen, field_order order) {
@@ -205,7 +205,7 @@ test_decoder *test_decoder_new(dialect chosen, field_order order) {
         json_object_del(json_object_get(shape, "data_change_record"), "is_system_transaction");
     }
     self->shape = order == RANDOM_ORDER ? shuffled(shape) : json_incref(shape);
-    expect_ok(test_decoder_read_layout(self), &self->err);
+    expect_ok(test_decoder_find_places(self), &self->err);
     return self;
 }
 
@@ -222,7 +222,7 @@ sl_status decode_value(test_decoder *self, sl_value column) {
     if (self->dialect == PROTO)
         return sl_proto_decode(&self->decoder, column, &self->err);
     return self->dialect == GOOGLESQL
-               ? sl_googlesql_decode(&self->decoder, &self->layout, column, &self->err)
+               ? sl_googlesql_decode(&self->decoder, &self->places, column, &self->err)
                : sl_postgresql_decode(&self->decoder, column, &self->err);
 }
 

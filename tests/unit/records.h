@@ -16,7 +16,7 @@ typedef struct test_decoder {
     dialect dialect;
     field_order order;
     json_t *shape; /* GoogleSQL's row type, in short. */
-    sl_googlesql_fields layout;
+    sl_googlesql_fields places;
     sl_decoder decoder;
     sl_buffer seen;
     sl_error err;
@@ -26,8 +26,8 @@ test_decoder *test_decoder_new(dialect chosen, field_order order);
 void test_decoder_free(test_decoder **self);
 #define AUTO_DECODER SL_AUTO(test_decoder_free) test_decoder
 
-/* Reads the layout again, after a change to the shape. */
-sl_status test_decoder_read_layout(test_decoder *self);
+/* Finds the fields' places again, after a change to the shape. */
+sl_status test_decoder_find_places(test_decoder *self);
 
 /* The bytes of a google.protobuf.Value. They live until messages_release. */
 sl_bytes pack_value(const json_t *value);

@@ -75,7 +75,7 @@ static void follow_random_history(void) {
         changes[i] = random_between(2, NOW / SL_MICROSECOND - 1) * SL_MICROSECOND;
     bool oldest_is_refused = change_count > 0 && one_in(2);
 
-    sl_version_history timeline = {0};
+    sl_version_history history = {0};
     for (size_t i = 0; i < TIMES; i++) {
         /* The first is the earliest, as a stream's start is. Many lie right beside a change. */
         sl_time time = i == 0 ? SL_MICROSECOND
@@ -84,11 +84,10 @@ static void follow_random_history(void) {
                                  random_between(-1, 1) * SL_MICROSECOND + one_in(9)
                            : random_between(1, NOW / SL_MICROSECOND) * SL_MICROSECOND;
         for (bool known = false; !known;) {
-            const sl_era *era = sl_version_history_find(&timeline, time);
+            const sl_era *era = sl_version_history_find(&history, time);
             known = era != NULL;
             sl_time at =
-                known ? time
-                      : SL_MIN(sl_version_history_question(&timeline, time), NOW + SL_SECOND);
+                known ? time : SL_MIN(sl_version_history_question(&history, time), NOW + SL_SECOND);
             size_t passed = 0;
             for (size_t j = 0; j < change_count; j++)
                 passed += changes[j] <= at;
@@ -96,33 +95,33 @@ static void follow_random_history(void) {
             if (known)
                 assert_ptr_equal(era->value, truth);
             else
-                sl_version_history_answer(&timeline, at, truth);
+                sl_version_history_answer(&history, at, truth);
             questions += !known;
             require(questions <= 2 * NOW / SL_VERSION_HISTORY_SPAN +
                                      change_count * MOST_QUESTIONS_PER_CHANGE,
                     "too many questions");
         }
     }
-    free(timeline.items);
+    free(history.items);
 }
 
-TEST(a_timeline_is_exact_and_asks_little_in_any_order_of_times) {
+TEST(a_history_is_exact_and_asks_little_in_any_order_of_times) {
     for_each_seed(500, follow_random_history);
 }
 
 TEST(an_undone_change_is_found_if_it_lasts_or_is_asked_about) {
     static const char usual, other;
-    sl_version_history timeline = {0};
-    sl_version_history_answer(&timeline, NOW, &usual);
-    sl_version_history_answer(&timeline, SL_SECOND, &usual);
-    assert_null(sl_version_history_find(&timeline, NOW / 2));
-    sl_version_history_answer(&timeline, 9 * SL_SECOND, &usual);
-    assert_false(sl_version_history_answer(&timeline, 3 * SL_SECOND, &usual));
-    assert_true(sl_version_history_answer(&timeline, 5 * SL_SECOND, &other));
-    assert_ptr_equal(sl_version_history_find(&timeline, 5 * SL_SECOND)->value, &other);
-    assert_null(sl_version_history_find(&timeline, 6 * SL_SECOND));
-    assert_ptr_equal(sl_version_history_find(&timeline, 9 * SL_SECOND)->value, &usual);
-    free(timeline.items);
+    sl_version_history history = {0};
+    sl_version_history_answer(&history, NOW, &usual);
+    sl_version_history_answer(&history, SL_SECOND, &usual);
+    assert_null(sl_version_history_find(&history, NOW / 2));
+    sl_version_history_answer(&history, 9 * SL_SECOND, &usual);
+    assert_false(sl_version_history_answer(&history, 3 * SL_SECOND, &usual));
+    assert_true(sl_version_history_answer(&history, 5 * SL_SECOND, &other));
+    assert_ptr_equal(sl_version_history_find(&history, 5 * SL_SECOND)->value, &other);
+    assert_null(sl_version_history_find(&history, 6 * SL_SECOND));
+    assert_ptr_equal(sl_version_history_find(&history, 9 * SL_SECOND)->value, &usual);
+    free(history.items);
 }
 
 int main(void) {
@@ -130,7 +129,7 @@ int main(void) {
         cmocka_unit_test(a_spanner_type_of_either_dialect_is_the_type_that_records_state),
         cmocka_unit_test(only_the_columns_that_records_can_have_are_listed),
         cmocka_unit_test(an_undone_change_is_found_if_it_lasts_or_is_asked_about),
-        SEEDED_TEST(a_timeline_is_exact_and_asks_little_in_any_order_of_times),
+        SEEDED_TEST(a_history_is_exact_and_asks_little_in_any_order_of_times),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

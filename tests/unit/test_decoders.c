@@ -94,7 +94,7 @@ TEST(records_from_before_transaction_tags_are_read) {
 TEST(a_row_type_without_a_needed_field_is_refused) {
     AUTO_DECODER *self = test_decoder_new(GOOGLESQL, USUAL_ORDER);
     json_object_del(json_object_get(self->shape, "data_change_record"), "mod_type");
-    expect_fatal(test_decoder_read_layout(self), &self->err, "no field mod_type");
+    expect_fatal(test_decoder_find_places(self), &self->err, "no field mod_type");
 }
 
 TEST(fillers_are_passed_over_and_every_element_is_read) {

@@ -243,10 +243,11 @@ TEST(a_scan_resumes_from_the_least_cursor_whatever_the_times) {
     apply_row(first, 9, "=a", 2);
     apply_row(second, 8, "=a", 2);
     apply_row(third, 2, "=b", 3);
-    AUTO_CHECKPOINT *head = sl_scheduler_meet((const sl_checkpoint *[]){third, first, second}, 3);
-    assert_false(apply_row(head, 10, "=a", 2));
-    assert_true(apply_row(head, 10, "=a", 1));
-    assert_true(apply_row(head, 10, "=b", 3));
+    AUTO_CHECKPOINT *read_state =
+        sl_scheduler_meet((const sl_checkpoint *[]){third, first, second}, 3);
+    assert_false(apply_row(read_state, 10, "=a", 2));
+    assert_true(apply_row(read_state, 10, "=a", 1));
+    assert_true(apply_row(read_state, 10, "=b", 3));
 }
 
 static void note_start(void *started, const sl_partition *partition) {
@@ -257,14 +258,14 @@ TEST(a_snapshot_keeps_little_state_and_its_stream_starts_last) {
     enum { ROWS = 100000000 };
     sl_beginning beginning = sl_snapshot_begin(SL_SECOND);
     sl_snapshot_add_table(&beginning, "a/b");
-    AUTO_CHECKPOINT *head = begin(beginning);
+    AUTO_CHECKPOINT *read_state = begin(beginning);
     SL_AUTO(sl_string_list_free) sl_string_list started = {0};
     int64_t rows_read = 0;
     for (size_t next = 0; next == 0 || *started.items[next - 1] != '\0'; next++) {
-        sl_scheduler_advance(head, (sl_scheduler_limits){SL_TIME_MAX, SL_FINISHED_CAP}, note_start,
-                             &started);
-        assert_true(next < started.count && head->partitions.count < 10);
-        const sl_partition *scan = sl_checkpoint_find(head, started.items[next]);
+        sl_scheduler_advance(read_state, (sl_scheduler_limits){SL_TIME_MAX, SL_FINISHED_CAP},
+                             note_start, &started);
+        assert_true(next < started.count && read_state->partitions.count < 10);
+        const sl_partition *scan = sl_checkpoint_find(read_state, started.items[next]);
         sl_snapshot_part part;
         sl_snapshot_cursor first;
         if (!sl_snapshot_part_parse(scan->token, &part) ||
@@ -286,7 +287,7 @@ TEST(a_snapshot_keeps_little_state_and_its_stream_starts_last) {
         else
             rows_read += part.end_row - first.rows;
         *SL_PUSH(&events.all) = end;
-        expect_ok(sl_checkpoint_apply(head, &events, NULL, &err), &err);
+        expect_ok(sl_checkpoint_apply(read_state, &events, NULL, &err), &err);
     }
 }
 

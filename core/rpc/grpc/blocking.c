@@ -5,14 +5,14 @@
 
 enum { INTERRUPT_CHECK_MS = 50 };
 
-typedef struct exchange {
+typedef struct blocking_call {
     sl_call *call; /* NULL once it is over. */
     sl_message_reader *reader;
     void *context;
     sl_status result;
     sl_rpc_status *status;
     sl_error *err;
-} exchange;
+} blocking_call;
 
 sl_blocking_client sl_blocking_client_make(const sl_endpoint *endpoint,
                                            const atomic_bool *interrupted) {
@@ -24,14 +24,14 @@ void sl_blocking_client_free(sl_blocking_client *client) {
     client->loop->destroy(client->loop);
 }
 
-static void give_up(exchange *self, grpc_status_code code, const char *reason) {
+static void give_up(blocking_call *self, grpc_status_code code, const char *reason) {
     sl_call_abandon(self->call);
     self->call = NULL;
     sl_rpc_status_set(self->status, code, sl_text(reason));
 }
 
 static void on_message(void *context, sl_bytes message) {
-    exchange *self = context;
+    blocking_call *self = context;
     self->result = self->reader(self->context, message, self->err);
     if (self->result == SL_OK)
         sl_call_read(self->call);
@@ -40,7 +40,7 @@ static void on_message(void *context, sl_bytes message) {
 }
 
 static void on_closed(void *context, const sl_rpc_status *status) {
-    exchange *self = context;
+    blocking_call *self = context;
     self->call = NULL;
     *self->status = *status;
 }
@@ -49,7 +49,7 @@ sl_status sl_blocking_call(sl_blocking_client *client, const sl_rpc_request *req
                            sl_message_reader *reader, void *context, sl_rpc_status *status,
                            sl_error *err) {
     static const sl_call_handler handler = {on_message, on_closed};
-    exchange self = {.reader = reader, .context = context, .status = status, .err = err};
+    blocking_call self = {.reader = reader, .context = context, .status = status, .err = err};
     self.call = sl_call_start(client->loop, &client->channels, request, &handler, &self);
     sl_call_read(self.call);
 

@@ -44,7 +44,7 @@ static void free_if_done(sl_call *call) {
     grpc_metadata_array_destroy(&call->reply_headers);
     grpc_metadata_array_destroy(&call->trailers);
     grpc_call_unref(call->grpc);
-    call->loop->naps.hurried_calls -= !call->channel->is_patient;
+    call->loop->delay.urgent_calls -= !call->channel->allows_delay;
     sl_channel_release(call->channel);
     call->loop->calls--;
     free(call);
@@ -65,9 +65,9 @@ static void on_sent(void *owner) {
 }
 
 static void deliver(sl_call *call, const grpc_slice_buffer *slices) {
-    if (call->channel->is_patient)
-        sl_naps_count(&call->loop->naps, &call->channel->inflow, slices->length,
-                      call->loop->now_ms);
+    if (call->channel->allows_delay)
+        sl_poll_delay_count(&call->loop->delay, &call->channel->inflow, slices->length,
+                            call->loop->now_ms);
     if (slices->count == 1) {
         call->handler->message(call->context, bytes_of(&slices->slices[0]));
         return;
@@ -172,7 +172,7 @@ sl_call *sl_call_start(sl_loop *loop, sl_channel_pool *pool, const sl_rpc_reques
                       .received = {on_received, call},
                       .ended = {on_ended, call}};
     call->loop->calls++;
-    call->loop->naps.hurried_calls += !call->channel->is_patient;
+    call->loop->delay.urgent_calls += !call->channel->allows_delay;
     call->grpc = grpc_channel_create_call(call->channel->grpc, NULL, 0, call->loop->queue,
                                           grpc_slice_from_static_string(request->method), NULL,
                                           gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);

@@ -8,7 +8,7 @@
  * calls it has. So a pool first spreads its calls, and only then fills its connections. */
 enum { SPREAD_CHANNELS = 8, CONNECT_INTERVAL_MS = 10 };
 enum { BURST_CALLS = 100, BURST_MS = 25 };
-/* A wide window is never the limit during a nap, but the socket's buffer could be. */
+/* A wide window is never the limit during a poll delay, but the socket's buffer could be. */
 enum { USUAL_HEAVY_BYTES = SL_RPC_WINDOW_BYTES / 4 * 3, WIDE_HEAVY_BYTES = 256 << 10 };
 
 static grpc_arg integer_argument(const char *key, int value) {
@@ -67,7 +67,7 @@ sl_channel *sl_channel_acquire(sl_channel_pool *pool) {
     if (channel == NULL) {
         channel = *SL_PUSH(&pool->channels) = sl_alloc(sizeof *channel);
         channel->grpc = connect_to(pool->endpoint, pool->is_wide);
-        channel->is_patient = pool->is_patient;
+        channel->allows_delay = pool->allows_delay;
         channel->inflow.heavy_bytes = pool->is_wide ? WIDE_HEAVY_BYTES : USUAL_HEAVY_BYTES;
         pool->next_connect_ms = sl_clock_ms() + CONNECT_INTERVAL_MS;
     }

@@ -27,15 +27,15 @@ typedef struct sl_channel {
     grpc_channel *grpc;
     size_t calls;
     bool retired; /* It has left its pool, and goes with its last call. */
-    bool is_patient;
+    bool allows_delay;
     sl_inflow inflow;
 } sl_channel;
 
 /* Start with {.endpoint = ...}, which must outlive the pool. */
 typedef struct sl_channel_pool {
     const sl_endpoint *endpoint;
-    bool is_wide;    /* Whoever sets this answers for a wide window's memory, for each call. */
-    bool is_patient; /* Its calls' messages may wait for the loop's nap to end. */
+    bool is_wide;      /* Whoever sets this answers for a wide window's memory, for each call. */
+    bool allows_delay; /* Its calls' messages may wait out the loop's poll delay. */
     SL_VECTOR(sl_channel *) channels;
     int64_t next_connect_ms, burst_until_ms;
     size_t burst_calls; /* Started in the burst that ends then. */

@@ -75,11 +75,11 @@ static void handle_ready(sl_rpc_loop *loop) {
 static void run(sl_loop *base, int64_t deadline_ms) {
     sl_rpc_loop *loop = sl_rpc_loop_of(base);
     run_all(&loop->deferred);
-    int64_t nap_ms = sl_naps_length_ms(&loop->naps, sl_clock_ms(), deadline_ms);
-    bool may_wait = loop->ready.count == 0 && nap_ms <= 0;
+    int64_t delay_ms = sl_poll_delay_ms(&loop->delay, sl_clock_ms(), deadline_ms);
+    bool may_wait = loop->ready.count == 0 && delay_ms <= 0;
     take_events(loop, may_wait ? to_grpc_deadline(deadline_ms) : gpr_inf_past(GPR_CLOCK_MONOTONIC));
-    if (loop->ready.count == 0 && nap_ms > 0)
-        nanosleep(&(struct timespec){.tv_nsec = nap_ms * SL_MILLISECOND}, NULL);
+    if (loop->ready.count == 0 && delay_ms > 0)
+        nanosleep(&(struct timespec){.tv_nsec = delay_ms * SL_MILLISECOND}, NULL);
     loop->now_ms = sl_clock_ms();
     handle_ready(loop);
 }

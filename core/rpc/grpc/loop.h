@@ -37,7 +37,7 @@ typedef struct sl_rpc_loop {
     sl_rpc_tags deferred; /* Run before the loop next waits. One for each call at most. */
     sl_rpc_tags ready;    /* Completed, and run next. */
     sl_buffer flattened;  /* Holds a message that came in several slices. */
-    sl_naps naps;
+    sl_poll_delay delay;
     int64_t now_ms; /* When the events that are being handled were taken. */
 
     grpc_channel *wake_channel;

@@ -13,7 +13,7 @@ void sl_access_destroy(sl_access *access) {
     sl_monitor_destroy(&access->monitor);
 }
 
-sl_status sl_access_take(sl_access *access, sl_pass *pass, sl_error *err) {
+sl_status sl_access_take(sl_access *access, sl_call_auth *auth, sl_error *err) {
     if (access->anonymous)
         return SL_OK;
     /* Asked under the lock, so that a token just refused cannot be counted as a fresh one. */
@@ -26,9 +26,9 @@ sl_status sl_access_take(sl_access *access, sl_pass *pass, sl_error *err) {
         access->number++;
         access->refused = false;
     }
-    pass->number = access->number;
-    pass->authorization = sl_format("Bearer %s", token.access_token);
-    pass->quota_project = *token.quota_project != '\0' ? sl_strdup(token.quota_project) : NULL;
+    auth->number = access->number;
+    auth->authorization = sl_format("Bearer %s", token.access_token);
+    auth->quota_project = *token.quota_project != '\0' ? sl_strdup(token.quota_project) : NULL;
     return SL_OK;
 }
 
@@ -36,7 +36,7 @@ static bool is_uninterrupted(void *interrupted) {
     return !atomic_load((const atomic_bool *)interrupted);
 }
 
-sl_status sl_access_await(sl_access *access, const atomic_bool *interrupted, sl_pass *pass,
+sl_status sl_access_await(sl_access *access, const atomic_bool *interrupted, sl_call_auth *auth,
                           sl_error *err) {
     if (access->anonymous)
         return SL_OK;
@@ -45,12 +45,12 @@ sl_status sl_access_await(sl_access *access, const atomic_bool *interrupted, sl_
                                 .context = (void *)interrupted};
     sl_token token;
     SL_TRY(sl_tokens_get(&request, &token, err));
-    return sl_access_take(access, pass, err);
+    return sl_access_take(access, auth, err);
 }
 
-void sl_pass_free(sl_pass *pass) {
-    free(pass->authorization);
-    free(pass->quota_project);
+void sl_call_auth_free(sl_call_auth *auth) {
+    free(auth->authorization);
+    free(auth->quota_project);
 }
 
 void sl_access_accepted(sl_access *access, uint64_t number) {

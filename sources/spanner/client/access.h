@@ -19,22 +19,22 @@ typedef struct sl_access {
     unsigned refusals;
 } sl_access;
 
-/* What one call carries. */
-typedef struct sl_pass {
+/* The credentials that one call carries. */
+typedef struct sl_call_auth {
     char *authorization, *quota_project; /* Either may be NULL. */
     uint64_t number;
-} sl_pass;
+} sl_call_auth;
 
 /* `credentials` must outlive the access. */
 void sl_access_init(sl_access *access, const char *credentials, bool anonymous);
 void sl_access_destroy(sl_access *access);
 
-/* Fills a zeroed pass, which the caller frees. SL_RETRY while a token is on its way. */
-SL_MUST_USE sl_status sl_access_take(sl_access *access, sl_pass *pass, sl_error *err);
-/* The same, but waits for the token. */
+/* Fills a zeroed *auth, which the caller frees. SL_RETRY while a token is on its way. */
+SL_MUST_USE sl_status sl_access_take(sl_access *access, sl_call_auth *auth, sl_error *err);
+/* As sl_access_take, but waits for the token. */
 SL_MUST_USE sl_status sl_access_await(sl_access *access, const atomic_bool *interrupted,
-                                      sl_pass *pass, sl_error *err);
-void sl_pass_free(sl_pass *pass);
+                                      sl_call_auth *auth, sl_error *err);
+void sl_call_auth_free(sl_call_auth *auth);
 
 /* A call that carried token `number` was let in. */
 void sl_access_accepted(sl_access *access, uint64_t number);

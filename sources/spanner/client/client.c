@@ -66,14 +66,14 @@ static sl_status read_session(void *context, sl_bytes message, sl_error *err) {
 static sl_status call_with_token(sl_spanner *client, sl_spanner_request *request,
                                  sl_message_reader *reader, void *context, sl_rpc_status *status,
                                  bool *again, sl_error *err) {
-    SL_AUTO(sl_pass_free) sl_pass pass = {0};
-    SL_TRY(sl_access_await(&client->access, client->blocking.interrupted, &pass, err));
-    sl_spanner_request_authorize(request, &pass);
+    SL_AUTO(sl_call_auth_free) sl_call_auth auth = {0};
+    SL_TRY(sl_access_await(&client->access, client->blocking.interrupted, &auth, err));
+    sl_spanner_request_authorize(request, &auth);
     SL_TRY(sl_blocking_call(&client->blocking, &request->rpc, reader, context, status, err));
     if (status->code == GRPC_STATUS_OK)
-        sl_access_accepted(&client->access, pass.number);
+        sl_access_accepted(&client->access, auth.number);
     *again = status->code != GRPC_STATUS_OK &&
-             sl_access_review(&client->access, pass.number, request->permission, status);
+             sl_access_review(&client->access, auth.number, request->permission, status);
     return SL_OK;
 }
 
@@ -168,8 +168,8 @@ void sl_spanner_report_failure(sl_spanner *client, sl_spanner_ticket ticket,
 
 sl_status sl_spanner_maintain(sl_spanner *client, sl_error *err) {
     /* Readers only wait for a token. The provider logs a passing failure to get one. */
-    SL_AUTO(sl_pass_free) sl_pass pass = {0};
-    if (sl_access_take(&client->access, &pass, err) != SL_OK)
+    SL_AUTO(sl_call_auth_free) sl_call_auth auth = {0};
+    if (sl_access_take(&client->access, &auth, err) != SL_OK)
         return err->status == SL_RETRY ? SL_OK : SL_FATAL;
 
     uint64_t number;
@@ -194,14 +194,14 @@ sl_call *sl_spanner_start(sl_spanner *client, const sl_statement *statement, sl_
                           sl_channel_pool *channels, const sl_call_handler *handler, void *context,
                           sl_spanner_ticket *ticket) {
     SL_AUTO_FREE char *session = current_session(client, &ticket->session);
-    SL_AUTO(sl_pass_free) sl_pass pass = {0};
+    SL_AUTO(sl_call_auth_free) sl_call_auth auth = {0};
     sl_error left_to_maintain;
-    if (session == NULL || sl_access_take(&client->access, &pass, &left_to_maintain) != SL_OK)
+    if (session == NULL || sl_access_take(&client->access, &auth, &left_to_maintain) != SL_OK)
         return NULL;
-    ticket->token = pass.number;
+    ticket->token = auth.number;
     SL_AUTO(sl_spanner_request_free) sl_spanner_request request = {0};
     sl_spanner_request_query(&request, client->config, session, statement);
-    sl_spanner_request_authorize(&request, &pass);
+    sl_spanner_request_authorize(&request, &auth);
     ticket->permission = request.permission;
     return sl_call_start(loop, channels, &request.rpc, handler, context);
 }

@@ -3,54 +3,17 @@
 #pragma once
 
 #include "base/os/log.h"
-#include "base/text/timestamp.h"
 #include "rpc/grpc/blocking.h"
 #include "spanner/client/config.h"
 #include "spanner/client/result_set.h"
+#include "spanner/client/statement.h"
 
 typedef struct sl_spanner sl_spanner;
-
-typedef enum sl_parameter_type {
-    SL_PARAMETER_STRING,
-    SL_PARAMETER_INT64,
-    SL_PARAMETER_TIMESTAMP,
-    SL_PARAMETER_FLOAT64,
-    SL_PARAMETER_BOOL,
-    SL_PARAMETER_NUMERIC,
-    SL_PARAMETER_PG_NUMERIC,
-} sl_parameter_type;
-
-typedef struct sl_parameter {
-    sl_parameter_type type;
-    const char *text; /* NULL for NULL. */
-    const char *name; /* By default p1, p2 and so on, which PostgreSQL spells $1, $2. */
-} sl_parameter;
-
-enum { SL_STATEMENT_MAX_PARAMETERS = 32 };
-
-/* Rows of a table by their keys. */
-typedef struct sl_key_read {
-    const char *table;
-    sl_strings columns;
-    sl_bytes key_set; /* From client/key_set.h. */
-    int64_t limit;    /* 0 for none. */
-} sl_key_read;
-
-/* A single-use, read-only query. */
-typedef struct sl_statement {
-    const char *sql;
-    sl_parameter parameters[SL_STATEMENT_MAX_PARAMETERS];
-    size_t parameter_count;
-    const sl_key_read *key_read; /* In place of the SQL. */
-    sl_time read_time;           /* Without this */
-    int64_t staleness_ms;        /* or this, the read is strong. */
-    const int32_t *priority;     /* In place of the config's, if not NULL. */
-} sl_statement;
 
 /* Which session and which token a query was started with. */
 typedef struct sl_spanner_ticket {
     uint64_t session, token;
-    const char *permission; /* That IAM asks for it. */
+    const char *permission; /* The IAM permission that the query needs. */
 } sl_spanner_ticket;
 
 /* Creates the session. `config` and `interrupted` must outlive the client. */
@@ -78,15 +41,15 @@ SL_MUST_USE sl_status sl_spanner_run(sl_spanner *client, const sl_statement *sta
 /* The loop and the connection that sl_spanner_run uses. */
 sl_blocking_client *sl_spanner_blocking_client(sl_spanner *client);
 
-/* Starts a query without waiting, and fills *ticket. NULL while the session is lost or there is no
- * token. Thread: the loop's. */
+/* Starts a query without waiting, and fills *ticket. Use it through client/streaming_call.h. NULL
+ * while the session is lost or there is no token. Thread: the loop's. */
 sl_call *sl_spanner_start(sl_spanner *client, const sl_statement *statement, sl_loop *loop,
                           sl_channel_pool *channels, const sl_call_handler *handler, void *context,
                           sl_spanner_ticket *ticket);
-/* Such a query has begun to answer. Thread: any. */
+/* Reports that a query from sl_spanner_start has begun to answer. Thread: any. */
 void sl_spanner_report_answer(sl_spanner *client, sl_spanner_ticket ticket);
-/* Such a query has failed. Has its session or its token replaced if that was the cause, and fills
- * err as sl_spanner_fail does. Thread: any. */
+/* Reports that a query from sl_spanner_start has failed. Has its session or its token replaced if
+ * that was the cause, and fills err as sl_spanner_fail does. Thread: any. */
 void sl_spanner_report_failure(sl_spanner *client, sl_spanner_ticket ticket,
                                const sl_rpc_status *status, sl_error *err);
 

@@ -1,20 +1,16 @@
 #include "spanner/client/request.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
+
+#include "base/text/percent.h"
 
 #define SERVICE "/google.spanner.v1.Spanner/"
 
 static void address(sl_spanner_request *request, const sl_spanner_config *config,
                     const char *parameter, const char *resource) {
     sl_buffer_printf(&request->routing, "%s=", parameter);
-    for (const unsigned char *at = (const unsigned char *)resource; *at != '\0'; at++) {
-        if (isalnum(*at) || strchr("-._~", *at) != NULL)
-            sl_buffer_add_char(&request->routing, (char)*at);
-        else
-            sl_buffer_printf(&request->routing, "%%%02X", *at);
-    }
+    sl_percent_encode(&request->routing, sl_text(resource), sl_is_unreserved);
     request->rpc.headers[0] = (sl_rpc_header){"google-cloud-resource-prefix", config->database};
     request->rpc.headers[1] =
         (sl_rpc_header){"x-goog-request-params", sl_buffer_text(&request->routing)};
@@ -179,9 +175,9 @@ void sl_spanner_request_query(sl_spanner_request *request, const sl_spanner_conf
     address(request, config, "session", session);
 }
 
-void sl_spanner_request_authorize(sl_spanner_request *request, const sl_pass *pass) {
-    request->rpc.headers[2] = (sl_rpc_header){"authorization", pass->authorization};
-    request->rpc.headers[3] = (sl_rpc_header){"x-goog-user-project", pass->quota_project};
+void sl_spanner_request_authorize(sl_spanner_request *request, const sl_call_auth *auth) {
+    request->rpc.headers[2] = (sl_rpc_header){"authorization", auth->authorization};
+    request->rpc.headers[3] = (sl_rpc_header){"x-goog-user-project", auth->quota_project};
 }
 
 void sl_spanner_request_free(sl_spanner_request *request) {

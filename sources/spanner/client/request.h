@@ -2,8 +2,10 @@
 #pragma once
 
 #include "google/spanner/v1/spanner.pb-c.h"
+#include "rpc/grpc/call.h"
 #include "spanner/client/access.h"
-#include "spanner/client/client.h"
+#include "spanner/client/config.h"
+#include "spanner/client/statement.h"
 
 /* `rpc` points into the rest, so a request must not be moved. It borrows what it was made from. */
 typedef struct sl_spanner_request {
@@ -44,5 +46,5 @@ void sl_spanner_request_session(sl_spanner_request *request, const sl_spanner_co
 void sl_spanner_request_query(sl_spanner_request *request, const sl_spanner_config *config,
                               const char *session, const sl_statement *statement);
 /* Adds the credentials to a filled request. */
-void sl_spanner_request_authorize(sl_spanner_request *request, const sl_pass *pass);
+void sl_spanner_request_authorize(sl_spanner_request *request, const sl_call_auth *auth);
 void sl_spanner_request_free(sl_spanner_request *request);

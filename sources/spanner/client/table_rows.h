@@ -7,7 +7,7 @@
 /* Its one parameter is the stream's name. Owns: the caller. */
 char *sl_table_rows_sql(bool is_postgresql);
 
-/* As records have it. Owns: the caller. */
+/* A table's name as change records spell it. Owns: the caller. */
 char *sl_table_name(const char *schema, const char *table, const char *default_schema);
 
 /* Adds the tables that the stream watches, with the columns that its records can have, as far as

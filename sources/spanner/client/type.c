@@ -7,13 +7,13 @@
 
 enum { TYPE_CODE = 1, TYPE_ELEMENT = 2, TYPE_ANNOTATION = 4, TYPE_PROTO_NAME = 5 };
 
-/* By number. */
+/* Indexed by TypeCode. */
 static const char *const codes[] = {NULL,     "BOOL",  "INT64", "FLOAT64", "TIMESTAMP", "DATE",
                                     "STRING", "BYTES", "ARRAY", "STRUCT",  "NUMERIC",   "JSON",
                                     NULL,     "PROTO", "ENUM",  "FLOAT32", "INTERVAL",  "UUID"};
 static const char *const annotations[] = {NULL, NULL, "PG_NUMERIC", "PG_JSONB", "PG_OID"};
 
-/* One that is newer than this program goes by its number. */
+/* A type code that is newer than this program is written as its number. */
 static void add_enum(sl_buffer *out, uint64_t number, const char *const *names, size_t count) {
     if (number < count && names[number] != NULL)
         sl_json_add_string(out, sl_text(names[number]));

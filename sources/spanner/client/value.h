@@ -47,17 +47,17 @@ static inline sl_wire sl_list_scan(sl_value list) {
 
 /* Most elements are short strings, whose four bytes of tags and lengths can be checked at once. */
 SL_INLINE bool sl_list_take_short_string(sl_wire *list, sl_value *element) {
-    enum { HEAD_BYTES = 4, LONGEST = 0x7F - 2 };
-    if (list->rest.size < HEAD_BYTES)
+    enum { PREFIX_BYTES = 4, LONGEST = 0x7F - 2 };
+    if (list->rest.size < PREFIX_BYTES)
         return false;
-    const uint8_t *head = (const uint8_t *)list->rest.data;
-    size_t size = head[3];
-    if (head[0] != SL_WIRE_TAG(SL_LIST_VALUES_FIELD, SL_WIRE_BYTES) || head[1] != size + 2 ||
-        head[2] != SL_WIRE_TAG(SL_VALUE_STRING, SL_WIRE_BYTES) || size > LONGEST ||
-        size > list->rest.size - HEAD_BYTES)
+    const uint8_t *prefix = (const uint8_t *)list->rest.data;
+    size_t size = prefix[3];
+    if (prefix[0] != SL_WIRE_TAG(SL_LIST_VALUES_FIELD, SL_WIRE_BYTES) || prefix[1] != size + 2 ||
+        prefix[2] != SL_WIRE_TAG(SL_VALUE_STRING, SL_WIRE_BYTES) || size > LONGEST ||
+        size > list->rest.size - PREFIX_BYTES)
         return false;
-    *element = (sl_value){.kind = SL_VALUE_STRING, .bytes = {list->rest.data + HEAD_BYTES, size}};
-    list->rest = sl_bytes_after(list->rest, HEAD_BYTES + size);
+    *element = (sl_value){.kind = SL_VALUE_STRING, .bytes = {list->rest.data + PREFIX_BYTES, size}};
+    list->rest = sl_bytes_after(list->rest, PREFIX_BYTES + size);
     return true;
 }
 

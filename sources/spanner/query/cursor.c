@@ -39,13 +39,13 @@ static bool add_value(sl_buffer *out, sl_type_code type, sl_bytes text) {
     return true;
 }
 
-sl_status sl_cursor_add_row(sl_buffer *out, const sl_shape *shape, const sl_value *values,
+sl_status sl_cursor_add_row(sl_buffer *out, const sl_result_schema *schema, const sl_value *values,
                             sl_dialect dialect, sl_buffer *scratch, sl_error *err) {
     bool is_full = out->data[0] != '=', is_sound = true;
     const sl_column *column = NULL;
-    for (size_t i = 0; is_sound && i < shape->order_count; i++) {
-        column = shape->order[i];
-        sl_value value = values[column - shape->columns.items];
+    for (size_t i = 0; is_sound && i < schema->order_count; i++) {
+        column = schema->order[i];
+        sl_value value = values[column - schema->columns.items];
         if (is_full)
             sl_buffer_add_char(out, value.kind == SL_VALUE_NULL ? '0' : ':');
         sl_bytes text = text_of(value, scratch);
@@ -54,9 +54,9 @@ sl_status sl_cursor_add_row(sl_buffer *out, const sl_shape *shape, const sl_valu
                        : text.data != NULL && sl_sort_key_add(out, column->type.code, text,
                                                               dialect == SL_DIALECT_POSTGRESQL);
     }
-    sl_value first = values[shape->order[0] - shape->columns.items];
+    sl_value first = values[schema->order[0] - schema->columns.items];
     if (is_sound && first.kind != SL_VALUE_NULL) {
-        column = shape->order[0];
+        column = schema->order[0];
         sl_buffer_add_char(out, '\0');
         is_sound = add_value(out, column->type.code, text_of(first, scratch));
     }

@@ -24,9 +24,9 @@ typedef struct shard_scan {
     SL_VECTOR(begun_pass) begun;
     bool needs_fresh_time;
 
-    /* Of the current call. */
-    char *bookmark; /* That it starts at, or NULL. */
-    sl_shape shape;
+    /* These describe the current call. */
+    char *bookmark; /* The value that the call starts at, or NULL. */
+    sl_result_schema schema;
     sl_table_row *row;
     sl_time read_time;
     sl_position seen;
@@ -67,7 +67,7 @@ static sl_time pass_time(const shard_scan *self) {
 }
 
 static sl_status begin_count(shard_scan *self, sl_sql *sql, sl_error *err) {
-    SL_TRY(sl_sql_count(sql, self->query->shape.order[0], self->shard, err));
+    SL_TRY(sl_sql_count(sql, self->query->schema.order[0], self->shard, err));
     sql->statement.read_time = self->read_time;
     self->rows_counted = -1;
     sl_scan_call(&self->base, &sql->statement);
@@ -91,11 +91,11 @@ static sl_status begin(sl_scan *scan, sl_error *err) {
     sl_sql sql = {.config = query->config,
                   .dialect = query->dialect,
                   .bookmark = sl_bookmark_for(
-                      &query->shape.order[0]->type,
+                      &query->schema.order[0]->type,
                       self->bookmark != NULL ? self->bookmark : query->config->initial_value)};
     if (self->is_counting)
         return begin_count(self, &sql, err);
-    SL_TRY(sl_sql_rows(&sql, query->shape.order, query->shape.order_count, self->shard, err));
+    SL_TRY(sl_sql_rows(&sql, query->schema.order, query->schema.order_count, self->shard, err));
     sql.statement.read_time = self->read_time = pass_time(self);
     sql.statement.staleness_ms = self->read_time == 0 ? query->config->staleness_ms : 0;
     sl_scan_call(scan, &sql.statement);
@@ -105,10 +105,10 @@ static sl_status begin(sl_scan *scan, sl_error *err) {
 /* A stored bookmark that is spelled otherwise as today's type would not sort among the rows. */
 static bool bookmark_fits(shard_scan *self) {
     SL_AUTO_FREE char *text = sl_cursor_value(cursor_of(self));
-    const sl_column *column = self->shape.order[0];
+    const sl_column *column = self->schema.order[0];
     if (is_full(self) || text == NULL || column->type.code == SL_TYPE_STRING)
         return true;
-    sl_shape alone = {
+    sl_result_schema alone = {
         .columns = {.items = column, .count = 1}, .order = {column}, .order_count = 1};
     sl_value value = {.kind = SL_VALUE_STRING, .bytes = sl_text(text)};
     sl_error ignored;
@@ -125,19 +125,19 @@ static sl_status on_metadata(void *context, sl_bytes metadata, sl_error *err) {
     if (self->is_counting)
         return SL_OK;
     self->rows_given = 0;
-    sl_shape_free(&self->shape);
+    sl_result_schema_free(&self->schema);
     sl_table_row_free(&self->row);
     sl_position_free(&self->seen);
-    SL_TRY(sl_shape_read(&self->shape, query->config, metadata, err));
+    SL_TRY(sl_result_schema_read(&self->schema, query->config, metadata, err));
     if (!bookmark_fits(self))
         return sl_fail(
             err, SL_FATAL,
             "column %s is no longer of the stored bookmark's type; give the connector a new "
             "name, and an initial_value to go on from",
-            self->shape.order[0]->name.data);
+            self->schema.order[0]->name.data);
     if (self->read_time == 0 && !sl_metadata_read_time(metadata, &self->read_time))
         return sl_fail(err, SL_FATAL, "the reply has no read timestamp; check the endpoint");
-    self->row = sl_table_row_new(query->config->table, self->shape.columns);
+    self->row = sl_table_row_new(query->config->table, self->schema.columns);
     self->row->record.commit_time = self->read_time;
     return SL_OK;
 }
@@ -151,7 +151,7 @@ static sl_status fail_disorder(const shard_scan *self, sl_error *err) {
         err, SL_FATAL,
         "the rows did not come in the order of their values in %s, so a position among them "
         "would mean nothing; remove any COLLATE from it. Nothing was skipped",
-        self->shape.order[0]->name.data);
+        self->schema.order[0]->name.data);
 }
 
 /* What the row's id starts with: its bookmark, or else its pass. */
@@ -185,7 +185,7 @@ static sl_status on_row(void *context, sl_wire values, sl_error *err) {
     SL_TRY(sl_table_row_read(self->row, values, err));
     self->cursor.size = 0;
     sl_cursor_add_start(&self->cursor, config, sl_cursor_pass(cursor_of(self)));
-    SL_TRY(sl_cursor_add_row(&self->cursor, &self->shape, self->row->values, self->query->dialect,
+    SL_TRY(sl_cursor_add_row(&self->cursor, &self->schema, self->row->values, self->query->dialect,
                              &self->scratch, err));
     sl_bytes cursor = sl_buffer_bytes(&self->cursor);
     if (!is_full(self))
@@ -273,7 +273,7 @@ static void destroy(sl_scan *scan) {
     shard_scan *self = (shard_scan *)scan;
     sl_position_free(&self->position);
     sl_position_free(&self->seen);
-    sl_shape_free(&self->shape);
+    sl_result_schema_free(&self->schema);
     sl_table_row_free(&self->row);
     sl_buffer_free(&self->cursor);
     sl_buffer_free(&self->row_order);

@@ -13,8 +13,8 @@ typedef struct sl_query {
     sl_log_scope log;
     sl_spanner *client;
     sl_dialect dialect;
-    sl_time clock_offset; /* Spanner's clock less our monotonic one. */
-    sl_shape shape;       /* As it was at the start. */
+    sl_time clock_offset;    /* Spanner's clock less our monotonic one. */
+    sl_result_schema schema; /* As it was at the start. */
     sl_source_facts facts;
     sl_string_list fact_texts;
     _Atomic int64_t free_turns;

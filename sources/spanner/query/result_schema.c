@@ -7,8 +7,8 @@
 #include "spanner/query/sql.h"
 #include "spanner/scan/sort_key.h"
 
-void sl_shape_free(sl_shape *shape) {
-    sl_columns_free(&shape->columns);
+void sl_result_schema_free(sl_result_schema *schema) {
+    sl_columns_free(&schema->columns);
 }
 
 static sl_status check_names(sl_columns columns, sl_error *err) {
@@ -37,10 +37,10 @@ static sl_status find(sl_columns columns, const char *setting, const char *name,
     return SL_OK;
 }
 
-static sl_status mark_key(sl_shape *shape, sl_strings names, sl_error *err) {
+static sl_status mark_key(sl_result_schema *schema, sl_strings names, sl_error *err) {
     for (size_t i = 0; i < names.count; i++) {
         const sl_column *found;
-        SL_TRY(find(shape->columns, "key", names.items[i], &found, err));
+        SL_TRY(find(schema->columns, "key", names.items[i], &found, err));
         if (found->is_key)
             return sl_fail(err, SL_FATAL, "key: it has %s twice", found->name.data);
         if (!sl_type_is_sortable(&found->type))
@@ -51,30 +51,30 @@ static sl_status mark_key(sl_shape *shape, sl_strings names, sl_error *err) {
         sl_column *column = (sl_column *)found;
         column->is_key = true;
         column->key_ordinal = (int64_t)i + 1;
-        shape->order[shape->order_count++] = column;
+        schema->order[schema->order_count++] = column;
     }
-    shape->columns = sl_columns_make(shape->columns.items, shape->columns.count);
+    schema->columns = sl_columns_make(schema->columns.items, schema->columns.count);
     return SL_OK;
 }
 
-sl_status sl_shape_read(sl_shape *shape, const sl_query_config *config, sl_bytes metadata,
-                        sl_error *err) {
-    *shape = (sl_shape){0};
-    if (!sl_struct_type_columns(sl_metadata_row_type(metadata), &shape->columns))
+sl_status sl_result_schema_read(sl_result_schema *schema, const sl_query_config *config,
+                                sl_bytes metadata, sl_error *err) {
+    *schema = (sl_result_schema){0};
+    if (!sl_struct_type_columns(sl_metadata_row_type(metadata), &schema->columns))
         return sl_fail(err, SL_FATAL,
                        "query: the type of its result is damaged, or nested too deeply");
-    SL_TRY(check_names(shape->columns, err));
-    SL_TRY(mark_key(shape, config->key, err));
+    SL_TRY(check_names(schema->columns, err));
+    SL_TRY(mark_key(schema, config->key, err));
     if (config->replication == SL_REPLICATION_FULL)
         return SL_OK;
 
-    shape->order_count = 1;
-    SL_TRY(find(shape->columns, "replication.column", config->column, &shape->order[0], err));
-    if (!sl_type_takes_bookmark(&shape->order[0]->type))
+    schema->order_count = 1;
+    SL_TRY(find(schema->columns, "replication.column", config->column, &schema->order[0], err));
+    if (!sl_type_takes_bookmark(&schema->order[0]->type))
         return sl_fail(
             err, SL_FATAL,
             "replication.column: %s is of the type %s, which has no order to follow; choose a "
             "TIMESTAMP, DATE, INT64, NUMERIC, float, STRING or UUID",
-            shape->order[0]->name.data, shape->order[0]->type_json.data);
+            schema->order[0]->name.data, schema->order[0]->type_json.data);
     return SL_OK;
 }

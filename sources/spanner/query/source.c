@@ -27,10 +27,10 @@ static sl_status run(sl_query *query, const sl_statement *statement, sl_result_h
 
 /* Opening --------------------------------------------------------------------------------------*/
 
-static sl_status read_shape(void *context, sl_bytes metadata, sl_error *err) {
+static sl_status read_schema(void *context, sl_bytes metadata, sl_error *err) {
     sl_query *query = context;
-    sl_shape_free(&query->shape);
-    return sl_shape_read(&query->shape, query->config, metadata, err);
+    sl_result_schema_free(&query->schema);
+    return sl_result_schema_read(&query->schema, query->config, metadata, err);
 }
 
 static sl_status probe_with(sl_query *query, sl_parameter bookmark, sl_error *err) {
@@ -38,10 +38,10 @@ static sl_status probe_with(sl_query *query, sl_parameter bookmark, sl_error *er
     sl_sql sql = {
         .config = query->config, .dialect = query->dialect, .bookmark = bookmark, .is_trial = true};
     SL_TRY(sl_sql_unordered(&sql, err));
-    SL_TRY(run(query, &sql.statement, (sl_result_handler){read_shape, sl_result_ignore_row}, query,
+    SL_TRY(run(query, &sql.statement, (sl_result_handler){read_schema, sl_result_ignore_row}, query,
                err));
-    return query->shape.columns.count > 0 ? SL_OK
-                                          : sl_fail(err, SL_RETRY, "query: the reply is empty");
+    return query->schema.columns.count > 0 ? SL_OK
+                                           : sl_fail(err, SL_RETRY, "query: the reply is empty");
 }
 
 /* The bookmark's type is the column's, which only this query can tell. So it tries those that the
@@ -86,7 +86,7 @@ static const char *example_of(const sl_column *column) {
 
 static sl_status check_initial_value(const sl_query *query, sl_error *err) {
     const char *text = query->config->initial_value;
-    const sl_column *column = query->shape.order[0];
+    const sl_column *column = query->schema.order[0];
     SL_AUTO(sl_buffer_free) sl_buffer sort_key = {0};
     if (text == NULL || sl_sort_key_add(&sort_key, column->type.code, sl_text(text), false))
         return SL_OK;
@@ -102,23 +102,23 @@ static sl_status check_initial_value(const sl_query *query, sl_error *err) {
 
 /* Has Spanner judge the statement that a pass makes once it has a bookmark. */
 static sl_status try_rows(sl_query *query, sl_error *err) {
-    const sl_shape *shape = &query->shape;
+    const sl_result_schema *schema = &query->schema;
     const char *initial = query->config->initial_value;
     SL_AUTO(sl_sql_free)
     sl_sql sql = {.config = query->config,
                   .dialect = query->dialect,
                   .bookmark =
-                      sl_bookmark_for(&shape->order[0]->type,
-                                      initial != NULL ? initial : example_of(shape->order[0])),
+                      sl_bookmark_for(&schema->order[0]->type,
+                                      initial != NULL ? initial : example_of(schema->order[0])),
                   .is_trial = true};
-    SL_TRY(sl_sql_rows(&sql, shape->order, shape->order_count, (sl_shard){0}, err));
+    SL_TRY(sl_sql_rows(&sql, schema->order, schema->order_count, (sl_shard){0}, err));
     return run(query, &sql.statement,
                (sl_result_handler){sl_result_ignore_metadata, sl_result_ignore_row}, NULL, err);
 }
 
 /* A result does not say where a column comes from, so this goes by the names in the query. */
 static sl_status check_commit_timestamp(sl_query *query, sl_error *err) {
-    const sl_column *column = query->shape.order[0];
+    const sl_column *column = query->schema.order[0];
     SL_AUTO(sl_string_list_free) sl_string_list tables = {0};
     if (column->type.code == SL_TYPE_TIMESTAMP)
         SL_TRY(sl_catalog_commit_timestamp_tables(query->client, query->dialect, column->name.data,
@@ -149,11 +149,11 @@ static sl_status connect_and_probe(sl_query *query, const atomic_bool *interrupt
     SL_TRY(probe(query, err));
     SL_TRY(check_initial_value(query, err));
     SL_TRY(try_rows(query, err));
-    if (config->shards > 1 && query->shape.order[0]->type.code != SL_TYPE_INT64)
+    if (config->shards > 1 && query->schema.order[0]->type.code != SL_TYPE_INT64)
         return sl_fail(err, SL_FATAL,
                        "shards: they are ranges of the first key column, and %s is not an INT64; "
                        "put one first in key",
-                       query->shape.order[0]->name.data);
+                       query->schema.order[0]->name.data);
     if (config->replication == SL_REPLICATION_INCREMENTAL && !config->accepts_missed_rows)
         return check_commit_timestamp(query, err);
     return SL_OK;
@@ -162,7 +162,7 @@ static sl_status connect_and_probe(sl_query *query, const atomic_bool *interrupt
 static void close_query(sl_source *source) {
     sl_query *query = query_of(source);
     sl_spanner_close(query->client);
-    sl_shape_free(&query->shape);
+    sl_result_schema_free(&query->schema);
     sl_string_list_free(&query->fact_texts);
     free(query);
 }
@@ -211,7 +211,7 @@ static sl_status first_position(sl_source *source, sl_beginning *beginning, sl_e
     int64_t bounds[2] = {0};
     SL_AUTO(sl_sql_free) sl_sql sql = {.config = config, .dialect = query->dialect};
     if (config->shards > 1) {
-        SL_TRY(sl_sql_bounds(&sql, query->shape.order[0], err));
+        SL_TRY(sl_sql_bounds(&sql, query->schema.order[0], err));
         SL_TRY(run(query, &sql.statement,
                    (sl_result_handler){sl_result_ignore_metadata, read_bounds}, bounds, err));
     }
@@ -269,7 +269,7 @@ static sl_status list_tables(sl_source *source, sl_table_list *tables, sl_error 
     (void)err;
     const sl_query *query = query_of(source);
     *SL_PUSH(tables) =
-        (sl_table_info){sl_strdup(query->config->table), sl_columns_copy(query->shape.columns)};
+        (sl_table_info){sl_strdup(query->config->table), sl_columns_copy(query->schema.columns)};
     return SL_OK;
 }
 

@@ -71,8 +71,8 @@ static const char *spell_bookmark(sl_sql *sql, int digits) {
     return sql->texts.items[sql->texts.count - 1];
 }
 
-/* As the user's query gets it. A time is a STRING there, which Spanner converts only if it has no
- * nanoseconds. Without them it lets a few more rows through to the outer condition. */
+/* The bookmark as the user's query gets it. A time is a STRING there, which Spanner converts only
+ * if it has no nanoseconds. Without them it lets a few more rows through to the outer condition. */
 static sl_parameter inner_bookmark(sl_sql *sql) {
     if (sql->bookmark.type != SL_PARAMETER_TIMESTAMP)
         return sql->bookmark;
@@ -164,7 +164,8 @@ static sl_status add_select(sl_sql *sql, sl_error *err) {
     return SL_OK;
 }
 
-/* Without the semicolon and comments at its end, which could not stand before a bracket. */
+/* Adds the user's query as a subquery, without the semicolon and comments at its end, which could
+ * not stand before a bracket. */
 static sl_status add_from(sl_sql *sql, sl_error *err) {
     const char *body = sl_sql_body(sql->config->query, is_postgresql(sql)), *end = body;
     sl_sql_token token;

@@ -25,7 +25,7 @@ struct sl_catalog_cache {
     const char *stream;
     sl_source_setup setup;
 
-    /* The client's thread's own. */
+    /* Only the client's thread uses these. */
     SL_VECTOR(sl_catalog_version *) versions;
     size_t column_count;
     sl_backoff backoff;
@@ -34,7 +34,7 @@ struct sl_catalog_cache {
     atomic_uint_fast64_t revision;
 
     sl_monitor monitor; /* Guards the rest. */
-    sl_version_history timeline;
+    sl_version_history history;
     sl_time wanted;  /* The earliest that a reader waits for, or SL_TIME_MAX. */
     sl_time doubted; /* The same, of those that want an exact answer. */
     sl_time asked[REMEMBERED_QUESTIONS];
@@ -64,7 +64,7 @@ void sl_catalog_cache_free(sl_catalog_cache *cache) {
         free(*version);
     }
     free(cache->versions.items);
-    free(cache->timeline.items);
+    free(cache->history.items);
     sl_monitor_destroy(&cache->monitor);
     free(cache);
 }
@@ -94,7 +94,7 @@ static bool was_asked(const sl_catalog_cache *cache, sl_time time) {
 
 /* Requires the lock. */
 static bool fill_view(sl_catalog_cache *cache, sl_time time, sl_catalog_view *view) {
-    const sl_era *era = sl_version_history_find(&cache->timeline, time);
+    const sl_era *era = sl_version_history_find(&cache->history, time);
     if (era == NULL) {
         want(cache, &cache->wanted, time);
         return false;
@@ -153,13 +153,13 @@ static const sl_catalog_version *version_of(sl_catalog_cache *cache, sl_table_li
 static bool next_question(sl_catalog_cache *cache, sl_time *question) {
     SL_LOCKED(&cache->monitor);
     if (cache->wanted != SL_TIME_MAX &&
-        sl_version_history_find(&cache->timeline, cache->wanted) != NULL)
+        sl_version_history_find(&cache->history, cache->wanted) != NULL)
         cache->wanted = SL_TIME_MAX;
     if (cache->doubted != SL_TIME_MAX && was_asked(cache, cache->doubted))
         cache->doubted = SL_TIME_MAX;
     *question = cache->doubted != SL_TIME_MAX
                     ? cache->doubted
-                    : sl_version_history_question(&cache->timeline, cache->wanted);
+                    : sl_version_history_question(&cache->history, cache->wanted);
     return cache->wanted != SL_TIME_MAX || cache->doubted != SL_TIME_MAX;
 }
 
@@ -172,7 +172,7 @@ static sl_status ask(sl_catalog_cache *cache, sl_time question, sl_error *err) {
         const sl_catalog_version *version =
             watched.too_old ? NULL : version_of(cache, &watched.tables);
         SL_LOCKED(&cache->monitor);
-        if (sl_version_history_answer(&cache->timeline, watched.read_time, version))
+        if (sl_version_history_answer(&cache->history, watched.read_time, version))
             atomic_fetch_add(&cache->revision, 1);
         cache->asked[cache->asked_count++ % REMEMBERED_QUESTIONS] = watched.read_time;
     }

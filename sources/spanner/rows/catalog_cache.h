@@ -30,9 +30,9 @@ void sl_catalog_cache_free(sl_catalog_cache *cache);
 /* Makes *view cover `time`, which takes a lock unless it does already. After false, try again in a
  * moment. */
 bool sl_catalog_cache_at(sl_catalog_cache *cache, sl_time time, sl_catalog_view *view);
-/* The same, but only once the catalogue has been read at that very time. */
+/* As sl_catalog_cache_at, but succeeds only once the catalogue has been read at exactly `time`. */
 bool sl_catalog_cache_exactly_at(sl_catalog_cache *cache, sl_time time, sl_catalog_view *view);
-/* No columns if it has no such table, or is NULL. */
+/* No columns if the version has no such table, or is NULL. */
 sl_columns sl_catalog_version_columns(const sl_catalog_version *version, sl_bytes table);
 
 /* Asks Spanner what readers wait for. A passing failure is logged and tried again later.

@@ -78,7 +78,8 @@ static void go_by_observed(sl_column_finder *finder, sl_change_record *record) {
 
 bool sl_column_finder_find(sl_column_finder *finder, sl_catalog_view *view,
                            sl_change_record *record, sl_rigour rigour) {
-    /* Or each child partition would wait for the next look at the catalogue. */
+    /* A new partition starts from the latest view. Otherwise each child partition would wait for
+     * the next read of the catalogue. */
     if (view->version == NULL && finder->latest.first <= record->commit_time)
         *view = finder->latest;
     if (rigour == SL_FIND_KEY && !view->is_later && take_and_compare(finder, view, record))

@@ -29,7 +29,7 @@ typedef struct event {
     size_t bytes, lookup_bytes;
 } event;
 
-/* One partition's. */
+/* The partition output that stands in front of one partition's real one, with its queue. */
 struct stage {
     sl_partition_output base;
     LIST_ENTRY(stage) link;
@@ -41,7 +41,7 @@ struct stage {
     sl_catalog_view view;
 
     STAILQ_HEAD(, event) queue;
-    event *awaiting_catalog; /* None before this one does. */
+    event *awaiting_catalog; /* The first event that awaits the catalogue. */
     size_t queued, queued_bytes, read_bytes;
 };
 

@@ -32,7 +32,7 @@ struct sl_lookups {
     sl_call_group calls;
     sl_retry_warnings warnings;
     sl_channel_pool channels;
-    /* One that backs off keeps its place among the active, so an outage is met by few calls. */
+    /* A look-up that backs off stays active, so that few calls are made during an outage. */
     lookup_list waiting, active;
     size_t active_count;
 };

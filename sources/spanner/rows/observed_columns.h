@@ -16,7 +16,7 @@ typedef struct sl_observed_columns {
 void sl_observed_columns_add(sl_observed_columns *observed, const sl_change_record *record,
                              sl_columns defined);
 /* Those last seen at or before the record's time, or else first seen; none if the table never was.
- * Valid until the sightings are freed. */
+ * Valid until the observed columns are freed. */
 sl_columns sl_observed_columns_find(const sl_observed_columns *observed,
                                     const sl_change_record *record);
 void sl_observed_columns_free(sl_observed_columns *observed);

@@ -6,7 +6,8 @@
 
 #include "base/text/timestamp.h"
 
-/* How close. A schema change and its undoing take longer. */
+/* Equal answers this close count as no change, since a schema change and its undoing take longer.
+ */
 #define SL_VERSION_HISTORY_SPAN (30 * SL_SECOND)
 
 enum { SL_VERSION_HISTORY_MAX_ERAS = 4096 }; /* Then the older half is forgotten. */
@@ -20,8 +21,8 @@ typedef struct sl_era {
 typedef SL_VECTOR(sl_era) sl_version_history;
 
 /* NULL if it is not known yet. Valid until the next answer. */
-const sl_era *sl_version_history_find(const sl_version_history *timeline, sl_time time);
+const sl_era *sl_version_history_find(const sl_version_history *history, sl_time time);
 /* The instant to ask about next, to learn about a time that is not known; SL_TIME_MAX for now. */
-sl_time sl_version_history_question(const sl_version_history *timeline, sl_time time);
+sl_time sl_version_history_question(const sl_version_history *history, sl_time time);
 /* True if that overturned an era, of which only the two ends are then left. */
-bool sl_version_history_answer(sl_version_history *timeline, sl_time time, const void *value);
+bool sl_version_history_answer(sl_version_history *history, sl_time time, const void *value);

@@ -47,7 +47,7 @@ typedef struct sl_scanner_setup {
     void *owner;
 } sl_scanner_setup;
 
-/* These four, with the casts that sl_reader_ops needs. */
+/* These four have the signatures that sl_reader_ops needs. */
 sl_reader *sl_scanner_open(sl_scanner_setup setup, sl_loop *loop);
 void sl_scanner_resume(sl_read *read);
 int64_t sl_scanner_tick(sl_reader *reader, int64_t now_ms);

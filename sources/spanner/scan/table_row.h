@@ -24,7 +24,7 @@ typedef struct sl_table_row {
 
 /* For rows with these columns, which it copies. `table` must outlive it. Owns: the caller. */
 sl_table_row *sl_table_row_new(const char *table, sl_columns columns);
-/* Accepts NULL in *pointer, and leaves it there. */
+/* Accepts NULL in *pointer, and sets it to NULL. */
 void sl_table_row_free(sl_table_row **pointer);
 
 SL_MUST_USE sl_status sl_table_row_read(sl_table_row *row, sl_wire values, sl_error *err);

@@ -2,7 +2,7 @@
  *
  * Each table begins with a chunk splitter, which reads keys alone. It ends with two children: a
  * range of the rows that it has passed, and the next chunk splitter. At one timestamp that always
- * comes out the same, so a sink that is behind is told the same story again. It needs no arithmetic
+ * comes out the same, so a sink that is behind gets the same scans again. It needs no arithmetic
  * on keys, so it cuts any primary key evenly.
  *
  * A scan's cursor is the number of rows before it in the table, then the last of their keys. Scans

@@ -31,7 +31,7 @@ typedef struct table_scan {
     sl_table_row *row;
     SL_VECTOR(const char *) names;
     int64_t rows_at_call;
-    unsigned empty_calls; /* In a row, that ended with OK. */
+    unsigned empty_calls; /* Consecutive calls that ended with OK, from the last that gave rows. */
 } table_scan;
 
 sl_snapshot *sl_snapshot_new(sl_snapshot_setup setup) {
@@ -137,7 +137,7 @@ static sl_status begin(sl_scan *scan, sl_error *err) {
 
 static sl_status on_row(void *context, sl_wire values, sl_error *err) {
     table_scan *self = context;
-    /* They belong to the next scan. */
+    /* Rows past the end belong to the next scan. */
     if (SL_UNLIKELY(self->rows == self->end_row))
         return SL_OK;
     SL_TRY(sl_table_row_read(self->row, values, err));

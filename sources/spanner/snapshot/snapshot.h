@@ -1,4 +1,4 @@
-/* Reads a stream's tables as they were at one time. query/snapshot_plan.h says how they are cut up.
+/* Reads a stream's tables as they were at one time. snapshot/plan.h says how they are cut up.
  * Thread: as sl_source_type and sl_reader_ops say of the functions with these names. */
 #pragma once
 

@@ -18,7 +18,7 @@ typedef struct sl_column_list {
     sl_buffer source; /* The bytes that the columns were parsed from, and point into. */
     sl_buffer names;  /* Text that had to be unescaped or made. */
     SL_VECTOR(sl_column) columns;
-    sl_columns parsed; /* The same, once they are all there. */
+    sl_columns parsed; /* `columns`, once all have been added. */
     bool has_key;
     SL_VECTOR(sl_column_member)
     members; /* Sorted by name. Only for values that are not JSON yet. */

@@ -26,28 +26,28 @@ static sl_status find_fields(sl_bytes struct_type, const char *const *names, int
 #define FIND_FIELDS(struct_type, places, ...)                                                      \
     find_fields(struct_type, (const char *const[]){__VA_ARGS__, NULL}, places, err)
 
-sl_status sl_googlesql_fields_read(sl_bytes row_type, sl_googlesql_fields *layout, sl_error *err) {
+sl_status sl_googlesql_fields_read(sl_bytes row_type, sl_googlesql_fields *places, sl_error *err) {
     sl_bytes kinds = sl_struct_type_element(row_type, 0);
-    SL_TRY(FIND_FIELDS(kinds, layout->kinds, "data_change_record", "heartbeat_record",
+    SL_TRY(FIND_FIELDS(kinds, places->kinds, "data_change_record", "heartbeat_record",
                        "child_partitions_record"));
 
-    sl_bytes data = sl_struct_type_element(kinds, layout->kinds[KIND_DATA]);
+    sl_bytes data = sl_struct_type_element(kinds, places->kinds[KIND_DATA]);
     for (sl_data_field field = 0; field < SL_DATA_FIELD_COUNT; field++)
-        if (FIND_FIELDS(data, &layout->data[field], sl_data_field_names[field].data) != SL_OK &&
+        if (FIND_FIELDS(data, &places->data[field], sl_data_field_names[field].data) != SL_OK &&
             field < SL_DATA_TRANSACTION_TAG)
             return err->status;
-    SL_TRY(FIND_FIELDS(sl_struct_type_element(data, layout->data[SL_DATA_COLUMN_TYPES]),
-                       layout->column, "name", "type", "is_primary_key", "ordinal_position"));
-    SL_TRY(FIND_FIELDS(sl_struct_type_element(data, layout->data[SL_DATA_MODS]), layout->mod,
+    SL_TRY(FIND_FIELDS(sl_struct_type_element(data, places->data[SL_DATA_COLUMN_TYPES]),
+                       places->column, "name", "type", "is_primary_key", "ordinal_position"));
+    SL_TRY(FIND_FIELDS(sl_struct_type_element(data, places->data[SL_DATA_MODS]), places->mod,
                        "keys", "new_values", "old_values"));
 
-    SL_TRY(FIND_FIELDS(sl_struct_type_element(kinds, layout->kinds[KIND_HEARTBEAT]),
-                       layout->heartbeat, "timestamp"));
+    SL_TRY(FIND_FIELDS(sl_struct_type_element(kinds, places->kinds[KIND_HEARTBEAT]),
+                       places->heartbeat, "timestamp"));
 
-    sl_bytes children = sl_struct_type_element(kinds, layout->kinds[KIND_CHILDREN]);
-    SL_TRY(FIND_FIELDS(children, layout->children, "start_timestamp", "child_partitions"));
-    return FIND_FIELDS(sl_struct_type_element(children, layout->children[CHILDREN_LIST]),
-                       layout->child, "token", "parent_partition_tokens");
+    sl_bytes children = sl_struct_type_element(kinds, places->kinds[KIND_CHILDREN]);
+    SL_TRY(FIND_FIELDS(children, places->children, "start_timestamp", "child_partitions"));
+    return FIND_FIELDS(sl_struct_type_element(children, places->children[CHILDREN_LIST]),
+                       places->child, "token", "parent_partition_tokens");
 }
 
 /* Picks `count` fields out of a struct. Those of a NULL struct are all NULL. */
@@ -79,10 +79,10 @@ static bool is_empty_list(sl_value value) {
 }
 
 static bool parse_columns(const void *context, sl_column_list *columns) {
-    const sl_googlesql_fields *layout = context;
+    const sl_googlesql_fields *places = context;
     sl_wire list = sl_wire_scan(sl_buffer_bytes(&columns->source));
-    for (sl_value element, fields[SL_COUNT(layout->column)]; sl_list_next(&list, &element);) {
-        if (!READ_STRUCT(element, layout->column, fields) ||
+    for (sl_value element, fields[SL_COUNT(places->column)]; sl_list_next(&list, &element);) {
+        if (!READ_STRUCT(element, places->column, fields) ||
             (fields[COLUMN_IS_KEY].kind != SL_VALUE_BOOL &&
              fields[COLUMN_IS_KEY].kind != SL_VALUE_NULL))
             return false;
@@ -101,12 +101,12 @@ static inline bool read_values(sl_value value, sl_bytes *values) {
     return value.kind == SL_VALUE_NULL || (values->size > 0 && sl_json_is_object(*values));
 }
 
-static sl_status read_mods(sl_decoder *decoder, const sl_googlesql_fields *layout, sl_value mods,
+static sl_status read_mods(sl_decoder *decoder, const sl_googlesql_fields *places, sl_value mods,
                            sl_error *err) {
     decoder->mods.count = 0;
     sl_wire list = sl_list_scan(mods);
-    for (sl_value element, fields[SL_COUNT(layout->mod)]; sl_list_next(&list, &element);) {
-        if (!READ_STRUCT(element, layout->mod, fields))
+    for (sl_value element, fields[SL_COUNT(places->mod)]; sl_list_next(&list, &element);) {
+        if (!READ_STRUCT(element, places->mod, fields))
             return sl_decoder_bad_field("mods", err);
         sl_mod *mod = SL_PUSH(&decoder->mods);
         *mod = (sl_mod){.key = string_of(fields[MOD_KEYS])};
@@ -120,10 +120,10 @@ static sl_status read_mods(sl_decoder *decoder, const sl_googlesql_fields *layou
 
 /* An element with no time and no content is a filler, which some servers send for "none". */
 
-static sl_status decode_data(sl_decoder *decoder, const sl_googlesql_fields *layout,
+static sl_status decode_data(sl_decoder *decoder, const sl_googlesql_fields *places,
                              sl_value record, sl_error *err) {
     sl_value fields[SL_DATA_FIELD_COUNT];
-    if (!READ_STRUCT(record, layout->data, fields))
+    if (!READ_STRUCT(record, places->data, fields))
         return sl_decoder_bad_field("data_change_record", err);
     if (fields[SL_DATA_COMMIT_TIMESTAMP].kind == SL_VALUE_NULL &&
         is_empty_list(fields[SL_DATA_MODS]))
@@ -141,16 +141,16 @@ static sl_status decode_data(sl_decoder *decoder, const sl_googlesql_fields *lay
     }
     sl_value types = fields[SL_DATA_COLUMN_TYPES];
     if (types.kind != SL_VALUE_LIST ||
-        !sl_column_cache_get(&decoder->columns, types.bytes, parse_columns, layout, &draft.columns))
+        !sl_column_cache_get(&decoder->columns, types.bytes, parse_columns, places, &draft.columns))
         return sl_decoder_bad_field("column_types", err);
-    SL_TRY(read_mods(decoder, layout, fields[SL_DATA_MODS], err));
+    SL_TRY(read_mods(decoder, places, fields[SL_DATA_MODS], err));
     return sl_decoder_deliver(decoder, &draft, err);
 }
 
-static sl_status decode_heartbeat(sl_decoder *decoder, const sl_googlesql_fields *layout,
+static sl_status decode_heartbeat(sl_decoder *decoder, const sl_googlesql_fields *places,
                                   sl_value record, sl_error *err) {
-    sl_value fields[SL_COUNT(layout->heartbeat)];
-    if (!READ_STRUCT(record, layout->heartbeat, fields))
+    sl_value fields[SL_COUNT(places->heartbeat)];
+    if (!READ_STRUCT(record, places->heartbeat, fields))
         return sl_decoder_bad_field("heartbeat_record", err);
     if (fields[0].kind == SL_VALUE_NULL)
         return SL_OK;
@@ -160,9 +160,9 @@ static sl_status decode_heartbeat(sl_decoder *decoder, const sl_googlesql_fields
     return SL_OK;
 }
 
-static bool read_child(const sl_googlesql_fields *layout, sl_value value, sl_children *children) {
-    sl_value fields[SL_COUNT(layout->child)];
-    if (!READ_STRUCT(value, layout->child, fields) ||
+static bool read_child(const sl_googlesql_fields *places, sl_value value, sl_children *children) {
+    sl_value fields[SL_COUNT(places->child)];
+    if (!READ_STRUCT(value, places->child, fields) ||
         !sl_decoder_is_token(string_of(fields[CHILD_TOKEN])))
         return false;
     sl_child *child = sl_children_add(children, fields[CHILD_TOKEN].bytes);
@@ -177,10 +177,10 @@ static bool read_child(const sl_googlesql_fields *layout, sl_value value, sl_chi
     return !parents.failed;
 }
 
-static sl_status decode_children(sl_decoder *decoder, const sl_googlesql_fields *layout,
+static sl_status decode_children(sl_decoder *decoder, const sl_googlesql_fields *places,
                                  sl_value record, sl_error *err) {
-    sl_value fields[SL_COUNT(layout->children)];
-    if (!READ_STRUCT(record, layout->children, fields))
+    sl_value fields[SL_COUNT(places->children)];
+    if (!READ_STRUCT(record, places->children, fields))
         return sl_decoder_bad_field("child_partitions_record", err);
     if (fields[CHILDREN_START].kind == SL_VALUE_NULL && is_empty_list(fields[CHILDREN_LIST]))
         return SL_OK;
@@ -190,36 +190,36 @@ static sl_status decode_children(sl_decoder *decoder, const sl_googlesql_fields 
     SL_AUTO(sl_children_free) sl_children children = {0};
     sl_wire list = sl_list_scan(fields[CHILDREN_LIST]);
     for (sl_value child; !list.failed && sl_list_next(&list, &child);)
-        list.failed = !read_child(layout, child, &children);
+        list.failed = !read_child(places, child, &children);
     if (list.failed || children.count == 0)
         return sl_decoder_bad_field("child_partitions", err);
     return decoder->handler->children(decoder->context, start, &children, err);
 }
 
-typedef sl_status record_decoder(sl_decoder *decoder, const sl_googlesql_fields *layout,
+typedef sl_status record_decoder(sl_decoder *decoder, const sl_googlesql_fields *places,
                                  sl_value record, sl_error *err);
 
-static inline sl_status decode_each(sl_decoder *decoder, const sl_googlesql_fields *layout,
+static inline sl_status decode_each(sl_decoder *decoder, const sl_googlesql_fields *places,
                                     sl_value array, record_decoder *decode, sl_error *err) {
     sl_wire list = sl_list_scan(array);
     for (sl_value element; sl_list_next(&list, &element);)
-        SL_TRY(decode(decoder, layout, element, err));
+        SL_TRY(decode(decoder, places, element, err));
     return list.failed ? sl_decoder_bad_field("an array of ChangeRecord", err) : SL_OK;
 }
 
-static sl_status decode_kinds(sl_decoder *decoder, const sl_googlesql_fields *layout,
+static sl_status decode_kinds(sl_decoder *decoder, const sl_googlesql_fields *places,
                               sl_value record, sl_error *err) {
-    sl_value kinds[SL_COUNT(layout->kinds)];
-    if (!READ_STRUCT(record, layout->kinds, kinds))
+    sl_value kinds[SL_COUNT(places->kinds)];
+    if (!READ_STRUCT(record, places->kinds, kinds))
         return sl_decoder_bad_field("a field of ChangeRecord", err);
-    SL_TRY(decode_each(decoder, layout, kinds[KIND_DATA], decode_data, err));
-    SL_TRY(decode_each(decoder, layout, kinds[KIND_HEARTBEAT], decode_heartbeat, err));
-    return decode_each(decoder, layout, kinds[KIND_CHILDREN], decode_children, err);
+    SL_TRY(decode_each(decoder, places, kinds[KIND_DATA], decode_data, err));
+    SL_TRY(decode_each(decoder, places, kinds[KIND_HEARTBEAT], decode_heartbeat, err));
+    return decode_each(decoder, places, kinds[KIND_CHILDREN], decode_children, err);
 }
 
-sl_status sl_googlesql_decode(sl_decoder *decoder, const sl_googlesql_fields *layout,
+sl_status sl_googlesql_decode(sl_decoder *decoder, const sl_googlesql_fields *places,
                               sl_value change_record, sl_error *err) {
     if (change_record.kind != SL_VALUE_LIST)
         return sl_decoder_bad_field("ChangeRecord", err);
-    return decode_each(decoder, layout, change_record, decode_kinds, err);
+    return decode_each(decoder, places, change_record, decode_kinds, err);
 }

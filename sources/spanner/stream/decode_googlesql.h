@@ -11,8 +11,8 @@ typedef struct sl_googlesql_fields {
     int8_t heartbeat[1], children[2], child[2];
 } sl_googlesql_fields;
 
-SL_MUST_USE sl_status sl_googlesql_fields_read(sl_bytes row_type, sl_googlesql_fields *layout,
+SL_MUST_USE sl_status sl_googlesql_fields_read(sl_bytes row_type, sl_googlesql_fields *places,
                                                sl_error *err);
 
-SL_MUST_USE sl_status sl_googlesql_decode(sl_decoder *decoder, const sl_googlesql_fields *layout,
+SL_MUST_USE sl_status sl_googlesql_decode(sl_decoder *decoder, const sl_googlesql_fields *places,
                                           sl_value change_record, sl_error *err);

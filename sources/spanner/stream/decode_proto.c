@@ -166,13 +166,14 @@ static bool read_mod(sl_decoder *decoder, const sl_column_list *list, sl_bytes m
     size_t width = list->columns.count;
     while (decoder->cells.count < 3 * width)
         *SL_PUSH(&decoder->cells) = (sl_value){0};
-    sl_value *keys = decoder->cells.items, *olds = keys + width, *news = olds + width;
+    sl_value *keys = decoder->cells.items, *old_cells = keys + width,
+             *new_cells = old_cells + width;
     memset(keys, 0, 3 * width * sizeof *keys);
 
     sl_wire wire = sl_wire_scan(message);
     for (sl_wire_field field; sl_wire_next(&wire, &field);) {
-        sl_value *cells = field.tag == BYTES(MOD_NEW_VALUES)   ? news
-                          : field.tag == BYTES(MOD_OLD_VALUES) ? olds
+        sl_value *cells = field.tag == BYTES(MOD_NEW_VALUES)   ? new_cells
+                          : field.tag == BYTES(MOD_OLD_VALUES) ? old_cells
                           : field.tag == BYTES(MOD_KEYS)       ? keys
                                                                : NULL;
         if (cells != NULL && !read_cell(field.bytes, cells, width))
@@ -181,8 +182,8 @@ static bool read_mod(sl_decoder *decoder, const sl_column_list *list, sl_bytes m
     sl_mod *mod = SL_PUSH(&decoder->mods);
     *mod = (sl_mod){0};
     return !wire.failed && add_object(&decoder->objects, list, keys, &mod->key) &&
-           add_object(&decoder->objects, list, olds, &mod->old_values) &&
-           add_object(&decoder->objects, list, news, &mod->new_values);
+           add_object(&decoder->objects, list, old_cells, &mod->old_values) &&
+           add_object(&decoder->objects, list, new_cells, &mod->new_values);
 }
 
 static inline void place(sl_bytes *object, const char **text) {

@@ -79,7 +79,8 @@ typedef struct sl_draft {
 
 /* Checks the draft and decoder->mods, whose keys are as they came, and hands the record over. */
 SL_MUST_USE sl_status sl_decoder_deliver(sl_decoder *decoder, const sl_draft *draft, sl_error *err);
-/* The same for a record whose other members have been checked. Sets its mods and identity. */
+/* Hands over a record whose other members have been checked, after setting its mods and identity.
+ */
 SL_MUST_USE sl_status sl_decoder_hand_over(sl_decoder *decoder, sl_change_record *record,
                                            sl_error *err);
 

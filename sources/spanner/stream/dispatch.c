@@ -1,46 +1,46 @@
 #include "spanner/stream/dispatch.h"
 
 static sl_status on_data(void *context, const sl_change_record *record, sl_error *err) {
-    sl_dispatch *relay = context;
+    sl_dispatch *dispatch = context;
     bool is_new;
-    SL_TRY(sl_partition_state_record(&relay->progress, record, &is_new, err));
-    relay->reading.records_read++;
+    SL_TRY(sl_partition_state_record(&dispatch->state, record, &is_new, err));
+    dispatch->reading.records_read++;
     sl_change_record known = *record;
-    known.reading = &relay->reading;
+    known.reading = &dispatch->reading;
     if (is_new)
-        relay->output->ops->record(relay->output, &known);
+        dispatch->output->ops->record(dispatch->output, &known);
     return SL_OK;
 }
 
 static void on_heartbeat(void *context, sl_time time) {
-    sl_dispatch *relay = context;
+    sl_dispatch *dispatch = context;
     /* A query says nothing of the changes after its end. */
-    time = SL_MIN(time, relay->progress.query_end);
-    if (sl_partition_state_heartbeat(&relay->progress, time))
-        relay->output->ops->reached(relay->output, time);
+    time = SL_MIN(time, dispatch->state.query_end);
+    if (sl_partition_state_heartbeat(&dispatch->state, time))
+        dispatch->output->ops->reached(dispatch->output, time);
 }
 
 static sl_status on_children(void *context, sl_time start, sl_children *children, sl_error *err) {
-    return sl_partition_state_children(&((sl_dispatch *)context)->progress, start, children, err);
+    return sl_partition_state_children(&((sl_dispatch *)context)->state, start, children, err);
 }
 
 static sl_status on_start(void *context, sl_time start, const sl_string_list *tokens,
                           sl_error *err) {
-    sl_dispatch *relay = context;
+    sl_dispatch *dispatch = context;
     bool counts;
-    SL_TRY(sl_partition_state_start_record(&relay->progress, start, tokens, &counts, err));
+    SL_TRY(sl_partition_state_start_record(&dispatch->state, start, tokens, &counts, err));
     if (counts)
-        relay->output->ops->announced(relay->output, start, tokens);
+        dispatch->output->ops->announced(dispatch->output, start, tokens);
     return SL_OK;
 }
 
 /* The move-outs go first, or two partitions that trade ranges would wait for each other. */
 static sl_status on_event(void *context, sl_time time, const sl_string_list *sources,
                           const sl_string_list *destinations, sl_error *err) {
-    sl_dispatch *relay = context;
-    sl_partition_output *output = relay->output;
+    sl_dispatch *dispatch = context;
+    sl_partition_output *output = dispatch->output;
     bool counts;
-    SL_TRY(sl_partition_state_event_record(&relay->progress, time, &counts, err));
+    SL_TRY(sl_partition_state_event_record(&dispatch->state, time, &counts, err));
     if (!counts)
         return SL_OK;
     if (destinations->count > 0)
@@ -48,12 +48,12 @@ static sl_status on_event(void *context, sl_time time, const sl_string_list *sou
     else
         output->ops->reached(output, time);
     if (sources->count > 0 && !output->ops->may_move_in(output, time, sources))
-        relay->awaited = sl_string_list_copy(sources);
+        dispatch->awaited = sl_string_list_copy(sources);
     return SL_OK;
 }
 
 static sl_status on_end(void *context, sl_time time, sl_error *err) {
-    return sl_partition_state_end_record(&((sl_dispatch *)context)->progress, time, err);
+    return sl_partition_state_end_record(&((sl_dispatch *)context)->state, time, err);
 }
 
 const sl_stream_handler sl_dispatch_handler = {.data = on_data,
@@ -63,7 +63,7 @@ const sl_stream_handler sl_dispatch_handler = {.data = on_data,
                                                .event = on_event,
                                                .end = on_end};
 
-void sl_dispatch_free(sl_dispatch *relay) {
-    sl_partition_state_free(&relay->progress);
-    sl_string_list_free(&relay->awaited);
+void sl_dispatch_free(sl_dispatch *dispatch) {
+    sl_partition_state_free(&dispatch->state);
+    sl_string_list_free(&dispatch->awaited);
 }

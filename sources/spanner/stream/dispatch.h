@@ -8,17 +8,18 @@
 
 typedef struct sl_dispatch {
     sl_partition_output *output;
-    sl_partition_state progress;
+    sl_partition_state state;
     sl_reading reading;     /* Its clock times are kept only with SL_NEED_READING. */
-    sl_string_list awaited; /* The sources of the move-in that it has stopped at. */
+    sl_string_list awaited; /* The partitions that must catch up before a key range can move in. */
 } sl_dispatch;
 
 /* Its context is an sl_dispatch. */
 extern const sl_stream_handler sl_dispatch_handler;
 
-/* If so, it must be given no more records, and the partition output is to be parked or drained. */
-static inline bool sl_dispatch_has_stopped(const sl_dispatch *relay) {
-    return relay->awaited.count > 0 || relay->progress.is_drained;
+/* A stopped dispatch must be given no more records, and its partition is to be parked or drained.
+ */
+static inline bool sl_dispatch_has_stopped(const sl_dispatch *dispatch) {
+    return dispatch->awaited.count > 0 || dispatch->state.phase == SL_PHASE_DRAINED;
 }
 
-void sl_dispatch_free(sl_dispatch *relay);
+void sl_dispatch_free(sl_dispatch *dispatch);

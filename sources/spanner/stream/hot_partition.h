@@ -19,12 +19,12 @@ typedef struct sl_hot_partition {
     int64_t hot_until_ms;
 } sl_hot_partition;
 
-static inline bool sl_hot_partition_is_due(const sl_hot_partition *heat, sl_traffic now) {
-    return now.own_bytes - heat->reviewed.own_bytes >= SL_HOT_PARTITION_SAMPLE_BYTES ||
-           now.at_ms - heat->reviewed.at_ms >= SL_HOT_PARTITION_COOLING_MS;
+static inline bool sl_hot_partition_is_due(const sl_hot_partition *hot, sl_traffic now) {
+    return now.own_bytes - hot->reviewed.own_bytes >= SL_HOT_PARTITION_SAMPLE_BYTES ||
+           now.at_ms - hot->reviewed.at_ms >= SL_HOT_PARTITION_COOLING_MS;
 }
 
 /* True if the partition is hot. `lag_ms` is how far its position is behind the database, and
  * `is_contested` that a hot one was lately refused a wide window. */
-bool sl_hot_partition_review(sl_hot_partition *heat, sl_traffic now, int64_t lag_ms,
+bool sl_hot_partition_review(sl_hot_partition *hot, sl_traffic now, int64_t lag_ms,
                              bool is_contested);

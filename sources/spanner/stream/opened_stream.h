@@ -21,25 +21,21 @@ struct sl_source {
     char *sql;
     sl_time clock_offset; /* Spanner's clock less our monotonic one. */
 
-    /* The task's thread's own. */
+    /* Only the task's thread uses these. */
     sl_stream_info latest;      /* As it was last read. */
-    bool has_sent_partial_rows; /* By its capture type at any of those times. */
+    bool has_sent_partial_rows; /* Its capture type has at some time left values out. */
     sl_stream_refresh *refresh; /* NULL between readings. */
     int64_t next_refresh_ms;
     unsigned failed_refreshes; /* In a row. */
 
     _Atomic int64_t retention_ms;  /* That of `latest`, for readers. */
-    _Atomic sl_time lost_position; /* One that Spanner has refused a reader as too old, or 0. */
+    _Atomic sl_time lost_position; /* A position that Spanner refused as too old, or 0. */
 
     sl_retry_warnings retry_warnings; /* Shared by the partitions of all reader threads. */
 
     /* Until then a hot partition counts as waiting for a wide window. 0 if none ever has. */
     _Atomic int64_t contested_until_ms;
 };
-
-SL_MUST_USE sl_status sl_stream_open(const sl_source_setup *setup, sl_source **stream,
-                                     sl_error *err);
-void sl_stream_close(sl_source *stream);
 
 /* Whether its changes have to be completed by look-ups. Thread: the task's. */
 static inline bool sl_stream_looks_up(const sl_source *stream) {

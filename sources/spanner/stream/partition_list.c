@@ -8,14 +8,14 @@
 
 enum { MAX_QUERIES = 8 };
 
-typedef struct census {
+typedef struct listing {
     sl_dialect dialect;
-    sl_googlesql_fields layout;
+    sl_googlesql_fields places;
     sl_decoder decoder;
     sl_string_list *tokens;
-} census;
+} listing;
 
-static void census_free(census *self) {
+static void listing_free(listing *self) {
     sl_decoder_free(&self->decoder);
 }
 
@@ -29,7 +29,7 @@ static void on_heartbeat(void *context, sl_time time) {
 }
 
 static sl_status on_children(void *context, sl_time start, sl_children *children, sl_error *err) {
-    census *self = context;
+    listing *self = context;
     (void)start;
     if (self->tokens->count + children->count > (size_t)MAX_QUERIES * SL_MAX_CHILDREN)
         return sl_fail(err, SL_FATAL, "it names over %d partitions", SL_MAX_CHILDREN);
@@ -39,23 +39,23 @@ static sl_status on_children(void *context, sl_time start, sl_children *children
 }
 
 static sl_status on_metadata(void *context, sl_bytes metadata, sl_error *err) {
-    census *self = context;
+    listing *self = context;
     return self->dialect == SL_DIALECT_POSTGRESQL
                ? SL_OK
-               : sl_googlesql_fields_read(sl_metadata_row_type(metadata), &self->layout, err);
+               : sl_googlesql_fields_read(sl_metadata_row_type(metadata), &self->places, err);
 }
 
 static sl_status on_row(void *context, sl_wire row, sl_error *err) {
-    census *self = context;
+    listing *self = context;
     sl_value column = {.kind = SL_VALUE_INVALID};
     sl_row_next(&row, &column);
     return self->dialect == SL_DIALECT_POSTGRESQL
                ? sl_postgresql_decode(&self->decoder, column, err)
-               : sl_googlesql_decode(&self->decoder, &self->layout, column, err);
+               : sl_googlesql_decode(&self->decoder, &self->places, column, err);
 }
 
 /* A dropped query can end with OK, so one answer may be short without a sign of it. */
-static sl_status ask_until_agreed(sl_source *stream, const sl_statement *statement, census *self,
+static sl_status ask_until_agreed(sl_source *stream, const sl_statement *statement, listing *self,
                                   sl_error *err) {
     static const sl_result_handler rows = {on_metadata, on_row};
     size_t most = 0;
@@ -82,8 +82,8 @@ sl_status sl_stream_partitions_at(sl_source *stream, sl_time time, sl_string_lis
     static const sl_stream_handler records = {
         .data = on_data, .heartbeat = on_heartbeat, .children = on_children};
     SL_ASSERT(sl_stream_has_lineage(stream));
-    SL_AUTO(census_free)
-    census self = {.dialect = stream->dialect, .decoder.handler = &records, .tokens = tokens};
+    SL_AUTO(listing_free)
+    listing self = {.dialect = stream->dialect, .decoder.handler = &records, .tokens = tokens};
     self.decoder.context = &self;
     sl_partition_query query;
     sl_partition_query_init(&query, stream, SL_ROOT_TOKEN, time, SL_TIME_MAX,

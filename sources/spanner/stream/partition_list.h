@@ -8,6 +8,6 @@
  * ranges, that is not so. */
 bool sl_stream_has_lineage(const sl_source *stream);
 
-/* For a stream that has a lineage. Adds each token at least once. */
+/* Only for a stream of which that is true. Adds each token at least once. */
 SL_MUST_USE sl_status sl_stream_partitions_at(sl_source *stream, sl_time time,
                                               sl_string_list *tokens, sl_error *err);

@@ -1,4 +1,4 @@
-/* One partition's way through its queries: which records are new, and when it is over.
+/* The state of one partition across its queries: which records are new, and when it has ended.
  *
  * Status OK never moves the position. Spanner can end a query with OK and leave out its last
  * records, above all when the query reaches its end time just as the partition ends. So a bounded
@@ -11,22 +11,28 @@
 #include "model/change.h"
 #include "model/progress_event.h"
 
+typedef enum sl_partition_phase {
+    SL_PHASE_READING,
+    SL_PHASE_ENDING,  /* The current query has sent the end record. A new query returns to READING.
+                       */
+    SL_PHASE_DRAINED, /* Something later than read_end has come, so no more is wanted. Final. */
+} sl_partition_phase;
+
 typedef struct sl_partition_state {
-    bool is_root;
+    sl_partition_phase phase;
+    bool is_root;   /* The initial query, which only names the first partitions. */
     sl_time window; /* The usual span of one query; 0 unless key ranges are mutable. */
     sl_position position;
     sl_time read_end;  /* The last commit time to pass on, or SL_TIME_MAX. */
-    bool is_drained;   /* Something later than read_end has come, so no more is wanted. */
     sl_time least_end; /* No query ends before this. It is raised to confirm what one left open. */
-    size_t most_children; /* That any earlier query named before it ended with OK. */
+    size_t most_children; /* The most that an earlier query named before ending with OK. */
 
-    /* Of the current query. */
+    /* The rest describes the current query. */
     sl_time query_start, query_end;
     bool is_window; /* The read goes on after query_end. */
-    bool moved;
-    bool saw_end_record;
+    bool moved;     /* It has advanced the position. */
     sl_children children;
-    sl_time end; /* The partition's, and the children's start. */
+    sl_time end; /* When the partition ends and its children start. */
 } sl_partition_state;
 
 typedef enum sl_query_outcome {
@@ -39,21 +45,21 @@ typedef enum sl_query_outcome {
 
 sl_partition_state sl_partition_state_make(const char *token, const sl_position *position,
                                            sl_time window);
-void sl_partition_state_free(sl_partition_state *progress);
+void sl_partition_state_free(sl_partition_state *state);
 
 /* Forgets the last query, and sets the bounds of the next. `read_end` may be SL_TIME_MAX. */
-void sl_partition_state_begin_query(sl_partition_state *progress, sl_time read_end);
+void sl_partition_state_begin_query(sl_partition_state *state, sl_time read_end);
 
-/* Whatever the functions below are given that is later than the read's end only sets is_drained. */
+/* In the functions below, anything later than the read's end only drains the partition. */
 
 /* *is_new is false for a record that an earlier query gave, or that is past the read's end. */
-SL_MUST_USE sl_status sl_partition_state_record(sl_partition_state *progress,
+SL_MUST_USE sl_status sl_partition_state_record(sl_partition_state *state,
                                                 const sl_change_record *record, bool *is_new,
                                                 sl_error *err);
 /* True if the position moved. */
-bool sl_partition_state_heartbeat(sl_partition_state *progress, sl_time time);
+bool sl_partition_state_heartbeat(sl_partition_state *state, sl_time time);
 /* Takes the children out of *children. */
-SL_MUST_USE sl_status sl_partition_state_children(sl_partition_state *progress, sl_time start,
+SL_MUST_USE sl_status sl_partition_state_children(sl_partition_state *state, sl_time start,
                                                   sl_children *children, sl_error *err);
 
 /* The records of mutable key ranges. Those at the position's time come again with each query, and
@@ -61,14 +67,14 @@ SL_MUST_USE sl_status sl_partition_state_children(sl_partition_state *progress, 
  * query's. */
 
 /* The initial query's tokens become its children. */
-SL_MUST_USE sl_status sl_partition_state_start_record(sl_partition_state *progress, sl_time start,
+SL_MUST_USE sl_status sl_partition_state_start_record(sl_partition_state *state, sl_time start,
                                                       const sl_string_list *tokens, bool *counts,
                                                       sl_error *err);
 /* Moves the position to `time`. */
-SL_MUST_USE sl_status sl_partition_state_event_record(sl_partition_state *progress, sl_time time,
+SL_MUST_USE sl_status sl_partition_state_event_record(sl_partition_state *state, sl_time time,
                                                       bool *counts, sl_error *err);
-SL_MUST_USE sl_status sl_partition_state_end_record(sl_partition_state *progress, sl_time time,
+SL_MUST_USE sl_status sl_partition_state_end_record(sl_partition_state *state, sl_time time,
                                                     sl_error *err);
 
 /* What a query's ending with status OK means. `now` is never ahead of Spanner's clock. */
-sl_query_outcome sl_partition_state_query_ended(sl_partition_state *progress, sl_time now);
+sl_query_outcome sl_partition_state_query_ended(sl_partition_state *state, sl_time now);

@@ -15,20 +15,20 @@
 enum {
     TIMER_GRAIN_MS = 10,          /* Timers are found by a scan, so near ones are run together. */
     WINDOW_SECONDS = 20 * 60,     /* With mutable key ranges, Spanner allows a query 30 minutes. */
-    SHORTEST_HEARTBEAT_MS = 1000, /* That Spanner allows. */
+    SHORTEST_HEARTBEAT_MS = 1000, /* The shortest that Spanner allows. */
 };
 
 struct sl_read {
     LIST_ENTRY(sl_read) link;
     sl_reader *reader;
     const char *token;
-    sl_dispatch relay;
+    sl_dispatch dispatch;
     sl_streaming_call call;
-    sl_googlesql_fields layout;
+    sl_googlesql_fields places;
 
     uint64_t received_bytes;
-    sl_hot_partition heat;
-    sl_channel_pool *wide_channels; /* Its own, while it is hot; otherwise NULL. */
+    sl_hot_partition hot;
+    sl_channel_pool *wide_channels; /* A hot partition's own connection; otherwise NULL. */
 };
 
 struct sl_reader {
@@ -52,7 +52,7 @@ static void set_wide(sl_read *read, bool is_wide) {
     read->wide_channels = is_wide ? sl_alloc(sizeof *read->wide_channels) : NULL;
     if (is_wide)
         *read->wide_channels = (sl_channel_pool){
-            .endpoint = read->reader->channels.endpoint, .is_wide = true, .is_patient = true};
+            .endpoint = read->reader->channels.endpoint, .is_wide = true, .allows_delay = true};
     read->call.channels = is_wide ? read->wide_channels : &read->reader->channels;
 }
 
@@ -60,18 +60,19 @@ static void free_read(sl_read *read) {
     sl_streaming_call_end(&read->call);
     set_wide(read, false);
     LIST_REMOVE(read, link);
-    sl_dispatch_free(&read->relay);
+    sl_dispatch_free(&read->dispatch);
     free(read);
 }
 
 static void park(sl_read *read) {
-    sl_dispatch *relay = &read->relay;
-    relay->output->ops->parked(relay->output, relay->progress.position.time, &relay->awaited);
+    sl_dispatch *dispatch = &read->dispatch;
+    dispatch->output->ops->parked(dispatch->output, dispatch->state.position.time,
+                                  &dispatch->awaited);
     free_read(read);
 }
 
 static void drain(sl_read *read) {
-    read->relay.output->ops->drained(read->relay.output, read->reader->stream->config->end);
+    read->dispatch.output->ops->drained(read->dispatch.output, read->reader->stream->config->end);
     free_read(read);
 }
 
@@ -82,22 +83,22 @@ static sl_status on_metadata(void *context, sl_bytes metadata, sl_error *err) {
     const sl_source *stream = read->reader->stream;
     if (stream->info.has_mutable_key_ranges || stream->dialect == SL_DIALECT_POSTGRESQL)
         return SL_OK;
-    return sl_googlesql_fields_read(sl_metadata_row_type(metadata), &read->layout, err);
+    return sl_googlesql_fields_read(sl_metadata_row_type(metadata), &read->places, err);
 }
 
 static sl_status on_row(void *context, sl_wire row, sl_error *err) {
     sl_read *read = context;
-    if (SL_UNLIKELY(sl_dispatch_has_stopped(&read->relay)))
+    if (SL_UNLIKELY(sl_dispatch_has_stopped(&read->dispatch)))
         return SL_OK;
     sl_decoder *decoder = &read->reader->decoder;
-    decoder->context = &read->relay;
+    decoder->context = &read->dispatch;
     sl_value column = {.kind = SL_VALUE_INVALID};
     sl_row_next(&row, &column);
     if (read->reader->stream->info.has_mutable_key_ranges)
         return sl_proto_decode(decoder, column, err);
     if (read->reader->stream->dialect == SL_DIALECT_POSTGRESQL)
         return sl_postgresql_decode(decoder, column, err);
-    return sl_googlesql_decode(decoder, &read->layout, column, err);
+    return sl_googlesql_decode(decoder, &read->places, column, err);
 }
 
 /* From the call -------------------------------------------------------------------------------*/
@@ -117,14 +118,14 @@ static void note_refused_window(sl_read *read, int64_t now_ms) {
                sl_token_shown(read->token));
 }
 
-/* A window belongs to a connection, so a partition changes it by making its query again. True if it
- * has done that. */
+/* Gives the partition the flow-control window that it now needs. A window belongs to a connection,
+ * so changing it restarts the query. True if the query was restarted. */
 static bool review_window(sl_read *read, int64_t now_ms) {
     const sl_source *stream = read->reader->stream;
-    sl_partition_output *output = read->relay.output;
-    sl_time lag = sl_stream_now(stream) - read->relay.progress.position.time;
+    sl_partition_output *output = read->dispatch.output;
+    sl_time lag = sl_stream_now(stream) - read->dispatch.state.position.time;
     bool is_hot =
-        sl_hot_partition_review(&read->heat, traffic_of(read, now_ms), lag / SL_MILLISECOND,
+        sl_hot_partition_review(&read->hot, traffic_of(read, now_ms), lag / SL_MILLISECOND,
                                 now_ms < atomic_load(&stream->contested_until_ms));
     bool is_wide = output->ops->set_aside(output, is_hot ? SL_RPC_WIDE_WINDOW_BYTES : 0) && is_hot;
     if (is_hot && !is_wide)
@@ -142,33 +143,33 @@ static bool review_window(sl_read *read, int64_t now_ms) {
 
 static void await_message(sl_read *read, int64_t now_ms) {
     if (times_reading(read))
-        read->relay.reading.awaited_at = sl_clock_wall();
+        read->dispatch.reading.awaited_at = sl_clock_wall();
     sl_streaming_call_await(&read->call, now_ms);
 }
 
 static bool admit(void *context) {
     sl_read *read = context;
     if (times_reading(read)) {
-        sl_reading *reading = &read->relay.reading;
+        sl_reading *reading = &read->dispatch.reading;
         reading->received_at = sl_clock_wall();
         reading->time_waited += reading->received_at - reading->awaited_at;
     }
-    return read->relay.output->ops->admit(read->relay.output);
+    return read->dispatch.output->ops->admit(read->dispatch.output);
 }
 
 static void on_decoded(void *context, size_t message_bytes) {
     sl_read *read = context;
-    if (SL_UNLIKELY(sl_dispatch_has_stopped(&read->relay))) {
-        (read->relay.progress.is_drained ? drain : park)(read);
+    if (SL_UNLIKELY(sl_dispatch_has_stopped(&read->dispatch))) {
+        (read->dispatch.state.phase == SL_PHASE_DRAINED ? drain : park)(read);
         return;
     }
-    if (read->relay.progress.moved)
+    if (read->dispatch.state.moved)
         sl_streaming_call_note_progress(&read->call);
-    read->relay.output->ops->hold(read->relay.output, read->call.result.row.capacity);
+    read->dispatch.output->ops->hold(read->dispatch.output, read->call.result.row.capacity);
     read->received_bytes += message_bytes;
     read->reader->received_bytes += message_bytes;
     int64_t now_ms = sl_clock_coarse_ms();
-    if (!sl_hot_partition_is_due(&read->heat, traffic_of(read, now_ms)) ||
+    if (!sl_hot_partition_is_due(&read->hot, traffic_of(read, now_ms)) ||
         !review_window(read, now_ms))
         await_message(read, now_ms);
 }
@@ -176,10 +177,10 @@ static void on_decoded(void *context, size_t message_bytes) {
 static void on_completed(void *context) {
     sl_read *read = context;
     const sl_source *stream = read->reader->stream;
-    sl_partition_state *progress = &read->relay.progress;
-    switch (sl_partition_state_query_ended(progress, sl_stream_now(stream))) {
+    sl_partition_state *state = &read->dispatch.state;
+    switch (sl_partition_state_query_ended(state, sl_stream_now(stream))) {
     case SL_OUTCOME_ENDED:
-        read->relay.output->ops->ended(read->relay.output, progress->end, &progress->children);
+        read->dispatch.output->ops->ended(read->dispatch.output, state->end, &state->children);
         free_read(read);
         break;
     case SL_OUTCOME_DRAINED:
@@ -202,7 +203,7 @@ static void on_completed(void *context) {
 static void on_failed(void *context, const sl_rpc_status *status, sl_error *err) {
     sl_read *read = context;
     sl_source *stream = read->reader->stream;
-    sl_time position = read->relay.progress.position.time;
+    sl_time position = read->dispatch.state.position.time;
     if (status == NULL) {
         sl_fail(err, SL_FATAL,
                 "malformed record after %s: %s. Nothing was skipped, and a restart reads it again",
@@ -212,15 +213,15 @@ static void on_failed(void *context, const sl_rpc_status *status, sl_error *err)
         sl_stream_fail_gap(stream, position, status, err);
     }
     sl_wrap(err, "partition %s", sl_token_shown(read->token));
-    read->relay.output->ops->failed(read->relay.output, err);
+    read->dispatch.output->ops->failed(read->dispatch.output, err);
     free_read(read);
 }
 
 static char *on_retrying(void *context, const char *reason) {
     sl_read *read = context;
-    read->relay.output->ops->hold(read->relay.output, 0);
+    read->dispatch.output->ops->hold(read->dispatch.output, 0);
     return sl_format("partition %s: %s; reading on from %s", sl_token_shown(read->token), reason,
-                     sl_time_format(read->relay.progress.position.time).text);
+                     sl_time_format(read->dispatch.state.position.time).text);
 }
 
 static const sl_streaming_call_ops call_ops = {
@@ -237,9 +238,8 @@ static const sl_streaming_call_ops call_ops = {
 /* A quiet partition's bounded read is complete only at the first heartbeat after its end. */
 static int64_t heartbeat_ms_for(const sl_read *read) {
     int64_t usual_ms = read->reader->stream->config->heartbeat_ms;
-    const sl_partition_state *progress = &read->relay.progress;
-    return progress->query_end > progress->read_end ? SL_MIN(usual_ms, SHORTEST_HEARTBEAT_MS)
-                                                    : usual_ms;
+    const sl_partition_state *state = &read->dispatch.state;
+    return state->query_end > state->read_end ? SL_MIN(usual_ms, SHORTEST_HEARTBEAT_MS) : usual_ms;
 }
 
 static void start_query(sl_read *read) {
@@ -247,13 +247,13 @@ static void start_query(sl_read *read) {
     if (!sl_streaming_call_may_start(&read->call))
         return;
     sl_partition_query query;
-    sl_partition_state_begin_query(&read->relay.progress, reader->stream->config->end);
-    sl_partition_query_init(&query, reader->stream, read->token, read->relay.progress.query_start,
-                            read->relay.progress.query_end, heartbeat_ms_for(read));
-    read->relay.reading.query_started_at = sl_clock_wall();
-    read->relay.reading.time_waited = read->relay.reading.records_read = 0;
-    if (read->relay.reading.running_at == 0)
-        read->relay.reading.running_at = read->relay.reading.query_started_at;
+    sl_partition_state_begin_query(&read->dispatch.state, reader->stream->config->end);
+    sl_partition_query_init(&query, reader->stream, read->token, read->dispatch.state.query_start,
+                            read->dispatch.state.query_end, heartbeat_ms_for(read));
+    read->dispatch.reading.query_started_at = sl_clock_wall();
+    read->dispatch.reading.time_waited = read->dispatch.reading.records_read = 0;
+    if (read->dispatch.reading.running_at == 0)
+        read->dispatch.reading.running_at = read->dispatch.reading.query_started_at;
     if (sl_streaming_call_start(&read->call, &query.statement))
         await_message(read, sl_clock_coarse_ms());
 }
@@ -292,9 +292,9 @@ sl_read *sl_stream_read(sl_reader *reader, const sl_assigned_partition *assignme
     if (reader->enricher != NULL)
         output = sl_enricher_wrap(reader->enricher, output, read, &controls);
     sl_time window = reader->stream->info.has_mutable_key_ranges ? WINDOW_SECONDS * SL_SECOND : 0;
-    sl_dispatch relay = {
+    sl_dispatch dispatch = {
         .output = output,
-        .progress = sl_partition_state_make(assignment->token, &assignment->position, window),
+        .state = sl_partition_state_make(assignment->token, &assignment->position, window),
         .reading = {.partition = assignment->token,
                     .partition_start = assignment->start,
                     .partition_end = reader->stream->config->end,
@@ -302,9 +302,9 @@ sl_read *sl_stream_read(sl_reader *reader, const sl_assigned_partition *assignme
     *read =
         (sl_read){.reader = reader,
                   .token = assignment->token,
-                  .relay = relay,
+                  .dispatch = dispatch,
                   .call = sl_streaming_call_make(&reader->calls, &reader->channels, &rows, read)};
-    read->heat.reviewed = traffic_of(read, sl_clock_coarse_ms());
+    read->hot.reviewed = traffic_of(read, sl_clock_coarse_ms());
     LIST_INSERT_HEAD(&reader->reads, read, link);
     return read;
 }
@@ -319,7 +319,7 @@ sl_reader *sl_stream_open_reader(sl_source *stream, sl_loop *loop) {
                                     stream->config->silence_timeout_ms,
                                     .warnings = &stream->retry_warnings};
     reader->channels =
-        (sl_channel_pool){.endpoint = sl_spanner_endpoint(stream->client), .is_patient = true};
+        (sl_channel_pool){.endpoint = sl_spanner_endpoint(stream->client), .allows_delay = true};
     reader->decoder.handler = &sl_dispatch_handler;
     if (stream->setup.needs & SL_NEED_COLUMNS)
         reader->enricher = sl_enricher_new((sl_lookup_setup){stream->client, loop, stream->log,

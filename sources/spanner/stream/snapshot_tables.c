@@ -7,7 +7,7 @@ static bool is_taken(const sl_source *stream, const char *table) {
     return stream->setup.takes_table(stream->setup.context, table);
 }
 
-/* Says that `what` the table is hidden. */
+/* Fails because the role cannot see the table, or the part of it that `what` names. */
 static sl_status fail_hidden(const char *what, const char *table, sl_error *err) {
     return sl_fail(err, SL_FATAL,
                    "the snapshot needs %s table %s, which the role may not read; grant SELECT on "
@@ -84,7 +84,8 @@ static void free_watched(sl_watched_tables *watched) {
 
 static sl_status survey(sl_source *stream, sl_time time, sl_watch_clause *clause,
                         sl_string_list *names, sl_error *err) {
-    /* First, so that the second would notice if it had been too old. */
+    /* The clause is read first, because only the read of the tables reports a time that is too old.
+     */
     SL_TRY(sl_catalog_watch_clause(stream->client, stream->dialect, stream->info.name, time, clause,
                                    err));
     SL_AUTO(free_watched) sl_watched_tables visible = {0};

@@ -3,13 +3,14 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/os/clock.h"
 #include "base/text/suggest.h"
-#include "spanner/client/background_query.h"
 #include "spanner/client/failure.h"
 #include "spanner/client/metadata.h"
+#include "spanner/client/streaming_call.h"
 #include "spanner/client/table_rows.h"
 
-enum { MAX_ANSWER_BYTES = 64 << 20 };
+enum { MAX_ANSWER_BYTES = 64 << 20, REFRESH_POLL_MS = 5 };
 
 /* A result as strings, row after row. A BOOL is YES or NO as in PostgreSQL, and NULL is empty. */
 typedef struct answer {
@@ -216,24 +217,58 @@ sl_status sl_catalog_stream(sl_spanner *client, sl_dialect dialect, const char *
     return SL_OK;
 }
 
+/* The client's own thread makes this query without waiting for it, so that an outage does not hold
+ * up that thread's other work. */
 struct sl_stream_refresh {
-    sl_background_query *query;
-    answer reply;
+    answer reply;       /* First, so that the refresh can be answer_handler's context. */
+    int64_t started_ms; /* Every message is awaited from then, so one timeout covers them all. */
+    sl_call_group group;
+    sl_streaming_call call; /* Idle once the query is over. */
+    sl_error failure;       /* Its status is SL_OK while there is none. */
 };
+
+static void on_refresh_decoded(void *context, size_t message_bytes) {
+    (void)message_bytes;
+    sl_stream_refresh *refresh = context;
+    sl_streaming_call_await(&refresh->call, refresh->started_ms);
+}
+
+static void on_refresh_failed(void *context, const sl_rpc_status *status, sl_error *err) {
+    (void)status;
+    ((sl_stream_refresh *)context)->failure = *err;
+}
 
 sl_stream_refresh *sl_stream_refresh_start(sl_spanner *client, sl_dialect dialect,
                                            const char *name) {
+    static const sl_streaming_call_ops ops = {.decoded = on_refresh_decoded,
+                                              .failed = on_refresh_failed,
+                                              .silence_reason = "no answer in time"};
+    sl_blocking_client *own = sl_spanner_blocking_client(client);
     sl_stream_refresh *refresh = sl_alloc(sizeof *refresh);
+    refresh->started_ms = sl_clock_ms();
+    refresh->group =
+        (sl_call_group){&ops, client, own->loop, .silence_timeout_ms = SL_BLOCKING_TIMEOUT_MS};
+    refresh->call =
+        sl_streaming_call_make(&refresh->group, &own->channels, &answer_handler, refresh);
     sl_statement statement = options_statement(dialect, name);
-    refresh->query =
-        sl_background_query_start(client, &statement, &answer_handler, &refresh->reply);
+    if (sl_streaming_call_start(&refresh->call, &statement))
+        sl_streaming_call_await(&refresh->call, refresh->started_ms);
+    else
+        sl_fail(&refresh->failure, SL_RETRY, "there is no session or no token yet");
     return refresh;
 }
 
 sl_status sl_stream_refresh_poll(sl_stream_refresh *refresh, sl_stream_info *info, bool *is_over,
                                  sl_error *err) {
-    if (sl_background_query_poll(refresh->query, is_over, err) != SL_OK)
+    int64_t until_ms = sl_clock_ms() + REFRESH_POLL_MS;
+    while (refresh->call.state != SL_CALL_IDLE && sl_clock_ms() < until_ms)
+        refresh->group.loop->run(refresh->group.loop, until_ms);
+    sl_streaming_call_poll(&refresh->call, until_ms);
+    *is_over = refresh->call.state == SL_CALL_IDLE;
+    if (refresh->failure.status != SL_OK) {
+        *err = refresh->failure;
         return sl_wrap(err, "read INFORMATION_SCHEMA");
+    }
     if (*is_over)
         read_options(&refresh->reply, info);
     return SL_OK;
@@ -242,7 +277,7 @@ sl_status sl_stream_refresh_poll(sl_stream_refresh *refresh, sl_stream_info *inf
 void sl_stream_refresh_free(sl_stream_refresh **refresh) {
     if (*refresh == NULL)
         return;
-    sl_background_query_free((*refresh)->query);
+    sl_streaming_call_end(&(*refresh)->call);
     answer_free(&(*refresh)->reply);
     free(*refresh);
     *refresh = NULL;

@@ -14,8 +14,8 @@ sl_streaming_call sl_streaming_call_make(sl_call_group *group, sl_channel_pool *
                                          const sl_result_handler *rows, void *context) {
     group->next_due_ms = 0;
     return (sl_streaming_call){
-        group, channels, context,
-        rows,  context,  .backoff = {.first_ms = FIRST_RETRY_MS, .ceiling_ms = LONGEST_RETRY_MS}};
+        group, channels, rows, context,
+        .backoff = {.first_ms = FIRST_RETRY_MS, .ceiling_ms = LONGEST_RETRY_MS}};
 }
 
 static void set_timer(sl_streaming_call *call, int64_t due_ms) {
@@ -91,7 +91,7 @@ static void decode(sl_streaming_call *call, sl_bytes message) {
     if (SL_UNLIKELY(call->result.width == 0))
         sl_spanner_report_answer(call->group->client, call->ticket);
     sl_error err;
-    if (sl_result_set_add(&call->result, message, call->rows, call->rows_context, &err) == SL_OK)
+    if (sl_result_set_add(&call->result, message, call->rows, call->context, &err) == SL_OK)
         call->group->ops->decoded(call->context, message.size);
     else
         fail(call, NULL, &err);

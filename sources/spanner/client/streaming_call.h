@@ -70,9 +70,8 @@ typedef enum sl_streaming_call_state {
 typedef struct sl_streaming_call {
     sl_call_group *group;
     sl_channel_pool *channels; /* The owner may change this while the call is idle. */
-    void *context;
     const sl_result_handler *rows;
-    void *rows_context; /* `context`, unless the owner changes it. */
+    void *context; /* For `rows` and the group's ops. */
 
     sl_streaming_call_state state;
     int64_t due_ms; /* When the watchdog gives up, or else when the owner wants to go on. */

@@ -402,10 +402,10 @@ int64_t sl_enricher_tick(sl_enricher *enricher, int64_t now_ms) {
     return SL_MIN(lookups_ms, enricher->poll_ms);
 }
 
-sl_enricher *sl_enricher_new(sl_lookup_setup setup, sl_catalog_cache *catalog) {
+sl_enricher *sl_enricher_new(const sl_call_group *partition_calls, sl_catalog_cache *catalog) {
     sl_enricher *enricher = sl_alloc(sizeof *enricher);
-    *enricher = (sl_enricher){.finder = {catalog, .log = setup.log},
-                              .lookups = sl_lookups_new(setup),
+    *enricher = (sl_enricher){.finder = {catalog, .log = partition_calls->log},
+                              .lookups = sl_lookups_new(partition_calls),
                               .poll_ms = SL_NEVER};
     return enricher;
 }

@@ -20,7 +20,7 @@ typedef struct sl_read_controls {
     void (*cancel)(sl_read *read); /* Frees it, without a call to its partition output. */
 } sl_read_controls;
 
-sl_enricher *sl_enricher_new(sl_lookup_setup setup, sl_catalog_cache *catalog);
+sl_enricher *sl_enricher_new(const sl_call_group *partition_calls, sl_catalog_cache *catalog);
 /* Drops what is queued, without calling any partition output or read. Accepts NULL. */
 void sl_enricher_free(sl_enricher *enricher);
 /* Must run after each of the loop's runs. Gives the time of its next timer. */

@@ -5,7 +5,6 @@
 #include "base/os/clock.h"
 #include "spanner/client/failure.h"
 #include "spanner/client/key_set.h"
-#include "spanner/client/streaming_call.h"
 #include "spanner/rows/lookup_plan.h"
 
 enum { ROOM_POLL_MS = 5 };
@@ -192,15 +191,12 @@ static sl_status start_call(sl_lookup *lookup, sl_error *err) {
 
 /* All of a thread's look-ups -------------------------------------------------------------------*/
 
-sl_lookups *sl_lookups_new(sl_lookup_setup setup) {
+sl_lookups *sl_lookups_new(const sl_call_group *partition_calls) {
     sl_lookups *lookups = sl_alloc(sizeof *lookups);
-    lookups->calls = (sl_call_group){&call_ops,
-                                     setup.client,
-                                     setup.loop,
-                                     setup.log,
-                                     setup.silence_timeout_ms,
-                                     .warnings = &lookups->warnings};
-    lookups->channels.endpoint = sl_spanner_endpoint(setup.client);
+    lookups->calls = *partition_calls;
+    lookups->calls.ops = &call_ops;
+    lookups->calls.warnings = &lookups->warnings;
+    lookups->channels.endpoint = sl_spanner_endpoint(partition_calls->client);
     TAILQ_INIT(&lookups->waiting);
     TAILQ_INIT(&lookups->active);
     return lookups;

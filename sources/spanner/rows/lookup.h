@@ -3,19 +3,12 @@
 #pragma once
 
 #include "model/change.h"
-#include "spanner/client/client.h"
+#include "spanner/client/streaming_call.h"
 
 enum {
     SL_LOOKUP_MAX_CALLS = 64, /* At once. The rest wait, oldest first. */
     SL_LOOKUP_MAX_KEYS = 500, /* In one call: with keys of 8 KiB, under half a request's limit. */
 };
-
-typedef struct sl_lookup_setup {
-    sl_spanner *client;
-    sl_loop *loop;
-    sl_log_scope log;
-    int64_t silence_timeout_ms;
-} sl_lookup_setup;
 
 typedef struct sl_lookups sl_lookups;
 typedef struct sl_lookup sl_lookup;
@@ -33,7 +26,8 @@ typedef struct sl_lookup_handler {
     void (*failed)(void *context, const sl_error *err);
 } sl_lookup_handler;
 
-sl_lookups *sl_lookups_new(sl_lookup_setup setup);
+/* Takes the client, loop, log and silence timeout from the calls of the thread's partitions. */
+sl_lookups *sl_lookups_new(const sl_call_group *partition_calls);
 /* After all its look-ups are freed. */
 void sl_lookups_free(sl_lookups *lookups);
 /* Starts the calls that are due, and gives the time of the next. */

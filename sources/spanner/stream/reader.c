@@ -322,9 +322,7 @@ sl_reader *sl_stream_open_reader(sl_source *stream, sl_loop *loop) {
         (sl_channel_pool){.endpoint = sl_spanner_endpoint(stream->client), .allows_delay = true};
     reader->decoder.handler = &sl_dispatch_handler;
     if (stream->setup.needs & SL_NEED_COLUMNS)
-        reader->enricher = sl_enricher_new((sl_lookup_setup){stream->client, loop, stream->log,
-                                                             stream->config->silence_timeout_ms},
-                                           stream->catalog);
+        reader->enricher = sl_enricher_new(&reader->calls, stream->catalog);
     return reader;
 }
 

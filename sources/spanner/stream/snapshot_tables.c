@@ -84,8 +84,7 @@ static void free_watched(sl_watched_tables *watched) {
 
 static sl_status survey(sl_source *stream, sl_time time, sl_watch_clause *clause,
                         sl_string_list *names, sl_error *err) {
-    /* The clause is read first, because only the read of the tables reports a time that is too old.
-     */
+    /* Read the clause first, since only the read of the tables reports a time that is too old. */
     SL_TRY(sl_catalog_watch_clause(stream->client, stream->dialect, stream->info.name, time, clause,
                                    err));
     SL_AUTO(free_watched) sl_watched_tables visible = {0};

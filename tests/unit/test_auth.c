@@ -72,7 +72,7 @@ TEST(a_wrong_clock_neither_kills_an_impersonated_token_nor_stretches_it) {
     assert_int_equal(impersonated_lifetime_ms("2029-01-01T11:00:00Z"), HOUR_MS);
 }
 
-static sl_status verdict(long status, const char *body) {
+static sl_status status_of_reply(long status, const char *body) {
     SL_AUTO(sl_http_reply_free) sl_http_reply reply = {.status = status};
     sl_buffer_add(&reply.body, sl_text(body));
     sl_error err;
@@ -80,13 +80,14 @@ static sl_status verdict(long status, const char *body) {
 }
 
 TEST(only_lasting_refusals_are_fatal) {
-    assert_int_equal(verdict(408, ""), SL_RETRY);
-    assert_int_equal(verdict(429, ""), SL_RETRY);
-    assert_int_equal(verdict(503, "{\"error\": \"invalid_grant\"}"), SL_RETRY);
-    assert_int_equal(verdict(400, "{\"error\": \"internal_failure\"}"), SL_RETRY);
-    assert_int_equal(verdict(403, "{\"error\": {\"status\": \"RESOURCE_EXHAUSTED\"}}"), SL_RETRY);
-    assert_int_equal(verdict(400, "{\"error\": \"invalid_grant\"}"), SL_FATAL);
-    assert_int_equal(verdict(404, ""), SL_FATAL);
+    assert_int_equal(status_of_reply(408, ""), SL_RETRY);
+    assert_int_equal(status_of_reply(429, ""), SL_RETRY);
+    assert_int_equal(status_of_reply(503, "{\"error\": \"invalid_grant\"}"), SL_RETRY);
+    assert_int_equal(status_of_reply(400, "{\"error\": \"internal_failure\"}"), SL_RETRY);
+    assert_int_equal(status_of_reply(403, "{\"error\": {\"status\": \"RESOURCE_EXHAUSTED\"}}"),
+                     SL_RETRY);
+    assert_int_equal(status_of_reply(400, "{\"error\": \"invalid_grant\"}"), SL_FATAL);
+    assert_int_equal(status_of_reply(404, ""), SL_FATAL);
 }
 
 TEST(the_longest_token_fits_and_a_longer_one_is_refused) {

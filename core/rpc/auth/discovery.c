@@ -51,18 +51,20 @@ static sl_status use_file(const char *path, const char *named_by, sl_origin *ori
     return SL_OK;
 }
 
-static sl_status use_metadata_server(sl_patience patience, sl_origin *origin, sl_error *err) {
+static sl_status use_metadata_server(sl_cancellation cancellation, sl_origin *origin,
+                                     sl_error *err) {
     const char *host = metadata_host(), *skip = variable("NO_GCE_CHECK");
     if (skip != NULL && strcasecmp(skip, "true") == 0)
         return sl_fail(err, SL_FATAL, "NO_GCE_CHECK rules out the metadata server");
-    if (sl_metadata_server_probe(host, patience, err) != SL_OK)
+    if (sl_metadata_server_probe(host, cancellation, err) != SL_OK)
         return sl_fail(err, SL_FATAL, "no metadata server answers at %s (%s)", host, err->message);
     origin->metadata_host = sl_strdup(host);
     origin->description = sl_format("the metadata server at %s", host);
     return SL_OK;
 }
 
-sl_status sl_origin_find(const char *path, sl_patience patience, sl_origin *origin, sl_error *err) {
+sl_status sl_discovery_find(const char *path, sl_cancellation cancellation, sl_origin *origin,
+                            sl_error *err) {
     if (path != NULL)
         return use_file(path, "the credentials setting", origin, err);
     if (variable(FILE_VARIABLE) != NULL)
@@ -71,7 +73,7 @@ sl_status sl_origin_find(const char *path, sl_patience patience, sl_origin *orig
     if (access(login, F_OK) == 0)
         return use_file(login, "gcloud's login", origin, err);
     const char *absence = errno == EACCES ? "is out of this user's reach" : "does not exist";
-    if (use_metadata_server(patience, origin, err) == SL_OK)
+    if (use_metadata_server(cancellation, origin, err) == SL_OK)
         return SL_OK;
     return sl_fail(err, SL_FATAL,
                    "found no Google credentials: neither the credentials setting nor " FILE_VARIABLE
@@ -80,7 +82,7 @@ sl_status sl_origin_find(const char *path, sl_patience patience, sl_origin *orig
                    login, absence, err->message);
 }
 
-static sl_status fetch_with_file(const char *path, sl_patience patience, sl_grant *grant,
+static sl_status fetch_with_file(const char *path, sl_cancellation cancellation, sl_grant *grant,
                                  sl_error *err) {
     SL_AUTO(sl_buffer_free) sl_buffer text = {0};
     SL_AUTO(sl_credentials_free) sl_credentials credentials = {0};
@@ -91,17 +93,18 @@ static sl_status fetch_with_file(const char *path, sl_patience patience, sl_gran
     if (credentials.quota_project != NULL)
         snprintf(token->quota_project, sizeof token->quota_project, "%s",
                  credentials.quota_project);
-    return sl_exchange_credentials(&credentials, patience, grant, err);
+    return sl_token_exchange_run(&credentials, cancellation, grant, err);
 }
 
-sl_status sl_origin_fetch(const sl_origin *origin, sl_patience patience, sl_grant *grant,
-                          sl_error *err) {
+sl_status sl_discovery_fetch(const sl_origin *origin, sl_cancellation cancellation, sl_grant *grant,
+                             sl_error *err) {
     const char *project = variable("GOOGLE_CLOUD_QUOTA_PROJECT");
     if (project != NULL && !sl_is_project(sl_text(project)))
         return sl_fail(err, SL_FATAL, "GOOGLE_CLOUD_QUOTA_PROJECT is not a project's id or number");
-    sl_status status = origin->file != NULL
-                           ? fetch_with_file(origin->file, patience, grant, err)
-                           : sl_metadata_server_fetch(origin->metadata_host, patience, grant, err);
+    sl_status status =
+        origin->file != NULL
+            ? fetch_with_file(origin->file, cancellation, grant, err)
+            : sl_metadata_server_fetch(origin->metadata_host, cancellation, grant, err);
     if (status != SL_OK)
         return sl_wrap(err, "Google credentials from %s", origin->description);
     if (project != NULL)

@@ -5,19 +5,9 @@
 #include <openssl/pem.h>
 
 #include "base/json/writer.h"
+#include "base/text/base64.h"
 
 enum { LIFETIME_S = 3600, MAX_SIGNATURE_BYTES = 2048 };
-
-static void add_base64url(sl_buffer *out, sl_bytes bytes) {
-    char *text = sl_buffer_reserve(out, (bytes.size + 2) / 3 * 4 + 1);
-    EVP_EncodeBlock((unsigned char *)text, (const unsigned char *)bytes.data, (int)bytes.size);
-    for (; *text != '\0' && *text != '='; text++, out->size++) {
-        if (*text == '+')
-            *text = '-';
-        else if (*text == '/')
-            *text = '_';
-    }
-}
 
 static void add_header(sl_buffer *jwt, const sl_account *account) {
     SL_AUTO(sl_buffer_free) sl_buffer json = {0};
@@ -27,7 +17,7 @@ static void add_header(sl_buffer *jwt, const sl_account *account) {
         sl_json_add_string(&json, sl_text(account->private_key_id));
     }
     sl_buffer_add_char(&json, '}');
-    add_base64url(jwt, sl_buffer_bytes(&json));
+    sl_base64url_encode(jwt, sl_buffer_bytes(&json));
 }
 
 /* The audience is Google's endpoint even when token_uri names a private way to it. */
@@ -38,7 +28,7 @@ static void add_claims(sl_buffer *jwt, const sl_account *account, int64_t now_s)
     sl_buffer_printf(&json,
                      ",\"aud\":\"%s\",\"scope\":\"%s\",\"iat\":%" PRId64 ",\"exp\":%" PRId64 "}",
                      SL_GOOGLE_TOKEN_URL, SL_GOOGLE_SCOPE, now_s, now_s + LIFETIME_S);
-    add_base64url(jwt, sl_buffer_bytes(&json));
+    sl_base64url_encode(jwt, sl_buffer_bytes(&json));
 }
 
 static EVP_PKEY *read_key(const char *pem) {
@@ -61,7 +51,7 @@ static bool add_signature(sl_buffer *jwt, EVP_PKEY *key) {
     EVP_MD_CTX_free(digest);
     if (done) {
         sl_buffer_add_char(jwt, '.');
-        add_base64url(jwt, (sl_bytes){(const char *)signature, size});
+        sl_base64url_encode(jwt, (sl_bytes){(const char *)signature, size});
     }
     return done;
 }

@@ -1,5 +1,7 @@
 #include "rpc/auth/syntax.h"
 
+#include "base/text/percent.h"
+
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define ROOM_IN(member) (sizeof((sl_token *)NULL)->member - 1)
 
@@ -42,20 +44,11 @@ sl_bytes sl_url_host(const char *url) {
     return user_end != NULL ? sl_bytes_after(host, (size_t)(user_end + 1 - start)) : host;
 }
 
-void sl_url_add_escaped(sl_buffer *out, const char *text) {
-    for (; *text != '\0'; text++) {
-        if (strchr(ALPHANUMERIC "-._~", *text) != NULL)
-            sl_buffer_add_char(out, *text);
-        else
-            sl_buffer_printf(out, "%%%02X", (unsigned char)*text);
-    }
-}
-
 void sl_form_add(sl_buffer *form, const char *name, const char *value) {
     if (value == NULL)
         return;
     sl_buffer_printf(form, "%s%s=", form->size > 0 ? "&" : "", name);
-    sl_url_add_escaped(form, value);
+    sl_percent_encode(form, sl_text(value), sl_is_unreserved);
 }
 
 bool sl_read_seconds(const json_t *value, int64_t *seconds) {

@@ -17,7 +17,6 @@ bool sl_is_credentials_path(const char *text);
 
 /* The host and port: the one part of a URL that holds no secret. */
 sl_bytes sl_url_host(const char *url);
-void sl_url_add_escaped(sl_buffer *out, const char *text);
 /* Adds a field to an application/x-www-form-urlencoded body, unless value is NULL. */
 void sl_form_add(sl_buffer *form, const char *name, const char *value);
 

@@ -5,6 +5,7 @@
 #include "base/json/writer.h"
 #include "base/os/clock.h"
 #include "base/os/file.h"
+#include "base/text/percent.h"
 #include "rpc/auth/jwt.h"
 #include "rpc/auth/syntax.h"
 
@@ -19,14 +20,14 @@ static const char *const refusal_advice[] = {
                                  "application-default login` with your login configuration",
 };
 
-static sl_status ask(sl_http_request *request, sl_patience patience, const char *advice,
+static sl_status ask(sl_http_request *request, sl_cancellation cancellation, const char *advice,
                      sl_http_reply *reply, sl_error *err) {
     /* OpenSSL's variable, which libcurl leaves to its callers. */
     const char *ca_file = getenv("SSL_CERT_FILE");
     request->ca_file = ca_file != NULL && *ca_file != '\0' ? ca_file : NULL;
-    request->timeout_ms = SL_EXCHANGE_TIMEOUT_MS;
-    request->keep_waiting = patience.keep_waiting;
-    request->context = patience.context;
+    request->timeout_ms = SL_TOKEN_EXCHANGE_TIMEOUT_MS;
+    request->keep_waiting = cancellation.keep_waiting;
+    request->context = cancellation.context;
     SL_TRY(sl_http_send(request, reply, err));
     return sl_reply_check(reply, advice, err);
 }
@@ -43,7 +44,7 @@ static sl_status read_subject(const sl_subject_source *source, sl_buffer *subjec
     return SL_OK;
 }
 
-static sl_status download_subject(const sl_subject_source *source, sl_patience patience,
+static sl_status download_subject(const sl_subject_source *source, sl_cancellation cancellation,
                                   sl_buffer *subject, sl_error *err) {
     _Static_assert((int)SL_SUBJECT_MAX_HEADERS <= (int)SL_HTTP_MAX_HEADERS, "the headers fit");
     sl_http_request request = {.url = source->url};
@@ -56,7 +57,7 @@ static sl_status download_subject(const sl_subject_source *source, sl_patience p
         *SL_PUSH(&lines) = line;
     }
     SL_AUTO(sl_http_reply_free) sl_http_reply reply = {0};
-    if (ask(&request, patience, "check credential_source's url and headers", &reply, err) !=
+    if (ask(&request, cancellation, "check credential_source's url and headers", &reply, err) !=
             SL_OK ||
         sl_reply_read_subject(sl_buffer_bytes(&reply.body), source->field, subject, err) != SL_OK)
         return sl_wrap(err, "get the subject token from %.*s", SL_SPAN(sl_url_host(source->url)));
@@ -85,16 +86,16 @@ static void add_workforce_options(const char *project, sl_buffer *form) {
     sl_json_add_string(&json, sl_text(project));
     sl_buffer_add_char(&json, '}');
     SL_AUTO(sl_buffer_free) sl_buffer escaped = {0};
-    sl_url_add_escaped(&escaped, sl_buffer_text(&json));
+    sl_percent_encode(&escaped, sl_buffer_bytes(&json), sl_is_unreserved);
     sl_form_add(form, "options", sl_buffer_text(&escaped));
 }
 
-static sl_status add_subject(const sl_account *account, sl_patience patience, sl_buffer *form,
-                             sl_error *err) {
+static sl_status add_subject(const sl_account *account, sl_cancellation cancellation,
+                             sl_buffer *form, sl_error *err) {
     const sl_subject_source *source = &account->subject;
     SL_AUTO(sl_buffer_free) sl_buffer subject = {0};
     SL_TRY(source->file != NULL ? read_subject(source, &subject, err)
-                                : download_subject(source, patience, &subject, err));
+                                : download_subject(source, cancellation, &subject, err));
     sl_form_add(form, "grant_type", "urn:ietf:params:oauth:grant-type:token-exchange");
     sl_form_add(form, "audience", account->audience);
     sl_form_add(form, "scope", SL_GOOGLE_SCOPE);
@@ -107,13 +108,13 @@ static sl_status add_subject(const sl_account *account, sl_patience patience, sl
     return SL_OK;
 }
 
-static sl_status fill_form(const sl_account *account, sl_patience patience, sl_buffer *form,
+static sl_status fill_form(const sl_account *account, sl_cancellation cancellation, sl_buffer *form,
                            sl_error *err) {
     switch (account->kind) {
     case SL_ACCOUNT_SERVICE:
         return add_assertion(account, form, err);
     case SL_ACCOUNT_EXTERNAL:
-        return add_subject(account, patience, form, err);
+        return add_subject(account, cancellation, form, err);
     case SL_ACCOUNT_USER:
         add_refresh_token(account, form);
         sl_form_add(form, "client_id", account->client_id);
@@ -126,10 +127,10 @@ static sl_status fill_form(const sl_account *account, sl_patience patience, sl_b
     return SL_OK;
 }
 
-static sl_status sign_in(const sl_account *account, sl_patience patience, sl_grant *grant,
+static sl_status sign_in(const sl_account *account, sl_cancellation cancellation, sl_grant *grant,
                          sl_error *err) {
     SL_AUTO(sl_buffer_free) sl_buffer form = {0};
-    SL_TRY(fill_form(account, patience, &form, err));
+    SL_TRY(fill_form(account, cancellation, &form, err));
     sl_http_request request = {.url = account->token_url,
                                .headers = {"Content-Type: application/x-www-form-urlencoded"},
                                .body = sl_buffer_bytes(&form)};
@@ -138,7 +139,7 @@ static sl_status sign_in(const sl_account *account, sl_patience patience, sl_gra
         request.password = account->client_secret;
     }
     SL_AUTO(sl_http_reply_free) sl_http_reply reply = {0};
-    if (ask(&request, patience, refusal_advice[account->kind], &reply, err) != SL_OK ||
+    if (ask(&request, cancellation, refusal_advice[account->kind], &reply, err) != SL_OK ||
         sl_reply_read_token(sl_buffer_bytes(&reply.body), grant, err) != SL_OK)
         return sl_wrap(err, "get a token from %.*s", SL_SPAN(sl_url_host(request.url)));
     return SL_OK;
@@ -156,7 +157,7 @@ static char *impersonation_body(const sl_impersonation *impersonation) {
     return text;
 }
 
-static sl_status impersonate(const sl_credentials *credentials, sl_patience patience,
+static sl_status impersonate(const sl_credentials *credentials, sl_cancellation cancellation,
                              sl_grant *grant, sl_error *err) {
     static const char advice[] =
         "the caller needs the permission iam.serviceAccounts.getAccessToken on that account: grant "
@@ -172,7 +173,7 @@ static sl_status impersonate(const sl_credentials *credentials, sl_patience pati
                                .headers = {"Content-Type: application/json", bearer, quota},
                                .body = sl_text(body)};
     SL_AUTO(sl_http_reply_free) sl_http_reply reply = {0};
-    if (ask(&request, patience, advice, &reply, err) != SL_OK ||
+    if (ask(&request, cancellation, advice, &reply, err) != SL_OK ||
         sl_reply_read_impersonated(sl_buffer_bytes(&reply.body), impersonation->lifetime_s,
                                    sl_clock_wall(), grant, err) != SL_OK)
         return sl_wrap(err, "impersonate %.*s at %.*s", SL_SPAN(credentials->principal),
@@ -180,9 +181,10 @@ static sl_status impersonate(const sl_credentials *credentials, sl_patience pati
     return SL_OK;
 }
 
-sl_status sl_exchange_credentials(const sl_credentials *credentials, sl_patience patience,
-                                  sl_grant *grant, sl_error *err) {
-    SL_TRY(sign_in(&credentials->account, patience, grant, err));
-    return credentials->impersonation.url != NULL ? impersonate(credentials, patience, grant, err)
-                                                  : SL_OK;
+sl_status sl_token_exchange_run(const sl_credentials *credentials, sl_cancellation cancellation,
+                                sl_grant *grant, sl_error *err) {
+    SL_TRY(sign_in(&credentials->account, cancellation, grant, err));
+    return credentials->impersonation.url != NULL
+               ? impersonate(credentials, cancellation, grant, err)
+               : SL_OK;
 }

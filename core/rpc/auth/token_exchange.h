@@ -5,14 +5,15 @@
 #include "rpc/auth/credentials.h"
 #include "rpc/auth/reply.h"
 
-enum { SL_EXCHANGE_TIMEOUT_MS = 10000 }; /* For each request. */
+enum { SL_TOKEN_EXCHANGE_TIMEOUT_MS = 10000 }; /* For each request. */
 
 /* Ends a request early, as in sl_http_request. */
-typedef struct sl_patience {
+typedef struct sl_cancellation {
     bool (*keep_waiting)(void *context);
     void *context;
-} sl_patience;
+} sl_cancellation;
 
 /* Sets the grant's access token and lifetime. */
-SL_MUST_USE sl_status sl_exchange_credentials(const sl_credentials *credentials,
-                                              sl_patience patience, sl_grant *grant, sl_error *err);
+SL_MUST_USE sl_status sl_token_exchange_run(const sl_credentials *credentials,
+                                            sl_cancellation cancellation, sl_grant *grant,
+                                            sl_error *err);

@@ -7,7 +7,7 @@
 #include "rpc/auth/discovery.h"
 #include "rpc/auth/renewal.h"
 
-enum { PATIENCE_CHECK_MS = 50 };
+enum { CANCEL_CHECK_MS = 50 };
 
 typedef struct keeper {
     char *path; /* NULL for Application Default Credentials. Constant. */
@@ -44,12 +44,13 @@ static bool begin_fetch_when_due(keeper *self) {
     return self->fetching;
 }
 
-/* Returns whether this is news: the first token, another account's, or the end of an outage. */
+/* Returns whether this is worth a log line: the first token, another account's, or the end of an
+ * outage. */
 static bool store_grant(keeper *self, const sl_grant *grant, const sl_origin *origin,
                         int64_t asked_ms) {
     SL_LOCKED(&cache.monitor);
-    bool is_news = self->origin == NULL || self->failure.status != SL_OK ||
-                   strcmp(self->token.principal, grant->token.principal) != 0;
+    bool is_notable = self->origin == NULL || self->failure.status != SL_OK ||
+                      strcmp(self->token.principal, grant->token.principal) != 0;
     int64_t now_ms = sl_clock_ms();
     sl_renewal_granted(&self->renewal, asked_ms, grant->lifetime_ms, now_ms);
     self->token = grant->token;
@@ -60,7 +61,7 @@ static bool store_grant(keeper *self, const sl_grant *grant, const sl_origin *or
     self->failure.status = SL_OK;
     self->fetching = false;
     sl_monitor_notify(&cache.monitor);
-    return is_news;
+    return is_notable;
 }
 
 /* Returns how much longer the cached token can be used. */
@@ -74,9 +75,9 @@ static int64_t store_failure(keeper *self, const sl_error *failure) {
     return self->renewal.usable_until_ms - now_ms;
 }
 
-static void log_grant(const sl_grant *grant, const sl_origin *origin, bool is_news) {
+static void log_grant(const sl_grant *grant, const sl_origin *origin, bool is_notable) {
     const char *principal = grant->token.principal;
-    sl_log(NULL, is_news ? SL_LOG_INFO : SL_LOG_DEBUG,
+    sl_log(NULL, is_notable ? SL_LOG_INFO : SL_LOG_DEBUG,
            "got a Google token%s%s, good for %s, with credentials from %s",
            *principal != '\0' ? " for " : "", principal,
            sl_duration_format(grant->lifetime_ms).text, origin->description);
@@ -92,12 +93,12 @@ static void log_failed_renewal(const sl_error *failure, int64_t left_ms) {
 }
 
 static sl_status fetch(keeper *self, sl_origin *origin, sl_error *err) {
-    sl_patience patience = {.keep_waiting = is_running};
+    sl_cancellation cancellation = {.keep_waiting = is_running};
     if (origin->description == NULL)
-        SL_TRY(sl_origin_find(self->path, patience, origin, err));
+        SL_TRY(sl_discovery_find(self->path, cancellation, origin, err));
     sl_grant grant = {0};
     int64_t asked_ms = sl_clock_ms();
-    SL_TRY(sl_origin_fetch(origin, patience, &grant, err));
+    SL_TRY(sl_discovery_fetch(origin, cancellation, &grant, err));
     int64_t taken_ms = sl_clock_ms() - asked_ms;
     if (taken_ms >= grant.lifetime_ms)
         return sl_fail(err, SL_RETRY, "Google credentials from %s: the token expired on its way",
@@ -168,7 +169,7 @@ static bool is_settled(const keeper *self) {
 static bool settles_soon(const keeper *self) {
     SL_LOCKED(&cache.monitor);
     if (!is_settled(self))
-        sl_monitor_wait(&cache.monitor, sl_clock_ms() + PATIENCE_CHECK_MS);
+        sl_monitor_wait(&cache.monitor, sl_clock_ms() + CANCEL_CHECK_MS);
     return is_settled(self);
 }
 

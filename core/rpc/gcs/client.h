@@ -46,7 +46,7 @@ char *sl_gcs_object_url(const sl_gcs *gcs, const char *name, const char *suffix)
  * *reply, which starts out zeroed, and which the caller frees, on failure too. */
 SL_MUST_USE sl_status sl_gcs_attempt(sl_gcs *gcs, const sl_gcs_request *request,
                                      sl_http_reply *reply, sl_error *err);
-/* The same, with retries. */
+/* As sl_gcs_attempt, with retries. */
 SL_MUST_USE sl_status sl_gcs_send(sl_gcs *gcs, const sl_gcs_request *request, sl_http_reply *reply,
                                   sl_error *err);
 

@@ -38,10 +38,12 @@ uint32_t sl_crc32c_join(uint32_t first, uint32_t second, uint64_t second_size) {
 }
 
 sl_crc32c_text sl_crc32c_format(uint32_t crc) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    sl_crc32c_text result = {"AAAAAA=="};
-    for (size_t i = 0; i < 6; i++, crc <<= 6)
-        result.text[i] = digits[crc >> 26];
+    const uint8_t bytes[] = {(uint8_t)(crc >> 24), (uint8_t)(crc >> 16), (uint8_t)(crc >> 8),
+                             (uint8_t)crc};
+    SL_AUTO(sl_buffer_free) sl_buffer text = {0};
+    sl_base64_encode(&text, (sl_bytes){(const char *)bytes, sizeof bytes});
+    sl_crc32c_text result = {0};
+    memcpy(result.text, text.data, text.size);
     return result;
 }
 

@@ -1,9 +1,10 @@
 #include "rpc/http/url.h"
 
 #include <arpa/inet.h>
-#include <ctype.h>
 #include <curl/curl.h>
 #include <strings.h>
+
+#include "base/text/percent.h"
 
 static bool is_local_host(const char *host) {
     struct in_addr address;
@@ -38,12 +39,11 @@ bool sl_url_inspect(const char *url, sl_url_facts *facts) {
     return is_valid;
 }
 
+/* Dots are escaped too, or ".." would name the parent. */
+static bool is_plain(uint8_t byte) {
+    return sl_is_unreserved(byte) && byte != '.' && byte != '~';
+}
+
 void sl_url_add_segment(sl_buffer *url, const char *text) {
-    /* Dots are escaped too, or ".." would name the parent. */
-    for (; *text != '\0'; text++) {
-        if (isalnum((unsigned char)*text) || *text == '-' || *text == '_')
-            sl_buffer_add_char(url, *text);
-        else
-            sl_buffer_printf(url, "%%%02X", (unsigned char)*text);
-    }
+    sl_percent_encode(url, sl_text(text), is_plain);
 }

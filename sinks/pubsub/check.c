@@ -8,7 +8,7 @@
 #include "topic.h"
 
 typedef struct inquiry {
-    pubsub_site site;
+    pubsub_context context;
     pubsub_service *service;
     sl_blocking_client client;
     const pubsub_topic *topic;
@@ -39,20 +39,21 @@ static sl_status call_once(inquiry *self, const char *method, const ProtobufCMes
 static sl_status call(inquiry *self, const char *method, const ProtobufCMessage *message,
                       const char *routing, sl_error *err) {
     SL_TRY(call_once(self, method, message, routing, err));
-    if (verdict_of(&self->status) != VERDICT_NEW_TOKEN)
+    if (error_class_of(&self->status) != ERROR_CLASS_NEW_TOKEN)
         return SL_OK;
     service_reject_token(self->service, self->service->token_number);
     return call_once(self, method, message, routing, err);
 }
 
 static sl_status explain(const inquiry *self, sl_error *err) {
-    return verdict_explain(&self->status, self->topic->name, self->service->token.principal, err);
+    return error_class_explain(&self->status, self->topic->name, self->service->token.principal,
+                               err);
 }
 
 static sl_status leave_unchecked(const inquiry *self, const char *what) {
-    self->site.host->log(self->site.context, SL_LOG_WARN, "topic %s: %s is not checked: %s (%s)",
-                         self->topic->name, what, sl_rpc_code_name(self->status.code),
-                         self->status.message);
+    self->context.host->log(self->context.host_context, SL_LOG_WARN,
+                            "topic %s: %s is not checked: %s (%s)", self->topic->name, what,
+                            sl_rpc_code_name(self->status.code), self->status.message);
     return SL_OK;
 }
 
@@ -69,10 +70,10 @@ static sl_status judge_schema(const inquiry *self, const Google__Pubsub__V1__Sch
                        "encoding to BINARY",
                        self->topic->name, schema->schema);
     if (!takes_binary)
-        self->site.host->log(self->site.context, SL_LOG_WARN,
-                             "topic %s checks messages against schema %s. An Avro schema with "
-                             "unions will refuse them, as they are plain JSON and not Avro's",
-                             self->topic->name, schema->schema);
+        self->context.host->log(self->context.host_context, SL_LOG_WARN,
+                                "topic %s checks messages against schema %s. An Avro schema with "
+                                "unions will refuse them, as they are plain JSON and not Avro's",
+                                self->topic->name, schema->schema);
     return SL_OK;
 }
 
@@ -132,19 +133,20 @@ static void inquiry_free(inquiry *self) {
     sl_buffer_free(&self->reply);
 }
 
-sl_status pubsub_check(pubsub_site site, sl_encoding encoding, sl_strings tables, sl_error *err) {
+sl_status pubsub_check(pubsub_context context, sl_encoding encoding, sl_strings tables,
+                       sl_error *err) {
     SL_AUTO(service_close) pubsub_service *service = NULL;
-    SL_TRY(service_open(site, &service, err));
+    SL_TRY(service_open(context, &service, err));
     SL_TRY(service_authorize(service, err));
     static const char *const any_table[] = {"any"};
-    if (topic_pattern_is_fixed(site.config->topic))
+    if (topic_pattern_is_fixed(context.config->topic))
         tables = (sl_strings){any_table, 1};
 
     /* Each call ends by its timeout at the latest. */
     static const atomic_bool never_interrupted;
-    SL_AUTO(topic_set_free) topic_set topics = {.pattern = site.config->topic};
+    SL_AUTO(topic_set_free) topic_set topics = {.pattern = context.config->topic};
     SL_TRY(topic_set_expect(&topics, tables, err));
-    SL_AUTO(inquiry_free) inquiry self = {.site = site, .service = service};
+    SL_AUTO(inquiry_free) inquiry self = {.context = context, .service = service};
     self.client = sl_blocking_client_make(&service->endpoint, &never_interrupted);
     for (size_t i = 0; i < tables.count; i++) {
         SL_TRY(topic_set_find(&topics, sl_text(tables.items[i]), (uint32_t)i, &self.topic, err));

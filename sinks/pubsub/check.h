@@ -5,5 +5,5 @@
 #include "config.h"
 
 /* The config must be valid. Logs what it could not find out. */
-SL_MUST_USE sl_status pubsub_check(pubsub_site site, sl_encoding encoding, sl_strings tables,
+SL_MUST_USE sl_status pubsub_check(pubsub_context context, sl_encoding encoding, sl_strings tables,
                                    sl_error *err);

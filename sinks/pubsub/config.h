@@ -23,8 +23,8 @@ typedef struct pubsub_config {
 } pubsub_config;
 
 /* What the host gave one sink. Valid until it is closed. */
-typedef struct pubsub_site {
+typedef struct pubsub_context {
     const sl_host *host;
-    sl_context *context;
+    sl_context *host_context;
     const pubsub_config *config;
-} pubsub_site;
+} pubsub_context;

@@ -1,15 +1,15 @@
 #include "error_class.h"
 
-call_verdict verdict_of(const sl_rpc_status *status) {
+error_class error_class_of(const sl_rpc_status *status) {
     switch (status->code) {
     case GRPC_STATUS_OK:
-        return VERDICT_DONE;
+        return ERROR_CLASS_DONE;
     case GRPC_STATUS_UNAUTHENTICATED:
-        return VERDICT_NEW_TOKEN;
+        return ERROR_CLASS_NEW_TOKEN;
     case GRPC_STATUS_INVALID_ARGUMENT:
-        return VERDICT_INVALID;
+        return ERROR_CLASS_INVALID;
     default:
-        return sl_rpc_is_transient(status) ? VERDICT_TRY_AGAIN : VERDICT_STOP;
+        return sl_rpc_is_transient(status) ? ERROR_CLASS_TRY_AGAIN : ERROR_CLASS_STOP;
     }
 }
 
@@ -33,11 +33,11 @@ static char *advice_for(grpc_status_code code, const char *account) {
     }
 }
 
-sl_status verdict_explain(const sl_rpc_status *status, const char *topic, const char *principal,
-                          sl_error *err) {
+sl_status error_class_explain(const sl_rpc_status *status, const char *topic, const char *principal,
+                              sl_error *err) {
     SL_AUTO_FREE char *advice =
         advice_for(status->code, *principal != '\0' ? principal : "the account");
-    return sl_fail(err, verdict_of(status) == VERDICT_TRY_AGAIN ? SL_RETRY : SL_FATAL,
+    return sl_fail(err, error_class_of(status) == ERROR_CLASS_TRY_AGAIN ? SL_RETRY : SL_FATAL,
                    "topic %s: %s (%s). %s", topic, sl_rpc_code_name(status->code), status->message,
                    advice);
 }

@@ -6,16 +6,16 @@
 
 #define PUBLISH_PERMISSION "pubsub.topics.publish"
 
-typedef enum call_verdict {
-    VERDICT_DONE,
-    VERDICT_TRY_AGAIN,
-    VERDICT_NEW_TOKEN, /* Worth one more try, with another token. */
-    VERDICT_INVALID,   /* Some message of the request will never be taken. */
-    VERDICT_STOP,      /* Needs the operator. */
-} call_verdict;
+typedef enum error_class {
+    ERROR_CLASS_DONE,
+    ERROR_CLASS_TRY_AGAIN,
+    ERROR_CLASS_NEW_TOKEN, /* Worth one more try, with another token. */
+    ERROR_CLASS_INVALID,   /* Some message of the request will never be taken. */
+    ERROR_CLASS_STOP,      /* Needs the operator. */
+} error_class;
 
-call_verdict verdict_of(const sl_rpc_status *status);
+error_class error_class_of(const sl_rpc_status *status);
 /* Gives up on a failed call: names the topic, the status and what to do. `principal` may be
  * empty. Gives SL_RETRY if the failure may pass, else SL_FATAL. */
-sl_status verdict_explain(const sl_rpc_status *status, const char *topic, const char *principal,
-                          sl_error *err);
+sl_status error_class_explain(const sl_rpc_status *status, const char *topic, const char *principal,
+                              sl_error *err);

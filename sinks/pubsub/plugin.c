@@ -68,8 +68,8 @@ static const sl_option options[] = {
 /* Atomic, since the host may ask for the entry again while sinks run. */
 static const sl_host *_Atomic the_host;
 
-static pubsub_site site_of(const sl_setup *setup) {
-    return (pubsub_site){atomic_load(&the_host), setup->context, setup->config};
+static pubsub_context context_of(const sl_setup *setup) {
+    return (pubsub_context){atomic_load(&the_host), setup->context, setup->config};
 }
 
 static sl_status sink_validate(const sl_setup *setup, sl_error *err) {
@@ -80,11 +80,11 @@ static sl_status sink_validate(const sl_setup *setup, sl_error *err) {
 }
 
 static sl_status sink_check(const sl_setup *setup, sl_error *err) {
-    return pubsub_check(site_of(setup), setup->encoding, setup->tables, err);
+    return pubsub_check(context_of(setup), setup->encoding, setup->tables, err);
 }
 
 static sl_status sink_open(const sl_setup *setup, sl_sink **opened, sl_error *err) {
-    return publisher_open(site_of(setup), setup->tables, opened, err);
+    return publisher_open(context_of(setup), setup->tables, opened, err);
 }
 
 const sl_sink_plugin *sl_sink_entry(const sl_host *host) {
@@ -105,9 +105,6 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *host) {
         .validate = sink_validate,
         .check = sink_check,
     };
-    if (host->abi_major != SL_SINK_ABI_MAJOR ||
-        host->size < offsetof(sl_host, use_topic) + sizeof host->use_topic)
-        return NULL;
     atomic_store(&the_host, host);
     return &plugin;
 }

@@ -1,90 +1,89 @@
 #include "publish_batch.h"
 
-bool bundle_takes(const message_bundle *bundle, const pubsub_message *message) {
-    return !bundle->sealed && bundle->entries.count < PUBSUB_MAX_REQUEST_MESSAGES &&
-           bundle->wire.size + message->size <= BUNDLE_TARGET_BYTES;
+bool publish_batch_takes(const publish_batch *batch, const pubsub_message *message) {
+    return !batch->sealed && batch->entries.count < PUBSUB_MAX_REQUEST_MESSAGES &&
+           batch->wire.size + message->size <= PUBLISH_BATCH_TARGET_BYTES;
 }
 
-void bundle_add(message_bundle *bundle, const pubsub_message *message) {
-    bundle_entry *entry = SL_PUSH(&bundle->entries);
+void publish_batch_add(publish_batch *batch, const pubsub_message *message) {
+    publish_batch_entry *entry = SL_PUSH(&batch->entries);
     entry->record = *message->record;
-    entry->wire_at = (uint32_t)bundle->wire.size;
-    entry->value_at = (uint32_t)message_write(message, &bundle->wire);
-    entry->names_at = (uint32_t)bundle->names.size;
-    sl_buffer_add(&bundle->names, message->record->id);
-    sl_buffer_add(&bundle->names, message->record->key);
-    sl_buffer_add(&bundle->names, message->record->format_key);
+    entry->wire_at = (uint32_t)batch->wire.size;
+    entry->value_at = (uint32_t)message_write(message, &batch->wire);
+    entry->names_at = (uint32_t)batch->names.size;
+    sl_buffer_add(&batch->names, message->record->id);
+    sl_buffer_add(&batch->names, message->record->key);
+    sl_buffer_add(&batch->names, message->record->format_key);
 }
 
-static size_t wire_offset(const message_bundle *bundle, size_t index) {
-    return index < bundle->entries.count ? bundle->entries.items[index].wire_at : bundle->wire.size;
+static size_t wire_offset(const publish_batch *batch, size_t index) {
+    return index < batch->entries.count ? batch->entries.items[index].wire_at : batch->wire.size;
 }
 
-static size_t offer_count(const message_bundle *bundle) {
-    if (bundle->suspects > 0)
-        return (bundle->suspects + 1) / 2;
-    size_t rest = bundle->entries.count - bundle->settled;
-    return bundle->stride > 0 ? SL_MIN(bundle->stride, rest) : rest;
+static size_t offer_count(const publish_batch *batch) {
+    if (batch->suspects > 0)
+        return (batch->suspects + 1) / 2;
+    size_t rest = batch->entries.count - batch->settled;
+    return batch->stride > 0 ? SL_MIN(batch->stride, rest) : rest;
 }
 
-bundle_offer bundle_next_offer(const message_bundle *bundle) {
-    size_t count = offer_count(bundle);
-    size_t start = wire_offset(bundle, bundle->settled);
-    size_t end = wire_offset(bundle, bundle->settled + count);
-    return (bundle_offer){{bundle->wire.data + start, end - start}, count};
+publish_batch_offer publish_batch_next_offer(const publish_batch *batch) {
+    size_t count = offer_count(batch);
+    size_t start = wire_offset(batch, batch->settled);
+    size_t end = wire_offset(batch, batch->settled + count);
+    return (publish_batch_offer){{batch->wire.data + start, end - start}, count};
 }
 
-void bundle_offer_published(message_bundle *bundle) {
-    size_t count = offer_count(bundle);
-    bundle->settled += count;
-    if (bundle->suspects > 0)
-        bundle->suspects -= count;
+void publish_batch_offer_published(publish_batch *batch) {
+    size_t count = offer_count(batch);
+    batch->settled += count;
+    if (batch->suspects > 0)
+        batch->suspects -= count;
     else
-        bundle->stride *= 2;
+        batch->stride *= 2;
 }
 
-bool bundle_offer_invalid(message_bundle *bundle) {
-    bundle->suspects = offer_count(bundle);
-    return bundle->suspects == 1;
+bool publish_batch_offer_invalid(publish_batch *batch) {
+    batch->suspects = offer_count(batch);
+    return batch->suspects == 1;
 }
 
-void bundle_skip(message_bundle *bundle) {
-    SL_ASSERT(bundle->suspects == 1);
-    bundle->suspects = 0;
-    bundle->stride = 1;
-    bundle->settled++;
+void publish_batch_skip(publish_batch *batch) {
+    SL_ASSERT(batch->suspects == 1);
+    batch->suspects = 0;
+    batch->stride = 1;
+    batch->settled++;
 }
 
-sl_record bundle_first_record(const message_bundle *bundle) {
-    const bundle_entry *entry = &bundle->entries.items[bundle->settled];
+sl_record publish_batch_first_record(const publish_batch *batch) {
+    const publish_batch_entry *entry = &batch->entries.items[batch->settled];
     sl_record record = entry->record;
-    record.id.data = sl_buffer_bytes(&bundle->names).data + entry->names_at;
+    record.id.data = sl_buffer_bytes(&batch->names).data + entry->names_at;
     record.key.data = record.id.data + record.id.size;
     if (record.format_key.data != NULL)
         record.format_key.data = record.key.data + record.key.size;
     if (record.value.data != NULL)
-        record.value.data = bundle->wire.data + entry->value_at;
+        record.value.data = batch->wire.data + entry->value_at;
     return record;
 }
 
-size_t bundle_footprint(const message_bundle *bundle) {
-    return sizeof *bundle + bundle->wire.capacity + bundle->names.capacity +
-           bundle->entries.capacity * sizeof(bundle_entry);
+size_t publish_batch_footprint(const publish_batch *batch) {
+    return sizeof *batch + batch->wire.capacity + batch->names.capacity +
+           batch->entries.capacity * sizeof(publish_batch_entry);
 }
 
-void bundle_clear(message_bundle *bundle) {
-    bundle->wire.size = bundle->names.size = bundle->entries.count = 0;
-    *bundle =
-        (message_bundle){.wire = bundle->wire, .names = bundle->names, .entries = bundle->entries};
+void publish_batch_clear(publish_batch *batch) {
+    batch->wire.size = batch->names.size = batch->entries.count = 0;
+    *batch = (publish_batch){.wire = batch->wire, .names = batch->names, .entries = batch->entries};
 }
 
-void bundle_destroy_all(message_bundle *bundle) {
-    while (bundle != NULL) {
-        message_bundle *next = bundle->next;
-        sl_buffer_free(&bundle->wire);
-        sl_buffer_free(&bundle->names);
-        free(bundle->entries.items);
-        free(bundle);
-        bundle = next;
+void publish_batch_destroy_all(publish_batch *batch) {
+    while (batch != NULL) {
+        publish_batch *next = batch->next;
+        sl_buffer_free(&batch->wire);
+        sl_buffer_free(&batch->names);
+        free(batch->entries.items);
+        free(batch);
+        batch = next;
     }
 }

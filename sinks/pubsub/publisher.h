@@ -1,4 +1,4 @@
-/* An open Pub/Sub sink: fills the outbox, waits for it, and gives refused records back to the host.
+/* An open Pub/Sub sink: fills the queue, waits for it, and gives refused records back to the host.
  * Thread: the host's, within its calls. */
 #pragma once
 
@@ -6,9 +6,9 @@
 #include "config.h"
 
 /* The config must be valid. Starts the sender's thread. */
-SL_MUST_USE sl_status publisher_open(pubsub_site site, sl_strings tables, sl_sink **opened,
+SL_MUST_USE sl_status publisher_open(pubsub_context context, sl_strings tables, sl_sink **opened,
                                      sl_error *err);
-/* Waits while the outbox is full. */
+/* Waits while the queue is full. */
 SL_MUST_USE sl_status publisher_write(sl_sink *sink, const sl_batch *batch, sl_error *err);
 /* Waits until every record is acknowledged or refused. */
 SL_MUST_USE sl_status publisher_flush(sl_sink *sink, sl_commit *commit, sl_error *err);

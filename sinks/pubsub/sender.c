@@ -15,16 +15,16 @@ enum {
 
 /* One request in flight. */
 typedef struct publish_flight {
-    outbox_sender *sender;
+    queue_sender *sender;
     sl_call *call; /* NULL in a free slot. */
-    outbox_request request;
+    send_queue_request request;
     size_t acknowledged;
     int64_t deadline_ms;
     uint64_t token_number;
 } publish_flight;
 
-struct outbox_sender {
-    shared_outbox *shared;
+struct queue_sender {
+    shared_queue *shared;
     sl_loop *loop;
     pthread_t thread;
 
@@ -37,34 +37,34 @@ struct outbox_sender {
 };
 
 /* Keeps the first failure, since later ones may only follow from it. */
-static void give_up(outbox_sender *sender, const sl_error *err) {
-    shared_outbox *shared = sender->shared;
+static void give_up(queue_sender *sender, const sl_error *err) {
+    shared_queue *shared = sender->shared;
     SL_LOCKED(&shared->monitor);
     if (shared->failure.status == SL_OK)
         shared->failure = *err;
     sl_monitor_notify(&shared->monitor);
 }
 
-static void report_retry(outbox_sender *sender, const pubsub_topic *topic,
+static void report_retry(queue_sender *sender, const pubsub_topic *topic,
                          const sl_rpc_status *status, int64_t now_ms) {
     bool warn = now_ms >= sender->next_warning_ms;
     if (warn)
         sender->next_warning_ms = now_ms + WARNING_INTERVAL_MS;
-    const pubsub_site *site = &sender->service->site;
-    site->host->log(site->context, warn ? SL_LOG_WARN : SL_LOG_DEBUG,
-                    "publish to topic %s: %s (%s); trying again", topic->name,
-                    sl_rpc_code_name(status->code), status->message);
+    const pubsub_context *context = &sender->service->context;
+    context->host->log(context->host_context, warn ? SL_LOG_WARN : SL_LOG_DEBUG,
+                       "publish to topic %s: %s (%s); trying again", topic->name,
+                       sl_rpc_code_name(status->code), status->message);
 }
 
-static bool settle(shared_outbox *shared, outbox_line *line, const sl_rpc_status *status,
+static bool settle(shared_queue *shared, send_queue_line *line, const sl_rpc_status *status,
                    int64_t now_ms) {
     SL_LOCKED(&shared->monitor);
     sl_monitor_notify(&shared->monitor);
-    return outbox_settle(&shared->outbox, line, status, now_ms);
+    return send_queue_settle(&shared->queue, line, status, now_ms);
 }
 
 static void land(publish_flight *flight, const sl_rpc_status *received) {
-    outbox_sender *sender = flight->sender;
+    queue_sender *sender = flight->sender;
     pubsub_service *service = sender->service;
     sl_rpc_status shown = *received, *status = &shown;
     sl_rpc_status_hide_token(status, service->token.access_token);
@@ -75,13 +75,13 @@ static void land(publish_flight *flight, const sl_rpc_status *received) {
 
     if (!settle(sender->shared, flight->request.line, status, now_ms)) {
         sl_error err;
-        if (verdict_explain(status, topic->name, service->token.principal, &err) == SL_RETRY)
+        if (error_class_explain(status, topic->name, service->token.principal, &err) == SL_RETRY)
             sl_wrap(&err, "still failing after %s",
-                    sl_duration_format(service->site.config->retry_timeout_ms).text);
+                    sl_duration_format(service->context.config->retry_timeout_ms).text);
         give_up(sender, &err);
-    } else if (verdict_of(status) == VERDICT_NEW_TOKEN) {
+    } else if (error_class_of(status) == ERROR_CLASS_NEW_TOKEN) {
         service_reject_token(service, flight->token_number);
-    } else if (verdict_of(status) == VERDICT_TRY_AGAIN) {
+    } else if (error_class_of(status) == ERROR_CLASS_TRY_AGAIN) {
         report_retry(sender, topic, status, now_ms);
     }
 }
@@ -108,7 +108,7 @@ static void on_closed(void *context, const sl_rpc_status *status) {
         land(flight, status);
 }
 
-static void launch(outbox_sender *sender, publish_flight *flight, outbox_request due) {
+static void launch(queue_sender *sender, publish_flight *flight, send_queue_request due) {
     static const sl_call_handler handler = {on_response, on_closed};
     const pubsub_service *service = sender->service;
     Google__Pubsub__V1__PublishRequest head = GOOGLE__PUBSUB__V1__PUBLISH_REQUEST__INIT;
@@ -117,7 +117,7 @@ static void launch(outbox_sender *sender, publish_flight *flight, outbox_request
                                              &head.base, due.line->topic->routing);
     request.packed_fields = due.offer.wire;
 
-    int64_t timeout_ms = service->site.config->retry_timeout_ms / TIMEOUTS_PER_RETRY_TIMEOUT;
+    int64_t timeout_ms = service->context.config->retry_timeout_ms / TIMEOUTS_PER_RETRY_TIMEOUT;
     *flight = (publish_flight){.sender = sender,
                                .request = due,
                                .deadline_ms = sl_clock_ms() + timeout_ms,
@@ -127,7 +127,7 @@ static void launch(outbox_sender *sender, publish_flight *flight, outbox_request
     sender->flight_count++;
 }
 
-static sl_status launch_all(outbox_sender *sender, const outbox_request *due, size_t count,
+static sl_status launch_all(queue_sender *sender, const send_queue_request *due, size_t count,
                             sl_error *err) {
     if (count > 0)
         SL_TRY(service_authorize(sender->service, err));
@@ -140,7 +140,7 @@ static sl_status launch_all(outbox_sender *sender, const outbox_request *due, si
     return SL_OK;
 }
 
-static int64_t first_deadline_ms(const outbox_sender *sender) {
+static int64_t first_deadline_ms(const queue_sender *sender) {
     int64_t first_ms = SL_NEVER;
     for (size_t i = 0; i < MAX_FLIGHTS; i++)
         if (sender->flights[i].call != NULL)
@@ -148,7 +148,7 @@ static int64_t first_deadline_ms(const outbox_sender *sender) {
     return first_ms;
 }
 
-static void abandon_overdue(outbox_sender *sender) {
+static void abandon_overdue(queue_sender *sender) {
     int64_t now_ms = sl_clock_ms();
     for (publish_flight *flight = sender->flights; flight < sender->flights + MAX_FLIGHTS;
          flight++) {
@@ -161,17 +161,17 @@ static void abandon_overdue(outbox_sender *sender) {
 }
 
 /* Sends what is due, and waits for something to happen. False once the sender is done. */
-static bool step(outbox_sender *sender) {
-    shared_outbox *shared = sender->shared;
-    outbox_request due[MAX_FLIGHTS];
+static bool step(queue_sender *sender) {
+    shared_queue *shared = sender->shared;
+    send_queue_request due[MAX_FLIGHTS];
     size_t count;
     int64_t next_ms;
     {
         SL_LOCKED(&shared->monitor);
         if (shared->closing || shared->failure.status != SL_OK)
             return false;
-        count = outbox_take_due(&shared->outbox, sl_clock_ms(), due,
-                                MAX_FLIGHTS - sender->flight_count, &next_ms);
+        count = send_queue_take_due(&shared->queue, sl_clock_ms(), due,
+                                    MAX_FLIGHTS - sender->flight_count, &next_ms);
     }
     sl_error err;
     if (launch_all(sender, due, count, &err) != SL_OK) {
@@ -185,7 +185,7 @@ static bool step(outbox_sender *sender) {
 }
 
 static void *run(void *argument) {
-    outbox_sender *sender = argument;
+    queue_sender *sender = argument;
     while (step(sender)) {
     }
     for (size_t i = 0; i < MAX_FLIGHTS; i++)
@@ -194,8 +194,8 @@ static void *run(void *argument) {
     return NULL;
 }
 
-outbox_sender *sender_start(shared_outbox *shared, pubsub_service *service) {
-    outbox_sender *sender = sl_alloc(sizeof *sender);
+queue_sender *sender_start(shared_queue *shared, pubsub_service *service) {
+    queue_sender *sender = sl_alloc(sizeof *sender);
     sender->shared = shared;
     sender->service = service;
     sender->loop = sl_rpc_loop_new();
@@ -204,11 +204,11 @@ outbox_sender *sender_start(shared_outbox *shared, pubsub_service *service) {
     return sender;
 }
 
-void sender_wake(outbox_sender *sender) {
+void sender_wake(queue_sender *sender) {
     sender->loop->wake(sender->loop);
 }
 
-void sender_stop(outbox_sender *sender) {
+void sender_stop(queue_sender *sender) {
     sl_monitor_lock(&sender->shared->monitor);
     sender->shared->closing = true;
     sl_monitor_unlock(&sender->shared->monitor);

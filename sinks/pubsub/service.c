@@ -14,7 +14,7 @@ sl_status service_validate(const pubsub_config *config, sl_error *err) {
 }
 
 static sl_status choose_endpoint(pubsub_service *service, sl_error *err) {
-    const pubsub_config *config = service->site.config;
+    const pubsub_config *config = service->context.config;
     const char *emulator = getenv("PUBSUB_EMULATOR_HOST");
     if (emulator != NULL && *emulator != '\0') {
         service->endpoint = (sl_endpoint){.target = emulator, .plaintext = true};
@@ -31,11 +31,11 @@ static sl_status choose_endpoint(pubsub_service *service, sl_error *err) {
     return SL_OK;
 }
 
-sl_status service_open(pubsub_site site, pubsub_service **service, sl_error *err) {
+sl_status service_open(pubsub_context context, pubsub_service **service, sl_error *err) {
     /* gRPC counts its users. Its log is the process's, so that is left to the host. */
     grpc_init();
     *service = sl_alloc(sizeof **service);
-    (*service)->site = site;
+    (*service)->context = context;
     sl_status status = choose_endpoint(*service, err);
     if (status != SL_OK)
         service_close(service);
@@ -55,11 +55,11 @@ void service_close(pubsub_service **service) {
 sl_status service_authorize(pubsub_service *service, sl_error *err) {
     if (service->endpoint.plaintext)
         return SL_OK;
-    const pubsub_site *site = &service->site;
+    const pubsub_context *context = &service->context;
     const char *rejected = service->token_rejected ? service->token.access_token : NULL;
     sl_token token;
-    SL_TRY(site->host->google_token(site->context, site->config->credentials, rejected, &token,
-                                    sizeof token, err));
+    SL_TRY(context->host->google_token(context->host_context, context->config->credentials,
+                                       rejected, &token, sizeof token, err));
     if (rejected == NULL && strcmp(token.access_token, service->token.access_token) == 0)
         return SL_OK;
     service->token = token;

@@ -6,7 +6,7 @@
 #include "rpc/grpc/call.h"
 
 typedef struct pubsub_service {
-    pubsub_site site;
+    pubsub_context context;
     sl_endpoint endpoint;
     sl_buffer ca_pem;
 
@@ -18,7 +18,7 @@ typedef struct pubsub_service {
 
 SL_MUST_USE sl_status service_validate(const pubsub_config *config, sl_error *err);
 /* Connects to nothing yet. Owns: the caller closes it, after all loops and channels that use it. */
-SL_MUST_USE sl_status service_open(pubsub_site site, pubsub_service **service, sl_error *err);
+SL_MUST_USE sl_status service_open(pubsub_context context, pubsub_service **service, sl_error *err);
 /* For SL_AUTO. Accepts a pointer to NULL. */
 void service_close(pubsub_service **service);
 

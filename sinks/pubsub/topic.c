@@ -2,9 +2,10 @@
 
 #include "config.h"
 
+#include "base/text/percent.h"
+
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define URL_SAFE LETTERS "0123456789-_.~"
-#define ID_CHARACTERS URL_SAFE "+%"
+#define ID_CHARACTERS LETTERS "0123456789-_.~+%"
 /* Project ids under a domain have dots and a colon. */
 #define PROJECT_CHARACTERS LETTERS "0123456789-_.:"
 #define PLACEHOLDER "{table}"
@@ -89,12 +90,7 @@ bool topic_pattern_is_fixed(const char *pattern) {
 char *topic_routing(const char *field, const char *name) {
     sl_buffer routing = {0};
     sl_buffer_printf(&routing, "%s=", field);
-    for (; *name != '\0'; name++) {
-        if (is_one_of(*name, URL_SAFE))
-            sl_buffer_add_char(&routing, *name);
-        else
-            sl_buffer_printf(&routing, "%%%02X", (unsigned)(uint8_t)*name);
-    }
+    sl_percent_encode(&routing, sl_text(name), sl_is_unreserved);
     return sl_buffer_text(&routing);
 }
 

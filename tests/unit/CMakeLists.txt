@@ -82,7 +82,7 @@ sl_unit_test(test_time)
 sl_library(sl_pubsub_sink ${PROJECT_SOURCE_DIR}/sinks/pubsub sl_grpc)
 target_include_directories(sl_pubsub_sink INTERFACE ${PROJECT_SOURCE_DIR}/sinks)
 sl_unit_test(test_pubsub_message sl_pubsub_sink)
-sl_unit_test(test_pubsub_outbox sl_pubsub_sink)
+sl_unit_test(test_pubsub_send_queue sl_pubsub_sink)
 
 sl_library(sl_kafka_sink ${PROJECT_SOURCE_DIR}/sinks/kafka sl_http sl_kafka)
 target_include_directories(sl_kafka_sink INTERFACE ${PROJECT_SOURCE_DIR}/sinks)

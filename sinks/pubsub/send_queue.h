@@ -13,8 +13,8 @@
 #include "publish_batch.h"
 
 enum {
-    OUTBOX_FULL_BYTES = 48 << 20,
-    OUTBOX_SPARE_BYTES = 16 << 20, /* Of empty bundles, kept to be filled again. */
+    SEND_QUEUE_FULL_BYTES = 48 << 20,
+    SEND_QUEUE_SPARE_BYTES = 16 << 20, /* Of empty batches, kept to be filled again. */
 };
 
 typedef enum line_state {
@@ -23,62 +23,62 @@ typedef enum line_state {
     LINE_BLOCKED, /* By an invalid message, until the host has taken it back. */
 } line_state;
 
-typedef struct outbox_line {
+typedef struct send_queue_line {
     uint64_t id; /* The topic's index and the key. */
     const pubsub_topic *topic;
-    message_bundle *first, *last;
+    publish_batch *first, *last;
     line_state state;
     int64_t sent_ms; /* When its latest request started. */
 
-    /* About the failures since Pub/Sub last answered for good. */
+    /* About the failures since Pub/Sub last published or refused a request. */
     sl_backoff backoff;
     int64_t failing_since_ms, retry_ms;
     bool token_renewed;
     char *objection; /* LINE_BLOCKED: what Pub/Sub said. */
-} outbox_line;
+} send_queue_line;
 
-/* Start with the first two members. Owns: its lines and their bundles. */
-typedef struct message_outbox {
+/* Start with the first two members. Owns: its lines and their batches. */
+typedef struct send_queue {
     int64_t publish_interval_ms, retry_timeout_ms;
     bool hurried;    /* Someone waits for the lines to drain, so they ignore the interval. */
-    bool reschedule; /* A line may be due sooner than outbox_take_due said. */
+    bool reschedule; /* A line may be due sooner than send_queue_take_due said. */
 
-    SL_VECTOR(outbox_line *) lines;
+    SL_VECTOR(send_queue_line *) lines;
     sl_map lines_by_id;
     size_t cursor; /* Lines take turns when not all can send. */
     size_t blocked_lines;
-    message_bundle *spares;
+    publish_batch *spares;
     size_t held_bytes, spare_bytes;
-} message_outbox;
+} send_queue;
 
 /* The message must fit a request. */
-void outbox_add(message_outbox *outbox, const pubsub_message *message);
+void send_queue_add(send_queue *queue, const pubsub_message *message);
 
-static inline bool outbox_is_full(const message_outbox *outbox) {
-    return outbox->held_bytes >= OUTBOX_FULL_BYTES;
+static inline bool send_queue_is_full(const send_queue *queue) {
+    return queue->held_bytes >= SEND_QUEUE_FULL_BYTES;
 }
 
-static inline bool outbox_is_empty(const message_outbox *outbox) {
-    return outbox->held_bytes == 0;
+static inline bool send_queue_is_empty(const send_queue *queue) {
+    return queue->held_bytes == 0;
 }
 
-typedef struct outbox_request {
-    outbox_line *line;
-    bundle_offer offer;
-} outbox_request;
+typedef struct send_queue_request {
+    send_queue_line *line;
+    publish_batch_offer offer;
+} send_queue_request;
 
 /* Gives up to `limit` requests to send now, and their number. Each stays valid and unchanged until
  * it is settled. *next_ms is when to ask again if none is settled or rescheduled before. */
-size_t outbox_take_due(message_outbox *outbox, int64_t now_ms, outbox_request *due, size_t limit,
-                       int64_t *next_ms);
+size_t send_queue_take_due(send_queue *queue, int64_t now_ms, send_queue_request *due, size_t limit,
+                           int64_t *next_ms);
 /* Takes the end of a line's request. False if the sink must give up with this status. */
-SL_MUST_USE bool outbox_settle(message_outbox *outbox, outbox_line *line,
-                               const sl_rpc_status *status, int64_t now_ms);
+SL_MUST_USE bool send_queue_settle(send_queue *queue, send_queue_line *line,
+                                   const sl_rpc_status *status, int64_t now_ms);
 
-/* A line in LINE_BLOCKED, or NULL. It and its first bundle stay as they are until it is unblocked.
+/* A line in LINE_BLOCKED, or NULL. It and its first batch stay as they are until it is unblocked.
  */
-outbox_line *outbox_find_blocked(const message_outbox *outbox);
+send_queue_line *send_queue_find_blocked(const send_queue *queue);
 /* Drops the invalid message. */
-void outbox_unblock(message_outbox *outbox, outbox_line *line);
+void send_queue_unblock(send_queue *queue, send_queue_line *line);
 
-void outbox_free(message_outbox *outbox);
+void send_queue_free(send_queue *queue);

@@ -19,7 +19,7 @@ struct sl_cluster {
     uint64_t config_revision; /* As the registry has it. */
     bool was_silent;
 
-    sl_monitor monitor; /* Keeps the membership from leaving under another thread's look. */
+    sl_monitor monitor; /* Keeps the membership from leaving while another thread uses it. */
     sl_membership *membership;
     bool is_member;
 };
@@ -34,7 +34,7 @@ sl_status sl_cluster_open(sl_cluster_setup setup, sl_cluster **out, sl_error *er
     if (sl_topic_reader_open(&cluster->reader, setup.interrupted, err) != SL_OK ||
         sl_topic_guard_admit(&cluster->reader, setup.accepts_loss, setup.interrupted, err) != SL_OK)
         return sl_wrap(err, "cluster");
-    cluster->store = sl_shared_store_new(&cluster->reader, &cluster->membership);
+    cluster->store = sl_kafka_store_new(&cluster->reader, &cluster->membership);
     *out = cluster;
     cluster = NULL;
     return SL_OK;
@@ -104,18 +104,26 @@ sl_status sl_cluster_join(sl_cluster *cluster, sl_registry *registry, sl_worker 
     return SL_OK;
 }
 
+static int64_t silence_ms(sl_topic_reader *reader) {
+    SL_LOCKED(&reader->monitor);
+    return sl_clock_ms() - reader->heard_ms;
+}
+
+static void log_silence(sl_cluster *cluster) {
+    bool is_silent = silence_ms(&cluster->reader) > SILENCE_MS;
+    if (is_silent != cluster->was_silent)
+        sl_log(NULL, is_silent ? SL_LOG_WARN : SL_LOG_INFO, "cluster: the brokers at %s %s",
+               cluster->config->cluster.bootstrap_servers,
+               is_silent ? "do not answer; nothing can be committed until they do"
+                         : "answer again");
+    cluster->was_silent = is_silent;
+}
+
 static sl_status look_at_reader(sl_cluster *cluster, bool *has_changed, sl_error *err) {
     sl_topic_reader *reader = &cluster->reader;
     SL_LOCKED(&reader->monitor);
     *has_changed = reader->config_revision != cluster->config_revision;
     cluster->config_revision = reader->config_revision;
-    bool is_silent = sl_clock_ms() - reader->heard_ms > SILENCE_MS;
-    if (is_silent != cluster->was_silent)
-        sl_log(NULL, is_silent ? SL_LOG_WARN : SL_LOG_INFO, "cluster: the brokers at %s %s",
-               reader->config->bootstrap_servers,
-               is_silent ? "do not answer; nothing can be committed until they do"
-                         : "answer again");
-    cluster->was_silent = is_silent;
     *err = reader->failure;
     return err->status == SL_OK ? SL_OK : sl_wrap(err, "cluster");
 }
@@ -175,6 +183,7 @@ sl_status sl_cluster_prepare_to_stop(sl_cluster *cluster, sl_error *err) {
 }
 
 sl_status sl_cluster_poll(sl_cluster *cluster, sl_error *err) {
+    log_silence(cluster);
     bool has_changed;
     SL_TRY(look_at_reader(cluster, &has_changed, err));
     if (has_changed) {
@@ -215,11 +224,6 @@ void sl_cluster_add_reports(sl_cluster *cluster, json_t *tasks) {
         json_auto_t *report = json_loads(*text, 0, NULL);
         json_array_extend(tasks, json_object_get(report, "tasks"));
     }
-}
-
-static int64_t silence_ms(sl_topic_reader *reader) {
-    SL_LOCKED(&reader->monitor);
-    return sl_clock_ms() - reader->heard_ms;
 }
 
 char *sl_cluster_trouble(sl_cluster *cluster) {

@@ -15,8 +15,8 @@ typedef struct sl_cluster sl_cluster;
 typedef struct sl_cluster_setup {
     const sl_worker_config *config;
     bool is_read_only;
-    bool accepts_loss;              /* Of a topic, which is otherwise refused. */
-    const atomic_bool *interrupted; /* Of opening. May be NULL, as may the next. */
+    bool accepts_loss;              /* Goes on although a topic has lost what it held. */
+    const atomic_bool *interrupted; /* Ends the opening early. It and `wake` may be NULL. */
     void (*wake)(void);             /* Asks for sl_cluster_poll. Runs on any thread. */
 } sl_cluster_setup;
 
@@ -34,15 +34,16 @@ SL_MUST_USE sl_status sl_cluster_join(sl_cluster *cluster, sl_registry *registry
                                       sl_error *err);
 /* Follows other workers' changes. Fails if the worker cannot go on. */
 SL_MUST_USE sl_status sl_cluster_poll(sl_cluster *cluster, sl_error *err);
-/* Before the wait for its tasks, which may use up the time: if a topic has been lost, leaves the
- * connectors' positions where the next start finds them, and fails with the cause. */
+/* Call it before waiting for the worker's tasks, which may use up the time to stop. If a topic has
+ * been lost, leaves the connectors' positions where the next start finds them, and fails with the
+ * cause. */
 SL_MUST_USE sl_status sl_cluster_prepare_to_stop(sl_cluster *cluster, sl_error *err);
-/* Once its tasks have stopped: hands them over. */
+/* Leaves the group, so that others get this worker's tasks. Those must have stopped. */
 void sl_cluster_leave(sl_cluster *cluster);
 
 /* Tells the others of this worker's tasks, as a JSON array. */
 void sl_cluster_report(sl_cluster *cluster, const json_t *tasks);
-/* Adds those of the workers that were heard of lately, the latest last. Thread: any. */
+/* Adds the tasks of the workers that were heard of lately, the latest last. Thread: any. */
 void sl_cluster_add_reports(sl_cluster *cluster, json_t *tasks);
 /* Why tasks may not run or move; NULL if nothing is known. Owns: the caller. Thread: any. */
 char *sl_cluster_trouble(sl_cluster *cluster);

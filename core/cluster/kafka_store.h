@@ -1,4 +1,5 @@
-/* A cluster's store: it reads the journal's mirror, and a claim writes with a pen. */
+/* A cluster's store: it reads the topic reader's cache, and a claim writes with a state producer.
+ */
 #pragma once
 
 #include "cluster/membership.h"
@@ -6,4 +7,4 @@
 
 /* Both outlive the store. *membership may be NULL until an assigned claim is made.
  * Owns: the caller closes it. */
-sl_store *sl_shared_store_new(sl_topic_reader *reader, sl_membership *const *membership);
+sl_store *sl_kafka_store_new(sl_topic_reader *reader, sl_membership *const *membership);

@@ -3,7 +3,7 @@
 /* Leaves room in an error for the advice. The config topic has them all. */
 enum { MAX_LISTED_BYTES = 1000 };
 
-bool sl_topic_is_lost(sl_loss_evidence evidence, sl_log_topic topic) {
+bool sl_loss_affects(sl_loss_evidence evidence, sl_cluster_topic topic) {
     /* Task topics are made only for connectors, so the config topic once had some. */
     bool has_run = evidence.config.is_paired || evidence.state.is_paired ||
                    (evidence.has_task_topics && !evidence.has_definitions);
@@ -25,13 +25,13 @@ sl_status sl_loss_refuse(const sl_cluster_config *config, sl_loss_evidence evide
                          json_t *definitions, sl_error *err) {
     SL_AUTO_FREE char *config_topic = sl_topic_name(config, SL_TOPIC_CONFIG);
     SL_AUTO_FREE char *state_topic = sl_topic_name(config, SL_TOPIC_STATE);
-    if (!sl_topic_is_lost(evidence, SL_TOPIC_STATE))
+    if (!sl_loss_affects(evidence, SL_TOPIC_STATE))
         return sl_fail(err, SL_FATAL,
                        "topic %s was deleted after the cluster had run, and with it the connectors "
                        "and their pauses. Their positions are kept. Run `spanline state "
                        "accept-loss FILE`, and create again those that were made through the API",
                        config_topic);
-    bool are_both_lost = sl_topic_is_lost(evidence, SL_TOPIC_CONFIG);
+    bool are_both_lost = sl_loss_affects(evidence, SL_TOPIC_CONFIG);
     SL_AUTO(sl_buffer_free) sl_buffer positions = {0};
     list_positions(definitions, &positions);
     return sl_fail(err, SL_FATAL,

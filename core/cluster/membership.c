@@ -46,18 +46,24 @@ static bool list_has(const partition_list *list, const char *topic, int32_t part
     return rd_kafka_topic_partition_list_find((partition_list *)list, topic, partition) != NULL;
 }
 
-static void set_trouble(sl_membership *self, const sl_error *err) {
+/* True if it differs from the trouble before. */
+static bool replace_trouble(sl_membership *self, const sl_error *err) {
     SL_LOCKED(&self->monitor);
-    if (err->status != SL_OK &&
-        (self->trouble.status == SL_OK || strcmp(self->trouble.message, err->message) != 0))
+    bool is_new = self->trouble.status == SL_OK || strcmp(self->trouble.message, err->message) != 0;
+    self->trouble = *err;
+    return is_new;
+}
+
+static void set_trouble(sl_membership *self, const sl_error *err) {
+    if (replace_trouble(self, err) && err->status != SL_OK)
         sl_log(NULL, err->status == SL_FATAL ? SL_LOG_ERROR : SL_LOG_WARN,
                "cluster: %s; trying again", err->message);
-    self->trouble = *err;
 }
 
 /* Rebalancing ----------------------------------------------------------------------------------*/
 
-static void note_assignment(sl_membership *self, const partition_list *changed, bool is_gain) {
+/* Gives the number of tasks that this worker then has. */
+static int note_assignment(sl_membership *self, const partition_list *changed, bool is_gain) {
     SL_LOCKED(&self->monitor);
     FOR_EACH_PARTITION (each, changed) {
         rd_kafka_topic_partition_list_del(self->assigned, each->topic, each->partition);
@@ -66,10 +72,7 @@ static void note_assignment(sl_membership *self, const partition_list *changed, 
     }
     if (is_gain)
         self->trouble.status = SL_OK;
-    if (changed->cnt > 0)
-        sl_log(NULL, SL_LOG_INFO, "cluster: %s %d task%s, which leaves this worker with %d",
-               is_gain ? "got" : "gave up", changed->cnt, changed->cnt > 1 ? "s" : "",
-               self->assigned->cnt);
+    return self->assigned->cnt;
 }
 
 static bool is_any_offered(sl_membership *self, const partition_list *tasks) {
@@ -86,13 +89,16 @@ static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t code, partition
     sl_membership *self = ((sl_kafka *)opaque)->owner;
     bool is_gain = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS,
          is_lost = !is_gain && rd_kafka_assignment_lost(handle);
-    /* They are also lost when a topic is deleted, which is no news. */
+    /* Tasks are also lost when their topic is deleted, which needs no warning. */
     if (is_lost && is_any_offered(self, changed))
         sl_log(NULL, SL_LOG_WARN,
                "cluster: this worker was out of touch for over session_timeout, so its tasks may "
                "have moved");
     self->has_been_assigned |= is_gain;
-    note_assignment(self, changed, is_gain);
+    int task_count = note_assignment(self, changed, is_gain);
+    if (changed->cnt > 0)
+        sl_log(NULL, SL_LOG_INFO, "cluster: %s %d task%s, which leaves this worker with %d",
+               is_gain ? "got" : "gave up", changed->cnt, changed->cnt > 1 ? "s" : "", task_count);
     self->setup.on_change(self->setup.context, !is_gain && !is_lost);
     /* The partitions are tokens, with nothing in them to fetch. */
     SL_AUTO(list_free) partition_list *none = rd_kafka_topic_partition_list_new(0);
@@ -114,14 +120,15 @@ static void offer_again(sl_membership *self) {
     self->must_subscribe = true;
 }
 
-/* If that was too soon, this worker has yet to read of the connector's return, and makes it anew.
- */
+/* Deletes the task topics that no connector needs. If a connector has come back meanwhile, this
+ * worker will read of that and create its topic again. */
 static void delete_unwanted(sl_membership *self, const partition_list *wanted) {
     sl_error err;
     FOR_EACH_PARTITION (old, self->subscribed)
         if (!list_has(wanted, old->topic, old->partition) &&
-            sl_task_topic_delete(self->setup.producer, old->topic,
-                                 sl_patience_new(&self->is_leaving), &err) != SL_OK)
+            sl_kafka_admin_delete(self->setup.producer, old->topic,
+                                  sl_kafka_deadline_new(&self->consumer, &self->is_leaving),
+                                  &err) != SL_OK)
             sl_log(NULL, SL_LOG_WARN,
                    "cluster: topic %s is empty and no longer used, but was not deleted: %s",
                    old->topic, err.message);
@@ -130,23 +137,24 @@ static void delete_unwanted(sl_membership *self, const partition_list *wanted) {
 /* With the topic in the consumer's own cache, librdkafka changes a subscription in one step. Its
  * way by a metadata request can leave a member that does not rejoin. */
 static sl_status prepare(sl_membership *self, const rd_kafka_topic_partition_t *topic,
-                         sl_patience patience, sl_error *err) {
+                         sl_kafka_deadline deadline, sl_error *err) {
     SL_TRY(sl_task_topic_ensure(self->setup.producer, topic->topic, (uint32_t)topic->partition,
-                                patience, err));
-    return sl_topic_find(&self->consumer, topic->topic, patience, &(bool){0}, err);
+                                deadline, err));
+    return sl_kafka_admin_find(&self->consumer, topic->topic, deadline, &(sl_kafka_topic_info){0},
+                               err);
 }
 
-/* Adds those that are there to `usable`, so that one which cannot be made stops no other. */
+/* Adds the topics that exist to `usable`, so that one which cannot be created stops no other. */
 static sl_status prepare_all(sl_membership *self, const partition_list *wanted,
                              partition_list *usable, sl_error *err) {
-    sl_patience patience = sl_patience_new(&self->is_leaving);
+    sl_kafka_deadline deadline = sl_kafka_deadline_new(&self->consumer, &self->is_leaving);
     sl_status status = SL_OK;
     FOR_EACH_PARTITION (each, wanted) {
         bool is_known = list_has(self->subscribed, each->topic, each->partition);
         sl_error failure = {SL_RETRY, "there was no time to make every connector's topic"};
         if ((is_known && !self->doubts_topics) ||
-            (sl_clock_ms() < patience.deadline_ms &&
-             prepare(self, each, patience, &failure) == SL_OK)) {
+            (!sl_kafka_deadline_has_passed(deadline) &&
+             prepare(self, each, deadline, &failure) == SL_OK)) {
             is_known = true;
         } else if (status == SL_OK) {
             *err = failure;
@@ -190,7 +198,7 @@ static sl_status subscribe(sl_membership *self, const partition_list *usable, sl
     return SL_OK;
 }
 
-static sl_status take_up(sl_membership *self, const partition_list *wanted, sl_error *err) {
+static sl_status apply_offer(sl_membership *self, const partition_list *wanted, sl_error *err) {
     SL_AUTO(list_free) partition_list *usable = rd_kafka_topic_partition_list_new(wanted->cnt);
     sl_status status = prepare_all(self, wanted, usable, err);
     SL_TRY(subscribe(self, usable, err));
@@ -219,7 +227,7 @@ static void *run_thread(void *argument) {
         sl_error err;
         if (wanted == NULL || atomic_load(&self->is_leaving))
             continue;
-        if (take_up(self, wanted, &err) == SL_OK) {
+        if (apply_offer(self, wanted, &err) == SL_OK) {
             set_trouble(self, &(sl_error){0});
             continue;
         }
@@ -263,8 +271,8 @@ sl_status sl_membership_start(sl_membership_setup setup, sl_membership **out, sl
                                          {NULL, NULL}};
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
-    if (sl_kafka_open(&self->consumer, setup.config, RD_KAFKA_CONSUMER, conf, settings, err) !=
-        SL_OK) {
+    if (sl_cluster_client_open(&self->consumer, setup.config, RD_KAFKA_CONSUMER, conf, settings,
+                               err) != SL_OK) {
         membership_free(self);
         return SL_FATAL;
     }
@@ -342,7 +350,8 @@ bool sl_membership_has(sl_membership *self, const char *connector, uint32_t task
     return list_has(self->assigned, topic, (int32_t)task);
 }
 
-/* In this order, since a task is given up before the generation in which another gets it. */
+/* The generation is read before the assignment, since a task is given up before the generation in
+ * which another gets it. */
 rd_kafka_consumer_group_metadata_t *sl_membership_proof(sl_membership *self, const char *connector,
                                                         uint32_t task, uint32_t task_count) {
     rd_kafka_consumer_group_metadata_t *proof =

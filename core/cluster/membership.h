@@ -29,8 +29,8 @@ void sl_membership_leave(sl_membership **pointer);
 void sl_membership_offer(sl_membership *self, const sl_listings *connectors);
 bool sl_membership_has(sl_membership *self, const char *connector, uint32_t task,
                        uint32_t task_count);
-/* With which the group's coordinator can vouch that this worker still has the task; NULL if it
- * knows that it has not. Owns: the caller. */
+/* The group metadata by which the coordinator can confirm that this worker still has the task.
+ * NULL if the worker knows that it has not. Owns: the caller. */
 rd_kafka_consumer_group_metadata_t *sl_membership_proof(sl_membership *self, const char *connector,
                                                         uint32_t task, uint32_t task_count);
 /* Why it cannot take part; its status is SL_OK if it can. */

@@ -3,17 +3,18 @@
 #pragma once
 
 #include "cluster/membership.h"
+#include "rpc/kafka/transaction.h"
 
 /* A zeroed one is closed. It must not be moved. */
 typedef struct sl_state_producer {
-    sl_kafka producer;
+    sl_kafka client;
     char *topic;
-    bool in_transaction;
+    sl_kafka_transaction transaction;
 } sl_state_producer;
 
-/* Fences the task's earlier pens. For an assigned claim, it then has the group's coordinator
- * confirm that the task is still this worker's: whoever gets it next therefore fences this pen. The
- * caller closes it, on failure too. */
+/* Fences the task's earlier producers. For an assigned claim, it then has the group's coordinator
+ * confirm that the task is still this worker's: whoever gets it next therefore fences this
+ * producer. The caller closes it, on failure too. */
 SL_MUST_USE sl_status sl_state_producer_open(sl_state_producer *producer,
                                              const sl_cluster_config *config,
                                              sl_membership *membership, const sl_claim *claim,
@@ -23,5 +24,5 @@ void sl_state_producer_close(sl_state_producer *producer);
 /* Adds a record to the transaction, which it begins if need be. */
 SL_MUST_USE sl_status sl_state_producer_write(sl_state_producer *producer, sl_bytes key,
                                               sl_bytes value, sl_error *err);
-/* After a failure of either, the pen is good only for closing. */
+/* After a write or a commit has failed, the producer can only be closed. */
 SL_MUST_USE sl_status sl_state_producer_commit(sl_state_producer *producer, sl_error *err);

@@ -1,5 +1,7 @@
 #include "cluster/topic_cache.h"
 
+#include "base/text/percent.h"
+
 /* One allocation. */
 typedef struct record {
     sl_bytes key, value;
@@ -25,12 +27,13 @@ void sl_topic_cache_free(sl_topic_cache *cache) {
 
 /* Keys -----------------------------------------------------------------------------------------*/
 
+static bool is_plain(uint8_t byte) {
+    return byte != '%' && byte != '/';
+}
+
 static char *escape(const char *name) {
     sl_buffer text = {0};
-    for (; *name != '\0'; name++)
-        sl_buffer_add(&text, *name == '%'   ? SL_LITERAL("%25")
-                             : *name == '/' ? SL_LITERAL("%2F")
-                                            : (sl_bytes){name, 1});
+    sl_percent_encode(&text, sl_text(name), is_plain);
     return sl_buffer_text(&text);
 }
 
@@ -45,17 +48,17 @@ static char *unescape(sl_bytes text) {
     return sl_buffer_text(&name);
 }
 
-char *sl_config_key(const char *connector, const char *kind) {
+char *sl_topic_cache_config_key(const char *connector, const char *kind) {
     SL_AUTO_FREE char *escaped = escape(connector);
     return sl_format("connectors/%s/%s", escaped, kind);
 }
 
-char *sl_task_prefix(const char *connector, uint32_t task) {
+char *sl_topic_cache_task_prefix(const char *connector, uint32_t task) {
     SL_AUTO_FREE char *escaped = escape(connector);
     return sl_format("tasks/%s/%u/", escaped, task);
 }
 
-char *sl_sink_key(const char *kind, const char *sink) {
+char *sl_topic_cache_sink_key(const char *kind, const char *sink) {
     SL_AUTO_FREE char *escaped = escape(sink);
     return sl_format("%s/%s", kind, escaped);
 }
@@ -139,7 +142,7 @@ const sl_cached_task *sl_topic_cache_take_state(sl_topic_cache *cache, sl_bytes 
 
 const sl_cached_task *sl_topic_cache_find(const sl_topic_cache *cache, const char *connector,
                                           uint32_t task) {
-    SL_AUTO_FREE char *prefix = sl_task_prefix(connector, task);
+    SL_AUTO_FREE char *prefix = sl_topic_cache_task_prefix(connector, task);
     return sl_map_get(&cache->tasks, sl_text(prefix));
 }
 

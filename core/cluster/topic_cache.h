@@ -7,7 +7,7 @@
  *              tasks/<connector>/<task>/commit          ends each commit that touches the task
  *
  * In a name, % and / are percent-encoded. Other keys are a later version's, and are skipped.
- * A zeroed mirror is empty. No I/O. Thread: one user at a time. */
+ * A zeroed cache is empty. No I/O. Thread: one user at a time. */
 #pragma once
 
 #include "state/store.h"
@@ -28,12 +28,12 @@ typedef struct sl_topic_cache {
 
 void sl_topic_cache_free(sl_topic_cache *cache);
 
-/* Owns: the caller, as for the next two. */
-char *sl_config_key(const char *connector, const char *kind);
+/* Owns: the caller frees the text that each of these three gives. */
+char *sl_topic_cache_config_key(const char *connector, const char *kind);
 /* Ends with a slash. */
-char *sl_task_prefix(const char *connector, uint32_t task);
-/* Of what follows a task's prefix. `kind` is "notes" or "entries". */
-char *sl_sink_key(const char *kind, const char *sink);
+char *sl_topic_cache_task_prefix(const char *connector, uint32_t task);
+/* The part of a key after the task's prefix. `kind` is "notes" or "entries". */
+char *sl_topic_cache_sink_key(const char *kind, const char *sink);
 
 #define SL_EPOCH_KEY "epoch"
 #define SL_COMMIT_KEY "commit"

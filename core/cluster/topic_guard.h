@@ -4,12 +4,12 @@
 
 #include "cluster/topic_reader.h"
 
-/* For a journal that has just been opened: refuses a lost topic, and otherwise marks both topics,
- * unless it is read-only. With accepts_loss, a lost topic is marked too. */
+/* For a reader that has just been opened: refuses a lost topic, and otherwise writes the markers to
+ * both topics, unless it is read-only. With accepts_loss, a lost topic gets them too. */
 SL_MUST_USE sl_status sl_topic_guard_admit(sl_topic_reader *reader, bool accepts_loss,
                                            const atomic_bool *interrupted, sl_error *err);
 
-/* A thread that makes the journal fail when one of its topics is deleted. librdkafka only keeps
+/* A thread that makes the reader fail when one of its topics is deleted. librdkafka only keeps
  * trying. A zeroed one is stopped. It must not be moved while it runs. */
 typedef struct sl_topic_guard {
     sl_topic_reader *reader;
@@ -18,7 +18,7 @@ typedef struct sl_topic_guard {
     atomic_bool is_stopping;
 } sl_topic_guard;
 
-/* The journal outlives sl_topic_guard_stop. */
+/* The reader outlives sl_topic_guard_stop. */
 void sl_topic_guard_start(sl_topic_guard *guard, sl_topic_reader *reader);
 void sl_topic_guard_stop(sl_topic_guard *guard);
 

@@ -7,14 +7,14 @@
 
 #include "base/os/clock.h"
 
-enum { POLL_MS = 100, FORGET_REPORT_MS = 600000, FAREWELL_MS = 1000 };
+enum { POLL_MS = 100, FORGET_REPORT_MS = 600000, LAST_FLUSH_MS = 1000 };
 
 #define PROBE_KEY SL_LITERAL("probe")
 #define REPORT_PREFIX "workers/"
 
 /* Reading. All but the thread's loop requires the monitor. -------------------------------------*/
 
-static void take_probe(sl_topic_reader *reader, sl_log_topic topic, sl_bytes value) {
+static void take_probe(sl_topic_reader *reader, sl_cluster_topic topic, sl_bytes value) {
     sl_bytes id = sl_text(reader->id);
     int64_t number;
     if (value.size > id.size && sl_bytes_start_with(value, id) &&
@@ -27,7 +27,7 @@ static void take_report(sl_topic_reader *reader, sl_bytes worker, sl_bytes value
     int64_t now_ms = sl_clock_ms();
     size_t kept = 0;
     for (size_t i = 0; i < reader->reports.count; i++) {
-        sl_heard *report = &reader->reports.items[i];
+        sl_peer_report *report = &reader->reports.items[i];
         if (!sl_bytes_equal(sl_text(report->worker), worker) &&
             now_ms - report->heard_ms < FORGET_REPORT_MS) {
             reader->reports.items[kept++] = *report;
@@ -43,7 +43,7 @@ static void take_report(sl_topic_reader *reader, sl_bytes worker, sl_bytes value
                          : SL_MAX(sl_clock_wall() / SL_MILLISECOND - written_ms, 0);
     if (value.data != NULL && !sl_bytes_equal(worker, sl_text(reader->id)))
         *SL_PUSH(&reader->reports) =
-            (sl_heard){sl_bytes_dup(worker), sl_bytes_dup(value), now_ms - age_ms};
+            (sl_peer_report){sl_bytes_dup(worker), sl_bytes_dup(value), now_ms - age_ms};
 }
 
 static void take_state(sl_topic_reader *reader, sl_bytes key, sl_bytes value) {
@@ -57,8 +57,8 @@ static void take_state(sl_topic_reader *reader, sl_bytes key, sl_bytes value) {
             (*each)->on_peer_commit((*each)->context);
 }
 
-static sl_log_topic topic_of(const sl_topic_reader *reader, const rd_kafka_message_t *message) {
-    sl_log_topic topic = 0;
+static sl_cluster_topic topic_of(const sl_topic_reader *reader, const rd_kafka_message_t *message) {
+    sl_cluster_topic topic = 0;
     while (topic < SL_TOPIC_COUNT &&
            (message->rkt == NULL ||
             strcmp(rd_kafka_topic_name(message->rkt), reader->topics[topic]) != 0))
@@ -66,10 +66,10 @@ static sl_log_topic topic_of(const sl_topic_reader *reader, const rd_kafka_messa
     return topic;
 }
 
-/* True if the worker should look. */
+/* True if a definition has changed or the reader has failed, either of which wakes the worker. */
 static bool take(sl_topic_reader *reader, const rd_kafka_message_t *message) {
     SL_LOCKED(&reader->monitor);
-    sl_log_topic topic = topic_of(reader, message);
+    sl_cluster_topic topic = topic_of(reader, message);
     sl_bytes key = {message->key, message->key_len}, value = {message->payload, message->len};
     sl_error err;
     if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR &&
@@ -94,9 +94,9 @@ static bool take(sl_topic_reader *reader, const rd_kafka_message_t *message) {
         take_probe(reader, topic, value);
         sl_monitor_notify(&reader->monitor);
     } else if (sl_bytes_equal(key, SL_CREATED_KEY)) {
-        reader->marks[topic].is_created = true;
+        reader->markers[topic].is_created = true;
     } else if (sl_bytes_equal(key, SL_PAIRED_KEY)) {
-        reader->marks[topic].is_paired = true;
+        reader->markers[topic].is_paired = true;
     } else if (topic == SL_TOPIC_STATE) {
         take_state(reader, key, value);
     } else if (topic == SL_TOPIC_CONFIG) {
@@ -135,7 +135,8 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
 }
 
 static sl_status open_clients(sl_topic_reader *reader, sl_error *err) {
-    /* Not idempotent, since that kind can fail for good. A repeat does no harm here. */
+    /* The producer is not idempotent, since that kind can fail for good. A repeat does no harm
+     * here. */
     static const sl_kafka_setting writing[] = {{"enable.idempotence", "false"},
                                                {"acks", "all"},
                                                {"max.in.flight", "1"},
@@ -143,7 +144,7 @@ static sl_status open_clients(sl_topic_reader *reader, sl_error *err) {
                                                {"retry.backoff.ms", "20"},
                                                {"message.timeout.ms", "10000"},
                                                {NULL, NULL}};
-    /* It never joins the group; librdkafka wants one to be named. */
+    /* The consumer never joins the group, but librdkafka wants one to be named. */
     const sl_kafka_setting reading[] = {{"group.id", reader->config->group},
                                         {"enable.auto.commit", "false"},
                                         {"enable.auto.offset.store", "false"},
@@ -157,35 +158,40 @@ static sl_status open_clients(sl_topic_reader *reader, sl_error *err) {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
     reader->producer.owner = reader;
-    SL_TRY(sl_kafka_open(&reader->producer, reader->config, RD_KAFKA_PRODUCER, conf, writing, err));
-    SL_TRY(sl_kafka_open(&reader->consumer, reader->config, RD_KAFKA_CONSUMER, rd_kafka_conf_new(),
-                         reading, err));
+    SL_TRY(sl_cluster_client_open(&reader->producer, reader->config, RD_KAFKA_PRODUCER, conf,
+                                  writing, err));
+    SL_TRY(sl_cluster_client_open(&reader->consumer, reader->config, RD_KAFKA_CONSUMER,
+                                  rd_kafka_conf_new(), reading, err));
     return SL_OK;
 }
 
-static sl_status prepare_topic(sl_topic_reader *reader, sl_log_topic topic, sl_patience patience,
-                               bool *exists, sl_error *err) {
+static sl_status prepare_topic(sl_topic_reader *reader, sl_cluster_topic topic,
+                               sl_kafka_deadline deadline, bool *exists, sl_error *err) {
     *exists = true;
     if (!reader->is_read_only)
-        return sl_topic_ensure(&reader->producer, topic, patience, err);
-    SL_TRY(sl_topic_find(&reader->producer, reader->topics[topic], patience, exists, err));
-    return *exists ? sl_topic_check(&reader->producer, topic, patience, err) : SL_OK;
+        return sl_topic_ensure(&reader->producer, topic, deadline, err);
+    sl_kafka_topic_info info = {0};
+    SL_TRY(sl_kafka_admin_find(&reader->producer, reader->topics[topic], deadline, &info, err));
+    *exists = info.exists;
+    return *exists ? sl_topic_check(&reader->producer, topic, deadline, err) : SL_OK;
 }
 
 static sl_status start_reading(sl_topic_reader *reader, const atomic_bool *interrupted,
                                sl_error *err) {
-    for (sl_log_topic topic = 0; topic < SL_TOPIC_COUNT; topic++) {
+    for (sl_cluster_topic topic = 0; topic < SL_TOPIC_COUNT; topic++) {
         bool exists = false;
-        SL_TRY(prepare_topic(reader, topic, sl_patience_new(interrupted), &exists, err));
+        SL_TRY(prepare_topic(reader, topic, sl_kafka_deadline_new(&reader->producer, interrupted),
+                             &exists, err));
         /* A consumer that starts before it knows the leader takes a second to look again. */
         if (exists)
-            SL_TRY(sl_topic_find(&reader->consumer, reader->topics[topic],
-                                 sl_patience_new(interrupted), &(bool){0}, err));
+            SL_TRY(sl_kafka_admin_find(&reader->consumer, reader->topics[topic],
+                                       sl_kafka_deadline_new(&reader->consumer, interrupted),
+                                       &(sl_kafka_topic_info){0}, err));
         reader->is_read[topic] = !exists;
     }
     rd_kafka_poll_set_consumer(reader->consumer.handle);
     rd_kafka_topic_partition_list_t *partitions = rd_kafka_topic_partition_list_new(SL_TOPIC_COUNT);
-    for (sl_log_topic topic = 0; topic < SL_TOPIC_COUNT; topic++)
+    for (sl_cluster_topic topic = 0; topic < SL_TOPIC_COUNT; topic++)
         if (!reader->is_read[topic])
             rd_kafka_topic_partition_list_add(partitions, reader->topics[topic], 0)->offset =
                 RD_KAFKA_OFFSET_BEGINNING;
@@ -194,16 +200,17 @@ static sl_status start_reading(sl_topic_reader *reader, const atomic_bool *inter
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
         return sl_kafka_fail(&reader->consumer, code, NULL, err);
     reader->heard_ms = sl_clock_ms();
-    reader->thread = sl_thread_start("sl-journal", run_thread, reader);
+    reader->thread = sl_thread_start("sl-topic-reader", run_thread, reader);
     reader->has_thread = true;
     return SL_OK;
 }
 
 /* Requires the monitor. One turn of a wait for the thread. */
-static sl_status wait_for_reader(sl_topic_reader *reader, sl_patience patience, sl_error *err) {
+static sl_status wait_for_reader(sl_topic_reader *reader, sl_kafka_deadline deadline,
+                                 sl_error *err) {
     sl_monitor_wait(&reader->monitor, sl_clock_ms() + SL_KAFKA_SLICE_MS);
     if (reader->failure.status == SL_OK)
-        return sl_kafka_keep_waiting(&reader->consumer, patience, err);
+        return sl_kafka_keep_waiting(&reader->consumer, deadline, err);
     *err = reader->failure;
     return SL_FATAL;
 }
@@ -212,7 +219,7 @@ sl_status sl_topic_reader_open(sl_topic_reader *reader, const atomic_bool *inter
                                sl_error *err) {
     sl_monitor_init(&reader->monitor);
     sl_monitor_init(&reader->sending);
-    for (sl_log_topic topic = 0; topic < SL_TOPIC_COUNT; topic++)
+    for (sl_cluster_topic topic = 0; topic < SL_TOPIC_COUNT; topic++)
         reader->topics[topic] = sl_topic_name(reader->config, topic);
     uint64_t random[2];
     if (getentropy(random, sizeof random) != 0)
@@ -222,10 +229,13 @@ sl_status sl_topic_reader_open(sl_topic_reader *reader, const atomic_bool *inter
     SL_TRY(start_reading(reader, interrupted, err));
 
     SL_LOCKED(&reader->monitor);
-    for (sl_log_topic topic = 0; topic < SL_TOPIC_COUNT; topic++)
+    for (sl_cluster_topic topic = 0; topic < SL_TOPIC_COUNT; topic++)
         while (!reader->is_read[topic]) /* For as long as records keep coming. */
-            SL_TRY(wait_for_reader(
-                reader, (sl_patience){reader->heard_ms + SL_KAFKA_TIMEOUT_MS, interrupted}, err));
+            SL_TRY(
+                wait_for_reader(reader,
+                                (sl_kafka_deadline){reader->heard_ms,
+                                                    reader->consumer.setup.timeout_ms, interrupted},
+                                err));
     return SL_OK;
 }
 
@@ -233,7 +243,7 @@ void sl_topic_reader_close(sl_topic_reader *reader) {
     atomic_store(&reader->is_closing, true);
     if (reader->has_thread) {
         pthread_join(reader->thread, NULL);
-        rd_kafka_flush(reader->producer.handle, FAREWELL_MS);
+        rd_kafka_flush(reader->producer.handle, LAST_FLUSH_MS);
     }
     sl_kafka_close(&reader->consumer);
     sl_kafka_close(&reader->producer);
@@ -244,7 +254,7 @@ void sl_topic_reader_close(sl_topic_reader *reader) {
     }
     free(reader->reports.items);
     free((void *)reader->watchers.items);
-    for (sl_log_topic topic = 0; topic < SL_TOPIC_COUNT; topic++)
+    for (sl_cluster_topic topic = 0; topic < SL_TOPIC_COUNT; topic++)
         free(reader->topics[topic]);
     sl_monitor_destroy(&reader->monitor);
     sl_monitor_destroy(&reader->sending);
@@ -260,24 +270,25 @@ void sl_topic_reader_fail_with_loss(sl_topic_reader *reader, const sl_error *cau
 
 /* Writing --------------------------------------------------------------------------------------*/
 
-static sl_status send_probe(sl_topic_reader *reader, sl_log_topic topic, sl_patience patience,
-                            uint64_t *number, sl_error *err) {
+static sl_status send_probe(sl_topic_reader *reader, sl_cluster_topic topic,
+                            sl_kafka_deadline deadline, uint64_t *number, sl_error *err) {
     SL_LOCKED(&reader->sending);
     *number = ++reader->probes_sent;
     SL_AUTO_FREE char *value = sl_format("%s %" PRIu64, reader->id, *number);
-    return sl_kafka_send(&reader->producer, reader->topics[topic], PROBE_KEY, sl_text(value),
-                         patience, err);
+    return sl_cluster_client_send(&reader->producer, reader->topics[topic], PROBE_KEY,
+                                  sl_text(value), deadline, err);
 }
 
-/* An end offset would not do, since a read_committed consumer is not told of the true one. */
-sl_status sl_topic_reader_catch_up(sl_topic_reader *reader, sl_log_topic topic,
-                                   sl_patience patience, sl_error *err) {
+/* Writes a probe and waits to read it back. An end offset would not do, since a read_committed
+ * consumer is not told of the true one. */
+sl_status sl_topic_reader_catch_up(sl_topic_reader *reader, sl_cluster_topic topic,
+                                   sl_kafka_deadline deadline, sl_error *err) {
     uint64_t number = 0;
     if (!reader->is_read_only)
-        SL_TRY(send_probe(reader, topic, patience, &number, err));
+        SL_TRY(send_probe(reader, topic, deadline, &number, err));
     SL_LOCKED(&reader->monitor);
     while (reader->probes_back[topic] < number)
-        if (wait_for_reader(reader, patience, err) != SL_OK)
+        if (wait_for_reader(reader, deadline, err) != SL_OK)
             return sl_wrap(err, "read topic %s", reader->topics[topic]);
     return SL_OK;
 }
@@ -285,16 +296,16 @@ sl_status sl_topic_reader_catch_up(sl_topic_reader *reader, sl_log_topic topic,
 sl_status sl_topic_reader_define(sl_topic_reader *reader, const char *connector,
                                  const json_t *changes, sl_error *err) {
     const char *topic = reader->topics[SL_TOPIC_CONFIG], *kind;
-    sl_patience patience = sl_patience_new(NULL);
+    sl_kafka_deadline deadline = sl_kafka_deadline_new(&reader->producer, NULL);
     uint64_t undelivered = atomic_load(&reader->undelivered_configs);
     json_t *text;
     json_object_foreach ((json_t *)changes, kind, text) {
-        SL_AUTO_FREE char *key = sl_config_key(connector, kind);
-        SL_TRY(sl_kafka_send(&reader->producer, topic, sl_text(key),
-                             (sl_bytes){json_string_value(text), json_string_length(text)},
-                             patience, err));
+        SL_AUTO_FREE char *key = sl_topic_cache_config_key(connector, kind);
+        SL_TRY(sl_cluster_client_send(&reader->producer, topic, sl_text(key),
+                                      (sl_bytes){json_string_value(text), json_string_length(text)},
+                                      deadline, err));
     }
-    SL_TRY(sl_topic_reader_catch_up(reader, SL_TOPIC_CONFIG, patience, err));
+    SL_TRY(sl_topic_reader_catch_up(reader, SL_TOPIC_CONFIG, deadline, err));
     rd_kafka_poll(reader->producer.handle, 0);
     if (atomic_load(&reader->undelivered_configs) != undelivered)
         return sl_fail(err, SL_RETRY,
@@ -307,8 +318,8 @@ sl_status sl_topic_reader_define(sl_topic_reader *reader, const char *connector,
 void sl_topic_reader_report(sl_topic_reader *reader, const char *text) {
     SL_AUTO_FREE char *key = sl_format(REPORT_PREFIX "%s", reader->id);
     sl_error err;
-    if (sl_kafka_send(&reader->producer, reader->topics[SL_TOPIC_STATUS], sl_text(key),
-                      text != NULL ? sl_text(text) : (sl_bytes){0}, (sl_patience){0},
-                      &err) != SL_OK)
+    if (sl_cluster_client_send(&reader->producer, reader->topics[SL_TOPIC_STATUS], sl_text(key),
+                               text != NULL ? sl_text(text) : (sl_bytes){0}, (sl_kafka_deadline){0},
+                               &err) != SL_OK)
         sl_log(NULL, SL_LOG_DEBUG, "cluster: a report was not sent: %s", err.message);
 }

@@ -1,29 +1,27 @@
-/* Finds, creates and describes topics. Thread: the client's user. */
+/* Creates and describes topics as the sink's options say. Thread: the client's user. */
 #pragma once
 
 #include "client.h"
+#include "rpc/kafka/admin.h"
 #include "topic_rules.h"
 
-typedef struct topic_plan {
-    const char *name;
-    int64_t partitions; /* 0 for the broker's default. */
-    sl_strings config;  /* Valid "name=value" pairs. */
-} topic_plan;
-
-/* Waits until a broker answers, about the topic unless that is NULL. */
-SL_MUST_USE sl_status admin_connect(kafka_client *client, rd_kafka_topic_t *topic, sl_error *err);
+/* Waits until a broker answers. */
+SL_MUST_USE sl_status admin_connect(kafka_client *client, sl_error *err);
 
 /* Waits until the topic can be written to, and creates it first if that is needed and allowed. */
-SL_MUST_USE sl_status admin_ensure(kafka_client *client, rd_kafka_topic_t *topic,
-                                   const topic_plan *plan, sl_error *err);
+SL_MUST_USE sl_status admin_ensure(kafka_client *client, const sl_kafka_topic_plan *plan,
+                                   sl_error *err);
 /* Fails where admin_ensure would, but creates nothing. */
-SL_MUST_USE sl_status admin_rehearse(kafka_client *client, const topic_plan *plan, bool *exists,
-                                     sl_error *err);
+SL_MUST_USE sl_status admin_dry_run(kafka_client *client, const sl_kafka_topic_plan *plan,
+                                    bool *exists, sl_error *err);
 
 SL_MUST_USE sl_status admin_describe(kafka_client *client, const char *topic, topic_facts *facts,
                                      sl_error *err);
+
+/* The plan of the checkpoint topic and of the schema topic. Borrows the name. */
+sl_kafka_topic_plan admin_compacted_plan(const char *name);
 /* Fails if the facts show that `what` would expire from the topic, which `option` names. Warns if
  * they do not say. */
-SL_MUST_USE sl_status admin_require_compaction(const kafka_site *site, const char *topic,
+SL_MUST_USE sl_status admin_require_compaction(const kafka_context *context, const char *topic,
                                                const topic_facts *facts, const char *what,
                                                const char *option, sl_error *err);

@@ -9,16 +9,10 @@
 
 enum { MAX_KEY_SHOWN_BYTES = 100 };
 
-/* The active segment is never compacted, and every open reads it. */
-static const char *const topic_config[] = {"cleanup.policy=compact", "segment.bytes=16777216"};
-
-static topic_plan plan_of(const kafka_site *site) {
-    return (topic_plan){site->config->checkpoint_topic, 1, {topic_config, SL_COUNT(topic_config)}};
-}
-
-static sl_status check_compacted(const kafka_site *site, const topic_facts *facts, sl_error *err) {
-    return admin_require_compaction(site, site->config->checkpoint_topic, facts, "the position",
-                                    "checkpoint_topic", err);
+static sl_status check_compacted(const kafka_context *context, const topic_facts *facts,
+                                 sl_error *err) {
+    return admin_require_compaction(context, context->config->checkpoint_topic, facts,
+                                    "the position", "checkpoint_topic", err);
 }
 
 /* Owns its bytes. */
@@ -28,22 +22,22 @@ typedef struct held_entry {
 } held_entry;
 
 /* One writer's view of the topic. */
-typedef struct ledger_scan {
-    const kafka_site *site;
-    kafka_client *splitter; /* Sees past open transactions. */
+typedef struct topic_scan {
+    const kafka_context *context;
+    kafka_client *uncommitted; /* Sees past open transactions. */
     char *claim_key, *commit_key, *entry_prefix;
     SL_VECTOR(held_entry) held; /* Read since the last end of a commit. */
     sl_buffer last_claim;
-} ledger_scan;
+} topic_scan;
 
-static ledger_scan scan_new(const kafka_site *site) {
-    return (ledger_scan){.site = site,
-                         .claim_key = sl_format("%s/claim", site->writer),
-                         .commit_key = sl_format("%s/commit", site->writer),
-                         .entry_prefix = sl_format("%s/entry/", site->writer)};
+static topic_scan scan_new(const kafka_context *context) {
+    return (topic_scan){.context = context,
+                        .claim_key = sl_format("%s/claim", context->writer),
+                        .commit_key = sl_format("%s/commit", context->writer),
+                        .entry_prefix = sl_format("%s/entry/", context->writer)};
 }
 
-static void drop_held(ledger_scan *scan) {
+static void drop_held(topic_scan *scan) {
     SL_FOR_EACH (entry, &scan->held) {
         sl_buffer_free(&entry->key);
         sl_buffer_free(&entry->value);
@@ -51,35 +45,35 @@ static void drop_held(ledger_scan *scan) {
     scan->held.count = 0;
 }
 
-static void restore_held(ledger_scan *scan) {
+static void restore_held(topic_scan *scan) {
     SL_FOR_EACH (held, &scan->held) {
         sl_entry entry = {sl_buffer_bytes(&held->key),
                           held->is_deleted ? (sl_bytes){0} : sl_buffer_bytes(&held->value)};
-        scan->site->host->restore(scan->site->context, &entry);
+        scan->context->host->restore(scan->context->host_context, &entry);
     }
     drop_held(scan);
 }
 
-static void scan_free(ledger_scan *scan) {
+static void scan_free(topic_scan *scan) {
     drop_held(scan);
     free(scan->held.items);
     free(scan->commit_key);
-    client_free(&scan->splitter);
+    client_free(&scan->uncommitted);
     free(scan->claim_key);
     free(scan->entry_prefix);
     sl_buffer_free(&scan->last_claim);
 }
 
-static void visit_claims(void *context, sl_bytes key, sl_bytes value) {
-    ledger_scan *scan = context;
+static void visit_claims(void *argument, sl_bytes key, sl_bytes value) {
+    topic_scan *scan = argument;
     if (sl_bytes_equal(key, sl_text(scan->claim_key))) {
         scan->last_claim.size = 0;
         sl_buffer_add(&scan->last_claim, value);
     }
 }
 
-static void visit_all(void *context, sl_bytes key, sl_bytes value) {
-    ledger_scan *scan = context;
+static void visit_all(void *argument, sl_bytes key, sl_bytes value) {
+    topic_scan *scan = argument;
     sl_bytes prefix = sl_text(scan->entry_prefix);
     if (sl_bytes_start_with(key, prefix)) {
         held_entry *entry = SL_PUSH(&scan->held);
@@ -93,96 +87,97 @@ static void visit_all(void *context, sl_bytes key, sl_bytes value) {
     }
 }
 
-static sl_status find_end(ledger_scan *scan, int64_t *end, sl_error *err) {
-    if (scan->splitter == NULL)
-        SL_TRY(client_open(scan->site, ROLE_UNCOMMITTED_READER, &scan->splitter, err));
-    return log_find_end(scan->splitter, scan->site->config->checkpoint_topic, end, err);
+static sl_status find_end(topic_scan *scan, int64_t *end, sl_error *err) {
+    if (scan->uncommitted == NULL)
+        SL_TRY(client_open(scan->context, ROLE_UNCOMMITTED_READER, &scan->uncommitted, err));
+    return log_reader_find_end(scan->uncommitted, scan->context->config->checkpoint_topic, end,
+                               err);
 }
 
 /* Does not wait for open transactions, one of which may be this writer's own. */
-static sl_status read_claims(ledger_scan *scan, sl_error *err) {
-    const char *topic = scan->site->config->checkpoint_topic;
+static sl_status read_claims(topic_scan *scan, sl_error *err) {
+    const char *topic = scan->context->config->checkpoint_topic;
     int64_t end;
     if (find_end(scan, &end, err) != SL_OK ||
-        log_read(scan->splitter, topic, end, visit_claims, scan, err) != SL_OK)
+        log_reader_read(scan->uncommitted, topic, end, visit_claims, scan, err) != SL_OK)
         return sl_wrap(err, "read topic %s", topic);
     return SL_OK;
 }
 
-static sl_status read_all(ledger_scan *scan, sl_error *err) {
-    const char *topic = scan->site->config->checkpoint_topic;
+static sl_status read_all(topic_scan *scan, sl_error *err) {
+    const char *topic = scan->context->config->checkpoint_topic;
     SL_AUTO(client_free) kafka_client *reader = NULL;
     int64_t end;
-    if (client_open(scan->site, ROLE_COMMITTED_READER, &reader, err) != SL_OK ||
+    if (client_open(scan->context, ROLE_COMMITTED_READER, &reader, err) != SL_OK ||
         find_end(scan, &end, err) != SL_OK ||
-        log_read(reader, topic, end, visit_all, scan, err) != SL_OK)
+        log_reader_read(reader, topic, end, visit_all, scan, err) != SL_OK)
         return sl_wrap(err, "read topic %s", topic);
     return SL_OK;
 }
 
-static sl_status write_claim(const ledger_scan *scan, writer_lessons *lessons, sl_error *err) {
+static sl_status write_claim(const topic_scan *scan, learned_limits *learned, sl_error *err) {
     uint64_t random[2];
     if (getentropy(random, sizeof random) != 0)
         return sl_fail_errno(err, errno, "get random bytes");
-    char claim[sizeof lessons->claim];
+    char claim[sizeof learned->claim];
     snprintf(claim, sizeof claim, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
 
     SL_AUTO(producer_free) kafka_producer producer = {0};
-    topic_plan plan = plan_of(scan->site);
+    sl_kafka_topic_plan plan = admin_compacted_plan(scan->context->config->checkpoint_topic);
     kafka_topic *topic;
     kafka_message message = {.key = sl_text(scan->claim_key), .value = sl_text(claim)};
-    SL_TRY(producer_open(&producer, scan->site, ROLE_PRODUCER, err));
+    SL_TRY(producer_open(&producer, scan->context, ROLE_PRODUCER, err));
     SL_TRY(producer_topic(&producer, &plan, &topic, err));
     SL_TRY(producer_send(&producer, topic, &message, err));
     SL_TRY(producer_drain(&producer, err));
-    memcpy(lessons->claim, claim, sizeof claim);
+    memcpy(learned->claim, claim, sizeof claim);
     return SL_OK;
 }
 
-static sl_status check_still_ours(const ledger_scan *scan, writer_lessons *lessons, sl_error *err) {
-    if (sl_bytes_equal(sl_buffer_bytes(&scan->last_claim), sl_text(lessons->claim)))
+static sl_status check_still_ours(const topic_scan *scan, learned_limits *learned, sl_error *err) {
+    if (sl_bytes_equal(sl_buffer_bytes(&scan->last_claim), sl_text(learned->claim)))
         return SL_OK;
     /* The host now stops the connector, so another open would be the operator's wish. */
-    lessons->claim[0] = '\0';
+    learned->claim[0] = '\0';
     return sl_fail(err, SL_FATAL,
                    "fenced: a newer worker writes as %s, so this one stays out. If both are meant "
                    "to run, give each its own worker.name",
-                   scan->site->writer);
+                   scan->context->writer);
 }
 
-static sl_status claim(ledger_scan *scan, writer_lessons *lessons, sl_error *err) {
-    if (lessons->claim[0] != '\0')
+static sl_status claim(topic_scan *scan, learned_limits *learned, sl_error *err) {
+    if (learned->claim[0] != '\0')
         SL_TRY(read_claims(scan, err));
-    return scan->last_claim.size > 0 ? check_still_ours(scan, lessons, err)
-                                     : write_claim(scan, lessons, err);
+    return scan->last_claim.size > 0 ? check_still_ours(scan, learned, err)
+                                     : write_claim(scan, learned, err);
 }
 
-sl_status ledger_open(kafka_producer *producer, kafka_transaction *transaction, kafka_topic **topic,
-                      sl_error *err) {
-    const kafka_site *site = producer->client->site;
-    topic_plan plan = plan_of(site);
+sl_status checkpoint_topic_open(kafka_producer *producer, kafka_transaction *transaction,
+                                kafka_topic **topic, sl_error *err) {
+    const kafka_context *context = producer->client->context;
+    sl_kafka_topic_plan plan = admin_compacted_plan(context->config->checkpoint_topic);
     SL_TRY(producer_topic(producer, &plan, topic, err));
-    SL_TRY(check_compacted(site, &(*topic)->facts, err));
+    SL_TRY(check_compacted(context, &(*topic)->facts, err));
 
-    SL_AUTO(scan_free) ledger_scan scan = scan_new(site);
-    if (!site->is_clustered)
-        SL_TRY(claim(&scan, producer->lessons, err));
+    SL_AUTO(scan_free) topic_scan scan = scan_new(context);
+    if (context->group == NULL)
+        SL_TRY(claim(&scan, producer->learned, err));
     SL_TRY(transaction_fence(transaction, producer, err));
     SL_TRY(read_all(&scan, err));
     restore_held(&scan); /* After the fence, no commit can be under way. */
-    return site->is_clustered ? SL_OK : check_still_ours(&scan, producer->lessons, err);
+    return context->group != NULL ? SL_OK : check_still_ours(&scan, producer->learned, err);
 }
 
-sl_status ledger_check(kafka_client *client, sl_error *err) {
-    topic_plan plan = plan_of(client->site);
+sl_status checkpoint_topic_check(kafka_client *client, sl_error *err) {
+    sl_kafka_topic_plan plan = admin_compacted_plan(client->context->config->checkpoint_topic);
     bool exists = false;
-    SL_TRY(admin_rehearse(client, &plan, &exists, err));
+    SL_TRY(admin_dry_run(client, &plan, &exists, err));
     if (!exists)
         return SL_OK;
     topic_facts facts;
     SL_TRY(admin_describe(client, plan.name, &facts, err));
-    SL_TRY(check_compacted(client->site, &facts, err));
-    SL_AUTO(scan_free) ledger_scan scan = scan_new(client->site);
+    SL_TRY(check_compacted(client->context, &facts, err));
+    SL_AUTO(scan_free) topic_scan scan = scan_new(client->context);
     return read_all(&scan, err);
 }
 
@@ -190,17 +185,17 @@ static sl_status fail_too_large(const kafka_producer *producer, const kafka_topi
                                 sl_bytes key, size_t size, sl_error *err) {
     SL_AUTO(sl_buffer_free) sl_buffer why = {0};
     producer_explain_size(producer, topic, size, &why);
-    lessons_forget_sizes(producer->lessons);
+    learned_limits_forget_sizes(producer->learned);
     key.size = SL_MIN(key.size, MAX_KEY_SHOWN_BYTES);
     return sl_fail(err, SL_FATAL,
                    "cannot save the checkpoint's entry \"%.*s\": %s. Raise the limit", SL_SPAN(key),
                    sl_buffer_text(&why));
 }
 
-sl_status ledger_write(kafka_producer *producer, kafka_topic *topic, const sl_entry *entries,
-                       size_t count, sl_error *err) {
+sl_status checkpoint_topic_write(kafka_producer *producer, kafka_topic *topic,
+                                 const sl_entry *entries, size_t count, sl_error *err) {
     SL_AUTO(sl_buffer_free) sl_buffer key = {0};
-    sl_buffer_printf(&key, "%s/entry/", producer->client->site->writer);
+    sl_buffer_printf(&key, "%s/entry/", producer->client->context->writer);
     size_t prefix_size = key.size;
     for (size_t i = 0; i < count; i++) {
         key.size = prefix_size;
@@ -212,7 +207,7 @@ sl_status ledger_write(kafka_producer *producer, kafka_topic *topic, const sl_en
         SL_TRY(producer_send(producer, topic, &message, err));
     }
     key.size = 0;
-    sl_buffer_printf(&key, "%s/commit", producer->client->site->writer);
+    sl_buffer_printf(&key, "%s/commit", producer->client->context->writer);
     kafka_message end = {.key = sl_buffer_bytes(&key), .value = SL_LITERAL("end")};
     return producer_send(producer, topic, &end, err);
 }

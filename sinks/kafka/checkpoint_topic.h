@@ -18,10 +18,11 @@
 
 /* Finds or creates the topic, claims the writer's name, fences, and gives the committed entries to
  * the host. SL_FATAL if another process has claimed the name since this one did. */
-SL_MUST_USE sl_status ledger_open(kafka_producer *producer, kafka_transaction *transaction,
-                                  kafka_topic **topic, sl_error *err);
+SL_MUST_USE sl_status checkpoint_topic_open(kafka_producer *producer,
+                                            kafka_transaction *transaction, kafka_topic **topic,
+                                            sl_error *err);
 /* Gives the entries to the host, but creates, claims and fences nothing. */
-SL_MUST_USE sl_status ledger_check(kafka_client *client, sl_error *err);
+SL_MUST_USE sl_status checkpoint_topic_check(kafka_client *client, sl_error *err);
 /* Adds one commit's entries to the open transaction. */
-SL_MUST_USE sl_status ledger_write(kafka_producer *producer, kafka_topic *topic,
-                                   const sl_entry *entries, size_t count, sl_error *err);
+SL_MUST_USE sl_status checkpoint_topic_write(kafka_producer *producer, kafka_topic *topic,
+                                             const sl_entry *entries, size_t count, sl_error *err);

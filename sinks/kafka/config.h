@@ -1,4 +1,4 @@
-/* The sink's options, and the rules that span them. Thread: any. */
+/* The sink's options, and what follows from them. validation.h checks them. Thread: any. */
 #pragma once
 
 #include "base/bytes.h"
@@ -34,8 +34,6 @@ typedef struct kafka_config {
 enum { CONFIG_OPTION_COUNT = 24 };
 extern const sl_option config_options[CONFIG_OPTION_COUNT];
 
-SL_MUST_USE sl_status config_validate(const sl_setup *setup, sl_error *err);
-
 /* What follows from the options together with the sink's format and encoding. */
 typedef struct format_rules {
     bool tombstones, publishes_schemas;
@@ -49,15 +47,14 @@ const char *config_cleanup_policy(const kafka_config *config);
 const char *config_group(const sl_setup *setup);
 
 /* What every part of one sink works with. Owns: nothing; all is valid until close. */
-typedef struct kafka_site {
+typedef struct kafka_context {
     const sl_host *host;
-    sl_context *context;
+    sl_context *host_context;
     const kafka_config *config;
     sl_encoding encoding;
     format_rules rules;
     const char *connector;
-    const char *group; /* The cluster's, or NULL for a lone worker. */
-    bool is_clustered;
+    const char *group;  /* The cluster's, or NULL for a lone worker. */
     bool keeps_newer;   /* See SL_SETUP_KEEP_NEWER. */
     const char *writer; /* The transactional id. */
-} kafka_site;
+} kafka_context;

@@ -7,56 +7,56 @@
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static sl_map by_writer;
 
-writer_lessons *lessons_of(const kafka_site *site) {
-    char *key = sl_format("%s %s %s", site->writer, site->config->checkpoint_topic,
-                          site->config->bootstrap_servers);
+learned_limits *learned_limits_of(const kafka_context *context) {
+    char *key = sl_format("%s %s %s", context->writer, context->config->checkpoint_topic,
+                          context->config->bootstrap_servers);
     pthread_mutex_lock(&mutex);
-    writer_lessons *lessons = sl_map_get(&by_writer, sl_text(key));
-    if (lessons == NULL) {
-        lessons = sl_alloc(sizeof *lessons);
-        sl_map_add(&by_writer, sl_text(key), lessons);
+    learned_limits *learned = sl_map_get(&by_writer, sl_text(key));
+    if (learned == NULL) {
+        learned = sl_alloc(sizeof *learned);
+        sl_map_add(&by_writer, sl_text(key), learned);
     } else {
         free(key);
     }
     pthread_mutex_unlock(&mutex);
-    return lessons;
+    return learned;
 }
 
-static size_lesson *find(const writer_lessons *lessons, const char *topic) {
-    SL_FOR_EACH (lesson, &lessons->sizes)
-        if (strcmp(lesson->topic, topic) == 0)
-            return lesson;
+static learned_size *find(const learned_limits *learned, const char *topic) {
+    SL_FOR_EACH (entry, &learned->sizes)
+        if (strcmp(entry->topic, topic) == 0)
+            return entry;
     return NULL;
 }
 
-void lessons_learn_sizes(writer_lessons *lessons, const char *topic, size_limits limits,
-                         int64_t now_ms) {
+void learned_limits_set_sizes(learned_limits *learned, const char *topic, size_limits limits,
+                              int64_t now_ms) {
     pthread_mutex_lock(&mutex);
-    size_lesson *lesson = find(lessons, topic);
-    if (lesson == NULL) {
-        lesson = SL_PUSH(&lessons->sizes);
-        lesson->topic = sl_strdup(topic);
+    learned_size *entry = find(learned, topic);
+    if (entry == NULL) {
+        entry = SL_PUSH(&learned->sizes);
+        entry->topic = sl_strdup(topic);
     }
-    lesson->limits = limits;
-    lesson->until_ms = now_ms + LESSON_LIFE_MS;
+    entry->limits = limits;
+    entry->until_ms = now_ms + LEARNED_LIFE_MS;
     pthread_mutex_unlock(&mutex);
 }
 
-bool lessons_find_sizes(const writer_lessons *lessons, const char *topic, int64_t now_ms,
-                        size_limits *limits) {
+bool learned_limits_find_sizes(const learned_limits *learned, const char *topic, int64_t now_ms,
+                               size_limits *limits) {
     pthread_mutex_lock(&mutex);
-    const size_lesson *lesson = find(lessons, topic);
-    bool holds = lesson != NULL && now_ms < lesson->until_ms;
+    const learned_size *entry = find(learned, topic);
+    bool holds = entry != NULL && now_ms < entry->until_ms;
     if (holds)
-        *limits = lesson->limits;
+        *limits = entry->limits;
     pthread_mutex_unlock(&mutex);
     return holds;
 }
 
-void lessons_forget_sizes(writer_lessons *lessons) {
+void learned_limits_forget_sizes(learned_limits *learned) {
     pthread_mutex_lock(&mutex);
-    SL_FOR_EACH (lesson, &lessons->sizes)
-        free(lesson->topic);
-    lessons->sizes.count = 0;
+    SL_FOR_EACH (entry, &learned->sizes)
+        free(entry->topic);
+    learned->sizes.count = 0;
     pthread_mutex_unlock(&mutex);
 }

@@ -7,27 +7,27 @@
 #include "config.h"
 #include "size_limits.h"
 
-/* Limits and stalls change, so what was learned of them lapses. */
-enum { LESSON_LIFE_MS = 10 * 60 * 1000 };
+/* A limit can be raised and a delay can pass, so what was learned of them lapses. */
+enum { LEARNED_LIFE_MS = 10 * 60 * 1000 };
 
-typedef struct size_lesson {
+typedef struct learned_size {
     char *topic;
     size_limits limits;
     int64_t until_ms;
-} size_lesson;
+} learned_size;
 
-typedef struct writer_lessons {
+typedef struct learned_limits {
     char claim[33]; /* What this process wrote to claim the writer's name; empty if nothing. */
     int64_t hurry_until_ms; /* A transaction was left open too long: commit after every write. */
-    SL_VECTOR(size_lesson) sizes;
-} writer_lessons;
+    SL_VECTOR(learned_size) sizes;
+} learned_limits;
 
 /* Owns: never freed. */
-writer_lessons *lessons_of(const kafka_site *site);
+learned_limits *learned_limits_of(const kafka_context *context);
 
-void lessons_learn_sizes(writer_lessons *lessons, const char *topic, size_limits limits,
-                         int64_t now_ms);
-/* False if there is none that still holds. */
-bool lessons_find_sizes(const writer_lessons *lessons, const char *topic, int64_t now_ms,
-                        size_limits *limits);
-void lessons_forget_sizes(writer_lessons *lessons);
+void learned_limits_set_sizes(learned_limits *learned, const char *topic, size_limits limits,
+                              int64_t now_ms);
+/* False if nothing was learned of the topic, or it has lapsed. */
+bool learned_limits_find_sizes(const learned_limits *learned, const char *topic, int64_t now_ms,
+                               size_limits *limits);
+void learned_limits_forget_sizes(learned_limits *learned);

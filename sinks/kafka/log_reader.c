@@ -1,15 +1,14 @@
 #include "log_reader.h"
 
-#include "admin.h"
-
-enum { PARTITION = 0, RECHECK_MS = 20 };
+#include "names.h"
+#include "rpc/kafka/admin.h"
 
 /* Not rd_kafka_query_watermark_offsets, which in older versions overruns its timeout. */
-static rd_kafka_resp_err_t ask_end(kafka_client *reader, const char *topic, int wait_ms,
-                                   int64_t *end) {
+static rd_kafka_resp_err_t ask_end(kafka_client *reader, const char *topic, int32_t partition,
+                                   int wait_ms, int64_t *end) {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(list, topic, PARTITION)->offset = RD_KAFKA_OFFSET_END;
-    rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(reader->handle, list, wait_ms);
+    rd_kafka_topic_partition_list_add(list, topic, partition)->offset = RD_KAFKA_OFFSET_END;
+    rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(reader->kafka.handle, list, wait_ms);
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
         code = list->elems[0].err;
     *end = list->elems[0].offset;
@@ -18,17 +17,22 @@ static rd_kafka_resp_err_t ask_end(kafka_client *reader, const char *topic, int 
                                                           : code;
 }
 
-sl_status log_find_end(kafka_client *reader, const char *topic, int64_t *end, sl_error *err) {
-    int64_t deadline_ms = client_deadline(reader);
-    for (int wait_ms = CLIENT_SLICE_MS;; wait_ms = client_lengthen(wait_ms)) {
-        rd_kafka_resp_err_t code = ask_end(reader, topic, wait_ms, end);
+static sl_status find_end(kafka_client *reader, const char *topic, int32_t partition, int64_t *end,
+                          sl_error *err) {
+    sl_kafka_deadline deadline = client_deadline(reader);
+    for (int wait_ms = SL_KAFKA_SLICE_MS;; wait_ms = sl_kafka_lengthen(&reader->kafka, wait_ms)) {
+        rd_kafka_resp_err_t code = ask_end(reader, topic, partition, wait_ms, end);
         if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
             return SL_OK;
-        if (client_fail(reader, code, NULL, err) == SL_FATAL)
+        if (sl_kafka_fail(&reader->kafka, code, NULL, err) == SL_FATAL)
             return SL_FATAL;
-        rd_kafka_poll(reader->handle, RECHECK_MS);
-        SL_TRY(client_keep_waiting(reader, deadline_ms, err));
+        SL_TRY(sl_kafka_pause(&reader->kafka, deadline, err));
     }
+}
+
+sl_status log_reader_find_end(kafka_client *reader, const char *topic, int64_t *end,
+                              sl_error *err) {
+    return find_end(reader, topic, 0, end, err);
 }
 
 static void release_message(rd_kafka_message_t **message) {
@@ -36,26 +40,27 @@ static void release_message(rd_kafka_message_t **message) {
         rd_kafka_message_destroy(*message);
 }
 
-static sl_status consume(kafka_client *reader, rd_kafka_topic_t *topic, int64_t end,
-                         log_visitor *visit, void *context, sl_error *err) {
-    int64_t deadline_ms = client_deadline(reader), position = 0;
+static sl_status consume(kafka_client *reader, rd_kafka_topic_t *topic, int32_t partition,
+                         int64_t end, log_visitor *visit, void *context, sl_error *err) {
+    sl_kafka_deadline deadline = client_deadline(reader);
+    int64_t position = 0;
     bool is_held_back = false;
     while (position < end) {
         SL_AUTO(release_message)
-        rd_kafka_message_t *message = rd_kafka_consume(topic, PARTITION, CLIENT_SLICE_MS);
+        rd_kafka_message_t *message = rd_kafka_consume(topic, partition, SL_KAFKA_SLICE_MS);
         if (message == NULL) {
-            if (client_keep_waiting(reader, deadline_ms, err) != SL_OK)
+            if (sl_kafka_keep_waiting(&reader->kafka, deadline, err) != SL_OK)
                 return is_held_back ? sl_wrap(err, "another writer's transaction is still open")
                                     : err->status;
             continue;
         }
-        deadline_ms = client_deadline(reader);
+        deadline = client_deadline(reader);
         /* The end of what is committed. It also passes the markers, which are never delivered. */
         is_held_back = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
         if (is_held_back) {
             position = message->offset;
         } else if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
-            return client_fail(reader, message->err, NULL, err);
+            return sl_kafka_fail(&reader->kafka, message->err, NULL, err);
         } else {
             position = message->offset + 1;
             visit(context, (sl_bytes){message->key, message->key_len},
@@ -65,17 +70,73 @@ static sl_status consume(kafka_client *reader, rd_kafka_topic_t *topic, int64_t 
     return SL_OK;
 }
 
-sl_status log_read(kafka_client *reader, const char *name, int64_t end, log_visitor *visit,
-                   void *context, sl_error *err) {
-    SL_AUTO(client_release_topic)
-    rd_kafka_topic_t *topic = rd_kafka_topic_new(reader->handle, name, NULL);
+static sl_status read_partition(kafka_client *reader, const char *name, int32_t partition,
+                                int64_t end, log_visitor *visit, void *context, sl_error *err) {
+    SL_AUTO(sl_kafka_release_topic)
+    rd_kafka_topic_t *topic = rd_kafka_topic_new(reader->kafka.handle, name, NULL);
     if (topic == NULL)
-        return client_fail(reader, rd_kafka_last_error(), NULL, err);
+        return sl_kafka_fail(&reader->kafka, rd_kafka_last_error(), NULL, err);
     /* A consumer that starts before it knows the leader looks again only after half a second. */
-    SL_TRY(admin_connect(reader, topic, err));
-    if (rd_kafka_consume_start(topic, PARTITION, RD_KAFKA_OFFSET_BEGINNING) != 0)
-        return client_fail(reader, rd_kafka_last_error(), NULL, err);
-    sl_status status = consume(reader, topic, end, visit, context, err);
-    rd_kafka_consume_stop(topic, PARTITION);
+    SL_TRY(sl_kafka_admin_find(&reader->kafka, name, client_deadline(reader),
+                               &(sl_kafka_topic_info){0}, err));
+    if (rd_kafka_consume_start(topic, partition, RD_KAFKA_OFFSET_BEGINNING) != 0)
+        return sl_kafka_fail(&reader->kafka, rd_kafka_last_error(), NULL, err);
+    sl_status status = consume(reader, topic, partition, end, visit, context, err);
+    rd_kafka_consume_stop(topic, partition);
     return status;
+}
+
+sl_status log_reader_read(kafka_client *reader, const char *topic, int64_t end, log_visitor *visit,
+                          void *context, sl_error *err) {
+    return read_partition(reader, topic, 0, end, visit, context, err);
+}
+
+/* Reading the sink's records back --------------------------------------------------------------*/
+
+typedef struct reading {
+    kafka_client *uncommitted, *committed; /* Only the first sees past an open transaction. */
+    sl_visitor *visit;
+    void *state;
+} reading;
+
+static void reading_free(reading *self) {
+    client_free(&self->uncommitted);
+    client_free(&self->committed);
+}
+
+static void visit_value(void *context, sl_bytes key, sl_bytes value) {
+    (void)key;
+    const reading *self = context;
+    if (value.data != NULL)
+        self->visit(self->state, value);
+}
+
+static sl_status read_topic(reading *self, const char *name, sl_error *err) {
+    sl_kafka_topic_info info = {0};
+    SL_TRY(sl_kafka_admin_find(&self->uncommitted->kafka, name, client_deadline(self->uncommitted),
+                               &info, err));
+    for (int32_t partition = 0; partition < info.partition_count; partition++) {
+        int64_t end;
+        SL_TRY(find_end(self->uncommitted, name, partition, &end, err));
+        SL_TRY(read_partition(self->committed, name, partition, end, visit_value, self, err));
+    }
+    return SL_OK;
+}
+
+sl_status log_reader_read_back(const kafka_context *context, sl_strings tables, sl_visitor *visit,
+                               void *state, sl_error *err) {
+    SL_AUTO(reading_free) reading self = {.visit = visit, .state = state};
+    SL_TRY(client_open(context, ROLE_UNCOMMITTED_READER, &self.uncommitted, err));
+    SL_TRY(client_open(context, ROLE_COMMITTED_READER, &self.committed, err));
+    SL_AUTO(sl_string_list_free) sl_string_list done = {0}; /* Tables can share a topic. */
+    for (size_t i = 0; i < tables.count; i++) {
+        SL_AUTO_FREE char *name = NULL;
+        SL_TRY(names_route(context, sl_text(tables.items[i]), &name, err));
+        if (sl_string_list_has(&done, name))
+            continue;
+        sl_string_list_add(&done, sl_text(name));
+        if (read_topic(&self, name, err) != SL_OK)
+            return sl_wrap(err, "read topic %s", name);
+    }
+    return SL_OK;
 }

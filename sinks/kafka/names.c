@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
+#include "base/text/percent.h"
 #include "base/text/regex.h"
 
 #define TABLE SL_LITERAL("{table}")
@@ -75,9 +76,9 @@ char *names_topic(const char *template, const char *connector, sl_bytes table) {
     return sl_buffer_text(&name);
 }
 
-sl_status names_route(const kafka_site *site, sl_bytes table, char **topic, sl_error *err) {
-    sl_strings routes = site->config->topic_routes;
-    *topic = names_topic(site->config->topic, site->connector, table);
+sl_status names_route(const kafka_context *context, sl_bytes table, char **topic, sl_error *err) {
+    sl_strings routes = context->config->topic_routes;
+    *topic = names_topic(context->config->topic, context->connector, table);
     for (size_t i = 0; i < routes.count; i++) {
         char *routed;
         if (sl_rewrite_apply(routes.items[i], *topic, &routed, err) != SL_OK)
@@ -96,12 +97,12 @@ sl_status names_route(const kafka_site *site, sl_bytes table, char **topic, sl_e
     return SL_OK;
 }
 
-bool names_depend_on_replacement(const kafka_site *site, sl_bytes table, const char *topic) {
+bool names_depend_on_replacement(const kafka_context *context, sl_bytes table, const char *topic) {
     SL_AUTO(sl_buffer_free) sl_buffer with_dashes = {0};
     add_legal(&with_dashes, table, '-');
     SL_AUTO_FREE char *other = NULL;
     sl_error ignored;
-    return names_route(site, sl_buffer_bytes(&with_dashes), &other, &ignored) != SL_OK ||
+    return names_route(context, sl_buffer_bytes(&with_dashes), &other, &ignored) != SL_OK ||
            strcmp(other, topic) != 0;
 }
 
@@ -132,13 +133,12 @@ bool names_is_cluster_topic(const char *group, const char *topic) {
            strcmp(rest.data, "-status") == 0;
 }
 
+static bool is_plain(uint8_t byte) {
+    return is_legal((char)byte);
+}
+
 void names_add_escaped(sl_buffer *out, const char *text) {
-    for (; *text != '\0'; text++) {
-        if (is_legal(*text))
-            sl_buffer_add_char(out, *text);
-        else
-            sl_buffer_printf(out, "%%%02X", (unsigned char)*text);
-    }
+    sl_percent_encode(out, sl_text(text), is_plain);
 }
 
 char *names_writer(const sl_setup *setup) {

@@ -14,12 +14,12 @@ bool names_is_template(const char *text);
  * that is too long ends in a hash of the whole. */
 char *names_topic(const char *template, const char *connector, sl_bytes table);
 /* The topic of a table's records: that name, after topic_routes. */
-SL_MUST_USE sl_status names_route(const kafka_site *site, sl_bytes table, char **topic,
+SL_MUST_USE sl_status names_route(const kafka_context *context, sl_bytes table, char **topic,
                                   sl_error *err);
 
 /* Whether that topic is what it is only because characters of the table's name were replaced. It
  * is not if `topic` or a route leaves that part of the name out. */
-bool names_depend_on_replacement(const kafka_site *site, sl_bytes table, const char *topic);
+bool names_depend_on_replacement(const kafka_context *context, sl_bytes table, const char *topic);
 
 /* The name as Kafka compares it: a cluster cannot have both a.b and a_b. */
 char *names_compared(const char *topic);

@@ -4,20 +4,20 @@
 
 #include "base/os/clock.h"
 #include "checkpoint_topic.h"
-#include "policy_check.h"
-#include "read_back.h"
+#include "log_reader.h"
 #include "records.h"
-#include "registry.h"
+#include "schema_registry.h"
+#include "validation.h"
 
 struct sl_sink {
-    kafka_site site;
+    kafka_context context;
     char *writer_name;
     kafka_producer producer;
     record_writer records;
 
     /* For exactly once. */
     kafka_transaction transaction;
-    kafka_topic *ledger;
+    kafka_topic *checkpoints;
 };
 
 /* Atomic, since the host may ask for the entry again while sinks run. */
@@ -29,7 +29,7 @@ static sl_delivery sink_delivery(const void *config) {
 }
 
 static bool is_transactional(const sl_sink *sink) {
-    return sink_delivery(sink->site.config) == SL_TRANSACTIONAL;
+    return sink_delivery(sink->context.config) == SL_TRANSACTIONAL;
 }
 
 static sl_sink_traits sink_traits(const sl_setup *setup) {
@@ -39,17 +39,15 @@ static sl_sink_traits sink_traits(const sl_setup *setup) {
 static sl_sink *sink_new(const sl_setup *setup) {
     sl_sink *sink = sl_alloc(sizeof *sink);
     sink->writer_name = names_writer(setup);
-    sink->site = (kafka_site){.host = atomic_load(&the_host),
-                              .context = setup->context,
-                              .config = setup->config,
-                              .encoding = setup->encoding,
-                              .rules = config_rules(setup),
-                              .connector = setup->connector,
-                              .group = config_group(setup),
-                              .is_clustered = config_group(setup) != NULL,
-                              .keeps_newer = setup->size > offsetof(sl_setup, flags) &&
-                                             setup->flags & SL_SETUP_KEEP_NEWER,
-                              .writer = sink->writer_name};
+    sink->context = (kafka_context){.host = atomic_load(&the_host),
+                                    .host_context = setup->context,
+                                    .config = setup->config,
+                                    .encoding = setup->encoding,
+                                    .rules = config_rules(setup),
+                                    .connector = setup->connector,
+                                    .group = config_group(setup),
+                                    .keeps_newer = setup->flags & SL_SETUP_KEEP_NEWER,
+                                    .writer = sink->writer_name};
     sink->records.producer = &sink->producer;
     return sink;
 }
@@ -70,19 +68,19 @@ static void sink_release(sl_sink **sink) {
 static sl_status sink_open(const sl_setup *setup, sl_sink **opened, sl_error *err) {
     SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
     client_role role = is_transactional(sink) ? ROLE_TRANSACTIONAL_PRODUCER : ROLE_PRODUCER;
-    SL_TRY(records_expect(&sink->records, &sink->site, setup->tables, err));
-    SL_TRY(producer_open(&sink->producer, &sink->site, role, err));
-    if (sink->site.keeps_newer)
+    SL_TRY(records_expect(&sink->records, &sink->context, setup->tables, err));
+    SL_TRY(producer_open(&sink->producer, &sink->context, role, err));
+    if (sink->context.keeps_newer)
         SL_TRY(records_check(&sink->records, sink->producer.client, setup->tables, err));
     if (is_transactional(sink))
-        SL_TRY(ledger_open(&sink->producer, &sink->transaction, &sink->ledger, err));
+        SL_TRY(checkpoint_topic_open(&sink->producer, &sink->transaction, &sink->checkpoints, err));
     *opened = sink;
     sink = NULL;
     return SL_OK;
 }
 
 static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err) {
-    const sl_host *host = sink->site.host;
+    const sl_host *host = sink->context.host;
     if (is_transactional(sink))
         SL_TRY(transaction_begin(&sink->transaction, &sink->producer, err));
     int64_t now_ms = sl_clock_wall() / SL_MILLISECOND;
@@ -91,13 +89,13 @@ static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err)
         host->batch_record(batch, i, &record, sizeof record);
         SL_TRY(records_write(&sink->records, &record, now_ms, err));
     }
-    if (transaction_is_due(&sink->transaction, sink->producer.lessons, sl_clock_ms()))
-        host->request_flush(sink->site.context);
+    if (transaction_is_due(&sink->transaction, sink->producer.learned, sl_clock_ms()))
+        host->request_flush(sink->context.host_context);
     return producer_poll(&sink->producer, err);
 }
 
 static sl_status sink_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
-    schema_topic_rest(&sink->records.schemas);
+    schema_topic_disconnect(&sink->records.schemas);
     /* Also when idle, since polling renews the token. */
     SL_TRY(producer_poll(&sink->producer, err));
     if (!is_transactional(sink))
@@ -105,49 +103,50 @@ static sl_status sink_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
     if (commit->entry_count == 0)
         return SL_OK;
 
-    if (transaction_note_delay(&sink->transaction, sink->producer.lessons, sl_clock_ms()))
-        sink->site.host->log(sink->site.context, SL_LOG_WARN,
-                             "a transaction was open for longer than transaction.timeout.ms "
-                             "(%" PRId64 "), so every write is committed at once for a while. Keep "
-                             "commit_interval well below that timeout",
-                             sink->transaction.timeout_ms);
+    if (transaction_note_delay(&sink->transaction, sink->producer.learned, sl_clock_ms()))
+        sink->context.host->log(sink->context.host_context, SL_LOG_WARN,
+                                "a transaction was open for longer than transaction.timeout.ms "
+                                "(%" PRId64
+                                "), so every write is committed at once for a while. Keep "
+                                "commit_interval well below that timeout",
+                                sink->transaction.timeout_ms);
     SL_TRY(transaction_begin(&sink->transaction, &sink->producer, err));
-    SL_TRY(ledger_write(&sink->producer, sink->ledger, commit->entries, commit->entry_count, err));
+    SL_TRY(checkpoint_topic_write(&sink->producer, sink->checkpoints, commit->entries,
+                                  commit->entry_count, err));
     return transaction_commit(&sink->transaction, &sink->producer, err);
 }
 
 static sl_status sink_check(const sl_setup *setup, sl_error *err) {
     SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
-    const kafka_site *site = &sink->site;
-    SL_TRY(records_expect(&sink->records, site, setup->tables, err));
+    const kafka_context *context = &sink->context;
+    SL_TRY(records_expect(&sink->records, context, setup->tables, err));
     /* A producer would ask the brokers for an id, which they store. */
     SL_AUTO(client_free) kafka_client *client = NULL;
-    SL_TRY(client_open(site, ROLE_UNCOMMITTED_READER, &client, err));
-    SL_TRY(admin_connect(client, NULL, err));
+    SL_TRY(client_open(context, ROLE_UNCOMMITTED_READER, &client, err));
+    SL_TRY(admin_connect(client, err));
     SL_TRY(records_check(&sink->records, client, setup->tables, err));
-    if (site->config->registry.url != NULL)
-        SL_TRY(registry_check(site, err));
-    if (site->rules.publishes_schemas)
+    if (context->config->registry.url != NULL)
+        SL_TRY(schema_registry_check(context, err));
+    if (context->rules.publishes_schemas)
         SL_TRY(schema_topic_check(client, err));
     if (!is_transactional(sink))
         return SL_OK;
-    SL_TRY(ledger_check(client, err));
-    site->host->log(site->context, SL_LOG_INFO,
-                    "consumers need isolation.level=read_committed, which is not the Java "
-                    "client's default; the transactional id is %s",
-                    site->writer);
+    SL_TRY(checkpoint_topic_check(client, err));
+    context->host->log(context->host_context, SL_LOG_INFO,
+                       "consumers need isolation.level=read_committed, which is not the Java "
+                       "client's default; the transactional id is %s",
+                       context->writer);
     return SL_OK;
 }
 
 static sl_status sink_read_back(const sl_setup *setup, sl_visitor *visit, void *state,
                                 sl_error *err) {
     SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
-    return read_back(&sink->site, setup->tables, visit, state, err);
+    return log_reader_read_back(&sink->context, setup->tables, visit, state, err);
 }
 
 static sl_status validate(const sl_setup *setup, sl_error *err) {
-    SL_TRY(config_validate(setup, err));
-    return permission_check(the_host, setup, err);
+    return validation_check(the_host, setup, err);
 }
 
 const sl_sink_plugin *sl_sink_entry(const sl_host *host) {
@@ -170,9 +169,6 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *host) {
         .read_back = sink_read_back,
         .traits = sink_traits,
     };
-    if (host->abi_major != SL_SINK_ABI_MAJOR ||
-        host->size < offsetof(sl_host, use_topic) + sizeof host->use_topic)
-        return NULL;
     atomic_store(&the_host, host);
     return &plugin;
 }

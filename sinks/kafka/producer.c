@@ -4,27 +4,28 @@
 
 enum { MAX_SETTINGS_LIFE_MS = 30 * 1000 };
 
-sl_status producer_open(kafka_producer *producer, const kafka_site *site, client_role role,
+sl_status producer_open(kafka_producer *producer, const kafka_context *context, client_role role,
                         sl_error *err) {
-    producer->lessons = lessons_of(site);
-    SL_TRY(client_open(site, role, &producer->client, err));
-    rd_kafka_t *handle = producer->client->handle;
+    producer->learned = learned_limits_of(context);
+    SL_TRY(client_open(context, role, &producer->client, err));
+    rd_kafka_t *handle = producer->client->kafka.handle;
     /* A message larger than the queue would wait for room for ever. */
     int64_t queue_bytes = properties_number(handle, "queue.buffering.max.kbytes") * 1024;
     int64_t message_bytes = properties_number(handle, "message.max.bytes");
-    producer->client_limits = sizes_of_client((size_t)SL_MIN(queue_bytes, message_bytes),
-                                              (size_t)properties_number(handle, "batch.size"));
+    producer->client_limits =
+        size_limits_of_client((size_t)SL_MIN(queue_bytes, message_bytes),
+                              (size_t)properties_number(handle, "batch.size"));
     int64_t refresh_ms = properties_number(handle, "topic.metadata.refresh.interval.ms");
     producer->settings_life_ms =
         refresh_ms > 0 ? SL_MIN(refresh_ms, MAX_SETTINGS_LIFE_MS) : MAX_SETTINGS_LIFE_MS;
-    return admin_connect(producer->client, NULL, err);
+    return admin_connect(producer->client, err);
 }
 
 void producer_free(kafka_producer *producer) {
     if (producer->client != NULL)
         client_purge(producer->client);
     SL_FOR_EACH (topic, &producer->topics)
-        client_release_topic(&(*topic)->handle);
+        sl_kafka_release_topic(&(*topic)->handle);
     client_free(&producer->client);
     SL_FOR_EACH (topic, &producer->topics) {
         free((*topic)->name);
@@ -35,12 +36,12 @@ void producer_free(kafka_producer *producer) {
 }
 
 static size_limits stated_limits(const kafka_producer *producer, const kafka_topic *topic) {
-    return sizes_within_topic(producer->client_limits, topic->facts.max_batch_bytes);
+    return size_limits_within_topic(producer->client_limits, topic->facts.max_batch_bytes);
 }
 
 static void set_max_age(const kafka_producer *producer, kafka_topic *topic,
                         const topic_facts *facts) {
-    topic->max_age_ms = topic_max_age_ms(facts);
+    topic->max_age_ms = topic_rules_max_age_ms(facts);
     topic->ask_again_ms = sl_clock_ms() + producer->settings_life_ms;
 }
 
@@ -53,8 +54,8 @@ sl_status producer_renew_max_age(kafka_producer *producer, kafka_topic *topic, s
     return SL_OK;
 }
 
-sl_status producer_topic(kafka_producer *producer, const topic_plan *plan, kafka_topic **found,
-                         sl_error *err) {
+sl_status producer_topic(kafka_producer *producer, const sl_kafka_topic_plan *plan,
+                         kafka_topic **found, sl_error *err) {
     for (size_t i = 0; i < producer->topics.count; i++) {
         *found = producer->topics.items[i];
         if (strcmp((*found)->name, plan->name) == 0)
@@ -63,19 +64,19 @@ sl_status producer_topic(kafka_producer *producer, const topic_plan *plan, kafka
     kafka_client *client = producer->client;
     kafka_topic *topic = *found = *SL_PUSH(&producer->topics) = sl_alloc(sizeof *topic);
     topic->name = sl_strdup(plan->name);
-    rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(client->handle);
+    rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(client->kafka.handle);
     rd_kafka_topic_conf_set_opaque(conf, topic);
-    topic->handle = rd_kafka_topic_new(client->handle, plan->name, conf);
+    topic->handle = rd_kafka_topic_new(client->kafka.handle, plan->name, conf);
     if (topic->handle == NULL)
-        return client_fail(client, rd_kafka_last_error(), NULL, err);
-    SL_TRY(admin_ensure(client, topic->handle, plan, err));
+        return sl_kafka_fail(&client->kafka, rd_kafka_last_error(), NULL, err);
+    SL_TRY(admin_ensure(client, plan, err));
     SL_TRY(admin_describe(client, plan->name, &topic->facts, err));
     set_max_age(producer, topic, &topic->facts);
 
     topic->limits = stated_limits(producer, topic);
-    size_limits learned;
-    if (lessons_find_sizes(producer->lessons, plan->name, sl_clock_ms(), &learned))
-        topic->limits = sizes_combine(topic->limits, learned);
+    size_limits narrowed;
+    if (learned_limits_find_sizes(producer->learned, plan->name, sl_clock_ms(), &narrowed))
+        topic->limits = size_limits_combine(topic->limits, narrowed);
     return SL_OK;
 }
 
@@ -94,14 +95,15 @@ void producer_explain_size(const kafka_producer *producer, const kafka_topic *to
                          topic->limits.record_bytes + 1, topic->name);
 }
 
-/* The producer cannot go on after a refusal, so the lesson is for the next one. */
+/* The producer cannot go on after a refusal, so the narrower limit is for the next one. */
 static sl_status learn_from_refusal(kafka_producer *producer, const kafka_topic *topic,
                                     sl_error *err) {
     size_t lone_bytes = producer->lone_bytes;
-    lessons_learn_sizes(producer->lessons, topic->name,
-                        lone_bytes > 0 ? sizes_after_refused_record(topic->limits, lone_bytes)
-                                       : sizes_after_refused_batch(topic->limits),
-                        sl_clock_ms());
+    learned_limits_set_sizes(producer->learned, topic->name,
+                             lone_bytes > 0
+                                 ? size_limits_after_refused_record(topic->limits, lone_bytes)
+                                 : size_limits_after_refused_batch(topic->limits),
+                             sl_clock_ms());
     if (lone_bytes > 0)
         return sl_fail(err, SL_RETRY,
                        "topic %s: the broker refused a record of %zu bytes as too large; the next "
@@ -127,13 +129,13 @@ static sl_status diagnose(kafka_producer *producer, const kafka_topic *topic,
     if (reported != RD_KAFKA_RESP_ERR_NO_ERROR && !client_is_purged(reported)) {
         code = reported;
         topic = client->failed_opaque;
-    } else if (rd_kafka_fatal_error(client->handle, NULL, 0) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    } else if (rd_kafka_fatal_error(client->kafka.handle, NULL, 0) != RD_KAFKA_RESP_ERR_NO_ERROR) {
         code = RD_KAFKA_RESP_ERR__FATAL;
     }
     if (means_too_large(code))
         return learn_from_refusal(producer, topic, err);
     const char *text = code == RD_KAFKA_RESP_ERR__STATE ? "the transaction has failed" : NULL;
-    client_fail(client, code, text, err);
+    sl_kafka_fail(&client->kafka, code, text, err);
     return sl_wrap(err, "write to topic %s", topic->name);
 }
 
@@ -145,25 +147,25 @@ static sl_status check_reports(kafka_producer *producer, sl_error *err) {
 }
 
 sl_status producer_poll(kafka_producer *producer, sl_error *err) {
-    rd_kafka_poll(producer->client->handle, 0);
+    rd_kafka_poll(producer->client->kafka.handle, 0);
     return check_reports(producer, err);
 }
 
 /* Waits until at most `most` messages lack a report. Each report renews the deadline. */
 static sl_status await_reports(kafka_producer *producer, size_t most, sl_error *err) {
     kafka_client *client = producer->client;
-    int64_t deadline_ms = client_deadline(client);
+    sl_kafka_deadline deadline = client_deadline(client);
     while (client->unreported > most) {
         size_t before = client->unreported;
         if (most == 0)
-            rd_kafka_flush(client->handle, CLIENT_SLICE_MS); /* Cuts the linger short. */
+            rd_kafka_flush(client->kafka.handle, SL_KAFKA_SLICE_MS); /* Cuts the linger short. */
         else
-            rd_kafka_poll(client->handle, CLIENT_SLICE_MS);
+            rd_kafka_poll(client->kafka.handle, SL_KAFKA_SLICE_MS);
         SL_TRY(check_reports(producer, err));
         if (client->unreported < before)
-            deadline_ms = client_deadline(client);
+            deadline = client_deadline(client);
         if (client->unreported > most)
-            SL_TRY(client_keep_waiting(client, deadline_ms, err));
+            SL_TRY(sl_kafka_keep_waiting(&client->kafka, deadline, err));
     }
     return check_reports(producer, err);
 }
@@ -184,8 +186,9 @@ static rd_kafka_resp_err_t try_enqueue(kafka_client *client, const kafka_topic *
                             header->value.data, (ssize_t)header->value.size);
     }
     rd_kafka_resp_err_t code = rd_kafka_producev(
-        client->handle, RD_KAFKA_V_RKT(topic->handle), RD_KAFKA_V_PARTITION(message->partition),
-        RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_TIMESTAMP(message->time_ms),
+        client->kafka.handle, RD_KAFKA_V_RKT(topic->handle),
+        RD_KAFKA_V_PARTITION(message->partition), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+        RD_KAFKA_V_TIMESTAMP(message->time_ms),
         RD_KAFKA_V_KEY(message->key.data, message->key.size),
         RD_KAFKA_V_VALUE((void *)message->value.data, message->value.size),
         RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);

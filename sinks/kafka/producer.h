@@ -10,7 +10,7 @@ typedef struct kafka_topic {
     char *name;
     rd_kafka_topic_t *handle;
     topic_facts facts;
-    int64_t max_age_ms;   /* See topic_max_age_ms. */
+    int64_t max_age_ms;   /* See topic_rules_max_age_ms. */
     int64_t ask_again_ms; /* When that is out of date, by sl_clock_ms. */
     size_limits limits;
     size_t round_bytes; /* Sent since the producer was last drained. */
@@ -18,7 +18,7 @@ typedef struct kafka_topic {
 
 typedef struct kafka_producer {
     kafka_client *client;
-    writer_lessons *lessons;
+    learned_limits *learned;
     size_limits client_limits;
     int64_t settings_life_ms; /* How long a topic's max_age_ms is trusted. */
     SL_VECTOR(kafka_topic *) topics;
@@ -39,12 +39,12 @@ typedef struct kafka_message {
 } kafka_message;
 
 /* Waits until a broker answers. Fills a zeroed producer, which the caller frees, on failure too. */
-SL_MUST_USE sl_status producer_open(kafka_producer *producer, const kafka_site *site,
+SL_MUST_USE sl_status producer_open(kafka_producer *producer, const kafka_context *context,
                                     client_role role, sl_error *err);
 void producer_free(kafka_producer *producer);
 
 /* The same topic for the same name. The first call creates it if need be. */
-SL_MUST_USE sl_status producer_topic(kafka_producer *producer, const topic_plan *plan,
+SL_MUST_USE sl_status producer_topic(kafka_producer *producer, const sl_kafka_topic_plan *plan,
                                      kafka_topic **topic, sl_error *err);
 
 /* Reads the topic's settings again if max_age_ms is out of date. */
@@ -55,7 +55,7 @@ static inline size_t message_size(const kafka_message *message) {
     size_t size = message->key.size + message->value.size;
     for (size_t i = 0; i < message->header_count; i++)
         size += message->headers[i].name.size + message->headers[i].value.size;
-    return sizes_of_record(size);
+    return size_limits_of_record(size);
 }
 
 /* Says in `why` which limit a message of this size is over, and how to raise it. */

@@ -2,9 +2,8 @@
  * guarantees rest. No I/O. Thread: any. */
 #pragma once
 
-#include <librdkafka/rdkafka.h>
-
 #include "config.h"
+#include "rpc/kafka/properties.h"
 
 typedef enum client_role {
     ROLE_PRODUCER,
@@ -13,22 +12,16 @@ typedef enum client_role {
     ROLE_UNCOMMITTED_READER,
 } client_role;
 
-typedef struct property {
-    sl_bytes name;
-    const char *value;
-} property;
-
-/* False unless the text is name=value, with a name such as Kafka's settings have. */
-SL_MUST_USE bool property_split(const char *text, property *pair);
+static inline bool role_is_producer(client_role role) {
+    return role == ROLE_PRODUCER || role == ROLE_TRANSACTIONAL_PRODUCER;
+}
 
 SL_MUST_USE sl_status properties_validate(const kafka_config *config, sl_error *err);
 
-/* The config must be valid. Owns: the caller. */
-rd_kafka_conf_t *properties_build(const kafka_site *site, client_role role);
+/* The settings that the user's properties may change. */
+const sl_kafka_setting *properties_defaults(client_role role);
+/* Sets those that the user's properties may not. `writer` is the transactional id. */
+void properties_apply_rules(rd_kafka_conf_t *conf, client_role role, const char *writer);
 
 /* The value in force of a numeric setting. */
 int64_t properties_number(rd_kafka_t *handle, const char *name);
-
-/* Copies a text of librdkafka's, cut to fit, with the values of `properties` hidden. Values of a
- * few bytes, such as "1", are hidden only where the name suggests a secret. */
-void properties_hide(sl_strings properties, const char *text, char *out, size_t out_size);

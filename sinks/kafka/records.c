@@ -7,32 +7,32 @@ enum { HEADER_TABLE, HEADER_OP, HEADER_ID, HEADER_COUNT };
 
 void records_free(record_writer *writer) {
     SL_FOR_EACH (route, &writer->routes) {
-        frames_free(&route->keys);
-        frames_free(&route->values);
+        schema_framing_free(&route->keys);
+        schema_framing_free(&route->values);
     }
     free(writer->routes.items);
     table_topics_free(&writer->names);
-    schema_topic_rest(&writer->schemas);
+    schema_topic_disconnect(&writer->schemas);
     sl_buffer_free(&writer->key);
     sl_buffer_free(&writer->value);
 }
 
-static topic_plan plan_of(const kafka_config *config, const char *name) {
-    return (topic_plan){name, config->partitions, config->topic_config};
+static sl_kafka_topic_plan plan_of(const kafka_config *config, const char *name) {
+    return (sl_kafka_topic_plan){name, config->partitions, config->topic_config};
 }
 
-sl_status records_expect(record_writer *writer, const kafka_site *site, sl_strings tables,
+sl_status records_expect(record_writer *writer, const kafka_context *context, sl_strings tables,
                          sl_error *err) {
     const char *topic;
     for (size_t i = 0; i < tables.count; i++)
-        SL_TRY(table_topics_find(&writer->names, site, sl_text(tables.items[i]), &topic, err));
+        SL_TRY(table_topics_find(&writer->names, context, sl_text(tables.items[i]), &topic, err));
     return SL_OK;
 }
 
-static sl_status check_policy(const kafka_site *site, const char *topic, const topic_facts *facts,
-                              sl_error *err) {
-    if (site->rules.keys_name_rows || !topic_is_compacted(facts))
-        return site->keeps_newer ? topic_check_keeps_newer(topic, facts, err) : SL_OK;
+static sl_status check_policy(const kafka_context *context, const char *topic,
+                              const topic_facts *facts, sl_error *err) {
+    if (context->rules.keys_name_rows || !topic_rules_is_compacted(facts))
+        return context->keeps_newer ? topic_rules_check_keeps_newer(topic, facts, err) : SL_OK;
     return sl_fail(
         err, SL_FATAL,
         "topic %s has cleanup.policy=%s, and in this format a key stands for a table and "
@@ -42,16 +42,16 @@ static sl_status check_policy(const kafka_site *site, const char *topic, const t
 }
 
 static sl_status add_route(record_writer *writer, const sl_record *record, sl_error *err) {
-    const kafka_site *site = writer->producer->client->site;
+    const kafka_context *context = writer->producer->client->context;
     const char *name;
-    SL_TRY(table_topics_find(&writer->names, site, record->table, &name, err));
+    SL_TRY(table_topics_find(&writer->names, context, record->table, &name, err));
     while (writer->routes.count <= record->table_index)
         *SL_PUSH(&writer->routes) = (table_route){.keys.part = PART_KEY, .values.part = PART_VALUE};
     table_route *route = &writer->routes.items[record->table_index];
-    topic_plan plan = plan_of(site->config, name);
+    sl_kafka_topic_plan plan = plan_of(context->config, name);
     SL_TRY(producer_topic(writer->producer, &plan, &route->topic, err));
-    site->host->use_topic(site->context, name);
-    return check_policy(site, name, &route->topic->facts, err);
+    context->host->use_topic(context->host_context, name);
+    return check_policy(context, name, &route->topic->facts, err);
 }
 
 /* Valid until the next call with that room. */
@@ -65,18 +65,18 @@ static sl_bytes join(sl_buffer *room, sl_bytes first, sl_bytes second) {
 /* Frames the message's datums, or says in *refusal why a schema cannot be used. */
 static sl_status add_frames(record_writer *writer, table_route *route, const sl_record *record,
                             kafka_message *message, const char **refusal, sl_error *err) {
-    const kafka_site *site = writer->producer->client->site;
+    const kafka_context *context = writer->producer->client->context;
     const char *topic = route->topic->name;
     const schema_frame *frame;
     if (record->key_schema != NULL) {
-        SL_TRY(frames_find(&route->keys, site, &writer->schemas, topic, record->key_schema, &frame,
-                           err));
+        SL_TRY(schema_framing_find(&route->keys, context, &writer->schemas, topic,
+                                   record->key_schema, &frame, err));
         *refusal = frame->refusal;
         message->key = join(&writer->key, (sl_bytes){frame->bytes, frame->size}, message->key);
     }
     if (*refusal == NULL && record->value.data != NULL) {
-        SL_TRY(frames_find(&route->values, site, &writer->schemas, topic, record->schema, &frame,
-                           err));
+        SL_TRY(schema_framing_find(&route->values, context, &writer->schemas, topic, record->schema,
+                                   &frame, err));
         *refusal = frame->refusal;
         message->value = join(&writer->value, (sl_bytes){frame->bytes, frame->size}, record->value);
     }
@@ -91,11 +91,12 @@ static sl_bytes operation_name(sl_operation operation) {
 
 static sl_status refuse(kafka_producer *producer, const sl_record *record, const char *reason,
                         sl_error *err) {
-    const kafka_site *site = producer->client->site;
-    sl_status status = site->host->refuse(site->context, record, sizeof *record, reason, err);
+    const kafka_context *context = producer->client->context;
+    sl_status status =
+        context->host->refuse(context->host_context, record, sizeof *record, reason, err);
     /* The operator may raise a limit before the next start. */
     if (status == SL_FATAL)
-        lessons_forget_sizes(producer->lessons);
+        learned_limits_forget_sizes(producer->learned);
     return status;
 }
 
@@ -120,7 +121,7 @@ static sl_status choose_time(kafka_producer *producer, kafka_topic *topic, int64
 
 sl_status records_write(record_writer *writer, const sl_record *record, int64_t now_ms,
                         sl_error *err) {
-    const kafka_site *site = writer->producer->client->site;
+    const kafka_context *context = writer->producer->client->context;
     if (SL_UNLIKELY(record->table_index >= writer->routes.count ||
                     writer->routes.items[record->table_index].topic == NULL))
         SL_TRY(add_route(writer, record, err));
@@ -138,7 +139,7 @@ sl_status records_write(record_writer *writer, const sl_record *record, int64_t 
                              .header_count = HEADER_COUNT};
     SL_TRY(choose_time(writer->producer, route->topic, now_ms, &message, err));
     const char *refusal = NULL;
-    if (site->encoding == SL_ENCODING_AVRO)
+    if (context->encoding == SL_ENCODING_AVRO)
         SL_TRY(add_frames(writer, route, record, &message, &refusal, err));
     if (SL_UNLIKELY(refusal != NULL))
         return refuse(writer->producer, record, refusal, err);
@@ -147,7 +148,7 @@ sl_status records_write(record_writer *writer, const sl_record *record, int64_t 
     if (SL_UNLIKELY(size > route->topic->limits.record_bytes))
         return refuse_size(writer->producer, route->topic, record, size, err);
     SL_TRY(producer_send(writer->producer, route->topic, &message, err));
-    if (!site->rules.tombstones || record->operation != SL_DELETE || record->value.data == NULL)
+    if (!context->rules.tombstones || record->operation != SL_DELETE || record->value.data == NULL)
         return SL_OK;
 
     /* It fits, since the value that it lacks was longer than the suffix. */
@@ -158,28 +159,28 @@ sl_status records_write(record_writer *writer, const sl_record *record, int64_t 
 
 static sl_status check_topic_of(record_writer *writer, kafka_client *client, const char *table,
                                 sl_error *err) {
-    const kafka_site *site = client->site;
+    const kafka_context *context = client->context;
     const char *name;
-    SL_TRY(table_topics_find(&writer->names, site, sl_text(table), &name, err));
-    topic_plan plan = plan_of(site->config, name);
+    SL_TRY(table_topics_find(&writer->names, context, sl_text(table), &name, err));
+    sl_kafka_topic_plan plan = plan_of(context->config, name);
     bool exists = false;
-    SL_TRY(admin_rehearse(client, &plan, &exists, err));
-    if (site->rules.keys_name_rows && !site->keeps_newer)
+    SL_TRY(admin_dry_run(client, &plan, &exists, err));
+    if (context->rules.keys_name_rows && !context->keeps_newer)
         return SL_OK;
     topic_facts facts = {0};
-    const char *planned_policy = config_cleanup_policy(site->config);
+    const char *planned_policy = config_cleanup_policy(context->config);
     if (exists)
         SL_TRY(admin_describe(client, name, &facts, err));
     else if (planned_policy != NULL)
         topic_facts_add(&facts, "cleanup.policy", planned_policy);
     else
         return SL_OK; /* The brokers' default shows once it is created, before its first record. */
-    return check_policy(site, name, &facts, err);
+    return check_policy(context, name, &facts, err);
 }
 
 sl_status records_check(record_writer *writer, kafka_client *client, sl_strings tables,
                         sl_error *err) {
-    if (strstr(client->site->config->topic, "{table}") == NULL)
+    if (strstr(client->context->config->topic, "{table}") == NULL)
         return check_topic_of(writer, client, "", err);
     for (size_t i = 0; i < tables.count; i++)
         SL_TRY(check_topic_of(writer, client, tables.items[i], err));

@@ -23,7 +23,7 @@ void records_free(record_writer *writer);
 
 /* Names the topics of the tables that are known ahead, so that a clash between two stops the sink
  * whichever has the first record. No I/O, and needs no producer yet. */
-SL_MUST_USE sl_status records_expect(record_writer *writer, const kafka_site *site,
+SL_MUST_USE sl_status records_expect(record_writer *writer, const kafka_context *context,
                                      sl_strings tables, sl_error *err);
 
 /* Sends the record, or gives it to the host as refused. `now_ms` is since the Unix epoch. */

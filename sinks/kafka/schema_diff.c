@@ -51,7 +51,7 @@ typedef struct difference_list {
 
 /* A type is NULL where the column is missing. */
 static void compare(difference_list *list, const char *name, const json_t *was, const json_t *is) {
-    if (json_equal(was, is) || ++list->count > COLUMNS_MAX_SHOWN)
+    if (json_equal(was, is) || ++list->count > SCHEMA_DIFF_MAX_SHOWN)
         return;
     sl_buffer_printf(list->out, "%scolumn %.128s is %s",
                      list->count == 1 ? ". Against the subject's latest version, " : ", ", name,
@@ -83,8 +83,8 @@ static void compare_columns(const json_t *old, const json_t *new, sl_buffer *out
         if (type_of(new, name) == NULL)
             compare(&list, name, type_of(old, name), NULL);
     }
-    if (list.count > COLUMNS_MAX_SHOWN)
-        sl_buffer_printf(out, ", and %zu more differ", list.count - COLUMNS_MAX_SHOWN);
+    if (list.count > SCHEMA_DIFF_MAX_SHOWN)
+        sl_buffer_printf(out, ", and %zu more differ", list.count - SCHEMA_DIFF_MAX_SHOWN);
 }
 
 static char *full_name(const json_t *schema) {
@@ -93,7 +93,7 @@ static char *full_name(const json_t *schema) {
                                                        : sl_format("%s.%s", space, name);
 }
 
-void columns_explain(sl_bytes latest_json, sl_bytes refused_json, sl_buffer *out) {
+void schema_diff_explain(sl_bytes latest_json, sl_bytes refused_json, sl_buffer *out) {
     json_auto_t *latest = json_loadb(latest_json.data, latest_json.size, 0, NULL);
     json_auto_t *refused = json_loadb(refused_json.data, refused_json.size, 0, NULL);
     if (columns_of(latest) == NULL || columns_of(refused) == NULL)

@@ -5,8 +5,8 @@
 
 #include "base/bytes.h"
 
-enum { COLUMNS_MAX_SHOWN = 8 };
+enum { SCHEMA_DIFF_MAX_SHOWN = 8 };
 
 /* Adds a sentence, with its leading ". ", or nothing if no column differs or a text is not a
  * record's schema. */
-void columns_explain(sl_bytes latest_json, sl_bytes refused_json, sl_buffer *out);
+void schema_diff_explain(sl_bytes latest_json, sl_bytes refused_json, sl_buffer *out);

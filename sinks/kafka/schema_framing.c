@@ -1,9 +1,9 @@
 #include "schema_framing.h"
 
 #include "base/os/clock.h"
-#include "registry.h"
+#include "schema_registry.h"
 
-void frames_free(frame_set *set) {
+void schema_framing_free(frame_set *set) {
     SL_FOR_EACH (frame, &set->frames)
         free(frame->refusal);
     free(set->frames.items);
@@ -29,19 +29,19 @@ static schema_frame refused_frame(const sl_schema *schema, sl_bytes refusal) {
                           .ask_again_ms = sl_clock_ms() + REFUSAL_LIFE_MS};
 }
 
-static sl_status make_known(schema_frame *frame, const kafka_site *site,
+static sl_status make_known(schema_frame *frame, const kafka_context *context,
                             schema_publisher *publisher, const char *topic, message_part part,
                             sl_error *err) {
     const sl_schema *schema = frame->schema;
-    const registry_config *registry = &site->config->registry;
+    const registry_config *registry = &context->config->registry;
     SL_AUTO(sl_buffer_free) sl_buffer refusal = {0};
     uint32_t id = 0;
     if (registry->url != NULL) {
         SL_AUTO_FREE char *subject =
             names_subject(registry->subject_strategy, topic, part, schema->name);
-        SL_TRY(registry_schema_id(site, subject, schema->json, &id, &refusal, err));
-    } else if (site->rules.publishes_schemas) {
-        SL_TRY(schema_topic_publish(publisher, site, schema, &refusal, err));
+        SL_TRY(schema_registry_find_id(context, subject, schema->json, &id, &refusal, err));
+    } else if (context->rules.publishes_schemas) {
+        SL_TRY(schema_topic_publish(publisher, context, schema, &refusal, err));
     }
     free(frame->refusal);
     *frame = refusal.size > 0        ? refused_frame(schema, sl_buffer_bytes(&refusal))
@@ -60,12 +60,12 @@ static schema_frame *slot_of(frame_set *set, const sl_schema *schema) {
     return added;
 }
 
-sl_status frames_find(frame_set *set, const kafka_site *site, schema_publisher *publisher,
-                      const char *topic, const sl_schema *schema, const schema_frame **frame,
-                      sl_error *err) {
+sl_status schema_framing_find(frame_set *set, const kafka_context *context,
+                              schema_publisher *publisher, const char *topic,
+                              const sl_schema *schema, const schema_frame **frame, sl_error *err) {
     schema_frame *slot = slot_of(set, schema);
     *frame = slot;
     if (SL_LIKELY(slot->size > 0) || sl_clock_ms() < slot->ask_again_ms)
         return SL_OK;
-    return make_known(slot, site, publisher, topic, set->part, err);
+    return make_known(slot, context, publisher, topic, set->part, err);
 }

@@ -2,6 +2,7 @@
  * the registry or the schema topic, before its frame is given out. Thread: one user. */
 #pragma once
 
+#include "names.h"
 #include "schema_topic.h"
 
 /* A refusal stands for this long, so that the registry is not asked for each record. */
@@ -21,11 +22,11 @@ typedef struct frame_set {
     SL_VECTOR(schema_frame) frames;
 } frame_set;
 
-void frames_free(frame_set *set);
+void schema_framing_free(frame_set *set);
 
 /* Blocks the first time for each schema. Owns: *frame is borrowed until the next call on the set.
  */
-SL_MUST_USE sl_status frames_find(frame_set *set, const kafka_site *site,
-                                  schema_publisher *publisher, const char *topic,
-                                  const sl_schema *schema, const schema_frame **frame,
-                                  sl_error *err);
+SL_MUST_USE sl_status schema_framing_find(frame_set *set, const kafka_context *context,
+                                          schema_publisher *publisher, const char *topic,
+                                          const sl_schema *schema, const schema_frame **frame,
+                                          sl_error *err);

@@ -12,11 +12,11 @@ typedef struct schema_publisher {
 } schema_publisher;
 
 /* On SL_OK the brokers have stored the schema, unless `refusal` says why they never will. */
-SL_MUST_USE sl_status schema_topic_publish(schema_publisher *publisher, const kafka_site *site,
-                                           const sl_schema *schema, sl_buffer *refusal,
-                                           sl_error *err);
+SL_MUST_USE sl_status schema_topic_publish(schema_publisher *publisher,
+                                           const kafka_context *context, const sl_schema *schema,
+                                           sl_buffer *refusal, sl_error *err);
 /* Gives up its connections until they are needed again. */
-void schema_topic_rest(schema_publisher *publisher);
+void schema_topic_disconnect(schema_publisher *publisher);
 
 /* Creates nothing. */
 SL_MUST_USE sl_status schema_topic_check(kafka_client *client, sl_error *err);

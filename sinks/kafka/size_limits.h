@@ -15,18 +15,18 @@ typedef struct size_limits {
 } size_limits;
 
 /* What the client itself allows. */
-size_limits sizes_of_client(size_t max_record_bytes, size_t max_batch_bytes);
+size_limits size_limits_of_client(size_t max_record_bytes, size_t max_batch_bytes);
 /* Within the max.message.bytes that the topic states, if that is not 0. */
-size_limits sizes_within_topic(size_limits limits, size_t max_batch_bytes);
+size_limits size_limits_within_topic(size_limits limits, size_t max_batch_bytes);
 /* The stricter of each. */
-size_limits sizes_combine(size_limits a, size_limits b);
+size_limits size_limits_combine(size_limits a, size_limits b);
 
 /* Each refusal narrows the limits, so that no record is sent for ever. */
-size_limits sizes_after_refused_record(size_limits limits, size_t record_bytes);
-size_limits sizes_after_refused_batch(size_limits limits);
+size_limits size_limits_after_refused_record(size_limits limits, size_t record_bytes);
+size_limits size_limits_after_refused_batch(size_limits limits);
 
 /* At least the size of a batch that holds only this record. */
-static inline size_t sizes_of_record(size_t payload_bytes) {
+static inline size_t size_limits_of_record(size_t payload_bytes) {
     enum { BATCH_HEADER_BYTES = 61, RECORD_OVERHEAD_BYTES = 67 };
     return payload_bytes + BATCH_HEADER_BYTES + RECORD_OVERHEAD_BYTES;
 }

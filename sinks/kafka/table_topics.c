@@ -19,13 +19,13 @@ void table_topics_free(table_topics *topics) {
     sl_map_free(&topics->by_unrouted);
 }
 
-static sl_status check_not_reserved(const kafka_site *site, const table_topic *entry,
+static sl_status check_not_reserved(const kafka_context *context, const table_topic *entry,
                                     sl_error *err) {
     const char *topic = entry->topic;
-    const char *owner = names_collide(topic, site->config->checkpoint_topic) ? "the checkpoint"
-                        : names_collide(topic, site->config->schema_topic)   ? "the schema"
-                        : names_is_cluster_topic(site->group, topic)         ? "the cluster's own"
-                                                                             : NULL;
+    const char *owner = names_collide(topic, context->config->checkpoint_topic) ? "the checkpoint"
+                        : names_collide(topic, context->config->schema_topic)   ? "the schema"
+                        : names_is_cluster_topic(context->group, topic) ? "the cluster's own"
+                                                                        : NULL;
     if (owner != NULL)
         return sl_fail(err, SL_FATAL,
                        "table %s would go to %s, which Kafka takes for %s topic. Change topic",
@@ -57,15 +57,15 @@ static void add_if_first(sl_map *map, const char *key, table_topic *entry) {
         sl_map_add(map, sl_text(key), entry);
 }
 
-static sl_status add(table_topics *topics, const kafka_site *site, sl_bytes table,
+static sl_status add(table_topics *topics, const kafka_context *context, sl_bytes table,
                      table_topic **added, sl_error *err) {
     table_topic *entry = *added = *SL_PUSH(&topics->all) = sl_alloc(sizeof *entry);
     entry->table = sl_bytes_dup(table);
-    SL_TRY(names_route(site, table, &entry->topic, err));
+    SL_TRY(names_route(context, table, &entry->topic, err));
     entry->compared = names_compared(entry->topic);
-    entry->unrouted = names_topic(site->config->topic, site->connector, table);
-    entry->depends_on_replacement = names_depend_on_replacement(site, table, entry->topic);
-    SL_TRY(check_not_reserved(site, entry, err));
+    entry->unrouted = names_topic(context->config->topic, context->connector, table);
+    entry->depends_on_replacement = names_depend_on_replacement(context, table, entry->topic);
+    SL_TRY(check_not_reserved(context, entry, err));
     SL_TRY(check_among_others(topics, entry, err));
 
     sl_map_add(&topics->by_table, (sl_bytes){entry->table, table.size}, entry);
@@ -74,11 +74,11 @@ static sl_status add(table_topics *topics, const kafka_site *site, sl_bytes tabl
     return SL_OK;
 }
 
-sl_status table_topics_find(table_topics *topics, const kafka_site *site, sl_bytes table,
+sl_status table_topics_find(table_topics *topics, const kafka_context *context, sl_bytes table,
                             const char **topic, sl_error *err) {
     table_topic *entry = sl_map_get(&topics->by_table, table);
     if (entry == NULL)
-        SL_TRY(add(topics, site, table, &entry, err));
+        SL_TRY(add(topics, context, table, &entry, err));
     *topic = entry->topic;
     return SL_OK;
 }

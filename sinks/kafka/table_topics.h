@@ -19,5 +19,5 @@ typedef struct table_topics {
 void table_topics_free(table_topics *topics);
 
 /* *topic is valid until the set is freed. */
-SL_MUST_USE sl_status table_topics_find(table_topics *topics, const kafka_site *site,
+SL_MUST_USE sl_status table_topics_find(table_topics *topics, const kafka_context *context,
                                         sl_bytes table, const char **topic, sl_error *err);

@@ -4,8 +4,6 @@
 
 #include "base/bytes.h"
 
-enum { USUAL_REPLICAS = 3 };
-
 /* A span of 0 or less is none. */
 static int64_t shorter(int64_t a_ms, int64_t b_ms) {
     return a_ms > 0 && (b_ms <= 0 || a_ms < b_ms) ? a_ms : b_ms;
@@ -29,13 +27,13 @@ void topic_facts_add(topic_facts *facts, const char *name, const char *value) {
         facts->max_time_lag_ms = shorter(facts->max_time_lag_ms, SL_MAX(number, 1));
 }
 
-bool topic_is_compacted(const topic_facts *facts) {
+bool topic_rules_is_compacted(const topic_facts *facts) {
     return strstr(facts->cleanup_policy, "compact") != NULL;
 }
 
-int64_t topic_max_age_ms(const topic_facts *facts) {
+int64_t topic_rules_max_age_ms(const topic_facts *facts) {
     int64_t span_ms = facts->max_time_lag_ms;
-    if (topic_is_compacted(facts))
+    if (topic_rules_is_compacted(facts))
         span_ms = shorter(span_ms, facts->min_compaction_lag_ms);
     if (strcmp(facts->cleanup_policy, "compact") != 0)
         span_ms =
@@ -44,24 +42,19 @@ int64_t topic_max_age_ms(const topic_facts *facts) {
     return span_ms > 0 && span_ms < INT64_MAX ? span_ms / 2 : INT64_MAX;
 }
 
-sl_status topic_check_keeps_newer(const char *topic, const topic_facts *facts, sl_error *err) {
+sl_status topic_rules_check_keeps_newer(const char *topic, const topic_facts *facts,
+                                        sl_error *err) {
     if (facts->cleanup_policy[0] == '\0')
         return sl_fail(err, SL_FATAL,
                        "cannot tell whether topic %s is compacted, in which case these past "
                        "changes would replace newer values. Allow the account to DescribeConfigs "
                        "on it, or add --force",
                        topic);
-    if (topic_is_compacted(facts))
+    if (topic_rules_is_compacted(facts))
         return sl_fail(err, SL_FATAL,
                        "topic %s has cleanup.policy=%s, so these past changes would replace newer "
                        "values of their rows. Send them to a topic that is not compacted, from a "
                        "copy of the file, or add --force to accept that",
                        topic, facts->cleanup_policy);
     return SL_OK;
-}
-
-int64_t topic_replicas(int64_t broker_count, int64_t broker_default) {
-    int64_t usual = SL_MIN(broker_count, USUAL_REPLICAS);
-    int64_t replicas = SL_MAX(usual, broker_default);
-    return SL_MAX(replicas, 1);
 }

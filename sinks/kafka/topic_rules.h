@@ -1,4 +1,4 @@
-/* What follows from a topic's and a cluster's settings. No I/O. Thread: any. */
+/* What follows from a topic's settings. No I/O. Thread: any. */
 #pragma once
 
 #include "base/error.h"
@@ -17,15 +17,12 @@ typedef struct topic_facts {
 
 /* Takes in one of the topic's settings, if it matters here. */
 void topic_facts_add(topic_facts *facts, const char *name, const char *value);
-bool topic_is_compacted(const topic_facts *facts);
+bool topic_rules_is_compacted(const topic_facts *facts);
 
 /* The age up to which a record can have its commit time as its time: half of the shortest span
  * that the topic counts from that time. INT64_MAX if there is none. */
-int64_t topic_max_age_ms(const topic_facts *facts);
+int64_t topic_rules_max_age_ms(const topic_facts *facts);
 
 /* Fails unless the facts show that past changes cannot replace newer values in the topic. */
-SL_MUST_USE sl_status topic_check_keeps_newer(const char *topic, const topic_facts *facts,
-                                              sl_error *err);
-
-/* For a new topic: one on each broker, up to three, or the brokers' default if that is more. */
-int64_t topic_replicas(int64_t broker_count, int64_t broker_default);
+SL_MUST_USE sl_status topic_rules_check_keeps_newer(const char *topic, const topic_facts *facts,
+                                                    sl_error *err);

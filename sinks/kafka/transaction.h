@@ -1,12 +1,13 @@
-/* A transactional producer's transactions. Thread: the producer's user. */
+/* The sink's transactions, and when one is due. Thread: the producer's user. */
 #pragma once
 
 #include "producer.h"
+#include "rpc/kafka/transaction.h"
 
 /* Zeroed, it is not open. */
 typedef struct kafka_transaction {
-    bool is_open;
-    int64_t timeout_ms, began_ms;
+    sl_kafka_transaction state;
+    int64_t timeout_ms; /* transaction.timeout.ms */
 } kafka_transaction;
 
 /* Ends an earlier writer's transaction, and shuts that writer out. */
@@ -22,9 +23,10 @@ SL_MUST_USE sl_status transaction_commit(kafka_transaction *transaction, kafka_p
 void transaction_abandon(kafka_transaction *transaction, kafka_producer *producer);
 
 /* True if the open transaction should be committed without waiting for the host's timer. */
-bool transaction_is_due(const kafka_transaction *transaction, const writer_lessons *lessons,
+bool transaction_is_due(const kafka_transaction *transaction, const learned_limits *learned,
                         int64_t now_ms);
 /* Call when the host's timer has come. A flush can be asked for only during a write, so where the
- * timer is too slow for a transaction, later writes must each ask. True if it newly is. */
-bool transaction_note_delay(const kafka_transaction *transaction, writer_lessons *lessons,
+ * timer is too slow for a transaction, later writes must each ask. True the first time that the
+ * timer is found too slow. */
+bool transaction_note_delay(const kafka_transaction *transaction, learned_limits *learned,
                             int64_t now_ms);

@@ -267,8 +267,28 @@ def test_a_cluster_on_googles_managed_kafka(site, broker, lake):
     assert "marker" not in api.worker.log
 
 
+def test_a_google_token_that_the_brokers_refuse_is_replaced(site, broker):
+    sink = google_sink(site, broker, ["ya29.marker-revoked", ACCESS_TOKEN]).settings
+    names = "bootstrap_servers", "google_auth", "credentials", "properties"
+    cluster = Cluster(site, broker, [], {name: sink[name] for name in names}, log_level="debug")
+    log = cluster.add().worker.log
+    assert "invalid_token" in log and "marker" not in log
+    cluster.stop_all()
+
+
 class Nowhere:
     bootstrap = "127.0.0.1:1"
+
+
+def test_a_short_password_is_hidden_in_the_log(site):
+    # librdkafka prints client.id, which here stands for any text that quotes the password.
+    properties = ["sasl.password=pw#42", "client.id=pw#42", "debug=conf"]
+    worker = (
+        Cluster(site, Nowhere, [], {"properties": properties}, log_level="debug").launch().worker
+    )
+    worker.wait_until(lambda: "client.id = " in worker.log, "librdkafka's settings")
+    worker.stop()
+    assert "pw#42" not in worker.log
 
 
 def test_a_worker_waits_for_kafka_and_can_be_stopped_meanwhile(site):

@@ -1,4 +1,4 @@
-/* The parts of a cluster that need no broker: the topics' mirror, and the merging of reports. */
+/* The parts of a cluster that need no broker: the topics' cache, and the merging of reports. */
 #include "admin/config_keys.h"
 #include "admin/overview.h"
 #include "cluster/loss.h"
@@ -9,7 +9,7 @@
 
 static const sl_cached_task *take(sl_topic_cache *cache, uint32_t task, const char *rest,
                                   const char *value) {
-    SL_AUTO_FREE char *prefix = sl_task_prefix(ODD_NAME, task);
+    SL_AUTO_FREE char *prefix = sl_topic_cache_task_prefix(ODD_NAME, task);
     SL_AUTO_FREE char *key = sl_format("%s%s", prefix, rest);
     return sl_topic_cache_take_state(cache, sl_text(key),
                                      value != NULL ? sl_text(value) : (sl_bytes){0});
@@ -58,7 +58,7 @@ TEST(keys_of_other_kinds_are_skipped) {
 
 TEST(a_connector_goes_with_its_last_definition) {
     SL_AUTO(sl_topic_cache_free) sl_topic_cache cache = {0};
-    SL_AUTO_FREE char *key = sl_config_key(ODD_NAME, "restart/2");
+    SL_AUTO_FREE char *key = sl_topic_cache_config_key(ODD_NAME, "restart/2");
     sl_topic_cache_take_config(&cache, sl_text(key), SL_LITERAL("now"));
     assert_string_equal(sl_flat_get(json_object_get(cache.definitions, ODD_NAME), "restart/2"),
                         "now");
@@ -91,14 +91,14 @@ TEST(the_latest_reports_add_up_and_the_cause_of_a_stall_speaks_for_all) {
 }
 
 static void expect_lost(sl_loss_evidence evidence, bool config, bool state) {
-    assert_int_equal(sl_topic_is_lost(evidence, SL_TOPIC_CONFIG), config);
-    assert_int_equal(sl_topic_is_lost(evidence, SL_TOPIC_STATE), state);
+    assert_int_equal(sl_loss_affects(evidence, SL_TOPIC_CONFIG), config);
+    assert_int_equal(sl_loss_affects(evidence, SL_TOPIC_STATE), state);
 }
 
 static void a_topic_is_lost_only_if_something_shows_an_earlier_run(void **state) {
     (void)state;
-    const sl_topic_marks created = {true, false}, paired = {true, true};
-    /* Each step of a first start, and a cluster from a version without marks. */
+    const sl_topic_markers created = {true, false}, paired = {true, true};
+    /* Each step of a first start, and a cluster from a version without markers. */
     expect_lost((sl_loss_evidence){0}, false, false);
     expect_lost((sl_loss_evidence){.config = created}, false, false);
     expect_lost((sl_loss_evidence){.state = created}, false, false);

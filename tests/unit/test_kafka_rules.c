@@ -52,9 +52,9 @@ static sl_status expect_tables(const char *topic, const char *route, const char 
                            .checkpoint_topic = "our.checkpoints",
                            .schema_topic = "our_schemas",
                            .topic_routes = {&route, route != NULL}};
-    kafka_site site = {.config = &config, .connector = "my bank", .group = "g"};
+    kafka_context context = {.config = &config, .connector = "my bank", .group = "g"};
     SL_AUTO(records_free) record_writer writer = {0};
-    return records_expect(&writer, &site, (sl_strings){(const char *[]){first, second}, 2}, err);
+    return records_expect(&writer, &context, (sl_strings){(const char *[]){first, second}, 2}, err);
 }
 
 TEST(tables_share_a_topic_only_on_purpose) {
@@ -95,11 +95,11 @@ static int64_t max_age_of(const char *policy, const char *retention, const char 
     topic_facts_add(&facts, "retention.ms", retention);
     topic_facts_add(&facts, name, value);
     topic_facts_add(&facts, "message.timestamp.before.max.ms", "9223372036854775807");
-    return topic_max_age_ms(&facts);
+    return topic_rules_max_age_ms(&facts);
 }
 
 TEST(a_record_keeps_its_time_for_half_of_the_shortest_span) {
-    assert_int_equal(topic_max_age_ms(&(topic_facts){0}), UNKNOWN_TOPIC_MAX_AGE_MS);
+    assert_int_equal(topic_rules_max_age_ms(&(topic_facts){0}), UNKNOWN_TOPIC_MAX_AGE_MS);
     assert_int_equal(max_age_of("delete", "1000", "min.compaction.lag.ms", "10"), 500);
     assert_int_equal(max_age_of("delete", "0", "", ""), 0);
     assert_int_equal(max_age_of("delete", "-1", "", ""), INT64_MAX);
@@ -113,7 +113,7 @@ TEST(a_new_topic_has_up_to_three_replicas_or_a_higher_default) {
     static const int64_t cases[][3] = {{0, 1, 1}, {1, 1, 1}, {2, 1, 2}, {3, 2, 3},
                                        {9, 1, 3}, {9, 4, 4}, {2, 3, 3}};
     for (size_t i = 0; i < SL_COUNT(cases); i++)
-        assert_int_equal(topic_replicas(cases[i][0], cases[i][1]), cases[i][2]);
+        assert_int_equal(sl_kafka_admin_replicas(cases[i][0], cases[i][1]), cases[i][2]);
 }
 
 TEST(no_two_writers_share_a_transactional_id) {
@@ -125,33 +125,34 @@ TEST(no_two_writers_share_a_transactional_id) {
 }
 
 TEST(rounds_are_needed_only_where_a_batch_could_pass_the_limit) {
-    size_limits client = sizes_of_client(16000, 500);
-    assert_int_equal(sizes_within_topic(client, 0).record_bytes, 16000);
-    size_limits roomy = sizes_within_topic(client, 1000), tight = sizes_within_topic(client, 499);
+    size_limits client = size_limits_of_client(16000, 500);
+    assert_int_equal(size_limits_within_topic(client, 0).record_bytes, 16000);
+    size_limits roomy = size_limits_within_topic(client, 1000),
+                tight = size_limits_within_topic(client, 499);
     assert_true(roomy.record_bytes == 1000 && roomy.window_bytes == 500 && !roomy.needs_rounds);
     assert_true(tight.record_bytes == 499 && tight.window_bytes == 499 && tight.needs_rounds);
 }
 
 TEST(refusals_soon_leave_nothing_to_refuse) {
-    size_limits limits = sizes_of_client(16 << 20, 512 << 10);
+    size_limits limits = size_limits_of_client(16 << 20, 512 << 10);
     for (int i = 0; i < 4; i++)
-        limits = sizes_after_refused_batch(limits);
-    assert_true(limits.needs_rounds && limits.window_bytes < sizes_of_record(0));
-    assert_int_equal(sizes_after_refused_record(limits, 5000).record_bytes, 4999);
+        limits = size_limits_after_refused_batch(limits);
+    assert_true(limits.needs_rounds && limits.window_bytes < size_limits_of_record(0));
+    assert_int_equal(size_limits_after_refused_record(limits, 5000).record_bytes, 4999);
 }
 
-TEST(a_lesson_is_for_one_topic_and_lapses) {
-    writer_lessons lessons = {0};
+TEST(a_learned_limit_is_for_one_topic_and_lapses) {
+    learned_limits learned = {0};
     size_limits limits;
-    lessons_learn_sizes(&lessons, "a", sizes_of_client(9, 9), 0);
-    lessons_learn_sizes(&lessons, "a", sizes_of_client(7, 7), 100);
-    assert_false(lessons_find_sizes(&lessons, "b", 100, &limits));
-    assert_true(lessons_find_sizes(&lessons, "a", LESSON_LIFE_MS, &limits));
+    learned_limits_set_sizes(&learned, "a", size_limits_of_client(9, 9), 0);
+    learned_limits_set_sizes(&learned, "a", size_limits_of_client(7, 7), 100);
+    assert_false(learned_limits_find_sizes(&learned, "b", 100, &limits));
+    assert_true(learned_limits_find_sizes(&learned, "a", LEARNED_LIFE_MS, &limits));
     assert_int_equal(limits.record_bytes, 7);
-    assert_false(lessons_find_sizes(&lessons, "a", 100 + LESSON_LIFE_MS, &limits));
-    lessons_forget_sizes(&lessons);
-    assert_false(lessons_find_sizes(&lessons, "a", 100, &limits));
-    free(lessons.sizes.items);
+    assert_false(learned_limits_find_sizes(&learned, "a", 100 + LEARNED_LIFE_MS, &limits));
+    learned_limits_forget_sizes(&learned);
+    assert_false(learned_limits_find_sizes(&learned, "a", 100, &limits));
+    free(learned.sizes.items);
 }
 
 TEST(values_are_hidden_also_where_the_text_is_cut) {
@@ -159,9 +160,9 @@ TEST(values_are_hidden_also_where_the_text_is_cut) {
                            "client.id="};
     sl_strings properties = {items, SL_COUNT(items)};
     char out[64];
-    properties_hide(properties, "someone:pw after 5ms", out, sizeof out);
+    sl_kafka_properties_hide(properties, "someone:pw after 5ms", out, sizeof out);
     assert_string_equal(out, "[hidden]:[hidden] after 5ms");
-    properties_hide(properties, "as someone", out, 8);
+    sl_kafka_properties_hide(properties, "as someone", out, 8);
     assert_string_equal(out, "as ");
 }
 
@@ -185,7 +186,7 @@ int main(void) {
         cmocka_unit_test(no_two_writers_share_a_transactional_id),
         cmocka_unit_test(rounds_are_needed_only_where_a_batch_could_pass_the_limit),
         cmocka_unit_test(refusals_soon_leave_nothing_to_refuse),
-        cmocka_unit_test(a_lesson_is_for_one_topic_and_lapses),
+        cmocka_unit_test(a_learned_limit_is_for_one_topic_and_lapses),
         cmocka_unit_test(values_are_hidden_also_where_the_text_is_cut),
         cmocka_unit_test(googles_token_is_three_unpadded_base64url_parts),
     };

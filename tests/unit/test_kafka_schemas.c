@@ -18,7 +18,7 @@ static void expect_explanation(const char *latest, const char *refused, const ch
     SL_AUTO_FREE char *one = with_double_quotes(latest);
     SL_AUTO_FREE char *other = with_double_quotes(refused);
     SL_AUTO(sl_buffer_free) sl_buffer out = {0};
-    columns_explain(sl_text(one), sl_text(other), &out);
+    schema_diff_explain(sl_text(one), sl_text(other), &out);
     expect_bytes(sl_buffer_bytes(&out), expected);
 }
 
@@ -44,11 +44,11 @@ TEST(a_subject_that_another_table_has_taken_is_explained_as_such) {
 
 TEST(a_long_list_of_columns_is_cut) {
     SL_AUTO(sl_buffer_free) sl_buffer wide = {0}, out = {0};
-    for (int i = 0; i < COLUMNS_MAX_SHOWN + 3; i++)
+    for (int i = 0; i < SCHEMA_DIFF_MAX_SHOWN + 3; i++)
         sl_buffer_printf(&wide, "%s{\"name\":\"c%d\",\"type\":\"long\"}",
                          i == 0 ? "{\"fields\":[" : ",", i);
     sl_buffer_add(&wide, SL_LITERAL("]}"));
-    columns_explain(SL_LITERAL("{\"fields\":[]}"), sl_buffer_bytes(&wide), &out);
+    schema_diff_explain(SL_LITERAL("{\"fields\":[]}"), sl_buffer_bytes(&wide), &out);
     assert_non_null(strstr(sl_buffer_text(&out), "column c7 is added, and 3 more differ"));
 }
 
@@ -59,17 +59,26 @@ TEST(nothing_is_said_of_equal_columns_or_of_what_is_no_record) {
         expect_explanation(others[i], schema, "");
 }
 
-static format_rules rules_of(const kafka_config *config, const char *format, sl_encoding encoding) {
-    return config_rules(&(sl_setup){.config = config, .format = format, .encoding = encoding});
+/* The traits of the bundled formats. The sink is not told their names. */
+enum {
+    MOD = SL_SETUP_FIXED_SCHEMA,
+    MUTATION = 0,
+    CHRONON = SL_SETUP_REFUSES_TOMBSTONES,
+    RECORD = SL_SETUP_FIXED_SCHEMA | SL_SETUP_TABLE_KEYS,
+    DEBEZIUM = SL_SETUP_EXPECTS_TOMBSTONES,
+};
+
+static format_rules rules_of(const kafka_config *config, uint64_t traits, sl_encoding encoding) {
+    return config_rules(&(sl_setup){.config = config, .flags = traits, .encoding = encoding});
 }
 
 TEST(the_sink_sends_keys_and_mirrors_tables_where_it_has_tombstones) {
     static const sl_host host = {.size = sizeof host, .abi_major = SL_SINK_ABI_MAJOR};
     const sl_sink_plugin *plugin = sl_sink_entry(&host);
     kafka_config config = {.schema_topic = "", .tombstones = TOMBSTONES_BY_FORMAT};
-    sl_setup setup = {.config = &config, .format = "debezium"};
+    sl_setup setup = {.config = &config, .flags = DEBEZIUM};
     assert_int_equal(plugin->traits(&setup), SL_SINK_SENDS_KEYS | SL_SINK_MIRRORS_TABLES);
-    setup.format = "mod";
+    setup.flags = MOD;
     assert_int_equal(plugin->traits(&setup), SL_SINK_SENDS_KEYS);
     config.tombstones = TOMBSTONES_ON;
     assert_int_equal(plugin->traits(&setup), SL_SINK_SENDS_KEYS | SL_SINK_MIRRORS_TABLES);
@@ -77,24 +86,24 @@ TEST(the_sink_sends_keys_and_mirrors_tables_where_it_has_tombstones) {
 
 TEST(only_debezium_has_tombstones_unless_the_user_says) {
     kafka_config config = {.schema_topic = "", .tombstones = TOMBSTONES_BY_FORMAT};
-    assert_true(rules_of(&config, "debezium", SL_ENCODING_JSON).tombstones);
-    assert_false(rules_of(&config, "mutation", SL_ENCODING_JSON).tombstones);
+    assert_true(rules_of(&config, DEBEZIUM, SL_ENCODING_JSON).tombstones);
+    assert_false(rules_of(&config, MUTATION, SL_ENCODING_JSON).tombstones);
     config.tombstones = TOMBSTONES_OFF;
-    assert_false(rules_of(&config, "debezium", SL_ENCODING_JSON).tombstones);
+    assert_false(rules_of(&config, DEBEZIUM, SL_ENCODING_JSON).tombstones);
     config.tombstones = TOMBSTONES_ON;
-    assert_true(rules_of(&config, "mutation", SL_ENCODING_JSON).tombstones);
+    assert_true(rules_of(&config, MUTATION, SL_ENCODING_JSON).tombstones);
 }
 
 TEST(schemas_are_published_only_where_a_consumer_has_no_other_way_to_them) {
     kafka_config config = {.schema_topic = "schemas"};
-    assert_true(rules_of(&config, "mutation", SL_ENCODING_AVRO).publishes_schemas);
-    assert_false(rules_of(&config, "mutation", SL_ENCODING_JSON).publishes_schemas);
-    assert_false(rules_of(&config, "mod", SL_ENCODING_AVRO).publishes_schemas);
-    assert_false(rules_of(&config, "record", SL_ENCODING_AVRO).publishes_schemas);
+    assert_true(rules_of(&config, MUTATION, SL_ENCODING_AVRO).publishes_schemas);
+    assert_false(rules_of(&config, MUTATION, SL_ENCODING_JSON).publishes_schemas);
+    assert_false(rules_of(&config, MOD, SL_ENCODING_AVRO).publishes_schemas);
+    assert_false(rules_of(&config, RECORD, SL_ENCODING_AVRO).publishes_schemas);
     config.registry.url = "http://127.0.0.1";
-    assert_false(rules_of(&config, "mutation", SL_ENCODING_AVRO).publishes_schemas);
-    assert_false(rules_of(&(kafka_config){.schema_topic = ""}, "chronon", SL_ENCODING_AVRO)
-                     .publishes_schemas);
+    assert_false(rules_of(&config, MUTATION, SL_ENCODING_AVRO).publishes_schemas);
+    assert_false(
+        rules_of(&(kafka_config){.schema_topic = ""}, CHRONON, SL_ENCODING_AVRO).publishes_schemas);
 }
 
 /* Binds the socket without listening, so that it refuses every connection. Owns: the caller. */
@@ -115,10 +124,10 @@ static bool never(sl_context *context) {
 TEST(the_registry_is_asked_again_only_once_its_refusal_has_lapsed) {
     SL_AUTO(sl_fd_close) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     SL_AUTO_FREE char *url = url_of_a_closed_port(fd);
-    kafka_site site = {.host = &(sl_host){.interrupted = never},
-                       .config = &(kafka_config){.registry.url = url, .timeout_ms = 30000}};
+    kafka_context context = {.host = &(sl_host){.interrupted = never},
+                             .config = &(kafka_config){.registry.url = url, .timeout_ms = 30000}};
     sl_schema schema = {.name = SL_LITERAL("T"), .json = SL_LITERAL("{}")};
-    SL_AUTO(frames_free) frame_set set = {.part = PART_KEY};
+    SL_AUTO(schema_framing_free) frame_set set = {.part = PART_KEY};
     schema_frame *refused = SL_PUSH(&set.frames);
     *refused = (schema_frame){.schema = &schema,
                               .refusal = sl_strdup("no"),
@@ -126,10 +135,11 @@ TEST(the_registry_is_asked_again_only_once_its_refusal_has_lapsed) {
 
     const schema_frame *frame;
     sl_error err;
-    expect_ok(frames_find(&set, &site, NULL, "bank", &schema, &frame, &err), &err);
+    expect_ok(schema_framing_find(&set, &context, NULL, "bank", &schema, &frame, &err), &err);
     assert_string_equal(frame->refusal, "no");
     refused->ask_again_ms -= REFUSAL_LIFE_MS;
-    assert_int_equal(frames_find(&set, &site, NULL, "bank", &schema, &frame, &err), SL_RETRY);
+    assert_int_equal(schema_framing_find(&set, &context, NULL, "bank", &schema, &frame, &err),
+                     SL_RETRY);
     assert_non_null(strstr(err.message, "subject bank-key"));
 }
 

@@ -1,4 +1,4 @@
-#include "registry.h"
+#include "schema_registry.h"
 
 #include <jansson.h>
 
@@ -23,14 +23,14 @@ static void answer_free(answer *self) {
     json_decref(self->body);
 }
 
-static bool keep_waiting(void *context) {
-    const kafka_site *site = context;
-    return !site->host->interrupted(site->context);
+static bool keep_waiting(void *argument) {
+    const kafka_context *context = argument;
+    return !context->host->interrupted(context->host_context);
 }
 
-static sl_status ask(const kafka_site *site, const char *path, sl_bytes body, answer *out,
+static sl_status ask(const kafka_context *context, const char *path, sl_bytes body, answer *out,
                      sl_error *err) {
-    const registry_config *config = &site->config->registry;
+    const registry_config *config = &context->config->registry;
     sl_bytes base = sl_text(config->url);
     while (base.data[base.size - 1] == '/')
         base.size--;
@@ -43,9 +43,9 @@ static sl_status ask(const kafka_site *site, const char *path, sl_bytes body, an
                                .ca_file = config->ca_file,
                                .certificate_file = config->certificate_file,
                                .key_file = config->key_file,
-                               .timeout_ms = site->config->timeout_ms,
+                               .timeout_ms = context->config->timeout_ms,
                                .keep_waiting = keep_waiting,
-                               .context = (void *)site};
+                               .context = (void *)context};
     SL_AUTO(sl_http_reply_free) sl_http_reply reply = {0};
     SL_TRY(sl_http_send(&request, &reply, err));
     sl_bytes text = sl_buffer_bytes(&reply.body);
@@ -78,10 +78,10 @@ static sl_status fail_refused(const answer *reply, sl_error *err) {
 
 /* What the registry holds against one schema, as opposed to the account or the request. */
 typedef struct objection {
-    const char *verdict, *remedy;
+    const char *fault, *remedy;
 } objection;
 
-/* Its verdict is NULL if the answer is not about the schema. */
+/* Its fault is NULL if the answer is not about the schema. */
 static objection objection_in(const answer *reply) {
     json_int_t code = json_integer_value(json_object_get(reply->body, "error_code"));
     if (reply->status == CONFLICT)
@@ -105,16 +105,16 @@ static char *subject_path(const char *subject, const char *rest) {
 }
 
 /* The refusal stands without this, so a failure only makes its reason shorter. */
-static void explain_columns(const kafka_site *site, const char *subject, sl_bytes schema,
+static void explain_columns(const kafka_context *context, const char *subject, sl_bytes schema,
                             sl_buffer *out) {
     SL_AUTO_FREE char *path = subject_path(subject, "/versions/latest");
     SL_AUTO(answer_free) answer reply = {0};
     sl_error ignored;
-    if (ask(site, path, (sl_bytes){0}, &reply, &ignored) != SL_OK)
+    if (ask(context, path, (sl_bytes){0}, &reply, &ignored) != SL_OK)
         return;
     const char *latest = json_string_value(json_object_get(reply.body, "schema"));
     if (latest != NULL)
-        columns_explain(sl_text(latest), schema, out);
+        schema_diff_explain(sl_text(latest), schema, out);
 }
 
 /* Ends between two characters, since a dead letter keeps it as JSON. */
@@ -126,29 +126,29 @@ static sl_bytes start_of(const char *reason) {
 }
 
 /* The registry's own words can be long, and come last so that a cut loses the least. */
-static void explain(const kafka_site *site, const char *subject, sl_bytes schema,
+static void explain(const kafka_context *context, const char *subject, sl_bytes schema,
                     const answer *reply, sl_buffer *out) {
     objection found = objection_in(reply);
     sl_buffer_printf(out, "schema registry %s: subject %s: the schema is %s (HTTP %ld)",
-                     site->config->registry.url, subject, found.verdict, reply->status);
-    explain_columns(site, subject, schema, out);
+                     context->config->registry.url, subject, found.fault, reply->status);
+    explain_columns(context, subject, schema, out);
     sl_buffer_printf(out, ". %s. The registry says: %.*s", found.remedy,
                      SL_SPAN(start_of(reason_of(reply))));
 }
 
-static sl_status find_id(const kafka_site *site, const char *subject, sl_bytes schema, uint32_t *id,
-                         sl_buffer *refusal, sl_error *err) {
+static sl_status find_id(const kafka_context *context, const char *subject, sl_bytes schema,
+                         uint32_t *id, sl_buffer *refusal, sl_error *err) {
     SL_AUTO_FREE char *path =
-        subject_path(subject, site->config->registry.auto_register ? "/versions" : "");
+        subject_path(subject, context->config->registry.auto_register ? "/versions" : "");
     SL_AUTO(sl_buffer_free) sl_buffer body = {0};
     sl_buffer_add(&body, SL_LITERAL("{\"schema\":"));
     sl_json_add_string(&body, schema);
     sl_buffer_add_char(&body, '}');
 
     SL_AUTO(answer_free) answer reply = {0};
-    SL_TRY(ask(site, path, sl_buffer_bytes(&body), &reply, err));
-    if (objection_in(&reply).verdict != NULL) {
-        explain(site, subject, schema, &reply, refusal);
+    SL_TRY(ask(context, path, sl_buffer_bytes(&body), &reply, err));
+    if (objection_in(&reply).fault != NULL) {
+        explain(context, subject, schema, &reply, refusal);
         return SL_OK;
     }
     if (reply.status != HTTP_OK)
@@ -162,16 +162,18 @@ static sl_status find_id(const kafka_site *site, const char *subject, sl_bytes s
     return SL_OK;
 }
 
-sl_status registry_schema_id(const kafka_site *site, const char *subject, sl_bytes schema,
-                             uint32_t *id, sl_buffer *refusal, sl_error *err) {
-    if (find_id(site, subject, schema, id, refusal, err) != SL_OK)
-        return sl_wrap(err, "schema registry %s: subject %s", site->config->registry.url, subject);
+sl_status schema_registry_find_id(const kafka_context *context, const char *subject,
+                                  sl_bytes schema, uint32_t *id, sl_buffer *refusal,
+                                  sl_error *err) {
+    if (find_id(context, subject, schema, id, refusal, err) != SL_OK)
+        return sl_wrap(err, "schema registry %s: subject %s", context->config->registry.url,
+                       subject);
     return SL_OK;
 }
 
-static sl_status list_subjects(const kafka_site *site, sl_error *err) {
+static sl_status list_subjects(const kafka_context *context, sl_error *err) {
     SL_AUTO(answer_free) answer reply = {0};
-    SL_TRY(ask(site, "/subjects", (sl_bytes){0}, &reply, err));
+    SL_TRY(ask(context, "/subjects", (sl_bytes){0}, &reply, err));
     /* An account may have the right to its own subjects and not to the list. */
     if (reply.status != HTTP_OK)
         return reply.status == FORBIDDEN ? SL_OK : fail_refused(&reply, err);
@@ -181,8 +183,8 @@ static sl_status list_subjects(const kafka_site *site, sl_error *err) {
     return SL_OK;
 }
 
-sl_status registry_check(const kafka_site *site, sl_error *err) {
-    if (list_subjects(site, err) != SL_OK)
-        return sl_wrap(err, "schema registry %s", site->config->registry.url);
+sl_status schema_registry_check(const kafka_context *context, sl_error *err) {
+    if (list_subjects(context, err) != SL_OK)
+        return sl_wrap(err, "schema registry %s", context->config->registry.url);
     return SL_OK;
 }

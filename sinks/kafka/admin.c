@@ -66,10 +66,10 @@ sl_status admin_ensure(kafka_client *client, const sl_kafka_topic_plan *plan, sl
 }
 
 sl_status admin_dry_run(kafka_client *client, const sl_kafka_topic_plan *plan, bool *exists,
-                        sl_error *err) {
+                        topic_facts *facts, sl_error *err) {
     if (create_if_missing(client, plan, true, exists, err) != SL_OK)
         return sl_wrap(err, "topic %s", plan->name);
-    return SL_OK;
+    return *exists && facts != NULL ? admin_describe(client, plan->name, facts, err) : SL_OK;
 }
 
 sl_status admin_describe(kafka_client *client, const char *topic, topic_facts *facts,

@@ -11,9 +11,10 @@ SL_MUST_USE sl_status admin_connect(kafka_client *client, sl_error *err);
 /* Waits until the topic can be written to, and creates it first if that is needed and allowed. */
 SL_MUST_USE sl_status admin_ensure(kafka_client *client, const sl_kafka_topic_plan *plan,
                                    sl_error *err);
-/* Fails where admin_ensure would, but creates nothing. */
+/* Fails where admin_ensure would, but creates nothing. Fills *facts if the topic exists, unless
+ * that is NULL. */
 SL_MUST_USE sl_status admin_dry_run(kafka_client *client, const sl_kafka_topic_plan *plan,
-                                    bool *exists, sl_error *err);
+                                    bool *exists, topic_facts *facts, sl_error *err);
 
 SL_MUST_USE sl_status admin_describe(kafka_client *client, const char *topic, topic_facts *facts,
                                      sl_error *err);

@@ -171,11 +171,10 @@ sl_status checkpoint_topic_open(kafka_producer *producer, kafka_transaction *tra
 sl_status checkpoint_topic_check(kafka_client *client, sl_error *err) {
     sl_kafka_topic_plan plan = admin_compacted_plan(client->context->config->checkpoint_topic);
     bool exists = false;
-    SL_TRY(admin_dry_run(client, &plan, &exists, err));
+    topic_facts facts = {0};
+    SL_TRY(admin_dry_run(client, &plan, &exists, &facts, err));
     if (!exists)
         return SL_OK;
-    topic_facts facts;
-    SL_TRY(admin_describe(client, plan.name, &facts, err));
     SL_TRY(check_compacted(client->context, &facts, err));
     SL_AUTO(scan_free) topic_scan scan = scan_new(client->context);
     return read_all(&scan, err);

@@ -46,7 +46,7 @@ const char *config_cleanup_policy(const kafka_config *config);
 /* The group of the worker's cluster, or NULL for a lone worker. */
 const char *config_group(const sl_setup *setup);
 
-/* What every part of one sink works with. Owns: nothing; all is valid until close. */
+/* What every module of one sink works with. Owns: nothing; all is valid until close. */
 typedef struct kafka_context {
     const sl_host *host;
     sl_context *host_context;

@@ -54,7 +54,7 @@ static sl_status add_route(record_writer *writer, const sl_record *record, sl_er
     return check_policy(context, name, &route->topic->facts, err);
 }
 
-/* Valid until the next call with that room. */
+/* The result is valid until the next call with the same buffer. */
 static sl_bytes join(sl_buffer *room, sl_bytes first, sl_bytes second) {
     sl_buffer_reset(room, SCRATCH_KEPT_BYTES);
     sl_buffer_add(room, first);
@@ -151,7 +151,7 @@ sl_status records_write(record_writer *writer, const sl_record *record, int64_t 
     if (!context->rules.tombstones || record->operation != SL_DELETE || record->value.data == NULL)
         return SL_OK;
 
-    /* It fits, since the value that it lacks was longer than the suffix. */
+    /* The tombstone fits, since the value that it lacks was longer than the suffix. */
     headers[HEADER_ID].value = join(&writer->value, record->id, TOMBSTONE_SUFFIX);
     message.value = (sl_bytes){0};
     return producer_send(writer->producer, route->topic, &message, err);
@@ -164,17 +164,15 @@ static sl_status check_topic_of(record_writer *writer, kafka_client *client, con
     SL_TRY(table_topics_find(&writer->names, context, sl_text(table), &name, err));
     sl_kafka_topic_plan plan = plan_of(context->config, name);
     bool exists = false;
-    SL_TRY(admin_dry_run(client, &plan, &exists, err));
-    if (context->rules.keys_name_rows && !context->keeps_newer)
-        return SL_OK;
+    bool needs_policy = !context->rules.keys_name_rows || context->keeps_newer;
     topic_facts facts = {0};
+    SL_TRY(admin_dry_run(client, &plan, &exists, needs_policy ? &facts : NULL, err));
     const char *planned_policy = config_cleanup_policy(context->config);
-    if (exists)
-        SL_TRY(admin_describe(client, name, &facts, err));
-    else if (planned_policy != NULL)
+    /* The brokers' default policy shows once the topic is created, before its first record. */
+    if (!needs_policy || (!exists && planned_policy == NULL))
+        return SL_OK;
+    if (!exists)
         topic_facts_add(&facts, "cleanup.policy", planned_policy);
-    else
-        return SL_OK; /* The brokers' default shows once it is created, before its first record. */
     return check_policy(context, name, &facts, err);
 }
 

@@ -48,12 +48,9 @@ void schema_topic_disconnect(schema_publisher *publisher) {
 static sl_status check(kafka_client *client, sl_error *err) {
     sl_kafka_topic_plan plan = admin_compacted_plan(client->context->config->schema_topic);
     bool exists = false;
-    SL_TRY(admin_dry_run(client, &plan, &exists, err));
-    if (!exists)
-        return SL_OK;
-    topic_facts facts;
-    SL_TRY(admin_describe(client, plan.name, &facts, err));
-    return check_compacted(client->context, &facts, err);
+    topic_facts facts = {0};
+    SL_TRY(admin_dry_run(client, &plan, &exists, &facts, err));
+    return exists ? check_compacted(client->context, &facts, err) : SL_OK;
 }
 
 sl_status schema_topic_check(kafka_client *client, sl_error *err) {

@@ -13,13 +13,13 @@ typedef struct kafka_transaction {
 /* Ends an earlier writer's transaction, and shuts that writer out. */
 SL_MUST_USE sl_status transaction_fence(kafka_transaction *transaction, kafka_producer *producer,
                                         sl_error *err);
-/* Does nothing if one is open. */
+/* Does nothing if a transaction is open. */
 SL_MUST_USE sl_status transaction_begin(kafka_transaction *transaction, kafka_producer *producer,
                                         sl_error *err);
-/* After a failure it may still have been committed: only the checkpoint topic can tell. */
+/* A commit that fails may still have happened: only the checkpoint topic can tell. */
 SL_MUST_USE sl_status transaction_commit(kafka_transaction *transaction, kafka_producer *producer,
                                          sl_error *err);
-/* One brief try, so that consumers need not wait for the timeout. */
+/* Tries briefly to abort, so that consumers need not wait for the timeout. */
 void transaction_abandon(kafka_transaction *transaction, kafka_producer *producer);
 
 /* True if the open transaction should be committed without waiting for the host's timer. */

@@ -13,7 +13,7 @@ typedef struct inquiry {
     sl_blocking_client client;
     const pubsub_topic *topic;
 
-    sl_buffer reply; /* Of the latest call, like the status. */
+    sl_buffer reply; /* The latest call's. */
     sl_rpc_status status;
 } inquiry;
 
@@ -35,7 +35,7 @@ static sl_status call_once(inquiry *self, const char *method, const ProtobufCMes
     return SL_OK;
 }
 
-/* Fails only for want of a token. */
+/* Fails only if there is no token. */
 static sl_status call(inquiry *self, const char *method, const ProtobufCMessage *message,
                       const char *routing, sl_error *err) {
     SL_TRY(call_once(self, method, message, routing, err));

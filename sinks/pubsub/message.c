@@ -173,7 +173,8 @@ static int64_t commit_ms_of(const sl_record *record) {
 
 pubsub_message message_plan(const message_format *format, const sl_record *record,
                             const pubsub_topic *topic) {
-    /* Frozen: another function would move rows to other keys, and an upgrade would reorder them. */
+    /* The hash must never change: another one would move rows to other keys, and an upgrade would
+     * reorder them. */
     uint32_t key = (uint32_t)(sl_hash(record->key) % format->key_count);
 
     size_t size = attribute_size(strlen(TABLE_LABEL), record->table.size) +

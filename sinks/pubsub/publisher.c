@@ -56,7 +56,7 @@ static sl_status refuse(sl_sink *sink, const sl_record *record, const char *reas
     return status;
 }
 
-/* Takes up what the sender has found: invalid messages, or a failure. */
+/* Handles what the sender has found: invalid messages, or a failure. */
 static sl_status heed_sender(sl_sink *sink, sl_error *err) {
     shared_queue *shared = &sink->shared;
     for (send_queue_line *line; (line = send_queue_find_blocked(&shared->queue)) != NULL;) {

@@ -20,7 +20,7 @@ typedef enum sl_account_kind {
 
 /* Where an external account finds the token that its own identity provider gave it. */
 typedef struct sl_subject_source {
-    const char *file, *url; /* The file wins. */
+    const char *file, *url; /* The file is used if both are set. */
     json_t *headers;        /* An object of strings, or NULL. */
     const char *field;      /* The member that holds the token; NULL if it is plain text. */
 } sl_subject_source;

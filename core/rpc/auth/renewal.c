@@ -20,8 +20,8 @@ void sl_renewal_granted(sl_renewal *renewal, int64_t asked_ms, int64_t lifetime_
     renewal->after_failure.failures = 0;
     renewal->granted_ms = now_ms;
     renewal->usable_until_ms = asked_ms + lifetime_ms - SL_MIN(lifetime_ms / 10, MAX_TRANSIT_MS);
-    /* Half of its life is left for riding out an outage. A metadata server hands out one token
-     * until shortly before its end, which costs a few more requests as the halves shrink. */
+    /* Renewing at half of a token's life leaves the rest for an outage. A metadata server hands out
+     * one token until shortly before its end, which costs a few more requests near that end. */
     renewal->due_ms = SL_MAX(asked_ms + lifetime_ms / 2, now_ms + SL_RENEWAL_MIN_INTERVAL_MS);
 }
 

@@ -9,7 +9,7 @@
 enum { SL_RENEWAL_MIN_INTERVAL_MS = 250, SL_RENEWAL_MAX_DELAY_MS = 10000 };
 
 typedef struct sl_renewal {
-    int64_t due_ms; /* Of the next fetch. */
+    int64_t due_ms; /* When to fetch the next token. */
     int64_t granted_ms, usable_until_ms;
     sl_backoff after_failure, after_rejection;
 } sl_renewal;

@@ -5,7 +5,7 @@
 
 enum { ASSUMED_LIFETIME_S = 3600, MAX_LIFETIME_S = 24 * 3600 };
 
-/* Of OAuth (RFC 6749 and 8693), and of Google's APIs. */
+/* The error codes of OAuth (RFC 6749 and 8693), and of Google's APIs. */
 static const struct error_code {
     const char *name;
     bool may_pass;
@@ -88,7 +88,7 @@ sl_status sl_reply_check(const sl_http_reply *reply, const char *advice, sl_erro
     return sl_fail(err, SL_FATAL, "%s; %s", err->message, find_advice(document, advice));
 }
 
-/* A flawed 200 counts as passing: it is what a proxy's error page looks like. */
+/* A malformed reply with status 200 is retried: a proxy's error page looks like that. */
 static sl_status take_token(const json_t *document, const char *name, sl_grant *grant,
                             sl_error *err) {
     sl_bytes token = sl_text(sl_member_text(document, name));
@@ -130,7 +130,7 @@ sl_status sl_reply_read_subject(sl_bytes body, const char *field, sl_buffer *sub
     json_auto_t *document = field != NULL ? parse(body) : NULL;
     sl_bytes token = sl_bytes_trim(field != NULL ? sl_text(sl_member_text(document, field))
                                                  : sl_utf8_skip_bom(body));
-    /* Whoever writes a file may be halfway through, so this too may pass. */
+    /* Whoever writes a file may be halfway through, so an empty token is retried too. */
     if (token.size == 0 || memchr(token.data, '\0', token.size) != NULL)
         return field != NULL
                    ? sl_fail(err, SL_RETRY, "it is not JSON with a token in \"%s\"", field)

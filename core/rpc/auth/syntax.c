@@ -28,7 +28,7 @@ bool sl_is_project(sl_bytes text) {
 }
 
 bool sl_is_credentials_path(const char *text) {
-    /* JSON in base64, a PEM key, an access token and a refresh token. */
+    /* How secrets look: JSON in base64, a PEM key, an access token and a refresh token. */
     static const char *const secret_starts[] = {"eyJ", "ewog", "ew0K", "-----", "ya29.", "1//"};
     for (size_t i = 0; i < SL_COUNT(secret_starts); i++)
         if (sl_bytes_start_with(sl_text(text), sl_text(secret_starts[i])))

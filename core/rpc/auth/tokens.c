@@ -118,7 +118,7 @@ static void *keep_token_fresh(void *argument) {
             continue;
         }
         int64_t left_ms = store_failure(self, &err);
-        /* An origin that has worked is kept, lest a missing file turn us into another account.
+        /* An origin that has worked is kept, so that a missing file cannot change the account.
          * Until then, whoever asked for the token reports the failure. */
         if (!has_worked)
             sl_origin_free(&origin);

@@ -4,10 +4,10 @@
 #include "base/bytes.h"
 
 uint32_t sl_crc32c(sl_bytes bytes);
-/* That of two texts end to end, from theirs. */
+/* The checksum of two texts end to end, from the checksum of each. */
 uint32_t sl_crc32c_join(uint32_t first, uint32_t second, uint64_t second_size);
 
-/* As the API spells one: its four bytes, the highest first, in base64. */
+/* A checksum as the API spells it: its four bytes, the highest first, in base64. */
 typedef struct sl_crc32c_text {
     char text[sizeof "AAAAAA=="];
 } sl_crc32c_text;

@@ -1,5 +1,5 @@
 /* The objects below one prefix of a Cloud Storage bucket, through the JSON API. Names are relative
- * to the prefix. docs/cloud-storage.md has the protocol.
+ * to the prefix.
  *
  * Every call blocks, may be repeated, and itself retries for some seconds what may pass, before it
  * gives SL_RETRY. Thread: any, concurrently. */

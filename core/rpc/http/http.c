@@ -53,7 +53,7 @@ static void configure(CURL *curl, const sl_http_request *request) {
     }
 }
 
-/* Through the multi interface, since the easy one looks up only once a second. */
+/* Through the multi interface, since the easy one asks whether to stop only once a second. */
 static CURLcode perform(CURL *curl, const sl_http_request *request) {
     sl_http_connection *own = request->connection == NULL ? sl_http_connection_new() : NULL;
     CURLM *multi = (own != NULL ? own : request->connection)->multi;

@@ -63,11 +63,11 @@ const char *sl_activity_state(sl_activity activity) {
     }
 }
 
-const char *sl_error_of(const sl_task_view *task) {
+const char *sl_activity_error(const sl_task_view *task) {
     return task->status.error.status != SL_OK ? task->status.error.message : NULL;
 }
 
-bool sl_retention_left(const sl_task_view *task, double *seconds) {
+bool sl_activity_retention_left(const sl_task_view *task, double *seconds) {
     int64_t expires_ms = task->status.run.expires_ms;
     if (expires_ms == 0 || expires_ms == SL_NEVER || task->status.phase == SL_TASK_COMPLETE)
         return false;
@@ -75,7 +75,7 @@ bool sl_retention_left(const sl_task_view *task, double *seconds) {
     return true;
 }
 
-sl_time sl_sink_low_watermark(const sl_task_view *task, size_t sink) {
+sl_time sl_activity_sink_low_watermark(const sl_task_view *task, size_t sink) {
     return SL_MAX(task->status.run.sink_low_watermarks[sink],
                   task->status.run.committed_low_watermark);
 }

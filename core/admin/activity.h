@@ -1,5 +1,5 @@
-/* What a task's view comes to, in the words that every route uses. No I/O. Thread: a
- * visitor's. */
+/* Sums up a task's state in the words that every route uses. No I/O.
+ * Thread: within sl_worker_visit. */
 #pragma once
 
 #include "engine/task/worker.h"
@@ -8,7 +8,7 @@ typedef enum sl_activity {
     SL_ACTIVITY_STARTING,
     SL_ACTIVITY_FLOWING,
     SL_ACTIVITY_IDLE,  /* No changes come, and the watermark moves. */
-    SL_ACTIVITY_STUCK, /* It does not. */
+    SL_ACTIVITY_STUCK, /* The watermark does not move. */
     SL_ACTIVITY_RETRYING,
     SL_ACTIVITY_STOPPING,
     SL_ACTIVITY_PAUSED,
@@ -24,13 +24,13 @@ extern const char *const sl_activity_names[SL_ACTIVITY_COUNT];
 sl_activity sl_activity_of(const sl_task_view *task);
 /* Unassigned for NULL or an unknown name. */
 sl_activity sl_activity_named(const char *name);
-/* Of a connector's tasks, the highest speaks for all. */
+/* A connector shows the activity of its most urgent task. */
 unsigned sl_activity_urgency(sl_activity activity);
 /* The nearest of Kafka Connect's states. */
 const char *sl_activity_state(sl_activity activity);
-/* Why it has failed or is retrying; otherwise NULL. */
-const char *sl_error_of(const sl_task_view *task);
+/* Why the task has failed or is retrying; otherwise NULL. */
+const char *sl_activity_error(const sl_task_view *task);
 /* How long until the watermark passes out of retention. False if that is unknown or never. */
-bool sl_retention_left(const sl_task_view *task, double *seconds);
-/* Of that sink, or as a whole where the connector is not running. */
-sl_time sl_sink_low_watermark(const sl_task_view *task, size_t sink);
+bool sl_activity_retention_left(const sl_task_view *task, double *seconds);
+/* That sink's low watermark, or the task's if it is not running. */
+sl_time sl_activity_sink_low_watermark(const sl_task_view *task, size_t sink);

@@ -10,12 +10,12 @@ typedef struct point {
     double changes_per_second;
 } point;
 
-typedef struct sl_track {
+typedef struct sl_lag_series {
     char *connector;
     bool is_current;
     size_t count;
     point ring[POINTS];
-} track;
+} series;
 
 void sl_lag_history_init(sl_lag_history *history) {
     *history = (sl_lag_history){0};
@@ -24,27 +24,27 @@ void sl_lag_history_init(sl_lag_history *history) {
 
 static void drop_stale(sl_lag_history *history) {
     size_t kept = 0;
-    for (size_t i = 0; i < history->tracks.count; i++) {
-        track *each = history->tracks.items[i];
+    for (size_t i = 0; i < history->all.count; i++) {
+        series *each = history->all.items[i];
         if (each->is_current) {
             each->is_current = false;
-            history->tracks.items[kept++] = each;
+            history->all.items[kept++] = each;
         } else {
             free(each->connector);
             free(each);
         }
     }
-    history->tracks.count = kept;
+    history->all.count = kept;
 }
 
 void sl_lag_history_destroy(sl_lag_history *history) {
     drop_stale(history);
-    free(history->tracks.items);
+    free(history->all.items);
     sl_monitor_destroy(&history->monitor);
 }
 
-static track *find(const sl_lag_history *history, const char *connector) {
-    SL_FOR_EACH (each, &history->tracks)
+static series *find(const sl_lag_history *history, const char *connector) {
+    SL_FOR_EACH (each, &history->all)
         if (strcmp((*each)->connector, connector) == 0)
             return *each;
     return NULL;
@@ -56,9 +56,9 @@ void sl_lag_history_add(sl_lag_history *history, const json_t *connectors) {
         const json_t *connector = json_array_get(connectors, i),
                      *lag = json_object_get(connector, "lag_seconds");
         const char *name = json_string_value(json_object_get(connector, "name"));
-        track *own = find(history, name);
+        series *own = find(history, name);
         if (own == NULL) {
-            own = *SL_PUSH(&history->tracks) = sl_alloc(sizeof *own);
+            own = *SL_PUSH(&history->all) = sl_alloc(sizeof *own);
             own->connector = sl_strdup(name);
         }
         own->is_current = true;
@@ -71,7 +71,7 @@ void sl_lag_history_add(sl_lag_history *history, const json_t *connectors) {
 
 json_t *sl_lag_history_of(sl_lag_history *history, const char *connector) {
     SL_LOCKED(&history->monitor);
-    const track *own = find(history, connector);
+    const series *own = find(history, connector);
     size_t count = own != NULL ? own->count : 0;
     json_t *points = json_array();
     for (size_t i = count - SL_MIN(count, POINTS); i < count; i++) {

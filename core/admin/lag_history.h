@@ -8,7 +8,7 @@
 
 typedef struct sl_lag_history {
     sl_monitor monitor; /* Guards the rest. */
-    SL_VECTOR(struct sl_track *) tracks;
+    SL_VECTOR(struct sl_lag_series *) all;
 } sl_lag_history;
 
 void sl_lag_history_init(sl_lag_history *history);

@@ -11,7 +11,7 @@ typedef struct level {
     sl_log_level ours;
 } level;
 
-/* The first for each of ours is the one that is shown. */
+/* Log4j's levels. Where several map to one of ours, the first is the one that is shown. */
 static const level levels[] = {{"ERROR", SL_LOG_ERROR}, {"WARN", SL_LOG_WARN},
                                {"INFO", SL_LOG_INFO},   {"DEBUG", SL_LOG_DEBUG},
                                {"TRACE", SL_LOG_DEBUG}, {"ALL", SL_LOG_DEBUG},

@@ -50,11 +50,11 @@ static void add_sink(json_t *sinks, const json_t *sink) {
 }
 
 static void rank_partition(json_t *slowest, const json_t *partition) {
-    size_t place = json_array_size(slowest);
-    while (place > 0 && number_in(partition, "lag_seconds") >
-                            number_in(json_array_get(slowest, place - 1), "lag_seconds") + 0.005)
-        place--;
-    json_array_insert_new(slowest, place, json_deep_copy(partition));
+    size_t index = json_array_size(slowest);
+    while (index > 0 && number_in(partition, "lag_seconds") >
+                            number_in(json_array_get(slowest, index - 1), "lag_seconds") + 0.005)
+        index--;
+    json_array_insert_new(slowest, index, json_deep_copy(partition));
     json_array_remove(slowest, SL_SLOWEST_SHOWN);
 }
 
@@ -147,20 +147,20 @@ json_t *sl_overview_merge(const sl_listing *connector, const json_t *reports, co
     return sum;
 }
 
-/* Gathering ------------------------------------------------------------------------------------*/
+/* Collecting -----------------------------------------------------------------------------------*/
 
-typedef struct survey {
+typedef struct own_reports {
     const char *worker_id;
     json_t *reports;
-} survey;
+} own_reports;
 
 static void add_own(void *context, const sl_task_view *task) {
-    const survey *self = context;
+    const own_reports *self = context;
     json_array_append_new(self->reports, sl_task_report(task, self->worker_id));
 }
 
 json_t *sl_overview_own_tasks(const sl_admin *admin, const char *name) {
-    survey self = {admin->worker_id, json_array()};
+    own_reports self = {admin->worker_id, json_array()};
     sl_worker_visit(admin->worker, name, add_own, &self);
     return self.reports;
 }

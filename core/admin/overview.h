@@ -1,4 +1,4 @@
-/* How the connectors stand, over all workers. docs/api.md has the members.
+/* Each connector's status as JSON, merged from the reports of its tasks on all workers.
  * Owns: the caller, every result. Thread: any. */
 #pragma once
 
@@ -10,5 +10,5 @@ json_t *sl_overview(const sl_admin *admin, const char *name);
 json_t *sl_overview_own_tasks(const sl_admin *admin, const char *name);
 
 /* One connector, from an array of any tasks' reports, where a later one replaces an earlier.
- * `trouble` is the cluster's, or NULL. No I/O. */
+ * `trouble` says why the cluster cannot work, or is NULL. No I/O. */
 json_t *sl_overview_merge(const sl_listing *connector, const json_t *reports, const char *trouble);

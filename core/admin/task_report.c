@@ -26,10 +26,10 @@ static json_t *held_by(const sl_task_view *task) {
                      sl_json_text(name), "text", sl_json_text(run->hold_up));
 }
 
-static json_t *slowest_partitions(const sl_task_view *task, const sl_partition_counts *census) {
+static json_t *slowest_partitions(const sl_task_view *task, const sl_partition_counts *counts) {
     json_t *slowest = json_array();
-    for (const sl_partition_view *each = census->slowest;
-         each < census->slowest + census->slowest_count; each++)
+    for (const sl_partition_view *each = counts->slowest;
+         each < counts->slowest + counts->slowest_count; each++)
         json_array_append_new(slowest,
                               json_pack("{s:o,s:o,s:o,s:s}", "token", sl_json_text(each->token),
                                         "position", sl_json_time(each->position), "lag_seconds",
@@ -38,7 +38,7 @@ static json_t *slowest_partitions(const sl_task_view *task, const sl_partition_c
     return slowest;
 }
 
-/* Requires the metrics' monitor, as the next does. */
+/* Requires the metrics' monitor. */
 static json_t *sink_report(const sl_task_view *task, size_t index) {
     const sl_sink_config *sink = &task->config->sinks.items[index];
     const sl_sink_meter *meter = sl_metrics_sink(task->metrics, sink->name);
@@ -47,7 +47,7 @@ static json_t *sink_report(const sl_task_view *task, size_t index) {
         records += (json_int_t)(*table)->records;
         bytes += (json_int_t)(*table)->bytes;
     }
-    sl_time low_watermark = sl_sink_low_watermark(task, index);
+    sl_time low_watermark = sl_activity_sink_low_watermark(task, index);
     return json_pack("{s:o,s:o,s:s,s:o,s:o,s:I,s:I,s:I}", "name", sl_json_text(sink->name), "type",
                      sl_json_text(sink->type), "delivery",
                      sink->delivery == SL_AT_LEAST_ONCE ? "at-least-once" : "exactly-once",
@@ -76,7 +76,7 @@ static void add_counts(json_t *report, const sl_task_view *task) {
 
 json_t *sl_task_report(const sl_task_view *task, const char *worker_id) {
     const sl_pipeline_status *run = &task->status.run;
-    const sl_partition_counts *census =
+    const sl_partition_counts *counts =
         task->has_run ? &run->partitions : &(sl_partition_counts){0};
     sl_activity activity = sl_activity_of(task);
     double retention;
@@ -85,19 +85,20 @@ json_t *sl_task_report(const sl_task_view *task, const char *worker_id) {
     json_object_set_new(report, "task", json_integer(task->task));
     json_object_set_new(report, "worker_id", sl_json_text(worker_id));
     json_object_set_new(report, "activity", json_string(sl_activity_names[activity]));
-    json_object_set_new(report, "error", sl_json_text(sl_error_of(task)));
+    json_object_set_new(report, "error", sl_json_text(sl_activity_error(task)));
     json_object_set_new(report, "is_scanning", json_boolean(run->is_scanning));
     json_object_set_new(report, "watermark", watermark_of(run->committed_low_watermark));
     json_object_set_new(report, "lag_seconds", lag_of(task, run->committed_low_watermark));
     json_object_set_new(report, "retention_left_seconds",
-                        sl_retention_left(task, &retention) ? json_real(retention) : json_null());
+                        sl_activity_retention_left(task, &retention) ? json_real(retention)
+                                                                     : json_null());
     json_object_set_new(report, "memory_bytes",
                         json_integer(task->has_run ? (json_int_t)run->memory_bytes : 0));
     json_object_set_new(report, "held_by", held_by(task));
     json_object_set_new(report, "partitions",
-                        json_pack("{s:i,s:i,s:i}", "reading", (int)census->reading, "waiting",
-                                  (int)census->waiting, "finished", (int)census->finished));
-    json_object_set_new(report, "slowest_partitions", slowest_partitions(task, census));
+                        json_pack("{s:i,s:i,s:i}", "reading", (int)counts->reading, "waiting",
+                                  (int)counts->waiting, "finished", (int)counts->finished));
+    json_object_set_new(report, "slowest_partitions", slowest_partitions(task, counts));
     add_counts(report, task);
     return report;
 }

@@ -1,5 +1,5 @@
 /* All that is shown of one task, as JSON, which is also how the cluster's other workers get it.
- * Thread: a visitor's. */
+ * Thread: within sl_worker_visit. */
 #pragma once
 
 #include "engine/task/worker.h"

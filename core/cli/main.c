@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "cli/parser/command.h"
+#include "cli/commands/commands.h"
 
 static const sl_command *const commands[] = {
     &sl_run_command,

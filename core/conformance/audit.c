@@ -14,25 +14,26 @@ static void arrive(sl_audit *audit, uint32_t serial) {
 }
 
 /* Whether the whole value stands around the marker at `offset`. */
-static bool is_intact(const sl_samples *samples, uint32_t serial, sl_bytes found, size_t offset) {
+static bool is_intact(const sl_sample_records *samples, uint32_t serial, sl_bytes found,
+                      size_t offset) {
     if (serial >= samples->count || samples->items[serial].marker_offset > offset)
         return false;
     const sl_sample *sample = &samples->items[serial];
     return sl_bytes_start_with(sl_bytes_after(found, offset - sample->marker_offset),
-                               sl_samples_bytes(samples, sample->record.value));
+                               sl_sample_records_bytes(samples, sample->record.value));
 }
 
 static uint32_t read_serial(sl_bytes text) {
     uint32_t serial = 0;
     for (size_t i = 0; i < text.size && sl_is_digit(text.data[i]); i++)
-        serial = SL_MIN(serial * 10 + (uint32_t)(text.data[i] - '0'), SL_SCRIPT_MAX_RECORDS);
+        serial = SL_MIN(serial * 10 + (uint32_t)(text.data[i] - '0'), SL_SAMPLE_MAX_RECORDS);
     return serial;
 }
 
 void sl_audit_visit(void *state, sl_bytes found) {
     sl_audit *audit = state;
-    const sl_samples *samples = audit->samples;
-    const sl_sample *named = sl_samples_find(samples, found);
+    const sl_sample_records *samples = audit->samples;
+    const sl_sample *named = sl_sample_records_find(samples, found);
     if (named != NULL)
         arrive(audit, (uint32_t)(named - samples->items));
 
@@ -65,7 +66,7 @@ static void describe(sl_buffer *out, finding kind, const char *what) {
 }
 
 sl_status sl_audit_judge(const sl_audit *audit, sl_expectation expected, sl_error *err) {
-    const sl_samples *samples = audit->samples;
+    const sl_sample_records *samples = audit->samples;
     SL_AUTO_FREE uint32_t *times_seen = sl_alloc(samples->count * sizeof *times_seen);
     SL_AUTO_FREE uint32_t *latest_of_row = sl_alloc(samples->row_count * sizeof *latest_of_row);
     finding early = {0}, repeated = {0}, lost = {0}, overtaken = {0};

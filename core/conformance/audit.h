@@ -12,14 +12,15 @@ typedef struct sl_expectation {
 
 /* Start with {.samples = ...}. */
 typedef struct sl_audit {
-    const sl_samples *samples;
+    const sl_sample_records *samples;
     SL_VECTOR(uint32_t) arrivals; /* Serials. */
     uint32_t damaged_count, first_damaged;
 } sl_audit;
 
 void sl_audit_free(sl_audit *audit);
 
-/* An sl_visitor for an sl_audit. It ignores other scripts, and all past 64 times its length. */
+/* An sl_visitor for an sl_audit. It ignores other trials' records, and keeps at most 64 arrivals
+ * for each sample. */
 void sl_audit_visit(void *state, sl_bytes found);
 /* Fails on records that are damaged, early, repeated, lost or out of their row's order. */
 SL_MUST_USE sl_status sl_audit_judge(const sl_audit *audit, sl_expectation expected, sl_error *err);

@@ -1,14 +1,12 @@
 /* The checks that open sinks. Each has trials of its own. */
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/os/file.h"
-#include "conformance/bad_settings.h"
+#include "conformance/driver.h"
 #include "conformance/random.h"
-#include "conformance/trial.h"
 
 #define AUTO_TRIAL SL_AUTO(sl_trial_free) sl_trial
 #define TEN_TIMES(text) text text text text text text text text text text
@@ -36,15 +34,14 @@ static const char *const odd_tables[] = {"audit.Events",
                                          "ORDERS",
                                          TEN_TIMES(TEN_TIMES("Long"))};
 
-static const sl_script usual_script = {.tables = {usual_tables, SL_COUNT(usual_tables)},
-                                       .encoding = ANY_ENCODING};
+static const sl_sample_plan usual_plan = {.tables = {usual_tables, SL_COUNT(usual_tables)},
+                                          .encoding = ANY_ENCODING};
 
 /* Steps ----------------------------------------------------------------------------------------*/
 
-static sl_status start(sl_suite *suite, sl_script script, sl_trial **trial, sl_error *err) {
-    SL_ASSERT(
-        sl_suite_choose_format_config(suite, SL_ANY_FORMAT, &script.format, &script.encoding));
-    return sl_trial_new(suite, script, trial, err);
+static sl_status start(sl_suite *suite, sl_sample_plan plan, sl_trial **trial, sl_error *err) {
+    SL_ASSERT(sl_suite_choose_format(suite, SL_ANY_FORMAT, &plan.format, &plan.encoding));
+    return sl_trial_new(suite, plan, trial, err);
 }
 
 static sl_status expect_success(const sl_trial *trial, sl_error *err) {
@@ -52,21 +49,21 @@ static sl_status expect_success(const sl_trial *trial, sl_error *err) {
 }
 
 static sl_status live(sl_trial *trial, sl_life life, sl_error *err) {
-    SL_TRY(sl_trials_live(&trial, 1, life, err));
+    SL_TRY(sl_driver_live(&trial, 1, life, err));
     return expect_success(trial, err);
 }
 
 static sl_status audit(sl_trial *trial, uint32_t due, sl_error *err) {
-    if (!trial->suite->traits->has_read_back)
+    if (!trial->suite->facts->has_read_back)
         return SL_OK;
-    SL_TRY(sl_trial_audit(trial, due, err));
+    SL_TRY(sl_driver_audit(trial, due, err));
     return expect_success(trial, err);
 }
 
-/* After a life that was cut short. Any other sink is judged once it has recovered: it may have left
- * half a record, or a transaction that holds its readers back. */
+/* Audits after a life that was cut short. A sink that is not staged is judged once it has
+ * recovered: it may have left half a record, or a transaction that holds its readers back. */
 static sl_status audit_if_staged(sl_trial *trial, sl_error *err) {
-    return trial->suite->traits->delivery == SL_STAGED ? audit(trial, 0, err) : SL_OK;
+    return trial->suite->facts->delivery == SL_STAGED ? audit(trial, 0, err) : SL_OK;
 }
 
 static sl_status finish(sl_trial *trial, uint32_t until, sl_error *err) {
@@ -77,12 +74,12 @@ static sl_status finish(sl_trial *trial, uint32_t until, sl_error *err) {
 /* Records of every kind ------------------------------------------------------------------------*/
 
 /* One life, in the first of `formats` that the sink accepts. */
-static sl_status deliver(sl_suite *suite, sl_script script, uint32_t formats, bool may_refuse,
+static sl_status deliver(sl_suite *suite, sl_sample_plan plan, uint32_t formats, bool may_refuse,
                          sl_outcome *outcome, sl_error *err) {
-    if (!sl_suite_choose_format_config(suite, formats, &script.format, &script.encoding))
+    if (!sl_suite_choose_format(suite, formats, &plan.format, &plan.encoding))
         return sl_outcome_skip(outcome, "the plugin or its settings rule such records out");
     AUTO_TRIAL *trial = NULL;
-    SL_TRY(sl_trial_new(suite, script, &trial, err));
+    SL_TRY(sl_trial_new(suite, plan, &trial, err));
     trial->may_refuse = may_refuse;
     SL_TRY(finish(trial, RECORDS, err));
     if (trial->refusal_count > 0)
@@ -92,44 +89,44 @@ static sl_status deliver(sl_suite *suite, sl_script script, uint32_t formats, bo
 }
 
 static sl_status check_avro(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    sl_script script = usual_script;
-    script.encoding = SL_ENCODING_AVRO;
-    return deliver(suite, script, SL_ANY_FORMAT, false, outcome, err);
+    sl_sample_plan plan = usual_plan;
+    plan.encoding = SL_ENCODING_AVRO;
+    return deliver(suite, plan, SL_ANY_FORMAT, false, outcome, err);
 }
 
 static sl_status check_json(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    sl_script script = usual_script;
-    script.encoding = SL_ENCODING_JSON;
-    return deliver(suite, script, SL_ANY_FORMAT, false, outcome, err);
+    sl_sample_plan plan = usual_plan;
+    plan.encoding = SL_ENCODING_JSON;
+    return deliver(suite, plan, SL_ANY_FORMAT, false, outcome, err);
 }
 
 static sl_status check_table_names(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    sl_script script = usual_script;
-    script.tables = (sl_strings){odd_tables, SL_COUNT(odd_tables)};
-    return deliver(suite, script, SL_ANY_FORMAT, true, outcome, err);
+    sl_sample_plan plan = usual_plan;
+    plan.tables = (sl_strings){odd_tables, SL_COUNT(odd_tables)};
+    return deliver(suite, plan, SL_ANY_FORMAT, true, outcome, err);
 }
 
 static sl_status check_tombstones(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    sl_script script = usual_script;
-    script.has_tombstones = true;
-    return deliver(suite, script, SL_ANY_FORMAT, true, outcome, err);
+    sl_sample_plan plan = usual_plan;
+    plan.has_tombstones = true;
+    return deliver(suite, plan, SL_ANY_FORMAT, true, outcome, err);
 }
 
 static sl_status check_large_records(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    sl_script script = usual_script;
-    script.large_bytes = LARGE_BYTES;
-    return deliver(suite, script, SL_ANY_FORMAT, true, outcome, err);
+    sl_sample_plan plan = usual_plan;
+    plan.large_bytes = LARGE_BYTES;
+    return deliver(suite, plan, SL_ANY_FORMAT, true, outcome, err);
 }
 
 static sl_status check_schema_changes(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    sl_script script = usual_script;
-    script.changes_schemas = true;
+    sl_sample_plan plan = usual_plan;
+    plan.changes_schemas = true;
     uint32_t typed = 1U << SL_FORMAT_MUTATION | 1U << SL_FORMAT_CHRONON | 1U << SL_FORMAT_DEBEZIUM;
-    return deliver(suite, script, typed, true, outcome, err);
+    return deliver(suite, plan, typed, true, outcome, err);
 }
 
 static sl_status check_format_keys(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    return deliver(suite, usual_script, 1U << SL_FORMAT_DEBEZIUM, false, outcome, err);
+    return deliver(suite, usual_plan, 1U << SL_FORMAT_DEBEZIUM, false, outcome, err);
 }
 
 /* The lifecycle --------------------------------------------------------------------------------*/
@@ -137,22 +134,22 @@ static sl_status check_format_keys(sl_suite *suite, sl_outcome *outcome, sl_erro
 static sl_status check_empty(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
     (void)outcome;
     AUTO_TRIAL *trial = NULL;
-    SL_TRY(start(suite, usual_script, &trial, err));
+    SL_TRY(start(suite, usual_plan, &trial, err));
     return live(trial, (sl_life){.until = 0}, err);
 }
 
 static sl_status check_reopen(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
     (void)outcome;
     AUTO_TRIAL *trial = NULL;
-    SL_TRY(start(suite, usual_script, &trial, err));
+    SL_TRY(start(suite, usual_plan, &trial, err));
     SL_TRY(live(trial, (sl_life){.until = RECORDS}, err));
     return finish(trial, 2 * RECORDS, err);
 }
 
 static sl_status run_together(sl_suite *suite, sl_trial **trials, sl_error *err) {
     for (size_t i = 0; i < PARALLEL_SINKS; i++)
-        SL_TRY(start(suite, usual_script, &trials[i], err));
-    SL_TRY(sl_trials_live(trials, PARALLEL_SINKS, (sl_life){.until = RECORDS}, err));
+        SL_TRY(start(suite, usual_plan, &trials[i], err));
+    SL_TRY(sl_driver_live(trials, PARALLEL_SINKS, (sl_life){.until = RECORDS}, err));
     for (size_t i = 0; i < PARALLEL_SINKS; i++) {
         SL_TRY(expect_success(trials[i], err));
         SL_TRY(audit(trials[i], RECORDS, err));
@@ -170,11 +167,11 @@ static sl_status check_parallel(sl_suite *suite, sl_outcome *outcome, sl_error *
 }
 
 static sl_status check_check(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    if (!suite->traits->has_check)
+    if (!suite->facts->has_check)
         return sl_outcome_skip(outcome, "it has no check");
     AUTO_TRIAL *trial = NULL;
-    SL_TRY(start(suite, usual_script, &trial, err));
-    SL_TRY(sl_trial_check(trial, err));
+    SL_TRY(start(suite, usual_plan, &trial, err));
+    SL_TRY(sl_driver_check(trial, err));
     SL_TRY(expect_success(trial, err));
     if (rmdir(trial->scratch) != 0)
         return sl_fail(err, SL_FATAL, "check must write nothing, and it left files behind");
@@ -186,14 +183,14 @@ static sl_status check_check(sl_suite *suite, sl_outcome *outcome, sl_error *err
 /* Failures -------------------------------------------------------------------------------------*/
 
 static sl_status check_bad_path(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    if (!suite->traits->has_scratch_path)
+    if (!suite->facts->has_scratch_path)
         return sl_outcome_skip(outcome, "no required path was left unset");
     AUTO_TRIAL *trial = NULL;
-    SL_TRY(start(suite, usual_script, &trial, err));
+    SL_TRY(start(suite, usual_plan, &trial, err));
     /* Nothing can be made below a plain file, not even by root. */
     if (rmdir(trial->scratch) != 0 || mknod(trial->scratch, S_IFREG | S_IRUSR, 0) != 0)
         return sl_fail_errno(err, errno, "put a file at %s", trial->scratch);
-    SL_TRY(sl_trials_live(&trial, 1, (sl_life){.until = RECORDS}, err));
+    SL_TRY(sl_driver_live(&trial, 1, (sl_life){.until = RECORDS}, err));
     if (trial->failure.status == SL_OK)
         return sl_fail(err, SL_FATAL, "every call succeeded with a path that cannot exist");
     return SL_OK;
@@ -203,7 +200,7 @@ static sl_status check_early_close(sl_suite *suite, sl_outcome *outcome, sl_erro
     (void)outcome;
     static const sl_ending endings[] = {SL_END_UNFLUSHED, SL_END_UNSAVED, SL_END_UNPUBLISHED};
     AUTO_TRIAL *trial = NULL;
-    SL_TRY(start(suite, usual_script, &trial, err));
+    SL_TRY(start(suite, usual_plan, &trial, err));
     for (size_t i = 0; i < SL_COUNT(endings); i++) {
         SL_TRY(
             live(trial, (sl_life){.until = trial->written + RECORDS, .ending = endings[i]}, err));
@@ -215,9 +212,9 @@ static sl_status check_early_close(sl_suite *suite, sl_outcome *outcome, sl_erro
 static sl_status check_interruption(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
     (void)outcome;
     AUTO_TRIAL *trial = NULL;
-    SL_TRY(start(suite, usual_script, &trial, err));
+    SL_TRY(start(suite, usual_plan, &trial, err));
     sl_life life = {.until = RECORDS, .ending = SL_END_INTERRUPTED};
-    SL_TRY(sl_trials_live(&trial, 1, life, err));
+    SL_TRY(sl_driver_live(&trial, 1, life, err));
     if (trial->failure.status == SL_FATAL) {
         *err = trial->failure;
         return sl_wrap(err, "an interrupted call may give SL_RETRY, not SL_FATAL");
@@ -226,14 +223,14 @@ static sl_status check_interruption(sl_suite *suite, sl_outcome *outcome, sl_err
 }
 
 static sl_status check_refusals(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    sl_script script = usual_script;
-    script.large_bytes = HUGE_BYTES;
+    sl_sample_plan plan = usual_plan;
+    plan.large_bytes = HUGE_BYTES;
     AUTO_TRIAL *trial = NULL;
-    SL_TRY(start(suite, script, &trial, err));
+    SL_TRY(start(suite, plan, &trial, err));
     trial->may_refuse = true;
     /* First as with on_error = "fail", and then as with "dead-letter". */
     sl_life strict = {.until = HUGE_RECORDS, .stops_on_refusal = true};
-    SL_TRY(sl_trials_live(&trial, 1, strict, err));
+    SL_TRY(sl_driver_live(&trial, 1, strict, err));
     SL_TRY(finish(trial, HUGE_RECORDS, err));
     sl_buffer_printf(&outcome->remark, "it %s a record of %d MiB",
                      trial->refusal_count > 0 ? "refused" : "had no need to refuse",
@@ -242,18 +239,18 @@ static sl_status check_refusals(sl_suite *suite, sl_outcome *outcome, sl_error *
 }
 
 static sl_status check_lost_state(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    if (suite->traits->delivery == SL_AT_LEAST_ONCE)
+    if (suite->facts->delivery == SL_AT_LEAST_ONCE)
         return sl_outcome_skip(outcome, "it matters only for exactly once");
     AUTO_TRIAL *trial = NULL;
-    SL_TRY(start(suite, usual_script, &trial, err));
+    SL_TRY(start(suite, usual_plan, &trial, err));
     SL_TRY(live(trial, (sl_life){.until = RECORDS}, err));
     trial->epoch = trial->note_size = 0;
-    if (suite->traits->delivery == SL_TRANSACTIONAL)
+    if (suite->facts->delivery == SL_TRANSACTIONAL)
         return finish(trial, 2 * RECORDS, err);
 
     /* Killed if it opens, before it can do harm. */
     sl_life life = {.until = RECORDS, .crash = {SL_BEFORE, SL_CALL_FIRST_FLUSH, 0}};
-    SL_TRY(sl_trials_live(&trial, 1, life, err));
+    SL_TRY(sl_driver_live(&trial, 1, life, err));
     if (trial->failure.status != SL_FATAL)
         return sl_fail(err, SL_FATAL,
                        "open must give SL_FATAL when it has output and no note, or records repeat");
@@ -288,25 +285,25 @@ static sl_status crash_once(sl_trial *trial, sl_crash crash, sl_error *err) {
 }
 
 static sl_status check_guarantee(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    _Static_assert((SL_SUITE_MAX_CRASHES + 2) * RECORDS <= SL_SCRIPT_MAX_RECORDS,
+    _Static_assert((SL_SUITE_MAX_CRASHES + 2) * RECORDS <= SL_SAMPLE_MAX_RECORDS,
                    "too few records");
-    const sl_traits *traits = suite->traits;
+    const sl_plugin_facts *facts = suite->facts;
     AUTO_TRIAL *trial = NULL;
-    SL_TRY(start(suite, usual_script, &trial, err));
+    SL_TRY(start(suite, usual_plan, &trial, err));
     SL_TRY(live(trial, (sl_life){.until = RECORDS}, err)); /* It times the calls. */
     int64_t crashes = 0;
     for (size_t turn = 0; crashes < suite->setup.crashes; turn++) {
         sl_crash crash = crash_points[turn % SL_COUNT(crash_points)];
-        if (is_publish(crash.call) && traits->delivery != SL_STAGED)
+        if (is_publish(crash.call) && facts->delivery != SL_STAGED)
             continue;
-        crash.skipped = sl_dice(suite->setup.seed, 0, turn, crash.skipped + 1);
+        crash.skipped = sl_random_below(suite->setup.seed, 0, turn, crash.skipped + 1);
         SL_TRY(crash_once(trial, crash, err));
         crashes++;
     }
     if (finish(trial, trial->written + RECORDS, err) != SL_OK)
         return sl_wrap(err, "after %" PRId64 " kills", crashes);
 
-    outcome->is_skipped = !traits->has_read_back;
+    outcome->is_skipped = !facts->has_read_back;
     if (outcome->is_skipped)
         sl_buffer_printf(&outcome->remark,
                          "NOT CHECKED, since it has no read_back; it did open again after each of "
@@ -315,7 +312,7 @@ static sl_status check_guarantee(sl_suite *suite, sl_outcome *outcome, sl_error 
     else
         sl_buffer_printf(
             &outcome->remark, "%" PRIu32 " records %s once and in order, through %" PRId64 " kills",
-            trial->written, traits->delivery == SL_AT_LEAST_ONCE ? "at least" : "exactly", crashes);
+            trial->written, facts->delivery == SL_AT_LEAST_ONCE ? "at least" : "exactly", crashes);
     return SL_OK;
 }
 

@@ -14,17 +14,17 @@
 #include "base/os/clock.h"
 
 /* What the parent can see of the child. */
-typedef struct window {
+typedef struct shared_state {
     /* Literals have the same address in both. */
     const char *_Atomic calls[SL_CHILD_MAX_THREADS];
     atomic_size_t thread_count;
     _Atomic int64_t progress_ms;
-    atomic_bool is_doomed;
+    atomic_bool expects_kill;
     bool has_finished;
     sl_error result;
-} window;
+} shared_state;
 
-static window *own_window; /* In a child. */
+static shared_state *own_state; /* In a child. */
 
 void *sl_shared_alloc(size_t size) {
     void *block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -41,10 +41,10 @@ void sl_shared_free(void *block, size_t size) {
 void sl_child_enter(const char *call) {
     static _Thread_local size_t number; /* From 1. */
     if (number == 0)
-        number = atomic_fetch_add(&own_window->thread_count, 1) + 1;
+        number = atomic_fetch_add(&own_state->thread_count, 1) + 1;
     SL_ASSERT(number <= SL_CHILD_MAX_THREADS);
-    atomic_store(&own_window->calls[number - 1], call);
-    atomic_store(&own_window->progress_ms, sl_clock_ms());
+    atomic_store(&own_state->calls[number - 1], call);
+    atomic_store(&own_state->progress_ms, sl_clock_ms());
 }
 
 void sl_child_leave(void) {
@@ -52,13 +52,13 @@ void sl_child_leave(void) {
 }
 
 void sl_child_die(void) {
-    atomic_store(&own_window->is_doomed, true);
+    atomic_store(&own_state->expects_kill, true);
     raise(SIGKILL);
     abort();
 }
 
 void sl_child_die_after(int64_t delay_ns) {
-    atomic_store(&own_window->is_doomed, true);
+    atomic_store(&own_state->expects_kill, true);
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
     struct itimerspec delay = {.it_value = {delay_ns / SL_SECOND, delay_ns % SL_SECOND}};
     timer_t timer;
@@ -67,8 +67,8 @@ void sl_child_die_after(int64_t delay_ns) {
         sl_child_die();
 }
 
-static _Noreturn void be_child(window *shared, sl_child_job *job, void *argument) {
-    own_window = shared;
+static _Noreturn void be_child(shared_state *shared, sl_child_job *job, void *argument) {
+    own_state = shared;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     shared->result.status = job(argument, &shared->result);
@@ -80,7 +80,7 @@ static _Noreturn void be_child(window *shared, sl_child_job *job, void *argument
 
 /* The parent -----------------------------------------------------------------------------------*/
 
-static const char *current_call(const window *shared) {
+static const char *current_call(const shared_state *shared) {
     for (size_t i = 0; i < SL_CHILD_MAX_THREADS; i++) {
         const char *call = atomic_load(&shared->calls[i]);
         if (call != NULL)
@@ -89,8 +89,8 @@ static const char *current_call(const window *shared) {
     return "the time between calls";
 }
 
-static sl_status judge_end(const window *shared, int how, sl_error *err) {
-    if (WIFSIGNALED(how) && WTERMSIG(how) == SIGKILL && atomic_load(&shared->is_doomed))
+static sl_status judge_end(const shared_state *shared, int how, sl_error *err) {
+    if (WIFSIGNALED(how) && WTERMSIG(how) == SIGKILL && atomic_load(&shared->expects_kill))
         return SL_OK;
     if (WIFSIGNALED(how))
         return sl_fail(err, SL_FATAL, "it crashed in %s: %s", current_call(shared),
@@ -102,7 +102,7 @@ static sl_status judge_end(const window *shared, int how, sl_error *err) {
     return err->status;
 }
 
-static sl_status await(pid_t child, const window *shared, int64_t timeout_ms, sl_error *err) {
+static sl_status await(pid_t child, const shared_state *shared, int64_t timeout_ms, sl_error *err) {
     int how = 0;
     for (pid_t ended; (ended = waitpid(child, &how, WNOHANG)) != child;) {
         if (ended < 0)
@@ -119,7 +119,7 @@ static sl_status await(pid_t child, const window *shared, int64_t timeout_ms, sl
 }
 
 sl_status sl_child_run(sl_child_job *job, void *argument, int64_t timeout_ms, sl_error *err) {
-    window *shared = sl_shared_alloc(sizeof *shared);
+    shared_state *shared = sl_shared_alloc(sizeof *shared);
     atomic_store(&shared->progress_ms, sl_clock_ms());
     signal(SIGCHLD, SIG_DFL); /* If it was inherited as ignored, waitpid would tell nothing. */
     fflush(NULL);

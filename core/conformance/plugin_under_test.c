@@ -4,26 +4,26 @@
 #include "encode/format_config.h"
 
 /* Of the settings that every sink has, those that a plugin can see. */
-static const sl_option format_config_options[] = {
+static const sl_option format_options[] = {
     {.name = "format",
      .type = SL_OPTION_CHOICE,
-     .offset = offsetof(sl_subject, format),
+     .offset = offsetof(sl_plugin_under_test, format),
      .choices = sl_format_names},
     {.name = "encoding",
      .type = SL_OPTION_CHOICE,
-     .offset = offsetof(sl_subject, encoding),
+     .offset = offsetof(sl_plugin_under_test, encoding),
      .choices = sl_encoding_names},
 };
 
-sl_status sl_subject_load(sl_subject *subject, const char *path, sl_error *err) {
+sl_status sl_plugin_under_test_load(sl_plugin_under_test *tested, const char *path, sl_error *err) {
     const char *slash = strrchr(path, '/');
     SL_AUTO_FREE char *directory = sl_bytes_dup((sl_bytes){path, (size_t)(slash - path)});
     SL_AUTO_FREE char *type = sl_bytes_dup((sl_bytes){slash + 1, strlen(slash) - strlen("/.so")});
-    subject->plugins.search_path = (sl_strings){(const char *const *)&directory, 1};
+    tested->plugins.search_path = (sl_strings){(const char *const *)&directory, 1};
     sl_child_enter("loading");
-    sl_status status = sl_plugins_get(&subject->plugins, type, &subject->plugin, err);
+    sl_status status = sl_plugins_get(&tested->plugins, type, &tested->plugin, err);
     sl_child_leave();
-    subject->plugins.search_path = (sl_strings){0};
+    tested->plugins.search_path = (sl_strings){0};
     return status;
 }
 
@@ -37,13 +37,13 @@ static void set_expanded(sl_settings *settings, const char *name, const char *va
     sl_settings_set(settings, name, sl_buffer_text(&text));
 }
 
-sl_status sl_subject_configure(sl_subject *subject, const sl_settings *settings,
-                               const char *scratch, sl_error *err) {
+sl_status sl_plugin_under_test_configure(sl_plugin_under_test *tested, const sl_settings *settings,
+                                         const char *scratch, sl_error *err) {
     SL_AUTO(sl_settings_free) sl_settings complete = {0};
     SL_FOR_EACH (setting, &settings->all)
         set_expanded(&complete, setting->name, setting->values.items[0], scratch);
 
-    sl_option_table options = subject->plugin->options;
+    sl_option_table options = tested->plugin->options;
     for (size_t i = 0; i < options.count; i++) {
         const sl_option *option = &options.options[i];
         if (option->type != SL_OPTION_PATH || !(option->flags & SL_OPTION_REQUIRED) ||
@@ -51,32 +51,31 @@ sl_status sl_subject_configure(sl_subject *subject, const sl_settings *settings,
             continue;
         SL_AUTO_FREE char *path = sl_format("%s/%s", scratch, option->name);
         sl_settings_set(&complete, option->name, path);
-        subject->has_scratch_path = true;
+        tested->has_scratch_path = true;
     }
-    subject->config = *SL_PUSH(&subject->memory) = sl_alloc(subject->plugin->table.config_size);
-    sl_binding bindings[] = {{SL_OPTION_TABLE(format_config_options), subject},
-                             {options, subject->config}};
-    return sl_options_bind(bindings, SL_COUNT(bindings), &complete, &subject->memory, err);
+    tested->config = *SL_PUSH(&tested->memory) = sl_alloc(tested->plugin->table.config_size);
+    sl_binding bindings[] = {{SL_OPTION_TABLE(format_options), tested}, {options, tested->config}};
+    return sl_options_bind(bindings, SL_COUNT(bindings), &complete, &tested->memory, err);
 }
 
-void sl_subject_free(sl_subject *subject) {
-    sl_option_memory_free(&subject->memory);
-    sl_plugins_free(&subject->plugins);
+void sl_plugin_under_test_free(sl_plugin_under_test *tested) {
+    sl_option_memory_free(&tested->memory);
+    sl_plugins_free(&tested->plugins);
 }
 
-sl_setup sl_subject_setup(const sl_subject *subject, const char *connector, int32_t format,
-                          sl_encoding encoding) {
+sl_setup sl_plugin_under_test_setup(const sl_plugin_under_test *tested, const char *connector,
+                                    int32_t format, sl_encoding encoding) {
     return (sl_setup){.size = sizeof(sl_setup),
-                      .config = subject->config,
+                      .config = tested->config,
                       .encoding = encoding,
                       .worker = "plugin-test",
                       .connector = connector,
-                      .sink = subject->plugin->table.name,
+                      .sink = tested->plugin->table.name,
                       .format = sl_format_names[format]};
 }
 
-sl_status sl_subject_check_answer(const char *call, sl_status status, sl_error *answer,
-                                  sl_error *err) {
+sl_status sl_plugin_under_test_answer(const char *call, sl_status status, sl_error *answer,
+                                      sl_error *err) {
     answer->status = status;
     answer->message[sizeof answer->message - 1] = '\0';
     if (status != SL_OK && status != SL_RETRY && status != SL_FATAL)
@@ -87,13 +86,13 @@ sl_status sl_subject_check_answer(const char *call, sl_status status, sl_error *
     return SL_OK;
 }
 
-sl_status sl_subject_validate(const sl_subject *subject, int32_t format, sl_encoding encoding,
-                              sl_error *answer, sl_error *err) {
-    const sl_sink_plugin *plugin = &subject->plugin->table;
-    sl_setup setup = sl_subject_setup(subject, "plugin-test", format, encoding);
+sl_status sl_plugin_under_test_validate(const sl_plugin_under_test *tested, int32_t format,
+                                        sl_encoding encoding, sl_error *answer, sl_error *err) {
+    const sl_sink_plugin *plugin = &tested->plugin->table;
+    sl_setup setup = sl_plugin_under_test_setup(tested, "plugin-test", format, encoding);
     answer->message[0] = '\0';
     sl_child_enter("validate");
     sl_status status = plugin->validate != NULL ? plugin->validate(&setup, answer) : SL_OK;
     sl_child_leave();
-    return sl_subject_check_answer("validate", status, answer, err);
+    return sl_plugin_under_test_answer("validate", status, answer, err);
 }

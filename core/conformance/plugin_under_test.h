@@ -8,7 +8,7 @@
 #define SL_SCRATCH_PLACEHOLDER "{dir}"
 
 /* A zeroed one is ready to load. */
-typedef struct sl_subject {
+typedef struct sl_plugin_under_test {
     const sl_plugin *plugin;
     void *config;
     int32_t format, encoding; /* As the settings have them; -1 where they leave it open. */
@@ -16,23 +16,26 @@ typedef struct sl_subject {
 
     sl_plugins plugins;
     sl_option_memory memory;
-} sl_subject;
+} sl_plugin_under_test;
 
 /* `path` ends with .so, and has a slash. */
-SL_MUST_USE sl_status sl_subject_load(sl_subject *subject, const char *path, sl_error *err);
+SL_MUST_USE sl_status sl_plugin_under_test_load(sl_plugin_under_test *tested, const char *path,
+                                                sl_error *err);
 /* Makes a new config. Each setting has one value. */
-SL_MUST_USE sl_status sl_subject_configure(sl_subject *subject, const sl_settings *settings,
-                                           const char *scratch, sl_error *err);
-void sl_subject_free(sl_subject *subject);
+SL_MUST_USE sl_status sl_plugin_under_test_configure(sl_plugin_under_test *tested,
+                                                     const sl_settings *settings,
+                                                     const char *scratch, sl_error *err);
+void sl_plugin_under_test_free(sl_plugin_under_test *tested);
 
-/* With no context, epoch or note. Borrows `connector`. */
-sl_setup sl_subject_setup(const sl_subject *subject, const char *connector, int32_t format,
-                          sl_encoding encoding);
+/* What a worker would pass, but with no context, epoch or note. Borrows `connector`. */
+sl_setup sl_plugin_under_test_setup(const sl_plugin_under_test *tested, const char *connector,
+                                    int32_t format, sl_encoding encoding);
 
 /* Fails if what a call returned is not a status, or is a failure with no message. Otherwise leaves
  * the status in *answer, whose message must have been empty before the call. */
-SL_MUST_USE sl_status sl_subject_check_answer(const char *call, sl_status status, sl_error *answer,
-                                              sl_error *err);
-/* The same for a call to validate, if the plugin has one. */
-SL_MUST_USE sl_status sl_subject_validate(const sl_subject *subject, int32_t format,
-                                          sl_encoding encoding, sl_error *answer, sl_error *err);
+SL_MUST_USE sl_status sl_plugin_under_test_answer(const char *call, sl_status status,
+                                                  sl_error *answer, sl_error *err);
+/* Calls the plugin's validate, if it has one, and judges the answer as above. */
+SL_MUST_USE sl_status sl_plugin_under_test_validate(const sl_plugin_under_test *tested,
+                                                    int32_t format, sl_encoding encoding,
+                                                    sl_error *answer, sl_error *err);

@@ -7,7 +7,7 @@ static void put_partition(sl_entries *changes, int64_t position, sl_bytes value)
     sl_entries_put(changes, sl_text(key), value);
 }
 
-void sl_bookmark_add_changes(sl_entries *changes, int64_t from, int64_t to) {
+void sl_sample_checkpoint_add_changes(sl_entries *changes, int64_t from, int64_t to) {
     if (from == to)
         return;
     if (from == SL_NO_POSITION)
@@ -20,7 +20,7 @@ void sl_bookmark_add_changes(sl_entries *changes, int64_t from, int64_t to) {
 
 static bool is_checkpoint_of(const sl_entries *restored, int64_t position) {
     SL_AUTO(sl_entries_free) sl_entries wanted = {0};
-    sl_bookmark_add_changes(&wanted, SL_NO_POSITION, position);
+    sl_sample_checkpoint_add_changes(&wanted, SL_NO_POSITION, position);
     size_t count = 0;
     SL_FOR_EACH (entry, &restored->all) {
         if (entry->value.data == NULL)
@@ -33,8 +33,8 @@ static bool is_checkpoint_of(const sl_entries *restored, int64_t position) {
     return count == wanted.all.count;
 }
 
-sl_status sl_bookmark_recognise(const sl_entries *restored, int64_t committed, int64_t offered,
-                                int64_t *position, sl_error *err) {
+sl_status sl_sample_checkpoint_recognise(const sl_entries *restored, int64_t committed,
+                                         int64_t offered, int64_t *position, sl_error *err) {
     bool is_offered = is_checkpoint_of(restored, offered);
     if (!is_offered && !is_checkpoint_of(restored, committed))
         return sl_fail(err, SL_FATAL,

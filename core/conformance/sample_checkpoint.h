@@ -9,9 +9,10 @@
 #define SL_NO_POSITION INT64_C(-1)
 
 /* Adds what turns the checkpoint of `from` into that of `to`. */
-void sl_bookmark_add_changes(sl_entries *changes, int64_t from, int64_t to);
+void sl_sample_checkpoint_add_changes(sl_entries *changes, int64_t from, int64_t to);
 
 /* Fails unless the entries are exactly the checkpoint of `committed` or of `offered`, whose flush
  * may have been cut off. Otherwise *position is that one. */
-SL_MUST_USE sl_status sl_bookmark_recognise(const sl_entries *restored, int64_t committed,
-                                            int64_t offered, int64_t *position, sl_error *err);
+SL_MUST_USE sl_status sl_sample_checkpoint_recognise(const sl_entries *restored, int64_t committed,
+                                                     int64_t offered, int64_t *position,
+                                                     sl_error *err);

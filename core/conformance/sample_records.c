@@ -4,7 +4,7 @@
 
 enum { LARGE_EVERY = 8, RECORDS_PER_SCHEMA = 10, FIXED_COLUMNS = 2, ADDED_COLUMNS = 2 };
 
-/* Each row goes through these in turn. The last is a tombstone, if the script has them. */
+/* Each row goes through these in turn. The last is a tombstone, if the plan has them. */
 static const sl_operation life_of_row[] = {SL_INSERT, SL_UPDATE, SL_DELETE, SL_DELETE};
 
 static const sl_source_facts source = {
@@ -66,10 +66,10 @@ static void outputs_free(sl_outputs *outputs) {
 }
 
 /* Of a change's outputs, only the one with the marker is kept. */
-static void keep_marked(const sl_samples *samples, const sl_outputs *outputs, sl_bytes marker,
-                        sl_sample *sample) {
+static void keep_marked(const sl_sample_records *samples, const sl_outputs *outputs,
+                        sl_bytes marker, sl_sample *sample) {
     SL_FOR_EACH (output, outputs) {
-        sl_bytes value = sl_samples_bytes(samples, output->value);
+        sl_bytes value = sl_sample_records_bytes(samples, output->value);
         const char *found = memmem(value.data, value.size, marker.data, marker.size);
         if (found == NULL)
             continue;
@@ -84,64 +84,63 @@ static void keep_marked(const sl_samples *samples, const sl_outputs *outputs, sl
     SL_ASSERT(sample->record.schema != NULL);
 }
 
-static sl_status add_sample(sl_samples *samples, const sl_script *script, sl_encoder *encoder,
-                            sl_error *err) {
+static sl_status add_sample(sl_sample_records *samples, const sl_sample_plan *plan,
+                            sl_encoder *encoder, sl_error *err) {
     uint32_t serial = samples->count++, row = serial % samples->row_count;
-    size_t stage = serial / samples->row_count % (SL_COUNT(life_of_row) - !script->has_tombstones);
+    size_t stage = serial / samples->row_count % (SL_COUNT(life_of_row) - !plan->has_tombstones);
     sl_sample *sample = &samples->items[serial];
-    sample->record = (sl_encoded){.table = &samples->tables[row / SL_SCRIPT_KEYS],
-                                  .commit_time = script->start + serial * SL_MICROSECOND,
+    sample->record = (sl_encoded){.table = &samples->tables[row / SL_SAMPLE_KEYS],
+                                  .commit_time = plan->start + serial * SL_MICROSECOND,
                                   .operation = life_of_row[stage],
                                   .is_tombstone = stage == SL_COUNT(life_of_row) - 1};
 
     const sl_column all[FIXED_COLUMNS + ADDED_COLUMNS] = {
         column_of("Id", SL_TYPE_INT64, 1), column_of("Note", SL_TYPE_STRING, 2),
         column_of("Count", SL_TYPE_INT64, 3), column_of("Label", SL_TYPE_STRING, 4)};
-    size_t added = script->changes_schemas ? serial / RECORDS_PER_SCHEMA % (ADDED_COLUMNS + 1) : 0;
+    size_t added = plan->changes_schemas ? serial / RECORDS_PER_SCHEMA % (ADDED_COLUMNS + 1) : 0;
     sl_columns columns = sl_columns_make(all, FIXED_COLUMNS + added);
     sl_change_record change = {.commit_time = sample->record.commit_time,
                                .table = sample->record.table->name,
                                .operation = sample->record.operation,
                                .columns = columns,
                                .table_columns = columns};
-    size_t padding_bytes = serial % LARGE_EVERY == LARGE_EVERY / 2 ? script->large_bytes : 0;
+    size_t padding_bytes = serial % LARGE_EVERY == LARGE_EVERY / 2 ? plan->large_bytes : 0;
     SL_AUTO_FREE char *marker = sl_format("%s%" PRIu32, samples->marker_prefix, serial);
     SL_AUTO(outputs_free) sl_outputs outputs = {0};
-    SL_TRY(encode(encoder, change, serial, row % SL_SCRIPT_KEYS, sl_text(marker), padding_bytes,
+    SL_TRY(encode(encoder, change, serial, row % SL_SAMPLE_KEYS, sl_text(marker), padding_bytes,
                   &samples->bytes, &outputs, err));
     keep_marked(samples, &outputs, sl_text(marker), sample);
     return SL_OK;
 }
 
-sl_status sl_samples_make(sl_samples *samples, const sl_script *script, uint32_t count,
-                          sl_error *err) {
-    SL_ASSERT(count <= SL_SCRIPT_MAX_RECORDS);
-    *samples = (sl_samples){.items = sl_alloc(count * sizeof(sl_sample)),
-                            .row_count = (uint32_t)script->tables.count * SL_SCRIPT_KEYS,
-                            .marker_prefix = sl_format("%s record ", script->name),
-                            .tables = sl_alloc(script->tables.count * sizeof(sl_table)),
-                            .schemas = sl_schema_cache_new()};
-    for (uint32_t i = 0; i < script->tables.count; i++)
-        samples->tables[i] = (sl_table){.name = sl_text(script->tables.items[i]), .index = i};
+sl_status sl_sample_records_make(sl_sample_records *samples, const sl_sample_plan *plan,
+                                 uint32_t count, sl_error *err) {
+    SL_ASSERT(count <= SL_SAMPLE_MAX_RECORDS);
+    *samples = (sl_sample_records){.items = sl_alloc(count * sizeof(sl_sample)),
+                                   .row_count = (uint32_t)plan->tables.count * SL_SAMPLE_KEYS,
+                                   .marker_prefix = sl_format("%s record ", plan->name),
+                                   .tables = sl_alloc(plan->tables.count * sizeof(sl_table)),
+                                   .schemas = sl_schema_cache_new()};
+    for (uint32_t i = 0; i < plan->tables.count; i++)
+        samples->tables[i] = (sl_table){.name = sl_text(plan->tables.items[i]), .index = i};
 
     sl_format_config format_config = {
-        .format = script->format, .encoding = script->encoding, .rows = SL_ROWS_UNCHOSEN};
+        .format = plan->format, .encoding = plan->encoding, .rows = SL_ROWS_UNCHOSEN};
     SL_AUTO(sl_encoder_free)
-    sl_encoder *encoder =
-        sl_encoder_new((sl_encoder_setup){.format_config = &format_config,
-                                          .source = &source,
-                                          .origin = sl_origin_hash_of(script->name),
-                                          .schemas = samples->schemas,
-                                          .log.connector = script->name});
+    sl_encoder *encoder = sl_encoder_new((sl_encoder_setup){.format_config = &format_config,
+                                                            .source = &source,
+                                                            .origin = sl_origin_hash_of(plan->name),
+                                                            .schemas = samples->schemas,
+                                                            .log.connector = plan->name});
     while (samples->count < count)
-        SL_TRY(add_sample(samples, script, encoder, err));
+        SL_TRY(add_sample(samples, plan, encoder, err));
     /* Only now have the bytes stopped moving. */
     SL_FOR_EACH (sample, samples)
-        sl_map_add(&samples->by_id, sl_samples_bytes(samples, sample->record.id), sample);
+        sl_map_add(&samples->by_id, sl_sample_records_bytes(samples, sample->record.id), sample);
     return SL_OK;
 }
 
-void sl_samples_free(sl_samples *samples) {
+void sl_sample_records_free(sl_sample_records *samples) {
     free(samples->items);
     sl_buffer_free(&samples->bytes);
     free(samples->marker_prefix);
@@ -150,18 +149,20 @@ void sl_samples_free(sl_samples *samples) {
     sl_schema_cache_free(&samples->schemas);
 }
 
-const sl_sample *sl_samples_find(const sl_samples *samples, sl_bytes id) {
+const sl_sample *sl_sample_records_find(const sl_sample_records *samples, sl_bytes id) {
     return sl_map_get(&samples->by_id, id);
 }
 
-sl_record_batch *sl_samples_pack(const sl_samples *samples, uint32_t first, uint32_t end) {
+sl_record_batch *sl_sample_records_pack(const sl_sample_records *samples, uint32_t first,
+                                        uint32_t end) {
     sl_record_batch *batch = sl_record_batch_new(1);
     for (uint32_t serial = first; serial < end; serial++) {
         sl_encoded *copy = SL_PUSH(&batch->sinks[0]);
         *copy = samples->items[serial].record;
         sl_extent *extents[] = {&copy->id, &copy->key, &copy->value, &copy->format_key};
         for (size_t i = 0; i < SL_COUNT(extents); i++)
-            *extents[i] = sl_record_batch_add_bytes(batch, sl_samples_bytes(samples, *extents[i]));
+            *extents[i] =
+                sl_record_batch_add_bytes(batch, sl_sample_records_bytes(samples, *extents[i]));
     }
     return batch;
 }

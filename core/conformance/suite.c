@@ -13,7 +13,7 @@ enum { WALK_DESCRIPTORS = 16 };
 sl_status sl_suite_open(sl_suite *suite, sl_suite_setup setup, sl_error *err) {
     /* The records are recent, or a server might expire them before they are read back. */
     *suite = (sl_suite){.setup = setup,
-                        .traits = sl_shared_alloc(sizeof(sl_traits)),
+                        .facts = sl_shared_alloc(sizeof(sl_plugin_facts)),
                         .start = sl_clock_wall() / SL_SECOND * SL_SECOND};
     /* Not from the seed: a second run must not meet what the first left on a server. */
     if (getentropy(&suite->run_id, sizeof suite->run_id) != 0)
@@ -38,17 +38,17 @@ void sl_suite_close(sl_suite *suite) {
     if (suite->directory != NULL && !suite->setup.keeps_files)
         nftw(suite->directory, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     free(suite->directory);
-    if (suite->traits != NULL)
-        sl_shared_free(suite->traits, sizeof *suite->traits);
+    if (suite->facts != NULL)
+        sl_shared_free(suite->facts, sizeof *suite->facts);
 }
 
-bool sl_suite_choose_format_config(const sl_suite *suite, uint32_t formats, int32_t *format,
-                                   sl_encoding *encoding) {
+bool sl_suite_choose_format(const sl_suite *suite, uint32_t formats, int32_t *format,
+                            sl_encoding *encoding) {
     sl_encoding wanted = *encoding;
     for (*format = 0; *format < SL_SUITE_FORMATS; ++*format)
         for (*encoding = SL_ENCODING_AVRO; *encoding <= SL_ENCODING_JSON; ++*encoding)
             if (formats >> *format & 1 && (wanted < 0 || wanted == *encoding) &&
-                suite->traits->accepts[*format][*encoding])
+                suite->facts->accepts[*format][*encoding])
                 return true;
     return false;
 }

@@ -18,18 +18,18 @@ typedef struct sl_suite_setup {
     void (*start_services)(void), (*stop_services)(void);
 } sl_suite_setup;
 
-/* What the first checks learn for the others. */
-typedef struct sl_traits {
+/* What the first checks learn about the plugin, for the others to use. */
+typedef struct sl_plugin_facts {
     sl_error complaint; /* About the settings, which are the user's to put right; or SL_OK. */
     bool accepts[SL_SUITE_FORMATS][SL_ENCODING_JSON + 1];
     sl_delivery delivery;
     bool has_validate, has_check, has_read_back, has_scratch_path;
-} sl_traits;
+} sl_plugin_facts;
 
 typedef struct sl_suite {
     sl_suite_setup setup;
-    char *directory;   /* Temporary. */
-    sl_traits *traits; /* Shared with the children. */
+    char *directory;        /* Temporary. */
+    sl_plugin_facts *facts; /* Shared with the children. */
     uint32_t run_id, trial_count;
     sl_time start;
 } sl_suite;
@@ -49,14 +49,17 @@ typedef struct sl_check {
  * after one of them has failed. Those of its behaviour do not depend on each other. */
 extern const sl_check sl_table_checks[], sl_behaviour_checks[];
 
+/* Opens no sink, but may be left out like a check of behaviour. */
+SL_MUST_USE sl_status sl_check_bad_settings(sl_suite *suite, sl_outcome *outcome, sl_error *err);
+
 /* Owns: the caller closes the suite, on failure too. */
 SL_MUST_USE sl_status sl_suite_open(sl_suite *suite, sl_suite_setup setup, sl_error *err);
 void sl_suite_close(sl_suite *suite);
 
 /* The first of `formats`, a bit for each, and the first encoding, that the plugin and its settings
  * accept together. An *encoding that is not -1 is the only one to try. False if there are none. */
-bool sl_suite_choose_format_config(const sl_suite *suite, uint32_t formats, int32_t *format,
-                                   sl_encoding *encoding);
+bool sl_suite_choose_format(const sl_suite *suite, uint32_t formats, int32_t *format,
+                            sl_encoding *encoding);
 
 /* Gives SL_OK. */
 sl_status sl_outcome_skip(sl_outcome *outcome, const char *reason);

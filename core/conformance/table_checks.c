@@ -4,78 +4,90 @@
 #include "conformance/plugin_under_test.h"
 #include "conformance/suite.h"
 
-static sl_status load(void *argument, sl_error *err) {
-    const sl_suite *suite = argument;
-    SL_AUTO(sl_subject_free) sl_subject subject = {0};
-    SL_TRY(sl_subject_load(&subject, suite->setup.path, err));
-    const sl_sink_plugin *plugin = &subject.plugin->table;
+typedef sl_status plugin_job(const sl_suite *suite, sl_plugin_under_test *tested, sl_error *err);
+
+typedef struct child_job {
+    plugin_job *run;
+    const sl_suite *suite;
+} child_job;
+
+static sl_status load_and_run(void *argument, sl_error *err) {
+    const child_job *job = argument;
+    SL_AUTO(sl_plugin_under_test_free) sl_plugin_under_test tested = {0};
+    SL_TRY(sl_plugin_under_test_load(&tested, job->suite->setup.path, err));
+    return job->run(job->suite, &tested, err);
+}
+
+static sl_status run_in_child(plugin_job *job, const sl_suite *suite, sl_error *err) {
+    return sl_child_run(load_and_run, &(child_job){job, suite}, suite->setup.timeout_ms, err);
+}
+
+static sl_status read_table(const sl_suite *suite, sl_plugin_under_test *tested, sl_error *err) {
+    const sl_sink_plugin *plugin = &tested->plugin->table;
     if (plugin->summary != NULL && strchr(plugin->summary, '\n') != NULL)
         return sl_fail(err, SL_FATAL, "its summary must be one line");
-    suite->traits->has_validate = plugin->validate != NULL;
-    suite->traits->has_check = plugin->check != NULL;
-    suite->traits->has_read_back = plugin->read_back != NULL;
+    suite->facts->has_validate = plugin->validate != NULL;
+    suite->facts->has_check = plugin->check != NULL;
+    suite->facts->has_read_back = plugin->read_back != NULL;
     return SL_OK;
 }
 
 static sl_status check_abi(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
     sl_buffer_printf(&outcome->remark, "version %u", SL_SINK_ABI_MAJOR);
-    return sl_child_run(load, suite, suite->setup.timeout_ms, err);
+    return run_in_child(read_table, suite, err);
 }
 
-static sl_status read_options(void *argument, sl_error *err) {
-    const sl_suite *suite = argument;
-    SL_AUTO(sl_subject_free) sl_subject subject = {0};
-    SL_TRY(sl_subject_load(&subject, suite->setup.path, err));
-    return sl_option_rules_check(subject.plugin->options, subject.plugin->table.config_size, err);
+static sl_status read_options(const sl_suite *suite, sl_plugin_under_test *tested, sl_error *err) {
+    (void)suite;
+    return sl_option_rules_check(tested->plugin->options, tested->plugin->table.config_size, err);
 }
 
 static sl_status check_options(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
     (void)outcome;
-    return sl_child_run(read_options, suite, suite->setup.timeout_ms, err);
+    return run_in_child(read_options, suite, err);
 }
 
-/* The complaint is the first refusal, unless some style is accepted. */
-static sl_status find_styles(const sl_subject *subject, sl_traits *traits, sl_error *err) {
+/* The complaint is the first refusal, unless some format and encoding are accepted. */
+static sl_status find_formats(const sl_plugin_under_test *tested, sl_plugin_facts *facts,
+                              sl_error *err) {
     bool accepts_any = false;
     for (int32_t format = 0; format < SL_SUITE_FORMATS; format++) {
         for (sl_encoding encoding = SL_ENCODING_AVRO; encoding <= SL_ENCODING_JSON; encoding++) {
-            if ((subject->format >= 0 && subject->format != format) ||
-                (subject->encoding >= 0 && subject->encoding != encoding))
+            if ((tested->format >= 0 && tested->format != format) ||
+                (tested->encoding >= 0 && tested->encoding != encoding))
                 continue;
             sl_error answer;
-            SL_TRY(sl_subject_validate(subject, format, encoding, &answer, err));
-            traits->accepts[format][encoding] = answer.status == SL_OK;
+            SL_TRY(sl_plugin_under_test_validate(tested, format, encoding, &answer, err));
+            facts->accepts[format][encoding] = answer.status == SL_OK;
             accepts_any |= answer.status == SL_OK;
-            if (traits->complaint.status == SL_OK)
-                traits->complaint = answer;
+            if (facts->complaint.status == SL_OK)
+                facts->complaint = answer;
         }
     }
     if (accepts_any)
-        traits->complaint.status = SL_OK;
+        facts->complaint.status = SL_OK;
     return SL_OK;
 }
 
-static sl_status apply_settings(void *argument, sl_error *err) {
-    const sl_suite *suite = argument;
-    sl_traits *traits = suite->traits;
-    SL_AUTO(sl_subject_free) sl_subject subject = {0};
-    SL_TRY(sl_subject_load(&subject, suite->setup.path, err));
-    if (sl_subject_configure(&subject, suite->setup.settings, suite->directory,
-                             &traits->complaint) == SL_OK)
-        SL_TRY(find_styles(&subject, traits, err));
-    if (traits->complaint.status != SL_OK)
-        return sl_fail(err, SL_FATAL, "%s", traits->complaint.message);
-    traits->has_scratch_path = subject.has_scratch_path;
+static sl_status apply_settings(const sl_suite *suite, sl_plugin_under_test *tested,
+                                sl_error *err) {
+    sl_plugin_facts *facts = suite->facts;
+    if (sl_plugin_under_test_configure(tested, suite->setup.settings, suite->directory,
+                                       &facts->complaint) == SL_OK)
+        SL_TRY(find_formats(tested, facts, err));
+    if (facts->complaint.status != SL_OK)
+        return sl_fail(err, SL_FATAL, "%s", facts->complaint.message);
+    facts->has_scratch_path = tested->has_scratch_path;
 
-    const sl_sink_plugin *plugin = &subject.plugin->table;
+    const sl_sink_plugin *plugin = &tested->plugin->table;
     sl_child_enter("delivery");
-    traits->delivery =
-        plugin->delivery != NULL ? plugin->delivery(subject.config) : SL_AT_LEAST_ONCE;
+    facts->delivery =
+        plugin->delivery != NULL ? plugin->delivery(tested->config) : SL_AT_LEAST_ONCE;
     sl_child_leave();
-    if (traits->delivery < SL_AT_LEAST_ONCE || traits->delivery > SL_TRANSACTIONAL)
+    if (facts->delivery < SL_AT_LEAST_ONCE || facts->delivery > SL_TRANSACTIONAL)
         return sl_fail(err, SL_FATAL, "delivery returned %d, which is not an sl_delivery",
-                       traits->delivery);
-    if (traits->delivery == SL_STAGED && plugin->publish == NULL)
+                       facts->delivery);
+    if (facts->delivery == SL_STAGED && plugin->publish == NULL)
         return sl_fail(err, SL_FATAL, "it is SL_STAGED, and has no publish");
     return SL_OK;
 }
@@ -84,9 +96,62 @@ static sl_status check_settings(sl_suite *suite, sl_outcome *outcome, sl_error *
     static const char *const deliveries[] = {[SL_AT_LEAST_ONCE] = "at least once",
                                              [SL_STAGED] = "exactly once, staged",
                                              [SL_TRANSACTIONAL] = "exactly once, transactional"};
-    SL_TRY(sl_child_run(apply_settings, suite, suite->setup.timeout_ms, err));
-    sl_buffer_printf(&outcome->remark, "it promises %s", deliveries[suite->traits->delivery]);
+    SL_TRY(run_in_child(apply_settings, suite, err));
+    sl_buffer_printf(&outcome->remark, "it promises %s", deliveries[suite->facts->delivery]);
     return SL_OK;
+}
+
+/* Odd values. No sink is opened with them, since one might name a file or a server by chance. */
+
+#define SECRET "not-to-be-shown"
+
+enum { LONG_VALUE_BYTES = 5000 };
+
+static sl_status try_value(const sl_suite *suite, sl_plugin_under_test *tested,
+                           const sl_option *option, const char *value, sl_error *err) {
+    SL_AUTO(sl_settings_free) sl_settings settings = {0};
+    SL_FOR_EACH (setting, &suite->setup.settings->all)
+        if (strcmp(setting->name, option->name) != 0)
+            sl_settings_set(&settings, setting->name, setting->values.items[0]);
+    sl_settings_set(&settings, option->name, value);
+
+    sl_error answer;
+    if (sl_plugin_under_test_configure(tested, &settings, suite->directory, &answer) != SL_OK)
+        return SL_OK; /* The plugin would never see it. */
+    int32_t format;
+    sl_encoding encoding = -1;
+    SL_ASSERT(sl_suite_choose_format(suite, SL_ANY_FORMAT, &format, &encoding));
+    if (sl_plugin_under_test_validate(tested, format, encoding, &answer, err) != SL_OK)
+        return sl_wrap(err, "with %s = \"%.20s\"", option->name, value != NULL ? value : "");
+    if (answer.status != SL_OK && option->flags & SL_OPTION_SECRET &&
+        strstr(answer.message, SECRET) != NULL)
+        return sl_fail(err, SL_FATAL, "validate shows the value of %s, which is a secret",
+                       option->name);
+    return SL_OK;
+}
+
+static sl_status try_values(const sl_suite *suite, sl_plugin_under_test *tested, sl_error *err) {
+    char long_value[LONG_VALUE_BYTES + 1] = {0};
+    memset(long_value, 'x', LONG_VALUE_BYTES);
+
+    for (size_t i = 0; i < tested->plugin->options.count; i++) {
+        const sl_option *option = &tested->plugin->options.options[i];
+        /* NULL leaves the option out. */
+        const char *values[] = {NULL,        "",         "0",        "-1",   "=",
+                                "%s%s%s%n",  "é\n{",     long_value, SECRET, ("name=" SECRET),
+                                option->min, option->max};
+        for (size_t j = 0; j < SL_COUNT(values); j++)
+            SL_TRY(try_value(suite, tested, option, values[j], err));
+        for (size_t j = 0; option->choices != NULL && option->choices[j] != NULL; j++)
+            SL_TRY(try_value(suite, tested, option, option->choices[j], err));
+    }
+    return SL_OK;
+}
+
+sl_status sl_check_bad_settings(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
+    if (!suite->facts->has_validate)
+        return sl_outcome_skip(outcome, "it has no validate");
+    return run_in_child(try_values, suite, err);
 }
 
 const sl_check sl_table_checks[] = {

@@ -1,7 +1,7 @@
-/* One writer, through any number of lives. A life is a child process that opens the sink, gives it
- * more of a script, and ends in a chosen way. The trial is in shared memory and stands for the
- * worker's state_dir: it outlives a kill, which never comes while it is being changed.
- * Thread: as the suite. */
+/* A trial follows one writer through any number of restarts. Each life of the writer is a child
+ * process that opens the sink, gives it more of the sample records, and ends in a chosen way. The
+ * trial is in shared memory and stands for the worker's state_dir: it outlives a kill, which never
+ * comes while it is being changed. Thread: as the suite. */
 #pragma once
 
 #include <limits.h>
@@ -53,7 +53,7 @@ typedef struct sl_life {
 
 typedef struct sl_trial {
     const sl_suite *suite;
-    sl_script script;
+    sl_sample_plan plan;
     char scratch[PATH_MAX]; /* Its directory. */
     bool may_refuse;
 
@@ -66,24 +66,13 @@ typedef struct sl_trial {
 
     sl_error failure; /* What a call of the latest life failed with, by the rules; or SL_OK. */
     uint32_t refusal_count;
-    bool refused[SL_SCRIPT_MAX_RECORDS];
+    bool refused[SL_SAMPLE_MAX_RECORDS];
     int64_t call_ns[SL_CALL_COUNT]; /* How long each took last, to aim a kill into the next. */
     char note[SL_NOTE_MAX_BYTES];
 } sl_trial;
 
-/* Gives the script a name and a start. Owns: the caller frees *trial, on failure too. */
-SL_MUST_USE sl_status sl_trial_new(sl_suite *suite, sl_script script, sl_trial **trial,
+/* Fills in the plan's name and start. Owns: the caller frees *trial, on failure too. */
+SL_MUST_USE sl_status sl_trial_new(sl_suite *suite, sl_sample_plan plan, sl_trial **trial,
                                    sl_error *err);
 /* Accepts NULL in *trial. */
 void sl_trial_free(sl_trial **trial);
-
-/* These fail if the plugin breaks a rule. A call that fails by the rules is left in `failure`. */
-
-/* One life for each trial, all at once on threads of one process. */
-SL_MUST_USE sl_status sl_trials_live(sl_trial *const *trials, size_t count, sl_life life,
-                                     sl_error *err);
-/* Calls check, with no sink open. */
-SL_MUST_USE sl_status sl_trial_check(sl_trial *trial, sl_error *err);
-/* Calls read_back, and fails unless it shows at least the first `due` records, and nothing that the
- * sink's delivery forbids. */
-SL_MUST_USE sl_status sl_trial_audit(sl_trial *trial, uint32_t due, sl_error *err);

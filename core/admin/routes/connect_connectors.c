@@ -1,15 +1,15 @@
 /* Kafka Connect's routes that make, show, change and delete connectors. */
-#include <ctype.h>
 #include <strings.h>
 
 #include "admin/config_validation.h"
 #include "admin/routes/routes.h"
 #include "admin/secrets.h"
+#include "base/text/percent.h"
 #include "config/connect_properties.h"
 #include "config/debezium/properties.h"
 #include "engine/connectors/config_dialect.h"
 
-/* NULL if there is no such connector, as for the next two. */
+/* This and the next two functions give NULL if there is no such connector. */
 static json_t *shown_config(const sl_admin *admin, const char *name) {
     json_auto_t *flat = sl_stored_config(admin, name, NULL);
     return flat != NULL ? sl_secrets_hide(admin->config, flat) : NULL;
@@ -82,8 +82,7 @@ void sl_get_tasks(const sl_request *request, sl_reply *reply) {
 static char *location_of(const char *name) {
     sl_buffer path = {0};
     sl_buffer_add(&path, SL_LITERAL("/connectors/"));
-    for (const unsigned char *c = (const unsigned char *)name; *c != '\0'; c++)
-        sl_buffer_printf(&path, isalnum(*c) || strchr("-._~", *c) != NULL ? "%c" : "%%%02X", *c);
+    sl_percent_encode(&path, sl_text(name), sl_is_unreserved);
     return sl_buffer_text(&path);
 }
 
@@ -108,8 +107,7 @@ static void define(const sl_admin *admin, json_t *flat, bool must_be_new, sl_tar
     const char *name = sl_flat_get(flat, "name");
     bool is_from_file;
     json_auto_t *old = sl_stored_config(admin, name, &is_from_file);
-    /* The worker refuses to replace the file's, which is more use to hear than what else is wrong.
-     */
+    /* A connector from the file cannot be replaced, so skip to that refusal. */
     if (!is_from_file && !(has_known_class(admin->config, flat, reply) &&
                            sl_proposal_accept(admin, flat, old, reply)))
         return;

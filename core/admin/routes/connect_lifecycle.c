@@ -2,16 +2,16 @@
  * its own state is that of the one which most needs attention. */
 #include "admin/activity.h"
 #include "admin/config_keys.h"
+#include "admin/housekeeping.h"
 #include "admin/overview.h"
 #include "admin/routes/routes.h"
 #include "config/connect_properties.h"
 
-/* Tools know only Connect's states, so a trace is how they learn that a RUNNING task is not well.
- */
-static char *trace_of(const json_t *standing) {
-    sl_activity activity = sl_activity_named(sl_flat_get(standing, "activity"));
-    const char *error = sl_flat_get(standing, "error"),
-               *hold_up = sl_flat_get(json_object_get(standing, "held_by"), "text");
+/* Tools know only Connect's states, so the trace tells them that a RUNNING task is unwell. */
+static char *trace_of(const json_t *overview) {
+    sl_activity activity = sl_activity_named(sl_flat_get(overview, "activity"));
+    const char *error = sl_flat_get(overview, "error"),
+               *hold_up = sl_flat_get(json_object_get(overview, "held_by"), "text");
     if (activity == SL_ACTIVITY_STUCK && (error != NULL || hold_up != NULL))
         return sl_format("stuck: %s", error != NULL ? error : hold_up);
     return error != NULL
@@ -19,10 +19,10 @@ static char *trace_of(const json_t *standing) {
                : NULL;
 }
 
-/* `standing` is a connector or a task of an sl_overview. */
-static json_t *state_of(const json_t *standing, const char *worker_id) {
-    SL_AUTO_FREE char *trace = trace_of(standing);
-    json_t *state = json_pack("{s:s,s:s,s:s}", "state", sl_flat_get(standing, "state"), "worker_id",
+/* `overview` is a connector or a task of an sl_overview. */
+static json_t *state_of(const json_t *overview, const char *worker_id) {
+    SL_AUTO_FREE char *trace = trace_of(overview);
+    json_t *state = json_pack("{s:s,s:s,s:s}", "state", sl_flat_get(overview, "state"), "worker_id",
                               worker_id != NULL ? worker_id : "", "version", SL_VERSION);
     if (trace != NULL)
         json_object_set_new(state, "trace", sl_json_text(trace));
@@ -93,7 +93,7 @@ void sl_put_stop(const sl_request *request, sl_reply *reply) {
     set_target(request, SL_TARGET_STOPPED, 204, reply);
 }
 
-static void mark_restarting(json_t *state) {
+static void set_restarting(json_t *state) {
     json_object_set_new(state, "state", json_string("RESTARTING"));
 }
 
@@ -121,13 +121,13 @@ void sl_post_restart(const sl_request *request, sl_reply *reply) {
     if (!only_failed && !restart(request, SL_ALL_TASKS, reply))
         return;
     if (!only_failed || is_failed(connector))
-        mark_restarting(connector);
+        set_restarting(connector);
     for (size_t i = 0; i < json_array_size(tasks); i++) {
         json_t *task = json_array_get(tasks, i);
         if (only_failed && is_failed(task) && !restart(request, (int)i, reply))
             return;
         if (with_tasks && (!only_failed || is_failed(task)))
-            mark_restarting(task);
+            set_restarting(task);
     }
     if (with_tasks || only_failed)
         sl_reply_json(reply, 202, json_incref(status));
@@ -162,7 +162,7 @@ void sl_get_topics(const sl_request *request, sl_reply *reply) {
 
 void sl_put_topics_reset(const sl_request *request, sl_reply *reply) {
     sl_error err;
-    if (sl_admin_reset_topics(request->admin, request->name, &err) == SL_OK)
+    if (sl_housekeeping_reset_topics(request->admin, request->name, &err) == SL_OK)
         reply->status = 202;
     else
         sl_reply_error(reply, 500, "%s", err.message);

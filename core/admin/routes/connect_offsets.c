@@ -1,5 +1,4 @@
-/* Kafka Connect's routes for a position, in the shape that Debezium's Spanner connector gives it.
- */
+/* Kafka Connect's routes for offsets, in the shape of Debezium's Spanner connector. */
 #include <poll.h>
 
 #include "admin/config_keys.h"
@@ -13,8 +12,8 @@ enum { STOP_WAIT_MS = 30000, RECHECK_MS = 20 };
 
 static bool is_on_its_way_to_a_stop(const sl_admin *admin, const char *name) {
     SL_AUTO(sl_listings_free) sl_listings found = sl_registry_list(admin->registry, name);
-    json_auto_t *standing = sl_overview(admin, name);
-    const char *state = sl_flat_get(json_array_get(standing, 0), "state");
+    json_auto_t *overview = sl_overview(admin, name);
+    const char *state = sl_flat_get(json_array_get(overview, 0), "state");
     return found.count > 0 && found.items->target == SL_TARGET_STOPPED && state != NULL &&
            strcmp(state, "STOPPED") != 0;
 }

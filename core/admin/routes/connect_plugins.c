@@ -76,20 +76,20 @@ void sl_get_plugin_config(const sl_request *request, sl_reply *reply) {
 }
 
 /* Takes the key's error out of `errors`. */
-static json_t *verdict_on(const sl_key *key, size_t order, const json_t *shown, json_t *errors) {
+static json_t *validation_entry(const sl_key *key, size_t order, const json_t *shown,
+                                json_t *errors) {
     json_t *choices = json_array(), *own_errors = json_array();
     for (const char *const *choice = key->option->choices; choice != NULL && *choice != NULL;
          choice++)
         json_array_append_new(choices, sl_json_text(*choice));
     json_array_append(own_errors, json_object_get(errors, key->name));
     const char *value = sl_flat_get(shown, key->name);
-    json_t *verdict =
-        json_pack("{s:o,s:{s:o,s:o,s:o,s:o,s:b}}", "definition", definition_of(key, order), "value",
-                  "name", sl_json_text(key->name), "value",
-                  sl_json_text(value != NULL ? value : key->option->fallback), "recommended_values",
-                  choices, "errors", own_errors, "visible", true);
+    json_t *entry = json_pack("{s:o,s:{s:o,s:o,s:o,s:o,s:b}}", "definition",
+                              definition_of(key, order), "value", "name", sl_json_text(key->name),
+                              "value", sl_json_text(value != NULL ? value : key->option->fallback),
+                              "recommended_values", choices, "errors", own_errors, "visible", true);
     json_object_del(errors, key->name);
-    return verdict;
+    return entry;
 }
 
 static json_t *validation(const sl_admin *admin, json_t *flat) {
@@ -115,7 +115,7 @@ static json_t *validation(const sl_admin *admin, json_t *flat) {
         if (keys.items[i].block_size > 0 &&
             !json_equal(group, json_array_get(groups, json_array_size(groups) - 1)))
             json_array_append(groups, group);
-        json_array_append_new(configs, verdict_on(&keys.items[i], i, shown, errors));
+        json_array_append_new(configs, validation_entry(&keys.items[i], i, shown, errors));
     }
     return json_pack("{s:s,s:i,s:o,s:o}", "name", sl_flat_get(flat, "connector.class"),
                      "error_count", error_count, "groups", groups, "configs", configs);

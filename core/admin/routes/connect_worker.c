@@ -1,5 +1,6 @@
 /* Kafka Connect's routes for the worker itself. */
 #include "admin/config_keys.h"
+#include "admin/housekeeping.h"
 #include "admin/loggers.h"
 #include "admin/routes/routes.h"
 #include "config/connect_properties.h"
@@ -59,7 +60,7 @@ void sl_put_logger(const sl_request *request, sl_reply *reply) {
             "Too many loggers have a level of their own; restart the worker to clear them.");
     else if (!sl_request_has(request, "scope", "cluster"))
         sl_reply_json(reply, 200, json_incref(names));
-    else if (sl_admin_spread_level(request->admin, request->name, name, &err) != SL_OK)
+    else if (sl_housekeeping_spread_level(request->admin, request->name, name, &err) != SL_OK)
         sl_reply_error(reply, 500, "%s", err.message);
     else
         reply->status = 204;

@@ -99,9 +99,9 @@ static void add_by(scrape *self, metric which, const char *labels, const char *n
     add(self, which, all, value);
 }
 
-static void add_lag(scrape *self, metric which, const char *labels, const sl_task_view *connector,
+static void add_lag(scrape *self, metric which, const char *labels, const sl_task_view *task,
                     sl_time low_watermark) {
-    int64_t lag_ms = sl_task_lag_ms(&connector->status, low_watermark);
+    int64_t lag_ms = sl_task_lag_ms(&task->status, low_watermark);
     if (lag_ms >= 0)
         add(self, which, labels, (double)lag_ms / 1000);
 }
@@ -120,11 +120,11 @@ static void add_latencies(scrape *self, const char *labels, const sl_sink_meter 
     add_line(self, LATENCY, "_count", labels, (double)count);
 }
 
-static void add_sink(scrape *self, const char *connector_labels, const sl_task_view *connector,
+static void add_sink(scrape *self, const char *task_labels, const sl_task_view *task,
                      size_t index) {
     const sl_sink_meter *meter =
-        sl_metrics_sink(connector->metrics, connector->config->sinks.items[index].name);
-    SL_AUTO_FREE char *labels = with_label(connector_labels, "sink", meter->name);
+        sl_metrics_sink(task->metrics, task->config->sinks.items[index].name);
+    SL_AUTO_FREE char *labels = with_label(task_labels, "sink", meter->name);
     SL_FOR_EACH (table, &meter->tables.all) {
         add_by(self, RECORDS, labels, "table", (*table)->name, (double)(*table)->records);
         add_by(self, BYTES, labels, "table", (*table)->name, (double)(*table)->bytes);
@@ -132,40 +132,40 @@ static void add_sink(scrape *self, const char *connector_labels, const sl_task_v
     SL_FOR_EACH (event, &meter->events.all)
         add_by(self, EVENTS, labels, "event", (*event)->name, (double)(*event)->records);
     add(self, DEAD_LETTERS, labels, (double)meter->dead_letters);
-    add_lag(self, SINK_LAG, labels, connector, sl_sink_low_watermark(connector, index));
+    add_lag(self, SINK_LAG, labels, task, sl_activity_sink_low_watermark(task, index));
     add_latencies(self, labels, meter);
 }
 
-static void add_connector(void *context, const sl_task_view *connector) {
+static void add_task(void *context, const sl_task_view *task) {
     scrape *self = context;
-    const sl_pipeline_status *run = &connector->status.run;
-    const sl_partition_counts *census =
-        connector->has_run ? &run->partitions : &(sl_partition_counts){0};
-    SL_AUTO_FREE char *named = with_label("", "connector", connector->name);
+    const sl_pipeline_status *run = &task->status.run;
+    const sl_partition_counts *counts =
+        task->has_run ? &run->partitions : &(sl_partition_counts){0};
+    SL_AUTO_FREE char *named = with_label("", "connector", task->name);
     SL_AUTO_FREE char *labels =
-        self->is_clustered ? sl_format("%s,task=\"%u\"", named, connector->task) : sl_strdup(named);
-    sl_activity current = sl_activity_of(connector);
+        self->is_clustered ? sl_format("%s,task=\"%u\"", named, task->task) : sl_strdup(named);
+    sl_activity current = sl_activity_of(task);
     for (sl_activity activity = 0; activity < SL_ACTIVITY_UNASSIGNED; activity++)
         add_by(self, ACTIVITY, labels, "activity", sl_activity_names[activity],
                activity == current);
-    add(self, MEMORY, labels, connector->has_run ? (double)run->memory_bytes : 0);
-    add_lag(self, LAG, labels, connector, run->committed_low_watermark);
+    add(self, MEMORY, labels, task->has_run ? (double)run->memory_bytes : 0);
+    add_lag(self, LAG, labels, task, run->committed_low_watermark);
     double retention;
-    if (sl_retention_left(connector, &retention))
+    if (sl_activity_retention_left(task, &retention))
         add(self, RETENTION, labels, retention);
-    add_by(self, PARTITIONS, labels, "state", "reading", (double)census->reading);
-    add_by(self, PARTITIONS, labels, "state", "waiting", (double)census->waiting);
-    add_by(self, PARTITIONS, labels, "state", "finished", (double)census->finished);
+    add_by(self, PARTITIONS, labels, "state", "reading", (double)counts->reading);
+    add_by(self, PARTITIONS, labels, "state", "waiting", (double)counts->waiting);
+    add_by(self, PARTITIONS, labels, "state", "finished", (double)counts->finished);
 
-    SL_LOCKED(&connector->metrics->monitor);
-    add(self, CHANGES, labels, (double)connector->metrics->changes_read);
-    add_by(self, RETRIES, labels, "cause", "run", (double)connector->metrics->run_retries);
-    add_by(self, RETRIES, labels, "cause", "query", (double)connector->metrics->query_retries);
-    for (size_t i = 0; connector->config != NULL && i < connector->config->sinks.count; i++)
-        add_sink(self, labels, connector, i);
+    SL_LOCKED(&task->metrics->monitor);
+    add(self, CHANGES, labels, (double)task->metrics->changes_read);
+    add_by(self, RETRIES, labels, "cause", "run", (double)task->metrics->run_retries);
+    add_by(self, RETRIES, labels, "cause", "query", (double)task->metrics->query_retries);
+    for (size_t i = 0; task->config != NULL && i < task->config->sinks.count; i++)
+        add_sink(self, labels, task, i);
 }
 
-/* Every worker tells of these, since no one worker has them. */
+/* An unassigned task belongs to no worker, so every worker reports it. */
 static void add_unassigned(scrape *self, const sl_admin *admin) {
     json_auto_t *connectors = sl_overview(admin, NULL);
     for (size_t i = 0; i < json_array_size(connectors); i++) {
@@ -197,7 +197,7 @@ void sl_get_metrics(const sl_request *request, sl_reply *reply) {
     add_by(&self, BUILD, "", "version", SL_VERSION, 1);
     add(&self, BUDGET, "", (double)request->admin->config->worker.memory_bytes);
     add_process(&self);
-    sl_worker_visit(request->admin->worker, NULL, add_connector, &self);
+    sl_worker_visit(request->admin->worker, NULL, add_task, &self);
     add_unassigned(&self, request->admin);
     for (metric which = 0; which < METRIC_COUNT; which++) {
         const char *name = metrics[which].name;

@@ -42,13 +42,13 @@ static const route routes[] = {
     {"PUT", "/admin/loggers/*", sl_put_logger, SL_ACCESS_OWNER, true},
 
     {"GET", "/spanline/status", sl_get_overview, SL_ACCESS_STATUS, false},
-    {"GET", "/spanline/connectors/*", sl_get_detail, SL_ACCESS_STATUS, false},
+    {"GET", "/spanline/connectors/*", sl_get_connector_overview, SL_ACCESS_STATUS, false},
     {"POST", "/spanline/connectors/*/preview", sl_post_preview, SL_ACCESS_OWNER, true},
     {"POST", "/spanline/connectors/*/rewind", sl_post_rewind, SL_ACCESS_OWNER, true},
     {"GET", "/metrics", sl_get_metrics, SL_ACCESS_PUBLIC, false},
     /* The page holds no data: it asks for that with credentials. */
-    {"GET", "/ui", sl_get_page, SL_ACCESS_PUBLIC, false},
-    {"GET", "/ui/*", sl_get_page, SL_ACCESS_PUBLIC, false},
+    {"GET", "/ui", sl_get_ui, SL_ACCESS_PUBLIC, false},
+    {"GET", "/ui/*", sl_get_ui, SL_ACCESS_PUBLIC, false},
 };
 
 static bool matches(const char *pattern, const char *path, sl_bytes wildcards[MAX_WILDCARDS]) {
@@ -113,7 +113,7 @@ sl_route_needs sl_route_needs_of(const sl_request *request) {
 }
 
 /* Behind a load balancer, a client must find on one worker what it has just done on another. While
- * Kafka is away, what this one knows is better than no answer. */
+ * Kafka is away, this worker's last knowledge is better than no answer. */
 static void catch_up(sl_admin *admin) {
     SL_AUTO_FREE char *trouble = admin->cluster != NULL ? sl_cluster_trouble(admin->cluster) : NULL;
     sl_error err;

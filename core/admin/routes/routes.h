@@ -1,8 +1,8 @@
 /* Which handler a request goes to. Thread: any. */
 #pragma once
 
+#include "admin/access.h"
 #include "admin/request.h"
-#include "admin/server/access.h"
 
 typedef struct sl_route_needs {
     sl_access access;
@@ -25,12 +25,13 @@ sl_handler sl_get_offsets, sl_patch_offsets, sl_delete_offsets;
 sl_handler sl_get_plugins, sl_get_plugin_config, sl_put_validate;
 
 /* Our own. */
-sl_handler sl_get_overview, sl_get_detail, sl_post_preview, sl_post_rewind, sl_get_metrics,
-    sl_get_page;
+sl_handler sl_get_overview, sl_get_connector_overview, sl_post_preview, sl_post_rewind,
+    sl_get_metrics, sl_get_ui;
 
 /* Kafka Connect's status of a connector; NULL if there is no such one. Owns: the caller. */
 json_t *sl_connect_status(const sl_admin *admin, const char *name);
-/* Runs a task on the request's connector's position. Before a move it waits a while for tasks that
- * are still stopping. False once it has filled the reply with an error. */
+/* Calls `task` with the stored position of the request's connector. If that `moves` the position,
+ * it first waits a while for tasks that are still stopping. False once it has filled the reply with
+ * an error. */
 bool sl_with_position(const sl_request *request, bool moves, sl_position_task *task, void *context,
                       sl_reply *reply);

@@ -4,7 +4,7 @@
 #include "admin/routes/routes.h"
 #include "config/connect_properties.h"
 
-static json_t *details(const sl_request *request, const char *name) {
+static json_t *overviews(const sl_request *request, const char *name) {
     json_t *connectors = sl_overview(request->admin, name);
     for (size_t i = 0;
          sl_request_has(request, "history", "true") && i < json_array_size(connectors); i++) {
@@ -22,11 +22,11 @@ void sl_get_overview(const sl_request *request, sl_reply *reply) {
                   json_pack("{s:s,s:o,s:o,s:I,s:o}", "version", SL_VERSION, "worker",
                             sl_json_text(worker->name), "time", sl_json_time(sl_clock_wall()),
                             "memory_budget_bytes", (json_int_t)worker->memory_bytes, "connectors",
-                            details(request, NULL)));
+                            overviews(request, NULL)));
 }
 
-void sl_get_detail(const sl_request *request, sl_reply *reply) {
-    json_auto_t *found = details(request, request->name);
+void sl_get_connector_overview(const sl_request *request, sl_reply *reply) {
+    json_auto_t *found = overviews(request, request->name);
     if (json_array_size(found) > 0)
         sl_reply_json(reply, 200, json_incref(json_array_get(found, 0)));
     else

@@ -15,14 +15,14 @@ enum {
     BODY_COPIES = 4,
 };
 
-typedef struct arrival {
+typedef struct pending_request {
     struct MHD_Connection *connection;
-    sl_place *place;
+    sl_connection_slot *slot;
     sl_request request;
     sl_route_needs needs;
     sl_buffer body;
     sl_reply reply; /* Once it has a status, the rest of the body is dropped. */
-} arrival;
+} pending_request;
 
 static const char *header(struct MHD_Connection *connection, const char *name) {
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
@@ -71,14 +71,14 @@ static void refuse_size(sl_reply *reply) {
     sl_reply_error(reply, 413, "A request's body may have %d bytes at most.", MAX_BODY_BYTES);
 }
 
-static bool reserve(arrival *self, size_t bytes) {
-    if (sl_place_reserve(self->place, bytes))
+static bool reserve(pending_request *self, size_t bytes) {
+    if (sl_connection_slot_reserve(self->slot, bytes))
         return true;
     sl_reply_error(&self->reply, 503, "Too many requests are under way; try again in a moment.");
     return false;
 }
 
-static void check_user(arrival *self) {
+static void check_user(pending_request *self) {
     int socket =
         MHD_get_connection_info(self->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     uid_t user = 0;
@@ -96,11 +96,11 @@ static void check_user(arrival *self) {
                        geteuid(), user);
 }
 
-static void check_access(arrival *self) {
+static void check_access(pending_request *self) {
     sl_headers headers = {header(self->connection, "Host"), header(self->connection, "Origin"),
                           header(self->connection, "Authorization")};
     switch (
-        sl_guard_admit(&self->request.admin->config->worker.api, &headers, self->needs.access)) {
+        sl_access_check(&self->request.admin->config->worker.api, &headers, self->needs.access)) {
     case SL_ADMITTED:
         break;
     case SL_ADMITTED_IF_OWNER:
@@ -124,7 +124,7 @@ static void check_access(arrival *self) {
 
 /* The steps of a request -----------------------------------------------------------------------*/
 
-static void take_headers(arrival *self) {
+static void take_headers(pending_request *self) {
     MHD_get_connection_values(self->connection, MHD_GET_ARGUMENT_KIND, add_argument,
                               &self->request);
     self->needs = sl_route_needs_of(&self->request);
@@ -140,7 +140,7 @@ static void take_headers(arrival *self) {
         reserve(self, 0);
 }
 
-static void take_piece(arrival *self, sl_bytes piece) {
+static void take_piece(pending_request *self, sl_bytes piece) {
     if (!self->needs.takes_body || self->reply.status != 0)
         return;
     if (self->body.size + piece.size > MAX_BODY_BYTES)
@@ -149,12 +149,12 @@ static void take_piece(arrival *self, sl_bytes piece) {
         sl_buffer_add(&self->body, piece);
     if (self->reply.status != 0) {
         sl_buffer_free(&self->body);
-        sl_place_finish_request(self->place);
+        sl_connection_slot_finish_request(self->slot);
     }
 }
 
 /* NULL once it has filled the reply. Owns: the caller. */
-static json_t *parse_body(arrival *self) {
+static json_t *parse_body(pending_request *self) {
     sl_bytes text = sl_buffer_bytes(&self->body);
     size_t values = sl_json_document_count_values(text);
     json_t *body = NULL;
@@ -172,10 +172,10 @@ static json_t *parse_body(arrival *self) {
     return body;
 }
 
-static void answer(arrival *self) {
+static void answer(pending_request *self) {
     if (self->reply.status != 0 || (!self->needs.is_probe && !reserve(self, 0)))
         return;
-    sl_place_start_handling(self->place);
+    sl_connection_slot_start_handling(self->slot);
     json_auto_t *body = self->request.body = self->body.size > 0 ? parse_body(self) : NULL;
     if (self->reply.status == 0)
         sl_route(&self->request, &self->reply);
@@ -183,15 +183,15 @@ static void answer(arrival *self) {
 
 /* Called once with the headers, then with each piece of the body, then once more. A reply to the
  * first call ends the connection with the body unread, and none can be given to a piece. */
-enum MHD_Result sl_on_request(void *admin, struct MHD_Connection *connection, const char *path,
-                              const char *method, const char *version, const char *piece,
-                              size_t *piece_size, void **state) {
+enum MHD_Result sl_dispatch_request(void *admin, struct MHD_Connection *connection,
+                                    const char *path, const char *method, const char *version,
+                                    const char *piece, size_t *piece_size, void **state) {
     (void)version;
-    arrival *self = *state;
+    pending_request *self = *state;
     if (self == NULL) {
         *state = self = sl_alloc(sizeof *self);
         self->connection = connection;
-        self->place =
+        self->slot =
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
         self->request = (sl_request){.admin = admin, .method = method, .path = path};
         take_headers(self);
@@ -208,14 +208,14 @@ enum MHD_Result sl_on_request(void *admin, struct MHD_Connection *connection, co
         send_reply(&self->request.admin->config->worker.api, connection, &self->reply);
     sl_buffer_free(&self->reply.body);
     sl_buffer_free(&self->body);
-    sl_place_finish_request(self->place);
+    sl_connection_slot_finish_request(self->slot);
     return result;
 }
 
-void sl_on_request_completed(void *context, struct MHD_Connection *connection, void **state,
-                             enum MHD_RequestTerminationCode code) {
+void sl_dispatch_completed(void *context, struct MHD_Connection *connection, void **state,
+                           enum MHD_RequestTerminationCode code) {
     (void)context, (void)connection, (void)code;
-    arrival *self = *state;
+    pending_request *self = *state;
     if (self == NULL)
         return;
     free(self->request.arguments.items);

@@ -12,8 +12,8 @@
 #include "config/admin_address.h"
 
 enum {
-    /* libmicrohttpd also counts those that have lost their places and are about to end. */
-    MAX_CONNECTIONS = 3 * SL_MAX_PLACES,
+    /* libmicrohttpd also counts those that have lost their slots and are about to end. */
+    MAX_CONNECTIONS = 3 * SL_MAX_CONNECTION_SLOTS,
     MAX_QUEUED_CONNECTIONS = 4096,
     MAX_HEADER_BYTES = 32 << 10,
     MAX_PEM_BYTES = 1 << 20
@@ -22,31 +22,32 @@ enum {
 struct sl_server {
     sl_admin *admin;
     const sl_api_config *api;
-    int socket; /* Once `places` is set, libmicrohttpd closes it. */
+    int socket; /* Once `limits` is set, libmicrohttpd closes it. */
     sl_buffer certificate, key;
     struct MHD_Daemon *daemon;
-    sl_places *places;
+    sl_connection_limits *limits;
 };
 
 /* Connections ----------------------------------------------------------------------------------*/
 
-/* For a socket that listens, Linux gives this in place of the unacknowledged segments. */
+/* For a socket that listens, Linux gives the length of its queue in place of the unacknowledged
+ * segments. */
 static size_t count_queued(int listener) {
     struct tcp_info info = {0};
     getsockopt(listener, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
     return info.tcpi_unacked;
 }
 
-/* Thread: the one that accepts, so while this waits for a place, later clients wait in order. */
-static void on_connection(void *context, struct MHD_Connection *connection, void **place,
+/* Thread: the one that accepts, so while this waits for a slot, later clients wait in order. */
+static void on_connection(void *context, struct MHD_Connection *connection, void **slot,
                           enum MHD_ConnectionNotificationCode code) {
     const sl_server *server = context;
     if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
-        sl_place_leave(*place);
+        sl_connection_slot_leave(*slot);
         return;
     }
     int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    *place = sl_place_take(server->places, socket, count_queued(server->socket));
+    *slot = sl_connection_slot_take(server->limits, socket, count_queued(server->socket));
 }
 
 /* The router decodes each part by itself. NOLINTNEXTLINE(readability-non-const-parameter) */
@@ -131,7 +132,7 @@ sl_status sl_server_start(sl_server *server, sl_error *err) {
         {MHD_OPTION_LISTEN_SOCKET, server->socket, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX_HEADER_BYTES, NULL},
-        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)sl_on_request_completed, NULL},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)sl_dispatch_completed, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)leave_encoded, NULL},
         {has_tls ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, sl_buffer_text(&server->key)},
@@ -140,8 +141,8 @@ sl_status sl_server_start(sl_server *server, sl_error *err) {
         {MHD_OPTION_END, 0, NULL}};
     unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC |
                      (has_tls ? MHD_USE_TLS : 0);
-    server->places = sl_places_new();
-    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, sl_on_request, server->admin,
+    server->limits = sl_connection_limits_new();
+    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, sl_dispatch_request, server->admin,
                                       MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (server->daemon == NULL)
         return sl_fail(err, SL_FATAL, "the admin API did not start%s",
@@ -159,9 +160,9 @@ void sl_server_close(sl_server **pointer) {
         return;
     if (server->daemon != NULL)
         MHD_stop_daemon(server->daemon);
-    if (server->places == NULL)
+    if (server->limits == NULL)
         sl_fd_close(&server->socket);
-    sl_places_destroy(server->places);
+    sl_connection_limits_destroy(server->limits);
     sl_buffer_free(&server->certificate);
     sl_buffer_free(&server->key);
     free(server);

@@ -4,13 +4,12 @@
 
 #include "base/os/clock.h"
 #include "base/text/quantity.h"
-#include "cli/admin_client/output.h"
 
 enum { FIRST_POLL_MS = 20, LAST_POLL_MS = 500 };
 
-typedef enum verdict { PENDING, REACHED, FAILED } verdict;
+typedef enum outcome { PENDING, REACHED, FAILED } outcome;
 
-static verdict judge(const json_t *detail, sl_goal goal) {
+static outcome judge(const json_t *status, sl_goal goal) {
     static const struct {
         const char *activity;
         sl_goal goal;
@@ -18,62 +17,61 @@ static verdict judge(const json_t *detail, sl_goal goal) {
                    {"stuck", SL_GOAL_RUNNING},   {"complete", SL_GOAL_RUNNING},
                    {"paused", SL_GOAL_PAUSED},   {"stopped", SL_GOAL_STOPPED}};
     for (size_t i = 0; i < SL_COUNT(reached); i++)
-        if (sl_member_is(detail, "activity", reached[i].activity))
+        if (sl_member_is(status, "activity", reached[i].activity))
             return goal == reached[i].goal || goal == SL_GOAL_SETTLED ? REACHED : PENDING;
-    return sl_member_is(detail, "activity", "failed") ? FAILED : PENDING;
+    return sl_member_is(status, "activity", "failed") ? FAILED : PENDING;
 }
 
-static void announce(const char *connector, const json_t *detail) {
+static void announce(const char *connector, const json_t *status) {
     bool is_running =
-        judge(detail, SL_GOAL_RUNNING) == REACHED && !sl_member_is(detail, "activity", "complete");
-    const char *watermark = is_running ? "" : sl_member_text(detail, "watermark");
-    SL_AUTO_FREE char *sentence = sl_format(
-        "%s is %s%s%s", connector, is_running ? "running" : sl_member_text(detail, "activity"),
-        *watermark != '\0' ? " at " : "", watermark);
-    sl_print_sentence(sentence);
+        judge(status, SL_GOAL_RUNNING) == REACHED && !sl_member_is(status, "activity", "complete");
+    const char *watermark = is_running ? "" : sl_member_text(status, "watermark");
+    sl_print_line("%s is %s%s%s", connector,
+                  is_running ? "running" : sl_member_text(status, "activity"),
+                  *watermark != '\0' ? " at " : "", watermark);
 }
 
 /* A connector counts as paused or stopped however its last run ended. */
-static void warn_of_error(const char *connector, const json_t *detail) {
-    const char *error = sl_member_text(detail, "error");
+static void warn_of_error(const char *connector, const json_t *status) {
+    const char *error = sl_member_text(status, "error");
     if (*error != '\0')
         sl_complain(SL_EXIT_DONE, "the last run of %s ended in an error: %s", connector, error);
 }
 
-static int complain_of_delay(const char *connector, const json_t *detail, int64_t waited_ms) {
-    const char *reason = sl_member_text(detail, "error");
+static int complain_of_delay(const char *connector, const json_t *status, int64_t waited_ms) {
+    const char *reason = sl_member_text(status, "error");
     if (*reason == '\0')
-        reason = sl_member_text(json_object_get(detail, "held_by"), "text");
+        reason = sl_member_text(json_object_get(status, "held_by"), "text");
     return sl_complain(SL_EXIT_FAILED,
                        "%s is still %s after %s%s%s. The request stands; see `spanline connectors "
                        "status %s`",
-                       connector, sl_member_text(detail, "activity"),
+                       connector, sl_member_text(status, "activity"),
                        sl_duration_format(waited_ms).text, *reason != '\0' ? ": " : "", reason,
                        connector);
 }
 
-int sl_await(sl_remote *remote, const sl_await_flags *flags, const char *connector, sl_goal goal,
-             json_t **detail) {
+int sl_await(sl_admin_client *client, const sl_await_flags *flags, const char *connector,
+             sl_goal goal, json_t **status) {
     int64_t deadline_ms = sl_clock_ms() + flags->timeout_ms;
     for (int pause_ms = FIRST_POLL_MS;; pause_ms = SL_MIN(2 * pause_ms, LAST_POLL_MS)) {
-        *detail = sl_remote_detail(remote, connector);
-        if (*detail == NULL)
-            return sl_remote_complain(remote);
-        switch (judge(*detail, goal)) {
+        *status = sl_admin_client_connector_status(client, connector);
+        if (*status == NULL)
+            return sl_admin_client_complain(client);
+        switch (judge(*status, goal)) {
         case REACHED:
-            if (!flags->remote.json)
-                announce(connector, *detail);
-            warn_of_error(connector, *detail);
+            if (!flags->client.json)
+                announce(connector, *status);
+            warn_of_error(connector, *status);
             return SL_EXIT_DONE;
         case FAILED:
             return sl_complain(SL_EXIT_FAILED, "%s has failed: %s", connector,
-                               sl_member_text(*detail, "error"));
+                               sl_member_text(*status, "error"));
         case PENDING:
             break;
         }
         if (sl_clock_ms() >= deadline_ms)
-            return complain_of_delay(connector, *detail, flags->timeout_ms);
-        json_decref(*detail);
+            return complain_of_delay(connector, *status, flags->timeout_ms);
+        json_decref(*status);
         poll(NULL, 0, pause_ms);
     }
 }

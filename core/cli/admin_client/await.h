@@ -5,7 +5,7 @@
 #include "cli/admin_client/client.h"
 
 typedef struct sl_await_flags {
-    sl_remote_flags remote;
+    sl_admin_client_flags client;
     int64_t timeout_ms;
 } sl_await_flags;
 
@@ -15,7 +15,7 @@ typedef struct sl_await_flags {
     {.name = "timeout", .type = SL_OPTION_DURATION, .fallback = "1m", .max = "1d",                 \
      .offset = offsetof(sl_await_flags, timeout_ms),                                               \
      .help = "How long to wait for the connector. The request stands even if this runs out."},     \
-    SL_REMOTE_OPTIONS
+    SL_ADMIN_CLIENT_OPTIONS
 /* clang-format on */
 
 typedef enum sl_goal {
@@ -26,6 +26,6 @@ typedef enum sl_goal {
 } sl_goal;
 
 /* Says that the goal was reached, unless the flags ask for JSON, or complains of what stands in the
- * way. Gives the exit status. Owns: the caller gets the connector's last detail, or NULL. */
-int sl_await(sl_remote *remote, const sl_await_flags *flags, const char *connector, sl_goal goal,
-             json_t **detail);
+ * way. Gives the exit status. Owns: the caller gets the connector's last status, or NULL. */
+int sl_await(sl_admin_client *client, const sl_await_flags *flags, const char *connector,
+             sl_goal goal, json_t **status);

@@ -4,8 +4,8 @@
 
 #include "base/json/document.h"
 #include "base/os/file.h"
-#include "base/text/utf8.h"
 #include "cli/admin_client/client.h"
+#include "config/config.h"
 #include "config/connect_properties.h"
 
 enum { MAX_FILE_BYTES = 4 << 20 };
@@ -63,8 +63,8 @@ static sl_status read_libconfig(const char *path, json_t *connectors, sl_error *
 
 sl_status sl_connector_file_read(const char *path, json_t *connectors, sl_error *err) {
     SL_AUTO(sl_buffer_free) sl_buffer contents = {0};
-    SL_TRY(sl_read_file(path, MAX_FILE_BYTES, &contents, err));
-    sl_bytes text = sl_utf8_skip_bom(sl_buffer_bytes(&contents)), start = sl_bytes_trim(text);
+    SL_TRY(sl_read_text_file(path, MAX_FILE_BYTES, &contents, err));
+    sl_bytes text = sl_buffer_bytes(&contents), start = sl_bytes_trim(text);
     bool is_json =
         sl_bytes_start_with(start, SL_LITERAL("{")) || sl_bytes_start_with(start, SL_LITERAL("["));
     SL_TRY(is_json ? read_json(path, text, connectors, err)

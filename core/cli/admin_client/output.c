@@ -7,27 +7,31 @@ bool sl_output_is_screen(void) {
     return isatty(STDOUT_FILENO) && (terminal == NULL || strcmp(terminal, "dumb") != 0);
 }
 
-sl_page sl_output_page(void) {
+sl_printout sl_output_new(void) {
     const char *no_colour = getenv("NO_COLOR");
-    return (sl_page){.has_colour =
-                         sl_output_is_screen() && (no_colour == NULL || *no_colour == '\0')};
+    return (sl_printout){.has_colour =
+                             sl_output_is_screen() && (no_colour == NULL || *no_colour == '\0')};
 }
 
-void sl_print_page(const sl_page *page) {
-    sl_bytes text = sl_buffer_bytes(&page->text);
+void sl_output_print(const sl_printout *out) {
+    sl_bytes text = sl_buffer_bytes(&out->text);
     fwrite(text.data, 1, text.size, stdout);
     /* A wait or a complaint may follow. */
     fflush(stdout);
 }
 
-void sl_print_sentence(const char *text) {
-    SL_AUTO(sl_page_free) sl_page page = {0};
-    sl_page_add_paragraph(&page, SL_PLAIN, text);
-    sl_print_page(&page);
-}
-
-void sl_print_json(const json_t *value) {
+void sl_output_json(const json_t *value) {
     json_dumpf(value, stdout,
                JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     putchar('\n');
+}
+
+void sl_output_reply(const json_t *reply, bool as_json,
+                     void (*view)(sl_printout *, const json_t *)) {
+    SL_AUTO(sl_printout_free) sl_printout out = sl_output_new();
+    if (as_json)
+        sl_output_json(reply);
+    else
+        view(&out, reply);
+    sl_output_print(&out);
 }

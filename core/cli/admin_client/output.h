@@ -1,18 +1,19 @@
-/* Standard output, for people or for scripts. sl_finish_output reports failed writes.
+/* Standard output, for people or for scripts. The parser reports failed writes.
  * Thread: main. */
 #pragma once
 
 #include <jansson.h>
 
-#include "cli/terminal/text_table.h"
+#include "cli/terminal/printout.h"
 
 /* Whether it is a terminal that takes escape sequences. */
 bool sl_output_is_screen(void);
-/* An empty page, with colour on a screen unless NO_COLOR is set. Owns: the caller. */
-sl_page sl_output_page(void);
+/* An empty printout, with colour on a screen unless NO_COLOR is set. Owns: the caller. */
+sl_printout sl_output_new(void);
 
-void sl_print_page(const sl_page *page);
-/* As one printable line. */
-void sl_print_sentence(const char *text);
+/* Prints the reply as JSON, or else as `view` lays it out. */
+void sl_output_reply(const json_t *reply, bool as_json,
+                     void (*view)(sl_printout *, const json_t *));
+void sl_output_print(const sl_printout *out);
 /* On one line, in ASCII. */
-void sl_print_json(const json_t *value);
+void sl_output_json(const json_t *value);

@@ -69,7 +69,7 @@ static const char *text_of(const json_t *object, const char *key) {
 
 /* Connectors ----------------------------------------------------------------------------------- */
 
-static sl_tone activity_tone(const json_t *detail) {
+static sl_tone activity_tone(const json_t *connector) {
     static const struct {
         const char *activity;
         sl_tone tone;
@@ -77,26 +77,26 @@ static sl_tone activity_tone(const json_t *detail) {
                  {"retrying", SL_WARNING}, {"stuck", SL_BAD}, {"failed", SL_BAD},
                  {"unassigned", SL_BAD}};
     for (size_t i = 0; i < SL_COUNT(tones); i++)
-        if (sl_member_is(detail, "activity", tones[i].activity))
+        if (sl_member_is(connector, "activity", tones[i].activity))
             return tones[i].tone;
     return SL_PLAIN;
 }
 
-static bool is_troubled(const json_t *detail) {
-    return activity_tone(detail) == SL_WARNING || activity_tone(detail) == SL_BAD;
+static bool is_troubled(const json_t *connector) {
+    return activity_tone(connector) == SL_WARNING || activity_tone(connector) == SL_BAD;
 }
 
-static sl_tone retention_tone(const json_t *detail) {
-    const json_t *left = json_object_get(detail, "retention_left_seconds");
+static sl_tone retention_tone(const json_t *connector) {
+    const json_t *left = json_object_get(connector, "retention_left_seconds");
     return json_is_number(left) && json_number_value(left) < LITTLE_RETENTION_SECONDS ? SL_BAD
                                                                                       : SL_PLAIN;
 }
 
 /* A watermark always waits for something, which is worth a mention only if it does not move. */
-static const json_t *blocker_of(const json_t *detail) {
-    const json_t *holder = json_object_get(detail, "held_by");
-    bool is_held =
-        sl_member_is(detail, "activity", "stuck") || sl_member_is(detail, "activity", "stopping");
+static const json_t *blocker_of(const json_t *connector) {
+    const json_t *holder = json_object_get(connector, "held_by");
+    bool is_held = sl_member_is(connector, "activity", "stuck") ||
+                   sl_member_is(connector, "activity", "stopping");
     return is_held && json_is_object(holder) ? holder : NULL;
 }
 
@@ -108,230 +108,233 @@ static char *brief_token(const char *token) {
     return sl_format("%.*s...%s", TOKEN_END_BYTES, token, token + size - TOKEN_END_BYTES);
 }
 
-static void add_list_row(sl_grid *grid, const json_t *detail) {
-    sl_grid_add(grid, SL_STRONG, sl_member_text(detail, "name"));
-    sl_grid_add(grid, activity_tone(detail), text_of(detail, "activity"));
-    sl_grid_add(grid, SL_PLAIN, count_of(detail, "changes_per_second").text);
-    sl_grid_add(grid, SL_PLAIN, duration_of(detail, "lag_seconds").text);
-    sl_grid_add(grid, retention_tone(detail), duration_of(detail, "retention_left_seconds").text);
-    sl_grid_add(grid, SL_PLAIN, count_of(json_object_get(detail, "partitions"), "reading").text);
+static void add_list_row(sl_text_table *table, const json_t *connector) {
+    sl_text_table_add(table, SL_STRONG, sl_member_text(connector, "name"));
+    sl_text_table_add(table, activity_tone(connector), text_of(connector, "activity"));
+    sl_text_table_add(table, SL_PLAIN, count_of(connector, "changes_per_second").text);
+    sl_text_table_add(table, SL_PLAIN, duration_of(connector, "lag_seconds").text);
+    sl_text_table_add(table, retention_tone(connector),
+                      duration_of(connector, "retention_left_seconds").text);
+    sl_text_table_add(table, SL_PLAIN,
+                      count_of(json_object_get(connector, "partitions"), "reading").text);
 
-    const json_t *blocker = blocker_of(detail);
+    const json_t *blocker = blocker_of(connector);
     if (sl_member_is(blocker, "kind", "sink")) {
         SL_AUTO_FREE char *sink = sl_format("sink %s", sl_member_text(blocker, "name"));
-        sl_grid_add(grid, SL_BAD, sink);
+        sl_text_table_add(table, SL_BAD, sink);
     } else {
-        sl_grid_add(grid, blocker != NULL ? SL_BAD : SL_PLAIN, text_of(blocker, "kind"));
+        sl_text_table_add(table, blocker != NULL ? SL_BAD : SL_PLAIN, text_of(blocker, "kind"));
     }
 }
 
-void sl_view_list(sl_page *page, const json_t *status) {
-    SL_AUTO(sl_grid_free)
-    sl_grid grid = {.columns = {{"CONNECTOR", false},
-                                {"ACTIVITY", false},
-                                {"CHANGES/S", true},
-                                {"LAG", true},
-                                {"RETENTION", true},
-                                {"PARTITIONS", true},
-                                {"HELD BY", false}}};
+void sl_view_list(sl_printout *out, const json_t *status) {
+    SL_AUTO(sl_text_table_free)
+    sl_text_table table = {.columns = {{"CONNECTOR", false},
+                                       {"ACTIVITY", false},
+                                       {"CHANGES/S", true},
+                                       {"LAG", true},
+                                       {"RETENTION", true},
+                                       {"PARTITIONS", true},
+                                       {"HELD BY", false}}};
     const json_t *connectors = json_object_get(status, "connectors");
     for (size_t i = 0; i < json_array_size(connectors); i++)
-        add_list_row(&grid, json_array_get(connectors, i));
-    sl_page_add_grid(page, 0, &grid);
-    if (grid.cells.count == 0)
-        sl_page_add_paragraph(page, SL_PLAIN,
-                              "No connectors. `spanline connectors apply FILE` makes one.");
+        add_list_row(&table, json_array_get(connectors, i));
+    sl_printout_add_table(out, 0, &table);
+    if (table.cells.count == 0)
+        sl_printout_add_paragraph(out, SL_PLAIN,
+                                  "No connectors. `spanline connectors apply FILE` makes one.");
 }
 
-static void add_sinks(sl_page *page, const json_t *detail) {
-    SL_AUTO(sl_grid_free)
-    sl_grid grid = {.columns = {{"SINK", false},
-                                {"TYPE", false},
-                                {"DELIVERY", false},
-                                {"LAG", true},
-                                {"RECORDS", true},
-                                {"BYTES", true},
-                                {"DEAD LETTERS", true}}};
-    const json_t *sinks = json_object_get(detail, "sinks"), *blocker = blocker_of(detail);
+static void add_sinks(sl_printout *out, const json_t *connector) {
+    SL_AUTO(sl_text_table_free)
+    sl_text_table table = {.columns = {{"SINK", false},
+                                       {"TYPE", false},
+                                       {"DELIVERY", false},
+                                       {"LAG", true},
+                                       {"RECORDS", true},
+                                       {"BYTES", true},
+                                       {"DEAD LETTERS", true}}};
+    const json_t *sinks = json_object_get(connector, "sinks"), *blocker = blocker_of(connector);
     for (size_t i = 0; i < json_array_size(sinks); i++) {
         const json_t *sink = json_array_get(sinks, i);
         const char *name = sl_member_text(sink, "name");
         bool blocks = sl_member_is(blocker, "kind", "sink") && sl_member_is(blocker, "name", name);
-        sl_grid_add(&grid, blocks ? SL_BAD : SL_PLAIN, name);
-        sl_grid_add(&grid, SL_PLAIN, text_of(sink, "type"));
-        sl_grid_add(&grid, SL_PLAIN, text_of(sink, "delivery"));
-        sl_grid_add(&grid, SL_PLAIN, duration_of(sink, "lag_seconds").text);
-        sl_grid_add(&grid, SL_PLAIN, count_of(sink, "records").text);
-        sl_grid_add(&grid, SL_PLAIN, size_of(sink, "bytes").text);
-        sl_grid_add(&grid, number_of(sink, "dead_letters") > 0 ? SL_WARNING : SL_PLAIN,
-                    count_of(sink, "dead_letters").text);
+        sl_text_table_add(&table, blocks ? SL_BAD : SL_PLAIN, name);
+        sl_text_table_add(&table, SL_PLAIN, text_of(sink, "type"));
+        sl_text_table_add(&table, SL_PLAIN, text_of(sink, "delivery"));
+        sl_text_table_add(&table, SL_PLAIN, duration_of(sink, "lag_seconds").text);
+        sl_text_table_add(&table, SL_PLAIN, count_of(sink, "records").text);
+        sl_text_table_add(&table, SL_PLAIN, size_of(sink, "bytes").text);
+        sl_text_table_add(&table, number_of(sink, "dead_letters") > 0 ? SL_WARNING : SL_PLAIN,
+                          count_of(sink, "dead_letters").text);
     }
-    sl_page_add_grid(page, INDENT, &grid);
+    sl_printout_add_table(out, INDENT, &table);
 }
 
-/* One task has nothing to add to its connector. */
-static void add_tasks(sl_page *page, const json_t *detail) {
-    SL_AUTO(sl_grid_free)
-    sl_grid grid = {.columns = {{"TASK", true}, {"ACTIVITY", false}, {"WORKER", false}}};
-    const json_t *tasks = json_object_get(detail, "tasks");
+/* A single task is not listed, since the connector's own figures are the same. */
+static void add_tasks(sl_printout *out, const json_t *connector) {
+    SL_AUTO(sl_text_table_free)
+    sl_text_table table = {.columns = {{"TASK", true}, {"ACTIVITY", false}, {"WORKER", false}}};
+    const json_t *tasks = json_object_get(connector, "tasks");
     for (size_t i = 0; json_array_size(tasks) > 1 && i < json_array_size(tasks); i++) {
         const json_t *task = json_array_get(tasks, i);
         SL_AUTO_FREE char *number = sl_format("%zu", i);
-        sl_grid_add(&grid, SL_PLAIN, number);
-        sl_grid_add(&grid, activity_tone(task), text_of(task, "activity"));
-        sl_grid_add(&grid, SL_PLAIN, text_of(task, "worker_id"));
+        sl_text_table_add(&table, SL_PLAIN, number);
+        sl_text_table_add(&table, activity_tone(task), text_of(task, "activity"));
+        sl_text_table_add(&table, SL_PLAIN, text_of(task, "worker_id"));
     }
-    sl_page_add_grid(page, INDENT, &grid);
+    sl_printout_add_table(out, INDENT, &table);
 }
 
-static void add_slowest_partitions(sl_page *page, const json_t *detail) {
-    SL_AUTO(sl_grid_free)
-    sl_grid grid = {
+static void add_slowest_partitions(sl_printout *out, const json_t *connector) {
+    SL_AUTO(sl_text_table_free)
+    sl_text_table table = {
         .columns = {
             {"SLOWEST PARTITION", false}, {"STATE", false}, {"LAG", true}, {"POSITION", false}}};
-    const json_t *partitions = json_object_get(detail, "slowest_partitions");
+    const json_t *partitions = json_object_get(connector, "slowest_partitions");
     for (size_t i = 0; i < json_array_size(partitions); i++) {
         const json_t *partition = json_array_get(partitions, i);
         SL_AUTO_FREE char *token = brief_token(sl_member_text(partition, "token"));
-        sl_grid_add(&grid, SL_PLAIN, token);
-        sl_grid_add(&grid, SL_PLAIN, text_of(partition, "state"));
-        sl_grid_add(&grid, SL_PLAIN, duration_of(partition, "lag_seconds").text);
-        sl_grid_add(&grid, SL_PLAIN, time_of(partition, "position").text);
+        sl_text_table_add(&table, SL_PLAIN, token);
+        sl_text_table_add(&table, SL_PLAIN, text_of(partition, "state"));
+        sl_text_table_add(&table, SL_PLAIN, duration_of(partition, "lag_seconds").text);
+        sl_text_table_add(&table, SL_PLAIN, time_of(partition, "position").text);
     }
-    sl_page_add_grid(page, INDENT, &grid);
+    sl_printout_add_table(out, INDENT, &table);
 }
 
-static void add_heading(sl_page *page, const json_t *detail) {
-    sl_page_add(page, SL_STRONG, "%s", sl_member_text(detail, "name"));
-    sl_page_add(page, SL_PLAIN, " is ");
-    sl_page_add(page, activity_tone(detail), "%s", text_of(detail, "activity"));
-    if (json_is_true(json_object_get(detail, "is_scanning")))
-        sl_page_add(page, SL_PLAIN, ", and reads rows");
-    sl_page_end_line(page);
+static void add_heading(sl_printout *out, const json_t *connector) {
+    sl_printout_add(out, SL_STRONG, "%s", sl_member_text(connector, "name"));
+    sl_printout_add(out, SL_PLAIN, " is ");
+    sl_printout_add(out, activity_tone(connector), "%s", text_of(connector, "activity"));
+    if (json_is_true(json_object_get(connector, "is_scanning")))
+        sl_printout_add(out, SL_PLAIN, ", and reads rows");
+    sl_printout_end_line(out);
 
-    const char *error = sl_member_text(detail, "error");
-    const char *hold = sl_member_text(blocker_of(detail), "text");
+    const char *error = sl_member_text(connector, "error");
+    const char *hold = sl_member_text(blocker_of(connector), "text");
     const char *reasons[] = {error, strstr(error, hold) == NULL ? hold : ""};
     for (size_t i = 0; i < SL_COUNT(reasons); i++) {
         if (*reasons[i] == '\0')
             continue;
-        sl_page_add(page, SL_PLAIN, "%*s", INDENT, "");
-        sl_page_add_paragraph(page, SL_WARNING, reasons[i]);
+        sl_printout_add(out, SL_PLAIN, "%*s", INDENT, "");
+        sl_printout_add_paragraph(out, SL_WARNING, reasons[i]);
     }
 }
 
 /* Takes the text. */
-static void add_fact(sl_page *page, const char *label, sl_tone tone, char *text) {
-    sl_page_add(page, SL_FAINT, "%*s%-*s", INDENT, "", LABEL_COLUMNS, label);
-    sl_page_add_paragraph(page, tone, text);
+static void add_fact(sl_printout *out, const char *label, sl_tone tone, char *text) {
+    sl_printout_add(out, SL_FAINT, "%*s%-*s", INDENT, "", LABEL_COLUMNS, label);
+    sl_printout_add_paragraph(out, tone, text);
     free(text);
 }
 
-void sl_view_detail(sl_page *page, const json_t *detail) {
-    const json_t *partitions = json_object_get(detail, "partitions");
-    add_heading(page, detail);
-    add_fact(page, "Source", SL_PLAIN, sl_strdup(text_of(detail, "source")));
-    add_fact(page, "Defined in", SL_PLAIN,
-             sl_strdup(sl_member_is(detail, "origin", "file") ? "the worker's configuration file"
-                                                              : "the admin API"));
-    const json_t *tasks = json_object_get(detail, "tasks");
+void sl_view_connector(sl_printout *out, const json_t *connector) {
+    const json_t *partitions = json_object_get(connector, "partitions");
+    add_heading(out, connector);
+    add_fact(out, "Source", SL_PLAIN, sl_strdup(text_of(connector, "source")));
+    add_fact(out, "Defined in", SL_PLAIN,
+             sl_strdup(sl_member_is(connector, "origin", "file") ? "the worker's configuration file"
+                                                                 : "the admin API"));
+    const json_t *tasks = json_object_get(connector, "tasks");
     if (json_array_size(tasks) == 1)
-        add_fact(page, "Worker", SL_PLAIN,
+        add_fact(out, "Worker", SL_PLAIN,
                  sl_strdup(text_of(json_array_get(tasks, 0), "worker_id")));
-    add_fact(page, "Watermark", SL_PLAIN, sl_strdup(text_of(detail, "watermark")));
-    add_fact(page, "Lag", SL_PLAIN, sl_strdup(duration_of(detail, "lag_seconds").text));
-    add_fact(page, "Retention left", retention_tone(detail),
-             sl_strdup(duration_of(detail, "retention_left_seconds").text));
-    add_fact(page, "Changes", SL_PLAIN,
-             sl_format("%.0f read, %s a second", number_of(detail, "changes_read"),
-                       count_of(detail, "changes_per_second").text));
-    add_fact(page, "Partitions", SL_PLAIN,
+    add_fact(out, "Watermark", SL_PLAIN, sl_strdup(text_of(connector, "watermark")));
+    add_fact(out, "Lag", SL_PLAIN, sl_strdup(duration_of(connector, "lag_seconds").text));
+    add_fact(out, "Retention left", retention_tone(connector),
+             sl_strdup(duration_of(connector, "retention_left_seconds").text));
+    add_fact(out, "Changes", SL_PLAIN,
+             sl_format("%.0f read, %s a second", number_of(connector, "changes_read"),
+                       count_of(connector, "changes_per_second").text));
+    add_fact(out, "Partitions", SL_PLAIN,
              sl_format("%.0f reading, %.0f waiting, %.0f finished",
                        number_of(partitions, "reading"), number_of(partitions, "waiting"),
                        number_of(partitions, "finished")));
-    add_fact(page, "Retries", SL_PLAIN, sl_format("%.0f", number_of(detail, "retries")));
-    add_fact(page, "Memory", SL_PLAIN, sl_strdup(size_of(detail, "memory_bytes").text));
-    sl_page_end_line(page);
-    add_tasks(page, detail);
-    add_sinks(page, detail);
-    add_slowest_partitions(page, detail);
+    add_fact(out, "Retries", SL_PLAIN, sl_format("%.0f", number_of(connector, "retries")));
+    add_fact(out, "Memory", SL_PLAIN, sl_strdup(size_of(connector, "memory_bytes").text));
+    sl_printout_end_line(out);
+    add_tasks(out, connector);
+    add_sinks(out, connector);
+    add_slowest_partitions(out, connector);
 }
 
-static void add_sections(sl_page *page, const json_t *connectors, bool troubled) {
+static void add_sections(sl_printout *out, const json_t *connectors, bool troubled) {
     for (size_t i = 0; i < json_array_size(connectors); i++) {
-        const json_t *detail = json_array_get(connectors, i);
-        if (is_troubled(detail) != troubled)
+        const json_t *connector = json_array_get(connectors, i);
+        if (is_troubled(connector) != troubled)
             continue;
-        sl_page_end_line(page);
-        add_heading(page, detail);
-        add_tasks(page, detail);
-        add_sinks(page, detail);
-        add_slowest_partitions(page, detail);
+        sl_printout_end_line(out);
+        add_heading(out, connector);
+        add_tasks(out, connector);
+        add_sinks(out, connector);
+        add_slowest_partitions(out, connector);
     }
 }
 
-void sl_view_top(sl_page *page, const json_t *status) {
+void sl_view_top(sl_printout *out, const json_t *status) {
     const json_t *connectors = json_object_get(status, "connectors");
     double used_bytes = 0;
     for (size_t i = 0; i < json_array_size(connectors); i++)
         used_bytes += number_of(json_array_get(connectors, i), "memory_bytes");
-    sl_page_add(page, SL_STRONG, "spanline %s", text_of(status, "version"));
-    sl_page_add(page, SL_PLAIN, "  %s  %s  memory %.0f%% of %s", text_of(status, "worker"),
-                time_of(status, "time").text,
-                100 * used_bytes / SL_MAX(number_of(status, "memory_budget_bytes"), 1),
-                size_of(status, "memory_budget_bytes").text);
-    sl_page_end_line(page);
-    sl_page_end_line(page);
-    sl_view_list(page, status);
-    add_sections(page, connectors, true);
-    add_sections(page, connectors, false);
+    sl_printout_add(out, SL_STRONG, "spanline %s", text_of(status, "version"));
+    sl_printout_add(out, SL_PLAIN, "  %s  %s  memory %.0f%% of %s", text_of(status, "worker"),
+                    time_of(status, "time").text,
+                    100 * used_bytes / SL_MAX(number_of(status, "memory_budget_bytes"), 1),
+                    size_of(status, "memory_budget_bytes").text);
+    sl_printout_end_line(out);
+    sl_printout_end_line(out);
+    sl_view_list(out, status);
+    add_sections(out, connectors, true);
+    add_sections(out, connectors, false);
 }
 
 /* Offsets and previews ------------------------------------------------------------------------- */
 
-void sl_view_offsets(sl_page *page, const json_t *reply) {
-    SL_AUTO(sl_grid_free) sl_grid grid = {.columns = {{"POSITION", false}, {"PARTITION", false}}};
+void sl_view_offsets(sl_printout *out, const json_t *reply) {
+    SL_AUTO(sl_text_table_free)
+    sl_text_table table = {.columns = {{"POSITION", false}, {"PARTITION", false}}};
     const json_t *offsets = json_object_get(reply, "offsets");
     for (size_t i = 0; i < json_array_size(offsets); i++) {
         const json_t *entry = json_array_get(offsets, i);
         const char *token = sl_member_text(json_object_get(entry, "partition"), "partitionToken");
-        sl_grid_add(&grid, SL_PLAIN, text_of(json_object_get(entry, "offset"), "offset"));
-        sl_grid_add(&grid, SL_PLAIN, *token != '\0' ? token : "(root)");
+        sl_text_table_add(&table, SL_PLAIN, text_of(json_object_get(entry, "offset"), "offset"));
+        sl_text_table_add(&table, SL_PLAIN, *token != '\0' ? token : "(root)");
     }
-    sl_page_add_grid(page, 0, &grid);
-    if (grid.cells.count == 0)
-        sl_page_add_paragraph(page, SL_PLAIN,
-                              "No position is stored, so the connector begins at its `start`.");
+    sl_printout_add_table(out, 0, &table);
+    if (table.cells.count == 0)
+        sl_printout_add_paragraph(out, SL_PLAIN,
+                                  "No position is stored, so the connector begins at its `start`.");
 }
 
-static void add_change(sl_page *page, const json_t *change) {
+static void add_change(sl_printout *out, const json_t *change) {
     const char *key = sl_member_text(change, "key");
     const char *from = json_string_value(json_object_get(change, "from"));
     const char *to = json_string_value(json_object_get(change, "to"));
     if (from == NULL)
-        sl_page_add(page, SL_GOOD, "  + %s = %s", key, sl_member_text(change, "to"));
+        sl_printout_add(out, SL_GOOD, "  + %s = %s", key, sl_member_text(change, "to"));
     else if (to == NULL)
-        sl_page_add(page, SL_BAD, "  - %s = %s", key, from);
+        sl_printout_add(out, SL_BAD, "  - %s = %s", key, from);
     else
-        sl_page_add(page, SL_WARNING, "  ~ %s = %s (was %s)", key, to, from);
-    sl_page_end_line(page);
+        sl_printout_add(out, SL_WARNING, "  ~ %s = %s (was %s)", key, to, from);
+    sl_printout_end_line(out);
 }
 
-void sl_view_preview(sl_page *page, const char *connector, const json_t *preview) {
+void sl_view_preview(sl_printout *out, const char *connector, const json_t *preview) {
     const json_t *changes = json_object_get(preview, "changes");
     const json_t *positions = json_object_get(preview, "positions");
-    sl_page_add(page, SL_STRONG, "%s", connector);
+    sl_printout_add(out, SL_STRONG, "%s", connector);
     if (json_array_size(changes) == 0) {
-        sl_page_add_paragraph(page, SL_PLAIN, " is unchanged");
+        sl_printout_add_paragraph(out, SL_PLAIN, " is unchanged");
         return;
     }
     bool exists = json_is_true(json_object_get(preview, "exists"));
-    sl_page_add_paragraph(page, SL_PLAIN, exists ? " changes:" : " is new:");
+    sl_printout_add_paragraph(out, SL_PLAIN, exists ? " changes:" : " is new:");
     for (size_t i = 0; i < json_array_size(changes); i++)
-        add_change(page, json_array_get(changes, i));
+        add_change(out, json_array_get(changes, i));
     for (size_t i = 0; i < json_array_size(positions); i++) {
         const char *sentence = json_string_value(json_array_get(positions, i));
-        sl_page_add(page, SL_PLAIN, "%*s", INDENT, "");
-        sl_page_add_paragraph(page, SL_PLAIN, sentence != NULL ? sentence : "");
+        sl_printout_add(out, SL_PLAIN, "%*s", INDENT, "");
+        sl_printout_add_paragraph(out, SL_PLAIN, sentence != NULL ? sentence : "");
     }
 }

@@ -1,32 +1,8 @@
 #include "cli/app/find_connector.h"
 
 #include "base/text/suggest.h"
-#include "cli/app/open_store.h"
-#include "cli/app/watchdog.h"
-#include "cli/parser/command.h"
 #include "engine/connectors/config_dialect.h"
 #include "engine/connectors/stored_config.h"
-
-sl_status sl_finder_open(sl_finder *finder, const char *path, sl_error *err) {
-    finder->config.source_types = sl_source_types;
-    SL_TRY(sl_read_config(path, &finder->file, &finder->config, err));
-    sl_watchdog_set_timeout(finder->config.worker.shutdown_timeout_ms);
-    finder->policy = sl_api_policy(&finder->config.worker, path, &finder->private_paths);
-    return SL_OK;
-}
-
-void sl_finder_free(sl_finder *finder) {
-    sl_config_free(&finder->config);
-    sl_config_spec_free(&finder->file);
-    sl_string_list_free(&finder->private_paths);
-}
-
-static sl_status load_definitions(const sl_worker_config *worker, json_t *definitions,
-                                  sl_error *err) {
-    SL_AUTO(sl_storage_close) sl_storage storage = {0};
-    SL_TRY(sl_storage_open(&storage, (sl_cluster_setup){.config = worker}, SL_STORE_READ, err));
-    return sl_store_load_definitions(storage.store, definitions, err);
-}
 
 /* On a clash of names the file's connector wins, as it does in a worker. */
 static void add_stored_names(sl_string_list *names, json_t *definitions) {
@@ -57,42 +33,48 @@ static sl_status choose(const sl_string_list *names, const char *wanted, const c
                    sl_suggestion_hint(&suggestion));
 }
 
-static bool is_in_file(const sl_finder *finder, const char *name) {
-    SL_FOR_EACH (connector, &finder->config.connectors)
-        if (name == NULL || strcmp(connector->name, name) == 0)
+bool sl_find_connector_in_file(const sl_app *app, const char *name) {
+    SL_FOR_EACH (connector, &app->config.connectors)
+        if (sl_is_chosen(name, connector->name))
             return true;
     return false;
 }
 
-sl_status sl_finder_find(const sl_finder *finder, const char *name, sl_connector_spec *spec,
-                         sl_error *err) {
-    const sl_worker_config *worker = &finder->config.worker;
+static sl_status load_definitions(sl_app *app, json_t *definitions, sl_error *err) {
+    SL_TRY(sl_app_open_store(app, SL_STORE_READ, err));
+    sl_status status = sl_store_load_definitions(app->store, definitions, err);
+    sl_app_close_store(app);
+    return status;
+}
+
+sl_status sl_find_connector(sl_app *app, const char *name, sl_connector_spec *spec, sl_error *err) {
+    const sl_worker_config *worker = &app->config.worker;
     SL_AUTO(sl_string_list_free) sl_string_list names = {0};
-    SL_FOR_EACH (written, &finder->file.connectors)
+    SL_FOR_EACH (written, &app->spec.connectors)
         *SL_PUSH(&names) = sl_connector_spec_name(written);
 
     json_auto_t *definitions = json_object();
-    if (!is_in_file(finder, name) && load_definitions(worker, definitions, err) != SL_OK)
+    if (!sl_find_connector_in_file(app, name) && load_definitions(app, definitions, err) != SL_OK)
         return sl_wrap(err, "the connector is not in the file, and the stored ones cannot be read");
     add_stored_names(&names, definitions);
 
     SL_TRY(choose(&names, name, &name, err));
-    for (size_t i = 0; i < finder->file.connectors.count; i++)
-        if (strcmp(finder->config.connectors.items[i].name, name) == 0) {
-            *spec = sl_connector_spec_copy(&finder->file.connectors.items[i]);
+    for (size_t i = 0; i < app->spec.connectors.count; i++)
+        if (strcmp(app->config.connectors.items[i].name, name) == 0) {
+            *spec = sl_connector_spec_copy(&app->spec.connectors.items[i]);
             return SL_OK;
         }
     bool is_from_a_file = false;
     json_auto_t *flat = sl_definition_config(json_object_get(definitions, name), &is_from_a_file);
-    return sl_posted_to_spec(flat, worker, is_from_a_file ? NULL : &finder->policy, spec, err);
+    return sl_posted_to_spec(flat, worker, is_from_a_file ? NULL : &app->api_policy, spec, err);
 }
 
-sl_status sl_finder_include(sl_finder *finder, const char *name, sl_error *err) {
-    if (is_in_file(finder, name))
+sl_status sl_find_connector_and_add(sl_app *app, const char *name, sl_error *err) {
+    if (sl_find_connector_in_file(app, name))
         return SL_OK;
     SL_AUTO(sl_connector_spec_free) sl_connector_spec spec = {0};
-    SL_TRY(sl_finder_find(finder, name, &spec, err));
-    sl_connector_config *added = SL_PUSH(&finder->config.connectors);
+    SL_TRY(sl_find_connector(app, name, &spec, err));
+    sl_connector_config *added = SL_PUSH(&app->config.connectors);
     *added = (sl_connector_config){0};
-    return sl_connector_config_make(added, &finder->config, &spec, err);
+    return sl_connector_config_make(added, &app->config, &spec, err);
 }

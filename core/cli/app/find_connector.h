@@ -1,28 +1,29 @@
 /* Finds the connector that a command is about: in the configuration file, or else among those that
- * the worker or its cluster has stored. It takes no lock there, and joins no group.
- * Thread: one user at a time. */
+ * the worker or its cluster has stored. The app is open, and its store is not. Thread: the app's.
+ */
 #pragma once
 
-#include "base/options/policy.h"
-#include "config/config.h"
-
-/* A zeroed one may be freed. It points into itself, so it must not be moved. */
-typedef struct sl_finder {
-    sl_config_spec file;
-    sl_config config;
-    sl_policy policy; /* For a connector that was made through the API. */
-    sl_string_list private_paths;
-} sl_finder;
-
-/* Reads only the file. The caller frees the finder, on failure too. */
-SL_MUST_USE sl_status sl_finder_open(sl_finder *finder, const char *path, sl_error *err);
-void sl_finder_free(sl_finder *finder);
-
-/* These two come after sl_services_start. */
+#include "cli/app/app.h"
 
 /* With a NULL name there must be only one: in the file, or if that has none, in the store. Fills a
  * zeroed spec, which the caller frees, on failure too. */
-SL_MUST_USE sl_status sl_finder_find(const sl_finder *finder, const char *name,
-                                     sl_connector_spec *spec, sl_error *err);
-/* If that one is a stored one, adds it to the config's connectors. */
-SL_MUST_USE sl_status sl_finder_include(sl_finder *finder, const char *name, sl_error *err);
+SL_MUST_USE sl_status sl_find_connector(sl_app *app, const char *name, sl_connector_spec *spec,
+                                        sl_error *err);
+/* Finds the connector likewise, and adds it to the app's config if only the store has it. */
+SL_MUST_USE sl_status sl_find_connector_and_add(sl_app *app, const char *name, sl_error *err);
+/* With a NULL name, whether the file has any. */
+bool sl_find_connector_in_file(const sl_app *app, const char *name);
+
+/* Whether a flag such as --connector or --sink chooses that name. One that is not set chooses all.
+ */
+static inline bool sl_is_chosen(const char *flag, const char *name) {
+    return flag == NULL || strcmp(flag, name) == 0;
+}
+
+/* Whether a flag that takes a list chooses that name. An empty one chooses all. */
+static inline bool sl_list_chooses(sl_strings chosen, const char *name) {
+    for (size_t i = 0; i < chosen.count; i++)
+        if (strcmp(chosen.items[i], name) == 0)
+            return true;
+    return chosen.count == 0;
+}

@@ -10,18 +10,18 @@
 #include "base/text/utf8.h"
 #include "model/change.h"
 
-const char *const sl_print_styles[] = {"json", "text", NULL};
+const char *const sl_print_sink_outputs[] = {"json", "text", NULL};
 
 static const sl_option options[] = {
     {.name = "output",
      .type = SL_OPTION_CHOICE,
-     .choices = sl_print_styles,
+     .choices = sl_print_sink_outputs,
      .fallback = "json",
      .help = "JSON lines, or lines for people."},
 };
 
 struct sl_sink {
-    int32_t style;
+    int32_t output;
     bool reader_left;
     sl_buffer lines, scratch;
 };
@@ -31,7 +31,7 @@ static const sl_host *host;
 static sl_status print_open(const sl_setup *setup, sl_sink **sink, sl_error *err) {
     (void)err;
     *sink = sl_alloc(sizeof **sink);
-    (*sink)->style = *(const int32_t *)setup->config;
+    (*sink)->output = *(const int32_t *)setup->config;
     return SL_OK;
 }
 
@@ -69,7 +69,7 @@ static sl_status print_write(sl_sink *sink, const sl_batch *batch, sl_error *err
     for (size_t i = 0; !sink->reader_left && i < host->batch_count(batch); i++) {
         sl_record record;
         host->batch_record(batch, i, &record, sizeof record);
-        if (sink->style == SL_PRINT_TEXT)
+        if (sink->output == SL_PRINT_TEXT)
             add_text(sink, &record);
         else
             sl_buffer_add(&sink->lines, record.value);

@@ -8,6 +8,6 @@
 
 enum { SL_PRINT_JSON, SL_PRINT_TEXT };
 /* The choices of its option `output`. */
-extern const char *const sl_print_styles[];
+extern const char *const sl_print_sink_outputs[];
 
 const sl_sink_plugin *sl_print_sink_entry(const sl_host *host);

@@ -44,22 +44,21 @@ typedef struct summary {
     uint64_t changes;
 } summary;
 
-static void add_connector(void *context, const sl_task_view *connector) {
+static void add_task(void *context, const sl_task_view *task) {
     summary *self = context;
-    const sl_pipeline_status *run = &connector->status.run;
+    const sl_pipeline_status *run = &task->status.run;
     self->changes += run->changes_read;
-    if (connector->status.phase == SL_TASK_RUNNING && run->is_scanning)
-        sl_buffer_printf(&self->text, "%s reading rows | ", connector->name);
-    else if (has_progress_to_show(&connector->status))
-        sl_buffer_printf(&self->text, "%s %d%%, at %s, %s behind | ", connector->name,
-                         percent_done(run),
+    if (task->status.phase == SL_TASK_RUNNING && run->is_scanning)
+        sl_buffer_printf(&self->text, "%s reading rows | ", task->name);
+    else if (has_progress_to_show(&task->status))
+        sl_buffer_printf(&self->text, "%s %d%%, at %s, %s behind | ", task->name, percent_done(run),
                          sl_timestamp_format(sl_time_to_timestamp(run->read_low_watermark), 0).text,
                          sl_duration_format(SL_MAX(lag_ms(run), 0)).text);
 }
 
 void sl_progress_line_update(sl_progress_line *line, sl_worker *worker) {
     summary all = {0};
-    sl_worker_visit(worker, NULL, add_connector, &all);
+    sl_worker_visit(worker, NULL, add_task, &all);
     sample_rate(line, all.changes);
     if (all.text.size > 0)
         sl_buffer_printf(&all.text, "%" PRIu64 " changes, %.0f/s", all.changes,

@@ -1,16 +1,9 @@
 /* Runs a worker as the whole of this process. Thread: main, after sl_process_prepare. */
 #pragma once
 
-#include "config/config.h"
-#include "state/local_store.h"
+#include "cli/app/app.h"
 
-typedef struct sl_service {
-    sl_config *config;
-    const sl_config_spec *spec; /* What it was made of. */
-    const char *path;           /* Read again on SIGHUP. NULL if there is no file. */
-    sl_store_mode store_mode;
-    bool show_progress;
-} sl_service;
-
-/* Until SIGTERM or SIGINT, or until nothing is left to do. Gives the exit status. */
-int sl_serve(const sl_service *service);
+/* Starts the app, whose config has been made, and runs until SIGTERM or SIGINT, or until nothing is
+ * left to do. SIGHUP reloads the app's file. With no file, the state is kept in memory. Gives the
+ * exit status. */
+int sl_serve(sl_app *app, bool show_progress);

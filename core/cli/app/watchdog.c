@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -10,7 +11,6 @@
 #include "base/os/clock.h"
 #include "base/os/log.h"
 #include "base/os/thread.h"
-#include "cli/parser/command.h"
 
 enum {
     DEFAULT_TIMEOUT_MS = 25000,
@@ -43,10 +43,10 @@ static void *run_thread(void *unused) {
     int64_t armed_ms = sl_clock_ms();
     while (sl_clock_ms() < armed_ms + atomic_load(&stop_timeout_ms) + GRACE_MS)
         sleep_until(sl_clock_ms() + STEP_MS);
-    /* On another thread, since the log may be what hangs. */
+    /* The line is logged on another thread, since the log may be what hangs. */
     pthread_detach(sl_thread_start("sl-last-words", log_timeout, NULL));
     sleep_until(sl_clock_ms() + LOG_WAIT_MS);
-    _exit(SL_EXIT_FAILED);
+    _exit(EXIT_FAILURE);
 }
 
 void sl_watchdog_start(void) {

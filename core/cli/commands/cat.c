@@ -1,4 +1,4 @@
-#include "cli/parser/command.h"
+#include "cli/commands/commands.h"
 #include "encode/avro_reader/container.h"
 
 static int cat(const void *flags, sl_strings files) {
@@ -19,7 +19,6 @@ const sl_command sl_cat_command = {
     .description =
         "Prints each record of the Avro files as one line of JSON. - is standard input.\n"
         "A damaged file is printed up to the damage, and the exit status is then 1.",
-    .min_operands = 1,
-    .max_operands = SIZE_MAX,
     .run = cat,
+    .checks_own_output = true,
 };

@@ -1,51 +1,31 @@
-#include "engine/recovery/dry_run.h"
 
 #include <stdio.h>
 
 #include "base/os/file.h"
-#include "base/text/utf8.h"
-#include "cli/app/open_store.h"
-#include "cli/parser/command.h"
+#include "cli/app/find_connector.h"
+#include "cli/commands/commands.h"
 #include "engine/connectors/stored_config.h"
+#include "engine/recovery/dry_run.h"
 
 static void print_finding(void *context, sl_status status, const char *text) {
     (void)context;
-    SL_AUTO(sl_buffer_free) sl_buffer printable = {0};
-    sl_utf8_add_printable(&printable, sl_text(text));
-    printf("  %-6s  %s\n", status == SL_OK ? "ok" : "FAILED", sl_buffer_text(&printable));
-    fflush(stdout);
+    sl_print_line("  %-6s  %s", status == SL_OK ? "ok" : "FAILED", text);
 }
 
-static sl_status check_storage(const sl_worker_config *worker, sl_storage *storage, sl_error *err) {
-    sl_cluster_setup setup = {.config = worker};
-    if (sl_is_clustered(worker))
-        return sl_storage_open(storage, setup, SL_STORE_READ, err);
-    if (sl_check_directory(worker->state_dir, err) != SL_OK ||
-        sl_storage_open(storage, setup, SL_STORE_READ, err) != SL_OK)
-        return sl_wrap(err, "state_dir");
-    return SL_OK;
-}
-
-static bool has_connector(const sl_config *config, const char *name) {
-    SL_FOR_EACH (connector, &config->connectors)
-        if (strcmp(connector->name, name) == 0)
-            return true;
-    return false;
-}
-
-/* In a cluster, one worker's file decides for all. */
-static void warn_of_removals(const sl_config *config, sl_store *store) {
+/* In a cluster, the file of the worker that started last decides which of the files' connectors
+ * exist. */
+static void warn_of_removals(const sl_app *app) {
     json_auto_t *definitions = json_object();
     sl_error ignored;
-    if (config->connectors.count == 0 ||
-        sl_store_load_definitions(store, definitions, &ignored) != SL_OK)
+    if (app->config.connectors.count == 0 ||
+        sl_store_load_definitions(app->store, definitions, &ignored) != SL_OK)
         return;
     const char *name;
     json_t *definition;
     json_object_foreach (definitions, name, definition) {
         bool is_from_file = false;
         json_decref(sl_definition_config(definition, &is_from_file));
-        if (is_from_file && !has_connector(config, name))
+        if (is_from_file && !sl_find_connector_in_file(app, name))
             sl_log(
                 &(sl_log_scope){.connector = name}, SL_LOG_WARN,
                 "is not in this file, so a worker that starts with it removes it from the cluster");
@@ -53,13 +33,15 @@ static void warn_of_removals(const sl_config *config, sl_store *store) {
 }
 
 /* Counts the parts that failed. */
-static size_t check_config(const sl_config *config) {
+static size_t check_config(sl_app *app) {
+    const sl_config *config = &app->config;
     const sl_worker_config *worker = &config->worker;
-    SL_AUTO(sl_storage_close) sl_storage storage = {0};
     sl_error err;
     printf("worker\n");
-    if (check_storage(worker, &storage, &err) != SL_OK) {
-        print_finding(NULL, err.status, err.message);
+    if ((!sl_is_clustered(worker) && sl_check_directory(worker->state_dir, &err) != SL_OK) ||
+        sl_app_open_store(app, SL_STORE_READ, &err) != SL_OK) {
+        print_finding(NULL, sl_is_clustered(worker) ? err.status : sl_wrap(&err, "state_dir"),
+                      err.message);
         return 1;
     }
     SL_AUTO_FREE char *finding = sl_is_clustered(worker)
@@ -67,7 +49,7 @@ static size_t check_config(const sl_config *config) {
                                                  worker->cluster.bootstrap_servers)
                                      : sl_format("state_dir %s", worker->state_dir);
     print_finding(NULL, SL_OK, finding);
-    warn_of_removals(config, storage.store);
+    warn_of_removals(app);
 
     size_t failures = 0;
     if (config->worker.schema_path != NULL &&
@@ -77,25 +59,20 @@ static size_t check_config(const sl_config *config) {
     }
     SL_FOR_EACH (connector, &config->connectors) {
         printf("connector \"%s\"\n", connector->name);
-        failures += !sl_check_connector(connector, storage.store, print_finding, NULL);
+        failures += !sl_check_connector(connector, app->store, print_finding, NULL);
     }
     return failures;
 }
 
 static int check(const void *flags, sl_strings operands) {
     (void)flags;
-    SL_AUTO(sl_config_free) sl_config config = {.source_types = sl_source_types};
-    sl_error err;
-    if (sl_load_config(operands.items[0], &config, &err) != SL_OK)
-        return sl_complain(SL_EXIT_USAGE, "%s", err.message);
-    sl_log_configure(config.worker.log_level, (sl_log_format)config.worker.log_format);
-    sl_services_start();
-    size_t failures = check_config(&config);
-    sl_services_stop();
-    if (failures > 0)
+    SL_AUTO(sl_app_close) sl_app app = {0};
+    if (!sl_app_open(&app, operands.items[0]))
+        return SL_EXIT_USAGE;
+    if (check_config(&app) > 0)
         return sl_complain(SL_EXIT_FAILED, "%s would not run; see the lines marked FAILED",
                            operands.items[0]);
-    return sl_finish_output(SL_EXIT_DONE);
+    return SL_EXIT_DONE;
 }
 
 const sl_command sl_check_command = {
@@ -105,7 +82,5 @@ const sl_command sl_check_command = {
     .description =
         "Tries the configuration, the stored state, each stream and its start time, and "
         "every sink.\nIt writes nothing, and can be run beside the worker that uses FILE.",
-    .min_operands = 1,
-    .max_operands = 1,
     .run = check,
 };

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "cli/admin_client/client.h"
-#include "cli/parser/command.h"
+#include "cli/commands/commands.h"
 
 enum { EXIT_OFFER_FILES = 3, NAMES_TIMEOUT_MS = 1000 };
 
@@ -13,7 +13,7 @@ typedef struct line_so_far {
     const sl_command *command;
     size_t operand_count;
     const sl_option *open_flag; /* The next word is its value. */
-    sl_remote_flags remote;
+    sl_admin_client_flags client;
 } line_so_far;
 
 /* The flag that a word such as "--name" or "--name=value" gives, or NULL. */
@@ -25,9 +25,9 @@ static const sl_option *flag_in(const sl_command *command, const char *word) {
 
 static void take_value(line_so_far *line, const sl_option *flag, const char *value) {
     if (strcmp(flag->name, "url") == 0)
-        line->remote.url = value;
+        line->client.url = value;
     else if (strcmp(flag->name, "ca-file") == 0)
-        line->remote.ca_file = value;
+        line->client.ca_file = value;
     line->open_flag = NULL;
 }
 
@@ -83,12 +83,10 @@ static bool needs_no_quotes(const char *word) {
 }
 
 /* Says nothing of a failure, which would garble the line being edited. */
-static void offer_connectors(const sl_remote_flags *flags, const char *typed) {
-    SL_AUTO(sl_remote_close) sl_remote remote = {0};
-    if (!sl_remote_open(&remote, flags))
-        return;
-    remote.timeout_ms = NAMES_TIMEOUT_MS;
-    json_auto_t *names = sl_remote_call(&remote, "GET", "/connectors", NULL, NULL);
+static void offer_connectors(const sl_admin_client_flags *flags, const char *typed) {
+    SL_AUTO(sl_admin_client_close) sl_admin_client client = sl_admin_client_open(flags);
+    client.timeout_ms = NAMES_TIMEOUT_MS;
+    json_auto_t *names = sl_admin_client_call(&client, "GET", "/connectors", NULL, NULL);
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         if (name != NULL && needs_no_quotes(name))
@@ -105,13 +103,14 @@ static sl_bytes usage_of_operand(const sl_command *command, size_t index) {
 }
 
 static int offer_operands(const line_so_far *line, const char *typed) {
-    if (line->operand_count >= line->command->max_operands)
+    size_t min;
+    if (line->operand_count >= sl_command_max_operands(line->command, &min))
         return offer_flags(line->command, typed);
     sl_bytes usage = usage_of_operand(line->command, line->operand_count);
     if (sl_bytes_start_with(usage, SL_LITERAL("FILE")))
         return EXIT_OFFER_FILES;
     if (sl_bytes_equal(usage, SL_LITERAL("CONNECTOR")))
-        offer_connectors(&line->remote, typed);
+        offer_connectors(&line->client, typed);
     else if (memchr(usage.data, '|', usage.size) != NULL)
         for (sl_bytes choice; sl_bytes_split(&usage, '|', &choice);)
             offer(typed, SL_LITERAL(""), choice, "");
@@ -136,7 +135,7 @@ static int complete(const void *flags, sl_strings words) {
     line_so_far line = {.command = &sl_program};
     for (size_t i = 0; i + 1 < words.count; i++)
         take_word(&line, words.items[i]);
-    return sl_finish_output(offer_next_word(&line, words.items[words.count - 1]));
+    return offer_next_word(&line, words.items[words.count - 1]);
 }
 
 const sl_command sl_complete_command = {
@@ -146,8 +145,6 @@ const sl_command sl_complete_command = {
     .description =
         "Prints what the last word may become, each with a tab and its meaning. The exit "
         "status is 3\nif the shell should offer file names instead.",
-    .min_operands = 1,
-    .max_operands = SIZE_MAX,
     .run = complete,
     .is_hidden = true,
 };

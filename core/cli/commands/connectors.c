@@ -1,42 +1,32 @@
 /* `spanline connectors`, and its subcommands that only look. */
-#include "cli/commands/connectors.h"
 
 #include "cli/admin_client/client.h"
 #include "cli/admin_client/output.h"
 #include "cli/admin_client/view.h"
+#include "cli/commands/commands.h"
 
-static const sl_option options[] = {SL_REMOTE_OPTIONS};
+static const sl_option options[] = {SL_ADMIN_CLIENT_OPTIONS};
 
 static int list(const void *given, sl_strings operands) {
     (void)operands;
-    const sl_remote_flags *flags = given;
-    SL_AUTO(sl_remote_close) sl_remote remote = {0};
-    json_auto_t *status = sl_remote_open(&remote, flags) ? sl_remote_status(&remote) : NULL;
+    const sl_admin_client_flags *flags = given;
+    SL_AUTO(sl_admin_client_close) sl_admin_client client = sl_admin_client_open(flags);
+    json_auto_t *status = sl_admin_client_status(&client);
     if (status == NULL)
-        return sl_remote_complain(&remote);
-    SL_AUTO(sl_page_free) sl_page page = sl_output_page();
-    if (flags->json)
-        sl_print_json(json_object_get(status, "connectors"));
-    else
-        sl_view_list(&page, status);
-    sl_print_page(&page);
-    return sl_finish_output(SL_EXIT_DONE);
+        return sl_admin_client_complain(&client);
+    sl_output_reply(flags->json ? json_object_get(status, "connectors") : status, flags->json,
+                    sl_view_list);
+    return SL_EXIT_DONE;
 }
 
 static int show_status(const void *given, sl_strings operands) {
-    const sl_remote_flags *flags = given;
-    SL_AUTO(sl_remote_close) sl_remote remote = {0};
-    json_auto_t *detail =
-        sl_remote_open(&remote, flags) ? sl_remote_detail(&remote, operands.items[0]) : NULL;
-    if (detail == NULL)
-        return sl_remote_complain(&remote);
-    SL_AUTO(sl_page_free) sl_page page = sl_output_page();
-    if (flags->json)
-        sl_print_json(detail);
-    else
-        sl_view_detail(&page, detail);
-    sl_print_page(&page);
-    return sl_finish_output(SL_EXIT_DONE);
+    const sl_admin_client_flags *flags = given;
+    SL_AUTO(sl_admin_client_close) sl_admin_client client = sl_admin_client_open(flags);
+    json_auto_t *status = sl_admin_client_connector_status(&client, operands.items[0]);
+    if (status == NULL)
+        return sl_admin_client_complain(&client);
+    sl_output_reply(status, flags->json, sl_view_connector);
+    return SL_EXIT_DONE;
 }
 
 const sl_command sl_list_command = {
@@ -45,8 +35,7 @@ const sl_command sl_list_command = {
     .summary = "Show a line for each connector",
     .description = "Shows each connector's activity, rate and lag, how long until its position is "
                    "past retention,\nand what holds it if it is stuck.",
-    .flags = SL_OPTION_TABLE(options),
-    .flags_size = sizeof(sl_remote_flags),
+    SL_FLAGS(options, sl_admin_client_flags),
     .run = list,
 };
 
@@ -55,10 +44,7 @@ const sl_command sl_status_command = {
     .operands = "CONNECTOR",
     .summary = "Show one connector, with its sinks and slowest partitions",
     .description = "Shows a connector's activity, error, watermark, sinks and slowest partitions.",
-    .min_operands = 1,
-    .max_operands = 1,
-    .flags = SL_OPTION_TABLE(options),
-    .flags_size = sizeof(sl_remote_flags),
+    SL_FLAGS(options, sl_admin_client_flags),
     .run = show_status,
 };
 

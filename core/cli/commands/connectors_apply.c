@@ -3,7 +3,7 @@
 #include "cli/admin_client/connector_file.h"
 #include "cli/admin_client/output.h"
 #include "cli/admin_client/view.h"
-#include "cli/commands/connectors.h"
+#include "cli/commands/commands.h"
 
 typedef struct apply_flags {
     sl_await_flags await;
@@ -19,17 +19,18 @@ static const sl_option apply_options[] = {
 };
 
 /* Appends a plan for each connector: the worker's preview, with "name" and "applied". */
-static int plan_all(sl_remote *remote, const char *path, const json_t *connectors, json_t *plans) {
+static int plan_all(sl_admin_client *client, const char *path, const json_t *connectors,
+                    json_t *plans) {
     for (size_t i = 0; i < json_array_size(connectors); i++) {
         const json_t *connector = json_array_get(connectors, i);
         const char *name = sl_member_text(connector, "name");
-        json_t *plan = sl_remote_call(remote, "POST", "/spanline/connectors/{}/preview", name,
-                                      json_object_get(connector, "config"));
-        if (plan == NULL && remote->exit_status == SL_EXIT_USAGE)
+        json_t *plan = sl_admin_client_call(client, "POST", "/spanline/connectors/{}/preview", name,
+                                            json_object_get(connector, "config"));
+        if (plan == NULL && client->exit_status == SL_EXIT_USAGE)
             sl_complain(SL_EXIT_USAGE,
                         "%s: nothing was applied, because of connector \"%s\":", path, name);
         if (plan == NULL)
-            return sl_remote_complain(remote);
+            return sl_admin_client_complain(client);
         json_object_set_new(plan, "name", json_string(name));
         json_object_set_new(plan, "applied", json_false());
         json_array_append_new(plans, plan);
@@ -38,16 +39,16 @@ static int plan_all(sl_remote *remote, const char *path, const json_t *connector
 }
 
 static void show_plans(const json_t *plans) {
-    SL_AUTO(sl_page_free) sl_page page = sl_output_page();
+    SL_AUTO(sl_printout_free) sl_printout out = sl_output_new();
     for (size_t i = 0; i < json_array_size(plans); i++) {
         const json_t *plan = json_array_get(plans, i);
-        sl_view_preview(&page, sl_member_text(plan, "name"), plan);
+        sl_view_preview(&out, sl_member_text(plan, "name"), plan);
     }
-    sl_print_page(&page);
+    sl_output_print(&out);
 }
 
 /* Stops at the first that the worker refuses. */
-static int send_all(sl_remote *remote, const json_t *connectors, json_t *plans) {
+static int send_all(sl_admin_client *client, const json_t *connectors, json_t *plans) {
     for (size_t i = 0; i < json_array_size(plans); i++) {
         const json_t *connector = json_array_get(connectors, i);
         json_t *plan = json_array_get(plans, i);
@@ -55,27 +56,28 @@ static int send_all(sl_remote *remote, const json_t *connectors, json_t *plans) 
             continue;
         json_auto_t *reply =
             json_is_true(json_object_get(plan, "exists"))
-                ? sl_remote_call(remote, "PUT", "/connectors/{}/config",
-                                 sl_member_text(plan, "name"), json_object_get(connector, "config"))
-                : sl_remote_call(remote, "POST", "/connectors", NULL, connector);
+                ? sl_admin_client_call(client, "PUT", "/connectors/{}/config",
+                                       sl_member_text(plan, "name"),
+                                       json_object_get(connector, "config"))
+                : sl_admin_client_call(client, "POST", "/connectors", NULL, connector);
         if (reply == NULL)
-            return sl_remote_complain(remote);
+            return sl_admin_client_complain(client);
         json_object_set_new(plan, "applied", json_true());
     }
     return SL_EXIT_DONE;
 }
 
 /* Adds "status" to each plan that was applied. */
-static int await_all(sl_remote *remote, const sl_await_flags *flags, json_t *plans) {
+static int await_all(sl_admin_client *client, const sl_await_flags *flags, json_t *plans) {
     int exit_status = SL_EXIT_DONE;
     for (size_t i = 0; i < json_array_size(plans); i++) {
-        json_t *plan = json_array_get(plans, i), *detail = NULL;
+        json_t *plan = json_array_get(plans, i), *status = NULL;
         if (!json_is_true(json_object_get(plan, "applied")))
             continue;
-        if (sl_await(remote, flags, sl_member_text(plan, "name"), SL_GOAL_SETTLED, &detail) !=
+        if (sl_await(client, flags, sl_member_text(plan, "name"), SL_GOAL_SETTLED, &status) !=
             SL_EXIT_DONE)
             exit_status = SL_EXIT_FAILED;
-        json_object_set_new(plan, "status", detail != NULL ? detail : json_null());
+        json_object_set_new(plan, "status", status != NULL ? status : json_null());
     }
     return exit_status;
 }
@@ -87,25 +89,24 @@ static int apply(const void *given, sl_strings operands) {
     sl_error err;
     if (sl_connector_file_read(path, connectors, &err) != SL_OK)
         return sl_complain(SL_EXIT_USAGE, "%s", err.message);
-    SL_AUTO(sl_remote_close) sl_remote remote = {0};
-    if (!sl_remote_open(&remote, &flags->await.remote))
-        return sl_remote_complain(&remote);
+    SL_AUTO(sl_admin_client_close)
+    sl_admin_client client = sl_admin_client_open(&flags->await.client);
 
     /* All are previewed before any is sent, so that a mistake in the file changes nothing. */
     json_auto_t *plans = json_array();
-    int exit_status = plan_all(&remote, path, connectors, plans);
+    int exit_status = plan_all(&client, path, connectors, plans);
     if (exit_status != SL_EXIT_DONE)
         return exit_status;
-    if (!flags->await.remote.json)
+    if (!flags->await.client.json)
         show_plans(plans);
     if (!flags->dry_run) {
-        int sent = send_all(&remote, connectors, plans);
-        int started = await_all(&remote, &flags->await, plans);
+        int sent = send_all(&client, connectors, plans);
+        int started = await_all(&client, &flags->await, plans);
         exit_status = sent != SL_EXIT_DONE ? sent : started;
     }
-    if (flags->await.remote.json)
-        sl_print_json(plans);
-    return sl_finish_output(exit_status);
+    if (flags->await.client.json)
+        sl_output_json(plans);
+    return exit_status;
 }
 
 const sl_command sl_apply_command = {
@@ -117,9 +118,6 @@ const sl_command sl_apply_command = {
         "until\nthe connectors run. FILE is a configuration file, or JSON as Kafka Connect takes "
         "it. Paths and\nreferences are the worker's to resolve. Connectors that FILE does not name "
         "are left alone.",
-    .min_operands = 1,
-    .max_operands = 1,
-    .flags = SL_OPTION_TABLE(apply_options),
-    .flags_size = sizeof(apply_flags),
+    SL_FLAGS(apply_options, apply_flags),
     .run = apply,
 };

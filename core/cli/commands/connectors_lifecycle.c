@@ -1,21 +1,19 @@
 /* `spanline connectors pause`, `resume`, `stop`, `restart` and `delete`. */
 #include "cli/admin_client/await.h"
 #include "cli/admin_client/output.h"
-#include "cli/commands/connectors.h"
+#include "cli/commands/commands.h"
 
 static int order(const sl_await_flags *flags, const char *connector, const char *method,
                  const char *route, sl_goal goal) {
-    SL_AUTO(sl_remote_close) sl_remote remote = {0};
-    if (!sl_remote_open(&remote, &flags->remote))
-        return sl_remote_complain(&remote);
-    json_auto_t *accepted = sl_remote_call(&remote, method, route, connector, NULL);
+    SL_AUTO(sl_admin_client_close) sl_admin_client client = sl_admin_client_open(&flags->client);
+    json_auto_t *accepted = sl_admin_client_call(&client, method, route, connector, NULL);
     if (accepted == NULL)
-        return sl_remote_complain(&remote);
-    json_auto_t *detail = NULL;
-    int exit_status = sl_await(&remote, flags, connector, goal, &detail);
-    if (flags->remote.json && detail != NULL)
-        sl_print_json(detail);
-    return sl_finish_output(exit_status);
+        return sl_admin_client_complain(&client);
+    json_auto_t *status = NULL;
+    int exit_status = sl_await(&client, flags, connector, goal, &status);
+    if (flags->client.json && status != NULL)
+        sl_output_json(status);
+    return exit_status;
 }
 
 static int pause_connector(const void *flags, sl_strings operands) {
@@ -35,47 +33,43 @@ static int restart_connector(const void *flags, sl_strings operands) {
                  SL_GOAL_SETTLED);
 }
 
-/* `detail` is from just before the deletion. A connector that ran then has committed once more. */
-static void report_deletion(const sl_remote_flags *flags, const json_t *detail) {
-    const char *name = sl_member_text(detail, "name"), *kept = sl_member_text(detail, "watermark");
-    bool is_exact = !sl_member_is(detail, "state", "RUNNING");
+/* `status` is from just before the deletion. A connector that ran then has committed once more. */
+static void report_deletion(const sl_admin_client_flags *flags, const json_t *status) {
+    const char *name = sl_member_text(status, "name"), *kept = sl_member_text(status, "watermark");
+    bool is_exact = !sl_member_is(status, "state", "RUNNING");
     if (flags->json) {
         json_auto_t *report = json_pack("{s:s, s:O?, s:b}", "name", name, "watermark",
-                                        json_object_get(detail, "watermark"), "is_exact", is_exact);
-        sl_print_json(report);
-        return;
+                                        json_object_get(status, "watermark"), "is_exact", is_exact);
+        sl_output_json(report);
+    } else if (*kept != '\0') {
+        sl_print_line("%s is deleted. Its position is kept: a new connector of that name goes on "
+                      "from %s%s, whatever its `start` says.",
+                      name, kept, is_exact ? "" : " or a little later");
+    } else {
+        sl_print_line("%s is deleted. If it has stored a position, a new connector of that name "
+                      "goes on from there; `apply --dry-run` will tell.",
+                      name);
     }
-    SL_AUTO_FREE char *sentence =
-        *kept != '\0'
-            ? sl_format("%s is deleted. Its position is kept: a new connector of that name goes on "
-                        "from %s%s, whatever its `start` says.",
-                        name, kept, is_exact ? "" : " or a little later")
-            : sl_format("%s is deleted. If it has stored a position, a new connector of that name "
-                        "goes on from there; `apply --dry-run` will tell.",
-                        name);
-    sl_print_sentence(sentence);
 }
 
 static int delete_connector(const void *flags, sl_strings operands) {
     const char *connector = operands.items[0];
-    SL_AUTO(sl_remote_close) sl_remote remote = {0};
-    json_auto_t *detail =
-        sl_remote_open(&remote, flags) ? sl_remote_detail(&remote, connector) : NULL;
-    if (detail == NULL)
-        return sl_remote_complain(&remote);
-    json_auto_t *deleted = sl_remote_call(&remote, "DELETE", "/connectors/{}", connector, NULL);
+    SL_AUTO(sl_admin_client_close) sl_admin_client client = sl_admin_client_open(flags);
+    json_auto_t *status = sl_admin_client_connector_status(&client, connector);
+    if (status == NULL)
+        return sl_admin_client_complain(&client);
+    json_auto_t *deleted =
+        sl_admin_client_call(&client, "DELETE", "/connectors/{}", connector, NULL);
     if (deleted == NULL)
-        return sl_remote_complain(&remote);
-    report_deletion(flags, detail);
-    return sl_finish_output(SL_EXIT_DONE);
+        return sl_admin_client_complain(&client);
+    report_deletion(flags, status);
+    return SL_EXIT_DONE;
 }
 
 static const sl_option order_options[] = {SL_AWAIT_OPTIONS};
-static const sl_option delete_options[] = {SL_REMOTE_OPTIONS};
+static const sl_option delete_options[] = {SL_ADMIN_CLIENT_OPTIONS};
 
-#define ORDER_TO_ONE_CONNECTOR                                                                     \
-    .operands = "CONNECTOR", .min_operands = 1, .max_operands = 1,                                 \
-    .flags = SL_OPTION_TABLE(order_options), .flags_size = sizeof(sl_await_flags)
+#define ORDER_TO_ONE_CONNECTOR .operands = "CONNECTOR", SL_FLAGS(order_options, sl_await_flags)
 
 const sl_command sl_pause_command = {
     .name = "pause",
@@ -120,9 +114,6 @@ const sl_command sl_delete_command = {
     .description =
         "Removes a connector that was made through the API. Its position is kept for a new "
         "connector of\nthe same name. To drop that too, first use stop and offsets --reset.",
-    .min_operands = 1,
-    .max_operands = 1,
-    .flags = SL_OPTION_TABLE(delete_options),
-    .flags_size = sizeof(sl_remote_flags),
+    SL_FLAGS(delete_options, sl_admin_client_flags),
     .run = delete_connector,
 };

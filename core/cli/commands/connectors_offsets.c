@@ -3,38 +3,36 @@
 #include "cli/admin_client/client.h"
 #include "cli/admin_client/output.h"
 #include "cli/admin_client/view.h"
-#include "cli/commands/connectors.h"
+#include "cli/commands/commands.h"
 
 /* The worker checks the state too, but its refusal speaks of routes rather than commands. */
-static int move_position(const sl_remote_flags *flags, const char *connector, const char *method,
-                         const char *route, const json_t *body) {
-    SL_AUTO(sl_remote_close) sl_remote remote = {0};
-    json_auto_t *detail =
-        sl_remote_open(&remote, flags) ? sl_remote_detail(&remote, connector) : NULL;
-    if (detail == NULL)
-        return sl_remote_complain(&remote);
-    if (!sl_member_is(detail, "state", "STOPPED"))
+static int move_position(const sl_admin_client_flags *flags, const char *connector,
+                         const char *method, const char *route, const json_t *body) {
+    SL_AUTO(sl_admin_client_close) sl_admin_client client = sl_admin_client_open(flags);
+    json_auto_t *status = sl_admin_client_connector_status(&client, connector);
+    if (status == NULL)
+        return sl_admin_client_complain(&client);
+    if (!sl_member_is(status, "state", "STOPPED"))
         return sl_complain(SL_EXIT_USAGE,
                            "only a stopped connector's position can change, and %s is %s; first "
                            "run `spanline connectors stop %s`",
-                           connector, sl_member_text(detail, "activity"), connector);
+                           connector, sl_member_text(status, "activity"), connector);
 
-    json_auto_t *reply = sl_remote_call(&remote, method, route, connector, body);
+    json_auto_t *reply = sl_admin_client_call(&client, method, route, connector, body);
     if (reply == NULL)
-        return sl_remote_complain(&remote);
+        return sl_admin_client_complain(&client);
     if (flags->json) {
-        sl_print_json(reply);
+        sl_output_json(reply);
     } else {
-        SL_AUTO_FREE char *next = sl_format(
-            "%s stays stopped until `spanline connectors resume %s`", connector, connector);
-        sl_print_sentence(sl_member_text(reply, "message"));
-        sl_print_sentence(next);
+        sl_print_line("%s", sl_member_text(reply, "message"));
+        sl_print_line("%s stays stopped until `spanline connectors resume %s`", connector,
+                      connector);
     }
-    return sl_finish_output(SL_EXIT_DONE);
+    return SL_EXIT_DONE;
 }
 
 typedef struct offsets_flags {
-    sl_remote_flags remote;
+    sl_admin_client_flags client;
     bool reset;
 } offsets_flags;
 
@@ -43,7 +41,7 @@ static const sl_option offsets_options[] = {
      .type = SL_OPTION_BOOL,
      .offset = offsetof(offsets_flags, reset),
      .help = "Forget a stopped connector's position, so that it next begins at its start."},
-    SL_REMOTE_OPTIONS,
+    SL_ADMIN_CLIENT_OPTIONS,
 };
 
 static int offsets(const void *given, sl_strings operands) {
@@ -51,25 +49,18 @@ static int offsets(const void *given, sl_strings operands) {
     const offsets_flags *flags = given;
     const char *connector = operands.items[0];
     if (flags->reset)
-        return move_position(&flags->remote, connector, "DELETE", route, NULL);
+        return move_position(&flags->client, connector, "DELETE", route, NULL);
 
-    SL_AUTO(sl_remote_close) sl_remote remote = {0};
-    if (!sl_remote_open(&remote, &flags->remote))
-        return sl_remote_complain(&remote);
-    json_auto_t *reply = sl_remote_call(&remote, "GET", route, connector, NULL);
+    SL_AUTO(sl_admin_client_close) sl_admin_client client = sl_admin_client_open(&flags->client);
+    json_auto_t *reply = sl_admin_client_call(&client, "GET", route, connector, NULL);
     if (reply == NULL)
-        return sl_remote_complain(&remote);
-    SL_AUTO(sl_page_free) sl_page page = sl_output_page();
-    if (flags->remote.json)
-        sl_print_json(reply);
-    else
-        sl_view_offsets(&page, reply);
-    sl_print_page(&page);
-    return sl_finish_output(SL_EXIT_DONE);
+        return sl_admin_client_complain(&client);
+    sl_output_reply(reply, flags->client.json, sl_view_offsets);
+    return SL_EXIT_DONE;
 }
 
 typedef struct rewind_flags {
-    sl_remote_flags remote;
+    sl_admin_client_flags client;
     const char *to;
     bool skip;
 } rewind_flags;
@@ -84,7 +75,7 @@ static const sl_option rewind_options[] = {
      .type = SL_OPTION_BOOL,
      .offset = offsetof(rewind_flags, skip),
      .help = "Allow a time after the watermark. The changes in between are never delivered."},
-    SL_REMOTE_OPTIONS,
+    SL_ADMIN_CLIENT_OPTIONS,
 };
 
 static int rewind_connector(const void *given, sl_strings operands) {
@@ -95,7 +86,7 @@ static int rewind_connector(const void *given, sl_strings operands) {
         sl_time_input_read(flags->to, "now, earliest, or ", &time, &err) != SL_OK)
         return sl_complain(SL_EXIT_USAGE, "--to: \"%s\" is not a time; %s", flags->to, err.message);
     json_auto_t *body = json_pack("{s:s, s:b}", "to", flags->to, "skip", flags->skip);
-    return move_position(&flags->remote, operands.items[0], "POST",
+    return move_position(&flags->client, operands.items[0], "POST",
                          "/spanline/connectors/{}/rewind", body);
 }
 
@@ -104,10 +95,7 @@ const sl_command sl_offsets_command = {
     .operands = "CONNECTOR",
     .summary = "Show the stored position of each partition, or forget them",
     .description = "Shows the commit time that each partition would go on from.",
-    .min_operands = 1,
-    .max_operands = 1,
-    .flags = SL_OPTION_TABLE(offsets_options),
-    .flags_size = sizeof(offsets_flags),
+    SL_FLAGS(offsets_options, offsets_flags),
     .run = offsets,
 };
 
@@ -118,9 +106,6 @@ const sl_command sl_rewind_command = {
     .description =
         "Makes a stopped connector go on from a time, with the partitions of that time. Every sink "
         "gets\nthe changes since then again, under the same ids. Going forward needs --skip.",
-    .min_operands = 1,
-    .max_operands = 1,
-    .flags = SL_OPTION_TABLE(rewind_options),
-    .flags_size = sizeof(rewind_flags),
+    SL_FLAGS(rewind_options, rewind_flags),
     .run = rewind_connector,
 };

@@ -4,9 +4,8 @@
 #include <stdio.h>
 
 #include "base/json/writer.h"
-#include "base/text/utf8.h"
 #include "cli/app/find_connector.h"
-#include "cli/parser/command.h"
+#include "cli/commands/commands.h"
 #include "engine/sink/dead_letter_resend.h"
 #include "engine/sink/sink_handle.h"
 
@@ -31,27 +30,27 @@ static const sl_option letter_options[] = {
              "predate a mask."},
 };
 
-/* What one action is asked to do for one sink, and adds to. */
-typedef struct errand {
+/* The sink that an action is to work on. */
+typedef struct sink_job {
     const letter_flags *flags;
     const sl_connector_config *connector;
     const sl_sink_config *sink;
-    size_t left;
-} errand;
+    size_t left; /* Letters that were refused again, over all sinks so far. */
+} sink_job;
 
 static void add_json_member(sl_buffer *line, const char *name, const char *text) {
     sl_buffer_printf(line, "%c\"%s\":", line->size == 0 ? '{' : ',', name);
     sl_json_add_string(line, sl_text(text));
 }
 
-static void print_letter(const errand *task, const sl_dead_letter *letter) {
+static void print_letter(const sink_job *job, const sl_dead_letter *letter) {
     SL_AUTO(sl_buffer_free) sl_buffer line = {0};
     sl_time_text time =
         sl_timestamp_format(sl_time_to_timestamp(letter->commit_micros * SL_MICROSECOND), 6);
     const char *operation = sl_operation_names[letter->operation];
-    if (task->flags->json) {
-        const char *members[][2] = {{"connector", task->connector->name},
-                                    {"sink", task->sink->name},
+    if (job->flags->json) {
+        const char *members[][2] = {{"connector", job->connector->name},
+                                    {"sink", job->sink->name},
                                     {"id", letter->id},
                                     {"table", letter->table},
                                     {"operation", operation},
@@ -62,71 +61,65 @@ static void print_letter(const errand *task, const sl_dead_letter *letter) {
         for (size_t i = 0; i < SL_COUNT(members); i++)
             add_json_member(&line, members[i][0], members[i][1]);
         sl_buffer_printf(&line, ",\"value_bytes\":%" PRId64 "}", letter->value_bytes);
+        puts(sl_buffer_text(&line));
     } else {
-        SL_AUTO_FREE char *text =
-            sl_format("%s/%s  %s %s %s %s: %s", task->connector->name, task->sink->name, time.text,
+        sl_print_line("%s/%s  %s %s %s %s: %s", job->connector->name, job->sink->name, time.text,
                       operation, letter->table, letter->key, letter->reason);
-        sl_utf8_add_printable(&line, sl_text(text));
     }
-    puts(sl_buffer_text(&line));
 }
 
-static sl_status list(errand *task, sl_error *err) {
-    if (task->sink->dead_letter_path == NULL && task->connector->worker->state_dir == NULL) {
+static sl_status list(sink_job *job, sl_error *err) {
+    if (job->sink->dead_letter_path == NULL && job->connector->worker->state_dir == NULL) {
         sl_complain(SL_EXIT_DONE, "sink \"%s\" has no dead_letter_path, and so no dead letters",
-                    task->sink->name);
+                    job->sink->name);
         return SL_OK;
     }
     SL_AUTO(sl_dead_letter_store_free)
-    sl_dead_letter_store box = sl_sink_letter_store(task->connector, task->sink, NULL);
+    sl_dead_letter_store store = sl_sink_letter_store(job->connector, job->sink, NULL);
     SL_AUTO(sl_dead_letters_free) sl_dead_letters letters = {0};
-    SL_TRY(sl_dead_letters_list(&box, &letters, err));
+    SL_TRY(sl_dead_letters_list(&store, &letters, err));
     SL_FOR_EACH (letter, &letters)
-        print_letter(task, letter);
+        print_letter(job, letter);
     if (letters.count == 0)
-        sl_complain(SL_EXIT_DONE, "no dead letters in %s", box.place);
+        sl_complain(SL_EXIT_DONE, "no dead letters in %s", store.place);
     return SL_OK;
 }
 
-static sl_status replay(errand *task, sl_error *err) {
+static sl_status replay(sink_job *job, sl_error *err) {
     sl_resend_counts counts = {0};
     sl_status status =
-        sl_resend_dead_letters(task->connector, task->sink, task->flags->force, &counts, err);
-    task->left += counts.refused;
-    printf("%s/%s: %zu sent, %zu refused again and kept\n", task->connector->name, task->sink->name,
+        sl_resend_dead_letters(job->connector, job->sink, job->flags->force, &counts, err);
+    job->left += counts.refused;
+    printf("%s/%s: %zu sent, %zu refused again and kept\n", job->connector->name, job->sink->name,
            counts.sent, counts.refused);
     return status;
 }
 
-static bool is_chosen(const char *wanted, const char *name) {
-    return wanted == NULL || strcmp(wanted, name) == 0;
-}
-
-static int run_errands(const sl_config *config, const letter_flags *flags,
-                       sl_status (*action)(errand *task, sl_error *err)) {
-    errand task = {.flags = flags};
+static int for_each_sink(const sl_config *config, const letter_flags *flags,
+                         sl_status (*action)(sink_job *job, sl_error *err)) {
+    sink_job job = {.flags = flags};
     int exit_status = SL_EXIT_DONE;
     SL_FOR_EACH (connector, &config->connectors) {
         SL_FOR_EACH (sink, &connector->sinks) {
-            if (!is_chosen(flags->connector, connector->name) ||
-                !is_chosen(flags->sink, sink->name))
+            if (!sl_is_chosen(flags->connector, connector->name) ||
+                !sl_is_chosen(flags->sink, sink->name))
                 continue;
-            task.connector = connector;
-            task.sink = sink;
+            job.connector = connector;
+            job.sink = sink;
             sl_error err;
-            if (action(&task, &err) != SL_OK)
+            if (action(&job, &err) != SL_OK)
                 exit_status = sl_complain(SL_EXIT_FAILED, "connector \"%s\": %s", connector->name,
                                           err.message);
         }
     }
-    if (task.sink == NULL)
+    if (job.sink == NULL)
         return sl_complain(
             SL_EXIT_USAGE,
             "the configuration has no such connector and sink; check --connector and --sink");
-    if (task.left > 0)
+    if (job.left > 0)
         exit_status =
-            sl_complain(SL_EXIT_FAILED, "%zu dead letters are left; list shows why", task.left);
-    return sl_finish_output(exit_status);
+            sl_complain(SL_EXIT_FAILED, "%zu dead letters are left; list shows why", job.left);
+    return exit_status;
 }
 
 static int dead_letters(const void *untyped, sl_strings operands) {
@@ -134,24 +127,18 @@ static int dead_letters(const void *untyped, sl_strings operands) {
     bool is_replay = strcmp(operands.items[0], "replay") == 0;
     if (!is_replay && strcmp(operands.items[0], "list") != 0)
         return sl_complain(SL_EXIT_USAGE, "\"%s\" is neither list nor replay", operands.items[0]);
-    SL_AUTO(sl_finder_free) sl_finder finder = {0};
-    const sl_config *config = &finder.config;
-    sl_error err;
-    if (sl_finder_open(&finder, operands.items[1], &err) != SL_OK)
-        return sl_complain(SL_EXIT_USAGE, "%s", err.message);
-
-    sl_log_configure(config->worker.log_level, (sl_log_format)config->worker.log_format);
+    SL_AUTO(sl_app_close) sl_app app = {0};
+    if (!sl_app_open(&app, operands.items[1]))
+        return SL_EXIT_USAGE;
     if (is_replay)
         sl_log(
             NULL, SL_LOG_WARN,
             "replayed letters arrive after newer changes to the same rows: a consumer must compare "
             "ids");
-    sl_services_start();
-    int exit_status = sl_finder_include(&finder, flags->connector, &err) == SL_OK
-                          ? run_errands(config, flags, is_replay ? replay : list)
-                          : sl_complain(SL_EXIT_USAGE, "%s", err.message);
-    sl_services_stop();
-    return exit_status;
+    sl_error err;
+    if (sl_find_connector_and_add(&app, flags->connector, &err) != SL_OK)
+        return sl_complain(SL_EXIT_USAGE, "%s", err.message);
+    return for_each_sink(&app.config, flags, is_replay ? replay : list);
 }
 
 const sl_command sl_dead_letters_command = {
@@ -163,9 +150,6 @@ const sl_command sl_dead_letters_command = {
         "that\n"
         "are taken. They then arrive after newer changes, so a compacted topic needs --force.\n"
         "Both can be run beside the worker.",
-    .min_operands = 2,
-    .max_operands = 2,
-    .flags = SL_OPTION_TABLE(letter_options),
-    .flags_size = sizeof(letter_flags),
+    SL_FLAGS(letter_options, letter_flags),
     .run = dead_letters,
 };

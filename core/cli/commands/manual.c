@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "cli/admin_client/client.h"
-#include "cli/parser/command.h"
+#include "cli/commands/commands.h"
 #include "cli/parser/option_help.h"
 
 typedef struct term {
@@ -50,7 +50,7 @@ static void print_flag(const sl_option *flag) {
     print_line("", flag->help);
     if (flag->type == SL_OPTION_BOOL)
         return;
-    SL_AUTO_FREE char *values = sl_describe_values(flag);
+    SL_AUTO_FREE char *values = sl_option_help_values(flag);
     SL_AUTO_FREE char *note =
         sl_format("(%s%s%s%s)", values, flag->fallback != NULL ? "; default " : "",
                   flag->fallback != NULL ? flag->fallback : "",
@@ -98,7 +98,7 @@ static int print_manual(const void *flags, sl_strings operands) {
     print_subcommands(&sl_program, sl_program.name);
     print_terms("ENVIRONMENT", variables);
     print_terms("EXIT STATUS", exit_statuses);
-    return sl_finish_output(SL_EXIT_DONE);
+    return SL_EXIT_DONE;
 }
 
 const sl_command sl_manual_command = {

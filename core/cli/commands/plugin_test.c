@@ -6,8 +6,8 @@
 
 #include "base/os/clock.h"
 #include "base/text/suggest.h"
-#include "base/text/utf8.h"
-#include "cli/parser/command.h"
+#include "cli/app/find_connector.h"
+#include "cli/commands/commands.h"
 #include "conformance/suite.h"
 
 enum { CHOSEN_SEEDS = 1000000 };
@@ -48,9 +48,9 @@ static const sl_option test_options[] = {
      .help = "Leave the temporary directory, and say where it is."},
 };
 
-typedef struct tally {
+typedef struct check_counts {
     unsigned passed, failed, skipped;
-} tally;
+} check_counts;
 
 static sl_status check_file(const char *path, sl_error *err) {
     const char *suffix = strrchr(path, '.');
@@ -97,50 +97,40 @@ static sl_status read_arguments(const test_flags *flags, sl_strings operands, sl
     return read_settings(operands, settings, err);
 }
 
-static bool is_chosen(const test_flags *flags, const sl_check *check) {
-    for (size_t i = 0; i < flags->only.count; i++)
-        if (strcmp(flags->only.items[i], check->name) == 0)
-            return true;
-    return flags->only.count == 0;
-}
-
-static void run_check(sl_suite *suite, const sl_check *check, tally *counts) {
+static void run_check(sl_suite *suite, const sl_check *check, check_counts *counts) {
     sl_outcome outcome = {0};
     sl_error err;
     bool has_failed = check->run(suite, &outcome, &err) != SL_OK;
-    SL_AUTO(sl_buffer_free) sl_buffer text = {0};
-    sl_utf8_add_printable(&text,
-                          has_failed ? sl_text(err.message) : sl_buffer_bytes(&outcome.remark));
-    sl_buffer_free(&outcome.remark);
+    SL_AUTO(sl_buffer_free) sl_buffer remark = outcome.remark;
+    const char *text = has_failed ? err.message : sl_buffer_text(&remark);
     ++*(has_failed ? &counts->failed : outcome.is_skipped ? &counts->skipped : &counts->passed);
-    if (suite->traits->complaint.status != SL_OK)
+    if (suite->facts->complaint.status != SL_OK)
         return;
-    const char *verdict = has_failed ? "FAIL" : outcome.is_skipped ? "skip" : "ok";
-    if (text.size > 0)
-        printf("%-4s  %-14s  %s\n", verdict, check->name, sl_buffer_text(&text));
+    const char *result = has_failed ? "FAIL" : outcome.is_skipped ? "skip" : "ok";
+    if (*text != '\0')
+        sl_print_line("%-4s  %-14s  %s", result, check->name, text);
     else
-        printf("%-4s  %s\n", verdict, check->name);
-    fflush(stdout);
+        sl_print_line("%-4s  %s", result, check->name);
 }
 
 static int run_checks(sl_suite *suite, const test_flags *flags) {
-    tally counts = {0};
+    check_counts counts = {0};
     for (const sl_check *check = sl_table_checks; check->name != NULL && counts.failed == 0;
          check++)
         run_check(suite, check, &counts);
-    if (suite->traits->complaint.status != SL_OK)
+    if (suite->facts->complaint.status != SL_OK)
         return sl_complain(SL_EXIT_USAGE, "%s (settings follow the file, as NAME=VALUE)",
-                           suite->traits->complaint.message);
+                           suite->facts->complaint.message);
     bool is_usable = counts.failed == 0;
     for (const sl_check *check = sl_behaviour_checks; check->name != NULL && is_usable; check++)
-        if (is_chosen(flags, check))
+        if (sl_list_chooses(flags->only, check->name))
             run_check(suite, check, &counts);
 
     printf("\n%u passed, %u failed, %u skipped, with --seed %" PRId64 ".\n", counts.passed,
            counts.failed, counts.skipped, suite->setup.seed);
     if (!is_usable)
         printf("The other checks cannot run until that is put right.\n");
-    else if (!suite->traits->has_read_back)
+    else if (!suite->facts->has_read_back)
         printf("The plugin has no read_back, so neither what it delivered nor its guarantee was "
                "checked.\n");
     if (flags->keep)
@@ -164,13 +154,13 @@ static int run(const void *untyped, sl_strings operands) {
                             .crashes = flags->crashes,
                             .timeout_ms = flags->timeout_ms,
                             .keeps_files = flags->keep,
-                            .start_services = sl_services_start,
-                            .stop_services = sl_services_stop};
+                            .start_services = sl_app_start_services,
+                            .stop_services = sl_app_stop_services};
     sl_log_configure(SL_LOG_WARN, SL_LOG_TEXT);
     SL_AUTO(sl_suite_close) sl_suite suite = {0};
     if (sl_suite_open(&suite, setup, &err) != SL_OK)
         return sl_complain(SL_EXIT_FAILED, "%s", err.message);
-    return sl_finish_output(run_checks(&suite, flags));
+    return run_checks(&suite, flags);
 }
 
 const sl_command sl_plugin_test_command = {
@@ -184,9 +174,6 @@ const sl_command sl_plugin_test_command = {
         "unless it is set.\n\n"
         "The sink really writes, and nothing is removed from a server afterwards: use one for\n"
         "tests. The exit status is 1 if a check failed.",
-    .min_operands = 1,
-    .max_operands = SIZE_MAX,
-    .flags = SL_OPTION_TABLE(test_options),
-    .flags_size = sizeof(test_flags),
+    SL_FLAGS(test_options, test_flags),
     .run = run,
 };

@@ -1,6 +1,5 @@
-#include "cli/app/process.h"
 #include "cli/app/serve.h"
-#include "cli/parser/command.h"
+#include "cli/commands/commands.h"
 
 typedef struct run_flags {
     int32_t log_level, log_format;
@@ -22,11 +21,10 @@ static const sl_option run_options[] = {
 static int run(const void *untyped, sl_strings operands) {
     const run_flags *flags = untyped;
     sl_process_prepare();
-    SL_AUTO(sl_config_free) sl_config config = {.source_types = sl_source_types};
+    SL_AUTO(sl_app_close) sl_app app = {0};
     sl_error err;
-    SL_AUTO(sl_config_spec_free) sl_config_spec spec = {0};
-    sl_status status = sl_read_config(operands.items[0], &spec, &config, &err);
-    const sl_worker_config *worker = &config.worker;
+    sl_status status = sl_app_read(&app, operands.items[0], &err);
+    const sl_worker_config *worker = &app.config.worker;
     int32_t format = flags->log_format >= 0 ? flags->log_format : worker->log_format;
     sl_log_configure(flags->log_level >= 0 ? flags->log_level
                                            : SL_MAX(worker->log_level, SL_LOG_ERROR),
@@ -38,11 +36,11 @@ static int run(const void *untyped, sl_strings operands) {
         return SL_EXIT_USAGE;
     }
 
-    if (config.connectors.count == 0 && worker->listen != NULL && *worker->listen == '\0')
+    if (app.config.connectors.count == 0 && worker->listen != NULL && *worker->listen == '\0')
         sl_log(NULL, SL_LOG_WARN,
                "%s has no connectors and turns the admin API off, so none can be added",
                operands.items[0]);
-    return sl_serve(&(sl_service){&config, &spec, operands.items[0], SL_STORE_WRITE, true});
+    return sl_serve(&app, true);
 }
 
 const sl_command sl_run_command = {
@@ -56,9 +54,6 @@ const sl_command sl_run_command = {
                    "every connector has reached its end or has failed, unless worker.listen names "
                    "an address and\n"
                    "the file has one with no end. The exit status is 1 if any failed.",
-    .min_operands = 1,
-    .max_operands = 1,
-    .flags = SL_OPTION_TABLE(run_options),
-    .flags_size = sizeof(run_flags),
+    SL_FLAGS(run_options, run_flags),
     .run = run,
 };

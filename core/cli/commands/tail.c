@@ -2,9 +2,8 @@
 #include <unistd.h>
 
 #include "cli/app/print_sink.h"
-#include "cli/app/process.h"
 #include "cli/app/serve.h"
-#include "cli/parser/command.h"
+#include "cli/commands/commands.h"
 #include "spanner/stream/source.h"
 
 /* The text is passed on, for the source and the sink to check. */
@@ -29,7 +28,7 @@ static const sl_option tail_options[] = {
     PASSED_ON("operations", operations, "Only these of INSERT, UPDATE and DELETE."),
     {.name = "output",
      .type = SL_OPTION_CHOICE,
-     .choices = sl_print_styles,
+     .choices = sl_print_sink_outputs,
      .offset = offsetof(tail_flags, output),
      .help = "Mod records as JSON lines, or lines for people. By default text on a terminal."},
     PASSED_ON("endpoint", endpoint,
@@ -75,7 +74,7 @@ static void describe(sl_config_spec *spec, const tail_flags *flags, sl_strings o
     sl_settings_set(sink, "type", SL_PRINT_SINK_TYPE);
     sl_settings_set(sink, "encoding", "json");
     sl_settings_set(sink, "output",
-                    sl_print_styles[flags->output >= 0 ? flags->output : by_default]);
+                    sl_print_sink_outputs[flags->output >= 0 ? flags->output : by_default]);
     sl_settings_set(sink, "tables", flags->tables);
     sl_settings_set(sink, "exclude_tables", flags->exclude_tables);
     sl_settings_set(sink, "operations", flags->operations);
@@ -87,15 +86,14 @@ static int tail(const void *untyped, sl_strings operands) {
     sl_log_level by_default = isatty(STDERR_FILENO) ? SL_LOG_INFO : SL_LOG_WARN;
     sl_log_configure(flags->log_level >= 0 ? flags->log_level : by_default, SL_LOG_TEXT);
 
-    SL_AUTO(sl_config_spec_free) sl_config_spec spec = {0};
-    SL_AUTO(sl_config_free) sl_config config = {.source_types = sl_source_types};
-    describe(&spec, flags, operands);
-    sl_plugins_add_built_in(&config.plugins, sl_print_sink_entry);
+    SL_AUTO(sl_app_close) sl_app app = {0};
+    describe(&app.spec, flags, operands);
+    sl_plugins_add_built_in(&app.config.plugins, sl_print_sink_entry);
     sl_error err;
-    if (sl_config_make(&config, &spec, &err) != SL_OK)
+    if (sl_app_make_config(&app, &err) != SL_OK)
         return sl_complain(SL_EXIT_USAGE, "%s", err.message);
     /* On a terminal the changes themselves are the progress. */
-    return sl_serve(&(sl_service){&config, &spec, NULL, SL_STORE_MEMORY, !isatty(STDOUT_FILENO)});
+    return sl_serve(&app, !isatty(STDOUT_FILENO));
 }
 
 const sl_command sl_tail_command = {
@@ -104,9 +102,7 @@ const sl_command sl_tail_command = {
     .summary = "Print changes as they happen",
     .description = "Prints a change stream, each row's changes in order. It needs no configuration "
                    "and keeps no\nstate. DATABASE is projects/P/instances/I/databases/D.",
-    .min_operands = 2,
-    .max_operands = 2,
-    .flags = SL_OPTION_TABLE(tail_options),
-    .flags_size = sizeof(tail_flags),
+    SL_FLAGS(tail_options, tail_flags),
     .run = tail,
+    .checks_own_output = true,
 };

@@ -43,7 +43,7 @@ void sl_debezium_offsets_free(sl_debezium_offsets *offsets) {
 }
 
 /* *start is SL_TIME_MAX unless every partition of that time has an offset. */
-static sl_status try_time(const sl_handover_setup *setup, sl_time time, sl_time *start,
+static sl_status try_time(const sl_safe_start_setup *setup, sl_time time, sl_time *start,
                           sl_error *err) {
     SL_AUTO(sl_string_list_free) sl_string_list tokens = {0};
     SL_TRY(setup->list(setup->context, time, &tokens, err));
@@ -59,8 +59,8 @@ static sl_status try_time(const sl_handover_setup *setup, sl_time time, sl_time 
     return SL_OK;
 }
 
-/* Goes back from the newest offset in steps that double, to before whatever has none. */
-static sl_status search(const sl_handover_setup *setup, sl_time *start, sl_error *err) {
+/* Goes back from the newest offset in steps that double, until every partition has an offset. */
+static sl_status search(const sl_safe_start_setup *setup, sl_time *start, sl_error *err) {
     sl_time newest = setup->offsets->newest,
             span = newest - SL_MAX(setup->offsets->first_read, setup->earliest);
     *start = SL_TIME_MAX;
@@ -73,7 +73,7 @@ static sl_status search(const sl_handover_setup *setup, sl_time *start, sl_error
     }
 }
 
-static sl_status fail_unknown(const sl_handover_setup *setup, sl_error *err) {
+static sl_status fail_unknown(const sl_safe_start_setup *setup, sl_error *err) {
     if (setup->list == NULL)
         return sl_fail(err, SL_FATAL,
                        "with mutable key ranges, offsets do not show how far Debezium is; give "
@@ -84,21 +84,21 @@ static sl_status fail_unknown(const sl_handover_setup *setup, sl_error *err) {
                    "time before which it had published everything");
 }
 
-sl_status sl_handover_find(const sl_handover_setup *setup, sl_handover *handover, sl_error *err) {
-    SL_TRY(search(setup, &handover->start, err));
-    handover->repeats_all = handover->start == SL_TIME_MAX;
-    if (handover->repeats_all) {
+sl_status sl_safe_start_find(const sl_safe_start_setup *setup, sl_safe_start *safe, sl_error *err) {
+    SL_TRY(search(setup, &safe->start, err));
+    safe->repeats_all = safe->start == SL_TIME_MAX;
+    if (safe->repeats_all) {
         /* first_read alone will not do, since a partition that is read again forgets where it
          * began. Nor will the setting, which Debezium ignores if it is changed later. */
-        handover->start = SL_MIN(setup->configured_start, setup->offsets->first_read);
-        return setup->configured_start != SL_TIME_MAX && handover->start >= setup->earliest
+        safe->start = SL_MIN(setup->configured_start, setup->offsets->first_read);
+        return setup->configured_start != SL_TIME_MAX && safe->start >= setup->earliest
                    ? SL_OK
                    : fail_unknown(setup, err);
     }
-    if (handover->start < setup->earliest)
+    if (safe->start < setup->earliest)
         return sl_fail(err, SL_FATAL,
                        "a partition's offset is %s, and the stream retains only the changes from "
                        "%s on. To go on without any between, use --start earliest",
-                       sl_time_format(handover->start).text, sl_time_format(setup->earliest).text);
+                       sl_time_format(safe->start).text, sl_time_format(setup->earliest).text);
     return SL_OK;
 }

@@ -20,8 +20,7 @@ typedef struct sl_debezium_offsets {
     sl_time first_read, newest; /* Where its earliest query began, and its latest offset. */
 } sl_debezium_offsets;
 
-/* `reply` is that to GET /connectors/{name}/offsets. The caller frees the offsets, on failure too.
- */
+/* Parses GET /connectors/{name}/offsets. The caller frees the offsets, on failure too. */
 SL_MUST_USE sl_status sl_debezium_offsets_read(const json_t *reply, sl_debezium_offsets *offsets,
                                                sl_error *err);
 void sl_debezium_offsets_free(sl_debezium_offsets *offsets);
@@ -30,19 +29,19 @@ void sl_debezium_offsets_free(sl_debezium_offsets *offsets);
 typedef sl_status sl_partition_lister(void *context, sl_time time, sl_string_list *tokens,
                                       sl_error *err);
 
-typedef struct sl_handover_setup {
+typedef struct sl_safe_start_setup {
     const sl_debezium_offsets *offsets;
     sl_time configured_start;  /* Debezium's, or SL_TIME_MAX if its config has none. */
-    sl_time earliest;          /* That the stream retains. */
-    sl_partition_lister *list; /* NULL for a stream without a lineage. */
+    sl_time earliest;          /* The oldest time that the stream retains. */
+    sl_partition_lister *list; /* NULL for a stream with mutable key ranges. */
     void *context;
-} sl_handover_setup;
+} sl_safe_start_setup;
 
-typedef struct sl_handover {
+typedef struct sl_safe_start {
     sl_time start;
     bool repeats_all; /* The offsets showed nothing, so it is where Debezium began. */
-} sl_handover;
+} sl_safe_start;
 
 /* Asks the lister 40 times at most. Fails if no retained time is known to leave no gap. */
-SL_MUST_USE sl_status sl_handover_find(const sl_handover_setup *setup, sl_handover *handover,
-                                       sl_error *err);
+SL_MUST_USE sl_status sl_safe_start_find(const sl_safe_start_setup *setup, sl_safe_start *safe,
+                                         sl_error *err);

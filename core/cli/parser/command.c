@@ -1,80 +1,9 @@
 #include "cli/parser/command.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 
 #include "base/text/suggest.h"
-#include "base/text/utf8.h"
 #include "cli/parser/option_help.h"
-#include "cluster/client.h"
-#include "engine/sink/host.h"
-#include "rpc/auth/tokens.h"
-#include "rpc/grpc/loop.h"
-#include "spanner/query/source.h"
-#include "spanner/stream/source.h"
-
-const sl_source_type *const sl_source_types[] = {&sl_change_stream_source, &sl_query_source, NULL};
-
-void sl_services_start(void) {
-    /* A connection that closes is an error to report, not a reason to die. */
-    signal(SIGPIPE, SIG_IGN);
-    sl_rpc_init();
-    sl_tokens_start();
-    sl_host_use_tokens(sl_tokens_get);
-    sl_kafka_use_tokens(sl_tokens_get);
-}
-
-void sl_services_stop(void) {
-    sl_tokens_stop();
-    sl_rpc_shutdown();
-}
-
-int sl_complain(int exit_status, const char *format, ...) {
-    char message[4096];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    SL_AUTO(sl_buffer_free) sl_buffer printable = {0};
-    sl_utf8_add_printable(&printable, sl_text(message));
-    fprintf(stderr, "spanline: %s\n", sl_buffer_text(&printable));
-    return exit_status;
-}
-
-int sl_finish_output(int exit_status) {
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return exit_status;
-    return sl_complain(SL_EXIT_FAILED, "write to standard output: %s", strerror(errno));
-}
-
-sl_status sl_read_config(const char *path, sl_config_spec *spec, sl_config *config, sl_error *err) {
-    SL_TRY(sl_config_spec_read(path, spec, err));
-    SL_TRY(sl_config_make(config, spec, err));
-    if (sl_is_clustered(&config->worker) &&
-        sl_kafka_check_properties(&config->worker.cluster, err) != SL_OK)
-        return sl_settings_locate(&spec->worker, "worker", err);
-    return SL_OK;
-}
-
-sl_status sl_load_config(const char *path, sl_config *config, sl_error *err) {
-    SL_AUTO(sl_config_spec_free) sl_config_spec spec = {0};
-    return sl_read_config(path, &spec, config, err);
-}
-
-sl_policy sl_api_policy(const sl_worker_config *worker, const char *path,
-                        sl_string_list *private_paths) {
-    const char *own[] = {worker->state_dir, worker->schema_path, worker->api.tls_key, path};
-    for (size_t i = 0; i < SL_COUNT(own); i++)
-        if (own[i] != NULL)
-            sl_string_list_add(private_paths, sl_text(own[i]));
-    for (size_t i = 0; i < worker->plugin_path.count; i++)
-        sl_string_list_add(private_paths, sl_text(worker->plugin_path.items[i]));
-    return (sl_policy){worker->allowed_paths,
-                       worker->allowed_env,
-                       worker->allowed_endpoints,
-                       {(const char *const *)private_paths->items, private_paths->count}};
-}
 
 const sl_command *sl_command_subcommand(const sl_command *command, const char *name) {
     for (const sl_command *const *each = command->subcommands; each != NULL && *each != NULL;
@@ -91,6 +20,17 @@ const sl_option *sl_command_flag(const sl_command *command, const char *name) {
     return NULL;
 }
 
+size_t sl_command_max_operands(const sl_command *command, size_t *min) {
+    size_t max = *min = 0;
+    for (sl_bytes rest = sl_text(command->operands), word; sl_bytes_split(&rest, ' ', &word);) {
+        if (word.size > 0 && word.data[0] != '-') {
+            max++;
+            *min += word.data[0] != '[';
+        }
+    }
+    return strstr(command->operands, "...") != NULL ? SIZE_MAX : max;
+}
+
 static bool asks_for_help(const char *argument) {
     return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
 }
@@ -100,7 +40,7 @@ static int print_help(const sl_command *command, const char *path) {
            command->operands, command->description);
     if (command->flags.count > 0)
         printf("\nFlags:\n");
-    sl_print_options(command->flags, "--");
+    sl_option_help_print(command->flags, "--");
     return sl_finish_output(SL_EXIT_DONE);
 }
 
@@ -177,7 +117,7 @@ int sl_command_main(const sl_command *command, const char *path, int count, char
 
     SL_AUTO(sl_settings_free) sl_settings settings = {0};
     SL_AUTO_FREE const char **operands = sl_alloc((size_t)count * sizeof *operands);
-    size_t operand_count = 0;
+    size_t operand_count = 0, min, max = sl_command_max_operands(command, &min);
     bool only_operands = false;
     sl_error err;
     for (int at = 0; at < count; at++) {
@@ -191,7 +131,7 @@ int sl_command_main(const sl_command *command, const char *path, int count, char
         else if (take_flag(command, count, arguments, &at, &settings, &err) != SL_OK)
             return sl_complain(SL_EXIT_USAGE, "--%s", err.message);
     }
-    if (operand_count < command->min_operands || operand_count > command->max_operands)
+    if (operand_count < min || operand_count > max)
         return sl_complain(SL_EXIT_USAGE, "usage: %s %s (--help says more)", path,
                            command->operands);
 
@@ -199,5 +139,6 @@ int sl_command_main(const sl_command *command, const char *path, int count, char
     SL_AUTO_FREE void *flags = sl_alloc(command->flags_size);
     if (sl_options_bind(&(sl_binding){command->flags, flags}, 1, &settings, &memory, &err) != SL_OK)
         return sl_complain(SL_EXIT_USAGE, "--%s", err.message);
-    return command->run(flags, (sl_strings){operands, operand_count});
+    int exit_status = command->run(flags, (sl_strings){operands, operand_count});
+    return command->checks_own_output ? exit_status : sl_finish_output(exit_status);
 }

@@ -4,6 +4,9 @@
 #include "base/options/option.h"
 
 /* For a terminal, with `prefix` before each name. */
-void sl_print_options(sl_option_table table, const char *prefix);
+void sl_option_help_print(sl_option_table table, const char *prefix);
+/* As a section of Markdown, headed by the kind of block and its name, which may be empty. */
+void sl_option_help_print_markdown(const char *kind, const char *name, const char *summary,
+                                   sl_option_table table);
 /* Such as "duration, 1s to 5m". Owns: the caller. */
-char *sl_describe_values(const sl_option *option);
+char *sl_option_help_values(const sl_option *option);

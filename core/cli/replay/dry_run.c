@@ -18,8 +18,7 @@ static sl_status check_is_past(const sl_startup *startup, const sl_replay_reques
                    sl_timestamp_format(sl_time_to_timestamp(now), 0).text);
 }
 
-/* The source's own refusal speaks of a stored position, so it stays only if it has another cause.
- */
+/* The source's error speaks of a stored position, so reword it if --from is too early. */
 static sl_status check_is_retained(const sl_startup *startup, sl_time from, sl_error *err) {
     const sl_source_type *type = startup->config->source_type;
     sl_status status = type->check_position(startup->source, (sl_resume_point){from, from}, err);
@@ -41,8 +40,7 @@ static bool is_taken(const sl_connector_config *connector, const char *table) {
     return false;
 }
 
-/* The list is of today's tables, so a pattern is let through: it may be for one that was dropped.
- */
+/* A pattern that matches nothing only gets a warning: it may be for a dropped table. */
 static sl_status check_table(const sl_connector_config *connector, const sl_table_list *tables,
                              const char *wanted, sl_error *err) {
     SL_AUTO(sl_suggestion_free) sl_suggestion suggestion = {.typed = wanted};
@@ -89,8 +87,8 @@ static sl_status check_sinks(sl_startup *startup, sl_time from, bool *has_begun,
     return SL_OK;
 }
 
-sl_status sl_replay_rehearse(const sl_replay_plan *plan, sl_store *store, bool *has_begun,
-                             sl_error *err) {
+sl_status sl_replay_dry_run(const sl_replay_plan *plan, sl_store *store, bool *has_begun,
+                            sl_error *err) {
     const sl_replay_request *request = &plan->request;
     SL_AUTO(sl_task_events_destroy) sl_task_events task_events;
     sl_task_events_init(&task_events);

@@ -1,4 +1,4 @@
-/* Holds a replay that has no state yet against its source and sinks, so that a mistake leaves
+/* Checks a replay that has no state yet against its source and sinks, so that a mistake leaves
  * nothing behind. Writes nothing, and fences nobody. Thread: any. It blocks. */
 #pragma once
 
@@ -7,5 +7,5 @@
 
 /* `store` is the replay's own. *has_begun says whether a sink has kept a position for this very
  * replay, as one may have after the store was lost. */
-SL_MUST_USE sl_status sl_replay_rehearse(const sl_replay_plan *plan, sl_store *store,
-                                         bool *has_begun, sl_error *err);
+SL_MUST_USE sl_status sl_replay_dry_run(const sl_replay_plan *plan, sl_store *store,
+                                        bool *has_begun, sl_error *err);

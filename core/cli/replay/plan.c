@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/text/suggest.h"
+#include "cli/app/find_connector.h"
 #include "config/connect_properties.h"
 
 /* What is asked for ----------------------------------------------------------------------------*/
@@ -51,13 +52,13 @@ static sl_status check_request(const sl_replay_request *request, const sl_connec
     return SL_OK;
 }
 
-/* Its identity ---------------------------------------------------------------------------------*/
+/* The identity ---------------------------------------------------------------------------------*/
 
 static int compare_names(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* The same for any order and any repeats, and if it `ignores_case`, for any letter case. */
+/* Sorts the names and drops repeats, so that how they were typed does not matter. */
 static json_t *set_of(sl_strings names, bool ignores_case) {
     SL_AUTO(sl_string_list_free) sl_string_list sorted = {0};
     for (size_t i = 0; i < names.count; i++) {
@@ -88,8 +89,8 @@ static uint32_t short_hash(const char *text) {
     return (uint32_t)sl_hash(sl_text(text));
 }
 
-/* Of the sinks as they were asked for, so that the same command still finds its replay after the
- * connector has gained a sink. Owns: the caller. */
+/* The name follows from --sinks as it was given, so that the same command still finds its replay
+ * after the connector has gained a sink. Owns: the caller. */
 static char *default_name(const sl_replay_plan *plan) {
     sl_buffer name = {0};
     sl_time_text from = sl_timestamp_format(sl_time_to_timestamp(plan->request.from), 0);
@@ -101,7 +102,7 @@ static char *default_name(const sl_replay_plan *plan) {
     return sl_buffer_text(&name);
 }
 
-/* Its configuration ----------------------------------------------------------------------------*/
+/* The configuration ----------------------------------------------------------------------------*/
 
 static void replace_setting(sl_settings *settings, const char *name, const char *value) {
     SL_FOR_EACH (setting, &settings->all) {
@@ -122,17 +123,10 @@ static sl_status make_bounded(sl_replay_plan *plan, sl_config *base, const sl_co
     return sl_connector_config_make(&plan->connector, base, &spec, err);
 }
 
-static bool is_chosen(sl_strings chosen, const char *name) {
-    for (size_t i = 0; i < chosen.count; i++)
-        if (strcmp(chosen.items[i], name) == 0)
-            return true;
-    return chosen.count == 0;
-}
-
 static void keep_chosen_sinks(sl_replay_plan *plan) {
     size_t kept = 0;
     SL_FOR_EACH (sink, &plan->connector.sinks) {
-        if (is_chosen(plan->request.sinks, sink->name)) {
+        if (sl_list_chooses(plan->request.sinks, sink->name)) {
             sink->replayed_tables = plan->request.tables;
             plan->live_sink_names[kept] = sink->name;
             plan->connector.sinks.items[kept++] = *sink;

@@ -18,7 +18,8 @@ typedef struct sl_replay_request {
 typedef struct sl_replay_plan {
     sl_replay_request request;
     char *name;
-    /* What goes where, as JSON. It is stored and hashed, so its spelling must never change. */
+    /* The connector, source, interval, tables and sinks, as JSON. It is stored and hashed, so its
+     * spelling must never change. */
     char *scope;
     /* A lone worker, also for a cluster's connector. Its state_dir is this replay's alone. */
     sl_worker_config worker;

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/text/quantity.h"
-#include "base/text/utf8.h"
+#include "cli/app/process.h"
 #include "engine/sink/sink_handle.h"
 
 enum { LOG_STEP_PERCENT = 10, LOG_INTERVAL_MS = 10000, LEAST_SAMPLE_MS = 2000 };
@@ -66,18 +66,10 @@ void sl_replay_show_progress(sl_replay_progress *progress, const sl_task_status 
 
 /* The summary ----------------------------------------------------------------------------------*/
 
-/* Frees the text, which may hold any name that the database has. */
-static void print_line(char *text) {
-    SL_AUTO(sl_buffer_free) sl_buffer line = {0};
-    sl_utf8_add_printable(&line, sl_text(text));
-    puts(sl_buffer_text(&line));
-    free(text);
-}
-
-static void print_heading(const sl_replay_plan *plan, const char *verdict) {
-    print_line(sl_format("Replay %s of connector \"%s\", from %s to %s, %s.", plan->name,
-                         plan->connector.name, sl_time_format(plan->request.from).text,
-                         sl_time_format(plan->request.to).text, verdict));
+static void print_heading(const sl_replay_plan *plan, const char *result) {
+    sl_print_line("Replay %s of connector \"%s\", from %s to %s, %s.", plan->name,
+                  plan->connector.name, sl_time_format(plan->request.from).text,
+                  sl_time_format(plan->request.to).text, result);
 }
 
 /* The file sink's `path`; NULL for any other sink. */
@@ -105,28 +97,28 @@ static void print_sink(const sl_replay_plan *plan, size_t index, sl_metrics *met
     const char *path = records > 0 ? path_of_files(sink) : NULL;
     SL_AUTO_FREE char *place =
         path != NULL ? sl_format(", in %s/_replays/%s", path, plan->name) : sl_strdup("");
-    print_line(sl_format("Sink \"%s\" got %" PRIu64 " records%s", plan->live_sink_names[index],
-                         records, place));
+    sl_print_line("Sink \"%s\" got %" PRIu64 " records%s", plan->live_sink_names[index], records,
+                  place);
 
     if (meter->tables.all.count > 0)
         qsort(meter->tables.all.items, meter->tables.all.count, sizeof(sl_count *), compare_counts);
     SL_FOR_EACH (table, &meter->tables.all)
-        print_line(sl_format("%12" PRIu64 "  %s", (*table)->records, (*table)->name));
+        sl_print_line("%12" PRIu64 "  %s", (*table)->records, (*table)->name);
     if (meter->dead_letters > 0) {
         SL_AUTO(sl_dead_letter_store_free)
-        sl_dead_letter_store box = sl_sink_letter_store(&plan->connector, sink, NULL);
-        print_line(sl_format("It refused %" PRIu64 ", which are dead letters in %s",
-                             meter->dead_letters, box.place));
+        sl_dead_letter_store store = sl_sink_letter_store(&plan->connector, sink, NULL);
+        sl_print_line("It refused %" PRIu64 ", which are dead letters in %s", meter->dead_letters,
+                      store.place);
     }
 }
 
 /* Requires the metrics' monitor. */
 static void print_topics(const sl_metrics *metrics) {
-    sl_buffer line = {0};
+    SL_AUTO(sl_buffer_free) sl_buffer line = {0};
     SL_FOR_EACH (topic, &metrics->topics)
         sl_buffer_printf(&line, "%s%s", line.size == 0 ? "Topics: " : ", ", *topic);
     if (line.size > 0)
-        print_line(sl_buffer_text(&line));
+        sl_print_line("%s", sl_buffer_text(&line));
 }
 
 void sl_replay_print_summary(const sl_replay_plan *plan, sl_replay_outcome outcome) {
@@ -142,7 +134,7 @@ void sl_replay_print_summary(const sl_replay_plan *plan, sl_replay_outcome outco
 }
 
 void sl_replay_print_finished(const sl_replay_plan *plan, const char *finished_at) {
-    SL_AUTO_FREE char *verdict = sl_format("was completed at %s", finished_at);
-    print_heading(plan, verdict);
+    SL_AUTO_FREE char *result = sl_format("was completed at %s", finished_at);
+    print_heading(plan, result);
     puts("Nothing was sent now. To send it all again, give it a new --name.");
 }

@@ -24,5 +24,5 @@ typedef struct sl_replay_outcome {
 } sl_replay_outcome;
 
 void sl_replay_print_summary(const sl_replay_plan *plan, sl_replay_outcome outcome);
-/* For one that an earlier process has finished. */
+/* For a replay that an earlier process has finished. */
 void sl_replay_print_finished(const sl_replay_plan *plan, const char *finished_at);

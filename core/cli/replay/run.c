@@ -2,13 +2,109 @@
 
 #include <unistd.h>
 
-#include "cli/app/process.h"
+#include "cli/app/find_connector.h"
 #include "cli/app/shutdown.h"
-#include "cli/parser/command.h"
+#include "cli/replay/dry_run.h"
 #include "cli/replay/report.h"
+#include "cli/replay/state.h"
+#include "engine/recovery/startup.h"
 #include "rpc/grpc/loop.h"
 
 enum { REDRAW_MS = 250 };
+
+/* It points into itself, so it must not be moved. */
+typedef struct replay {
+    const char *connector;
+    sl_replay_request request;
+    sl_app *app;
+
+    /* These are the preparing thread's until it is joined. */
+    sl_replay_plan plan;
+    sl_entries live_tables;
+    sl_replay_state state;
+    bool had_begun;
+    int exit_status;
+} replay;
+
+static void replay_free(replay *self) {
+    sl_replay_state_close(&self->state);
+    sl_replay_plan_free(&self->plan);
+    sl_entries_free(&self->live_tables);
+}
+
+/* A message that starts with a flag is about bad usage. */
+static int complain(const sl_error *err) {
+    bool is_of_a_flag = sl_bytes_start_with(sl_text(err->message), SL_LITERAL("--"));
+    return sl_complain(is_of_a_flag ? SL_EXIT_USAGE : SL_EXIT_FAILED, "%s", err->message);
+}
+
+/* Preparing ------------------------------------------------------------------------------------*/
+
+/* The tables that the live connector has seen tell a dropped column from a typing error, and keep a
+ * row's key the same in the replay. */
+static sl_status recall_live_tables(replay *self, sl_error *err) {
+    sl_connector_config *connector = &self->plan.connector;
+    if (!sl_startup_needs_known_tables(connector))
+        return SL_OK;
+    SL_TRY(sl_app_open_store(self->app, SL_STORE_READ, err));
+    SL_AUTO(sl_startup_free) sl_startup live = {.config = connector, .store = self->app->store};
+    SL_TRY(sl_startup_read_store(&live, err));
+    sl_known_tables_encode(&live.known, 0, &self->live_tables);
+    connector->live_tables = &self->live_tables;
+    return SL_OK;
+}
+
+/* A replay that has begun gets no second dry run. Its start may have passed out of retention since,
+ * and a sink's check could wait for the very transaction that a kill left open. */
+static sl_status dry_run_if_new(replay *self, sl_error *err) {
+    SL_AUTO(sl_replay_state_close) sl_replay_state seen = {0};
+    SL_TRY(sl_replay_state_open(&seen, &self->plan, SL_STORE_READ, err));
+    self->had_begun = seen.scope != NULL;
+    return self->had_begun ? SL_OK
+                           : sl_replay_dry_run(&self->plan, seen.store, &self->had_begun, err);
+}
+
+static sl_status take_state(replay *self, sl_error *err) {
+    const sl_replay_plan *plan = &self->plan;
+    SL_TRY(sl_replay_state_open(&self->state, plan, SL_STORE_WRITE, err));
+    if (self->state.scope == NULL)
+        return sl_replay_state_begin(&self->state, plan, err);
+    if (strcmp(self->state.scope, plan->scope) != 0)
+        return sl_fail(err, SL_FATAL,
+                       "--name: replay %s was started for %s, and this is %s. Give this one a new "
+                       "--name, or give that name and those flags to go on with the other",
+                       plan->name, self->state.scope, plan->scope);
+    return SL_OK;
+}
+
+static int prepare(replay *self) {
+    SL_AUTO(sl_connector_spec_free) sl_connector_spec live = {0};
+    sl_error err;
+    if (sl_find_connector(self->app, self->connector, &live, &err) != SL_OK)
+        return complain(&err);
+    if (sl_replay_plan_make(&self->plan, &self->app->config, &live, self->request, &err) != SL_OK)
+        return sl_complain(SL_EXIT_USAGE, "%s", err.message);
+    if (recall_live_tables(self, &err) != SL_OK)
+        return sl_complain(SL_EXIT_FAILED, "read the live connector's state: %s", err.message);
+    sl_app_close_store(self->app);
+    if (dry_run_if_new(self, &err) != SL_OK || take_state(self, &err) != SL_OK)
+        return complain(&err);
+    return SL_EXIT_DONE;
+}
+
+static void prepare_job(void *context) {
+    replay *self = context;
+    self->exit_status = prepare(self);
+}
+
+/* Spanner and Kafka may be slow to answer, and Ctrl-C must not be. No sink is open yet, so there is
+ * nothing to finish. */
+static void exit_at_once(void *context) {
+    (void)context;
+    _exit(sl_complain(SL_EXIT_FAILED, "stopped before anything was sent"));
+}
+
+/* Running --------------------------------------------------------------------------------------*/
 
 static void announce(const sl_replay_plan *plan) {
     sl_log_scope log = {.connector = plan->connector.name};
@@ -25,10 +121,10 @@ static void announce(const sl_replay_plan *plan) {
 }
 
 /* SIGHUP is passed over: it is meant for a worker, or says only that a terminal has closed. */
-static void watch(const sl_replay_plan *plan, sl_task *connector, sl_metrics *metrics) {
+static void watch(const sl_replay_plan *plan, sl_task *task, sl_metrics *metrics) {
     sl_replay_progress progress = {.plan = plan};
     for (;;) {
-        sl_task_status status = sl_task_get_status(connector);
+        sl_task_status status = sl_task_get_status(task);
         if (sl_task_is_over(status.phase))
             break;
         sl_replay_show_progress(&progress, &status, metrics);
@@ -40,11 +136,11 @@ static void watch(const sl_replay_plan *plan, sl_task *connector, sl_metrics *me
 }
 
 /* Gives the phase that it ended in. */
-static sl_task_phase stop(const sl_replay_plan *plan, sl_task *connector) {
-    sl_task_stop(connector);
+static sl_task_phase stop(const sl_replay_plan *plan, sl_task *task) {
+    sl_task_stop(task);
     sl_shutdown shutdown = sl_shutdown_begin(plan->worker.shutdown_timeout_ms);
     sl_task_phase phase;
-    while (!sl_task_is_over(phase = sl_task_get_status(connector).phase)) {
+    while (!sl_task_is_over(phase = sl_task_get_status(task).phase)) {
         const char *reason = sl_shutdown_wait(&shutdown);
         /* A plugin that hangs cannot be joined. Leaving without it is as safe as a crash. */
         if (reason != NULL) {
@@ -56,7 +152,8 @@ static sl_task_phase stop(const sl_replay_plan *plan, sl_task *connector) {
     return phase;
 }
 
-bool sl_replay_run(const sl_replay_plan *plan, sl_store *store, sl_metrics *metrics) {
+/* True if the replay is complete. Otherwise it was stopped, or has failed and logged why. */
+static bool run_task(const sl_replay_plan *plan, sl_store *store, sl_metrics *metrics) {
     announce(plan);
     size_t threads = (size_t)plan->worker.threads;
     atomic_size_t memory_bytes = (size_t)plan->worker.memory_bytes;
@@ -66,10 +163,33 @@ bool sl_replay_run(const sl_replay_plan *plan, sl_store *store, sl_metrics *metr
         .store = store,
         .metrics = metrics,
         .memory_bytes = &memory_bytes};
-    sl_task *connector = sl_task_start(setup, &(sl_pipeline_status){0}, sl_process_wake);
-    watch(plan, connector, metrics);
-    sl_task_phase phase = stop(plan, connector);
-    sl_task_join(connector);
+    sl_task *task = sl_task_start(setup, &(sl_pipeline_status){0}, sl_process_wake);
+    watch(plan, task, metrics);
+    sl_task_phase phase = stop(plan, task);
+    sl_task_join(task);
     sl_pool_stop(setup.pool);
     return phase == SL_TASK_COMPLETE;
+}
+
+static int send_the_rest(const replay *self) {
+    const sl_replay_plan *plan = &self->plan;
+    if (self->state.finished_at != NULL) {
+        sl_replay_print_finished(plan, self->state.finished_at);
+        return SL_EXIT_DONE;
+    }
+    sl_replay_outcome outcome = {.had_begun = self->had_begun, .metrics = sl_metrics_new()};
+    outcome.is_complete = run_task(plan, self->state.store, outcome.metrics);
+    sl_error err;
+    /* The checkpoints say so too, so all that is lost is a quicker answer next time. */
+    if (outcome.is_complete && sl_replay_state_finish(&self->state, plan, &err) != SL_OK)
+        sl_log(NULL, SL_LOG_WARN, "note that the replay is complete: %s", err.message);
+    sl_replay_print_summary(plan, outcome);
+    sl_metrics_free(outcome.metrics);
+    return outcome.is_complete ? SL_EXIT_DONE : SL_EXIT_FAILED;
+}
+
+int sl_replay_run(sl_app *app, const char *connector, sl_replay_request request) {
+    SL_AUTO(replay_free) replay self = {.app = app, .connector = connector, .request = request};
+    sl_process_await(prepare_job, exit_at_once, &self);
+    return self.exit_status == SL_EXIT_DONE ? send_the_rest(&self) : self.exit_status;
 }

@@ -10,8 +10,8 @@
 #define SCOPE_KIND "replay"
 #define FINISHED_KIND "finished"
 
-/* Ahead of the store's own lock, whose advice of a second state_dir would have two copies of one
- * replay fence each other. */
+/* Taken before the store's own lock. That one's error advises a second state_dir, with which two
+ * copies of one replay would fence each other. */
 static sl_status lock(sl_replay_state *state, const sl_replay_plan *plan, sl_error *err) {
     const char *directory = plan->worker.state_dir;
     SL_TRY(sl_make_directories(directory, err));

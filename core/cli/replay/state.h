@@ -1,5 +1,5 @@
 /* A replay's own store: its sinks' checkpoints, what it was started for, and whether it has
- * finished. docs/state.md has the format. Thread: one user at a time; any, for `store`. */
+ * finished.  Thread: one user at a time; any, for `store`. */
 #pragma once
 
 #include "cli/replay/plan.h"

@@ -1,9 +1,9 @@
-#include "admin/server/access.h"
+#include "admin/access.h"
 
-#include <nettle/base64.h>
 #include <nettle/memops.h>
 #include <strings.h>
 
+#include "base/text/base64.h"
 #include "config/admin_address.h"
 
 static bool is_same_origin(const sl_headers *headers) {
@@ -19,7 +19,7 @@ static bool names_loopback(const char *host) {
            sl_address_is_loopback(&address);
 }
 
-/* In a time that tells nothing of the expected bytes. */
+/* Compares in constant time, so that the delay reveals nothing of the secret. */
 static bool presents(const char *authorization, const char *scheme, sl_bytes expected) {
     if (authorization == NULL || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
         return false;
@@ -29,12 +29,13 @@ static bool presents(const char *authorization, const char *scheme, sl_bytes exp
 
 static bool presents_password(const sl_api_config *api, const char *authorization) {
     SL_AUTO_FREE char *pair = sl_format("%s:%s", api->user, api->password);
-    SL_AUTO_FREE char *encoded = sl_alloc(BASE64_ENCODE_RAW_LENGTH(strlen(pair)) + 1);
-    base64_encode_raw(encoded, strlen(pair), (const uint8_t *)pair);
-    return presents(authorization, "Basic ", sl_text(encoded));
+    SL_AUTO(sl_buffer_free) sl_buffer encoded = {0};
+    sl_base64_encode(&encoded, sl_text(pair));
+    return presents(authorization, "Basic ", sl_buffer_bytes(&encoded));
 }
 
-sl_admission sl_guard_admit(const sl_api_config *api, const sl_headers *headers, sl_access access) {
+sl_admission sl_access_check(const sl_api_config *api, const sl_headers *headers,
+                             sl_access access) {
     if (headers->origin != NULL && !is_same_origin(headers))
         return SL_FOREIGN_ORIGIN;
     if (!sl_api_has_credentials(api)) {

@@ -14,7 +14,7 @@ static sl_status list_partitions(void *context, sl_time time, sl_string_list *to
 }
 
 /* The offsets of P, A and B, in seconds after ORIGIN. 0 stands for none. */
-static sl_status find(const int seconds[static 3], sl_handover_setup setup, sl_handover *handover,
+static sl_status find(const int seconds[static 3], sl_safe_start_setup setup, sl_safe_start *safe,
                       sl_error *err) {
     json_auto_t *reply = json_pack("{s:[]}", "offsets");
     for (size_t i = 0; i < 3; i++)
@@ -27,16 +27,16 @@ static sl_status find(const int seconds[static 3], sl_handover_setup setup, sl_h
     SL_AUTO(sl_debezium_offsets_free) sl_debezium_offsets offsets = {0};
     SL_TRY(sl_debezium_offsets_read(reply, &offsets, err));
     setup.offsets = &offsets;
-    return sl_handover_find(&setup, handover, err);
+    return sl_safe_start_find(&setup, safe, err);
 }
 
-static const sl_handover_setup usual = {.configured_start = SL_TIME_MAX, .list = list_partitions};
+static const sl_safe_start_setup usual = {.configured_start = SL_TIME_MAX, .list = list_partitions};
 
-static void expect_start(const int seconds[static 3], sl_handover_setup setup, int expected) {
+static void expect_start(const int seconds[static 3], sl_safe_start_setup setup, int expected) {
     sl_error err;
-    sl_handover handover = {0};
-    expect_ok(find(seconds, setup, &handover, &err), &err);
-    assert_int_equal(handover.start, ORIGIN + expected * SL_SECOND);
+    sl_safe_start safe = {0};
+    expect_ok(find(seconds, setup, &safe, &err), &err);
+    assert_int_equal(safe.start, ORIGIN + expected * SL_SECOND);
 }
 
 TEST(the_start_is_the_least_offset_of_the_live_partitions) {
@@ -49,9 +49,9 @@ TEST(a_partition_without_an_offset_takes_the_start_back_to_its_parent) {
 
 TEST(offsets_that_show_nothing_give_the_configured_start_or_a_refusal) {
     sl_error err;
-    sl_handover handover;
-    expect_fatal(find((int[]){0, 150, 0}, usual, &handover, &err), &err, "--start");
-    sl_handover_setup setup = usual;
+    sl_safe_start safe;
+    expect_fatal(find((int[]){0, 150, 0}, usual, &safe, &err), &err, "--start");
+    sl_safe_start_setup setup = usual;
     setup.configured_start = ORIGIN - SL_SECOND;
     expect_start((int[]){0, 150, 0}, setup, -1);
     setup.list = NULL;
@@ -60,10 +60,10 @@ TEST(offsets_that_show_nothing_give_the_configured_start_or_a_refusal) {
 
 TEST(an_offset_past_retention_is_refused) {
     sl_error err;
-    sl_handover handover;
-    sl_handover_setup setup = usual;
+    sl_safe_start safe;
+    sl_safe_start_setup setup = usual;
     setup.earliest = ORIGIN + 140 * SL_SECOND;
-    expect_fatal(find((int[]){90, 150, 130}, setup, &handover, &err), &err, "retains only");
+    expect_fatal(find((int[]){90, 150, 130}, setup, &safe, &err), &err, "retains only");
 }
 
 int main(void) {

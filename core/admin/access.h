@@ -19,8 +19,8 @@ typedef enum sl_admission {
     SL_ADMITTED,
     SL_ADMITTED_IF_OWNER, /* Only if the worker's user or root sent it. */
     SL_FOREIGN_ORIGIN,    /* Another site's page sent it. */
-    SL_FOREIGN_HOST,      /* By a name that a page may have pointed at loopback. */
+    SL_FOREIGN_HOST,      /* Its Host is not loopback, as in DNS rebinding. */
     SL_UNAUTHORIZED,
 } sl_admission;
 
-sl_admission sl_guard_admit(const sl_api_config *api, const sl_headers *headers, sl_access access);
+sl_admission sl_access_check(const sl_api_config *api, const sl_headers *headers, sl_access access);

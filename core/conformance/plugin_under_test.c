@@ -71,6 +71,7 @@ sl_setup sl_plugin_under_test_setup(const sl_plugin_under_test *tested, const ch
                       .worker = "plugin-test",
                       .connector = connector,
                       .sink = tested->plugin->table.name,
+                      .flags = sl_format_traits(format),
                       .format = sl_format_names[format]};
 }
 

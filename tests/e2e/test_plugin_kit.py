@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from kafka_sink import KafkaSink
 from pubsub_fake import PubSubFake
+from simulator import REPOSITORY
 from sinks import Sink, json_lines
 from truth import assert_exactly_once
 from worker import BUILD, CLOSED_PORT, TEST_PLUGINS, config_text, tool
@@ -257,3 +258,24 @@ def test_bad_usage_is_not_a_failed_check(site, arguments, words):
     command = site.spanline("plugin-test", *arguments)
     assert words in command.failure(2)
     assert "FAIL" not in command.output
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    ("name", "traits"),
+    [
+        ("mod", "SL_SETUP_FIXED_SCHEMA"),
+        ("record", "(SL_SETUP_FIXED_SCHEMA | SL_SETUP_TABLE_KEYS)"),
+        ("chronon", "SL_SETUP_REFUSES_TOMBSTONES"),
+        ("debezium", "SL_SETUP_EXPECTS_TOMBSTONES"),
+    ],
+)
+def test_a_plugin_is_told_the_traits_of_its_format(site, tmp_path, name, traits):
+    """The minimal sink is changed to crash in open unless it gets just those flags."""
+    source = (REPOSITORY / "tests/plugins/minimal.c").read_text()
+    picky = source.replace("(void)setup;", f"if (setup->flags != {traits}) abort();", 1)
+    assert picky != source
+    (tmp_path / "minimal.c").write_text(picky)
+    include = f"-I{REPOSITORY}/core/include"
+    tool("cc", "-shared", "-fPIC", include, "minimal.c", "-o", "minimal.so", cwd=tmp_path)
+    assert "empty" in Report(site, "--only=empty", tmp_path / "minimal.so", f"format={name}").passed

@@ -7,10 +7,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from kafka_sink import KafkaSink
 from pubsub_fake import PubSubFake
-from simulator import REPOSITORY
 from sinks import Sink, json_lines
 from truth import assert_exactly_once
 from worker import BUILD, CLOSED_PORT, TEST_PLUGINS, config_text, tool
+
+from simulator import REPOSITORY
 
 BUNDLED = BUILD / "lib/spanline"
 BROKEN = TEST_PLUGINS / "broken.so"

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/string_list.h"
 
 #define SL_LITERAL(text) ((sl_bytes){"" text, sizeof(text) - 1})
 /* The arguments for a "%.*s". */

@@ -41,7 +41,7 @@ void sl_map_remove(sl_map *map, sl_bytes key) {
     SL_ASSERT(removed->value != NULL);
     removed->value = NULL;
     map->count--;
-    /* The hole would hide the rest of its run, so those are placed again. */
+    /* A lookup stops at an empty slot, so the entries after this one are inserted again. */
     for (size_t i = (size_t)(removed - map->slots) + 1;; i++) {
         sl_map_slot *slot = &map->slots[i & (map->capacity - 1)];
         sl_map_slot moved = *slot;

@@ -2,8 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-
-#include "base/bytes.h"
+#include <string.h>
 
 _Noreturn void sl_panic(const char *file, int line, const char *what) {
     fprintf(stderr, "spanline: internal error at %s:%d: %s\n", file, line, what);
@@ -43,29 +42,4 @@ char *sl_format(const char *format, ...) {
 void *sl_vector_grow(void *items, size_t *capacity, size_t item_size) {
     *capacity = SL_MAX(*capacity * 2, 2);
     return or_abort(reallocarray(items, *capacity, item_size));
-}
-
-void sl_string_list_add(sl_string_list *list, sl_bytes text) {
-    *SL_PUSH(list) = sl_bytes_dup(text);
-}
-
-bool sl_string_list_has(const sl_string_list *list, const char *text) {
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i], text) == 0)
-            return true;
-    return false;
-}
-
-sl_string_list sl_string_list_copy(const sl_string_list *list) {
-    sl_string_list copy = {0};
-    for (size_t i = 0; i < list->count; i++)
-        sl_string_list_add(&copy, sl_text(list->items[i]));
-    return copy;
-}
-
-void sl_string_list_free(sl_string_list *list) {
-    for (size_t i = 0; i < list->count; i++)
-        free(list->items[i]);
-    free(list->items);
-    *list = (sl_string_list){0};
 }

@@ -44,11 +44,3 @@ static inline void sl_free_pointee(void *pointer) {
 
 void *sl_vector_grow(void *items, size_t *capacity, size_t item_size)
     __attribute__((returns_nonnull));
-
-/* Owns its strings. */
-typedef SL_VECTOR(char *) sl_string_list;
-
-void sl_string_list_add(sl_string_list *list, sl_bytes text);
-bool sl_string_list_has(const sl_string_list *list, const char *text);
-sl_string_list sl_string_list_copy(const sl_string_list *list);
-void sl_string_list_free(sl_string_list *list);

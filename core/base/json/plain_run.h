@@ -11,7 +11,8 @@ static inline bool sl_json_is_plain(char c) {
     return (int8_t)c >= 0x20 && c != '"' && c != '\\';
 }
 
-/* The same for eight bytes. Among ASCII bytes, a subtraction sets a top bit only if one is less. */
+/* Tests eight bytes at once. Among ASCII bytes, a subtraction sets a top bit only if one is less.
+ */
 static inline bool sl_json_are_plain(uint64_t word) {
     const uint64_t each = 0x0101010101010101;
     uint64_t control = word - each * 0x20;

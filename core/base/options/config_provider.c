@@ -21,15 +21,16 @@ static sl_status from_properties(const char *path, const char *key, const sl_pol
                                  sl_buffer *out, sl_error *err) {
     SL_TRY(sl_policy_permit_path(policy, path, err));
     SL_AUTO(sl_buffer_free) sl_buffer contents = {0};
-    SL_TRY(sl_read_file(path, SL_PROVIDER_MAX_FILE_BYTES, &contents, err));
-    if (strlen(sl_buffer_text(&contents)) != contents.size)
-        return sl_fail(err, SL_FATAL, "%s has NUL bytes, as UTF-16 does; save it as UTF-8", path);
+    SL_TRY(sl_read_text_file(path, SL_PROVIDER_MAX_FILE_BYTES, &contents, err));
     size_t start = out->size;
     if (!sl_properties_find(sl_buffer_bytes(&contents), key, out))
         return sl_fail(err, SL_FATAL, "%s has no key \"%s\"", path, key);
     if (!sl_utf8_valid(sl_bytes_after(sl_buffer_bytes(out), start)))
         return sl_fail(err, SL_FATAL,
                        "%s: the value of \"%s\" is not UTF-8; save the file as UTF-8", path, key);
+    /* The file itself has none, but an escape in it gives one. */
+    if (strlen(sl_buffer_text(out) + start) != out->size - start)
+        return sl_fail(err, SL_FATAL, "a referenced value has a NUL byte; save its file as UTF-8");
     return SL_OK;
 }
 
@@ -38,8 +39,8 @@ static sl_status from_directory(const char *directory, const char *file, const s
     SL_AUTO_FREE char *path = sl_format("%s/%s", directory, file);
     SL_TRY(sl_policy_permit_path(policy, path, err));
     SL_AUTO(sl_buffer_free) sl_buffer contents = {0};
-    SL_TRY(sl_read_file(path, SL_PROVIDER_MAX_FILE_BYTES, &contents, err));
-    sl_bytes value = sl_utf8_skip_bom(sl_buffer_bytes(&contents));
+    SL_TRY(sl_read_text_file(path, SL_PROVIDER_MAX_FILE_BYTES, &contents, err));
+    sl_bytes value = sl_buffer_bytes(&contents);
     value.size -= value.size > 0 && value.data[value.size - 1] == '\n';
     value.size -= value.size > 0 && value.data[value.size - 1] == '\r';
     sl_buffer_add(out, value);
@@ -66,7 +67,6 @@ static sl_status resolve(sl_bytes reference, const sl_policy *policy, sl_buffer 
 
 sl_status sl_provider_expand(const char *text, const sl_policy *policy, sl_buffer *out,
                              sl_error *err) {
-    size_t start = out->size;
     while (*text != '\0') {
         if (strncmp(text, "$${", 3) == 0) {
             sl_buffer_add(out, SL_LITERAL("${"));
@@ -81,7 +81,5 @@ sl_status sl_provider_expand(const char *text, const sl_policy *policy, sl_buffe
             sl_buffer_add_char(out, *text++);
         }
     }
-    if (strlen(sl_buffer_text(out) + start) != out->size - start)
-        return sl_fail(err, SL_FATAL, "a referenced value has a NUL byte; save its file as UTF-8");
     return SL_OK;
 }

@@ -245,21 +245,20 @@ static sl_status read_block(const sl_option *option, const sl_settings *settings
     return read_list(option, &pairs, member, to, err);
 }
 
-sl_status sl_option_bind(const sl_option *option, void *config, const sl_settings *settings,
-                         sl_option_memory *memory, sl_error *err) {
+sl_status sl_option_read(const sl_option *option, void *member, const sl_settings *settings,
+                         sl_option_memory *memory, sl_setting_error *err) {
     const sl_setting *setting = sl_settings_find(settings, option->name);
-    void *member = (char *)config + option->offset;
-    binder to = {memory, settings->policy};
+    binder to = {memory, setting != NULL && setting->is_inherited ? NULL : settings->policy};
     bool is_block =
         setting == NULL && option->flags & SL_OPTION_PAIRS && option->type == SL_OPTION_LIST;
-    if ((is_block ? read_block(option, settings, member, &to, err)
-                  : read_option(option, setting, member, &to, err)) != SL_OK)
-        return sl_wrap(err, "%s", option->name);
+    if ((is_block ? read_block(option, settings, member, &to, &err->reason)
+                  : read_option(option, setting, member, &to, &err->reason)) != SL_OK)
+        return sl_blame_setting(err, option->name);
     return SL_OK;
 }
 
 static sl_status check_known(const sl_binding *bindings, size_t binding_count, const char *name,
-                             sl_error *err) {
+                             sl_setting_error *err) {
     SL_AUTO(sl_suggestion_free) sl_suggestion suggestion = {.typed = name};
     for (const sl_binding *binding = bindings; binding < bindings + binding_count; binding++) {
         for (size_t i = 0; i < binding->table.count; i++) {
@@ -269,17 +268,71 @@ static sl_status check_known(const sl_binding *bindings, size_t binding_count, c
             sl_suggestion_offer(&suggestion, binding->table.options[i].name);
         }
     }
-    return sl_fail(err, SL_FATAL, "%s: unknown setting; %s", name, sl_suggestion_hint(&suggestion));
+    return sl_fail_setting(err, name, "unknown setting; %s", sl_suggestion_hint(&suggestion));
+}
+
+sl_status sl_settings_bind(const sl_binding *bindings, size_t binding_count,
+                           const sl_settings *settings, sl_option_memory *memory,
+                           sl_setting_error *err) {
+    /* Unknown names come first: a misspelt setting explains a missing one. */
+    SL_FOR_EACH (setting, &settings->all)
+        SL_TRY(check_known(bindings, binding_count, setting->name, err));
+    for (const sl_binding *binding = bindings; binding < bindings + binding_count; binding++) {
+        for (size_t i = 0; i < binding->table.count; i++) {
+            const sl_option *option = &binding->table.options[i];
+            void *member = (char *)binding->config + option->offset;
+            SL_TRY(sl_option_read(option, member, settings, memory, err));
+        }
+    }
+    return SL_OK;
 }
 
 sl_status sl_options_bind(const sl_binding *bindings, size_t binding_count,
                           const sl_settings *settings, sl_option_memory *memory, sl_error *err) {
-    /* Unknown names come first: a misspelt setting explains a missing one. */
-    for (size_t i = 0; i < settings->all.count; i++)
-        SL_TRY(check_known(bindings, binding_count, settings->all.items[i].name, err));
-    for (const sl_binding *binding = bindings; binding < bindings + binding_count; binding++)
-        for (size_t i = 0; i < binding->table.count; i++)
-            SL_TRY(
-                sl_option_bind(&binding->table.options[i], binding->config, settings, memory, err));
-    return SL_OK;
+    sl_setting_error problem;
+    sl_status status = sl_settings_bind(bindings, binding_count, settings, memory, &problem);
+    return status == SL_OK ? SL_OK : sl_setting_error_format(&problem, err);
+}
+
+sl_status sl_option_bind(const sl_option *option, void *config, const sl_settings *settings,
+                         sl_option_memory *memory, sl_error *err) {
+    sl_setting_error problem;
+    void *member = (char *)config + option->offset;
+    sl_status status = sl_option_read(option, member, settings, memory, &problem);
+    return status == SL_OK ? SL_OK : sl_setting_error_format(&problem, err);
+}
+
+const sl_option *sl_option_find(sl_option_table table, const char *name) {
+    for (size_t i = 0; i < table.count; i++)
+        if (strcmp(table.options[i].name, name) == 0)
+            return &table.options[i];
+    return NULL;
+}
+
+static bool same_value(sl_option_type type, const void *a, const void *b) {
+    if (type == SL_OPTION_STRING || type == SL_OPTION_PATH)
+        return sl_same_text(*(const char *const *)a, *(const char *const *)b);
+    if (type != SL_OPTION_LIST)
+        return memcmp(a, b, sl_option_member_size(type)) == 0;
+    const sl_strings *left = a, *right = b;
+    for (size_t i = 0; left->count == right->count && i < left->count; i++)
+        if (!sl_same_text(left->items[i], right->items[i]))
+            return false;
+    return left->count == right->count;
+}
+
+bool sl_options_equal(sl_option_table table, const void *a, const void *b) {
+    for (const sl_option *option = table.options; table.count-- > 0; option++)
+        if (!same_value(option->type, (const char *)a + option->offset,
+                        (const char *)b + option->offset))
+            return false;
+    return true;
+}
+
+bool sl_option_is_default(const sl_option *option, const void *config) {
+    SL_AUTO(sl_option_memory_free) sl_option_memory memory = {0};
+    sl_option_value unset = {0};
+    sl_setting_error ignored;
+    return sl_option_read(option, &unset, &(sl_settings){0}, &memory, &ignored) == SL_OK &&
+           same_value(option->type, &unset, (const char *)config + option->offset);
 }

@@ -19,13 +19,19 @@ const sl_setting *sl_settings_find(const sl_settings *settings, const char *name
     return NULL;
 }
 
+sl_setting *sl_settings_add_copy(sl_settings *settings, const char *name,
+                                 const sl_setting *original) {
+    sl_setting *copy = SL_PUSH(&settings->all);
+    *copy = *original;
+    copy->name = sl_strdup(name);
+    copy->values = sl_string_list_copy(&original->values);
+    return copy;
+}
+
 sl_settings sl_settings_copy(const sl_settings *settings) {
     sl_settings copy = {.file = settings->file, .line = settings->line, .policy = settings->policy};
-    SL_FOR_EACH (setting, &settings->all) {
-        sl_setting *added = sl_settings_add(&copy, setting->name, setting->line);
-        added->values = sl_string_list_copy(&setting->values);
-        added->is_list = setting->is_list;
-    }
+    SL_FOR_EACH (setting, &settings->all)
+        sl_settings_add_copy(&copy, setting->name, setting);
     return copy;
 }
 
@@ -38,13 +44,19 @@ void sl_settings_free(sl_settings *settings) {
     *settings = (sl_settings){0};
 }
 
-sl_status sl_settings_locate(const sl_settings *settings, const char *context, sl_error *err) {
-    SL_AUTO_FREE char *name = sl_bytes_dup((sl_bytes){err->message, strcspn(err->message, ":")});
-    const sl_setting *setting = sl_settings_find(settings, name);
+sl_status sl_settings_locate(const sl_settings *settings, const char *setting, const char *context,
+                             sl_error *err) {
+    const sl_setting *found = sl_settings_find(settings, setting);
     err->status = SL_FATAL;
     if (context != NULL)
         sl_wrap(err, "%s", context);
     if (settings->file != NULL)
-        sl_wrap(err, "%s:%d", settings->file, setting != NULL ? setting->line : settings->line);
+        sl_wrap(err, "%s:%d", settings->file, found != NULL ? found->line : settings->line);
     return SL_FATAL;
+}
+
+sl_status sl_setting_error_format(const sl_setting_error *problem, sl_error *err) {
+    *err = problem->reason;
+    return *problem->setting != '\0' ? sl_wrap(err, "%s", problem->setting)
+                                     : sl_failure(err->status);
 }

@@ -21,7 +21,7 @@ static void matcher_free(matcher *self) {
     pcre2_code_free(self->code);
 }
 
-/* What both take, each in a meaning of its own. NULL if there is none. */
+/* Finds syntax that Java and PCRE2 both accept but read differently. NULL if there is none. */
 static const char *find_ambiguity(const char *at) {
     const char *members = NULL; /* Of the class that is open. */
     for (; *at != '\0'; at++) {
@@ -150,7 +150,7 @@ static sl_status add_replacement(sl_buffer *out, const matcher *self, sl_bytes r
     return SL_OK;
 }
 
-/* The last arrow divides them, since (?=>) is a regular expression. */
+/* A rewrite is split at its last arrow, since the expression may have one, as in (?=>). */
 static sl_status read_rewrite(const char *rewrite, matcher *self, sl_bytes *replacement,
                               sl_error *err) {
     const char *arrow = NULL;

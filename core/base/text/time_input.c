@@ -33,7 +33,7 @@ static bool starts_with_day_or_month(const char *text) {
     return digits >= 1 && digits <= 2 && fnmatch("[-./][0-9]*", text + digits, 0) == 0;
 }
 
-/* Of a text that is no time. Empty if it is not even near one. */
+/* Says what is wrong with a text that is not a time. Empty if it does not resemble one. */
 static const char *cause_of(const char *text) {
     sl_timestamp timestamp;
     int64_t days;

@@ -61,14 +61,14 @@ static void choose_constant(rule *chosen, const sl_column *column, sl_bytes cons
                                chosen->becomes_string ? SL_TYPE_STRING : spelled_as));
 }
 
-static rule choose_rule(const sl_format_config *format_config, const char *table,
+static rule choose_rule(const sl_format_config *config, const char *table,
                         const sl_column *column) {
     const char *name = column->name.data;
-    rule chosen = {.is_watched = sl_column_matches_any(format_config->update_columns, table, name)};
+    rule chosen = {.is_watched = sl_column_matches_any(config->update_columns, table, name)};
     sl_mask mask;
-    if (sl_format_config_omits_column(format_config, table, name, column->is_key)) {
+    if (sl_format_config_omits_column(config, table, name, column->is_key)) {
         chosen.action = EXCLUDE;
-    } else if (sl_mask_find(format_config->mask_columns, table, name, &mask)) {
+    } else if (sl_mask_find(config->mask_columns, table, name, &mask)) {
         chosen.action = mask.kind == SL_MASK_HASH ? HASH : REPLACE;
         chosen.becomes_string = mask.kind == SL_MASK_HASH;
         if (mask.kind == SL_MASK_CONSTANT)
@@ -79,23 +79,22 @@ static rule choose_rule(const sl_format_config *format_config, const char *table
     return chosen;
 }
 
-sl_status sl_column_filter_make(const sl_format_config *format_config, const char *table,
+sl_status sl_column_filter_make(const sl_format_config *config, const char *table,
                                 sl_columns columns, sl_column_filter **out, sl_error *err) {
     sl_column_filter *filter = sl_alloc(sizeof *filter + columns.count * sizeof(rule));
     filter->columns = sl_columns_copy(columns);
     filter->index = sl_column_index_make(filter->columns);
-    filter->filters_updates = sl_column_matches_any(format_config->update_columns, table, NULL);
-    filter->withholds_table =
-        !sl_format_config_admits_columns(format_config, table, filter->columns);
-    if (format_config->mask_key != NULL)
-        hmac_sha256_set_key(&filter->hmac, strlen(format_config->mask_key),
-                            (const uint8_t *)format_config->mask_key);
+    filter->filters_updates = sl_column_matches_any(config->update_columns, table, NULL);
+    filter->withholds_table = !sl_format_config_admits_columns(config, table, filter->columns);
+    if (config->mask_key != NULL)
+        hmac_sha256_set_key(&filter->hmac, strlen(config->mask_key),
+                            (const uint8_t *)config->mask_key);
 
     sl_status status = SL_OK;
     bool has_effect = filter->filters_updates || filter->withholds_table;
     for (size_t i = 0; i < columns.count; i++) {
         const sl_column *column = &filter->columns.items[i];
-        action chosen = (filter->rules[i] = choose_rule(format_config, table, column)).action;
+        action chosen = (filter->rules[i] = choose_rule(config, table, column)).action;
         has_effect |= chosen != KEEP;
         if (column->is_key && !filter->withholds_table && (chosen == EXCLUDE || chosen == REPLACE))
             status = sl_fail(err, SL_FATAL,

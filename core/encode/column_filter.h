@@ -8,19 +8,19 @@
 
 typedef struct sl_column_filter sl_column_filter;
 
-/* *column filter is NULL if the format config leaves these columns alone. Fails if it would merge
- * rows, by hiding a key column in any way but a hash. Borrows the format config. Owns: the caller
- * frees the column filter. */
-SL_MUST_USE sl_status sl_column_filter_make(const sl_format_config *format_config,
-                                            const char *table, sl_columns columns,
-                                            sl_column_filter **filter, sl_error *err);
+/* *filter is NULL if the settings leave these columns alone. Fails if it would merge rows, by
+ * hiding a key column in any way but a hash. Borrows the config. Owns: the caller frees the filter.
+ */
+SL_MUST_USE sl_status sl_column_filter_make(const sl_format_config *config, const char *table,
+                                            sl_columns columns, sl_column_filter **filter,
+                                            sl_error *err);
 /* Accepts NULL. */
 void sl_column_filter_free(sl_column_filter *filter);
 
 /* Whether include_columns admits nothing of the table, not even its key. Accepts NULL. */
 bool sl_column_filter_withholds_table(const sl_column_filter *filter);
 
-/* Some of the column filter's columns as they come out: fewer, and some now STRING.
+/* The columns that remain after filtering. A masked one may have become a STRING.
  * Owns: the caller frees them. */
 sl_columns sl_column_filter_columns(const sl_column_filter *filter, sl_columns columns);
 
@@ -28,6 +28,6 @@ sl_columns sl_column_filter_columns(const sl_column_filter *filter, sl_columns c
 bool sl_column_filter_passes(sl_column_filter *filter, const sl_change_record *record,
                              const sl_mod *mod);
 /* Adds the filtered form of a JSON object of columns. Allocates only to grow buffers. False if it
- * has a member that is not one of the column filter's columns. */
+ * has a member that is not one of the table's columns. */
 SL_MUST_USE bool sl_column_filter_add_object(sl_column_filter *filter, sl_buffer *out,
                                              sl_bytes object);

@@ -9,8 +9,8 @@
 typedef struct sl_column_index {
     sl_columns columns;
     sl_map by_name;
-    size_t *followers; /* For each column, and last for none: the one that came next. */
-    sl_buffer name;    /* One that had to be unescaped. */
+    size_t *followers; /* The column that last followed each, and then the first one. */
+    sl_buffer name;    /* Scratch space for a name that has escapes. */
 } sl_column_index;
 
 /* Borrows the columns. */

@@ -82,11 +82,6 @@ static inline void sl_write_optional_long(sl_writer *writer, bool is_present, in
         sl_write_long(writer, value);
 }
 
-static inline void sl_write_optional_boolean(sl_writer *writer, bool is_present, bool value) {
-    if (sl_write_optional(writer, is_present))
-        sl_write_boolean(writer, value);
-}
-
 /* Comes before each of an array's items. */
 static inline void sl_write_item(sl_writer *writer) {
     if (!writer->is_json)

@@ -3,16 +3,10 @@
 #include "encode/row.h"
 
 enum {
-    /* An UPDATE may list any subset of a table's columns, so table plans are dropped when they have
-     * this many columns between them. */
+    /* An UPDATE may list any subset of a table's columns, and each subset gets a plan. The cache is
+     * emptied when its plans have this many columns in all. */
     MAX_CACHED_COLUMNS = 1 << 16,
     KEPT_BYTES = 1 << 20,
-};
-
-static const sl_format_ops *const formats[] = {
-    [SL_FORMAT_MOD] = &sl_mod_format,           [SL_FORMAT_MUTATION] = &sl_mutation_format,
-    [SL_FORMAT_CHRONON] = &sl_chronon_format,   [SL_FORMAT_RECORD] = &sl_beam_record_format,
-    [SL_FORMAT_DEBEZIUM] = &sl_debezium_format,
 };
 
 typedef struct cached_table_plan {
@@ -36,32 +30,23 @@ struct sl_encoder {
 };
 
 sl_encoder *sl_encoder_new(sl_encoder_setup setup) {
-    const sl_format_config *format_config = setup.format_config;
+    const sl_format_config *config = setup.format_config;
     sl_encoder *encoder = sl_alloc(sizeof *encoder);
     encoder->setup = setup;
-    encoder->format = formats[format_config->format];
+    encoder->format = config->format;
     encoder->needs_table_plans =
-        format_config->format != SL_FORMAT_MOD || sl_format_config_filters_columns(format_config);
-    encoder->insists_on_whole_rows = sl_format_config_insists_on_whole_rows(format_config);
-    encoder->datum.values.writer.is_json = format_config->encoding == SL_ENCODING_JSON;
+        !encoder->format->needs_no_plan || sl_format_config_filters_columns(config);
+    encoder->insists_on_whole_rows = sl_format_config_insists_on_whole_rows(config);
+    encoder->datum.values.writer.is_json = config->encoding == SL_ENCODING_JSON;
     encoder->datum.values.writer.spells_like_java = encoder->format->spells_like_java;
     return encoder;
 }
 
-bool sl_format_has_keys(const sl_format_config *format_config) {
-    return formats[format_config->format]->write_key != NULL;
+bool sl_format_has_keys(const sl_format_config *config) {
+    return config->format->write_key != NULL;
 }
 
-const sl_schema *sl_fixed_schema(uint64_t fingerprint) {
-    for (size_t i = 0; i < SL_COUNT(formats); i++)
-        if (formats[i]->fixed_schema != NULL &&
-            formats[i]->fixed_schema()->fingerprint == fingerprint)
-            return formats[i]->fixed_schema();
-    return NULL;
-}
-
-/* Table plans
- * --------------------------------------------------------------------------------------*/
+/* Table plans ----------------------------------------------------------------------------------*/
 
 static void drop_table_plans(sl_encoder *encoder) {
     for (size_t i = 0; i < encoder->table_plans.capacity; i++) {
@@ -91,45 +76,45 @@ void sl_encoder_free(sl_encoder **pointer) {
 }
 
 static sl_status add_table_plan(sl_encoder *encoder, const sl_change_record *record,
-                                sl_table_plan **table_plan, sl_error *err) {
+                                sl_table_plan **plan, sl_error *err) {
     if (encoder->cached_columns > MAX_CACHED_COLUMNS)
         drop_table_plans(encoder);
-    if (sl_table_plan_make(&encoder->setup, encoder->format, record, table_plan, err) != SL_OK) {
-        sl_table_plan_free(*table_plan);
+    if (sl_table_plan_make(&encoder->setup, record, plan, err) != SL_OK) {
+        sl_table_plan_free(*plan);
         return err->status;
     }
     cached_table_plan *cached = sl_alloc(sizeof *cached);
-    cached->table_plan = *table_plan;
+    cached->table_plan = *plan;
     sl_buffer_add(&cached->key, sl_buffer_bytes(&encoder->table_plan_key));
     sl_map_add(&encoder->table_plans, sl_buffer_bytes(&cached->key), cached);
     encoder->cached_columns += 1 + record->columns.count + record->table_columns.count;
-    while (encoder->cells.count <= 2 * (*table_plan)->columns.count)
+    while (encoder->cells.count <= 2 * (*plan)->columns.count)
         *SL_PUSH(&encoder->cells) = (sl_cell){0};
     return SL_OK;
 }
 
 static sl_status find_table_plan(sl_encoder *encoder, const sl_change_record *record,
-                                 sl_table_plan **table_plan, sl_error *err) {
+                                 sl_table_plan **plan, sl_error *err) {
     const uint64_t *own = record->columns.digest, *all = record->table_columns.digest;
-    uint64_t head[] = {own[0], own[1], all[0], all[1], sl_change_lists_all_columns(record)};
+    uint64_t digests[] = {own[0], own[1], all[0], all[1], sl_change_lists_all_columns(record)};
     encoder->table_plan_key.size = 0;
-    sl_buffer_add(&encoder->table_plan_key, (sl_bytes){(const char *)head, sizeof head});
+    sl_buffer_add(&encoder->table_plan_key, (sl_bytes){(const char *)digests, sizeof digests});
     sl_buffer_add(&encoder->table_plan_key, record->table);
     const cached_table_plan *cached =
         sl_map_get(&encoder->table_plans, sl_buffer_bytes(&encoder->table_plan_key));
     if (SL_UNLIKELY(cached == NULL))
-        return add_table_plan(encoder, record, table_plan, err);
-    *table_plan = cached->table_plan;
+        return add_table_plan(encoder, record, plan, err);
+    *plan = cached->table_plan;
     return SL_OK;
 }
 
 sl_status sl_encoder_preview(sl_encoder *encoder, const sl_table_info *table,
-                             const sl_table_plan **table_plan, sl_error *err) {
+                             const sl_table_plan **plan, sl_error *err) {
     sl_change_record insert = {.table = sl_text(table->name),
                                .operation = SL_INSERT,
                                .columns = table->columns,
                                .table_columns = table->columns};
-    return find_table_plan(encoder, &insert, (sl_table_plan **)table_plan, err);
+    return find_table_plan(encoder, &insert, (sl_table_plan **)plan, err);
 }
 
 /* Records --------------------------------------------------------------------------------------*/
@@ -184,11 +169,11 @@ static inline sl_extent add_datum(sl_datum *datum, void (*write)(sl_datum *, con
     return (sl_extent){start, datum->values.writer.out->size - start};
 }
 
-/* The change's outputs. It has no part and no id yet. */
+/* Adds an output for each part of the change, filling in its `part` and `id`. */
 static inline void add_change(sl_encoder *encoder, sl_change change, sl_extent key,
                               sl_outputs *outputs) {
     const sl_format_ops *format = encoder->format;
-    const sl_table_plan *table_plan = change.table_plan;
+    const sl_table_plan *plan = change.table_plan;
     size_t parts = format->count_parts != NULL
                        ? format->count_parts(encoder->setup.format_config, change.record->operation)
                        : 1;
@@ -200,22 +185,21 @@ static inline void add_change(sl_encoder *encoder, sl_change change, sl_extent k
         change.id = sl_buffer_bytes(&encoder->id);
 
         sl_output *output = SL_PUSH(outputs);
-        *output =
-            (sl_output){.schema = table_plan != NULL ? table_plan->schema : format->fixed_schema(),
-                        .key = key,
-                        .id = add_bytes(encoder->datum.values.writer.out, change.id)};
+        *output = (sl_output){.schema = plan != NULL ? plan->schema : format->fixed_schema(),
+                              .key = key,
+                              .id = add_bytes(encoder->datum.values.writer.out, change.id)};
         output->value = add_datum(&encoder->datum, format->write, &change);
-        if (table_plan != NULL && table_plan->key_schema != NULL) {
-            output->key_schema = table_plan->key_schema;
+        if (plan != NULL && plan->key_schema != NULL) {
+            output->key_schema = plan->key_schema;
             output->format_key = add_datum(&encoder->datum, format->write_key, &change);
         }
     }
 }
 
 /* A record holds many rows, so only a key for the whole table keeps each row's changes in order. */
-static void add_whole_record(sl_encoder *encoder, sl_change_record record,
-                             sl_table_plan *table_plan, sl_outputs *outputs) {
-    if (table_plan != NULL && table_plan->filter != NULL) {
+static void add_whole_record(sl_encoder *encoder, sl_change_record record, sl_table_plan *plan,
+                             sl_outputs *outputs) {
+    if (plan != NULL && plan->filter != NULL) {
         record.mod_count = 0;
         SL_FOR_EACH (mod, &encoder->filtered_mods)
             if (mod->key.size > 0)
@@ -228,24 +212,24 @@ static void add_whole_record(sl_encoder *encoder, sl_change_record record,
     sl_write_record_start(&key);
     sl_write_string(SL_FIELD(&key, "table"), record.table);
     sl_write_record_end(&key);
-    add_change(encoder, (sl_change){.record = &record, .table_plan = table_plan},
+    add_change(encoder, (sl_change){.record = &record, .table_plan = plan},
                (sl_extent){start, key.out->size - start}, outputs);
 }
 
-static sl_status add_mods(sl_encoder *encoder, const sl_change_record *record,
-                          sl_table_plan *table_plan, sl_outputs *outputs, sl_error *err) {
+static sl_status add_mods(sl_encoder *encoder, const sl_change_record *record, sl_table_plan *plan,
+                          sl_outputs *outputs, sl_error *err) {
     for (size_t i = 0; i < record->mod_count; i++) {
         const sl_mod *mod = &record->mods[i];
         if (mod->key.size == 0)
             continue;
-        sl_change change = {.record = record, .index = i, .table_plan = table_plan};
-        if (table_plan != NULL && encoder->format->describe != NULL) {
-            sl_cell *before = encoder->cells.items, *after = before + table_plan->columns.count;
-            if (!sl_rows_read(table_plan, record, mod, before, after))
+        sl_change change = {.record = record, .index = i, .table_plan = plan};
+        if (plan != NULL && encoder->format->describe != NULL) {
+            sl_cell *before = encoder->cells.items, *after = before + plan->columns.count;
+            if (!sl_rows_read(plan, record, mod, before, after))
                 return fail_unlisted(err);
             change.before = record->operation != SL_INSERT ? before : NULL;
             change.after = record->operation != SL_DELETE ? after : NULL;
-            encoder->datum.values.as_text = table_plan->as_text;
+            encoder->datum.values.as_text = plan->as_text;
         }
         add_change(encoder, change, add_bytes(encoder->datum.values.writer.out, mod->key), outputs);
         if (SL_UNLIKELY(encoder->datum.mismatch != NULL))
@@ -264,22 +248,22 @@ sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record *record, sl
     if (encoder->insists_on_whole_rows && SL_UNLIKELY(!sl_change_has_whole_rows(record)))
         return sl_format_config_fail_partial_rows(encoder->setup.format_config,
                                                   encoder->setup.source, record->capture_type, err);
-    sl_table_plan *table_plan = NULL;
+    sl_table_plan *plan = NULL;
     if (encoder->needs_table_plans)
-        SL_TRY(find_table_plan(encoder, record, &table_plan, err));
+        SL_TRY(find_table_plan(encoder, record, &plan, err));
     sl_change_record filtered;
-    if (table_plan != NULL && table_plan->filter != NULL) {
-        if (sl_column_filter_withholds_table(table_plan->filter))
+    if (plan != NULL && plan->filter != NULL) {
+        if (sl_column_filter_withholds_table(plan->filter))
             return SL_OK;
         filtered = *record;
-        SL_TRY(filter_record(encoder, table_plan->filter, &filtered, err));
+        SL_TRY(filter_record(encoder, plan->filter, &filtered, err));
         record = &filtered;
     }
     encoder->datum.values.writer.out = bytes;
     encoder->datum.mismatch = NULL;
     sl_buffer_reset(&encoder->datum.values.scratch, KEPT_BYTES);
     if (!encoder->format->takes_whole_records)
-        return add_mods(encoder, record, table_plan, outputs, err);
-    add_whole_record(encoder, *record, table_plan, outputs);
+        return add_mods(encoder, record, plan, outputs, err);
+    add_whole_record(encoder, *record, plan, outputs);
     return SL_OK;
 }

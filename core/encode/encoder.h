@@ -29,9 +29,7 @@ SL_MUST_USE sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record
 
 /* How it would write that table's changes. Valid until the next call on the encoder. */
 SL_MUST_USE sl_status sl_encoder_preview(sl_encoder *encoder, const sl_table_info *table,
-                                         const sl_table_plan **table_plan, sl_error *err);
+                                         const sl_table_plan **plan, sl_error *err);
 
-/* Whether the format config's format has message keys of its own. Thread: any. */
+/* Whether the chosen format has message keys of its own. Thread: any. */
 bool sl_format_has_keys(const sl_format_config *format_config);
-/* The fixed schema with this fingerprint, or NULL. Thread: any. */
-const sl_schema *sl_fixed_schema(uint64_t fingerprint);

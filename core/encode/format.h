@@ -1,7 +1,12 @@
-/* What a format is: a schema, and a way to write a change in it. Thread: any. */
+/* A format decides what a record holds. It is one sl_format_ops, which declares its options and
+ * traits and the functions that write it, and one line in formats/registry.h. Thread: any. */
 #pragma once
 
-#include "encode/table_plan.h"
+#include "encode/value.h"
+#include "model/source.h"
+
+typedef struct sl_format_config sl_format_config;
+typedef struct sl_table_plan sl_table_plan;
 
 /* A column's value in Spanner's JSON spelling. A zeroed one was not captured, and writes as null.
  */
@@ -31,8 +36,22 @@ typedef struct sl_datum {
         *mismatch; /* A column whose value is not of its type. The datum is then void. */
 } sl_datum;
 
-struct sl_format_ops {
-    /* A format has one fixed schema, or else is typed and has one for each table plan. */
+/* Options that several formats have. Their values are members of sl_format_config. */
+enum {
+    SL_TAKES_ROWS = 1 << 0,         /* `rows`. Unless that is set, the format needs whole rows. */
+    SL_TAKES_LITERAL_ROWS = 1 << 1, /* The choice SL_ROWS_LITERAL for it. */
+    SL_TAKES_EVENT_TIME = 1 << 2,   /* `ts_column` and `timestamps`. */
+};
+
+/* An option that has no effect unless an earlier one of the same format is set. */
+typedef struct sl_option_dependency {
+    const char *option, *needs;
+} sl_option_dependency;
+
+typedef struct sl_format_ops {
+    const char *name;
+
+    /* A format has one fixed schema, or else is typed: it describes a schema for each table. */
     const sl_schema *(*fixed_schema)(void);
     void (*describe)(sl_buffer *out, const sl_table_plan *table_plan);
     /* Allocates only to grow buffers. Writing nothing makes the output a tombstone. */
@@ -40,6 +59,25 @@ struct sl_format_ops {
 
     /* The rest may be zero. */
 
+    uint32_t shared_options; /* SL_TAKES_ bits. */
+    /* The format's own options. They fill a struct of config_size, which is sl_format_config.own.
+     */
+    sl_option_table options;
+    size_t config_size;
+    const sl_option_dependency *dependencies; /* Ends with a zeroed one. */
+    /* Checks what the option tables cannot. */
+    sl_status (*validate)(const sl_format_config *config, sl_setting_error *err);
+    /* For a sink that takes deletes: adds to its plugin's traits, or refuses the plugin. */
+    sl_status (*fit_sink)(const sl_format_config *config, const char *sink_type,
+                          sl_sink_traits *traits, sl_setting_error *err);
+
+    sl_needs needs;       /* What it always needs from the source. */
+    uint64_t setup_flags; /* The SL_SETUP_ bits that tell a plugin about it. */
+    bool mirrors_tables;  /* Its consumers keep a copy of each table, so they need every delete. */
+    /* With SL_TAKES_ROWS: the settings that accept partial rows. It follows the word "set". */
+    const char *partial_rows_advice;
+
+    bool needs_no_plan;       /* `write` does not use the change's table plan. */
     bool takes_whole_records; /* One output for all the mods, with the table as its key. */
     /* How many outputs a change gives, if not one. */
     size_t (*count_parts)(const sl_format_config *format_config, sl_operation operation);
@@ -48,11 +86,8 @@ struct sl_format_ops {
     /* For a format with a message key of its own. */
     void (*describe_key)(sl_buffer *out, const sl_table_plan *table_plan);
     void (*write_key)(sl_datum *datum, const sl_change *change);
-    /* Sets table plan->plan, before it is described. `watched` are the columns before screening. */
+    /* Sets the format_plan, before `describe` is called. `watched` are the unfiltered columns. */
     sl_status (*make_plan)(sl_table_plan *table_plan, sl_columns watched, sl_error *err);
     void (*free_plan)(sl_table_plan *table_plan);
     bool spells_like_java;
-};
-
-extern const sl_format_ops sl_mod_format, sl_mutation_format, sl_chronon_format,
-    sl_beam_record_format, sl_debezium_format;
+} sl_format_ops;

@@ -6,11 +6,11 @@
 /* A name that Avro allows stays as it is. In any other, each byte that Avro forbids, a leading
  * digit, and an underscore that could be taken for the start of such an escape become _xHH. */
 void sl_avro_add_name(sl_buffer *out, sl_bytes name);
-/* The same for each part between dots. */
+/* Adds a namespace, making each part between dots such a name. */
 void sl_avro_add_namespace(sl_buffer *out, sl_bytes dotted_name);
 
-/* Goes after an escaped name for as long as a sibling really has that name. No escape ends so. */
+/* Appended to an escaped name until no other column has that name. No escape ends this way. */
 #define SL_AVRO_NAME_TIEBREAK SL_LITERAL("_x00")
 
-/* The field for one of some columns, with that tiebreak. */
+/* Adds the field name for one of `columns`, with SL_AVRO_NAME_TIEBREAK where it is needed. */
 void sl_avro_add_field_name(sl_buffer *out, sl_columns columns, sl_bytes name);

@@ -49,12 +49,12 @@ static void add_value(sl_value_writer *values, const sl_column_type *type,
         add_timestamp(values, value);
 }
 
-void sl_nanos_write(sl_value_writer *values, const sl_table_plan *table_plan, const sl_cell *row) {
+void sl_nanos_write(sl_value_writer *values, const sl_table_plan *plan, const sl_cell *row) {
     sl_write_map_start(&values->writer);
-    for (size_t i = 0; row != NULL && i < table_plan->columns.count; i++) {
+    for (size_t i = 0; row != NULL && i < plan->columns.count; i++) {
         values->scratch.size = 0;
-        sl_buffer_add(&values->scratch, table_plan->fields[i].name);
-        add_value(values, &table_plan->columns.items[i].type, &row[i]);
+        sl_buffer_add(&values->scratch, plan->fields[i].name);
+        add_value(values, &plan->columns.items[i].type, &row[i]);
     }
     sl_write_map_end(&values->writer);
 }

@@ -3,7 +3,7 @@
  * Thread: the table plan's. */
 #pragma once
 
-#include "encode/format.h"
+#include "encode/table_plan.h"
 
 /* The map's field in a record's schema, after a comma. */
 #define SL_NANOS_FIELD(name)                                                                       \
@@ -11,4 +11,4 @@
 
 /* Writes the map of a row that has been written. It reads the row's TIMESTAMPs a second time, so
  * pass NULL for a row that did not set met_nanos. */
-void sl_nanos_write(sl_value_writer *values, const sl_table_plan *table_plan, const sl_cell *row);
+void sl_nanos_write(sl_value_writer *values, const sl_table_plan *plan, const sl_cell *row);

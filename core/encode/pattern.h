@@ -1,5 +1,5 @@
 /* Patterns that name tables and columns in settings. Letter case is ignored, and * stands for any
- * text. A column's is Table.Column, or Column alone for every table. Thread: any. */
+ * text. A column pattern is Table.Column, or Column alone for every table. Thread: any. */
 #pragma once
 
 #include "base/bytes.h"
@@ -12,7 +12,8 @@ bool sl_pattern_is_for_future(sl_bytes pattern);
 /* Owns: the caller. */
 char *sl_pattern_without_prefix(sl_bytes pattern);
 
-/* A table's may also be a regular expression between slashes, which must match the whole name. */
+/* A table pattern may also be a regular expression between slashes, which must match the whole
+ * name. */
 SL_MUST_USE sl_status sl_table_pattern_check(const char *pattern, sl_error *err);
 bool sl_table_matches(const char *pattern, const char *table);
 /* The first of the patterns that matches, or NULL. */

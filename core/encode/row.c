@@ -3,32 +3,31 @@
 enum { MS_PER_DAY = 86400000 };
 
 /* Lays an object's values over one row, or two. */
-static inline bool overlay(sl_table_plan *table_plan, sl_bytes object, sl_cell *row,
-                           sl_cell *other_row) {
-    sl_column_walker members = sl_column_walker_scan(&table_plan->index, object);
+static inline bool overlay(sl_table_plan *plan, sl_bytes object, sl_cell *row, sl_cell *other_row) {
+    sl_column_walker members = sl_column_walker_scan(&plan->index, object);
     while (sl_column_walker_next(&members))
         row[members.place] = other_row[members.place] = members.value;
     return !members.met_unknown_column;
 }
 
-bool sl_rows_read(sl_table_plan *table_plan, const sl_change_record *record, const sl_mod *mod,
+bool sl_rows_read(sl_table_plan *plan, const sl_change_record *record, const sl_mod *mod,
                   sl_cell *before, sl_cell *after) {
-    memset(before, 0, table_plan->columns.count * sizeof *before);
-    memset(after, 0, table_plan->columns.count * sizeof *after);
-    /* Only here is a column with a new value and no old one known to be unchanged. */
+    memset(before, 0, plan->columns.count * sizeof *before);
+    memset(after, 0, plan->columns.count * sizeof *after);
+    /* Only with this capture type is a column that has a new value and no old one unchanged.
+     * Literal rows have just the values that the mod gives for them. */
     bool new_is_old_too =
-        record->operation == SL_UPDATE &&
-        !sl_format_config_takes_mods_literally(table_plan->setup->format_config) &&
+        record->operation == SL_UPDATE && plan->setup->format_config->rows != SL_ROWS_LITERAL &&
         sl_capture_named(record->capture_type) == SL_CAPTURE_NEW_ROW_AND_OLD_VALUES;
     bool takes_look_ups =
-        mod->looked_up.size > 0 && table_plan->setup->format_config->rows == SL_ROWS_LOOKUP;
-    return overlay(table_plan, mod->key, before, after) &&
-           (!takes_look_ups || overlay(table_plan, mod->looked_up, before, after)) &&
+        mod->looked_up.size > 0 && plan->setup->format_config->rows == SL_ROWS_LOOKUP;
+    return overlay(plan, mod->key, before, after) &&
+           (!takes_look_ups || overlay(plan, mod->looked_up, before, after)) &&
            (!takes_look_ups || mod->looked_up_after.size == 0 ||
-            overlay(table_plan, mod->looked_up_after, after, after)) &&
+            overlay(plan, mod->looked_up_after, after, after)) &&
            (record->operation == SL_DELETE ||
-            overlay(table_plan, mod->new_values, after, new_is_old_too ? before : after)) &&
-           (record->operation == SL_INSERT || overlay(table_plan, mod->old_values, before, before));
+            overlay(plan, mod->new_values, after, new_is_old_too ? before : after)) &&
+           (record->operation == SL_INSERT || overlay(plan, mod->old_values, before, before));
 }
 
 int64_t sl_row_event_ms(const sl_change *change, const sl_cell *row) {
@@ -47,28 +46,27 @@ int64_t sl_row_event_ms(const sl_change *change, const sl_cell *row) {
     return change->record->commit_time / SL_MILLISECOND;
 }
 
-void sl_row_describe(sl_buffer *out, const sl_table_plan *table_plan, bool more_follow) {
-    for (size_t i = 0; i < table_plan->columns.count; i++) {
-        const sl_column *column = &table_plan->columns.items[i];
-        sl_bytes name = table_plan->fields[i].name;
-        SL_AUTO_FREE char *space = sl_format("%s.%s", table_plan->space, name.data);
+void sl_row_describe(sl_buffer *out, const sl_table_plan *plan, bool more_follow) {
+    for (size_t i = 0; i < plan->columns.count; i++) {
+        const sl_column *column = &plan->columns.items[i];
+        sl_bytes name = plan->fields[i].name;
+        SL_AUTO_FREE char *space = sl_format("%s.%s", plan->space, name.data);
         sl_buffer_printf(out, "{\"name\":\"%s\",\"type\":", name.data);
-        sl_value_describe(out, &column->type, table_plan->as_text, space);
+        sl_value_describe(out, &column->type, plan->as_text, space);
         if (!sl_bytes_equal(name, column->name)) {
             sl_buffer_add(out, SL_LITERAL(",\"column\":"));
             sl_json_add_string(out, column->name);
         }
         sl_buffer_add(out, SL_LITERAL(",\"default\":null}"));
-        if (more_follow || i + 1 < table_plan->columns.count)
+        if (more_follow || i + 1 < plan->columns.count)
             sl_buffer_add_char(out, ',');
     }
 }
 
-void sl_row_write(sl_datum *datum, sl_table_plan *table_plan, const sl_cell *row) {
-    for (size_t i = 0; i < table_plan->columns.count; i++) {
-        sl_write_field(&datum->values.writer, table_plan->fields[i].name);
-        if (SL_UNLIKELY(
-                !sl_value_write(&datum->values, &table_plan->columns.items[i].type, &row[i])))
-            datum->mismatch = &table_plan->columns.items[i];
+void sl_row_write(sl_datum *datum, sl_table_plan *plan, const sl_cell *row) {
+    for (size_t i = 0; i < plan->columns.count; i++) {
+        sl_write_field(&datum->values.writer, plan->fields[i].name);
+        if (SL_UNLIKELY(!sl_value_write(&datum->values, &plan->columns.items[i].type, &row[i])))
+            datum->mismatch = &plan->columns.items[i];
     }
 }

@@ -1,5 +1,5 @@
 /* The schemas that one run of a connector has made, each once, at an address that lasts until the
- * set is freed. Thread: any, concurrently. */
+ * cache is freed. Thread: any, concurrently. */
 #pragma once
 
 #include "base/bytes.h"
@@ -12,12 +12,11 @@ typedef struct sl_schema_cache sl_schema_cache;
 sl_schema_cache *sl_schema_cache_new(void);
 void sl_schema_cache_free(sl_schema_cache **pointer);
 
-/* SL_RETRY once the set is full. */
-SL_MUST_USE sl_status sl_schema_cache_add(sl_schema_cache *set, sl_bytes json,
+/* SL_RETRY once the cache is full. */
+SL_MUST_USE sl_status sl_schema_cache_add(sl_schema_cache *cache, sl_bytes json,
                                           const sl_schema **schema, sl_error *err);
 /* In the order that they were added; NULL past the last, which takes no lock. */
-const sl_schema *sl_schema_cache_at(sl_schema_cache *set, size_t index);
+const sl_schema *sl_schema_cache_at(sl_schema_cache *cache, size_t index);
 
-/* True the first time that it is asked about this text. It keeps threads from repeating a warning.
- */
-bool sl_schema_cache_is_first_warning(sl_schema_cache *set, const char *text);
+/* True only the first time for each text, so that threads do not repeat a warning. */
+bool sl_schema_cache_is_first_warning(sl_schema_cache *cache, const char *text);

@@ -1,12 +1,11 @@
-/* How one format config writes the records that have one table and list of columns. All that
- * follows from those is worked out here, once. Thread: one user at a time. */
+/* What the encoder works out once for each table and list of columns: the column filter, the
+ * fields' names and the schemas. Thread: one user at a time. */
 #pragma once
 
 #include "encode/column_filter.h"
+#include "encode/format.h"
 #include "encode/schema_cache.h"
-#include "encode/value.h"
 
-typedef struct sl_format_ops sl_format_ops;
 typedef struct sl_format_plan sl_format_plan;
 
 /* What all the table plans of one format config share. All that it points to outlives them. */
@@ -17,8 +16,9 @@ typedef struct sl_encoder_setup {
     sl_schema_cache *schemas;
     sl_log_scope log; /* Names the connector too. */
 
-    /* For a format whose keys depend on a number that must not change once a key has been sent.
-     * Gives the table's number, which becomes `proposed` if it has none yet. May be NULL.
+    /* A format may order a key's members by a number, which must then never change, or rows would
+     * move to other Kafka partitions. Gives the table's stored number, after storing `proposed` if
+     * there is none yet. May be NULL.
      * Thread: any. */
     uint32_t (*pin_key_order)(void *context, const char *table, uint32_t proposed);
     void *context;
@@ -43,16 +43,16 @@ typedef struct sl_table_plan {
     sl_column_index index;
     char *space; /* The Avro namespace of the table's records. */
     sl_text_types as_text;
-    const sl_column *ts_column; /* May be NULL. */
-    sl_format_plan *plan;       /* What else the format works out once. May be NULL. */
+    const sl_column *ts_column;  /* May be NULL. */
+    sl_format_plan *format_plan; /* What else the format works out once. May be NULL. */
 } sl_table_plan;
 
 /* Uses the record's table, its two lists of columns, and whether it lists them all. Fails if the
- * format config cannot apply to them. Owns: the caller frees *table plan, on failure too. */
-SL_MUST_USE sl_status sl_table_plan_make(const sl_encoder_setup *setup, const sl_format_ops *format,
-                                         const sl_change_record *record, sl_table_plan **table_plan,
+ * format config cannot apply to them. Owns: the caller frees *plan, on failure too. */
+SL_MUST_USE sl_status sl_table_plan_make(const sl_encoder_setup *setup,
+                                         const sl_change_record *record, sl_table_plan **plan,
                                          sl_error *err);
-void sl_table_plan_free(sl_table_plan *table_plan);
+void sl_table_plan_free(sl_table_plan *plan);
 
 /* Logs a warning about a column, once in a run. */
-void sl_table_plan_warn(const sl_table_plan *table_plan, const sl_column *column, const char *what);
+void sl_table_plan_warn(const sl_table_plan *plan, const sl_column *column, const char *what);

@@ -1,12 +1,12 @@
 /* Typed values: the Avro type of each Spanner type, and the way from Spanner's JSON spelling to it.
- * docs/formats.md has the table. Thread: one user per sl_value_writer. */
+ * Thread: one user per sl_value_writer. */
 #pragma once
 
 #include "base/json/scanner.h"
 #include "encode/datum_writer.h"
 #include "model/column.h"
 
-/* The types that go as strings in place of Avro's logical types. A set of these: */
+/* A set of the types that are written as strings in place of Avro's logical types. */
 typedef unsigned sl_text_types;
 enum { SL_TEXT_TIMESTAMPS = 1u << 0, SL_TEXT_DATES = 1u << 1, SL_TEXT_NUMERICS = 1u << 2 };
 

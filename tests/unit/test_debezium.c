@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "encode/encoder.h"
+#include "encode/formats/registry.h"
 #include "encode/java_json.h"
 #include "support.h"
 
@@ -114,8 +115,9 @@ static void keep(sl_buffer *copy, sl_bytes bytes) {
 
 /* Inserts one row, in JSON without schemas. `key` and `values` have ' for ". */
 static encoded encode(sl_change_record record, const char *key, const char *values) {
-    static const sl_format_config format_config = {
-        .format = SL_FORMAT_DEBEZIUM, .encoding = SL_ENCODING_JSON, .rows = SL_ROWS_UNCHOSEN};
+    const sl_format_config format_config = {.format = sl_formats[SL_FORMAT_DEBEZIUM],
+                                            .encoding = SL_ENCODING_JSON,
+                                            .rows = SL_ROWS_UNCHOSEN};
     static const sl_source_facts source = {.project = "p", .instance = "i", .database = "d"};
     SL_AUTO(sl_schema_cache_free) sl_schema_cache *schemas = sl_schema_cache_new();
     SL_AUTO(sl_encoder_free)

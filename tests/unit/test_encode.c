@@ -3,6 +3,7 @@
 #include <jansson.h>
 
 #include "encode/format.h"
+#include "encode/formats/registry.h"
 #include "encode/names.h"
 #include "encode/schema.h"
 #include "support.h"
@@ -71,10 +72,11 @@ static int set_value(avro_value_t *value, const json_t *json) {
 
 static void expect_avro_cs_datum(const sl_change *change, json_t *fields) {
     AUTO_BUFFER ours = {0};
-    sl_mod_format.write(&(sl_datum){.values.writer = {&ours, .is_json = false}}, change);
+    sl_formats[SL_FORMAT_MOD]->write(&(sl_datum){.values.writer = {&ours, .is_json = false}},
+                                     change);
 
     avro_schema_t schema;
-    sl_bytes text = sl_mod_format.fixed_schema()->json;
+    sl_bytes text = sl_formats[SL_FORMAT_MOD]->fixed_schema()->json;
     assert_int_equal(avro_schema_from_json_length(text.data, text.size, &schema), 0);
     assert_int_equal(avro_schema_record_size(schema), json_object_size(fields));
     avro_value_iface_t *class = avro_generic_class_from_schema(schema);
@@ -99,7 +101,8 @@ static void expect_avro_cs_datum(const sl_change *change, json_t *fields) {
 
 static void expect_json_line(const sl_change *change, json_t *fields) {
     AUTO_BUFFER line = {0};
-    sl_mod_format.write(&(sl_datum){.values.writer = {&line, .is_json = true}}, change);
+    sl_formats[SL_FORMAT_MOD]->write(&(sl_datum){.values.writer = {&line, .is_json = true}},
+                                     change);
     assert_null(strchr(sl_buffer_text(&line), '\n'));
     json_auto_t *read = json_loads(line.data, JSON_REJECT_DUPLICATES, NULL);
     const char *text = json_string_value(json_object_get(read, "commitTimestamp"));
@@ -177,7 +180,7 @@ TEST(every_kind_of_type_and_name_is_made_canonical) {
 }
 
 TEST(the_mod_schema_is_frozen_and_keeps_its_logical_type) {
-    const sl_schema *schema = sl_mod_format.fixed_schema();
+    const sl_schema *schema = sl_formats[SL_FORMAT_MOD]->fixed_schema();
     assert_int_equal(schema->fingerprint, 0x3EB5A81506624565);
     expect_bytes(schema->name, "spanline.Mod");
     assert_non_null(strstr(schema->json.data, "\"logicalType\":\"timestamp-micros\""));
@@ -217,8 +220,51 @@ TEST(two_columns_never_share_a_field) {
     for_each_seed(2000, name_some_columns);
 }
 
+TEST(each_format_is_registered_under_its_name) {
+    for (size_t i = 0; i < SL_FORMAT_COUNT; i++) {
+        const sl_format_ops *format = sl_formats[i];
+        assert_string_equal(format->name, sl_format_names[i]);
+        assert_int_equal(format->partial_rows_advice != NULL,
+                         (format->shared_options & SL_TAKES_ROWS) != 0);
+    }
+}
+
+/* Gives each option in turn a value that is not zero, in `values`, which belongs to `changed`. */
+static void expect_each_option_counts(sl_option_table table, char *values,
+                                      const sl_format_config *changed,
+                                      const sl_format_config *plain) {
+    static const char *const items[] = {"x"};
+    for (const sl_option *option = table.options; table.count-- > 0; option++) {
+        sl_option_value value = {.list = {items, 1}};
+        if (option->type == SL_OPTION_STRING)
+            value.text = "x";
+        size_t size = sl_option_member_size(option->type);
+        if (option->type == SL_OPTION_STRING || option->type == SL_OPTION_LIST)
+            memcpy(values + option->offset, &value, size);
+        else
+            values[option->offset] = 1;
+        require(!sl_format_config_equal(changed, plain), "%s is ignored", option->name);
+        memset(values + option->offset, 0, size);
+        assert_true(sl_format_config_equal(changed, plain));
+    }
+}
+
+TEST(sinks_that_differ_in_any_option_do_not_share_bytes) {
+    for (size_t i = 0; i < SL_FORMAT_COUNT; i++) {
+        SL_AUTO_FREE char *own = sl_alloc(sl_formats[i]->config_size);
+        SL_AUTO_FREE char *zeroes = sl_alloc(sl_formats[i]->config_size);
+        sl_format_config changed = {.format = sl_formats[i], .own = own};
+        sl_format_config plain = {.format = sl_formats[i], .own = zeroes};
+        expect_each_option_counts(sl_shared_format_options, (char *)&changed, &changed, &plain);
+        expect_each_option_counts(sl_column_options, (char *)&changed, &changed, &plain);
+        expect_each_option_counts(sl_formats[i]->options, own, &changed, &plain);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_format_is_registered_under_its_name),
+        cmocka_unit_test(sinks_that_differ_in_any_option_do_not_share_bytes),
         SEEDED_TEST(two_columns_never_share_a_field),
         SEEDED_TEST(a_mod_is_the_datum_that_avro_c_writes_and_the_same_values_as_json),
         cmocka_unit_test(beams_mod_has_its_known_fingerprints),

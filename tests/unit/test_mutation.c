@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "encode/encoder.h"
+#include "encode/formats/registry.h"
 #include "encode/names.h"
 #include "support.h"
 
@@ -203,7 +204,7 @@ typedef struct bench {
 static bench *bench_new(sl_encoding encoding) {
     bench *self = sl_alloc(sizeof *self);
     self->format_config = (sl_format_config){
-        .format = SL_FORMAT_MUTATION, .encoding = encoding, .rows = SL_ROWS_CAPTURED};
+        .format = sl_formats[SL_FORMAT_MUTATION], .encoding = encoding, .rows = SL_ROWS_CAPTURED};
     self->schemas = sl_schema_cache_new();
     self->encoder = sl_encoder_new((sl_encoder_setup){.format_config = &self->format_config,
                                                       .origin = sl_origin_hash_of(""),

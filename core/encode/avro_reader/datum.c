@@ -101,7 +101,7 @@ static sl_status take_sized(const decoder *d, sl_bytes *bytes) {
     return take_exactly(d, (uint64_t)size, bytes);
 }
 
-/* Of the next run of an array's or a map's items; 0 at their end. */
+/* Reads the size of the next run of an array's or a map's items; 0 at their end. */
 static sl_status take_count(const decoder *d, int64_t *count) {
     SL_TRY(sl_avro_take_long(d->in, count, d->err));
     if (*count < 0 && *count != INT64_MIN) {
@@ -203,7 +203,7 @@ static sl_status add_binary(const decoder *d, const sl_avro_type *type) {
     SL_TRY(type->kind == SL_AVRO_FIXED ? take_exactly(d, type->size, &bytes)
                                        : take_sized(d, &bytes));
     if (type->meaning == SL_AVRO_DECIMAL && bytes.size <= SL_MAX_SPELLED_DECIMAL_BYTES) {
-        /* Spelling one takes time by the square of its size. */
+        /* Printing a decimal takes time with the square of its size. */
         SL_TRY(take_steps(d, (bytes.size * bytes.size + (size_t)type->scale) / 4));
         if (sl_spell_decimal(d->line, bytes, (size_t)type->scale))
             return SL_OK;

@@ -1,6 +1,7 @@
 #include "encode/avro_reader/logical_types.h"
 
 #include "base/json/writer.h"
+#include "base/text/base64.h"
 #include "base/text/timestamp.h"
 
 enum {
@@ -11,19 +12,8 @@ enum {
 };
 
 void sl_spell_base64(sl_buffer *out, sl_bytes bytes) {
-    static const char alphabet[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     sl_buffer_add_char(out, '"');
-    for (size_t start = 0; start < bytes.size; start += 3) {
-        size_t count = SL_MIN(bytes.size - start, 3);
-        uint32_t group = 0;
-        for (size_t i = 0; i < count; i++)
-            group |= (uint32_t)(uint8_t)bytes.data[start + i] << (16 - 8 * i);
-        char letters[] = {'=', '=', '=', '='};
-        for (size_t i = 0; i <= count; i++)
-            letters[i] = alphabet[group >> (18 - 6 * i) & 63];
-        sl_buffer_add(out, (sl_bytes){letters, sizeof letters});
-    }
+    sl_base64_encode(out, bytes);
     sl_buffer_add_char(out, '"');
 }
 

@@ -22,7 +22,7 @@ static void add_text_member(sl_buffer *out, const char *name, const char *text) 
     sl_java_add_string(out, sl_text(text));
 }
 
-/* Both converters give these in this order, one with a prefix. */
+/* The JSON and Avro converters write these members in this order, the latter with a prefix. */
 static void add_properties(sl_buffer *out, const sl_connect_schema *schema, const char *prefix) {
     if (schema->version > 0)
         sl_buffer_printf(out, ",\"%sversion\":%d", prefix, schema->version);

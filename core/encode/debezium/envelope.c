@@ -1,6 +1,7 @@
 /* The format `debezium`: the key of Debezium's Spanner connector, and its envelope or unwrapped
- * row, byte for byte. docs/debezium.md lists the differences. */
-#include "encode/debezium/logical_tables.h"
+ * row, byte for byte. */
+#include "encode/debezium/envelope.h"
+
 #include "encode/debezium/metadata.h"
 
 #define DELETED_FIELD "__deleted"
@@ -19,13 +20,14 @@ typedef struct added_field {
 } added_field;
 
 struct sl_format_plan {
+    sl_debezium_config config;
     sl_debezium_names names;
     column_plan *columns;         /* One for each of the table plan's. */
     SL_VECTOR(size_t) key_places; /* Among them, in the order of the key's members. */
     sl_buffer quoted_key_field;
     SL_VECTOR(added_field) added;
     /* With json_schemas, all that comes before the payload. Otherwise empty. */
-    sl_buffer key_head, value_head, null_head;
+    sl_buffer key_prefix, value_prefix, null_prefix;
 };
 
 /* Schemas --------------------------------------------------------------------------------------*/
@@ -38,11 +40,11 @@ static void schema_list_free(schema_list *list) {
 }
 
 static const sl_unwrap_config *unwrap_of(const sl_table_plan *table_plan) {
-    return &table_plan->setup->format_config->unwrap;
+    return &table_plan->format_plan->config.unwrap;
 }
 
 static schema_list key_fields(const sl_table_plan *table_plan) {
-    const sl_format_plan *plan = table_plan->plan;
+    const sl_format_plan *plan = table_plan->format_plan;
     schema_list fields = {0};
     SL_FOR_EACH (place, &plan->key_places)
         *SL_PUSH(&fields) = plan->columns[*place].schema;
@@ -54,7 +56,7 @@ static schema_list key_fields(const sl_table_plan *table_plan) {
 static schema_list row_fields(const sl_table_plan *table_plan) {
     schema_list fields = {0};
     for (size_t i = 0; i < table_plan->columns.count; i++)
-        *SL_PUSH(&fields) = table_plan->plan->columns[i].schema;
+        *SL_PUSH(&fields) = table_plan->format_plan->columns[i].schema;
     return fields;
 }
 
@@ -63,7 +65,7 @@ static schema_list unwrapped_fields(const sl_table_plan *table_plan) {
     if (unwrap_of(table_plan)->deletes == SL_DELETES_REWRITE)
         *SL_PUSH(&fields) =
             (sl_connect_schema){DELETED_FIELD, SL_CONNECT_STRING, .is_optional = true};
-    SL_FOR_EACH (added, &table_plan->plan->added) {
+    SL_FOR_EACH (added, &table_plan->format_plan->added) {
         sl_connect_schema *field = SL_PUSH(&fields);
         *field = *sl_metadata_schema(added->member);
         field->field = added->name;
@@ -83,7 +85,7 @@ static sl_connect_schema struct_of(const char *name, const schema_list *fields) 
 
 static sl_connect_schema row_schema(const char *field, const sl_table_plan *table_plan,
                                     const schema_list *columns) {
-    sl_connect_schema row = struct_of(table_plan->plan->names.row, columns);
+    sl_connect_schema row = struct_of(table_plan->format_plan->names.row, columns);
     row.field = field;
     row.is_optional = true;
     return row;
@@ -91,7 +93,7 @@ static sl_connect_schema row_schema(const char *field, const sl_table_plan *tabl
 
 static void add_key_schema(sl_buffer *out, const sl_table_plan *table_plan, schema_speller *spell) {
     SL_AUTO(schema_list_free) schema_list fields = key_fields(table_plan);
-    sl_connect_schema key = struct_of(table_plan->plan->names.key, &fields);
+    sl_connect_schema key = struct_of(table_plan->format_plan->names.key, &fields);
     spell(out, &key);
 }
 
@@ -103,7 +105,7 @@ static void add_envelope_schema(sl_buffer *out, const sl_table_plan *table_plan,
     *SL_PUSH(&fields) = row_schema("after", table_plan, &columns);
     for (size_t i = 0; i < SL_METADATA_COUNT; i++)
         *SL_PUSH(&fields) = *sl_metadata_schemas[i];
-    sl_connect_schema envelope = struct_of(table_plan->plan->names.envelope, &fields);
+    sl_connect_schema envelope = struct_of(table_plan->format_plan->names.envelope, &fields);
     envelope.version = 2;
     spell(out, &envelope);
 }
@@ -111,7 +113,7 @@ static void add_envelope_schema(sl_buffer *out, const sl_table_plan *table_plan,
 static void add_unwrapped_schema(sl_buffer *out, const sl_table_plan *table_plan,
                                  schema_speller *spell) {
     SL_AUTO(schema_list_free) schema_list fields = unwrapped_fields(table_plan);
-    sl_connect_schema row = struct_of(table_plan->plan->names.row, &fields);
+    sl_connect_schema row = struct_of(table_plan->format_plan->names.row, &fields);
     spell(out, &row);
 }
 
@@ -129,11 +131,11 @@ static void add_value_schema(sl_buffer *out, const sl_table_plan *table_plan,
                                                                                 spell);
 }
 
-static void describe_key(sl_buffer *out, const sl_table_plan *table_plan) {
+void sl_envelope_describe_key(sl_buffer *out, const sl_table_plan *table_plan) {
     add_key_schema(out, table_plan, sl_connect_add_avro);
 }
 
-static void describe_value(sl_buffer *out, const sl_table_plan *table_plan) {
+void sl_envelope_describe_value(sl_buffer *out, const sl_table_plan *table_plan) {
     add_value_schema(out, table_plan, sl_connect_add_avro);
 }
 
@@ -161,7 +163,8 @@ static sl_connect_schema scalar_schema(sl_type_code code) {
     }
 }
 
-/* Debezium passes Spanner's text on unread, so these take the place of a type that does so too. */
+/* Debezium passes Spanner's text for these types on as it is. Gives a type for which our value
+ * writer does the same. */
 static sl_type_code stand_in(sl_type_code code) {
     switch (code) {
     case SL_TYPE_DATE:
@@ -206,15 +209,15 @@ static void plan_key(sl_table_plan *table_plan, sl_columns watched) {
     sl_java_map_order(names, watched.count, buckets, order);
     for (size_t i = 0; i < watched.count; i++)
         if (watched.items[order[i]].is_key)
-            *SL_PUSH(&table_plan->plan->key_places) =
+            *SL_PUSH(&table_plan->format_plan->key_places) =
                 (size_t)(sl_columns_find(written, names[order[i]]) - written.items);
 }
 
-static void plan_head(sl_buffer *head, const sl_table_plan *table_plan,
-                      void (*add_schema)(sl_buffer *, const sl_table_plan *, schema_speller *)) {
-    sl_buffer_add(head, SL_LITERAL("{\"schema\":"));
-    add_schema(head, table_plan, sl_connect_add_json);
-    sl_buffer_add(head, SL_LITERAL(",\"payload\":"));
+static void plan_prefix(sl_buffer *prefix, const sl_table_plan *table_plan,
+                        void (*add_schema)(sl_buffer *, const sl_table_plan *, schema_speller *)) {
+    sl_buffer_add(prefix, SL_LITERAL("{\"schema\":"));
+    add_schema(prefix, table_plan, sl_connect_add_json);
+    sl_buffer_add(prefix, SL_LITERAL(",\"payload\":"));
 }
 
 static void plan_added_fields(sl_format_plan *plan, sl_strings items) {
@@ -242,35 +245,37 @@ static sl_status check_distinct(schema_list list, size_t column_count, const cha
     return SL_OK;
 }
 
-static sl_status make_plan(sl_table_plan *table_plan, sl_columns watched, sl_error *err) {
+sl_status sl_envelope_make_plan(sl_table_plan *table_plan, sl_columns watched, sl_error *err) {
     const sl_format_config *format_config = table_plan->setup->format_config;
-    sl_format_plan *plan = table_plan->plan = sl_alloc(sizeof *plan);
+    sl_format_plan *plan = table_plan->format_plan = sl_alloc(sizeof *plan);
+    if (format_config->own != NULL)
+        plan->config = *(const sl_debezium_config *)format_config->own;
     plan->columns = sl_alloc(table_plan->columns.count * sizeof *plan->columns);
     for (size_t i = 0; i < table_plan->columns.count; i++)
         plan_column(&plan->columns[i], &table_plan->columns.items[i]);
     plan_key(table_plan, watched);
-    plan_added_fields(plan, format_config->unwrap.fields);
-    SL_TRY(sl_debezium_names_make(&plan->names, &format_config->logical,
+    plan_added_fields(plan, plan->config.unwrap.fields);
+    SL_TRY(sl_debezium_names_make(&plan->names, &plan->config.logical,
                                   table_plan->setup->log.connector, table_plan->table, err));
     if (plan->names.key_field != NULL)
         sl_java_add_string(&plan->quoted_key_field, sl_text(plan->names.key_field));
     SL_TRY(check_distinct(key_fields(table_plan), plan->key_places.count, "logical_key_field",
                           table_plan, err));
-    if (format_config->unwrap.is_on)
+    if (plan->config.unwrap.is_on)
         SL_TRY(check_distinct(unwrapped_fields(table_plan), table_plan->columns.count, "unwrap",
                               table_plan, err));
 
-    if (format_config->encoding == SL_ENCODING_JSON && format_config->json_schemas) {
-        plan_head(&plan->key_head, table_plan, add_key_schema);
-        plan_head(&plan->value_head, table_plan, add_value_schema);
-        if (format_config->unwrap.deletes == SL_DELETES_NULL)
-            plan_head(&plan->null_head, table_plan, add_null_schema);
+    if (format_config->encoding == SL_ENCODING_JSON && plan->config.json_schemas) {
+        plan_prefix(&plan->key_prefix, table_plan, add_key_schema);
+        plan_prefix(&plan->value_prefix, table_plan, add_value_schema);
+        if (plan->config.unwrap.deletes == SL_DELETES_NULL)
+            plan_prefix(&plan->null_prefix, table_plan, add_null_schema);
     }
     return SL_OK;
 }
 
-static void free_plan(sl_table_plan *table_plan) {
-    sl_format_plan *plan = table_plan->plan;
+void sl_envelope_free_plan(sl_table_plan *table_plan) {
+    sl_format_plan *plan = table_plan->format_plan;
     for (size_t i = 0; i < table_plan->columns.count; i++)
         sl_buffer_free(&plan->columns[i].quoted_name);
     free(plan->columns);
@@ -282,22 +287,22 @@ static void free_plan(sl_table_plan *table_plan) {
     free(plan->added.items);
     sl_debezium_names_free(&plan->names);
     sl_buffer_free(&plan->quoted_key_field);
-    sl_buffer_free(&plan->null_head);
-    sl_buffer_free(&plan->key_head);
-    sl_buffer_free(&plan->value_head);
+    sl_buffer_free(&plan->null_prefix);
+    sl_buffer_free(&plan->key_prefix);
+    sl_buffer_free(&plan->value_prefix);
     free(plan);
 }
 
 /* Data -----------------------------------------------------------------------------------------*/
 
-static void start_payload(sl_writer *writer, const sl_buffer *head) {
-    sl_buffer_add(writer->out, sl_buffer_bytes(head));
+static void start_payload(sl_writer *writer, const sl_buffer *prefix) {
+    sl_buffer_add(writer->out, sl_buffer_bytes(prefix));
     sl_write_record_start(writer);
 }
 
-static void end_payload(sl_writer *writer, const sl_buffer *head) {
+static void end_payload(sl_writer *writer, const sl_buffer *prefix) {
     sl_write_record_end(writer);
-    if (head->size > 0)
+    if (prefix->size > 0)
         sl_write_record_end(writer);
 }
 
@@ -307,7 +312,7 @@ SL_INLINE sl_writer *write_name(sl_writer *writer, const sl_buffer *quoted_name)
 
 static void write_column(sl_datum *datum, const sl_table_plan *table_plan, const sl_cell *row,
                          size_t place) {
-    const column_plan *column = &table_plan->plan->columns[place];
+    const column_plan *column = &table_plan->format_plan->columns[place];
     const sl_cell *cell = &row[place];
     sl_value_writer *values = &datum->values;
     write_name(&values->writer, &column->quoted_name);
@@ -319,16 +324,16 @@ static void write_column(sl_datum *datum, const sl_table_plan *table_plan, const
         datum->mismatch = &table_plan->columns.items[place];
 }
 
-static void write_key(sl_datum *datum, const sl_change *change) {
-    const sl_format_plan *plan = change->table_plan->plan;
+void sl_envelope_write_key(sl_datum *datum, const sl_change *change) {
+    const sl_format_plan *plan = change->table_plan->format_plan;
     const sl_cell *row = change->after != NULL ? change->after : change->before;
-    start_payload(&datum->values.writer, &plan->key_head);
+    start_payload(&datum->values.writer, &plan->key_prefix);
     SL_FOR_EACH (place, &plan->key_places)
         write_column(datum, change->table_plan, row, *place);
     if (plan->names.key_field != NULL)
         sl_write_string(write_name(&datum->values.writer, &plan->quoted_key_field),
                         sl_text(plan->names.key_value));
-    end_payload(&datum->values.writer, &plan->key_head);
+    end_payload(&datum->values.writer, &plan->key_prefix);
 }
 
 static void write_columns(sl_datum *datum, const sl_table_plan *table_plan, const sl_cell *row) {
@@ -345,54 +350,44 @@ static void write_row(sl_datum *datum, const sl_table_plan *table_plan, const sl
 static void write_envelope(sl_datum *datum, const sl_change *change) {
     sl_writer *writer = &datum->values.writer;
     const sl_table_plan *table_plan = change->table_plan;
-    start_payload(writer, &table_plan->plan->value_head);
+    start_payload(writer, &table_plan->format_plan->value_prefix);
     if (sl_write_optional(SL_FIELD(writer, "before"), change->before != NULL))
         write_row(datum, table_plan, change->before);
     if (sl_write_optional(SL_FIELD(writer, "after"), change->after != NULL))
         write_row(datum, table_plan, change->after);
     sl_metadata_write(&datum->values, change);
-    end_payload(writer, &table_plan->plan->value_head);
+    end_payload(writer, &table_plan->format_plan->value_prefix);
 }
 
 static void write_unwrapped(sl_datum *datum, const sl_change *change) {
     sl_writer *writer = &datum->values.writer;
     const sl_table_plan *table_plan = change->table_plan;
     bool is_delete = change->after == NULL;
-    start_payload(writer, &table_plan->plan->value_head);
+    start_payload(writer, &table_plan->format_plan->value_prefix);
     write_columns(datum, table_plan, is_delete ? change->before : change->after);
     if (unwrap_of(table_plan)->deletes == SL_DELETES_REWRITE)
         sl_write_optional_string(SL_FIELD(writer, DELETED_FIELD), true,
                                  is_delete ? SL_LITERAL("true") : SL_LITERAL("false"));
-    SL_FOR_EACH (added, &table_plan->plan->added) {
+    SL_FOR_EACH (added, &table_plan->format_plan->added) {
         write_name(writer, &added->quoted_name);
         sl_metadata_write_member(&datum->values, change, added->member);
     }
-    end_payload(writer, &table_plan->plan->value_head);
+    end_payload(writer, &table_plan->format_plan->value_prefix);
 }
 
-static void write_null(sl_writer *writer, const sl_buffer *head) {
-    sl_buffer_add(writer->out, sl_buffer_bytes(head));
+static void write_null(sl_writer *writer, const sl_buffer *prefix) {
+    sl_buffer_add(writer->out, sl_buffer_bytes(prefix));
     sl_write_optional(writer, false);
-    if (head->size > 0)
+    if (prefix->size > 0)
         sl_write_record_end(writer);
 }
 
-static void write_value(sl_datum *datum, const sl_change *change) {
+void sl_envelope_write_value(sl_datum *datum, const sl_change *change) {
     const sl_unwrap_config *unwrap = unwrap_of(change->table_plan);
     if (!unwrap->is_on)
         write_envelope(datum, change);
     else if (change->after != NULL || unwrap->deletes == SL_DELETES_REWRITE)
         write_unwrapped(datum, change);
     else if (unwrap->deletes == SL_DELETES_NULL)
-        write_null(&datum->values.writer, &change->table_plan->plan->null_head);
+        write_null(&datum->values.writer, &change->table_plan->format_plan->null_prefix);
 }
-
-const sl_format_ops sl_debezium_format = {
-    .describe = describe_value,
-    .write = write_value,
-    .describe_key = describe_key,
-    .write_key = write_key,
-    .make_plan = make_plan,
-    .free_plan = free_plan,
-    .spells_like_java = true,
-};

@@ -5,26 +5,17 @@
 #include "base/text/regex.h"
 #include "base/text/utf8.h"
 
-sl_status sl_logical_config_validate(const sl_logical_config *format_config, sl_error *err) {
-    if (format_config->tables.count == 0 &&
-        (format_config->key_field != NULL || format_config->keeps_value_names))
-        return sl_fail(err, SL_FATAL, "%s: it has no effect without logical_tables",
-                       format_config->key_field != NULL ? "logical_key_field"
-                                                        : "logical_keys_only");
-    for (size_t i = 0; i < format_config->tables.count; i++)
-        if (sl_rewrite_check(format_config->tables.items[i], err) != SL_OK)
-            return sl_wrap(err, "logical_tables: item %zu", i + 1);
-    if (format_config->key_field != NULL &&
-        (*format_config->key_field == '\0' || !sl_utf8_valid(sl_text(format_config->key_field))))
-        return sl_fail(err, SL_FATAL, "logical_key_field: write a name, or leave it out");
-    if (format_config->key_value == NULL)
-        return SL_OK;
-    if (format_config->key_field == NULL)
-        return sl_fail(err, SL_FATAL,
-                       "logical_key_value: it has no effect without logical_key_field");
-    return sl_rewrite_check(format_config->key_value, err) == SL_OK
-               ? SL_OK
-               : sl_wrap(err, "logical_key_value");
+sl_status sl_logical_config_validate(const sl_logical_config *config, sl_setting_error *err) {
+    for (size_t i = 0; i < config->tables.count; i++)
+        if (sl_rewrite_check(config->tables.items[i], &err->reason) != SL_OK)
+            return sl_fail_setting(err, "logical_tables", "item %zu: %s", i + 1,
+                                   err->reason.message);
+    if (config->key_field != NULL &&
+        (*config->key_field == '\0' || !sl_utf8_valid(sl_text(config->key_field))))
+        return sl_fail_setting(err, "logical_key_field", "write a name, or leave it out");
+    if (config->key_value != NULL && sl_rewrite_check(config->key_value, &err->reason) != SL_OK)
+        return sl_blame_setting(err, "logical_key_value");
+    return SL_OK;
 }
 
 /* The topic that Debezium gives a table before any transform. Owns: the caller. */
@@ -66,19 +57,19 @@ static sl_status find_key_value(const char *rewrite, const char *physical, char 
     return SL_OK;
 }
 
-sl_status sl_debezium_names_make(sl_debezium_names *names, const sl_logical_config *format_config,
+sl_status sl_debezium_names_make(sl_debezium_names *names, const sl_logical_config *config,
                                  const char *connector, const char *table, sl_error *err) {
     SL_AUTO_FREE char *physical = physical_name(connector, table);
     SL_AUTO_FREE char *logical = NULL;
-    SL_TRY(find_logical_name(format_config->tables, physical, &logical, err));
-    bool renames_value = logical != NULL && !format_config->keeps_value_names;
+    SL_TRY(find_logical_name(config->tables, physical, &logical, err));
+    bool renames_value = logical != NULL && !config->keeps_value_names;
     names->key = sl_format("%s.Key", logical != NULL ? logical : table);
     names->row = sl_format("%s.Value", renames_value ? logical : table);
     names->envelope = sl_format("%s.Envelope", renames_value ? logical : physical);
-    if (logical == NULL || format_config->key_field == NULL)
+    if (logical == NULL || config->key_field == NULL)
         return SL_OK;
-    names->key_field = format_config->key_field;
-    return find_key_value(format_config->key_value, physical, &names->key_value, err);
+    names->key_field = config->key_field;
+    return find_key_value(config->key_value, physical, &names->key_value, err);
 }
 
 void sl_debezium_names_free(sl_debezium_names *names) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "encode/debezium/connect_schema.h"
-#include "encode/format.h"
+#include "encode/table_plan.h"
 
 enum { SL_METADATA_COUNT = 6 };
 

@@ -215,7 +215,7 @@ void sl_debezium_write_source(sl_value_writer *values, const sl_change *change) 
     sl_writer *writer = &values->writer;
     split_sequence sequence = sequence_of(change, &values->scratch);
     sl_write_record_start(writer);
-#pragma GCC unroll 32 /* So that the switches fold away. */
+#pragma GCC unroll 32 /* So that the compiler removes the switches. */
     for (source_member member = 0; member < SL_COUNT(fields); member++) {
         const sl_connect_schema *schema = &fields[member];
         sl_write_field(writer, sl_text(schema->field));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "encode/debezium/connect_schema.h"
-#include "encode/format.h"
+#include "encode/table_plan.h"
 
 extern const sl_connect_schema sl_debezium_source_schema;
 

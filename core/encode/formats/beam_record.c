@@ -3,8 +3,8 @@
 #include <pthread.h>
 
 #include "base/os/clock.h"
-#include "encode/format.h"
 #include "encode/schema.h"
+#include "encode/table_plan.h"
 
 /* What Beam calls the end of a stream that has none. */
 #define ENDLESS ((sl_timestamp){INT64_C(253402300799), 999999998})
@@ -121,4 +121,10 @@ static void write_record(sl_datum *datum, const sl_change *change) {
 }
 
 const sl_format_ops sl_beam_record_format = {
-    .fixed_schema = fixed_schema, .write = write_record, .takes_whole_records = true};
+    .name = "record",
+    .fixed_schema = fixed_schema,
+    .write = write_record,
+    .needs = SL_NEED_READING,
+    .setup_flags = SL_SETUP_FIXED_SCHEMA | SL_SETUP_TABLE_KEYS,
+    .takes_whole_records = true,
+};

@@ -1,8 +1,8 @@
 /* The format `mod`: schemas/mod.avsc, field for field. */
 #include <pthread.h>
 
-#include "encode/format.h"
 #include "encode/schema.h"
+#include "encode/table_plan.h"
 
 enum { FIELD_COUNT = 18, LONGEST_OPERATION = 6 };
 
@@ -103,4 +103,10 @@ static void write_mod(sl_datum *datum, const sl_change *change) {
         write_avro(writer->out, change);
 }
 
-const sl_format_ops sl_mod_format = {.fixed_schema = fixed_schema, .write = write_mod};
+const sl_format_ops sl_mod_format = {
+    .name = "mod",
+    .fixed_schema = fixed_schema,
+    .write = write_mod,
+    .setup_flags = SL_SETUP_FIXED_SCHEMA,
+    .needs_no_plan = true,
+};

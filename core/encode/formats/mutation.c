@@ -4,7 +4,10 @@
 
 /* What they share ------------------------------------------------------------------------------*/
 
-static void describe_head(sl_buffer *out, const sl_table_plan *table_plan, const char *name) {
+#define TAKE_CAPTURED_ROWS                                                                         \
+    "rows = \"captured\", to take what there is, with the names of the missing columns"
+
+static void describe_common_fields(sl_buffer *out, const sl_table_plan *plan, const char *name) {
     sl_buffer_printf(out,
                      "{\"type\":\"record\",\"name\":\"%s\",\"namespace\":\"%s\",\"fields\":["
                      "{\"name\":\"table\",\"type\":\"string\"},"
@@ -16,24 +19,24 @@ static void describe_head(sl_buffer *out, const sl_table_plan *table_plan, const
                      "{\"name\":\"id\",\"type\":\"string\"},"
                      "{\"name\":\"key\",\"type\":\"string\"},"
                      "{\"name\":\"snapshot\",\"type\":\"boolean\"},",
-                     name, table_plan->space);
+                     name, plan->space);
 }
 
 /* `extra_fields` follow the columns, and may be empty. */
-static void describe_rows(sl_buffer *out, const sl_table_plan *table_plan, const char *name,
+static void describe_rows(sl_buffer *out, const sl_table_plan *plan, const char *name,
                           const char *extra_fields) {
     sl_buffer_printf(
         out,
         "{\"name\":\"before\",\"type\":[\"null\",{\"type\":\"record\",\"name\":\"%s\",\"fields\":[",
         name);
-    sl_row_describe(out, table_plan, *extra_fields != '\0');
+    sl_row_describe(out, plan, *extra_fields != '\0');
     sl_buffer_printf(out,
                      "%s]}],\"default\":null},"
                      "{\"name\":\"after\",\"type\":[\"null\",\"%s.%s\"],\"default\":null}",
-                     extra_fields, table_plan->space, name);
+                     extra_fields, plan->space, name);
 }
 
-static void write_head(sl_writer *writer, const sl_change *change) {
+static void write_common_fields(sl_writer *writer, const sl_change *change) {
     const sl_change_record *record = change->record;
     sl_write_record_start(writer);
     sl_write_string(SL_FIELD(writer, "table"), record->table);
@@ -51,10 +54,10 @@ static void write_head(sl_writer *writer, const sl_change *change) {
 #define NANOS_FIELDS SL_NANOS_FIELD("nanos_before") SL_NANOS_FIELD("nanos_after")
 
 /* Writes one row's map. The rows must have been written since met_nanos was cleared. */
-static void write_nanos(sl_datum *datum, sl_bytes field, const sl_table_plan *table_plan,
+static void write_nanos(sl_datum *datum, sl_bytes field, const sl_table_plan *plan,
                         const sl_cell *row) {
     sl_write_field(&datum->values.writer, field);
-    sl_nanos_write(&datum->values, table_plan, datum->values.met_nanos ? row : NULL);
+    sl_nanos_write(&datum->values, plan, datum->values.met_nanos ? row : NULL);
 }
 
 static void write_nanos_of_both(sl_datum *datum, const sl_change *change) {
@@ -67,18 +70,18 @@ static void write_nanos_of_both(sl_datum *datum, const sl_change *change) {
 #define NAMES_FIELD(name)                                                                          \
     ",{\"name\":\"" name "\",\"type\":{\"type\":\"array\",\"items\":\"string\"},\"default\":[]}"
 
-static void describe_mutation(sl_buffer *out, const sl_table_plan *table_plan) {
-    describe_head(out, table_plan, "Mutation");
-    describe_rows(out, table_plan, "Row", "");
+static void describe_mutation(sl_buffer *out, const sl_table_plan *plan) {
+    describe_common_fields(out, plan, "Mutation");
+    describe_rows(out, plan, "Row", "");
     sl_buffer_add(out, SL_LITERAL(NAMES_FIELD("missing_before") NAMES_FIELD("missing_after")
                                       NANOS_FIELDS "]}"));
 }
 
-static void write_plain_row(sl_datum *datum, sl_table_plan *table_plan, const sl_cell *row) {
+static void write_plain_row(sl_datum *datum, sl_table_plan *plan, const sl_cell *row) {
     if (!sl_write_optional(&datum->values.writer, row != NULL))
         return;
     sl_write_record_start(&datum->values.writer);
-    sl_row_write(datum, table_plan, row);
+    sl_row_write(datum, plan, row);
     sl_write_record_end(&datum->values.writer);
 }
 
@@ -99,7 +102,7 @@ static void write_missing(sl_writer *writer, sl_columns columns, const sl_cell *
 static void write_mutation(sl_datum *datum, const sl_change *change) {
     sl_writer *writer = &datum->values.writer;
     datum->values.met_nanos = false;
-    write_head(writer, change);
+    write_common_fields(writer, change);
     SL_FIELD(writer, "before");
     write_plain_row(datum, change->table_plan, change->before);
     SL_FIELD(writer, "after");
@@ -110,7 +113,13 @@ static void write_mutation(sl_datum *datum, const sl_change *change) {
     sl_write_record_end(writer);
 }
 
-const sl_format_ops sl_mutation_format = {.describe = describe_mutation, .write = write_mutation};
+const sl_format_ops sl_mutation_format = {
+    .name = "mutation",
+    .describe = describe_mutation,
+    .write = write_mutation,
+    .shared_options = SL_TAKES_ROWS | SL_TAKES_EVENT_TIME,
+    .partial_rows_advice = TAKE_CAPTURED_ROWS,
+};
 
 /* chronon --------------------------------------------------------------------------------------*/
 
@@ -118,17 +127,43 @@ const sl_format_ops sl_mutation_format = {.describe = describe_mutation, .write 
     "{\"name\":\"ts\",\"type\":\"long\"},{\"name\":\"mutation_ts\",\"type\":\"long\"},"            \
     "{\"name\":\"is_before\",\"type\":\"boolean\"}"
 
-static bool is_flat(const sl_format_config *format_config) {
-    return format_config->chronon_layout == SL_CHRONON_FLAT;
+typedef struct chronon_config {
+    int32_t layout;
+} chronon_config;
+
+enum { LAYOUT_ENVELOPE, LAYOUT_FLAT };
+
+static const sl_option chronon_options[] = {
+    {.name = "chronon_layout",
+     .type = SL_OPTION_CHOICE,
+     .choices = (const char *const[]){"envelope", "flat", NULL},
+     .fallback = "envelope",
+     .offset = offsetof(chronon_config, layout),
+     .help =
+         "For chronon: one record with both rows, or a mutation table's rows, two for an update."},
+};
+
+static sl_status validate_chronon(const sl_format_config *config, sl_setting_error *err) {
+    if (config->rows == SL_ROWS_CAPTURED)
+        return sl_fail_setting(
+            err, "rows",
+            "Chronon subtracts each row before a change from its aggregates, so it needs whole "
+            "ones; use \"lookup\", or a stream that captures NEW_ROW_AND_OLD_VALUES");
+    return SL_OK;
 }
 
-static void describe_chronon(sl_buffer *out, const sl_table_plan *table_plan) {
-    if (is_flat(table_plan->setup->format_config)) {
+static bool is_flat(const sl_format_config *config) {
+    const chronon_config *own = config->own;
+    return own != NULL && own->layout == LAYOUT_FLAT;
+}
+
+static void describe_chronon(sl_buffer *out, const sl_table_plan *plan) {
+    if (is_flat(plan->setup->format_config)) {
         sl_buffer_printf(out,
                          "{\"type\":\"record\",\"name\":\"ChrononMutationRow\",\"namespace\":\"%"
                          "s\",\"fields\":[",
-                         table_plan->space);
-        sl_row_describe(out, table_plan, true);
+                         plan->space);
+        sl_row_describe(out, plan, true);
         sl_buffer_add(out,
                       SL_LITERAL(CHRONON_FIELDS
                                  ",{\"name\":\"ds\",\"type\":\"string\"},"
@@ -136,15 +171,15 @@ static void describe_chronon(sl_buffer *out, const sl_table_plan *table_plan) {
                                  "{\"name\":\"is_snapshot\",\"type\":\"boolean\"}" SL_NANOS_FIELD(
                                      "change_nanos")));
     } else {
-        describe_head(out, table_plan, "ChrononMutation");
-        describe_rows(out, table_plan, "ChrononRow", CHRONON_FIELDS);
+        describe_common_fields(out, plan, "ChrononMutation");
+        describe_rows(out, plan, "ChrononRow", CHRONON_FIELDS);
         sl_buffer_add(out, SL_LITERAL(NANOS_FIELDS));
     }
     sl_buffer_add(out, SL_LITERAL("]}"));
 }
 
-static size_t count_chronon_parts(const sl_format_config *format_config, sl_operation operation) {
-    return is_flat(format_config) && operation == SL_UPDATE ? 2 : 1;
+static size_t count_chronon_parts(const sl_format_config *config, sl_operation operation) {
+    return is_flat(config) && operation == SL_UPDATE ? 2 : 1;
 }
 
 static void write_chronon_row(sl_datum *datum, const sl_change *change, bool is_before) {
@@ -173,7 +208,7 @@ static void write_chronon(sl_datum *datum, const sl_change *change) {
         write_chronon_row(datum, change, change->before != NULL && change->part == 0);
         return;
     }
-    write_head(writer, change);
+    write_common_fields(writer, change);
     if (sl_write_optional(SL_FIELD(writer, "before"), change->before != NULL))
         write_chronon_row(datum, change, true);
     if (sl_write_optional(SL_FIELD(writer, "after"), change->after != NULL))
@@ -183,8 +218,16 @@ static void write_chronon(sl_datum *datum, const sl_change *change) {
 }
 
 const sl_format_ops sl_chronon_format = {
+    .name = "chronon",
     .describe = describe_chronon,
     .write = write_chronon,
+    .shared_options = SL_TAKES_ROWS | SL_TAKES_EVENT_TIME,
+    .options = SL_OPTION_TABLE(chronon_options),
+    .config_size = sizeof(chronon_config),
+    .validate = validate_chronon,
+    .setup_flags = SL_SETUP_REFUSES_TOMBSTONES,
+    .mirrors_tables = true,
+    .partial_rows_advice = "format = \"mutation\" and " TAKE_CAPTURED_ROWS,
     .count_parts = count_chronon_parts,
     /* Chronon refuses a date, and would take a decimal for raw bytes. */
     .as_text = SL_TEXT_DATES | SL_TEXT_NUMERICS,

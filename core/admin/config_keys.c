@@ -16,10 +16,11 @@ void sl_keys_add(sl_keys *keys, const char *block, sl_option_table options) {
 }
 
 static void add_sink(sl_keys *keys, sl_config *config, const json_t *flat, const char *block) {
-    /* Its name is the block's. */
-    for (size_t i = 0; i < sl_sink_options.count; i++)
-        if (strcmp(sl_sink_options.options[i].name, "name") != 0)
-            add(keys, block, sl_sink_options.options[i].name, &sl_sink_options.options[i]);
+    /* A sink's name is part of its keys, and no key of its own. */
+    sl_option_table common = sl_sink_options();
+    for (size_t i = 0; i < common.count; i++)
+        if (strcmp(common.options[i].name, "name") != 0)
+            add(keys, block, common.options[i].name, &common.options[i]);
     SL_AUTO_FREE char *type_key = sl_format("%stype", block);
     const char *type = sl_flat_get(flat, type_key);
     const sl_plugin *plugin;

@@ -73,46 +73,35 @@ static void add_error(const review *self, const char *key, const char *reason) {
         json_object_set_new(self->errors, json_string_value(name), sl_json_text(message));
 }
 
-static const char *reason_in(const sl_error *err) {
-    const char *colon = strstr(err->message, ": ");
-    return colon != NULL ? colon + 2 : err->message;
+/* An error in a translated config is reported for the property that the user wrote. */
+static void add_setting_error(const review *self, const sl_setting_error *err) {
+    const char *origin = sl_flat_get(self->origins, err->setting);
+    add_error(self, origin != NULL ? origin : err->setting, err->reason.message);
 }
 
-static void add_error_by_prefix(const review *self, const sl_error *err) {
-    const char *reason = reason_in(err);
-    SL_AUTO_FREE char *key =
-        reason != err->message
-            ? sl_bytes_dup((sl_bytes){err->message, (size_t)(reason - 2 - err->message)})
-            : sl_strdup("name");
-    const char *origin = sl_flat_get(self->origins, key);
-    add_error(self, origin != NULL ? origin : key, reason);
-}
-
-/* Each key alone, so that one reply can name all that are wrong. */
+/* Checks one key alone, so that one reply can name all that are wrong. */
 static sl_status try_key(const review *self, const sl_key *key, const char *name, json_t *value,
-                         sl_error *err) {
+                         sl_setting_error *err) {
     json_auto_t *alone = json_pack("{s:O}", name, value);
     SL_AUTO(sl_connector_spec_free) sl_connector_spec spec = {0};
-    SL_TRY(sl_flat_to_spec(alone, self->admin->policy, &spec, err));
+    SL_TRY(sl_flat_read(alone, self->admin->policy, &spec, err));
     if (key == NULL)
         return SL_OK;
     const sl_settings *settings = spec.sinks.count > 0     ? spec.sinks.items
                                   : spec.own.all.count > 0 ? &spec.own
                                                            : &spec.source;
     SL_AUTO(sl_option_memory_free) sl_option_memory memory = {0};
-    SL_AUTO_FREE void *config =
-        sl_alloc(key->option->offset + sl_option_member_size(key->option->type));
-    return sl_option_bind(key->option, config, settings, &memory, err);
+    return sl_option_read(key->option, &(sl_option_value){0}, settings, &memory, err);
 }
 
 static void review_keys(const review *self) {
     SL_AUTO(sl_keys_free) sl_keys keys = sl_keys_of(self->admin->config, self->flat);
     const char *name;
     json_t *value;
-    sl_error err;
+    sl_setting_error err;
     json_object_foreach ((json_t *)self->flat, name, value)
         if (try_key(self, sl_keys_find(&keys, name), name, value, &err) != SL_OK)
-            add_error(self, name, reason_in(&err));
+            add_error(self, name, err.reason.message);
 }
 
 static void review_required(const review *self) {
@@ -128,11 +117,10 @@ static void review_required(const review *self) {
 
 static void review_whole(const review *self, const json_t *ours) {
     SL_AUTO(sl_connector_spec_free) sl_connector_spec spec = {0};
-    SL_AUTO(sl_connector_config_free) sl_connector_config config = {0};
-    sl_error err;
-    if (sl_flat_to_spec(ours, self->admin->policy, &spec, &err) != SL_OK ||
-        sl_connector_config_make(&config, self->admin->config, &spec, &err) != SL_OK)
-        add_error_by_prefix(self, &err);
+    sl_setting_error err;
+    if (sl_flat_read(ours, self->admin->policy, &spec, &err) != SL_OK ||
+        sl_connector_config_check(self->admin->config, &spec, &err) != SL_OK)
+        add_setting_error(self, &err);
 }
 
 static void review_ours(const review *self) {
@@ -158,9 +146,9 @@ static void review_debezium(review self) {
 json_t *sl_proposal_errors(const sl_admin *admin, json_t *flat, const json_t *old) {
     json_auto_t *shown = sl_secrets_hide(admin->config, flat);
     review self = {admin, flat, shown, .errors = json_object()};
-    sl_error err;
+    sl_setting_error err;
     if (sl_secrets_restore(admin->config, flat, old, &err) != SL_OK)
-        add_error_by_prefix(&self, &err);
+        add_setting_error(&self, &err);
     if (sl_is_debezium(flat))
         review_debezium(self);
     else

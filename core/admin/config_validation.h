@@ -1,4 +1,4 @@
-/* A config that a request proposes, on its way to being one that a connector can have.
+/* Reads and validates the connector config in a request, with errors in Kafka Connect's words.
  * Thread: the connection's. */
 #pragma once
 
@@ -15,5 +15,6 @@ json_t *sl_proposal_read(const json_t *object, const char *name, sl_reply *reply
 /* Puts back the secrets of `old`, which may be NULL, and gives an object with a message for each
  * key that is wrong. It reaches no server. Owns: the caller. */
 json_t *sl_proposal_errors(const sl_admin *admin, json_t *flat, const json_t *old);
-/* The same, with any errors as the reply. True if there are none. */
+/* Validates as sl_proposal_errors does. True if all is well; otherwise the errors fill the reply.
+ */
 bool sl_proposal_accept(const sl_admin *admin, json_t *flat, const json_t *old, sl_reply *reply);

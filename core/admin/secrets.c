@@ -55,23 +55,23 @@ json_t *sl_secrets_hide(sl_config *config, const json_t *flat) {
     return shown;
 }
 
-static sl_status fail_absent(const char *name, sl_error *err) {
-    return sl_fail(
-        err, SL_FATAL,
-        "%s: " SL_HIDDEN
-        " keeps a stored secret, and there is none here; send the secret, or a reference to it",
-        name);
+static sl_status fail_absent(const char *name, sl_setting_error *err) {
+    return sl_fail_setting(
+        err, name,
+        SL_HIDDEN
+        " keeps a stored secret, and there is none here; send the secret, or a reference to it");
 }
 
-static sl_status fail_moved(const char *name, const char *address, sl_error *err) {
-    return sl_fail(err, SL_FATAL,
-                   "%s: the stored secret is not kept, since %s changes where it would go; send "
-                   "the secret again",
-                   name, address);
+static sl_status fail_moved(const char *name, const char *address, sl_setting_error *err) {
+    return sl_fail_setting(
+        err, name,
+        "the stored secret is not kept, since %s changes where it would go; send "
+        "the secret again",
+        address);
 }
 
 static sl_status check_stays(const sl_keys *keys, const sl_key *secret, const json_t *flat,
-                             const json_t *old, sl_error *err) {
+                             const json_t *old, sl_setting_error *err) {
     SL_FOR_EACH (key, keys) {
         bool is_address =
             key->option->flags & SL_OPTION_ADDRESS || strcmp(key->option->name, "type") == 0;
@@ -92,7 +92,8 @@ static const char *find_item(const sl_string_list *items, sl_bytes label) {
     return NULL;
 }
 
-static sl_status restore_items(const char *name, json_t *value, const char *old, sl_error *err) {
+static sl_status restore_items(const char *name, json_t *value, const char *old,
+                               sl_setting_error *err) {
     SL_AUTO(sl_string_list_free) sl_string_list items = sl_flat_split(json_string_value(value));
     SL_AUTO(sl_string_list_free) sl_string_list old_items = sl_flat_split(old);
     SL_AUTO(sl_string_list_free) sl_string_list restored = {0};
@@ -114,7 +115,8 @@ static sl_status restore_items(const char *name, json_t *value, const char *old,
     return SL_OK;
 }
 
-sl_status sl_secrets_restore(sl_config *config, json_t *flat, const json_t *old, sl_error *err) {
+sl_status sl_secrets_restore(sl_config *config, json_t *flat, const json_t *old,
+                             sl_setting_error *err) {
     SL_AUTO(sl_keys_free) sl_keys keys = sl_keys_of(config, flat);
     const char *name;
     json_t *value;

@@ -11,6 +11,6 @@
 json_t *sl_secrets_hide(sl_config *config, const json_t *flat);
 
 /* Replaces each hidden value of `flat` with that of `old`, which may be NULL. Fails where there is
- * none, and where the secret would go to another server. A message starts with the key. */
+ * none, and where the secret would go to another server. */
 SL_MUST_USE sl_status sl_secrets_restore(sl_config *config, json_t *flat, const json_t *old,
-                                         sl_error *err);
+                                         sl_setting_error *err);

@@ -33,32 +33,31 @@ bool sl_address_is_loopback(const sl_address *address) {
            (IN6_IS_ADDR_V4MAPPED(host) && host->s6_addr[12] == IN_LOOPBACKNET);
 }
 
-sl_status sl_api_config_validate(const sl_worker_config *worker, sl_error *err) {
+sl_status sl_api_config_validate(const sl_worker_config *worker, sl_setting_error *err) {
     const sl_api_config *api = &worker->api;
     if ((api->user == NULL) != (api->password == NULL) ||
         (api->password != NULL && *api->password == '\0'))
-        return sl_fail(err, SL_FATAL, "api.user: set both it and api.password, or neither");
+        return sl_fail_setting(err, "api.user", "set both it and api.password, or neither");
     if (api->token != NULL && strlen(api->token) < LEAST_TOKEN_BYTES)
-        return sl_fail(err, SL_FATAL,
-                       "api.token: one of under %d bytes could be guessed; `openssl rand -hex 32` "
-                       "makes a good one",
-                       LEAST_TOKEN_BYTES);
+        return sl_fail_setting(err, "api.token",
+                               "one of under %d bytes could be guessed; `openssl rand -hex 32` "
+                               "makes a good one",
+                               LEAST_TOKEN_BYTES);
     if ((api->tls_certificate == NULL) != (api->tls_key == NULL))
-        return sl_fail(err, SL_FATAL,
-                       "api.tls_certificate: set both it and api.tls_key, or neither");
+        return sl_fail_setting(err, "api.tls_certificate",
+                               "set both it and api.tls_key, or neither");
     if (worker->listen == NULL || *worker->listen == '\0')
         return SL_OK;
     sl_address address;
     if (!sl_address_parse(worker->listen, &address))
-        return sl_fail(err, SL_FATAL,
-                       "listen: write an IP address and a port, such as \"" SL_DEFAULT_LISTEN
-                       "\" or \"[::1]:8083\", or \"\" for no admin API");
+        return sl_fail_setting(err, "listen",
+                               "write an IP address and a port, such as \"" SL_DEFAULT_LISTEN
+                               "\" or \"[::1]:8083\", or \"\" for no admin API");
     if (!sl_address_is_loopback(&address) && !sl_api_has_credentials(api) && !api->is_open)
-        return sl_fail(err, SL_FATAL,
-                       "listen: whoever reaches this address could make connectors that read the "
-                       "database. Add "
-                       "api = { token = \"${env:SPANLINE_TOKEN}\"; }; or a user and password "
-                       "there. If the network "
-                       "itself keeps others out, say so with api = { open = true; };");
+        return sl_fail_setting(
+            err, "listen",
+            "whoever reaches this address could make connectors that read the "
+            "database. Add api = { token = \"${env:SPANLINE_TOKEN}\"; }; or a user and password "
+            "there. If the network itself keeps others out, say so with api = { open = true; };");
     return SL_OK;
 }

@@ -21,5 +21,4 @@ static inline bool sl_api_has_credentials(const sl_api_config *api) {
     return api->token != NULL || api->user != NULL;
 }
 
-/* A message starts with the name of the setting that is wrong. */
-SL_MUST_USE sl_status sl_api_config_validate(const sl_worker_config *worker, sl_error *err);
+SL_MUST_USE sl_status sl_api_config_validate(const sl_worker_config *worker, sl_setting_error *err);

@@ -2,29 +2,27 @@
 
 #include "config/connect_properties.h"
 
-sl_status sl_cluster_check_worker(const sl_worker_config *worker, sl_error *err) {
+sl_status sl_cluster_check_worker(const sl_worker_config *worker, sl_setting_error *err) {
     static const char topic_bytes[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
     const char *group = worker->cluster.group, *servers = worker->cluster.bootstrap_servers;
     if (group == NULL && (servers != NULL || worker->cluster.properties.count > 0))
-        return sl_fail(
-            err, SL_FATAL,
-            "cluster.group: missing, and required. Workers with the same one form a cluster.");
+        return sl_fail_setting(err, "cluster.group",
+                               "missing, and required. Workers with the same one form a cluster.");
     if (group == NULL)
         return worker->state_dir != NULL
                    ? SL_OK
-                   : sl_fail(err, SL_FATAL,
-                             "state_dir: missing, and required. It keeps the connectors' "
-                             "positions, and must outlast the worker.");
+                   : sl_fail_setting(err, "state_dir",
+                                     "missing, and required. It keeps the connectors' "
+                                     "positions, and must outlast the worker.");
     if (servers == NULL || sl_bytes_trim(sl_text(servers)).size == 0)
-        return sl_fail(
-            err, SL_FATAL,
-            "cluster.bootstrap_servers: missing, and required. Give a Kafka broker as host:port.");
+        return sl_fail_setting(err, "cluster.bootstrap_servers",
+                               "missing, and required. Give a Kafka broker as host:port.");
     if (*group == '\0' || strlen(group) > SL_MAX_NAME_BYTES ||
         group[strspn(group, topic_bytes)] != '\0')
-        return sl_fail(err, SL_FATAL,
-                       "cluster.group: write 1 to %d letters, digits, dots, dashes and underscores",
-                       SL_MAX_NAME_BYTES);
+        return sl_fail_setting(err, "cluster.group",
+                               "write 1 to %d letters, digits, dots, dashes and underscores",
+                               SL_MAX_NAME_BYTES);
     return SL_OK;
 }
 
@@ -33,17 +31,16 @@ static bool has_reference(const char *text) {
     return found != NULL && (found == text || found[-1] != '$');
 }
 
-static sl_status check_plain(const sl_settings *settings, const char *name, sl_error *err) {
+static sl_status check_plain(const sl_settings *settings, const char *name, sl_setting_error *err) {
     const sl_setting *setting = sl_settings_find(settings, name);
     if (setting != NULL && has_reference(setting->values.items[0]))
-        return sl_fail(err, SL_FATAL,
-                       "%s: all workers of a cluster must agree on it, so it cannot be a reference",
-                       name);
+        return sl_fail_setting(
+            err, name, "all workers of a cluster must agree on it, so it cannot be a reference");
     return SL_OK;
 }
 
 sl_status sl_cluster_check_own(const sl_worker_config *worker, const sl_settings *own,
-                               sl_error *err) {
+                               sl_setting_error *err) {
     if (!sl_is_clustered(worker))
         return SL_OK;
     SL_TRY(check_plain(own, "name", err));
@@ -51,13 +48,13 @@ sl_status sl_cluster_check_own(const sl_worker_config *worker, const sl_settings
 }
 
 sl_status sl_cluster_check_sink(const sl_worker_config *worker, const sl_sink_config *sink,
-                                const sl_settings *settings, sl_error *err) {
+                                const sl_settings *settings, sl_setting_error *err) {
     if (!sl_is_clustered(worker))
         return SL_OK;
     if (sink->on_error == SL_ON_ERROR_DEAD_LETTER && sink->dead_letter_path == NULL)
-        return sl_fail(err, SL_FATAL,
-                       "on_error: in a cluster, dead letters need a dead_letter_path in a bucket, "
-                       "or on a volume that all workers share");
+        return sl_fail_setting(err, "on_error",
+                               "in a cluster, dead letters need a dead_letter_path in a bucket, "
+                               "or on a volume that all workers share");
     return check_plain(settings, "name", err);
 }
 
@@ -99,20 +96,21 @@ static bool has_written_secret(const sl_option *option, const sl_setting *settin
     return false;
 }
 
-static sl_status check_secret(const sl_option *option, const sl_settings *settings, sl_error *err) {
+static sl_status check_secret(const sl_option *option, const sl_settings *settings,
+                              sl_setting_error *err) {
     size_t size = strlen(option->name);
     SL_FOR_EACH (setting, &settings->all)
         if (strncmp(setting->name, option->name, size) == 0 &&
             strchr(".", setting->name[size]) != NULL && has_written_secret(option, setting)) {
-            fail_written_secret(err);
-            return sl_wrap(err, "%s", setting->name);
+            fail_written_secret(&err->reason);
+            return sl_blame_setting(err, setting->name);
         }
     return SL_OK;
 }
 
 sl_status sl_cluster_check_secrets(const sl_worker_config *worker, const sl_binding *bindings,
                                    size_t binding_count, const sl_settings *settings,
-                                   sl_error *err) {
+                                   sl_setting_error *err) {
     for (size_t i = 0; sl_is_clustered(worker) && i < binding_count; i++)
         for (size_t j = 0; j < bindings[i].table.count; j++)
             if (bindings[i].table.options[j].flags & SL_OPTION_SECRET)

@@ -4,7 +4,7 @@
 
 #include "config/plugin_loader.h"
 #include "config/spec.h"
-#include "encode/format_config.h"
+#include "encode/formats/registry.h"
 #include "model/source.h"
 
 enum { SL_MAX_SINKS = 32, SL_MAX_CONNECTORS = 256, SL_MAX_TASKS = 1024, SL_MAX_NAME_BYTES = 64 };
@@ -54,7 +54,7 @@ typedef enum sl_error_policy { SL_ON_ERROR_FAIL, SL_ON_ERROR_DEAD_LETTER } sl_er
 typedef struct sl_sink_config {
     const char *name, *type, *dead_letter_path, *dead_letter_credentials;
     sl_format_config format_config;
-    int32_t on_error;
+    int32_t format_index, on_error;
     sl_strings tables, exclude_tables, exclude_tags, unrelated_tables;
     sl_strings replayed_tables; /* A replay's choice among those; empty for all. */
     bool exclude_system_deletes;
@@ -63,6 +63,8 @@ typedef struct sl_sink_config {
 
     const sl_plugin *plugin;
     void *plugin_config;
+    const char *kafka_topic,
+        *kafka_brokers; /* A Kafka sink's, to compare with others. Else NULL. */
     sl_delivery delivery;
     /* The plugin's. SL_SINK_MIRRORS_TABLES is also set where the format makes the tombstones, and
      * never for a sink that takes no deletes. */
@@ -87,7 +89,8 @@ typedef struct sl_connector_config {
     sl_option_memory memory;
 } sl_connector_config;
 
-/* Start with {.source_types = ...}. It points into itself, so it must not be moved. */
+/* Start with {.source_types = ..., .plugins.host = ...}. It points into itself, so it must not be
+ * moved. */
 typedef struct sl_config {
     const sl_source_type *const *source_types; /* Ends with NULL. */
     sl_plugins plugins;
@@ -98,21 +101,38 @@ typedef struct sl_config {
     sl_option_memory memory;
 } sl_config;
 
-/* For the reference. A sink takes these and its plugin's. */
-extern const sl_option_table sl_worker_options, sl_connector_options, sl_sink_options;
+/* The option tables, in options.c. */
+
+extern const sl_option_table sl_worker_options, sl_connector_options;
+/* What every sink takes beside its plugin's options. For listing only: the offsets are into several
+ * structs. */
+sl_option_table sl_sink_options(void);
+
+typedef struct sl_sink_bindings {
+    sl_binding items[SL_FORMAT_COUNT + 6]; /* With room for the plugin's. */
+    size_t count;
+} sl_sink_bindings;
+
+/* Binds those options. `format_values` has a zeroed struct for each format's own. */
+sl_sink_bindings sl_sink_bindings_make(sl_sink_config *sink, void *const *format_values);
+
+/* Making a configuration, in loader.c. */
 
 /* Errors name the file, line and setting. The caller frees the config, on failure too. */
 SL_MUST_USE sl_status sl_config_make(sl_config *config, const sl_config_spec *spec, sl_error *err);
 void sl_config_free(sl_config *config);
 
-/* One more connector for that worker, which does not join its list. Of a spec with a policy, errors
- * start with the key as config/connect_properties.h spells it. The caller frees it, on failure too.
- * Thread: any.
- */
+/* Makes a connector for that worker without adding it to the worker's list. If the spec has a
+ * policy, it came through the API, and errors name the key as config/connect_properties.h spells
+ * it. The caller frees the connector, on failure too. Thread: any. */
 SL_MUST_USE sl_status sl_connector_config_make(sl_connector_config *connector, sl_config *base,
                                                const sl_connector_spec *spec, sl_error *err);
+/* Whether a spec that came through the API could be made. The error's setting is the flat key. */
+SL_MUST_USE sl_status sl_connector_config_check(sl_config *base, const sl_connector_spec *spec,
+                                                sl_setting_error *err);
+
 void sl_connector_config_free(sl_connector_config *connector);
-/* The same for another task. It borrows everything, and is not freed. */
+/* A copy for another task of the connector. It borrows everything, and is not freed. */
 sl_connector_config sl_connector_config_for(const sl_connector_config *connector, uint32_t task);
 sl_log_scope sl_connector_log_scope(const sl_connector_config *connector);
 /* How many tasks a connector gets. Either argument may be invalid. */

@@ -52,34 +52,37 @@ char *sl_flat_join(const sl_string_list *items) {
 
 /* From a spec ----------------------------------------------------------------------------------*/
 
-static void put(json_t *flat, const char *key, const sl_setting *setting) {
-    SL_AUTO_FREE char *value =
-        setting->is_list ? sl_flat_join(&setting->values) : sl_strdup(setting->values.items[0]);
-    json_auto_t *safe_key = sl_json_text(key);
-    json_object_set_new(flat, json_string_value(safe_key), sl_json_text(value));
+char *sl_flat_key(const sl_connector_spec *spec, const sl_settings *block, const char *setting) {
+    const char *dot = *setting != '\0' ? "." : "";
+    if (block == &spec->own)
+        return sl_strdup(strcmp(setting, "tasks") == 0 ? "tasks.max" : setting);
+    if (block == &spec->source)
+        return strcmp(setting, "type") == 0 ? sl_strdup("connector.class")
+                                            : sl_format("source%s%s", dot, setting);
+    const sl_setting *name = sl_settings_find(block, "name");
+    return sl_format("sinks.%s%s%s", name != NULL && !name->is_list ? name->values.items[0] : "",
+                     dot, setting);
 }
 
-static void put_sink(json_t *flat, const sl_settings *sink) {
-    const sl_setting *name = sl_settings_find(sink, "name");
-    SL_FOR_EACH (setting, &sink->all) {
-        SL_AUTO_FREE char *key =
-            sl_format("sinks.%s.%s", name != NULL && !name->is_list ? name->values.items[0] : "",
-                      setting->name);
-        if (setting != name)
-            put(flat, key, setting);
+static void put_block(json_t *flat, const sl_connector_spec *spec, const sl_settings *block) {
+    bool is_sink = block != &spec->own && block != &spec->source;
+    SL_FOR_EACH (setting, &block->all) {
+        if (is_sink && strcmp(setting->name, "name") == 0)
+            continue;
+        SL_AUTO_FREE char *key = sl_flat_key(spec, block, setting->name);
+        SL_AUTO_FREE char *value =
+            setting->is_list ? sl_flat_join(&setting->values) : sl_strdup(setting->values.items[0]);
+        json_auto_t *safe_key = sl_json_text(key);
+        json_object_set_new(flat, json_string_value(safe_key), sl_json_text(value));
     }
 }
 
 json_t *sl_flat_from_spec(const sl_connector_spec *spec) {
     json_t *flat = json_object();
-    SL_FOR_EACH (setting, &spec->own.all)
-        put(flat, strcmp(setting->name, "tasks") == 0 ? "tasks.max" : setting->name, setting);
-    SL_FOR_EACH (setting, &spec->source.all) {
-        SL_AUTO_FREE char *key = sl_format("source.%s", setting->name);
-        put(flat, strcmp(setting->name, "type") == 0 ? "connector.class" : key, setting);
-    }
+    put_block(flat, spec, &spec->own);
+    put_block(flat, spec, &spec->source);
     SL_FOR_EACH (sink, &spec->sinks)
-        put_sink(flat, sink);
+        put_block(flat, spec, sink);
     return flat;
 }
 
@@ -102,24 +105,24 @@ static sl_settings *sink_named(sl_connector_spec *spec, sl_bytes name, const sl_
     return added;
 }
 
-static sl_status fail_unknown(const char *key, sl_error *err) {
+static sl_status fail_unknown(const char *key, sl_setting_error *err) {
     static const char *const known[] = {"name", "connector.class", "tasks.max"};
     SL_AUTO(sl_suggestion_free) sl_suggestion suggestion = {.typed = key};
     for (size_t i = 0; i < SL_COUNT(known); i++)
         sl_suggestion_offer(&suggestion, known[i]);
-    return sl_fail(
-        err, SL_FATAL, "%s: unknown setting; %s", key,
+    return sl_fail_setting(
+        err, key, "unknown setting; %s",
         suggestion.nearest != NULL
             ? sl_suggestion_hint(&suggestion)
             : "write a source's as source.<setting>, and a sink's as sinks.<sink>.<setting>");
 }
 
 static sl_status add_key(sl_connector_spec *spec, const char *key, const char *value,
-                         sl_error *err) {
+                         sl_setting_error *err) {
     const char *rest = key + strcspn(key, "."), *dot = *rest != '\0' ? strchr(rest + 1, '.') : NULL;
     /* The names say which connector and sink this is, so they cannot come from elsewhere. */
     if ((strcmp(key, "name") == 0 && strstr(value, "${") != NULL) || strstr(key, "${") != NULL)
-        return sl_fail(err, SL_FATAL, "%s: a name cannot have a reference in it", key);
+        return sl_fail_setting(err, key, "a name cannot have a reference in it");
     if (strcmp(key, "name") == 0)
         sl_settings_set(&spec->own, "name", value);
     else if (strcmp(key, "tasks.max") == 0)
@@ -127,7 +130,7 @@ static sl_status add_key(sl_connector_spec *spec, const char *key, const char *v
     else if (strcmp(key, "connector.class") == 0)
         sl_settings_set(&spec->source, "type", value);
     else if (strcmp(key, "source.type") == 0)
-        return sl_fail(err, SL_FATAL, "source.type: write it as connector.class");
+        return sl_fail_setting(err, "source.type", "write it as connector.class");
     else if (sl_bytes_start_with(sl_text(key), SL_LITERAL("source.")))
         add_setting(&spec->source, rest + 1, value);
     else if (sl_bytes_start_with(sl_text(key), SL_LITERAL("sinks.")) && dot != NULL &&
@@ -140,16 +143,23 @@ static sl_status add_key(sl_connector_spec *spec, const char *key, const char *v
     return SL_OK;
 }
 
-sl_status sl_flat_to_spec(const json_t *flat, const sl_policy *policy, sl_connector_spec *spec,
-                          sl_error *err) {
+sl_status sl_flat_read(const json_t *flat, const sl_policy *policy, sl_connector_spec *spec,
+                       sl_setting_error *err) {
     spec->own.policy = spec->source.policy = policy;
     const char *key;
     json_t *value;
     json_object_foreach ((json_t *)flat, key, value) {
         if (!json_is_string(value))
-            return sl_fail(err, SL_FATAL,
-                           "%s: Null value can not be supplied as the configuration value.", key);
+            return sl_fail_setting(err, key,
+                                   "Null value can not be supplied as the configuration value.");
         SL_TRY(add_key(spec, key, json_string_value(value), err));
     }
     return SL_OK;
+}
+
+sl_status sl_flat_to_spec(const json_t *flat, const sl_policy *policy, sl_connector_spec *spec,
+                          sl_error *err) {
+    sl_setting_error problem;
+    sl_status status = sl_flat_read(flat, policy, spec, &problem);
+    return status == SL_OK ? SL_OK : sl_setting_error_format(&problem, err);
 }

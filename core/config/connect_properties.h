@@ -12,8 +12,13 @@
 #include "config/spec.h"
 
 json_t *sl_flat_from_spec(const sl_connector_spec *spec);
-/* Fills a zeroed spec, which is then held to the policy. A message starts with the key. The caller
- * frees the spec, on failure too. */
+/* The key of a setting in one of the spec's blocks. For an empty setting, the block's own key. */
+char *sl_flat_key(const sl_connector_spec *spec, const sl_settings *block, const char *setting);
+
+/* Fills a zeroed spec, which is then held to the policy. The caller frees it, on failure too. */
+SL_MUST_USE sl_status sl_flat_read(const json_t *flat, const sl_policy *policy,
+                                   sl_connector_spec *spec, sl_setting_error *err);
+/* As sl_flat_read, for callers that only print the error. */
 SL_MUST_USE sl_status sl_flat_to_spec(const json_t *flat, const sl_policy *policy,
                                       sl_connector_spec *spec, sl_error *err);
 

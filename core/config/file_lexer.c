@@ -11,13 +11,12 @@ enum { MAX_DEPTH = 32, MAX_BLOCK_SETTINGS = 1000, MAX_VALUES = 200000 };
 #define WORD_ENDS VALUE_ENDS " \t\"([{="
 
 typedef struct lexer {
-    const char *at; /* In a NUL-terminated copy. */
+    const char *at;
     sl_buffer *out;
     int line;
     char previous;        /* The last token: its punctuation, '"' for a value, 'n' for a name. */
     size_t last_comma;    /* Where it is in `out`. */
-    int long_string_line; /* Of the first string that spans lines: a quote is likely missing there.
-                           */
+    int long_string_line; /* Where a string first spans lines, which suggests a missing quote. */
     struct {
         char closer;
         int line;
@@ -120,7 +119,7 @@ static sl_status quote_bare_value(lexer *lex, sl_error *err) {
         if (!isalnum((unsigned char)value.data[i]) && !is_any(value.data[i], "+-_.:/* "))
             return sl_fail(err, SL_FATAL, "put this value in plain double quotes");
     lex->at += value.size;
-    /* libconfig's mark of a 64-bit integer. */
+    /* libconfig's suffix for a 64-bit integer. */
     if (value.size > 1 && strspn(value.data, "0123456789") == value.size - 1 &&
         value.data[value.size - 1] == 'L')
         value.size--;
@@ -142,8 +141,6 @@ static sl_status open_bracket(lexer *lex, sl_error *err) {
 
 static sl_status close_bracket(lexer *lex, sl_error *err) {
     char closer = *lex->at++;
-    if (lex->depth == 0)
-        return sl_fail(err, SL_FATAL, "this %c closes nothing", closer);
     lex->depth--;
     if (closer != lex->open[lex->depth].closer)
         return sl_fail(err, SL_FATAL, "expected %c, to close the bracket of line %d, but found %c",
@@ -176,28 +173,21 @@ static sl_status next_token(lexer *lex, sl_error *err) {
     char c = *lex->at;
     if (isspace((unsigned char)c)) {
         pass(lex, true);
-    } else if (is_next(lex, "\xC2\xA0")) { /* The space that text copied from a web page has. */
-        lex->at += 2;
-        sl_buffer_add_char(lex->out, ' ');
     } else if (c == '#' || is_next(lex, "//")) {
         lex->at += strcspn(lex->at, "\r\n");
     } else if (is_next(lex, "/*")) {
         return pass_block_comment(lex, err);
-    } else if (c == '"' && (expects_value(lex) || lex->previous == '"')) {
-        return copy_string(lex, err);
     } else if (c == '"') {
-        return sl_fail(err, SL_FATAL,
-                       "a quote is out of place; close each string on this line, and write names "
-                       "without them");
+        return copy_string(lex, err);
     } else if (is_any(c, "{[(")) {
         return open_bracket(lex, err);
-    } else if (is_any(c, "}])")) {
+    } else if (is_any(c, "}])") && lex->depth > 0) {
         return close_bracket(lex, err);
     } else if (c == '@') {
         return sl_fail(err, SL_FATAL,
                        "@include is not supported; ${file:PATH:KEY} reads a value "
                        "from another file");
-    } else if (expects_value(lex) && !is_any(c, "=;,")) {
+    } else if (expects_value(lex) && !is_any(c, "=;,}])")) {
         return quote_bare_value(lex, err);
     } else {
         if (isalpha((unsigned char)c) && lex->previous != 'n')
@@ -209,33 +199,15 @@ static sl_status next_token(lexer *lex, sl_error *err) {
     return SL_OK;
 }
 
-static sl_status lex_all(lexer *lex, sl_error *err) {
-    while (*lex->at != '\0')
-        SL_TRY(next_token(lex, err));
-    if (lex->depth > 0) {
-        lex->line = lex->open[lex->depth - 1].line;
-        return sl_fail(err, SL_FATAL, "the bracket here is never closed; a %c is missing",
-                       lex->open[lex->depth - 1].closer);
-    }
-    sl_buffer_add_char(lex->out, '\n');
-    return SL_OK;
-}
-
-sl_status sl_config_text_prepare(sl_bytes text, sl_buffer *out, int *line, sl_error *err) {
-    *line = 1;
-    SL_AUTO_FREE char *copy = sl_bytes_dup(sl_utf8_skip_bom(text));
-    if (strlen(copy) != sl_utf8_skip_bom(text).size)
-        return sl_fail(err, SL_FATAL, "the file has NUL bytes, as UTF-16 does; save it as UTF-8");
-    lexer lex = {.at = copy, .out = out, .line = 1};
-    sl_status status = lex_all(&lex, err);
+sl_status sl_file_lexer_prepare(const char *text, sl_buffer *out, int *line, sl_error *err) {
+    lexer lex = {.at = text, .out = out, .line = 1};
+    sl_status status = SL_OK;
+    while (status == SL_OK && *lex.at != '\0')
+        status = next_token(&lex, err);
     free(lex.names.items);
-    if (status == SL_OK)
-        return SL_OK;
-    *line = lex.line;
-    if (lex.long_string_line != 0) {
-        *line = lex.long_string_line;
+    *line = lex.long_string_line != 0 ? lex.long_string_line : lex.line;
+    if (status != SL_OK && lex.long_string_line != 0)
         sl_fail(err, SL_FATAL, "a closing quote seems to be missing here (at line %d, %s)",
                 lex.line, err->message);
-    }
-    return SL_FATAL;
+    return status;
 }

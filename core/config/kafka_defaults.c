@@ -10,50 +10,47 @@ static const char *plugin_setting(const char *name) {
     return is_inside && strcmp(name, BLOCK "converter") != 0 ? name + strlen(BLOCK) : NULL;
 }
 
-static void add_copy(sl_settings *settings, const char *name, const sl_setting *original) {
-    sl_setting *copy = sl_settings_add(settings, name, original->line);
-    copy->values = sl_string_list_copy(&original->values);
-    copy->is_list = original->is_list;
-}
-
 sl_settings sl_worker_kafka_set_aside(const sl_settings *worker) {
     sl_settings rest = {.file = worker->file, .line = worker->line, .policy = worker->policy};
     SL_FOR_EACH (setting, &worker->all)
         if (plugin_setting(setting->name) == NULL ||
             strcmp(setting->name, BLOCK "bootstrap_servers") == 0)
-            add_copy(&rest, setting->name, setting);
+            sl_settings_add_copy(&rest, setting->name, setting);
     return rest;
 }
 
-/* As a sink that sets nothing else would have it. */
-static sl_status try_with_plugin(sl_config *config, sl_error *err) {
-    sl_sink_config sink = {.name = SL_KAFKA_SINK_TYPE, .format_config.format = SL_FORMAT_DEBEZIUM};
-    if (sl_plugins_get(&config->plugins, SL_KAFKA_SINK_TYPE, &sink.plugin, err) != SL_OK)
-        return sl_wrap(err, "bootstrap_servers");
+/* Has the plugin check the block, as the settings of a sink that sets nothing else. */
+static sl_status try_with_plugin(sl_config *config, sl_setting_error *err) {
+    sl_sink_config sink = {.name = SL_KAFKA_SINK_TYPE,
+                           .format_config.format = sl_formats[SL_FORMAT_MUTATION]};
+    if (sl_plugins_get(&config->plugins, SL_KAFKA_SINK_TYPE, &sink.plugin, &err->reason) != SL_OK)
+        return sl_blame_setting(err, "bootstrap_servers");
     SL_AUTO(sl_option_memory_free) sl_option_memory memory = {0};
     sink.plugin_config = *SL_PUSH(&memory) = sl_alloc(sink.plugin->table.config_size);
-    SL_TRY(sl_options_bind(&(sl_binding){sink.plugin->options, sink.plugin_config}, 1,
-                           &config->kafka_settings, &memory, err));
+    SL_TRY(sl_settings_bind(&(sl_binding){sink.plugin->options, sink.plugin_config}, 1,
+                            &config->kafka_settings, &memory, err));
     sl_connector_config connector = {.name = "connector", .worker = &config->worker};
     sl_setup setup = sl_sink_setup(&connector, &sink);
-    return sink.plugin->table.validate != NULL ? sink.plugin->table.validate(&setup, err) : SL_OK;
+    return sl_plugin_validate(sink.plugin, &setup, err);
 }
 
-sl_status sl_worker_kafka_make(sl_config *config, const sl_settings *worker, sl_error *err) {
+sl_status sl_worker_kafka_make(sl_config *config, const sl_settings *worker,
+                               sl_setting_error *err) {
     SL_FOR_EACH (setting, &worker->all)
         if (plugin_setting(setting->name) != NULL)
-            add_copy(&config->kafka_settings, plugin_setting(setting->name), setting);
+            sl_settings_add_copy(&config->kafka_settings, plugin_setting(setting->name), setting)
+                ->is_inherited = true;
     int32_t converter = config->worker.kafka.converter;
     if (config->kafka_settings.all.count == 0 && converter == SL_CONVERTER_UNCHOSEN)
         return SL_OK;
     if (try_with_plugin(config, err) != SL_OK) {
-        SL_AUTO_FREE char *message = sl_strdup(err->message);
-        return sl_fail(err, SL_FATAL, BLOCK "%s", message);
+        SL_AUTO_FREE char *setting = sl_format(BLOCK "%s", err->setting);
+        return sl_blame_setting(err, *err->setting != '\0' ? setting : "kafka");
     }
     if (converter == SL_CONVERTER_AVRO &&
         sl_settings_find(&config->kafka_settings, "schema_registry") == NULL)
-        return sl_fail(err, SL_FATAL,
-                       BLOCK "converter: Avro needs the converter's registry; add schema_registry");
+        return sl_fail_setting(err, BLOCK "converter",
+                               "Avro needs the converter's registry; add schema_registry");
     return SL_OK;
 }
 
@@ -68,7 +65,8 @@ static bool is_about_the_registry(const char *name) {
            strcmp(name, "auto_register_schemas") == 0 || strcmp(name, "subject_strategy") == 0;
 }
 
-/* All of it or none, so that the worker's password goes to no registry but the worker's. */
+/* A sink inherits all of the Schema Registry's settings or none, so that the worker's password goes
+ * to no registry but the worker's. */
 static bool takes_the_registry(const sl_settings *own, const sl_sink_config *sink) {
     SL_FOR_EACH (setting, &own->all)
         if (sl_bytes_start_with(sl_text(setting->name), SL_LITERAL("schema_registry")))
@@ -76,63 +74,105 @@ static bool takes_the_registry(const sl_settings *own, const sl_sink_config *sin
     return sink->format_config.encoding == SL_ENCODING_AVRO;
 }
 
-/* One of these could send the worker's secrets elsewhere, or in the clear. */
-static sl_status check_tuning_only(sl_strings properties, sl_error *err) {
+/* Reads a setting as the plugin's option of that name describes it, into the host's own variable.
+ * That stays zero if the plugin has no such option. */
+static sl_status read_setting(const sl_plugin *plugin, const char *name, sl_option_type type,
+                              const sl_settings *settings, void *value, sl_option_memory *memory,
+                              sl_setting_error *err) {
+    const sl_option *option = sl_option_find(plugin->options, name);
+    return option != NULL && option->type == type
+               ? sl_option_read(option, value, settings, memory, err)
+               : SL_OK;
+}
+
+/* Adds the client properties of `settings` with their references resolved, and each ${ escaped so
+ * that binding them changes nothing more. */
+static sl_status resolve_properties(const sl_plugin *plugin, const sl_settings *settings,
+                                    sl_string_list *resolved, sl_setting_error *err) {
+    SL_AUTO(sl_option_memory_free) sl_option_memory memory = {0};
+    sl_strings items = {0};
+    SL_TRY(read_setting(plugin, "properties", SL_OPTION_LIST, settings, &items, &memory, err));
+    for (size_t i = 0; i < items.count; i++) {
+        sl_buffer escaped = {0};
+        for (const char *at = items.items[i]; *at != '\0'; at++) {
+            if (at[0] == '$' && at[1] == '{')
+                sl_buffer_add_char(&escaped, '$');
+            sl_buffer_add_char(&escaped, *at);
+        }
+        *SL_PUSH(resolved) = sl_buffer_text(&escaped);
+    }
+    return SL_OK;
+}
+
+/* The sink's `properties` setting, which is added if it has none. */
+static sl_setting *properties_of(sl_settings *sink) {
+    SL_FOR_EACH (setting, &sink->all)
+        if (strcmp(setting->name, "properties") == 0)
+            return setting;
+    return sl_settings_add(sink, "properties", sink->line);
+}
+
+/* Takes the items, and leaves *items empty. */
+static void set_properties(sl_settings *sink, sl_string_list *items) {
+    sl_setting *setting = properties_of(sink);
+    sl_string_list_free(&setting->values);
+    setting->values = *items;
+    setting->is_list = true;
+    *items = (sl_string_list){0};
+}
+
+sl_status sl_worker_kafka_add_brokers(const sl_config *config, const sl_plugin *plugin,
+                                      sl_settings *settings, sl_setting_error *err) {
+    sl_settings_add_copy(settings, "bootstrap_servers",
+                         sl_settings_find(&config->kafka_settings, "bootstrap_servers"));
+    SL_AUTO(sl_string_list_free) sl_string_list own = {0};
+    SL_TRY(resolve_properties(plugin, settings, &own, err));
+    set_properties(settings, &own);
+    return SL_OK;
+}
+
+/* A property about security could send the worker's secrets elsewhere, or in the clear. */
+static sl_status check_tuning_only(const char *pair, sl_setting_error *err) {
     static const char *const words[] = {"sasl", "ssl", "security"};
-    for (size_t i = 0; i < properties.count; i++) {
-        const char *pair = properties.items[i];
-        size_t name_size = strcspn(pair, "=");
-        for (size_t j = 0; j < SL_COUNT(words); j++)
-            if (memmem(pair, name_size, words[j], strlen(words[j])) != NULL)
-                return sl_fail(err, SL_FATAL,
-                               "properties: a connector made through the API cannot set %.*s for "
-                               "the brokers of worker.kafka; give the sink bootstrap_servers",
-                               (int)name_size, pair);
+    size_t name_size = strcspn(pair, "=");
+    for (size_t i = 0; i < SL_COUNT(words); i++)
+        if (memmem(pair, name_size, words[i], strlen(words[i])) != NULL)
+            return sl_fail_setting(err, "properties",
+                                   "a connector made through the API cannot set %.*s for the "
+                                   "brokers of worker.kafka; give the sink bootstrap_servers",
+                                   (int)name_size, pair);
+    return SL_OK;
+}
+
+sl_status sl_worker_kafka_merge(const sl_config *config, const sl_sink_config *sink,
+                                sl_settings *settings, sl_setting_error *err) {
+    /* The sink's own properties come last, and so win. */
+    SL_AUTO(sl_string_list_free) sl_string_list properties = {0};
+    SL_TRY(resolve_properties(sink->plugin, &config->kafka_settings, &properties, err));
+    const sl_setting *own = properties_of(settings);
+    SL_FOR_EACH (pair, &own->values) {
+        if (settings->policy != NULL)
+            SL_TRY(check_tuning_only(*pair, err));
+        sl_string_list_add(&properties, sl_text(*pair));
     }
+    set_properties(settings, &properties);
+
+    bool takes_registry = takes_the_registry(settings, sink);
+    SL_FOR_EACH (setting, &config->kafka_settings.all)
+        if (sl_settings_find(settings, setting->name) == NULL &&
+            (takes_registry || !is_about_the_registry(setting->name)))
+            sl_settings_add_copy(settings, setting->name, setting);
     return SL_OK;
 }
 
-/* The sink's come last, and so win. */
-static sl_status lend_properties(const sl_config *config, const sl_option *option,
-                                 const sl_policy *policy, sl_sink_config *sink,
-                                 sl_option_memory *memory, sl_error *err) {
-    sl_strings *member = (sl_strings *)((char *)sink->plugin_config + option->offset);
-    sl_strings own = *member;
-    if (policy != NULL)
-        SL_TRY(check_tuning_only(own, err));
-    *member = (sl_strings){0};
-    SL_TRY(sl_option_bind(option, sink->plugin_config, &config->kafka_settings, memory, err));
-    sl_strings lent = *member;
-    const char **both = *SL_PUSH(memory) = sl_alloc((lent.count + own.count) * sizeof *both);
-    for (size_t i = 0; i < lent.count + own.count; i++)
-        both[i] = i < lent.count ? lent.items[i] : own.items[i - lent.count];
-    *member = (sl_strings){both, lent.count + own.count};
-    return SL_OK;
-}
-
-sl_status sl_worker_kafka_lend(const sl_config *config, const sl_settings *own,
-                               sl_sink_config *sink, sl_option_memory *memory, sl_error *err) {
-    sl_option_table options = sink->plugin->options;
-    for (const sl_option *option = options.options; options.count-- > 0; option++) {
-        if (strcmp(option->name, "properties") == 0 && option->type == SL_OPTION_LIST)
-            SL_TRY(lend_properties(config, option, own->policy, sink, memory, err));
-        else if (sl_settings_find(&config->kafka_settings, option->name) != NULL &&
-                 sl_settings_find(own, option->name) == NULL &&
-                 (!is_about_the_registry(option->name) || takes_the_registry(own, sink)))
-            SL_TRY(
-                sl_option_bind(option, sink->plugin_config, &config->kafka_settings, memory, err));
-    }
-    return SL_OK;
-}
-
-/* The value of one of the plugin's text options; empty if it has none. */
-static const char *text_option(const sl_sink_config *sink, const char *name) {
-    sl_option_table options = sink->plugin->options;
-    const char *value = NULL;
-    for (const sl_option *option = options.options; options.count-- > 0; option++)
-        if (strcmp(option->name, name) == 0 && option->type == SL_OPTION_STRING)
-            value = *(const char **)((char *)sink->plugin_config + option->offset);
-    return value != NULL ? value : "";
+sl_status sl_kafka_read_destination(sl_sink_config *sink, const sl_settings *settings,
+                                    sl_option_memory *memory, sl_setting_error *err) {
+    if (strcmp(sink->type, SL_KAFKA_SINK_TYPE) != 0)
+        return SL_OK;
+    SL_TRY(read_setting(sink->plugin, "topic", SL_OPTION_STRING, settings, &sink->kafka_topic,
+                        memory, err));
+    return read_setting(sink->plugin, "bootstrap_servers", SL_OPTION_STRING, settings,
+                        &sink->kafka_brokers, memory, err);
 }
 
 /* As Kafka compares topics' names: a dot, and whatever the sink replaces, is an underscore. */
@@ -159,8 +199,8 @@ bool sl_kafka_confuses_names(const char *connector, const char *other) {
  * {connector}. Owns: the caller. */
 static char *compared_topic(const sl_connector_config *connector, const sl_sink_config *sink) {
     static const char placeholder[] = "{connector}";
-    const char *topic = text_option(sink, "topic");
-    if (strcmp(sink->type, SL_KAFKA_SINK_TYPE) != 0 || strstr(topic, placeholder) == NULL)
+    const char *topic = sink->kafka_topic;
+    if (topic == NULL || strstr(topic, placeholder) == NULL)
         return NULL;
     sl_buffer name = {0};
     while (*topic != '\0') {
@@ -175,8 +215,8 @@ static char *compared_topic(const sl_connector_config *connector, const sl_sink_
     return sl_buffer_text(&name);
 }
 
-sl_status sl_kafka_check_topics_differ(const sl_connector_config *connector,
-                                       const sl_connector_config *other, sl_error *err) {
+sl_status sl_kafka_compare_topics(const sl_connector_config *connector,
+                                  const sl_connector_config *other, sl_setting_error *err) {
     SL_FOR_EACH (ours, &connector->sinks) {
         SL_AUTO_FREE char *our_topic = compared_topic(connector, ours);
         if (our_topic == NULL)
@@ -184,14 +224,21 @@ sl_status sl_kafka_check_topics_differ(const sl_connector_config *connector,
         SL_FOR_EACH (theirs, &other->sinks) {
             SL_AUTO_FREE char *their_topic = compared_topic(other, theirs);
             if (sl_same_text(our_topic, their_topic) &&
-                strcmp(text_option(ours, "bootstrap_servers"),
-                       text_option(theirs, "bootstrap_servers")) == 0)
-                return sl_fail(err, SL_FATAL,
-                               "name: in a Kafka topic's name, \"%s\" and \"%s\" count as the "
-                               "same, so sink \"%s\" would meet that connector's sink \"%s\" in "
-                               "its topics. Give one of them a topic without {connector}",
-                               connector->name, other->name, ours->name, theirs->name);
+                sl_same_text(ours->kafka_brokers, theirs->kafka_brokers))
+                return sl_fail_setting(
+                    err, "name",
+                    "in a Kafka topic's name, \"%s\" and \"%s\" count as the "
+                    "same, so sink \"%s\" would meet that connector's sink \"%s\" in "
+                    "its topics. Give one of them a topic without {connector}",
+                    connector->name, other->name, ours->name, theirs->name);
         }
     }
     return SL_OK;
+}
+
+sl_status sl_kafka_check_topics_differ(const sl_connector_config *connector,
+                                       const sl_connector_config *other, sl_error *err) {
+    sl_setting_error problem;
+    sl_status status = sl_kafka_compare_topics(connector, other, &problem);
+    return status == SL_OK ? SL_OK : sl_setting_error_format(&problem, err);
 }

@@ -1,5 +1,8 @@
 /* The settings of the worker, of a connector, and those that every sink has. */
+#include <pthread.h>
+
 #include "config/config.h"
+#include "encode/format.h"
 
 static const char *const converters[] = {"json", "json-without-schemas", "avro", NULL};
 
@@ -148,8 +151,7 @@ static const sl_option worker_options[] = {
      .type = SL_OPTION_STRING,
      .offset = offsetof(sl_worker_config, kafka.bootstrap_servers),
      .help = "The brokers for Kafka sinks that name none, and for Debezium's configs. Any other "
-             "setting "
-             "of the Kafka sink may stand beside it, as a default for those."},
+             "setting of the Kafka sink may stand beside it, as a default for those."},
     {.name = "kafka.converter",
      .type = SL_OPTION_CHOICE,
      .choices = converters,
@@ -176,7 +178,7 @@ static const sl_option connector_options[] = {
 
 static const char *const error_policies[] = {"fail", "dead-letter", NULL};
 
-static const sl_option sink_options[] = {
+static const sl_option sink_identity_options[] = {
     {.name = "name",
      .type = SL_OPTION_STRING,
      .flags = SL_OPTION_REQUIRED,
@@ -191,83 +193,11 @@ static const sl_option sink_options[] = {
      .type = SL_OPTION_CHOICE,
      .choices = sl_format_names,
      .fallback = "mod",
-     .offset = offsetof(sl_sink_config, format_config.format),
+     .offset = offsetof(sl_sink_config, format_index),
      .help = "What a record holds."},
-    {.name = "encoding",
-     .type = SL_OPTION_CHOICE,
-     .choices = sl_encoding_names,
-     .fallback = "avro",
-     .offset = offsetof(sl_sink_config, format_config.encoding),
-     .help = "How a record is written."},
-    {.name = "rows",
-     .type = SL_OPTION_CHOICE,
-     .choices = sl_rows_names,
-     .offset = offsetof(sl_sink_config, format_config.rows),
-     .help =
-         "Where the stream sends only part of a row: read the rest from the table; take "
-         "what there is and name the missing columns; or write NULL for them, as Debezium does."},
-    {.name = "timestamps",
-     .type = SL_OPTION_CHOICE,
-     .choices = sl_timestamps_names,
-     .fallback = "micros",
-     .offset = offsetof(sl_sink_config, format_config.timestamps),
-     .help = "For mutation and chronon: TIMESTAMP columns as microseconds with the last three "
-             "digits in a map, or as "
-             "text with all nine."},
-    {.name = "ts_column",
-     .type = SL_OPTION_LIST,
-     .offset = offsetof(sl_sink_config, format_config.ts_column),
-     .help = "For mutation and chronon: the column that gives ts, as Column or Table.Column. Of "
-             "several, the first that a table has."},
-    {.name = "chronon_layout",
-     .type = SL_OPTION_CHOICE,
-     .choices = sl_chronon_layout_names,
-     .fallback = "envelope",
-     .offset = offsetof(sl_sink_config, format_config.chronon_layout),
-     .help =
-         "For chronon: one record with both rows, or a mutation table's rows, two for an update."},
-    {.name = "json_schemas",
-     .type = SL_OPTION_BOOL,
-     .fallback = "true",
-     .offset = offsetof(sl_sink_config, format_config.json_schemas),
-     .help =
-         "For debezium in JSON: put the schema in every key and value, as schemas.enable does."},
-    {.name = "unwrap",
-     .type = SL_OPTION_BOOL,
-     .fallback = "false",
-     .offset = offsetof(sl_sink_config, format_config.unwrap.is_on),
-     .help = "For debezium: the row in place of the envelope, as ExtractNewRecordState gives it."},
-    {.name = "unwrap_deletes",
-     .type = SL_OPTION_CHOICE,
-     .choices = sl_unwrap_deletes_names,
-     .fallback = "rewrite",
-     .offset = offsetof(sl_sink_config, format_config.unwrap.deletes),
-     .help = "For unwrap: a delete is the old row, marked by a field __deleted; a record without a "
-             "value; or JSON's null."},
-    {.name = "unwrap_fields",
-     .type = SL_OPTION_LIST,
-     .offset = offsetof(sl_sink_config, format_config.unwrap.fields),
-     .help = "For unwrap: members of the envelope to add to the row, each as \"name=member\", such "
-             "as \"__table=source.table\"."},
-    {.name = "logical_tables",
-     .type = SL_OPTION_LIST,
-     .offset = offsetof(sl_sink_config, format_config.logical.tables),
-     .help = "For debezium: rewrites of CONNECTOR.TABLE, each as \"REGEX => REPLACEMENT\". A "
-             "table's schemas take the new name, as with ByLogicalTableRouter."},
-    {.name = "logical_key_field",
-     .type = SL_OPTION_STRING,
-     .offset = offsetof(sl_sink_config, format_config.logical.key_field),
-     .help = "For logical_tables: a field that such a table's keys get, which holds the old name."},
-    {.name = "logical_key_value",
-     .type = SL_OPTION_STRING,
-     .offset = offsetof(sl_sink_config, format_config.logical.key_value),
-     .help = "A rewrite of the name in that field, as \"REGEX => REPLACEMENT\"."},
-    {.name = "logical_keys_only",
-     .type = SL_OPTION_BOOL,
-     .fallback = "false",
-     .offset = offsetof(sl_sink_config, format_config.logical.keeps_value_names),
-     .help = "For logical_tables: leave the value's schema as it is, as where the router follows "
-             "ExtractNewRecordState."},
+};
+
+static const sl_option sink_selection_options[] = {
     {.name = "tables",
      .type = SL_OPTION_LIST,
      .offset = offsetof(sl_sink_config, tables),
@@ -292,30 +222,9 @@ static const sl_option sink_options[] = {
      .type = SL_OPTION_LIST,
      .offset = offsetof(sl_sink_config, exclude_tags),
      .help = "Not the transactions with these tags. * stands for any text."},
-    {.name = "update_columns",
-     .type = SL_OPTION_LIST,
-     .offset = offsetof(sl_sink_config, format_config.update_columns),
-     .help = "Of the updates to these tables, only those that write one of these columns, each as "
-             "Table.Column."},
-    {.name = "include_columns",
-     .type = SL_OPTION_LIST,
-     .offset = offsetof(sl_sink_config, format_config.include_columns),
-     .help = "Only these columns, each as Column or Table.Column, and the keys of their tables. "
-             "Every other table and column is withheld, new ones too."},
-    {.name = "exclude_columns",
-     .type = SL_OPTION_LIST,
-     .offset = offsetof(sl_sink_config, format_config.exclude_columns),
-     .help = "Not these columns, each as Column or Table.Column."},
-    {.name = "mask_columns",
-     .type = SL_OPTION_LIST,
-     .offset = offsetof(sl_sink_config, format_config.mask_columns),
-     .help = "Columns to disguise, each as Table.Column=null, Table.Column=hash or "
-             "Table.Column=constant:TEXT."},
-    {.name = "mask_key",
-     .type = SL_OPTION_STRING,
-     .flags = SL_OPTION_SECRET,
-     .offset = offsetof(sl_sink_config, format_config.mask_key),
-     .help = "The key of those hashes, of 16 bytes or more."},
+};
+
+static const sl_option sink_other_options[] = {
     {.name = "unrelated_tables",
      .type = SL_OPTION_LIST,
      .offset = offsetof(sl_sink_config, unrelated_tables),
@@ -352,4 +261,31 @@ static const sl_option sink_options[] = {
 
 const sl_option_table sl_worker_options = SL_OPTION_TABLE(worker_options);
 const sl_option_table sl_connector_options = SL_OPTION_TABLE(connector_options);
-const sl_option_table sl_sink_options = SL_OPTION_TABLE(sink_options);
+
+sl_sink_bindings sl_sink_bindings_make(sl_sink_config *sink, void *const *format_values) {
+    sl_sink_bindings all = {0};
+    all.items[all.count++] = (sl_binding){SL_OPTION_TABLE(sink_identity_options), sink};
+    all.items[all.count++] = (sl_binding){sl_shared_format_options, &sink->format_config};
+    for (size_t i = 0; i < SL_FORMAT_COUNT; i++)
+        all.items[all.count++] = (sl_binding){sl_formats[i]->options, format_values[i]};
+    all.items[all.count++] = (sl_binding){SL_OPTION_TABLE(sink_selection_options), sink};
+    all.items[all.count++] = (sl_binding){sl_column_options, &sink->format_config};
+    all.items[all.count++] = (sl_binding){SL_OPTION_TABLE(sink_other_options), sink};
+    return all;
+}
+
+static SL_VECTOR(sl_option) all_sink_options;
+
+static void list_sink_options(void) {
+    sl_sink_config unused;
+    sl_sink_bindings all = sl_sink_bindings_make(&unused, (void *[SL_FORMAT_COUNT]){0});
+    for (size_t i = 0; i < all.count; i++)
+        for (size_t j = 0; j < all.items[i].table.count; j++)
+            *SL_PUSH(&all_sink_options) = all.items[i].table.options[j];
+}
+
+sl_option_table sl_sink_options(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, list_sink_options);
+    return (sl_option_table){all_sink_options.items, all_sink_options.count};
+}

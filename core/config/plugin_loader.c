@@ -4,10 +4,10 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <libgen.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "base/text/suggest.h"
-#include "engine/sink/host.h"
 
 enum { MAX_TYPE_BYTES = 64, MAX_OPTIONS = 1024, MAX_CONFIG_BYTES = 1 << 20 };
 
@@ -82,8 +82,10 @@ static sl_status adopt_options(sl_plugin *plugin, sl_error *err) {
     return SL_OK;
 }
 
-static sl_status adopt(sl_plugin *plugin, sl_plugin_entry *entry, sl_error *err) {
-    const sl_sink_plugin *theirs = entry(&sl_host_table);
+static sl_status adopt(sl_plugin *plugin, sl_plugin_entry *entry, const sl_host *host,
+                       sl_error *err) {
+    SL_ASSERT(host != NULL);
+    const sl_sink_plugin *theirs = entry(host);
     if (theirs == NULL)
         return sl_fail(err, SL_FATAL, "it needs a newer spanline");
     if (theirs->abi_major != SL_SINK_ABI_MAJOR)
@@ -126,7 +128,7 @@ static sl_status fail_loading(const char *path, const char *text, sl_error *err)
     return sl_fail(err, SL_FATAL, "%s; %s", is_own ? text + strlen(prefix) : text, advice);
 }
 
-static sl_status load(sl_plugin *plugin, const char *type, sl_error *err) {
+static sl_status load(sl_plugin *plugin, const char *type, const sl_host *host, sl_error *err) {
     void *library = dlopen(plugin->path, RTLD_NOW | RTLD_LOCAL);
     if (library == NULL)
         return fail_loading(plugin->path, dlerror(), err);
@@ -135,7 +137,7 @@ static sl_status load(sl_plugin *plugin, const char *type, sl_error *err) {
         return sl_fail(
             err, SL_FATAL,
             "it does not export sl_sink_entry; define that as <spanline/sink.h> declares it");
-    SL_TRY(adopt(plugin, entry, err));
+    SL_TRY(adopt(plugin, entry, host, err));
     if (strcmp(plugin->table.name, type) != 0)
         return sl_fail(err, SL_FATAL, "it calls itself \"%s\"; name the file after that",
                        plugin->table.name);
@@ -175,28 +177,50 @@ static sl_status find_file(const sl_plugins *plugins, const char *type, char **p
                    sl_buffer_text(&searched), sl_suggestion_hint(&suggestion));
 }
 
-static sl_status find_or_load(sl_plugins *plugins, const char *type, const sl_plugin **out,
-                              sl_error *err) {
-    SL_FOR_EACH (loaded, &plugins->loaded) {
-        if (strcmp((*loaded)->table.name, type) == 0) {
-            *out = *loaded;
-            return SL_OK;
-        }
-    }
-    char *path = NULL;
-    SL_TRY(find_file(plugins, type, &path, err));
+/* Guards sl_plugins.loaded. It is never held during I/O, since status requests take it. */
+static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
+/* Keeps two threads from calling one plugin's entry point. Only a thread that loads takes it. */
+static pthread_mutex_t load_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static const sl_plugin *find_loaded(const sl_plugins *plugins, const char *type) {
+    const sl_plugin *found = NULL;
+    pthread_mutex_lock(&list_mutex);
+    SL_FOR_EACH (loaded, &plugins->loaded)
+        if (found == NULL && strcmp((*loaded)->table.name, type) == 0)
+            found = *loaded;
+    pthread_mutex_unlock(&list_mutex);
+    return found;
+}
+
+static sl_status add_from_file(sl_plugins *plugins, const char *type, const char *path,
+                               const sl_plugin **out, sl_error *err) {
     sl_plugin *plugin = sl_alloc(sizeof *plugin);
-    plugin->path = path;
-    if (load(plugin, type, err) != SL_OK) {
-        sl_wrap(err, "load plugin %s", path);
+    plugin->path = sl_strdup(path);
+    if (load(plugin, type, plugins->host, err) != SL_OK) {
         free_plugin(plugin);
-        return SL_FATAL;
+        return sl_wrap(err, "load plugin %s", path);
     }
+    pthread_mutex_lock(&list_mutex);
     *out = *SL_PUSH(&plugins->loaded) = plugin;
+    pthread_mutex_unlock(&list_mutex);
     return SL_OK;
 }
 
-/* A type is a choice like any other, in any letter case, but also a file's name, which has one. */
+static sl_status find_or_load(sl_plugins *plugins, const char *type, const sl_plugin **out,
+                              sl_error *err) {
+    if ((*out = find_loaded(plugins, type)) != NULL)
+        return SL_OK;
+    char *path = NULL;
+    SL_TRY(find_file(plugins, type, &path, err));
+    pthread_mutex_lock(&load_mutex);
+    *out = find_loaded(plugins, type); /* Another thread may have loaded it meanwhile. */
+    sl_status status = *out != NULL ? SL_OK : add_from_file(plugins, type, path, out, err);
+    pthread_mutex_unlock(&load_mutex);
+    free(path);
+    return status;
+}
+
+/* A type may be written in any letter case, but a file's name has only one. */
 static bool find_in_lower_case(sl_plugins *plugins, const char *type, const sl_plugin **out) {
     SL_AUTO_FREE char *lower = sl_strdup(type);
     for (char *at = lower; *at != '\0'; at++)
@@ -207,19 +231,29 @@ static bool find_in_lower_case(sl_plugins *plugins, const char *type, const sl_p
 
 sl_status sl_plugins_get(sl_plugins *plugins, const char *type, const sl_plugin **out,
                          sl_error *err) {
-    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&mutex);
     sl_status status = find_or_load(plugins, type, out, err);
-    if (status != SL_OK && find_in_lower_case(plugins, type, out))
-        status = SL_OK;
-    pthread_mutex_unlock(&mutex);
-    return status;
+    return status == SL_OK || find_in_lower_case(plugins, type, out) ? SL_OK : status;
+}
+
+sl_status sl_plugin_validate(const sl_plugin *plugin, const sl_setup *setup,
+                             sl_setting_error *err) {
+    sl_error answer = {.status = SL_FATAL, .message = "the plugin refuses these settings"};
+    if (plugin->table.validate == NULL || plugin->table.validate(setup, &answer) == SL_OK)
+        return SL_OK;
+    /* The ABI has only a message, which a plugin starts with the option's name and a colon. */
+    char *end = answer.message;
+    while (isalnum((unsigned char)*end) || *end == '_' || *end == '.' || *end == '-')
+        end++;
+    if (end == answer.message || strncmp(end, ": ", 2) != 0)
+        return sl_fail_setting(err, "", "%s", answer.message);
+    *end = '\0';
+    return sl_fail_setting(err, answer.message, "%s", end + 2);
 }
 
 void sl_plugins_add_built_in(sl_plugins *plugins, sl_plugin_entry *entry) {
     sl_plugin *plugin = *SL_PUSH(&plugins->loaded) = sl_alloc(sizeof *plugin);
     sl_error err;
-    SL_ASSERT(adopt(plugin, entry, &err) == SL_OK);
+    SL_ASSERT(adopt(plugin, entry, plugins->host, &err) == SL_OK);
 }
 
 void sl_plugins_free(sl_plugins *plugins) {

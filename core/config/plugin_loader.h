@@ -11,8 +11,9 @@ typedef struct sl_plugin {
     char *path; /* NULL if it is built in. */
 } sl_plugin;
 
-/* A zeroed one finds the bundled plugins alone. */
+/* Start with {.host = ...}, which finds the bundled plugins alone. */
 typedef struct sl_plugins {
+    const sl_host *host;    /* The functions that each plugin is given. */
     sl_strings search_path; /* Borrowed. Searched before the bundled plugins. */
     SL_VECTOR(sl_plugin *) loaded;
 } sl_plugins;
@@ -27,3 +28,7 @@ void sl_plugins_add_built_in(sl_plugins *plugins, sl_plugin_entry *entry);
 /* Adds the types that could be loaded, in order and each once. */
 void sl_plugins_list(const sl_plugins *plugins, sl_string_list *types);
 void sl_plugins_free(sl_plugins *plugins);
+
+/* Has the plugin check its bound settings, if it can. */
+SL_MUST_USE sl_status sl_plugin_validate(const sl_plugin *plugin, const sl_setup *setup,
+                                         sl_setting_error *err);

@@ -23,7 +23,7 @@ static const config_setting_t *child_of(const config_setting_t *node, int index)
     return config_setting_get_elem(node, (unsigned)index);
 }
 
-/* sl_config_text_prepare has made every scalar a string. A group's members get dotted names. */
+/* The lexer has made every scalar a string. A group's members get dotted names. */
 static sl_status add_setting(sl_settings *settings, const char *name, const config_setting_t *node,
                              sl_error *err) {
     if (strlen(name) > MAX_NAME_BYTES)
@@ -122,9 +122,9 @@ static sl_status read_root(const char *file, const config_setting_t *root, sl_co
 sl_status sl_config_spec_read(const char *path, sl_config_spec *spec, sl_error *err) {
     SL_AUTO(sl_buffer_free) sl_buffer written = {0};
     SL_AUTO(sl_buffer_free) sl_buffer prepared = {0};
-    SL_TRY(sl_read_file(path, MAX_FILE_BYTES, &written, err));
+    SL_TRY(sl_read_text_file(path, MAX_FILE_BYTES, &written, err));
     int line;
-    if (sl_config_text_prepare(sl_buffer_bytes(&written), &prepared, &line, err) != SL_OK)
+    if (sl_file_lexer_prepare(sl_buffer_text(&written), &prepared, &line, err) != SL_OK)
         return sl_wrap(err, "%s:%d", path, line);
 
     SL_AUTO(config_destroy) config_t tree;
@@ -132,12 +132,11 @@ sl_status sl_config_spec_read(const char *path, sl_config_spec *spec, sl_error *
     if (config_read_string(&tree, sl_buffer_text(&prepared)))
         return read_root(path, config_root_setting(&tree), spec, err);
     bool is_syntax = strcmp(config_error_text(&tree), "syntax error") == 0;
-    return sl_fail(err, SL_FATAL, "%s:%d: %s; %s", path, config_error_line(&tree),
-                   config_error_text(&tree),
-                   is_syntax ? "write settings as name = \"value\"; with no dots in names, and put "
-                               "commas between the "
-                               "items of a list"
-                             : "keep one of them");
+    return sl_fail(
+        err, SL_FATAL, "%s:%d: %s; %s", path, config_error_line(&tree), config_error_text(&tree),
+        is_syntax ? "write settings as name = \"value\"; with no dots or quotes in names, put "
+                    "commas between the items of a list, and close each bracket once"
+                  : "keep one of them");
 }
 
 void sl_config_spec_free(sl_config_spec *spec) {

@@ -223,3 +223,27 @@ def test_a_listed_endpoint_gets_the_token(site, lake):
     api.worker.wait_for_records(lake, 20)
     sent = {call["headers"]["authorization"].removeprefix("Bearer ") for call in simulator.calls()}
     assert sent and sent <= auth.tokens.keys()
+
+
+def test_the_policy_holds_for_a_sinks_own_settings_and_not_for_the_workers_defaults(site):
+    site.env["CLIENT"] = "${env:UNSET}"  # What a reference gives is not resolved again.
+    authorities = site.directory / "ca.pem"
+    authorities.touch()
+    defaults = {
+        "bootstrap_servers": CLOSED_PORT,
+        "properties": ["client.id=${env:CLIENT}"],
+        "schema_registry": f"https://{CLOSED_PORT}",
+        "schema_registry_ca": authorities,
+        "converter": "avro",
+    }
+    fenced = Fenced(site, kafka=defaults)
+    fenced.config = {
+        "connector.class": "io.debezium.connector.spanner.SpannerConnector",
+        "gcp.spanner.project.id": "p",
+        "gcp.spanner.instance.id": "i",
+        "gcp.spanner.database.id": "d",
+        "gcp.spanner.change.stream": "Everything",
+    }
+    assert fenced.errors({"producer.override.linger.ms": "5"}) == []
+    (error,) = fenced.errors({"producer.override.client.id": "${env:CLIENT}"})
+    assert "producer.override.client.id" in error and "worker.allowed_env" in error

@@ -1,7 +1,10 @@
 /* What libconfig gets wrong or refuses on its own must come out right, or as a clear error. */
 #include <libconfig.h>
+#include <sys/mman.h>
 
+#include "base/os/file.h"
 #include "config/file_lexer.h"
+#include "config/spec.h"
 #include "support.h"
 
 static void describe(sl_buffer *out, const config_setting_t *setting) {
@@ -23,19 +26,18 @@ static int line;
 
 static sl_status prepare(const char *text, sl_buffer *out) {
     SL_AUTO_FREE char *quoted = with_double_quotes(text);
-    return sl_config_text_prepare(sl_text(quoted), out, &line, &err);
+    return sl_file_lexer_prepare(quoted, out, &line, &err);
 }
 
 TEST(libconfig_reads_prepared_text_as_it_was_meant) {
     const char *const cases[][2] = {
         {"a = 4294967297; b = 3000000000", "(a@1<4294967297>b@1<3000000000>)"},
         {"a = 99999999999999999999L; b = [1, 2L]", "(a@1<99999999999999999999>b@1(<1><2>))"},
-        {"\xEF\xBB\xBF a = 1;", "(a@1<1>)"},
         {"a = ['x', 'y', ]; b = ({c = 1,}, /* z */\n);", "(a@1(<x><y>)b@1((c@1<1>)))"},
         {"a = 1; # no line end", "(a@1<1>)"},
         {"a = 10s; b = yes; c = 64 MiB // d\ne = 1.0", "(a@1<10s>b@1<yes>c@1<64 MiB>e@2<1.0>)"},
         {"a = 1 b = 2/* c */", "(a@1<1>b@1<2>)"},
-        {"a = 1\r\nb = 2\rc\xC2\xA0: 3", "(a@1<1>b@2<2>c@3<3>)"},
+        {"a = 1\r\nb = 2\rc : 3", "(a@1<1>b@2<2>c@3<3>)"},
         {"/* '\n */ a = '#/*\\\\' // '\nb = 'x' 'y'", "(a@2<#/*\\>b@3<xy>)"},
         {"a = '\\\\x00'; b = 2027-01-01T00:00:00Z", "(a@1<\\x00>b@1<2027-01-01T00:00:00Z>)"},
     };
@@ -55,8 +57,7 @@ TEST(libconfig_reads_prepared_text_as_it_was_meant) {
 TEST(what_libconfig_would_drop_or_join_is_refused_at_its_line) {
     const char *const cases[][2] = {
         {"/* open\nb = 2;", "comment is never closed"},
-        {"' b = 2;\n", "quote is out of place"},
-        {"'b' = 2;", "write names without them"},
+        {"' b = 2;\n", "never closed"},
         {"b = 'x;\nc = 'y';\n", "closing quote seems to be missing"},
         {"b = ['x' 'y'];", "comma is missing"},
         {"b = ({} {});", "comma is missing"},
@@ -64,9 +65,7 @@ TEST(what_libconfig_would_drop_or_join_is_refused_at_its_line) {
         {"b = 'x\\X00y';", "cannot hold"},
         {"b = '\xE9';", "not UTF-8"},
         {"b = \xE2\x80\x9Cx\xE2\x80\x9D;", "plain double quotes"},
-        {"b = {\nc = 1;\n", "never closed; a } is missing"},
         {"b = [1);", "expected ]"},
-        {"}", "closes nothing"},
         {"@include '.'", "@include is not supported"},
         {"b = ((((((((((((((((((((((((((((((((((((((((", "nested more than"},
     };
@@ -78,15 +77,40 @@ TEST(what_libconfig_would_drop_or_join_is_refused_at_its_line) {
     }
 }
 
+/* libconfig 1.5 leaks a string that stands next to a syntax error. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void); // NOLINT
+const char *__lsan_default_suppressions(void) {                                       // NOLINT
+    return "leak:libconfig.so";
+}
+
+static sl_status read_as_file(sl_bytes text) {
+    SL_AUTO(sl_fd_close) int fd = memfd_create("config", 0);
+    expect_ok(sl_write_all(fd, text, "config", &err), &err);
+    SL_AUTO_FREE char *path = sl_format("/proc/self/fd/%d", fd);
+    SL_AUTO(sl_config_spec_free) sl_config_spec spec = {0};
+    return sl_config_spec_read(path, &spec, &err);
+}
+
+TEST(a_byte_order_mark_is_skipped) {
+    expect_ok(read_as_file(SL_LITERAL("\xEF\xBB\xBF worker = {};")), &err);
+}
+
+TEST(what_the_lexer_passes_on_is_refused_by_libconfig) {
+    const char *const cases[] = {"\n\"b\" = 2;", "\nb = { c = 1;", "\n}", "\nb = }"};
+    for (size_t i = 0; i < SL_COUNT(cases); i++)
+        expect_fatal(read_as_file(sl_text(cases[i])), &err, ":2: syntax error");
+}
+
 TEST(a_file_in_utf16_is_refused) {
-    SL_AUTO(sl_buffer_free) sl_buffer out = {0};
-    expect_fatal(sl_config_text_prepare(SL_LITERAL("a\0=\0"), &out, &line, &err), &err, "UTF-16");
+    expect_fatal(read_as_file(SL_LITERAL("a\0=\0")), &err, "UTF-16");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(libconfig_reads_prepared_text_as_it_was_meant),
         cmocka_unit_test(what_libconfig_would_drop_or_join_is_refused_at_its_line),
+        cmocka_unit_test(a_byte_order_mark_is_skipped),
+        cmocka_unit_test(what_the_lexer_passes_on_is_refused_by_libconfig),
         cmocka_unit_test(a_file_in_utf16_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

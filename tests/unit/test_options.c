@@ -103,9 +103,11 @@ static sl_status bind(const char *lines) {
     sl_option_memory_free(&memory);
     config = (struct config){0};
     sl_binding binding = {SL_OPTION_TABLE(options), &config};
-    if (sl_options_bind(&binding, 1, &settings, &memory, &err) != SL_OK)
-        return sl_settings_locate(&settings, "sink", &err);
-    return SL_OK;
+    sl_setting_error problem;
+    if (sl_settings_bind(&binding, 1, &settings, &memory, &problem) == SL_OK)
+        return SL_OK;
+    sl_setting_error_format(&problem, &err);
+    return sl_settings_locate(&settings, problem.setting, "sink", &err);
 }
 
 TEST(defaults_fill_what_is_not_set) {

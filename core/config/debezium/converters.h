@@ -5,5 +5,5 @@
 
 /* Sets the translator's `converter`. */
 void sl_translate_converters(sl_translator *self);
-/* After that: a schema.name.adjustment.mode, which is refused where it would make a difference. */
+/* Refuses a schema.name.adjustment.mode that would change the output. Needs `converter` set. */
 void sl_translate_name_adjustment(sl_translator *self, const char *property);

@@ -1,5 +1,5 @@
 /* The properties that a config of Debezium's Spanner connector can have, Kafka Connect's included,
- * and what becomes of each. docs/from-debezium.md has the same for people. Thread: any. */
+ * and what becomes of each. Thread: any. */
 #pragma once
 
 #include "base/options/option.h"

@@ -4,6 +4,7 @@
 #include "config/connect_properties.h"
 #include "config/debezium/converters.h"
 #include "config/debezium/properties.h"
+#include "encode/debezium/envelope.h"
 #include "encode/debezium/metadata.h"
 
 enum { MAX_TRANSFORMS = 256 };
@@ -197,7 +198,7 @@ static void add_unwrap(chain *self) {
 
 /* The chain ------------------------------------------------------------------------------------*/
 
-/* One refusal says it all, so its settings get none. */
+/* Refuses the transform's type, and takes its other properties so that they are not refused too. */
 static void refuse_transform(const chain *self) {
     sl_translator *translator = self->translator;
     sl_translator_refuse(translator, property_of(self, "type"),

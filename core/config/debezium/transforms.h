@@ -3,5 +3,6 @@
 
 #include "config/debezium/translator.h"
 
-/* Follows the converters. May change the translator's `has_tombstones` and `operations`. */
+/* Call it after sl_translate_converters. May change the translator's `has_tombstones` and
+ * `operations`. */
 void sl_translate_transforms(sl_translator *translator);

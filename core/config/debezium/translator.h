@@ -2,7 +2,7 @@
  * at the end is judged by config/debezium/properties.h. Thread: one user. */
 #pragma once
 
-#include "config/debezium/translation.h"
+#include "config/debezium/translation_types.h"
 
 /* A key of the one sink. */
 #define SINK(setting) "sinks.kafka." setting
@@ -31,7 +31,7 @@ void sl_translator_free(sl_translator *self);
 const char *sl_translator_format(sl_translator *self, const char *format, ...) SL_PRINTF(2, 3);
 /* Trimmed, and with references in our spelling. NULL if it is absent. */
 const char *sl_translator_take(sl_translator *self, const char *property);
-/* The same, but it is refused if it is absent. */
+/* Takes a property, and refuses the config if it is absent. */
 const char *sl_translator_require(sl_translator *self, const char *property);
 /* The value's place among the choices, which end with NULL. Any other is refused. */
 size_t sl_translator_choose(sl_translator *self, const char *property, const char *const *choices,

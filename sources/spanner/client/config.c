@@ -21,14 +21,14 @@ static bool is_database_name(const char *name) {
     return *name == '\0';
 }
 
-sl_status sl_spanner_config_validate(const sl_spanner_config *config, sl_error *err) {
+sl_status sl_spanner_config_validate(const sl_spanner_config *config, sl_setting_error *err) {
     if (!is_database_name(config->database))
-        return sl_fail(err, SL_FATAL,
-                       "database: write it as projects/PROJECT/instances/INSTANCE/databases/NAME");
+        return sl_fail_setting(err, "database",
+                               "write it as projects/PROJECT/instances/INSTANCE/databases/NAME");
     const char *endpoint = config->endpoint;
     if (endpoint != NULL &&
         (*endpoint == '\0' || endpoint[strspn(endpoint, ALPHANUMERIC "-_.:[]")] != '\0'))
-        return sl_fail(err, SL_FATAL, "endpoint: write it as host:port, with no scheme or path");
+        return sl_fail_setting(err, "endpoint", "write it as host:port, with no scheme or path");
     return SL_OK;
 }
 

@@ -37,6 +37,7 @@ extern const char *const sl_spanner_priorities[];
      .help = "How long a session is used before a new one takes its place."}
 /* clang-format on */
 
-SL_MUST_USE sl_status sl_spanner_config_validate(const sl_spanner_config *config, sl_error *err);
+SL_MUST_USE sl_status sl_spanner_config_validate(const sl_spanner_config *config,
+                                                 sl_setting_error *err);
 /* The names in a valid config's database, and no stream. They are kept in *texts. */
 sl_source_facts sl_spanner_facts(const sl_spanner_config *config, sl_string_list *texts);

@@ -103,63 +103,63 @@ const char *sl_query_config_param(const sl_query_config *config, sl_bytes name) 
     return NULL;
 }
 
-static sl_status check_params(const sl_query_config *config, sl_error *err) {
+static sl_status check_params(const sl_query_config *config, sl_setting_error *err) {
     if (config->params.count > SL_QUERY_MAX_PARAMS)
-        return sl_fail(err, SL_FATAL, "params: there can be %d at most", SL_QUERY_MAX_PARAMS);
+        return sl_fail_setting(err, "params", "there can be %d at most", SL_QUERY_MAX_PARAMS);
     for (size_t i = 0; i < config->params.count; i++) {
         sl_bytes name = param_name(config->params.items[i]);
         if (name.size == 0 || strchr(config->params.items[i], '=') == NULL)
-            return sl_fail(err, SL_FATAL, "params: write item %zu as \"name=value\"", i + 1);
+            return sl_fail_setting(err, "params", "write item %zu as \"name=value\"", i + 1);
         if (sl_sql_same_name(name, SL_BOOKMARK) ||
             sl_bytes_start_with(name, SL_LITERAL("spanline_")))
-            return sl_fail(err, SL_FATAL, "params: the name %.*s is spanline's own; choose another",
-                           SL_SPAN(name));
+            return sl_fail_setting(err, "params", "the name %.*s is spanline's own; choose another",
+                                   SL_SPAN(name));
     }
     return SL_OK;
 }
 
-static sl_status check_replication(const sl_query_config *config, sl_error *err) {
+static sl_status check_replication(const sl_query_config *config, sl_setting_error *err) {
     bool is_incremental = config->replication == SL_REPLICATION_INCREMENTAL;
     if (is_incremental && config->column == NULL)
-        return sl_fail(err, SL_FATAL,
-                       "replication.type: incremental needs the column to follow; add column = "
-                       "\"UpdatedAt\", say");
+        return sl_fail_setting(err, "replication.type",
+                               "incremental needs the column to follow; add column = "
+                               "\"UpdatedAt\", say");
     if (!is_incremental && (config->column != NULL || config->initial_value != NULL))
-        return sl_fail(err, SL_FATAL, "replication.%s: it is used only with type = \"incremental\"",
-                       config->column != NULL ? "column" : "initial_value");
+        return sl_fail_setting(
+            err, config->column != NULL ? "replication.column" : "replication.initial_value",
+            "it is used only with type = \"incremental\"");
     if (is_incremental && config->shards > 1)
-        return sl_fail(err, SL_FATAL, "shards: only a full read can have them");
+        return sl_fail_setting(err, "shards", "only a full read can have them");
 
     /* The dialect is not known yet, and only rare quoting tells the two apart. */
     sl_bookmark_use use = sl_sql_bookmark_use(config->query, false);
     if (use != SL_BOOKMARK_UNUSED && config->initial_value == NULL)
-        return sl_fail(err, SL_FATAL,
-                       "query: @bookmark needs a first value; set replication = { type = "
-                       "\"incremental\"; column = ...; initial_value = ...; }");
+        return sl_fail_setting(err, "query",
+                               "@bookmark needs a first value; set replication = { type = "
+                               "\"incremental\"; column = ...; initial_value = ...; }");
     if (is_incremental && sl_sql_limits_rows(config->query, false))
-        return sl_fail(
-            err, SL_FATAL,
-            "query: remove its LIMIT or FETCH. That applies before the bookmark does, so the rows "
+        return sl_fail_setting(
+            err, "query",
+            "remove its LIMIT or FETCH. That applies before the bookmark does, so the rows "
             "past it would never be read; page_size sets how many rows are committed at a time");
     if (use == SL_BOOKMARK_STRICT)
-        return sl_fail(
-            err, SL_FATAL,
-            "query: compare with >= @bookmark, not >. A strict comparison would skip rows that "
-            "share "
-            "the bookmark's value but came later; spanline drops the ones that it has sent");
+        return sl_fail_setting(
+            err, "query",
+            "compare with >= @bookmark, not >. A strict comparison would skip rows that share the "
+            "bookmark's value but came later; spanline drops the ones that it has sent");
     return SL_OK;
 }
 
-sl_status sl_query_config_validate(void *untyped, sl_error *err) {
+sl_status sl_query_config_validate(void *untyped, sl_setting_error *err) {
     const sl_query_config *config = untyped;
     SL_TRY(sl_spanner_config_validate(&config->spanner, err));
     sl_bytes query = sl_text(config->query), table = sl_text(config->table);
     if (sl_bytes_trim(query).size == 0 || query.size > MAX_QUERY_BYTES)
-        return sl_fail(err, SL_FATAL, "query: write a SELECT of up to %d bytes", MAX_QUERY_BYTES);
+        return sl_fail_setting(err, "query", "write a SELECT of up to %d bytes", MAX_QUERY_BYTES);
     if (table.size == 0 || table.size > MAX_TABLE_BYTES || !sl_utf8_valid(table))
-        return sl_fail(err, SL_FATAL, "table: write 1 to %d bytes of text", MAX_TABLE_BYTES);
+        return sl_fail_setting(err, "table", "write 1 to %d bytes of text", MAX_TABLE_BYTES);
     if (config->key.count == 0 || config->key.count > SL_KEY_MAX_COLUMNS)
-        return sl_fail(err, SL_FATAL, "key: name 1 to %d columns", SL_KEY_MAX_COLUMNS);
+        return sl_fail_setting(err, "key", "name 1 to %d columns", SL_KEY_MAX_COLUMNS);
     SL_TRY(check_params(config, err));
     return check_replication(config, err);
 }

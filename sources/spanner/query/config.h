@@ -20,7 +20,7 @@ typedef struct sl_query_config {
 enum { SL_QUERY_OPTION_COUNT = 20 };
 extern const sl_option sl_query_options[SL_QUERY_OPTION_COUNT];
 
-SL_MUST_USE sl_status sl_query_config_validate(void *untyped, sl_error *err);
+SL_MUST_USE sl_status sl_query_config_validate(void *untyped, sl_setting_error *err);
 /* Owns: the caller. */
 char *sl_query_config_identity(const void *untyped);
 

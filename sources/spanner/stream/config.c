@@ -68,11 +68,13 @@ static bool is_identifier(const char *name) {
 }
 
 static sl_status read_time(const char *option, const char *text, const char *words, sl_time *time,
-                           sl_error *err) {
-    return sl_time_input_read(text, words, time, err) == SL_OK ? SL_OK : sl_wrap(err, "%s", option);
+                           sl_setting_error *err) {
+    return sl_time_input_read(text, words, time, &err->reason) == SL_OK
+               ? SL_OK
+               : sl_blame_setting(err, option);
 }
 
-static sl_status read_interval(sl_stream_config *config, sl_error *err) {
+static sl_status read_interval(sl_stream_config *config, sl_setting_error *err) {
     config->start_kind = sl_time_input_is(config->start_text, "now")        ? SL_START_NOW
                          : sl_time_input_is(config->start_text, "earliest") ? SL_START_EARLIEST
                          : sl_time_input_is(config->start_text, "snapshot") ? SL_START_SNAPSHOT
@@ -84,23 +86,23 @@ static sl_status read_interval(sl_stream_config *config, sl_error *err) {
     if (config->end_text != NULL)
         SL_TRY(read_time("end", config->end_text, "", &config->end, err));
     if (config->start_kind == SL_START_AT && config->end < config->start)
-        return sl_fail(err, SL_FATAL, "end: it is before start");
+        return sl_fail_setting(err, "end", "it is before start");
     return SL_OK;
 }
 
-sl_status sl_stream_config_validate(void *untyped, sl_error *err) {
+sl_status sl_stream_config_validate(void *untyped, sl_setting_error *err) {
     sl_stream_config *config = untyped;
     SL_TRY(sl_spanner_config_validate(&config->spanner, err));
     if (!is_identifier(config->stream))
-        return sl_fail(err, SL_FATAL,
-                       "stream: a name has only letters, digits and underscores, "
-                       "%d at most",
-                       MAX_STREAM_NAME_BYTES);
+        return sl_fail_setting(err, "stream",
+                               "a name has only letters, digits and underscores, "
+                               "%d at most",
+                               MAX_STREAM_NAME_BYTES);
     if (config->silence_timeout_ms == 0)
         config->silence_timeout_ms =
             SL_MAX(LEAST_DEFAULT_SILENCE_MS, MISSED_HEARTBEATS * config->heartbeat_ms);
     if (config->silence_timeout_ms < 2 * config->heartbeat_ms)
-        return sl_fail(err, SL_FATAL, "silence_timeout: it must be at least twice heartbeat");
+        return sl_fail_setting(err, "silence_timeout", "it must be at least twice heartbeat");
     return read_interval(config, err);
 }
 

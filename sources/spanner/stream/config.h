@@ -28,6 +28,6 @@ typedef struct sl_stream_config {
 enum { SL_STREAM_OPTION_COUNT = 15 };
 extern const sl_option sl_stream_options[SL_STREAM_OPTION_COUNT];
 
-SL_MUST_USE sl_status sl_stream_config_validate(void *untyped, sl_error *err);
+SL_MUST_USE sl_status sl_stream_config_validate(void *untyped, sl_setting_error *err);
 /* Owns: the caller. */
 char *sl_stream_config_identity(const void *untyped);

@@ -29,8 +29,8 @@ class Fenced:
         self.api = serve(site, **{"allowed_paths": [self.inside]} | worker)
         self.api.create(self.config, initial_state="STOPPED")
 
-    def errors(self, changes):
-        result = self.api.expect(200, "PUT", VALIDATE, self.config | changes | {"name": "bank"})
+    def errors(self, changes, path=VALIDATE):
+        result = self.api.expect(200, "PUT", path, self.config | changes | {"name": "bank"})
         return [error for entry in result["configs"] for error in entry["value"]["errors"]]
 
     def assert_allowed(self, changes):
@@ -244,6 +244,7 @@ def test_the_policy_holds_for_a_sinks_own_settings_and_not_for_the_workers_defau
         "gcp.spanner.database.id": "d",
         "gcp.spanner.change.stream": "Everything",
     }
-    assert fenced.errors({"producer.override.linger.ms": "5"}) == []
-    (error,) = fenced.errors({"producer.override.client.id": "${env:CLIENT}"})
+    path = "/connector-plugins/SpannerConnector/config/validate"
+    assert fenced.errors({"producer.override.linger.ms": "5"}, path) == []
+    (error,) = fenced.errors({"producer.override.client.id": "${env:CLIENT}"}, path)
     assert "producer.override.client.id" in error and "worker.allowed_env" in error

@@ -15,7 +15,6 @@ sl_library(sl_state state sl_model sl_gcs PkgConfig::SQLITE)
 sl_library(sl_encode encode sl_model PkgConfig::AVRO PkgConfig::CODECS)
 sl_library(sl_config config sl_encode PkgConfig::LIBCONFIG ${CMAKE_DL_LIBS})
 sl_library(sl_engine engine sl_checkpoint sl_state sl_config)
-target_link_libraries(sl_config PUBLIC sl_engine) # For the host table.
 sl_library(sl_conformance conformance sl_engine)
 sl_library(sl_cluster cluster sl_engine sl_kafka)
 sl_library(sl_admin admin sl_cluster PkgConfig::MICROHTTPD)

@@ -118,15 +118,30 @@ static sl_status check_large_records(sl_suite *suite, sl_outcome *outcome, sl_er
     return deliver(suite, plan, SL_ANY_FORMAT, true, outcome, err);
 }
 
+static bool is_typed(const sl_format_ops *format) {
+    return format->describe != NULL;
+}
+
+static bool has_own_keys(const sl_format_ops *format) {
+    return format->write_key != NULL;
+}
+
+/* A bit for each format that has the trait. */
+static uint32_t formats_where(bool (*has_trait)(const sl_format_ops *format)) {
+    uint32_t formats = 0;
+    for (uint32_t i = 0; i < SL_FORMAT_COUNT; i++)
+        formats |= (uint32_t)has_trait(sl_formats[i]) << i;
+    return formats;
+}
+
 static sl_status check_schema_changes(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
     sl_sample_plan plan = usual_plan;
     plan.changes_schemas = true;
-    uint32_t typed = 1U << SL_FORMAT_MUTATION | 1U << SL_FORMAT_CHRONON | 1U << SL_FORMAT_DEBEZIUM;
-    return deliver(suite, plan, typed, true, outcome, err);
+    return deliver(suite, plan, formats_where(is_typed), true, outcome, err);
 }
 
 static sl_status check_format_keys(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    return deliver(suite, usual_plan, 1U << SL_FORMAT_DEBEZIUM, false, outcome, err);
+    return deliver(suite, usual_plan, formats_where(has_own_keys), false, outcome, err);
 }
 
 /* The lifecycle --------------------------------------------------------------------------------*/

@@ -26,7 +26,7 @@ static const char *flaw_of(const sl_option *option) {
     const char *name = option->name;
     if (*name < 'a' || *name > 'z' || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")])
         return "write the name as a small letter, then small letters, digits and underscores";
-    if (has_option(sl_sink_options, name))
+    if (has_option(sl_sink_options(), name))
         return "every sink has a setting of this name; choose another";
     if (*option->help == '\0')
         return "it has no help text";

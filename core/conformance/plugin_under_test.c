@@ -1,7 +1,8 @@
 #include "conformance/plugin_under_test.h"
 
 #include "conformance/child.h"
-#include "encode/format_config.h"
+#include "encode/formats/registry.h"
+#include "engine/sink/host.h"
 
 /* Of the settings that every sink has, those that a plugin can see. */
 static const sl_option format_options[] = {
@@ -19,6 +20,7 @@ sl_status sl_plugin_under_test_load(sl_plugin_under_test *tested, const char *pa
     const char *slash = strrchr(path, '/');
     SL_AUTO_FREE char *directory = sl_bytes_dup((sl_bytes){path, (size_t)(slash - path)});
     SL_AUTO_FREE char *type = sl_bytes_dup((sl_bytes){slash + 1, strlen(slash) - strlen("/.so")});
+    tested->plugins.host = &sl_host_table;
     tested->plugins.search_path = (sl_strings){(const char *const *)&directory, 1};
     sl_child_enter("loading");
     sl_status status = sl_plugins_get(&tested->plugins, type, &tested->plugin, err);
@@ -71,7 +73,7 @@ sl_setup sl_plugin_under_test_setup(const sl_plugin_under_test *tested, const ch
                       .worker = "plugin-test",
                       .connector = connector,
                       .sink = tested->plugin->table.name,
-                      .flags = sl_format_traits(format),
+                      .flags = sl_formats[format]->setup_flags,
                       .format = sl_format_names[format]};
 }
 

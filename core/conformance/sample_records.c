@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "encode/formats/registry.h"
+
 enum { LARGE_EVERY = 8, RECORDS_PER_SCHEMA = 10, FIXED_COLUMNS = 2, ADDED_COLUMNS = 2 };
 
 /* Each row goes through these in turn. The last is a tombstone, if the plan has them. */
@@ -125,7 +127,7 @@ sl_status sl_sample_records_make(sl_sample_records *samples, const sl_sample_pla
         samples->tables[i] = (sl_table){.name = sl_text(plan->tables.items[i]), .index = i};
 
     sl_format_config format_config = {
-        .format = plan->format, .encoding = plan->encoding, .rows = SL_ROWS_UNCHOSEN};
+        .format = sl_formats[plan->format], .encoding = plan->encoding, .rows = SL_ROWS_UNCHOSEN};
     SL_AUTO(sl_encoder_free)
     sl_encoder *encoder = sl_encoder_new((sl_encoder_setup){.format_config = &format_config,
                                                             .source = &source,

@@ -4,9 +4,9 @@
 
 #include "base/options/settings.h"
 #include "base/text/timestamp.h"
-#include "encode/format_config.h"
+#include "encode/formats/registry.h"
 
-enum { SL_SUITE_MAX_CRASHES = 200, SL_SUITE_FORMATS = SL_FORMAT_DEBEZIUM + 1 };
+enum { SL_SUITE_MAX_CRASHES = 200, SL_SUITE_FORMATS = SL_FORMAT_COUNT };
 
 /* All that it points to outlives the suite. */
 typedef struct sl_suite_setup {

@@ -153,7 +153,7 @@ typedef struct sl_source_type {
     /* These three do no I/O. Thread: any. */
 
     /* Checks what the option table cannot, and may fill in derived members. */
-    sl_status (*validate)(void *config, sl_error *err);
+    sl_status (*validate)(void *config, sl_setting_error *err);
     /* Names what is read: a position is good only for the same identity. Owns: the caller. */
     char *(*identity)(const void *config);
     /* The last commit time to read, or SL_TIME_MAX. */

@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 import awkward
 import pytest
 from api import LOOPBACK, Api
+from prometheus import Prometheus, Scrape, promtool
 from sinks import FaultySink
 from truth import utc
 
-from prometheus import Prometheus, Scrape, promtool
 from simulator import REPOSITORY
 
 MONITORING = REPOSITORY / "deploy/monitoring"

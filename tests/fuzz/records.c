@@ -4,6 +4,7 @@
 
 #include "base/json/scanner.h"
 #include "encode/encoder.h"
+#include "encode/formats/registry.h"
 #include "spanner/stream/decode_googlesql.h"
 #include "spanner/stream/decode_postgresql.h"
 #include "spanner/stream/decode_proto.h"
@@ -37,10 +38,11 @@ static void encode(const sl_change_record *record, const sl_format_config *forma
 
 static sl_status take_data(void *context, const sl_change_record *record, sl_error *err) {
     (void)context, (void)err;
-    for (int32_t format = SL_FORMAT_MOD; format <= SL_FORMAT_DEBEZIUM; format++)
+    for (int32_t format = SL_FORMAT_MOD; format < SL_FORMAT_COUNT; format++)
         for (sl_encoding encoding = SL_ENCODING_AVRO; encoding <= SL_ENCODING_JSON; encoding++)
-            encode(record, &(sl_format_config){
-                               .format = format, .encoding = encoding, .rows = SL_ROWS_CAPTURED});
+            encode(record, &(sl_format_config){.format = sl_formats[format],
+                                               .encoding = encoding,
+                                               .rows = SL_ROWS_CAPTURED});
     return SL_OK;
 }
 

@@ -6,6 +6,7 @@
 #include "base/options/policy.h"
 #include "cli/app/print_sink.h"
 #include "config/connect_properties.h"
+#include "engine/sink/host.h"
 #include "spanner/query/source.h"
 #include "spanner/stream/source.h"
 #include "target.h"
@@ -13,7 +14,9 @@
 static void make_connector(const json_t *flat) {
     static const sl_source_type *const types[] = {&sl_change_stream_source, &sl_query_source, NULL};
     static const sl_policy nothing;
-    SL_AUTO(sl_config_free) sl_config worker = {.source_types = types, .worker.name = "worker"};
+    SL_AUTO(sl_config_free)
+    sl_config worker = {
+        .source_types = types, .plugins.host = &sl_host_table, .worker.name = "worker"};
     sl_plugins_add_built_in(&worker.plugins, sl_print_sink_entry);
 
     json_auto_t *shown = sl_secrets_hide(&worker, flat);

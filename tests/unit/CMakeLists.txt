@@ -38,7 +38,7 @@ target_sources(test_histories PRIVATE stream_model.c)
 sl_unit_test(test_checkpoint sl_engine)
 sl_unit_test(test_resume sl_engine)
 sl_unit_test(test_known_tables sl_engine)
-sl_unit_test(test_progress sl_spanner)
+sl_unit_test(test_partition_state sl_spanner)
 
 add_library(sl_test_messages STATIC messages.c)
 target_link_libraries(sl_test_messages PUBLIC sl_test_support sl_proto PkgConfig::JANSSON)

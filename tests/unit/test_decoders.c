@@ -298,14 +298,16 @@ static sl_status pack_record(void *context, const sl_change_record *record, sl_e
 static sl_connector_config every_format_config(void) {
     static const char *const masks[] = {"*=hash"};
     sl_connector_config config = {.name = "c", .source_identity = sl_strdup("s")};
-    for (int32_t format = SL_FORMAT_MOD; format <= SL_FORMAT_DEBEZIUM; format++)
+    for (int32_t format = SL_FORMAT_MOD; format < SL_FORMAT_COUNT; format++)
         for (int32_t encoding = SL_ENCODING_AVRO; encoding <= SL_ENCODING_JSON; encoding++)
-            *SL_PUSH(&config.sinks) = (sl_sink_config){.name = "s",
-                                                       .format_config = {.format = format,
-                                                                         .encoding = encoding,
-                                                                         .rows = SL_ROWS_CAPTURED}};
+            *SL_PUSH(&config.sinks) = (sl_sink_config){
+                .name = "s",
+                .format_config = {
+                    .format = sl_formats[format], .encoding = encoding, .rows = SL_ROWS_CAPTURED}};
     *SL_PUSH(&config.sinks) = (sl_sink_config){
-        .name = "s", .format_config = {.mask_columns = {masks, 1}, .mask_key = "key"}};
+        .name = "s",
+        .format_config = {
+            .format = sl_formats[SL_FORMAT_MOD], .mask_columns = {masks, 1}, .mask_key = "key"}};
     return config;
 }
 

@@ -236,7 +236,7 @@ static bool may_end_early(const reader *self) {
 }
 
 static void step_reader(reader *self) {
-    if (self->progress.is_drained) {
+    if (self->progress.phase == SL_STREAM_DRAINED) {
         end_query(self);
         return;
     }

@@ -2,6 +2,7 @@
 #include "cli/app/print_sink.h"
 #include "cli/replay/plan.h"
 #include "config/connect_properties.h"
+#include "engine/sink/host.h"
 #include "spanner/stream/source.h"
 #include "support.h"
 
@@ -19,7 +20,9 @@ static sl_error err;
 static int set_up(void **state) {
     static const sl_source_type *const types[] = {&sl_change_stream_source, NULL};
     (void)state;
-    worker = (sl_config){.source_types = types, .worker = {.name = "one", .state_dir = "/state"}};
+    worker = (sl_config){.source_types = types,
+                         .plugins.host = &sl_host_table,
+                         .worker = {.name = "one", .state_dir = "/state"}};
     sl_plugins_add_built_in(&worker.plugins, sl_print_sink_entry);
     SL_AUTO_FREE char *text = with_double_quotes(
         "{'name': 'bank', 'tasks.max': '4', 'connector.class': 'spanner-change-stream',"

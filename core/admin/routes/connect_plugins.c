@@ -63,7 +63,7 @@ void sl_get_plugin_config(const sl_request *request, sl_reply *reply) {
     } else if (sl_connect_class_is(request->name, SL_DEBEZIUM_CLASS)) {
         sl_keys_add_debezium(&keys, NULL);
     } else if (sl_plugins_get(&config->plugins, request->name, &sink, &ignored) == SL_OK) {
-        sl_keys_add(&keys, "", sl_sink_options);
+        sl_keys_add(&keys, "", sl_sink_options());
         sl_keys_add(&keys, "", sink->options);
     } else {
         sl_reply_error(reply, 404, "Unknown plugin %s.", request->name);

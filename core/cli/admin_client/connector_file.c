@@ -56,7 +56,7 @@ static sl_status read_libconfig(const char *path, json_t *connectors, sl_error *
     SL_FOR_EACH (connector, &spec.connectors) {
         json_auto_t *flat = sl_flat_from_spec(connector);
         if (add_connector(connectors, flat, err) != SL_OK)
-            return sl_settings_locate(&connector->own, NULL, err);
+            return sl_settings_locate(&connector->own, "name", NULL, err);
     }
     return SL_OK;
 }

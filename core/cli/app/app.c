@@ -41,9 +41,10 @@ static void make_api_policy(sl_app *app) {
 sl_status sl_app_make_config(sl_app *app, sl_error *err) {
     const sl_worker_config *worker = &app->config.worker;
     app->config.source_types = sl_source_types;
+    app->config.plugins.host = &sl_host_table;
     SL_TRY(sl_config_make(&app->config, &app->spec, err));
     if (sl_is_clustered(worker) && sl_kafka_check_properties(&worker->cluster, err) != SL_OK)
-        return sl_settings_locate(&app->spec.worker, "worker", err);
+        return sl_settings_locate(&app->spec.worker, "cluster.properties", "worker", err);
     make_api_policy(app);
     return SL_OK;
 }

@@ -4,6 +4,7 @@
 #include "cli/app/app.h"
 #include "cli/commands/commands.h"
 #include "cli/parser/option_help.h"
+#include "engine/sink/host.h"
 
 typedef struct plugins_flags {
     sl_strings plugin_path;
@@ -17,7 +18,8 @@ static const sl_option plugins_options[] = {
 };
 
 static int for_each_plugin(const plugins_flags *flags, void (*print)(const sl_plugin *plugin)) {
-    SL_AUTO(sl_plugins_free) sl_plugins plugins = {.search_path = flags->plugin_path};
+    SL_AUTO(sl_plugins_free)
+    sl_plugins plugins = {.host = &sl_host_table, .search_path = flags->plugin_path};
     SL_AUTO(sl_string_list_free) sl_string_list types = {0};
     sl_plugins_list(&plugins, &types);
     int exit_status = SL_EXIT_DONE;
@@ -64,7 +66,7 @@ static int list_settings(const void *flags, sl_strings operands) {
         sl_option_help_print_markdown("Source", (*type)->name, (*type)->summary, (*type)->options);
     sl_option_help_print_markdown("Every sink", "",
                                   "In each block of `sinks = ( ... );`, with those of its type.",
-                                  sl_sink_options);
+                                  sl_sink_options());
     return for_each_plugin(flags, print_plugin_markdown);
 }
 

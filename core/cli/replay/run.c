@@ -7,7 +7,7 @@
 #include "cli/replay/dry_run.h"
 #include "cli/replay/report.h"
 #include "cli/replay/state.h"
-#include "engine/recovery/startup.h"
+#include "engine/recovery/startup_review.h"
 #include "rpc/grpc/loop.h"
 
 enum { REDRAW_MS = 250 };

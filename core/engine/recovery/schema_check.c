@@ -1,5 +1,6 @@
 #include "engine/recovery/schema_check.h"
 
+#include "encode/format.h"
 #include "engine/tables/renames.h"
 #include "engine/tables/sink_names.h"
 
@@ -9,8 +10,9 @@ static sl_log_scope log_scope(const sl_connector_config *config, const sl_sink_c
 
 char *sl_schema_check_find_mirror(const sl_connector_config *config) {
     SL_FOR_EACH (sink, &config->sinks) {
-        if (sink->format_config.format == SL_FORMAT_CHRONON)
-            return sl_format("sink \"%s\" has the format \"chronon\"", sink->name);
+        if (sink->format_config.format->mirrors_tables)
+            return sl_format("sink \"%s\" has the format \"%s\"", sink->name,
+                             sink->format_config.format->name);
         if (sink->traits & SL_SINK_MIRRORS_TABLES)
             return sl_format("sink \"%s\" sends tombstones", sink->name);
     }

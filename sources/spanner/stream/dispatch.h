@@ -19,7 +19,7 @@ extern const sl_stream_handler sl_dispatch_handler;
 /* A stopped dispatch must be given no more records, and its partition is to be parked or drained.
  */
 static inline bool sl_dispatch_has_stopped(const sl_dispatch *dispatch) {
-    return dispatch->awaited.count > 0 || dispatch->state.phase == SL_PHASE_DRAINED;
+    return dispatch->awaited.count > 0 || dispatch->state.phase == SL_STREAM_DRAINED;
 }
 
 void sl_dispatch_free(sl_dispatch *dispatch);

@@ -15,8 +15,8 @@ void sl_partition_state_free(sl_partition_state *state) {
     sl_children_free(&state->children);
 }
 
-static void enter_phase(sl_partition_state *state, sl_partition_phase phase) {
-    SL_ASSERT(state->phase != SL_PHASE_DRAINED || phase == SL_PHASE_DRAINED);
+static void enter_phase(sl_partition_state *state, sl_stream_phase phase) {
+    SL_ASSERT(state->phase != SL_STREAM_DRAINED || phase == SL_STREAM_DRAINED);
     state->phase = phase;
 }
 
@@ -24,8 +24,8 @@ static void enter_phase(sl_partition_state *state, sl_partition_phase phase) {
 void sl_partition_state_begin_query(sl_partition_state *state, sl_time read_end) {
     sl_children_free(&state->children);
     state->moved = false;
-    if (state->phase == SL_PHASE_ENDING)
-        enter_phase(state, SL_PHASE_READING);
+    if (state->phase == SL_STREAM_ENDING)
+        enter_phase(state, SL_STREAM_READING);
     sl_time start = state->query_start = state->position.time;
     sl_time end = state->read_end = state->is_root ? SL_TIME_MAX : SL_MAX(start, read_end);
     state->is_window = state->window > 0 && end - start > state->window;
@@ -35,13 +35,13 @@ void sl_partition_state_begin_query(sl_partition_state *state, sl_time read_end)
 /* Records come in order of time, so one that is past the read's end proves the read complete. */
 static inline bool drains(sl_partition_state *state, sl_time time) {
     if (time > state->read_end)
-        enter_phase(state, SL_PHASE_DRAINED);
-    return state->phase == SL_PHASE_DRAINED;
+        enter_phase(state, SL_STREAM_DRAINED);
+    return state->phase == SL_STREAM_DRAINED;
 }
 
 static inline sl_status check_in_order(const sl_partition_state *state, sl_time time,
                                        sl_error *err) {
-    if (SL_UNLIKELY(state->phase == SL_PHASE_ENDING))
+    if (SL_UNLIKELY(state->phase == SL_STREAM_ENDING))
         return sl_fail(err, SL_FATAL, "a record at %s came after the partition's end record",
                        sl_time_format(time).text);
     /* The position would take such a record for a repeat, and it would be lost. */
@@ -66,8 +66,9 @@ sl_status sl_partition_state_record(sl_partition_state *state, const sl_change_r
 /* A heartbeat covers its own instant too, but the position stops at it: a query that starts one
  * tick later may be past the partition's end, and be refused. */
 bool sl_partition_state_heartbeat(sl_partition_state *state, sl_time time) {
-    bool moved = !state->is_root && state->children.count == 0 && state->phase != SL_PHASE_ENDING &&
-                 !drains(state, time) && sl_position_reach(&state->position, time);
+    bool moved = !state->is_root && state->children.count == 0 &&
+                 state->phase != SL_STREAM_ENDING && !drains(state, time) &&
+                 sl_position_reach(&state->position, time);
     state->moved |= moved;
     return moved;
 }
@@ -116,7 +117,7 @@ sl_status sl_partition_state_event_record(sl_partition_state *state, sl_time tim
                                           sl_error *err) {
     SL_TRY(check_in_order(state, time, err));
     sl_partition_state_heartbeat(state, time);
-    *counts = !state->is_root && time >= state->query_start && state->phase != SL_PHASE_DRAINED;
+    *counts = !state->is_root && time >= state->query_start && state->phase != SL_STREAM_DRAINED;
     return SL_OK;
 }
 
@@ -127,7 +128,7 @@ sl_status sl_partition_state_end_record(sl_partition_state *state, sl_time time,
         return sl_fail(err, SL_FATAL, "the partition ends at %s, but had reached %s",
                        sl_time_format(time).text, sl_time_format(state->position.time).text);
     if (!drains(state, time))
-        enter_phase(state, SL_PHASE_ENDING);
+        enter_phase(state, SL_STREAM_ENDING);
     state->end = time;
     return SL_OK;
 }
@@ -155,9 +156,9 @@ static sl_query_outcome judge_query_end(sl_partition_state *state, sl_time now) 
  * that nobody reads. No record says that it is the last, so two queries must agree on the children.
  */
 sl_query_outcome sl_partition_state_query_ended(sl_partition_state *state, sl_time now) {
-    if (state->phase == SL_PHASE_DRAINED)
+    if (state->phase == SL_STREAM_DRAINED)
         return SL_OUTCOME_DRAINED;
-    if (state->phase == SL_PHASE_ENDING)
+    if (state->phase == SL_STREAM_ENDING)
         return SL_OUTCOME_ENDED;
     size_t named = state->children.count;
     if (named > state->most_children) {

@@ -11,15 +11,15 @@
 #include "model/change.h"
 #include "model/progress_event.h"
 
-typedef enum sl_partition_phase {
-    SL_PHASE_READING,
-    SL_PHASE_ENDING,  /* The current query has sent the end record. A new query returns to READING.
-                       */
-    SL_PHASE_DRAINED, /* Something later than read_end has come, so no more is wanted. Final. */
-} sl_partition_phase;
+typedef enum sl_stream_phase {
+    SL_STREAM_READING,
+    SL_STREAM_ENDING,  /* The current query has sent the end record. A new query returns to READING.
+                        */
+    SL_STREAM_DRAINED, /* Something later than read_end has come, so no more is wanted. Final. */
+} sl_stream_phase;
 
 typedef struct sl_partition_state {
-    sl_partition_phase phase;
+    sl_stream_phase phase;
     bool is_root;   /* The initial query, which only names the first partitions. */
     sl_time window; /* The usual span of one query; 0 unless key ranges are mutable. */
     sl_position position;

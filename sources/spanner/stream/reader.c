@@ -160,7 +160,7 @@ static bool admit(void *context) {
 static void on_decoded(void *context, size_t message_bytes) {
     sl_read *read = context;
     if (SL_UNLIKELY(sl_dispatch_has_stopped(&read->dispatch))) {
-        (read->dispatch.state.phase == SL_PHASE_DRAINED ? drain : park)(read);
+        (read->dispatch.state.phase == SL_STREAM_DRAINED ? drain : park)(read);
         return;
     }
     if (read->dispatch.state.moved)

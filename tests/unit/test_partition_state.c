@@ -55,11 +55,11 @@ TEST(a_bounded_read_is_drained_only_by_something_later_than_its_end) {
 
     AUTO_PARTITION busy = confirming_an_end_at(20);
     expect_ok(give_record(&busy, 21), &err);
-    assert_true(busy.phase == SL_PHASE_DRAINED && busy.position.time == 10);
+    assert_true(busy.phase == SL_STREAM_DRAINED && busy.position.time == 10);
 
     AUTO_PARTITION split = confirming_an_end_at(20);
     expect_ok(give_child(&split, 21), &err);
-    assert_true(split.phase == SL_PHASE_DRAINED && split.children.count == 0);
+    assert_true(split.phase == SL_STREAM_DRAINED && split.children.count == 0);
 }
 
 TEST(the_first_partitions_begin_at_the_start_and_wait_for_no_parent) {

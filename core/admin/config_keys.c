@@ -6,16 +6,18 @@
 static const sl_option class_option = {
     .name = "type", .flags = SL_OPTION_REQUIRED, .help = "The kind of source."};
 
-static void add(sl_keys *keys, const char *block, const char *name, const sl_option *option) {
+static void add(sl_config_keys *keys, const char *block, const char *name,
+                const sl_option *option) {
     *SL_PUSH(keys) = (sl_key){sl_format("%s%s", block, name), option, strlen(block)};
 }
 
-void sl_keys_add(sl_keys *keys, const char *block, sl_option_table options) {
+void sl_config_keys_add(sl_config_keys *keys, const char *block, sl_option_table options) {
     for (const sl_option *option = options.options; options.count-- > 0; option++)
         add(keys, block, option->name, option);
 }
 
-static void add_sink(sl_keys *keys, sl_config *config, const json_t *flat, const char *block) {
+static void add_sink(sl_config_keys *keys, sl_config *config, const json_t *flat,
+                     const char *block) {
     /* A sink's name is part of its keys, and no key of its own. */
     sl_option_table common = sl_sink_options();
     for (size_t i = 0; i < common.count; i++)
@@ -26,10 +28,10 @@ static void add_sink(sl_keys *keys, sl_config *config, const json_t *flat, const
     const sl_plugin *plugin;
     sl_error ignored;
     if (type != NULL && sl_plugins_get(&config->plugins, type, &plugin, &ignored) == SL_OK)
-        sl_keys_add(keys, block, plugin->options);
+        sl_config_keys_add(keys, block, plugin->options);
 }
 
-void sl_keys_add_debezium(sl_keys *keys, const json_t *flat) {
+void sl_config_keys_add_debezium(sl_config_keys *keys, const json_t *flat) {
     for (const sl_debezium_property *each = sl_debezium_properties; each->option.name != NULL;
          each++)
         if (strchr(each->option.name, '*') == NULL)
@@ -43,11 +45,11 @@ void sl_keys_add_debezium(sl_keys *keys, const json_t *flat) {
     }
 }
 
-sl_keys sl_keys_of(sl_config *config, const json_t *flat) {
+sl_config_keys sl_config_keys_of(sl_config *config, const json_t *flat) {
     static const char sinks[] = "sinks.";
-    sl_keys keys = {0};
+    sl_config_keys keys = {0};
     if (sl_is_debezium(flat)) {
-        sl_keys_add_debezium(&keys, flat);
+        sl_config_keys_add_debezium(&keys, flat);
         return keys;
     }
     add(&keys, "", "connector.class", &class_option);
@@ -58,7 +60,7 @@ sl_keys sl_keys_of(sl_config *config, const json_t *flat) {
     const char *class = sl_flat_get(flat, "connector.class");
     const sl_source_type *source = class != NULL ? sl_config_source_type(config, class) : NULL;
     if (source != NULL)
-        sl_keys_add(&keys, "source.", source->options);
+        sl_config_keys_add(&keys, "source.", source->options);
 
     SL_AUTO(sl_string_list_free) sl_string_list blocks = {0};
     const char *key;
@@ -77,7 +79,7 @@ sl_keys sl_keys_of(sl_config *config, const json_t *flat) {
     return keys;
 }
 
-const sl_key *sl_keys_find(const sl_keys *keys, const char *name) {
+const sl_key *sl_config_keys_find(const sl_config_keys *keys, const char *name) {
     SL_FOR_EACH (key, keys) {
         size_t size = strlen(key->name);
         if (strncmp(key->name, name, size) == 0 &&
@@ -87,7 +89,7 @@ const sl_key *sl_keys_find(const sl_keys *keys, const char *name) {
     return NULL;
 }
 
-void sl_keys_free(sl_keys *keys) {
+void sl_config_keys_free(sl_config_keys *keys) {
     SL_FOR_EACH (key, keys)
         free(key->name);
     free(keys->items);

@@ -20,7 +20,7 @@ static json_t *as_text(const json_t *value) {
     return json_string(text);
 }
 
-json_t *sl_proposal_read(const json_t *object, const char *name, sl_reply *reply) {
+json_t *sl_config_validation_read(const json_t *object, const char *name, sl_reply *reply) {
     if (!json_is_object(object) || json_object_size(object) > MAX_KEYS) {
         sl_reply_error(reply, 400, "A connector's config is a JSON object with up to %d keys.",
                        MAX_KEYS);
@@ -95,17 +95,19 @@ static sl_status try_key(const review *self, const sl_key *key, const char *name
 }
 
 static void review_keys(const review *self) {
-    SL_AUTO(sl_keys_free) sl_keys keys = sl_keys_of(self->admin->config, self->flat);
+    SL_AUTO(sl_config_keys_free)
+    sl_config_keys keys = sl_config_keys_of(self->admin->config, self->flat);
     const char *name;
     json_t *value;
     sl_setting_error err;
     json_object_foreach ((json_t *)self->flat, name, value)
-        if (try_key(self, sl_keys_find(&keys, name), name, value, &err) != SL_OK)
+        if (try_key(self, sl_config_keys_find(&keys, name), name, value, &err) != SL_OK)
             add_error(self, name, err.reason.message);
 }
 
 static void review_required(const review *self) {
-    SL_AUTO(sl_keys_free) sl_keys keys = sl_keys_of(self->admin->config, self->flat);
+    SL_AUTO(sl_config_keys_free)
+    sl_config_keys keys = sl_config_keys_of(self->admin->config, self->flat);
     SL_FOR_EACH (key, &keys) {
         SL_AUTO_FREE char *message = sl_format(
             "Missing required configuration \"%s\" which has no default value.", key->name);
@@ -143,7 +145,7 @@ static void review_debezium(review self) {
         review_whole(&self, translation.flat);
 }
 
-json_t *sl_proposal_errors(const sl_admin *admin, json_t *flat, const json_t *old) {
+json_t *sl_config_validation_errors(const sl_admin *admin, json_t *flat, const json_t *old) {
     json_auto_t *shown = sl_secrets_hide(admin->config, flat);
     review self = {admin, flat, shown, .errors = json_object()};
     sl_setting_error err;
@@ -156,13 +158,14 @@ json_t *sl_proposal_errors(const sl_admin *admin, json_t *flat, const json_t *ol
     return self.errors;
 }
 
-bool sl_proposal_accept(const sl_admin *admin, json_t *flat, const json_t *old, sl_reply *reply) {
+bool sl_config_validation_accept(const sl_admin *admin, json_t *flat, const json_t *old,
+                                 sl_reply *reply) {
     if (sl_flat_get(flat, "connector.class") == NULL) {
         sl_reply_error(reply, 400, "Connector config {name=%s, ...} contains no connector type",
                        sl_flat_get(flat, "name"));
         return false;
     }
-    json_auto_t *errors = sl_proposal_errors(admin, flat, old);
+    json_auto_t *errors = sl_config_validation_errors(admin, flat, old);
     if (json_object_size(errors) == 0)
         return true;
     SL_AUTO(sl_buffer_free) sl_buffer lines = {0};

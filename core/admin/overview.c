@@ -118,11 +118,11 @@ static json_t *task_summary(uint32_t task, sl_activity activity, const json_t *r
 }
 
 json_t *sl_overview_merge(const sl_listing *connector, const json_t *reports, const char *trouble) {
-    json_t *sum =
-        json_pack("{s:o,s:s,s:o,s:b,s:{},s:[],s:[],s:[],s:[]}", "name",
-                  sl_json_text(connector->name), "origin", connector->is_from_file ? "file" : "api",
-                  "source", sl_json_text(sl_posted_source_type(connector->flat)), "is_scanning",
-                  false, "partitions", "slowest_partitions", "sinks", "topics", "tasks");
+    json_t *sum = json_pack(
+        "{s:o,s:s,s:o,s:b,s:{},s:[],s:[],s:[],s:[]}", "name", sl_json_text(connector->name),
+        "origin", connector->is_from_file ? "file" : "api", "source",
+        sl_json_text(sl_config_dialect_source_type(connector->flat)), "is_scanning", false,
+        "partitions", "slowest_partitions", "sinks", "topics", "tasks");
     const json_t *worst = NULL;
     unsigned worst_weight = 0;
     for (uint32_t task = 0; task < connector->task_count; task++) {

@@ -43,13 +43,13 @@ static char *hide(const sl_key *key, const char *name, const char *value) {
 }
 
 json_t *sl_secrets_hide(sl_config *config, const json_t *flat) {
-    SL_AUTO(sl_keys_free) sl_keys keys = sl_keys_of(config, flat);
+    SL_AUTO(sl_config_keys_free) sl_config_keys keys = sl_config_keys_of(config, flat);
     json_t *shown = json_object(), *value;
     const char *name;
     json_object_foreach ((json_t *)flat, name, value) {
-        SL_AUTO_FREE char *text =
-            json_is_string(value) ? hide(sl_keys_find(&keys, name), name, json_string_value(value))
-                                  : NULL;
+        SL_AUTO_FREE char *text = json_is_string(value) ? hide(sl_config_keys_find(&keys, name),
+                                                               name, json_string_value(value))
+                                                        : NULL;
         json_object_set_new(shown, name, sl_json_text(text));
     }
     return shown;
@@ -70,7 +70,7 @@ static sl_status fail_moved(const char *name, const char *address, sl_setting_er
         address);
 }
 
-static sl_status check_stays(const sl_keys *keys, const sl_key *secret, const json_t *flat,
+static sl_status check_stays(const sl_config_keys *keys, const sl_key *secret, const json_t *flat,
                              const json_t *old, sl_setting_error *err) {
     SL_FOR_EACH (key, keys) {
         bool is_address =
@@ -117,11 +117,11 @@ static sl_status restore_items(const char *name, json_t *value, const char *old,
 
 sl_status sl_secrets_restore(sl_config *config, json_t *flat, const json_t *old,
                              sl_setting_error *err) {
-    SL_AUTO(sl_keys_free) sl_keys keys = sl_keys_of(config, flat);
+    SL_AUTO(sl_config_keys_free) sl_config_keys keys = sl_config_keys_of(config, flat);
     const char *name;
     json_t *value;
     json_object_foreach (flat, name, value) {
-        const sl_key *key = sl_keys_find(&keys, name);
+        const sl_key *key = sl_config_keys_find(&keys, name);
         const char *text = json_string_value(value), *stored = sl_flat_get(old, name);
         if (key == NULL || !is_secret(key) || text == NULL || strstr(text, SL_HIDDEN) == NULL)
             continue;

@@ -41,7 +41,7 @@ static json_t *slowest_partitions(const sl_task_view *task, const sl_partition_c
 /* Requires the metrics' monitor. */
 static json_t *sink_report(const sl_task_view *task, size_t index) {
     const sl_sink_config *sink = &task->config->sinks.items[index];
-    const sl_sink_meter *meter = sl_metrics_sink(task->metrics, sink->name);
+    const sl_sink_metrics *meter = sl_metrics_sink(task->metrics, sink->name);
     json_int_t records = 0, bytes = 0;
     SL_FOR_EACH (table, &meter->tables.all) {
         records += (json_int_t)(*table)->records;

@@ -1,23 +1,23 @@
 #include "checkpoint/resume.h"
 
-void sl_histories_free(sl_histories *histories) {
+void sl_resume_sinks_free(sl_resume_sinks *histories) {
     for (size_t i = 0; i < histories->count; i++) {
         sl_checkpoint_free(&histories->items[i].stored);
         sl_checkpoint_free(&histories->items[i].restored);
         sl_checkpoint_free(&histories->items[i].chosen);
     }
     free(histories->items);
-    *histories = (sl_histories){0};
+    *histories = (sl_resume_sinks){0};
 }
 
-sl_sink_history *sl_resume_find(const sl_histories *histories, const char *name) {
+sl_sink_checkpoints *sl_resume_find(const sl_resume_sinks *histories, const char *name) {
     SL_FOR_EACH (history, histories)
         if (strcmp(history->name, name) == 0)
             return history;
     return NULL;
 }
 
-uint64_t sl_resume_latest_generation(const sl_histories *histories) {
+uint64_t sl_resume_latest_generation(const sl_resume_sinks *histories) {
     uint64_t latest = 0;
     SL_FOR_EACH (history, histories) {
         const sl_checkpoint *copies[] = {history->stored, history->restored};
@@ -28,7 +28,7 @@ uint64_t sl_resume_latest_generation(const sl_histories *histories) {
     return latest;
 }
 
-sl_status sl_resume_check_source(const sl_histories *histories, const char *source,
+sl_status sl_resume_check_source(const sl_resume_sinks *histories, const char *source,
                                  const char *settings, sl_error *err) {
     uint64_t latest = sl_resume_latest_generation(histories);
     SL_FOR_EACH (history, histories) {
@@ -45,7 +45,7 @@ sl_status sl_resume_check_source(const sl_histories *histories, const char *sour
     return SL_OK;
 }
 
-static bool prefers_restored(const sl_sink_history *history) {
+static bool prefers_restored(const sl_sink_checkpoints *history) {
     if (history->restored == NULL || history->stored == NULL)
         return history->restored != NULL;
     const sl_checkpoint_header *theirs = &history->restored->header,
@@ -65,20 +65,20 @@ static sl_status fail_stranded(const char *name, sl_error *err) {
                    name);
 }
 
-static bool is_stranded(const sl_sink_history *history) {
+static bool is_stranded(const sl_sink_checkpoints *history) {
     const sl_checkpoint *stored = history->stored;
     return stored != NULL && stored->header.has_staged_output && history->type != NULL &&
            strcmp(stored->header.sink_type, history->type) != 0;
 }
 
-sl_status sl_resume_check_none_stranded(const sl_histories *histories, sl_error *err) {
+sl_status sl_resume_check_none_stranded(const sl_resume_sinks *histories, sl_error *err) {
     SL_FOR_EACH (history, histories)
         if (is_stranded(history))
             return fail_stranded(history->name, err);
     return SL_OK;
 }
 
-static sl_status choose_own(sl_sink_history *history, sl_error *err) {
+static sl_status choose_own(sl_sink_checkpoints *history, sl_error *err) {
     const sl_checkpoint *stored = history->stored;
     history->has_staged_output = stored != NULL && stored->header.has_staged_output;
     if (is_stranded(history))
@@ -103,7 +103,7 @@ static sl_status choose_own(sl_sink_history *history, sl_error *err) {
     return SL_OK;
 }
 
-static sl_status check_never_listed(const sl_histories *histories, const char *name,
+static sl_status check_never_listed(const sl_resume_sinks *histories, const char *name,
                                     sl_error *err) {
     SL_FOR_EACH (other, histories) {
         if (other->chosen != NULL && sl_string_list_has(&other->chosen->header.sinks, name))
@@ -125,14 +125,14 @@ static bool is_newer(const sl_checkpoint *a, const sl_checkpoint *b) {
 
 /* Of the sinks that ran together last, the one with the least low watermark. NULL if there is no
  * checkpoint at all. */
-static const sl_sink_history *find_donor(const sl_histories *histories) {
-    const sl_sink_history *newest = NULL;
+static const sl_sink_checkpoints *find_donor(const sl_resume_sinks *histories) {
+    const sl_sink_checkpoints *newest = NULL;
     SL_FOR_EACH (history, histories) {
         if (history->chosen != NULL &&
             (newest == NULL || is_newer(history->chosen, newest->chosen)))
             newest = history;
     }
-    const sl_sink_history *donor = newest;
+    const sl_sink_checkpoints *donor = newest;
     SL_FOR_EACH (history, histories) {
         if (newest != NULL && history->chosen != NULL &&
             history->chosen->header.generation == newest->chosen->header.generation &&
@@ -145,8 +145,8 @@ static const sl_sink_history *find_donor(const sl_histories *histories) {
 
 /* A sink that arrives as another leaves is likely that one renamed, and would start after changes
  * that the old one never showed. */
-static sl_status check_replaces_none(const sl_histories *histories, const sl_sink_history *donor,
-                                     sl_error *err) {
+static sl_status check_replaces_none(const sl_resume_sinks *histories,
+                                     const sl_sink_checkpoints *donor, sl_error *err) {
     SL_FOR_EACH (former, histories)
         if (former->type == NULL && former->has_staged_output &&
             sl_string_list_has(&donor->chosen->header.sinks, former->name))
@@ -155,7 +155,7 @@ static sl_status check_replaces_none(const sl_histories *histories, const sl_sin
 }
 
 /* Writes today's configuration into the chosen checkpoints, and lets go of former sinks'. */
-static void label(sl_histories *histories, const char *source) {
+static void label(sl_resume_sinks *histories, const char *source) {
     SL_FOR_EACH (history, histories) {
         if (history->type == NULL) {
             sl_checkpoint_free(&history->chosen);
@@ -175,19 +175,19 @@ static void label(sl_histories *histories, const char *source) {
     }
 }
 
-sl_status sl_resume_choose_own(sl_histories *histories, sl_error *err) {
+sl_status sl_resume_choose_own(sl_resume_sinks *histories, sl_error *err) {
     SL_FOR_EACH (history, histories)
         SL_TRY(choose_own(history, err));
     return SL_OK;
 }
 
-sl_status sl_resume_choose(sl_histories *histories, const char *source, sl_error *err) {
+sl_status sl_resume_choose(sl_resume_sinks *histories, const char *source, sl_error *err) {
     SL_TRY(sl_resume_choose_own(histories, err));
     SL_FOR_EACH (history, histories) {
         if (history->type != NULL && history->chosen == NULL)
             SL_TRY(check_never_listed(histories, history->name, err));
     }
-    const sl_sink_history *donor = find_donor(histories);
+    const sl_sink_checkpoints *donor = find_donor(histories);
     if (donor == NULL)
         return SL_OK;
     SL_FOR_EACH (history, histories) {
@@ -205,7 +205,7 @@ sl_status sl_resume_choose(sl_histories *histories, const char *source, sl_error
     return SL_OK;
 }
 
-void sl_resume_begin(sl_histories *histories, const char *source, const sl_beginning *beginning,
+void sl_resume_begin(sl_resume_sinks *histories, const char *source, const sl_beginning *beginning,
                      uint64_t generation) {
     SL_FOR_EACH (history, histories) {
         const sl_checkpoint *old = history->chosen != NULL ? history->chosen : history->stored;
@@ -221,7 +221,7 @@ void sl_resume_begin(sl_histories *histories, const char *source, const sl_begin
     label(histories, source);
 }
 
-sl_resume_point sl_resume_stored_point(const sl_histories *histories) {
+sl_resume_point sl_resume_stored_point(const sl_resume_sinks *histories) {
     sl_resume_point least = {.low_watermark = SL_TIME_MAX};
     SL_FOR_EACH (history, histories)
         if (history->type != NULL && history->stored != NULL && !history->stored->header.is_reset &&
@@ -231,7 +231,7 @@ sl_resume_point sl_resume_stored_point(const sl_histories *histories) {
     return least;
 }
 
-sl_time sl_resume_low_watermark(const sl_histories *histories) {
+sl_time sl_resume_low_watermark(const sl_resume_sinks *histories) {
     sl_time low_watermark = SL_TIME_MAX;
     SL_FOR_EACH (history, histories) {
         if (history->chosen != NULL)

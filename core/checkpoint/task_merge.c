@@ -2,13 +2,13 @@
 
 #include "checkpoint/join.h"
 
-static sl_sink_history *sum_for(sl_task_merge *merge, const sl_sink_history *history) {
-    sl_sink_history *sum = sl_resume_find(&merge->sums, history->name);
+static sl_sink_checkpoints *sum_for(sl_task_merge *merge, const sl_sink_checkpoints *history) {
+    sl_sink_checkpoints *sum = sl_resume_find(&merge->sums, history->name);
     if (sum != NULL)
         return sum;
     const char *name = *SL_PUSH(&merge->names) = sl_strdup(history->name);
     sum = SL_PUSH(&merge->sums);
-    *sum = (sl_sink_history){.name = name, .type = history->type};
+    *sum = (sl_sink_checkpoints){.name = name, .type = history->type};
     return sum;
 }
 
@@ -32,7 +32,7 @@ static void absorb(sl_checkpoint **sum, sl_checkpoint **more) {
     sl_checkpoint_free(more);
 }
 
-sl_status sl_task_merge_add(sl_task_merge *merge, sl_histories *task, sl_error *err) {
+sl_status sl_task_merge_add(sl_task_merge *merge, sl_resume_sinks *task, sl_error *err) {
     SL_FOR_EACH (history, task) {
         if (history->stored == NULL)
             continue;
@@ -43,7 +43,7 @@ sl_status sl_task_merge_add(sl_task_merge *merge, sl_histories *task, sl_error *
     }
     SL_TRY(sl_resume_choose_own(task, err));
     SL_FOR_EACH (history, task) {
-        sl_sink_history *sum = sum_for(merge, history);
+        sl_sink_checkpoints *sum = sum_for(merge, history);
         if (history->chosen == NULL)
             continue;
         merge->assignment_epoch =
@@ -55,6 +55,6 @@ sl_status sl_task_merge_add(sl_task_merge *merge, sl_histories *task, sl_error *
 }
 
 void sl_task_merge_free(sl_task_merge *merge) {
-    sl_histories_free(&merge->sums);
+    sl_resume_sinks_free(&merge->sums);
     sl_string_list_free(&merge->names);
 }

@@ -7,7 +7,7 @@
 
 /* A zeroed one is empty. */
 typedef struct sl_task_merge {
-    sl_histories sums; /* As if one task had stored them all. In the order of the first added. */
+    sl_resume_sinks sums; /* As if one task had stored them all. In the order of the first added. */
     sl_string_list names;
     uint64_t assignment_epoch; /* The latest. */
     uint32_t tasks;            /* The most that any checkpoint tells of. */
@@ -15,5 +15,5 @@ typedef struct sl_task_merge {
 
 /* Takes one task's checkpoints out of its histories, before any choice. Add task 0 first, since it
  * tells whether a move of the position has outdated the others. The sinks' types are borrowed. */
-SL_MUST_USE sl_status sl_task_merge_add(sl_task_merge *merge, sl_histories *task, sl_error *err);
+SL_MUST_USE sl_status sl_task_merge_add(sl_task_merge *merge, sl_resume_sinks *task, sl_error *err);
 void sl_task_merge_free(sl_task_merge *merge);

@@ -12,7 +12,7 @@ enum {
 
 static sl_token_provider *token_provider;
 
-void sl_kafka_use_tokens(sl_token_provider *provider) {
+void sl_cluster_client_use_tokens(sl_token_provider *provider) {
     token_provider = provider;
 }
 
@@ -81,7 +81,7 @@ static const sl_kafka_user user = {
     .is_long_lived = true,
 };
 
-sl_status sl_kafka_check_properties(const sl_cluster_config *config, sl_error *err) {
+sl_status sl_cluster_client_check_properties(const sl_cluster_config *config, sl_error *err) {
     static const sl_kafka_setting reserved[] = {
         {"transactional.id", "each task has its own"},
         {"group.instance.id", "each worker joins as a new member"},
@@ -97,7 +97,7 @@ sl_status sl_cluster_client_open(sl_kafka *client, const sl_cluster_config *conf
     static const sl_kafka_setting defaults[] = {{"reconnect.backoff.max.ms", "1000"},
                                                 {"topic.metadata.refresh.interval.ms", "10000"},
                                                 {NULL, NULL}};
-    if (sl_kafka_check_properties(config, err) != SL_OK) {
+    if (sl_cluster_client_check_properties(config, err) != SL_OK) {
         rd_kafka_conf_destroy(conf);
         return SL_FATAL;
     }

@@ -6,9 +6,10 @@
 #include "rpc/kafka/client.h"
 
 /* Says where Google's tokens come from. Thread: before any client is opened. */
-void sl_kafka_use_tokens(sl_token_provider *provider);
+void sl_cluster_client_use_tokens(sl_token_provider *provider);
 /* Needs no broker. The message starts with the setting's name. */
-SL_MUST_USE sl_status sl_kafka_check_properties(const sl_cluster_config *config, sl_error *err);
+SL_MUST_USE sl_status sl_cluster_client_check_properties(const sl_cluster_config *config,
+                                                         sl_error *err);
 
 /* The user's properties cannot change `settings`. Owns: takes `conf`, which has any callbacks of
  * the caller's. The caller closes the client with sl_kafka_close, on failure too. */

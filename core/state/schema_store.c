@@ -14,8 +14,8 @@ static char *path_of(const char *directory, uint64_t fingerprint, size_t variant
                : sl_format("%s/%016" PRIx64 "-%zu.avsc", directory, fingerprint, variant + 1);
 }
 
-sl_status sl_schemas_find(const char *directory, uint64_t fingerprint, sl_string_list *texts,
-                          sl_error *err) {
+sl_status sl_schema_store_find(const char *directory, uint64_t fingerprint, sl_string_list *texts,
+                               sl_error *err) {
     for (size_t variant = 0; variant < MAX_VARIANTS; variant++) {
         SL_AUTO_FREE char *path = path_of(directory, fingerprint, variant);
         if (access(path, F_OK) != 0 && errno == ENOENT)
@@ -41,7 +41,7 @@ sl_status sl_schema_store_keep(const char *directory, const sl_schema *schema, s
     SL_AUTO_FREE char *text = sl_bytes_dup(schema->json);
     for (size_t attempt = 0; attempt < MAX_VARIANTS; attempt++) {
         SL_AUTO(sl_string_list_free) sl_string_list kept = {0};
-        SL_TRY(sl_schemas_find(directory, schema->fingerprint, &kept, err));
+        SL_TRY(sl_schema_store_find(directory, schema->fingerprint, &kept, err));
         if (sl_string_list_has(&kept, text))
             return sl_sync_directory(directory, err);
         SL_TRY(add_file(directory, schema, kept.count, err));

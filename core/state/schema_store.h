@@ -10,5 +10,5 @@ SL_MUST_USE sl_status sl_schema_store_keep(const char *directory, const sl_schem
                                            sl_error *err);
 /* Adds the text of each schema with this fingerprint, oldest first. There can be several, since a
  * fingerprint leaves out logical types. */
-SL_MUST_USE sl_status sl_schemas_find(const char *directory, uint64_t fingerprint,
-                                      sl_string_list *texts, sl_error *err);
+SL_MUST_USE sl_status sl_schema_store_find(const char *directory, uint64_t fingerprint,
+                                           sl_string_list *texts, sl_error *err);

@@ -5,12 +5,11 @@ import functools
 import itertools
 import shutil
 
+from debezium import WarmConnect
 from report import Report
 from source import Source
 from tls import Tls
 from topics import Broker
-
-from debezium import WarmConnect
 
 
 class Arena(contextlib.ExitStack):

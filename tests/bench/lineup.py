@@ -1,7 +1,6 @@
 """The contestants that several parts have in common."""
 
 from contestants import Floor, PlainReader, Tail, ToFiles, ToKafka
-
 from debezium import Debezium
 
 FLOOR = Floor("The floor")

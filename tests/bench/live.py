@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 import changes
+from debezium import ColdDebezium
 from lineup import (
     DEBEZIUM,
     EXACTLY_ONCE,
@@ -20,8 +21,6 @@ from lineup import (
 from processes import NoFigure
 from report import Target
 from topics import Arrivals
-
-from debezium import ColdDebezium
 
 WINDOW_SECONDS = 8
 SETTLE_SECONDS = 2

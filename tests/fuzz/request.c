@@ -34,7 +34,7 @@ void fuzz(sl_bytes input) {
     sl_json_flaw flaw;
     json_auto_t *body = sl_json_document_read(input, &flaw);
     SL_AUTO(sl_reply_free) sl_reply reply = {0};
-    json_auto_t *flat = sl_proposal_read(body, NULL, &reply);
+    json_auto_t *flat = sl_config_validation_read(body, NULL, &reply);
     SL_ASSERT((flat == NULL) == (reply.status == 400));
     if (flat != NULL)
         make_connector(flat);

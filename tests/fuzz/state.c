@@ -47,7 +47,7 @@ void fuzz(sl_bytes input) {
     const char *name;
     json_t *definition;
     json_object_foreach (cache.definitions, name, definition) {
-        json_auto_t *flat = sl_definition_config(definition, &(bool){0});
+        json_auto_t *flat = sl_stored_config_get(definition, &(bool){0});
         SL_ASSERT(flat == NULL || json_is_object(flat));
     }
 }

@@ -401,7 +401,7 @@ static void step(bool may_crash) {
 
 /* Runs -----------------------------------------------------------------------------------------*/
 
-static size_t origin_of(const sl_sink_history *history) {
+static size_t origin_of(const sl_sink_checkpoints *history) {
     return (size_t)((history->origin == SL_RESUME_COPIED ? history->donor : history->name)[0] -
                     'a');
 }
@@ -431,23 +431,23 @@ static void add_sink_index(sink *self, sl_checkpoint *checkpoint, holdings held)
     sl_checkpoint_mark_unsaved(checkpoint);
 }
 
-static sl_histories histories_of(uint32_t task) {
+static sl_resume_sinks histories_of(uint32_t task) {
     const sink *sinks = sinks_of[task];
-    sl_histories histories = {0};
+    sl_resume_sinks histories = {0};
     for (size_t i = 0; i < SINK_COUNT; i++) {
         bool is_present = present >> i & 1;
         if (is_present || sinks[i].stored.entries.all.count > 0)
             *SL_PUSH(&histories) =
-                (sl_sink_history){.name = sink_names[i],
-                                  .type = is_present ? "model" : NULL,
-                                  .transactional = is_present && sinks[i].transactional,
-                                  .stored = load(&sinks[i].stored),
-                                  .restored = is_present ? load(&sinks[i].own) : NULL};
+                (sl_sink_checkpoints){.name = sink_names[i],
+                                      .type = is_present ? "model" : NULL,
+                                      .transactional = is_present && sinks[i].transactional,
+                                      .stored = load(&sinks[i].stored),
+                                      .restored = is_present ? load(&sinks[i].own) : NULL};
     }
     return histories;
 }
 
-static void choose(sl_histories *histories) {
+static void choose(sl_resume_sinks *histories) {
     expect_ok(sl_resume_choose(histories, "stream", &err), &err);
     if (sl_resume_low_watermark(histories) == SL_TIME_MAX)
         sl_resume_begin(histories, "stream",
@@ -469,7 +469,7 @@ static void rescale(uint32_t new_count) {
     SL_AUTO(sl_task_merge_free) sl_task_merge all = {0};
     holdings held[SINK_COUNT] = {0};
     for (uint32_t task = 0; task < MAX_TASKS; task++) {
-        SL_AUTO(sl_histories_free) sl_histories histories = histories_of(task);
+        SL_AUTO(sl_resume_sinks_free) sl_resume_sinks histories = histories_of(task);
         expect_ok(sl_task_merge_add(&all, &histories, &err), &err);
         for (size_t i = 0; i < SINK_COUNT; i++) {
             holdings more = held_by(task, i);
@@ -499,7 +499,7 @@ static void rescale(uint32_t new_count) {
 }
 
 static void start_run(sl_time end) {
-    SL_AUTO(sl_histories_free) sl_histories histories = histories_of(run->task);
+    SL_AUTO(sl_resume_sinks_free) sl_resume_sinks histories = histories_of(run->task);
     choose(&histories);
     const sl_checkpoint *checkpoints[MAX_SINKS];
     SL_FOR_EACH (history, &histories) {

@@ -2,7 +2,7 @@
 #include "checkpoint/resume.h"
 #include "support.h"
 
-#define AUTO_HISTORIES SL_AUTO(sl_histories_free) sl_histories
+#define AUTO_HISTORIES SL_AUTO(sl_resume_sinks_free) sl_resume_sinks
 
 static sl_error err;
 
@@ -17,13 +17,14 @@ static sl_checkpoint *at(sl_time low_watermark, const char *sinks) {
     return checkpoint;
 }
 
-static sl_sink_history *add(sl_histories *histories, const char *name, sl_checkpoint *stored) {
-    sl_sink_history *history = SL_PUSH(histories);
-    *history = (sl_sink_history){.name = name, .type = "t", .stored = stored};
+static sl_sink_checkpoints *add(sl_resume_sinks *histories, const char *name,
+                                sl_checkpoint *stored) {
+    sl_sink_checkpoints *history = SL_PUSH(histories);
+    *history = (sl_sink_checkpoints){.name = name, .type = "t", .stored = stored};
     return history;
 }
 
-static void expect_choice(sl_histories *histories, size_t index, sl_resume_origin origin,
+static void expect_choice(sl_resume_sinks *histories, size_t index, sl_resume_origin origin,
                           sl_time low_watermark) {
     expect_ok(sl_resume_choose(histories, "db/s", &err), &err);
     assert_int_equal(histories->items[index].origin, origin);
@@ -44,7 +45,7 @@ TEST(with_no_checkpoint_anywhere_it_is_a_first_start) {
 TEST(a_checkpoint_of_another_source_is_refused_wherever_it_is) {
     for (int in_sink = 0; in_sink < 2; in_sink++) {
         AUTO_HISTORIES histories = {0};
-        sl_sink_history *history = add(&histories, "a", NULL);
+        sl_sink_checkpoints *history = add(&histories, "a", NULL);
         *(in_sink ? &history->restored : &history->stored) = at(5, "a");
         expect_fatal(sl_resume_check_source(&histories, "db/other", "it", &err), &err,
                      "is in db/s, but the configuration reads db/other");
@@ -87,7 +88,7 @@ TEST(a_listed_sink_without_a_checkpoint_stops_the_connector) {
 
 TEST(a_transactional_sink_that_lost_its_checkpoint_stops_the_connector) {
     AUTO_HISTORIES histories = {0};
-    sl_sink_history *history = add(&histories, "a", at(30, "a"));
+    sl_sink_checkpoints *history = add(&histories, "a", at(30, "a"));
     history->transactional = history->stored->header.kept_by_sink = true;
     expect_fatal(sl_resume_choose(&histories, "db/s", &err), &err, "no longer has the checkpoint");
 }
@@ -109,7 +110,7 @@ TEST(the_sinks_copy_wins_unless_the_store_has_a_later_generation_or_ran_without_
                  {4, 9, false, RESTORED}, {5, 6, false, STORED},  {6, 0, true, STORED}};
     for (size_t i = 0; i < SL_COUNT(cases); i++) {
         AUTO_HISTORIES histories = {0};
-        sl_sink_history *history = add(&histories, "a", at(STORED, "a"));
+        sl_sink_checkpoints *history = add(&histories, "a", at(STORED, "a"));
         history->transactional = true;
         history->stored->header.generation = cases[i].generation;
         history->stored->header.commits = cases[i].commits;

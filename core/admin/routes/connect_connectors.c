@@ -88,7 +88,7 @@ static char *location_of(const char *name) {
 
 /* Scripts that wait for a plugin to be installed look for Connect's words. */
 static bool has_known_class(const sl_config *config, const json_t *flat, sl_reply *reply) {
-    const char *class = sl_posted_source_type(flat);
+    const char *class = sl_config_dialect_source_type(flat);
     if (class == NULL || sl_config_source_type(config, class) != NULL)
         return true;
     SL_AUTO(sl_buffer_free) sl_buffer known = {0};
@@ -109,7 +109,7 @@ static void define(const sl_admin *admin, json_t *flat, bool must_be_new, sl_tar
     json_auto_t *old = sl_stored_config(admin, name, &is_from_file);
     /* A connector from the file cannot be replaced, so skip to that refusal. */
     if (!is_from_file && !(has_known_class(admin->config, flat, reply) &&
-                           sl_proposal_accept(admin, flat, old, reply)))
+                           sl_config_validation_accept(admin, flat, old, reply)))
         return;
     sl_error err;
     sl_change_result result = sl_registry_define(admin->registry, flat, must_be_new, target, &err);
@@ -157,21 +157,22 @@ void sl_post_connector(const sl_request *request, sl_reply *reply) {
         sl_reply_error(reply, 400, "initial_state is RUNNING, PAUSED or STOPPED.");
         return;
     }
-    json_auto_t *flat = sl_proposal_read(json_object_get(request->body, "config"), name, reply);
+    json_auto_t *flat =
+        sl_config_validation_read(json_object_get(request->body, "config"), name, reply);
     SL_LOCKED(&request->admin->changes);
     if (flat != NULL)
         define(request->admin, flat, true, target, reply);
 }
 
 void sl_put_config(const sl_request *request, sl_reply *reply) {
-    json_auto_t *flat = sl_proposal_read(request->body, request->name, reply);
+    json_auto_t *flat = sl_config_validation_read(request->body, request->name, reply);
     SL_LOCKED(&request->admin->changes);
     if (flat != NULL)
         define(request->admin, flat, false, SL_TARGET_RUNNING, reply);
 }
 
 void sl_patch_config(const sl_request *request, sl_reply *reply) {
-    json_auto_t *patch = sl_proposal_read(request->body, request->name, reply);
+    json_auto_t *patch = sl_config_validation_read(request->body, request->name, reply);
     if (patch == NULL)
         return;
     SL_LOCKED(&request->admin->changes);

@@ -55,16 +55,16 @@ static json_t *definition_of(const sl_key *key, size_t order) {
 void sl_get_plugin_config(const sl_request *request, sl_reply *reply) {
     sl_config *config = request->admin->config;
     const sl_source_type *source = sl_config_source_type(config, request->name);
-    SL_AUTO(sl_keys_free) sl_keys keys = {0};
+    SL_AUTO(sl_config_keys_free) sl_config_keys keys = {0};
     const sl_plugin *sink;
     sl_error ignored;
     if (source != NULL) {
-        sl_keys_add(&keys, "source.", source->options);
+        sl_config_keys_add(&keys, "source.", source->options);
     } else if (sl_connect_class_is(request->name, SL_DEBEZIUM_CLASS)) {
-        sl_keys_add_debezium(&keys, NULL);
+        sl_config_keys_add_debezium(&keys, NULL);
     } else if (sl_plugins_get(&config->plugins, request->name, &sink, &ignored) == SL_OK) {
-        sl_keys_add(&keys, "", sl_sink_options());
-        sl_keys_add(&keys, "", sink->options);
+        sl_config_keys_add(&keys, "", sl_sink_options());
+        sl_config_keys_add(&keys, "", sink->options);
     } else {
         sl_reply_error(reply, 404, "Unknown plugin %s.", request->name);
         return;
@@ -96,15 +96,15 @@ static json_t *validation(const sl_admin *admin, json_t *flat) {
     const char *name = sl_flat_get(flat, "name");
     json_auto_t *old = name != NULL ? sl_stored_config(admin, name, NULL) : NULL;
     json_auto_t *shown = sl_secrets_hide(admin->config, flat),
-                *errors = sl_proposal_errors(admin, flat, old);
+                *errors = sl_config_validation_errors(admin, flat, old);
     int error_count = (int)json_object_size(errors);
 
     /* A key that nothing defines still needs an entry to carry its error. */
     static const sl_option unknown = {.help = "Not a setting."};
-    SL_AUTO(sl_keys_free) sl_keys keys = sl_keys_of(admin->config, flat);
+    SL_AUTO(sl_config_keys_free) sl_config_keys keys = sl_config_keys_of(admin->config, flat);
     json_t *message;
     json_object_foreach (errors, name, message) {
-        const sl_key *known = sl_keys_find(&keys, name);
+        const sl_key *known = sl_config_keys_find(&keys, name);
         if (known == NULL || strcmp(known->name, name) != 0)
             *SL_PUSH(&keys) = (sl_key){sl_strdup(name), &unknown, 0};
     }
@@ -122,7 +122,7 @@ static json_t *validation(const sl_admin *admin, json_t *flat) {
 }
 
 void sl_put_validate(const sl_request *request, sl_reply *reply) {
-    json_auto_t *flat = sl_proposal_read(request->body, NULL, reply);
+    json_auto_t *flat = sl_config_validation_read(request->body, NULL, reply);
     const char *class = sl_flat_get(flat, "connector.class");
     if (flat == NULL)
         return;

@@ -106,7 +106,7 @@ static void add_lag(scrape *self, metric which, const char *labels, const sl_tas
         add(self, which, labels, (double)lag_ms / 1000);
 }
 
-static void add_latencies(scrape *self, const char *labels, const sl_sink_meter *meter) {
+static void add_latencies(scrape *self, const char *labels, const sl_sink_metrics *meter) {
     uint64_t count = 0;
     for (size_t i = 0; i <= SL_LATENCY_BUCKETS; i++) {
         SL_AUTO_FREE char *bound = i < SL_LATENCY_BUCKETS
@@ -122,7 +122,7 @@ static void add_latencies(scrape *self, const char *labels, const sl_sink_meter 
 
 static void add_sink(scrape *self, const char *task_labels, const sl_task_view *task,
                      size_t index) {
-    const sl_sink_meter *meter =
+    const sl_sink_metrics *meter =
         sl_metrics_sink(task->metrics, task->config->sinks.items[index].name);
     SL_AUTO_FREE char *labels = with_label(task_labels, "sink", meter->name);
     SL_FOR_EACH (table, &meter->tables.all) {

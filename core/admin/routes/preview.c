@@ -25,7 +25,8 @@ static json_t *positions_for(const sl_admin *admin, const json_t *flat) {
     SL_AUTO(sl_connector_config_free) sl_connector_config config = {0};
     SL_AUTO(sl_string_list_free) sl_string_list sentences = {0};
     sl_error err;
-    if (sl_posted_to_spec(flat, &admin->config->worker, admin->policy, &spec, &err) == SL_OK &&
+    if (sl_config_dialect_to_spec(flat, &admin->config->worker, admin->policy, &spec, &err) ==
+            SL_OK &&
         sl_connector_config_make(&config, admin->config, &spec, &err) == SL_OK)
         sl_offsets_explain(&config, admin->store, &sentences);
     json_t *positions = json_array();
@@ -37,7 +38,7 @@ static json_t *positions_for(const sl_admin *admin, const json_t *flat) {
 void sl_post_preview(const sl_request *request, sl_reply *reply) {
     const sl_admin *admin = request->admin;
     bool is_from_file;
-    json_auto_t *flat = sl_proposal_read(request->body, request->name, reply),
+    json_auto_t *flat = sl_config_validation_read(request->body, request->name, reply),
                 *old = sl_stored_config(admin, request->name, &is_from_file);
     if (flat == NULL)
         return;
@@ -45,7 +46,7 @@ void sl_post_preview(const sl_request *request, sl_reply *reply) {
     if (is_from_file && !json_equal(old, flat))
         sl_reply_unless_done(reply, sl_registry_refuse_file_connector(request->name, &err),
                              request->name, NULL, &err);
-    else if (is_from_file || sl_proposal_accept(admin, flat, old, reply))
+    else if (is_from_file || sl_config_validation_accept(admin, flat, old, reply))
         sl_reply_json(reply, 200,
                       json_pack("{s:b,s:o,s:o}", "exists", old != NULL, "changes",
                                 changes_between(admin->config, old, flat), "positions",

@@ -16,7 +16,7 @@ void sl_app_start_services(void) {
     sl_rpc_init();
     sl_tokens_start();
     sl_host_use_tokens(sl_tokens_get);
-    sl_kafka_use_tokens(sl_tokens_get);
+    sl_cluster_client_use_tokens(sl_tokens_get);
 }
 
 void sl_app_stop_services(void) {
@@ -43,7 +43,8 @@ sl_status sl_app_make_config(sl_app *app, sl_error *err) {
     app->config.source_types = sl_source_types;
     app->config.plugins.host = &sl_host_table;
     SL_TRY(sl_config_make(&app->config, &app->spec, err));
-    if (sl_is_clustered(worker) && sl_kafka_check_properties(&worker->cluster, err) != SL_OK)
+    if (sl_is_clustered(worker) &&
+        sl_cluster_client_check_properties(&worker->cluster, err) != SL_OK)
         return sl_settings_locate(&app->spec.worker, "cluster.properties", "worker", err);
     make_api_policy(app);
     return SL_OK;

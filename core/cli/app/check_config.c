@@ -24,7 +24,7 @@ static void warn_of_removals(const sl_app *app) {
     json_t *definition;
     json_object_foreach (definitions, name, definition) {
         bool is_from_file = false;
-        json_decref(sl_definition_config(definition, &is_from_file));
+        json_decref(sl_stored_config_get(definition, &is_from_file));
         if (is_from_file && !sl_find_connector_in_file(app, name))
             sl_log(
                 &(sl_log_scope){.connector = name}, SL_LOG_WARN,
@@ -58,7 +58,7 @@ size_t sl_check_config(sl_app *app) {
     }
     SL_FOR_EACH (connector, &config->connectors) {
         printf("connector \"%s\"\n", connector->name);
-        failures += !sl_check_connector(connector, app->store, print_finding, NULL);
+        failures += !sl_dry_run_connector(connector, app->store, print_finding, NULL);
     }
     return failures;
 }

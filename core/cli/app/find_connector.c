@@ -65,8 +65,9 @@ sl_status sl_find_connector(sl_app *app, const char *name, sl_connector_spec *sp
             return SL_OK;
         }
     bool is_from_a_file = false;
-    json_auto_t *flat = sl_definition_config(json_object_get(definitions, name), &is_from_a_file);
-    return sl_posted_to_spec(flat, worker, is_from_a_file ? NULL : &app->api_policy, spec, err);
+    json_auto_t *flat = sl_stored_config_get(json_object_get(definitions, name), &is_from_a_file);
+    return sl_config_dialect_to_spec(flat, worker, is_from_a_file ? NULL : &app->api_policy, spec,
+                                     err);
 }
 
 sl_status sl_find_connector_and_add(sl_app *app, const char *name, sl_error *err) {

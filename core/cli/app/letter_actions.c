@@ -67,7 +67,7 @@ static sl_status list(sink_job *job, sl_error *err) {
 static sl_status replay(sink_job *job, sl_error *err) {
     sl_resend_counts counts = {0};
     sl_status status =
-        sl_resend_dead_letters(job->connector, job->sink, job->flags->force, &counts, err);
+        sl_dead_letter_resend(job->connector, job->sink, job->flags->force, &counts, err);
     job->left += counts.refused;
     printf("%s/%s: %zu sent, %zu refused again and kept\n", job->connector->name, job->sink->name,
            counts.sent, counts.refused);

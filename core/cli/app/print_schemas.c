@@ -26,7 +26,7 @@ int sl_print_schemas_sent(const sl_config *config, const char *digits) {
     else if (directory == NULL)
         return sl_complain(SL_EXIT_USAGE, "this worker keeps no schemas; set worker.schema_path to "
                                           "a volume that the cluster shares");
-    else if (sl_schemas_find(directory, fingerprint, &texts, &err) != SL_OK)
+    else if (sl_schema_store_find(directory, fingerprint, &texts, &err) != SL_OK)
         return sl_complain(SL_EXIT_FAILED, "%s", err.message);
     if (texts.count == 0)
         return sl_complain(SL_EXIT_FAILED,
@@ -98,7 +98,7 @@ static sl_status print_connector(printer *self, const sl_connector_config *confi
                                     .source = config->source_type->facts(startup.source)};
     SL_FOR_EACH (sink, &config->sinks)
         if (sl_is_chosen(self->flags->sink, sink->name))
-            SL_TRY(sl_review_tables(setup, sink, &tables, view_table_plan, self, err));
+            SL_TRY(sl_schema_check_tables(setup, sink, &tables, view_table_plan, self, err));
     return SL_OK;
 }
 

@@ -29,13 +29,13 @@ static json_t *find_config(const sl_app *app, const json_t *definitions, const c
         if ((*is_from_file = strcmp(other, name) == 0))
             return sl_flat_from_spec(spec);
     }
-    return sl_definition_config(json_object_get(definitions, name), is_from_file);
+    return sl_stored_config_get(json_object_get(definitions, name), is_from_file);
 }
 
 static sl_status make_connector(sl_app *app, const json_t *flat, const sl_policy *policy,
                                 sl_connector_config *connector, sl_error *err) {
     SL_AUTO(sl_connector_spec_free) sl_connector_spec spec = {0};
-    SL_TRY(sl_posted_to_spec(flat, &app->config.worker, policy, &spec, err));
+    SL_TRY(sl_config_dialect_to_spec(flat, &app->config.worker, policy, &spec, err));
     return sl_connector_config_make(connector, &app->config, &spec, err);
 }
 
@@ -43,7 +43,8 @@ static sl_status check_at_rest(const sl_app *app, const json_t *definitions, con
                                sl_error *err) {
     if (app->cluster == NULL)
         return SL_OK;
-    bool is_at_rest = sl_definition_target(json_object_get(definitions, name)) == SL_TARGET_STOPPED;
+    bool is_at_rest =
+        sl_stored_config_target(json_object_get(definitions, name)) == SL_TARGET_STOPPED;
     json_auto_t *reports = json_array();
     sl_cluster_add_reports(app->cluster, reports);
     for (size_t i = 0; i < json_array_size(reports); i++) {
@@ -69,10 +70,10 @@ sl_status sl_stored_state_export(sl_app *app, const char *name, sl_error *err) {
     SL_TRY(check_at_rest(app, definitions, name, err));
     SL_AUTO(sl_connector_config_free) sl_connector_config connector = {0};
     SL_TRY(make_connector(app, flat, NULL, &connector, err));
-    SL_TRY(sl_transfer_export(&connector, app->store, tasks, err));
+    SL_TRY(sl_export_state(&connector, app->store, tasks, err));
     /* Two copies that both ran would send every change twice. */
     json_auto_t *changes = json_object();
-    sl_definition_set_target(changes, SL_TARGET_STOPPED);
+    sl_stored_config_set_target(changes, SL_TARGET_STOPPED);
     SL_TRY(sl_store_define(app->store, name, changes, err));
 
     /* A cluster's configs have only references to secrets. */
@@ -146,11 +147,11 @@ sl_status sl_stored_state_import(sl_app *app, const json_t *export, sl_error *er
     SL_AUTO(sl_store_release) sl_store *claimed = NULL;
     SL_AUTO(sl_checkpoint_free) sl_checkpoint *position = NULL;
     SL_TRY(sl_store_claim(app->store, &(sl_claim){.connector = name}, &claimed, err));
-    SL_TRY(sl_transfer_import(&connector, claimed, json_object_get(export, "tasks"), err));
+    SL_TRY(sl_import_state(&connector, claimed, json_object_get(export, "tasks"), err));
     SL_TRY(sl_offsets_read(&connector, claimed, &position, err));
     if (known == NULL)
-        sl_definition_set_config(changes, exported, false);
-    sl_definition_set_target(changes, SL_TARGET_RUNNING);
+        sl_stored_config_set(changes, exported, false);
+    sl_stored_config_set_target(changes, SL_TARGET_RUNNING);
     SL_TRY(sl_store_define(app->store, name, changes, err));
     sl_log(&(sl_log_scope){.connector = name}, SL_LOG_INFO, "imported; it goes on from %s",
            position != NULL ? sl_time_format(position->low_watermark).text : "its start");

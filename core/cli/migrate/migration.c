@@ -136,10 +136,10 @@ static sl_status find_safe_start(const migration *self, const sl_debezium_offset
     if (sl_startup_open_source(&startup, err) != SL_OK)
         return sl_wrap(err, "the offsets mean something only beside the stream's partitions, so "
                             "run this where Spanner can be read, or use --start");
-    sl_safe_start_setup setup = {.offsets = offsets,
-                                 .list =
-                                     sl_stream_has_lineage(startup.source) ? list_partitions : NULL,
-                                 .context = startup.source};
+    sl_safe_start_setup setup = {
+        .offsets = offsets,
+        .list = sl_stream_orders_partitions(startup.source) ? list_partitions : NULL,
+        .context = startup.source};
     if (!sl_time_parse(sl_text(sl_member_text(self->translation.flat, "source.start")),
                        &setup.configured_start))
         setup.configured_start = SL_TIME_MAX;

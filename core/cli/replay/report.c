@@ -90,7 +90,7 @@ static int compare_counts(const void *a, const void *b) {
 /* Requires the metrics' monitor. */
 static void print_sink(const sl_replay_plan *plan, size_t index, sl_metrics *metrics) {
     const sl_sink_config *sink = &plan->connector.sinks.items[index];
-    sl_sink_meter *meter = sl_metrics_sink(metrics, sink->name);
+    sl_sink_metrics *meter = sl_metrics_sink(metrics, sink->name);
     uint64_t records = 0;
     SL_FOR_EACH (table, &meter->tables.all)
         records += (*table)->records;

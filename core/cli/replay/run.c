@@ -159,7 +159,7 @@ static bool run_task(const sl_replay_plan *plan, sl_store *store, sl_metrics *me
     atomic_size_t memory_bytes = (size_t)plan->worker.memory_bytes;
     sl_pipeline_setup setup = {
         .config = &plan->connector,
-        .pool = sl_pool_start(threads > 0 ? threads : sl_available_cores(), sl_rpc_loop_new),
+        .pool = sl_reader_pool_start(threads > 0 ? threads : sl_available_cores(), sl_rpc_loop_new),
         .store = store,
         .metrics = metrics,
         .memory_bytes = &memory_bytes};
@@ -167,7 +167,7 @@ static bool run_task(const sl_replay_plan *plan, sl_store *store, sl_metrics *me
     watch(plan, task, metrics);
     sl_task_phase phase = stop(plan, task);
     sl_task_join(task);
-    sl_pool_stop(setup.pool);
+    sl_reader_pool_stop(setup.pool);
     return phase == SL_TASK_COMPLETE;
 }
 

@@ -8,8 +8,9 @@ sl_translation_setup sl_translation_setup_of(const sl_worker_config *worker) {
                                   .is_shared = sl_is_clustered(worker)};
 }
 
-sl_status sl_posted_to_spec(const json_t *flat, const sl_worker_config *worker,
-                            const sl_policy *policy, sl_connector_spec *spec, sl_error *err) {
+sl_status sl_config_dialect_to_spec(const json_t *flat, const sl_worker_config *worker,
+                                    const sl_policy *policy, sl_connector_spec *spec,
+                                    sl_error *err) {
     if (json_object_get(flat, SL_UNREADABLE_KEY) != NULL)
         return sl_fail(err, SL_FATAL,
                        "its stored config is damaged, or needs a newer version; run the version "
@@ -25,7 +26,7 @@ sl_status sl_posted_to_spec(const json_t *flat, const sl_worker_config *worker,
     return sl_flat_to_spec(translation.flat, policy, spec, err);
 }
 
-const char *sl_posted_source_type(const json_t *flat) {
+const char *sl_config_dialect_source_type(const json_t *flat) {
     return sl_is_debezium(flat) ? SL_DEBEZIUM_SOURCE_TYPE
                                 : json_string_value(json_object_get(flat, "connector.class"));
 }

@@ -11,9 +11,9 @@ sl_translation_setup sl_translation_setup_of(const sl_worker_config *worker);
 #define SL_UNREADABLE_KEY "(unreadable)"
 
 /* As sl_flat_to_spec, for either kind. */
-SL_MUST_USE sl_status sl_posted_to_spec(const json_t *flat, const sl_worker_config *worker,
-                                        const sl_policy *policy, sl_connector_spec *spec,
-                                        sl_error *err);
+SL_MUST_USE sl_status sl_config_dialect_to_spec(const json_t *flat, const sl_worker_config *worker,
+                                                const sl_policy *policy, sl_connector_spec *spec,
+                                                sl_error *err);
 
 /* The name of its source's type, or NULL. */
-const char *sl_posted_source_type(const json_t *flat);
+const char *sl_config_dialect_source_type(const json_t *flat);

@@ -90,7 +90,7 @@ void sl_registry_free(sl_registry **pointer) {
 /* From the store to the worker. All of this requires `refreshing`. -----------------------------*/
 
 static uint32_t task_count_of(const sl_config *config, const json_t *flat) {
-    const char *type = sl_posted_source_type(flat),
+    const char *type = sl_config_dialect_source_type(flat),
                *text = json_string_value(json_object_get(flat, "tasks.max"));
     int64_t tasks;
     if (type == NULL || text == NULL || !sl_bytes_to_int64(sl_bytes_trim(sl_text(text)), &tasks))
@@ -101,7 +101,7 @@ static uint32_t task_count_of(const sl_config *config, const json_t *flat) {
 static void add_stored(const sl_registry *registry, entries *all, const char *name,
                        const json_t *stored) {
     bool is_from_file;
-    json_t *flat = find(all, name) == NULL ? sl_definition_config(stored, &is_from_file) : NULL;
+    json_t *flat = find(all, name) == NULL ? sl_stored_config_get(stored, &is_from_file) : NULL;
     if (flat == NULL)
         return;
     entry *added = SL_PUSH(all);
@@ -110,9 +110,9 @@ static void add_stored(const sl_registry *registry, entries *all, const char *na
                                  .flat = flat},
                      .config_stamp = sl_stored_config_config_stamp(stored)};
     sl_error err;
-    if (sl_posted_to_spec(flat, &registry->setup.config->worker,
-                          is_from_file ? NULL : registry->setup.policy, &added->spec,
-                          &err) != SL_OK) {
+    if (sl_config_dialect_to_spec(flat, &registry->setup.config->worker,
+                                  is_from_file ? NULL : registry->setup.policy, &added->spec,
+                                  &err) != SL_OK) {
         sl_connector_spec_free(&added->spec);
         added->spec.defect = sl_strdup(err.message); /* It fails to start, and can be deleted. */
     }
@@ -151,7 +151,7 @@ sl_status sl_registry_refresh(sl_registry *registry, sl_error *err) {
     json_object_foreach (stored, name, definition)
         add_stored(registry, &all, name, definition);
     SL_FOR_EACH (each, &all)
-        each->listing.target = sl_definition_target(json_object_get(stored, each->listing.name));
+        each->listing.target = sl_stored_config_target(json_object_get(stored, each->listing.name));
 
     sl_monitor_lock(&registry->monitor);
     entries_free(&registry->all);
@@ -230,7 +230,8 @@ static sl_status check_topics_differ(sl_registry *registry, const char *name, co
         SL_AUTO(sl_connector_config_free) sl_connector_config ours = {0};
         SL_AUTO(sl_connector_config_free) sl_connector_config theirs = {0};
         if (sl_kafka_confuses_names(name, other->listing.name) &&
-            sl_posted_to_spec(flat, &setup->config->worker, setup->policy, &spec, err) == SL_OK &&
+            sl_config_dialect_to_spec(flat, &setup->config->worker, setup->policy, &spec, err) ==
+                SL_OK &&
             sl_connector_config_make(&ours, setup->config, &spec, err) == SL_OK &&
             sl_connector_config_make(&theirs, setup->config, &other->spec, err) == SL_OK)
             SL_TRY(sl_kafka_check_topics_differ(&ours, &theirs, err));
@@ -256,8 +257,8 @@ sl_change_result sl_registry_define(sl_registry *registry, const json_t *flat, b
         return SL_CHANGE_REFUSED;
     json_auto_t *changes = json_object();
     if (is_new)
-        sl_definition_set_target(changes, target);
-    sl_definition_set_config(changes, flat, false);
+        sl_stored_config_set_target(changes, target);
+    sl_stored_config_set(changes, flat, false);
     sl_change_result result =
         make(registry, name, changes,
              is_new ? "was created through the API" : "was configured through the API", err);
@@ -286,7 +287,7 @@ sl_change_result sl_registry_set_target(sl_registry *registry, const char *name,
     if (result != SL_CHANGE_DONE || found.items->target == target)
         return result;
     json_auto_t *changes = json_object();
-    sl_definition_set_target(changes, target);
+    sl_stored_config_set_target(changes, target);
     return make(registry, name, changes, verbs[target], err);
 }
 
@@ -321,7 +322,7 @@ static sl_status publish(sl_registry *registry, const sl_listing *written, bool 
         json_equal(old.items->flat, written->flat))
         return SL_OK;
     json_auto_t *changes = json_object();
-    sl_definition_set_config(changes, written->flat, true);
+    sl_stored_config_set(changes, written->flat, true);
     return sl_store_define(registry->setup.store, written->name, changes, err);
 }
 

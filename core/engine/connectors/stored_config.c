@@ -15,7 +15,7 @@ char *sl_stamp_new(void) {
                      atomic_fetch_add(&count, 1));
 }
 
-void sl_definition_set_config(json_t *changes, const json_t *flat, bool is_from_file) {
+void sl_stored_config_set(json_t *changes, const json_t *flat, bool is_from_file) {
     SL_AUTO_FREE char *stamp = sl_stamp_new();
     json_auto_t *record =
         json_pack("{s:i,s:s,s:s,s:o}", "oldest_reader", FORMAT_VERSION, "origin",
@@ -24,7 +24,7 @@ void sl_definition_set_config(json_t *changes, const json_t *flat, bool is_from_
     json_object_set_new(changes, "config", json_string(text));
 }
 
-void sl_definition_set_target(json_t *changes, sl_target target) {
+void sl_stored_config_set_target(json_t *changes, sl_target target) {
     json_object_set_new(changes, SL_TARGET_KIND,
                         target != SL_TARGET_RUNNING ? json_string(sl_target_names[target])
                                                     : json_null());
@@ -49,7 +49,7 @@ void sl_stored_config_clear(json_t *changes, const json_t *stored) {
         json_object_set_new(changes, kind, json_null());
 }
 
-json_t *sl_definition_config(const json_t *stored, bool *is_from_file) {
+json_t *sl_stored_config_get(const json_t *stored, bool *is_from_file) {
     if (json_object_get(stored, "config") == NULL)
         return NULL;
     json_auto_t *record = json_loads(sl_member_text(stored, "config"), 0, NULL);
@@ -61,7 +61,7 @@ json_t *sl_definition_config(const json_t *stored, bool *is_from_file) {
     return json_incref(flat);
 }
 
-sl_target sl_definition_target(const json_t *stored) {
+sl_target sl_stored_config_target(const json_t *stored) {
     const char *name = sl_member_text(stored, SL_TARGET_KIND);
     if (*name == '\0' || strcmp(name, sl_target_names[SL_TARGET_RUNNING]) == 0)
         return SL_TARGET_RUNNING;

@@ -9,8 +9,8 @@
 #define SL_TARGET_KIND "target"
 
 /* Each of these adds to an object of changes for sl_store_define. */
-void sl_definition_set_config(json_t *changes, const json_t *flat, bool is_from_file);
-void sl_definition_set_target(json_t *changes, sl_target target);
+void sl_stored_config_set(json_t *changes, const json_t *flat, bool is_from_file);
+void sl_stored_config_set_target(json_t *changes, sl_target target);
 /* A negative task stands for all. */
 void sl_stored_config_set_restart(json_t *changes, int task);
 /* Removes all that `stored` has. */
@@ -18,8 +18,8 @@ void sl_stored_config_clear(json_t *changes, const json_t *stored);
 
 /* NULL if it has none. One that this version cannot read comes back with nothing but a complaint,
  * so that the connector fails by name. */
-json_t *sl_definition_config(const json_t *stored, bool *is_from_file);
-sl_target sl_definition_target(const json_t *stored);
+json_t *sl_stored_config_get(const json_t *stored, bool *is_from_file);
+sl_target sl_stored_config_target(const json_t *stored);
 uint64_t sl_stored_config_config_stamp(const json_t *stored);
 uint64_t sl_stored_config_restart_stamp(const json_t *stored, uint32_t task);
 

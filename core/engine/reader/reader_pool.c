@@ -28,7 +28,7 @@ struct sl_reader_thread {
     bool quitting;
 };
 
-struct sl_pool {
+struct sl_reader_pool {
     size_t size;
     sl_reader_thread threads[];
 };
@@ -64,8 +64,8 @@ static void *run_thread(void *argument) {
     return NULL;
 }
 
-sl_pool *sl_pool_start(size_t thread_count, sl_loop *(*new_loop)(void)) {
-    sl_pool *pool = sl_alloc(sizeof *pool + thread_count * sizeof pool->threads[0]);
+sl_reader_pool *sl_reader_pool_start(size_t thread_count, sl_loop *(*new_loop)(void)) {
+    sl_reader_pool *pool = sl_alloc(sizeof *pool + thread_count * sizeof pool->threads[0]);
     pool->size = thread_count;
     for (sl_reader_thread *thread = pool->threads; thread < pool->threads + pool->size; thread++) {
         sl_monitor_init(&thread->monitor);
@@ -81,7 +81,7 @@ static void quit(void *argument) {
     thread->quitting = true;
 }
 
-void sl_pool_stop(sl_pool *pool) {
+void sl_reader_pool_stop(sl_reader_pool *pool) {
     for (sl_reader_thread *thread = pool->threads; thread < pool->threads + pool->size; thread++) {
         sl_reader_pool_post(thread, quit, thread);
         pthread_join(thread->handle, NULL);
@@ -91,15 +91,15 @@ void sl_pool_stop(sl_pool *pool) {
     free(pool);
 }
 
-size_t sl_reader_pool_size(const sl_pool *pool) {
+size_t sl_reader_pool_size(const sl_reader_pool *pool) {
     return pool->size;
 }
 
-sl_reader_thread *sl_reader_pool_thread_at(sl_pool *pool, size_t index) {
+sl_reader_thread *sl_reader_pool_thread_at(sl_reader_pool *pool, size_t index) {
     return &pool->threads[index];
 }
 
-size_t sl_reader_pool_claim(sl_pool *pool) {
+size_t sl_reader_pool_claim(sl_reader_pool *pool) {
     size_t best = 0;
     for (size_t i = 1; i < pool->size; i++)
         if (atomic_load(&pool->threads[i].partitions) <

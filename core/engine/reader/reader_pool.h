@@ -6,18 +6,18 @@
 
 #include "base/os/event_loop.h"
 
-typedef struct sl_pool sl_pool;
+typedef struct sl_reader_pool sl_reader_pool;
 typedef struct sl_reader_thread sl_reader_thread;
 
-sl_pool *sl_pool_start(size_t thread_count, sl_loop *(*new_loop)(void));
+sl_reader_pool *sl_reader_pool_start(size_t thread_count, sl_loop *(*new_loop)(void));
 /* Joins the threads, which must have no timers left. */
-void sl_pool_stop(sl_pool *pool);
+void sl_reader_pool_stop(sl_reader_pool *pool);
 
-size_t sl_reader_pool_size(const sl_pool *pool);
-sl_reader_thread *sl_reader_pool_thread_at(sl_pool *pool, size_t index);
+size_t sl_reader_pool_size(const sl_reader_pool *pool);
+sl_reader_thread *sl_reader_pool_thread_at(sl_reader_pool *pool, size_t index);
 
 /* The index of the thread with the fewest partitions, which now counts one more. */
-size_t sl_reader_pool_claim(sl_pool *pool);
+size_t sl_reader_pool_claim(sl_reader_pool *pool);
 void sl_reader_pool_unclaim(sl_reader_thread *thread);
 
 /* Has the thread run a job, which must not block. Jobs run in the order posted. */

@@ -5,7 +5,7 @@
 
 typedef struct checker {
     sl_startup startup;
-    sl_check_reporter *report;
+    sl_dry_run_reporter *report;
     void *context;
     sl_error err;
     bool all_passed;
@@ -81,8 +81,8 @@ static void check_all(checker *self) {
         check_position(self);
 }
 
-bool sl_check_connector(const sl_connector_config *config, sl_store *store,
-                        sl_check_reporter *report, void *context) {
+bool sl_dry_run_connector(const sl_connector_config *config, sl_store *store,
+                          sl_dry_run_reporter *report, void *context) {
     sl_task_events task_events;
     sl_task_events_init(&task_events);
     checker self = {.startup = {.config = config, .store = store, .task_events = &task_events},

@@ -5,8 +5,8 @@
 #include "state/store.h"
 
 /* One finding. `status` is SL_OK for something that works. */
-typedef void sl_check_reporter(void *context, sl_status status, const char *text);
+typedef void sl_dry_run_reporter(void *context, sl_status status, const char *text);
 
 /* Goes on past a failure where it can. False if there was any. */
-bool sl_check_connector(const sl_connector_config *config, sl_store *store,
-                        sl_check_reporter *report, void *context);
+bool sl_dry_run_connector(const sl_connector_config *config, sl_store *store,
+                          sl_dry_run_reporter *report, void *context);

@@ -25,7 +25,7 @@ static json_t *sink_to_json(const char *name, sl_checkpoint *checkpoint, sl_byte
                      "entries", by_key);
 }
 
-static sl_bytes note_of(const sl_startup *startup, const sl_sink_history *history) {
+static sl_bytes note_of(const sl_startup *startup, const sl_sink_checkpoints *history) {
     if (history->type != NULL && startup->notes[history - startup->histories.items].size > 0)
         return startup->notes[history - startup->histories.items];
     SL_FOR_EACH (each, &startup->saved.sinks)
@@ -43,8 +43,8 @@ static sl_status ask_sinks(sl_startup *startup, sl_error *err) {
     return sl_resume_choose_own(&startup->histories, err);
 }
 
-sl_status sl_transfer_export(const sl_connector_config *config, sl_store *store, json_t *tasks,
-                             sl_error *err) {
+sl_status sl_export_state(const sl_connector_config *config, sl_store *store, json_t *tasks,
+                          sl_error *err) {
     SL_AUTO(sl_task_events_destroy) sl_task_events task_events;
     sl_task_events_init(&task_events);
     uint64_t generation = 0;
@@ -155,8 +155,8 @@ static sl_status check_not_outrun(const sl_connector_config *config, sl_store *s
     return SL_OK;
 }
 
-sl_status sl_transfer_import(const sl_connector_config *config, sl_store *claimed,
-                             const json_t *tasks, sl_error *err) {
+sl_status sl_import_state(const sl_connector_config *config, sl_store *claimed, const json_t *tasks,
+                          sl_error *err) {
     SL_AUTO(arrivals_free) arrivals all = {0};
     SL_AUTO(sl_startup_free) sl_startup before = {.config = config, .store = claimed};
     uint64_t exported = 0;

@@ -9,9 +9,9 @@
 
 /* Adds an item for each task. It fences each first, with its transactional sinks, since a worker
  * that seems gone may only be frozen; and it finishes what staged sinks have left. */
-SL_MUST_USE sl_status sl_transfer_export(const sl_connector_config *config, sl_store *store,
-                                         json_t *tasks, sl_error *err);
+SL_MUST_USE sl_status sl_export_state(const sl_connector_config *config, sl_store *store,
+                                      json_t *tasks, sl_error *err);
 /* Replaces the position, under a generation that wins over anything from before. `claimed` has task
  * 0. */
-SL_MUST_USE sl_status sl_transfer_import(const sl_connector_config *config, sl_store *claimed,
-                                         const json_t *tasks, sl_error *err);
+SL_MUST_USE sl_status sl_import_state(const sl_connector_config *config, sl_store *claimed,
+                                      const json_t *tasks, sl_error *err);

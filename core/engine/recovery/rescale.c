@@ -100,7 +100,7 @@ static sl_status begin(rescaling *self, sl_startup *first, uint64_t generation, 
 /* Gives each sink the checkpoint that all tasks start from. */
 static sl_status choose(rescaling *self, sl_startup *first, sl_error *err) {
     const sl_connector_config *config = self->config;
-    sl_histories *sums = &self->merge.sums;
+    sl_resume_sinks *sums = &self->merge.sums;
     SL_TRY(sl_resume_check_source(sums, config->source_identity,
                                   config->source_type->identity_settings, err));
     SL_TRY(sl_resume_choose(sums, config->source_identity, err));

@@ -24,6 +24,8 @@ typedef void sl_table_plan_viewer(void *context, const sl_sink_config *sink,
                                   const sl_table_plan *table_plan);
 
 /* Fails if a sink's settings cannot apply to one of the tables. `view` may be NULL. */
-SL_MUST_USE sl_status sl_review_tables(sl_batch_builder_setup setup, const sl_sink_config *sink,
-                                       const sl_table_list *tables, sl_table_plan_viewer *view,
-                                       void *context, sl_error *err);
+SL_MUST_USE sl_status sl_schema_check_tables(sl_batch_builder_setup setup,
+                                             const sl_sink_config *sink,
+                                             const sl_table_list *tables,
+                                             sl_table_plan_viewer *view, void *context,
+                                             sl_error *err);

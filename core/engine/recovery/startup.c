@@ -5,17 +5,17 @@
 #include "engine/recovery/sealing.h"
 #include "engine/tables/sink_names.h"
 
-static sl_sink_history *history_of(sl_histories *histories, const char *name) {
-    sl_sink_history *known = sl_resume_find(histories, name);
+static sl_sink_checkpoints *history_of(sl_resume_sinks *histories, const char *name) {
+    sl_sink_checkpoints *known = sl_resume_find(histories, name);
     if (known != NULL)
         return known;
-    sl_sink_history *added = SL_PUSH(histories);
-    *added = (sl_sink_history){.name = name};
+    sl_sink_checkpoints *added = SL_PUSH(histories);
+    *added = (sl_sink_checkpoints){.name = name};
     return added;
 }
 
 /* A note means something only to the plugin that wrote it. */
-static sl_bytes note_for(const sl_startup *startup, const sl_sink_history *history) {
+static sl_bytes note_for(const sl_startup *startup, const sl_sink_checkpoints *history) {
     if (history->stored != NULL && strcmp(history->stored->header.sink_type, history->type) == 0)
         SL_FOR_EACH (saved, &startup->saved.sinks)
             if (strcmp(saved->name, history->name) == 0)
@@ -46,9 +46,9 @@ sl_status sl_startup_read_store(sl_startup *startup, sl_error *err) {
         sl_known_tables_merge(&startup->known, config->live_tables);
     SL_FOR_EACH (sink, &config->sinks)
         *SL_PUSH(&startup->histories) =
-            (sl_sink_history){.name = sink->name,
-                              .type = sink->type,
-                              .transactional = sink->delivery == SL_TRANSACTIONAL};
+            (sl_sink_checkpoints){.name = sink->name,
+                                  .type = sink->type,
+                                  .transactional = sink->delivery == SL_TRANSACTIONAL};
     SL_FOR_EACH (saved, &startup->saved.sinks) {
         sl_checkpoint **stored = &history_of(&startup->histories, saved->name)->stored;
         if (decode(startup, &saved->entries, stored, err) != SL_OK ||
@@ -115,7 +115,7 @@ sl_status sl_startup_open_source(sl_startup *startup, sl_error *err) {
 sl_status sl_startup_read_restored(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
     for (size_t i = 0; i < config->sinks.count; i++) {
-        sl_sink_history *history = &startup->histories.items[i];
+        sl_sink_checkpoints *history = &startup->histories.items[i];
         if (history->transactional &&
             decode(startup, &startup->sinks[i].context.restored, &history->restored, err) != SL_OK)
             return sl_wrap(err, "what sink \"%s\" has committed", history->name);
@@ -123,7 +123,7 @@ sl_status sl_startup_read_restored(sl_startup *startup, sl_error *err) {
     return SL_OK;
 }
 
-void sl_startup_log_copy(const sl_startup *startup, const sl_sink_history *history) {
+void sl_startup_log_copy(const sl_startup *startup, const sl_sink_checkpoints *history) {
     sl_log(&(sl_log_scope){.connector = startup->config->name, .sink = history->name}, SL_LOG_INFO,
            "starts from the position of sink \"%s\", %s, and gets no earlier changes",
            history->donor, sl_time_format(history->chosen->low_watermark).text);
@@ -133,7 +133,7 @@ uint64_t sl_generation_after(uint64_t generation) {
     return SL_MAX(generation + 1, (uint64_t)(sl_clock_wall() / SL_MICROSECOND));
 }
 
-static sl_status check_letters_kept(const sl_sink_config *sink, const sl_sink_history *history,
+static sl_status check_letters_kept(const sl_sink_config *sink, const sl_sink_checkpoints *history,
                                     sl_error *err) {
     if (history->stored != NULL || history->restored == NULL ||
         history->restored->header.letters_since == 0 || sink->dead_letter_path != NULL)
@@ -190,7 +190,7 @@ sl_status sl_startup_save(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
     SL_AUTO(sl_store_batch_free) sl_store_batch batch = {0};
     for (size_t i = 0; i < config->sinks.count; i++) {
-        const sl_sink_history *history = &startup->histories.items[i];
+        const sl_sink_checkpoints *history = &startup->histories.items[i];
         if (startup->source != NULL)
             history->chosen->header.retention_ms =
                 stream_retention_ms(startup, history->chosen->header.start);
@@ -222,6 +222,6 @@ void sl_startup_free(sl_startup *startup) {
     if (startup->source != NULL)
         startup->config->source_type->close(startup->source);
     free(startup->mirror);
-    sl_histories_free(&startup->histories);
+    sl_resume_sinks_free(&startup->histories);
     sl_saved_free(&startup->saved);
 }

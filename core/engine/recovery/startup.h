@@ -17,7 +17,7 @@ typedef struct sl_startup {
 
     sl_saved saved;
     sl_bytes notes[SL_MAX_SINKS]; /* They point into `saved`. */
-    sl_histories histories;       /* The configured sinks first, in their order. */
+    sl_resume_sinks histories;    /* The configured sinks first, in their order. */
     sl_sink_handle *sinks;        /* Ready to be opened or checked. */
     sl_source *source;
     char *mirror;         /* For the source's setup. */
@@ -41,7 +41,7 @@ SL_MUST_USE sl_status sl_startup_read_restored(sl_startup *startup, sl_error *er
 /* Gives each sink its checkpoint. Only if none of them has shown an earlier run is the source asked
  * for a first position. */
 SL_MUST_USE sl_status sl_startup_choose(sl_startup *startup, sl_error *err);
-void sl_startup_log_copy(const sl_startup *startup, const sl_sink_history *history);
+void sl_startup_log_copy(const sl_startup *startup, const sl_sink_checkpoints *history);
 /* Adds all of a checkpoint's entries, with the known tables and under the seal that they call for.
  */
 void sl_startup_encode(const sl_startup *startup, sl_checkpoint *checkpoint, sl_entries *entries);

@@ -68,6 +68,6 @@ sl_status sl_startup_review_tables(sl_startup *startup, sl_error *err) {
                                     .guard = startup->guard};
     SL_FOR_EACH (sink, &config->sinks)
         if (needs_review(sink))
-            SL_TRY(sl_review_tables(setup, sink, &startup->tables, NULL, NULL, err));
+            SL_TRY(sl_schema_check_tables(setup, sink, &startup->tables, NULL, NULL, err));
     return SL_OK;
 }

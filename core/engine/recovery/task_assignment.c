@@ -152,7 +152,7 @@ sl_status sl_task_assignment_enter(const sl_connector_config *config, sl_store *
 
 sl_status sl_task_assignment_confirm(const sl_startup *startup, sl_error *err) {
     for (size_t i = 0; i < startup->config->sinks.count; i++) {
-        const sl_sink_history *history = &startup->histories.items[i];
+        const sl_sink_checkpoints *history = &startup->histories.items[i];
         if (SL_MAX(history->chosen->header.tasks, 1) != startup->config->task_count)
             return sl_fail(
                 err, SL_RETRY,

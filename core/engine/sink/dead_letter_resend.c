@@ -220,8 +220,8 @@ static sl_status run(resend *self, sl_error *err) {
     }
 }
 
-sl_status sl_resend_dead_letters(const sl_connector_config *connector, const sl_sink_config *config,
-                                 bool is_forced, sl_resend_counts *counts, sl_error *err) {
+sl_status sl_dead_letter_resend(const sl_connector_config *connector, const sl_sink_config *config,
+                                bool is_forced, sl_resend_counts *counts, sl_error *err) {
     sl_connector_config resending = sl_connector_config_for(connector, connector->task);
     resending.keeps_newer = !is_forced;
     /* No configured sink can have this name, as it has a dot. */

@@ -12,6 +12,6 @@ typedef struct sl_resend_counts {
  * removed once the sink has made it durable; one that is refused again is kept, with the new
  * reason. A failure in between sends it twice, with the same id. Unless `is_forced`, no letter is
  * sent where one could replace a newer value, or show what the sink now hides. */
-SL_MUST_USE sl_status sl_resend_dead_letters(const sl_connector_config *connector,
-                                             const sl_sink_config *config, bool is_forced,
-                                             sl_resend_counts *counts, sl_error *err);
+SL_MUST_USE sl_status sl_dead_letter_resend(const sl_connector_config *connector,
+                                            const sl_sink_config *config, bool is_forced,
+                                            sl_resend_counts *counts, sl_error *err);

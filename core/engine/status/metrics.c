@@ -36,11 +36,11 @@ void sl_metrics_free(sl_metrics *metrics) {
     free(metrics);
 }
 
-sl_sink_meter *sl_metrics_sink(sl_metrics *metrics, const char *name) {
+sl_sink_metrics *sl_metrics_sink(sl_metrics *metrics, const char *name) {
     SL_FOR_EACH (sink, &metrics->sinks)
         if (strcmp((*sink)->name, name) == 0)
             return *sink;
-    sl_sink_meter *added = *SL_PUSH(&metrics->sinks) = sl_alloc(sizeof *added);
+    sl_sink_metrics *added = *SL_PUSH(&metrics->sinks) = sl_alloc(sizeof *added);
     added->name = sl_strdup(name);
     return added;
 }
@@ -72,7 +72,7 @@ void sl_metrics_count_dead_letter(sl_metrics *metrics, const char *sink, sl_byte
     if (metrics == NULL)
         return;
     SL_LOCKED(&metrics->monitor);
-    sl_sink_meter *meter = sl_metrics_sink(metrics, sink);
+    sl_sink_metrics *meter = sl_metrics_sink(metrics, sink);
     meter->dead_letters++;
     sl_count *count = count_named(&meter->tables, table, SL_MAX_METERED_NAMES);
     count->refused_records++;
@@ -145,7 +145,7 @@ void sl_tally_add(sl_tally *tally, const sl_encoded_list *records) {
     }
 }
 
-static void add_latency(sl_sink_meter *meter, int64_t ms, uint64_t records) {
+static void add_latency(sl_sink_metrics *meter, int64_t ms, uint64_t records) {
     size_t bucket = 0;
     while (bucket < SL_LATENCY_BUCKETS && ms > sl_latency_bounds_ms[bucket])
         bucket++;
@@ -164,7 +164,7 @@ void sl_tally_commit(sl_tally *tally, sl_metrics *metrics, const char *sink) {
     if (metrics != NULL && tally->stamps.count > 0) {
         sl_time now = sl_clock_wall();
         SL_LOCKED(&metrics->monitor);
-        sl_sink_meter *meter = sl_metrics_sink(metrics, sink);
+        sl_sink_metrics *meter = sl_metrics_sink(metrics, sink);
         SL_FOR_EACH (table, &tally->tables) {
             if (table->table == NULL)
                 continue;

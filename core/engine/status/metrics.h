@@ -28,17 +28,17 @@ typedef struct sl_counts {
     sl_map by_name;
 } sl_counts;
 
-typedef struct sl_sink_meter {
+typedef struct sl_sink_metrics {
     char *name;
     sl_counts tables, events;
     uint64_t dead_letters;
     uint64_t latencies[SL_LATENCY_BUCKETS + 1]; /* The last has no bound. */
     double latency_seconds;
-} sl_sink_meter;
+} sl_sink_metrics;
 
 typedef struct sl_metrics {
     sl_monitor monitor;
-    SL_VECTOR(sl_sink_meter *) sinks;
+    SL_VECTOR(sl_sink_metrics *) sinks;
     sl_string_list topics;
     uint64_t changes_read, run_retries, query_retries;
 
@@ -52,7 +52,7 @@ sl_metrics *sl_metrics_new(void);
 void sl_metrics_free(sl_metrics *metrics);
 
 /* Requires the monitor. Valid until the metrics are freed. */
-sl_sink_meter *sl_metrics_sink(sl_metrics *metrics, const char *name);
+sl_sink_metrics *sl_metrics_sink(sl_metrics *metrics, const char *name);
 /* Requires the monitor. Over the last few samples. */
 double sl_metrics_rate(const sl_metrics *metrics);
 

@@ -123,7 +123,7 @@ static void show_scans(void *context, const sl_assigned_partition *scans, size_t
 static void start_runners(sl_pipeline *pipeline) {
     const sl_pipeline_setup *setup = &pipeline->setup;
     size_t count = setup->config->sinks.count;
-    sl_sink_history *histories = pipeline->startup.histories.items;
+    sl_sink_checkpoints *histories = pipeline->startup.histories.items;
     const sl_checkpoint *checkpoints[SL_MAX_SINKS];
     SL_ASSERT(count > 0);
     for (size_t i = 0; i < count; i++) {
@@ -149,7 +149,7 @@ static void start_runners(sl_pipeline *pipeline) {
         pipeline->runners[i] = sl_sink_runner_start(runner, histories[i].chosen);
         histories[i].chosen = NULL;
     }
-    sl_histories_free(&pipeline->startup.histories);
+    sl_resume_sinks_free(&pipeline->startup.histories);
 }
 
 sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeline_status *status,

@@ -18,7 +18,7 @@ typedef struct sl_pipeline sl_pipeline;
 /* All that it points to outlives the pipeline. */
 typedef struct sl_pipeline_setup {
     const sl_connector_config *config;
-    sl_pool *pool;
+    sl_reader_pool *pool;
     sl_store *store;
     sl_task_events *task_events;
     sl_metrics *metrics;

@@ -39,7 +39,7 @@ typedef struct member {
 
 struct sl_worker {
     sl_worker_setup setup;
-    sl_pool *pool;
+    sl_reader_pool *pool;
     atomic_size_t memory_share;
 
     /* Changing the rest needs both locks, in this order, and reading it needs either. Status
@@ -230,7 +230,8 @@ sl_worker *sl_worker_start(sl_worker_setup setup) {
     sl_worker *worker = sl_alloc(sizeof *worker);
     worker->setup = setup;
     size_t threads = (size_t)setup.config->worker.threads;
-    worker->pool = sl_pool_start(threads > 0 ? threads : sl_available_cores(), setup.new_loop);
+    worker->pool =
+        sl_reader_pool_start(threads > 0 ? threads : sl_available_cores(), setup.new_loop);
     worker->next_sample_ms = sl_clock_ms() + SAMPLE_INTERVAL_MS;
     sl_monitor_init(&worker->changes);
     sl_monitor_init(&worker->monitor);
@@ -286,7 +287,7 @@ void sl_worker_join(sl_worker *worker) {
             sl_task_join((*each)->run);
         free_member(*each);
     }
-    sl_pool_stop(worker->pool);
+    sl_reader_pool_stop(worker->pool);
     sl_monitor_destroy(&worker->changes);
     sl_monitor_destroy(&worker->monitor);
     free(worker->members.items);

@@ -73,7 +73,7 @@ static sl_status ask_until_agreed(sl_source *stream, const sl_statement *stateme
     return sl_fail(err, SL_RETRY, "no two of %d answers named them all; try again", MAX_QUERIES);
 }
 
-bool sl_stream_has_lineage(const sl_source *stream) {
+bool sl_stream_orders_partitions(const sl_source *stream) {
     return !stream->info.has_mutable_key_ranges;
 }
 
@@ -81,7 +81,7 @@ sl_status sl_stream_partitions_at(sl_source *stream, sl_time time, sl_string_lis
                                   sl_error *err) {
     static const sl_stream_handler records = {
         .data = on_data, .heartbeat = on_heartbeat, .children = on_children};
-    SL_ASSERT(sl_stream_has_lineage(stream));
+    SL_ASSERT(sl_stream_orders_partitions(stream));
     SL_AUTO(listing_free)
     listing self = {.dialect = stream->dialect, .decoder.handler = &records, .tokens = tokens};
     self.decoder.context = &self;

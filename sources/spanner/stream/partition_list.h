@@ -6,7 +6,7 @@
 
 /* Whether a partition begins only once those that had its keys before have ended. With mutable key
  * ranges, that is not so. */
-bool sl_stream_has_lineage(const sl_source *stream);
+bool sl_stream_orders_partitions(const sl_source *stream);
 
 /* Only for a stream of which that is true. Adds each token at least once. */
 SL_MUST_USE sl_status sl_stream_partitions_at(sl_source *stream, sl_time time,

@@ -41,9 +41,9 @@ static json_t *slowest_partitions(const sl_task_view *task, const sl_partition_c
 /* Requires the metrics' monitor. */
 static json_t *sink_report(const sl_task_view *task, size_t index) {
     const sl_sink_config *sink = &task->config->sinks.items[index];
-    const sl_sink_metrics *meter = sl_metrics_sink(task->metrics, sink->name);
+    const sl_sink_metrics *sink_metrics = sl_metrics_sink(task->metrics, sink->name);
     json_int_t records = 0, bytes = 0;
-    SL_FOR_EACH (table, &meter->tables.all) {
+    SL_FOR_EACH (table, &sink_metrics->tables.all) {
         records += (json_int_t)(*table)->records;
         bytes += (json_int_t)(*table)->bytes;
     }
@@ -53,7 +53,7 @@ static json_t *sink_report(const sl_task_view *task, size_t index) {
                      sink->delivery == SL_AT_LEAST_ONCE ? "at-least-once" : "exactly-once",
                      "watermark", watermark_of(low_watermark), "lag_seconds",
                      lag_of(task, low_watermark), "records", records, "bytes", bytes,
-                     "dead_letters", (json_int_t)meter->dead_letters);
+                     "dead_letters", (json_int_t)sink_metrics->dead_letters);
 }
 
 static void add_counts(json_t *report, const sl_task_view *task) {

@@ -2,13 +2,13 @@
 
 #include "checkpoint/join.h"
 
-static sl_sink_checkpoints *sum_for(sl_task_merge *merge, const sl_sink_checkpoints *history) {
-    sl_sink_checkpoints *sum = sl_resume_find(&merge->sums, history->name);
+static sl_sink_checkpoints *sum_for(sl_task_merge *merge, const sl_sink_checkpoints *sink) {
+    sl_sink_checkpoints *sum = sl_resume_find(&merge->sums, sink->name);
     if (sum != NULL)
         return sum;
-    const char *name = *SL_PUSH(&merge->names) = sl_strdup(history->name);
+    const char *name = *SL_PUSH(&merge->names) = sl_strdup(sink->name);
     sum = SL_PUSH(&merge->sums);
-    *sum = (sl_sink_checkpoints){.name = name, .type = history->type};
+    *sum = (sl_sink_checkpoints){.name = name, .type = sink->type};
     return sum;
 }
 
@@ -33,23 +33,23 @@ static void absorb(sl_checkpoint **sum, sl_checkpoint **more) {
 }
 
 sl_status sl_task_merge_add(sl_task_merge *merge, sl_resume_sinks *task, sl_error *err) {
-    SL_FOR_EACH (history, task) {
-        if (history->stored == NULL)
+    SL_FOR_EACH (sink, task) {
+        if (sink->stored == NULL)
             continue;
         merge->assignment_epoch =
-            SL_MAX(merge->assignment_epoch, history->stored->header.assignment_epoch);
-        if (history->stored->header.generation < sl_resume_latest_generation(&merge->sums))
-            sl_checkpoint_free(&history->stored);
+            SL_MAX(merge->assignment_epoch, sink->stored->header.assignment_epoch);
+        if (sink->stored->header.generation < sl_resume_latest_generation(&merge->sums))
+            sl_checkpoint_free(&sink->stored);
     }
     SL_TRY(sl_resume_choose_own(task, err));
-    SL_FOR_EACH (history, task) {
-        sl_sink_checkpoints *sum = sum_for(merge, history);
-        if (history->chosen == NULL)
+    SL_FOR_EACH (sink, task) {
+        sl_sink_checkpoints *sum = sum_for(merge, sink);
+        if (sink->chosen == NULL)
             continue;
         merge->assignment_epoch =
-            SL_MAX(merge->assignment_epoch, history->chosen->header.assignment_epoch);
-        merge->tasks = SL_MAX(merge->tasks, history->chosen->header.tasks);
-        absorb(&sum->stored, &history->chosen);
+            SL_MAX(merge->assignment_epoch, sink->chosen->header.assignment_epoch);
+        merge->tasks = SL_MAX(merge->tasks, sink->chosen->header.tasks);
+        absorb(&sum->stored, &sink->chosen);
     }
     return SL_OK;
 }

@@ -13,7 +13,7 @@ typedef struct sl_task_merge {
     uint32_t tasks;            /* The most that any checkpoint tells of. */
 } sl_task_merge;
 
-/* Takes one task's checkpoints out of its histories, before any choice. Add task 0 first, since it
+/* Takes one task's checkpoints out of `sinks`, before any choice. Add task 0 first, since it
  * tells whether a move of the position has outdated the others. The sinks' types are borrowed. */
 SL_MUST_USE sl_status sl_task_merge_add(sl_task_merge *merge, sl_resume_sinks *task, sl_error *err);
 void sl_task_merge_free(sl_task_merge *merge);

@@ -92,7 +92,7 @@ typedef struct sl_source_setup {
     sl_needs needs;
     /* Words that name the first sink whose result would drift if the source left changes out, such
      * as `sink "features" has the format "chronon"`; NULL if there is none. */
-    const char *mirror;
+    const char *sink_needing_all;
 
     /* Thread: any. */
     void *context;

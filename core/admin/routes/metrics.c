@@ -106,34 +106,34 @@ static void add_lag(scrape *self, metric which, const char *labels, const sl_tas
         add(self, which, labels, (double)lag_ms / 1000);
 }
 
-static void add_latencies(scrape *self, const char *labels, const sl_sink_metrics *meter) {
+static void add_latencies(scrape *self, const char *labels, const sl_sink_metrics *sink_metrics) {
     uint64_t count = 0;
     for (size_t i = 0; i <= SL_LATENCY_BUCKETS; i++) {
         SL_AUTO_FREE char *bound = i < SL_LATENCY_BUCKETS
                                        ? sl_format("%g", (double)sl_latency_bounds_ms[i] / 1000)
                                        : sl_strdup("+Inf");
         SL_AUTO_FREE char *all = with_label(labels, "le", bound);
-        count += meter->latencies[i];
+        count += sink_metrics->latencies[i];
         add_line(self, LATENCY, "_bucket", all, (double)count);
     }
-    add_line(self, LATENCY, "_sum", labels, meter->latency_seconds);
+    add_line(self, LATENCY, "_sum", labels, sink_metrics->latency_seconds);
     add_line(self, LATENCY, "_count", labels, (double)count);
 }
 
 static void add_sink(scrape *self, const char *task_labels, const sl_task_view *task,
                      size_t index) {
-    const sl_sink_metrics *meter =
+    const sl_sink_metrics *sink_metrics =
         sl_metrics_sink(task->metrics, task->config->sinks.items[index].name);
-    SL_AUTO_FREE char *labels = with_label(task_labels, "sink", meter->name);
-    SL_FOR_EACH (table, &meter->tables.all) {
+    SL_AUTO_FREE char *labels = with_label(task_labels, "sink", sink_metrics->name);
+    SL_FOR_EACH (table, &sink_metrics->tables.all) {
         add_by(self, RECORDS, labels, "table", (*table)->name, (double)(*table)->records);
         add_by(self, BYTES, labels, "table", (*table)->name, (double)(*table)->bytes);
     }
-    SL_FOR_EACH (event, &meter->events.all)
+    SL_FOR_EACH (event, &sink_metrics->events.all)
         add_by(self, EVENTS, labels, "event", (*event)->name, (double)(*event)->records);
-    add(self, DEAD_LETTERS, labels, (double)meter->dead_letters);
+    add(self, DEAD_LETTERS, labels, (double)sink_metrics->dead_letters);
     add_lag(self, SINK_LAG, labels, task, sl_activity_sink_low_watermark(task, index));
-    add_latencies(self, labels, meter);
+    add_latencies(self, labels, sink_metrics);
 }
 
 static void add_task(void *context, const sl_task_view *task) {

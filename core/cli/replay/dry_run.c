@@ -73,15 +73,15 @@ static sl_status check_sinks(sl_startup *startup, sl_time from, bool *has_begun,
     for (size_t i = 0; i < startup->config->sinks.count; i++)
         SL_TRY(sl_sink_check(&startup->sinks[i], err));
     SL_TRY(sl_startup_read_restored(startup, err));
-    SL_FOR_EACH (history, &startup->histories) {
-        const sl_checkpoint *kept = history->restored;
+    SL_FOR_EACH (resumed, &startup->resume_sinks) {
+        const sl_checkpoint *kept = resumed->restored;
         if (kept != NULL &&
-            (!sl_string_list_has(&kept->header.sinks, history->name) || kept->header.start != from))
+            (!sl_string_list_has(&kept->header.sinks, resumed->name) || kept->header.start != from))
             return sl_fail(err, SL_FATAL,
                            "sink \"%s\" gives back another writer's position, so a replay could "
                            "disturb that writer. Leave the sink out with --sinks, or give it "
                            "another destination in a copy of the file",
-                           history->name);
+                           resumed->name);
         *has_begun |= kept != NULL;
     }
     return SL_OK;

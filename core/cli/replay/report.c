@@ -90,9 +90,9 @@ static int compare_counts(const void *a, const void *b) {
 /* Requires the metrics' monitor. */
 static void print_sink(const sl_replay_plan *plan, size_t index, sl_metrics *metrics) {
     const sl_sink_config *sink = &plan->connector.sinks.items[index];
-    sl_sink_metrics *meter = sl_metrics_sink(metrics, sink->name);
+    sl_sink_metrics *sink_metrics = sl_metrics_sink(metrics, sink->name);
     uint64_t records = 0;
-    SL_FOR_EACH (table, &meter->tables.all)
+    SL_FOR_EACH (table, &sink_metrics->tables.all)
         records += (*table)->records;
     const char *path = records > 0 ? path_of_files(sink) : NULL;
     SL_AUTO_FREE char *place =
@@ -100,15 +100,16 @@ static void print_sink(const sl_replay_plan *plan, size_t index, sl_metrics *met
     sl_print_line("Sink \"%s\" got %" PRIu64 " records%s", plan->live_sink_names[index], records,
                   place);
 
-    if (meter->tables.all.count > 0)
-        qsort(meter->tables.all.items, meter->tables.all.count, sizeof(sl_count *), compare_counts);
-    SL_FOR_EACH (table, &meter->tables.all)
+    if (sink_metrics->tables.all.count > 0)
+        qsort(sink_metrics->tables.all.items, sink_metrics->tables.all.count, sizeof(sl_count *),
+              compare_counts);
+    SL_FOR_EACH (table, &sink_metrics->tables.all)
         sl_print_line("%12" PRIu64 "  %s", (*table)->records, (*table)->name);
-    if (meter->dead_letters > 0) {
+    if (sink_metrics->dead_letters > 0) {
         SL_AUTO(sl_dead_letter_store_free)
         sl_dead_letter_store store = sl_sink_letter_store(&plan->connector, sink, NULL);
-        sl_print_line("It refused %" PRIu64 ", which are dead letters in %s", meter->dead_letters,
-                      store.place);
+        sl_print_line("It refused %" PRIu64 ", which are dead letters in %s",
+                      sink_metrics->dead_letters, store.place);
     }
 }
 

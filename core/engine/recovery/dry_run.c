@@ -73,7 +73,7 @@ static void check_all(checker *self) {
         check_sink(self, &startup->sinks[i]);
         /* Only a plugin's check can give its checkpoint without being opened. */
         if (startup->config->sinks.items[i].plugin->table.check == NULL)
-            startup->histories.items[i].transactional = false;
+            startup->resume_sinks.items[i].transactional = false;
     }
     if (passed(self, sl_startup_read_restored(startup, &self->err)) && is_reviewed)
         passed(self, sl_startup_review_tables(startup, &self->err));

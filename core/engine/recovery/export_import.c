@@ -25,11 +25,11 @@ static json_t *sink_to_json(const char *name, sl_checkpoint *checkpoint, sl_byte
                      "entries", by_key);
 }
 
-static sl_bytes note_of(const sl_startup *startup, const sl_sink_checkpoints *history) {
-    if (history->type != NULL && startup->notes[history - startup->histories.items].size > 0)
-        return startup->notes[history - startup->histories.items];
+static sl_bytes note_of(const sl_startup *startup, const sl_sink_checkpoints *resumed) {
+    if (resumed->type != NULL && startup->notes[resumed - startup->resume_sinks.items].size > 0)
+        return startup->notes[resumed - startup->resume_sinks.items];
     SL_FOR_EACH (each, &startup->saved.sinks)
-        if (strcmp(each->name, history->name) == 0)
+        if (strcmp(each->name, resumed->name) == 0)
             return sl_buffer_bytes(&each->note);
     return SL_LITERAL("");
 }
@@ -40,7 +40,7 @@ static sl_status ask_sinks(sl_startup *startup, sl_error *err) {
         if (startup->config->sinks.items[i].delivery == SL_TRANSACTIONAL)
             SL_TRY(sl_sink_open(&startup->sinks[i], err));
     SL_TRY(sl_startup_read_restored(startup, err));
-    return sl_resume_choose_own(&startup->histories, err);
+    return sl_resume_choose_own(&startup->resume_sinks, err);
 }
 
 sl_status sl_export_state(const sl_connector_config *config, sl_store *store, json_t *tasks,
@@ -63,19 +63,19 @@ sl_status sl_export_state(const sl_connector_config *config, sl_store *store, js
             SL_TRY(sl_staged_output_finish_sink(&startup, i, err));
         count = startup.saved.task_count;
         /* One of an older generation goes along as it is, for its notes. */
-        bool is_current = sl_resume_latest_generation(&startup.histories) >= generation;
+        bool is_current = sl_resume_latest_generation(&startup.resume_sinks) >= generation;
         if (is_current)
             SL_TRY(ask_sinks(&startup, err));
         json_t *sinks = json_array();
         json_array_append_new(tasks, json_pack("{s:I,s:o}", "epoch",
                                                (json_int_t)startup.saved.epoch, "sinks", sinks));
-        SL_FOR_EACH (history, &startup.histories) {
-            sl_checkpoint *checkpoint = is_current ? history->chosen : history->stored;
+        SL_FOR_EACH (resumed, &startup.resume_sinks) {
+            sl_checkpoint *checkpoint = is_current ? resumed->chosen : resumed->stored;
             if (checkpoint == NULL)
                 continue;
             generation = SL_MAX(generation, checkpoint->header.generation);
             json_array_append_new(
-                sinks, sink_to_json(history->name, checkpoint, note_of(&startup, history)));
+                sinks, sink_to_json(resumed->name, checkpoint, note_of(&startup, resumed)));
         }
     }
     return generation > 0 ? SL_OK : sl_fail(err, SL_FATAL, "it has no stored position");
@@ -164,7 +164,7 @@ sl_status sl_import_state(const sl_connector_config *config, sl_store *claimed, 
     SL_TRY(check_not_outrun(config, claimed, &all, err));
     SL_TRY(sl_startup_read_store(&before, err));
     uint64_t generation =
-        sl_generation_after(SL_MAX(exported, sl_resume_latest_generation(&before.histories)));
+        sl_generation_after(SL_MAX(exported, sl_resume_latest_generation(&before.resume_sinks)));
 
     SL_AUTO(sl_store_batch_free) sl_store_batch batch = {0};
     SL_FOR_EACH (each, &all) {

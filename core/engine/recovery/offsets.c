@@ -15,9 +15,9 @@ static sl_status choose(const sl_connector_config *config, sl_store *store, bool
         SL_AUTO(sl_startup_free) sl_startup startup = {.config = &of_task, .store = store};
         SL_TRY(sl_startup_read_store(&startup, err));
         count = startup.saved.task_count;
-        SL_FOR_EACH (history, &startup.histories)
-            history->transactional = false;
-        SL_TRY(sl_task_merge_add(all, &startup.histories, err));
+        SL_FOR_EACH (sink, &startup.resume_sinks)
+            sink->transactional = false;
+        SL_TRY(sl_task_merge_add(all, &startup.resume_sinks, err));
     }
     if (checks_source)
         SL_TRY(sl_resume_check_source(&all->sums, config->source_identity,
@@ -62,24 +62,24 @@ void sl_offsets_explain(const sl_connector_config *config, sl_store *store,
     }
     *SL_PUSH(sentences) = sl_format("It goes on from its stored position, %s, whatever start says.",
                                     sl_time_format(sl_resume_low_watermark(&all.sums)).text);
-    SL_FOR_EACH (history, &all.sums)
-        if (history->origin == SL_RESUME_COPIED)
+    SL_FOR_EACH (sink, &all.sums)
+        if (sink->origin == SL_RESUME_COPIED)
             *SL_PUSH(sentences) = sl_format("Sink \"%s\" starts from the position of sink \"%s\", "
                                             "%s, and gets no earlier changes.",
-                                            history->name, history->donor,
-                                            sl_time_format(history->chosen->low_watermark).text);
+                                            sink->name, sink->donor,
+                                            sl_time_format(sink->chosen->low_watermark).text);
 }
 
 /* Only task 0's. The other tasks' are then of an older generation, and give way when it rescales.
  */
 static sl_status replace(sl_startup *startup, sl_time time, bool is_reset, sl_error *err) {
-    SL_TRY(sl_resume_check_none_stranded(&startup->histories, err));
-    sl_resume_begin(&startup->histories, startup->config->source_identity,
+    SL_TRY(sl_resume_check_none_stranded(&startup->resume_sinks, err));
+    sl_resume_begin(&startup->resume_sinks, startup->config->source_identity,
                     &(sl_beginning){.start = time, .has_stream = true},
-                    sl_generation_after(sl_resume_latest_generation(&startup->histories)));
+                    sl_generation_after(sl_resume_latest_generation(&startup->resume_sinks)));
     for (size_t i = 0; i < startup->config->sinks.count; i++) {
-        startup->histories.items[i].chosen->header.is_reset = is_reset;
-        startup->histories.items[i].chosen->header.must_rescale = startup->saved.task_count > 1;
+        startup->resume_sinks.items[i].chosen->header.is_reset = is_reset;
+        startup->resume_sinks.items[i].chosen->header.must_rescale = startup->saved.task_count > 1;
     }
     return sl_startup_save(startup, err);
 }

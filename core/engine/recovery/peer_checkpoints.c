@@ -16,9 +16,9 @@ static bool read_peer(sl_peer_checkpoints *peers, uint32_t task, sl_checkpoint *
     peers->have_moved_on |= sl_task_assignment_latest_epoch(&peer) > peers->assignment_epoch;
     if (status != SL_OK || sl_task_assignment_epoch(&peer) != peers->assignment_epoch)
         return status != SL_RETRY;
-    const sl_checkpoint *stored[SL_MAX_SINKS] = {peer.histories.items[0].stored};
+    const sl_checkpoint *stored[SL_MAX_SINKS] = {peer.resume_sinks.items[0].stored};
     for (size_t i = 0; i < config.sinks.count; i++) {
-        stored[i] = peer.histories.items[i].stored;
+        stored[i] = peer.resume_sinks.items[i].stored;
         /* The peer has a newer mask_key, so this task is about to be restarted with it. */
         if (stored[i]->locked_by != 0)
             return true;

@@ -32,7 +32,7 @@ static void rescaling_free(rescaling *self) {
 static sl_status bar_others(const sl_startup *first, sl_error *err) {
     SL_AUTO(sl_store_batch_free) sl_store_batch batch = {0};
     SL_FOR_EACH (saved, &first->saved.sinks) {
-        sl_checkpoint *stored = sl_resume_find(&first->histories, saved->name)->stored;
+        sl_checkpoint *stored = sl_resume_find(&first->resume_sinks, saved->name)->stored;
         stored->header.must_rescale = true;
         sl_checkpoint_encode_header(
             stored,
@@ -52,7 +52,7 @@ static sl_status fence(const rescaling *self, uint32_t task, sl_error *err) {
 }
 
 static sl_status settle_sink(rescaling *self, sl_startup *old, size_t index, sl_error *err) {
-    const sl_checkpoint *stored = old->histories.items[index].stored;
+    const sl_checkpoint *stored = old->resume_sinks.items[index].stored;
     if (old->config->task >= self->config->task_count)
         SL_TRY(sl_staged_output_finish_sink(old, index, err));
     belongings *kept = SL_PUSH(&self->kept);
@@ -79,7 +79,7 @@ static sl_status collect(rescaling *self, sl_startup *first, uint32_t task, sl_e
     SL_AUTO(sl_entries_free) sl_entries tables = {0};
     sl_known_tables_encode(&old.known, 0, &tables);
     sl_known_tables_merge(&first->known, &tables);
-    SL_TRY(sl_task_merge_add(&self->merge, &old.histories, err));
+    SL_TRY(sl_task_merge_add(&self->merge, &old.resume_sinks, err));
     self->old_count = SL_MAX(self->old_count, SL_MIN(self->merge.tasks, SL_MAX_TASKS));
     return SL_OK;
 }
@@ -159,7 +159,7 @@ sl_status sl_rescale(sl_startup *first, sl_error *err) {
     rescaling self = {config, first->store, first->task_events,
                       .old_count = SL_MAX(first->saved.task_count, 1)};
     /* Before anything is disturbed. */
-    SL_TRY(sl_resume_check_source(&first->histories, config->source_identity,
+    SL_TRY(sl_resume_check_source(&first->resume_sinks, config->source_identity,
                                   config->source_type->identity_settings, err));
     SL_TRY(bar_others(first, err));
     for (uint32_t task = 0; task < self.old_count; task++)

@@ -8,7 +8,7 @@ static sl_log_scope log_scope(const sl_connector_config *config, const sl_sink_c
     return (sl_log_scope){.connector = config->name, .sink = sink->name};
 }
 
-char *sl_schema_check_find_mirror(const sl_connector_config *config) {
+char *sl_schema_check_find_sink_needing_all(const sl_connector_config *config) {
     SL_FOR_EACH (sink, &config->sinks) {
         if (sink->format_config.format->mirrors_tables)
             return sl_format("sink \"%s\" has the format \"%s\"", sink->name,

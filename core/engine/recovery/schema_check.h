@@ -4,8 +4,8 @@
 
 #include "engine/reader/batch_builder.h"
 
-/* For sl_source_setup's `mirror`. Owns: the caller. */
-char *sl_schema_check_find_mirror(const sl_connector_config *config);
+/* For sl_source_setup's `sink_needing_all`. Owns: the caller. */
+char *sl_schema_check_find_sink_needing_all(const sl_connector_config *config);
 
 /* Fails if a sink needs more of each row than the source sends now, or hides what ids would show.
  * Warns of settings that cannot have their full effect. */

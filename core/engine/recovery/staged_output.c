@@ -3,7 +3,7 @@
 #include "checkpoint/codec.h"
 
 static bool has_staged_output(const sl_startup *startup, size_t index) {
-    const sl_checkpoint *stored = startup->histories.items[index].stored;
+    const sl_checkpoint *stored = startup->resume_sinks.items[index].stored;
     return stored != NULL && stored->header.has_staged_output && startup->notes[index].size > 0 &&
            startup->config->sinks.items[index].delivery == SL_STAGED;
 }
@@ -33,7 +33,7 @@ sl_status sl_staged_output_finish_sink(sl_startup *startup, size_t index, sl_err
     SL_TRY(sl_store_commit(startup->store, startup->config->name, &update, 1, err));
     SL_TRY(sl_sink_publish(sink, err));
 
-    sl_checkpoint *stored = startup->histories.items[index].stored;
+    sl_checkpoint *stored = startup->resume_sinks.items[index].stored;
     stored->header.has_staged_output = false;
     sl_checkpoint_encode_header(stored, &entries);
     return sl_store_commit(startup->store, startup->config->name, &update, 1, err);

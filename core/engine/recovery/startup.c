@@ -5,27 +5,27 @@
 #include "engine/recovery/sealing.h"
 #include "engine/tables/sink_names.h"
 
-static sl_sink_checkpoints *history_of(sl_resume_sinks *histories, const char *name) {
-    sl_sink_checkpoints *known = sl_resume_find(histories, name);
+static sl_sink_checkpoints *history_of(sl_resume_sinks *resume_sinks, const char *name) {
+    sl_sink_checkpoints *known = sl_resume_find(resume_sinks, name);
     if (known != NULL)
         return known;
-    sl_sink_checkpoints *added = SL_PUSH(histories);
+    sl_sink_checkpoints *added = SL_PUSH(resume_sinks);
     *added = (sl_sink_checkpoints){.name = name};
     return added;
 }
 
 /* A note means something only to the plugin that wrote it. */
-static sl_bytes note_for(const sl_startup *startup, const sl_sink_checkpoints *history) {
-    if (history->stored != NULL && strcmp(history->stored->header.sink_type, history->type) == 0)
+static sl_bytes note_for(const sl_startup *startup, const sl_sink_checkpoints *resumed) {
+    if (resumed->stored != NULL && strcmp(resumed->stored->header.sink_type, resumed->type) == 0)
         SL_FOR_EACH (saved, &startup->saved.sinks)
-            if (strcmp(saved->name, history->name) == 0)
+            if (strcmp(saved->name, resumed->name) == 0)
                 return sl_buffer_bytes(&saved->note);
     return (sl_bytes){0};
 }
 
 static sl_status check_source(const sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
-    return sl_resume_check_source(&startup->histories, config->source_identity,
+    return sl_resume_check_source(&startup->resume_sinks, config->source_identity,
                                   config->source_type->identity_settings, err);
 }
 
@@ -45,12 +45,12 @@ sl_status sl_startup_read_store(sl_startup *startup, sl_error *err) {
     if (config->live_tables != NULL)
         sl_known_tables_merge(&startup->known, config->live_tables);
     SL_FOR_EACH (sink, &config->sinks)
-        *SL_PUSH(&startup->histories) =
+        *SL_PUSH(&startup->resume_sinks) =
             (sl_sink_checkpoints){.name = sink->name,
                                   .type = sink->type,
                                   .transactional = sink->delivery == SL_TRANSACTIONAL};
     SL_FOR_EACH (saved, &startup->saved.sinks) {
-        sl_checkpoint **stored = &history_of(&startup->histories, saved->name)->stored;
+        sl_checkpoint **stored = &history_of(&startup->resume_sinks, saved->name)->stored;
         if (decode(startup, &saved->entries, stored, err) != SL_OK ||
             (*stored == NULL && sl_fail(err, SL_FATAL,
                                         "the checkpoint is gone; restore state_dir "
@@ -60,7 +60,7 @@ sl_status sl_startup_read_store(sl_startup *startup, sl_error *err) {
     }
     /* Now, since choosing a checkpoint takes `stored` away. */
     for (size_t i = 0; i < config->sinks.count; i++)
-        startup->notes[i] = note_for(startup, &startup->histories.items[i]);
+        startup->notes[i] = note_for(startup, &startup->resume_sinks.items[i]);
     return SL_OK;
 }
 
@@ -99,9 +99,9 @@ static bool takes_table(void *context, const char *name) {
 
 sl_status sl_startup_open_source(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
-    startup->mirror = sl_schema_check_find_mirror(config);
+    startup->sink_needing_all = sl_schema_check_find_sink_needing_all(config);
     sl_source_setup setup = {.config = config->source_config,
-                             .mirror = startup->mirror,
+                             .sink_needing_all = startup->sink_needing_all,
                              .log = sl_connector_log_scope(config),
                              .interrupted = &startup->task_events->stopping,
                              .wake = wake,
@@ -115,57 +115,57 @@ sl_status sl_startup_open_source(sl_startup *startup, sl_error *err) {
 sl_status sl_startup_read_restored(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
     for (size_t i = 0; i < config->sinks.count; i++) {
-        sl_sink_checkpoints *history = &startup->histories.items[i];
-        if (history->transactional &&
-            decode(startup, &startup->sinks[i].context.restored, &history->restored, err) != SL_OK)
-            return sl_wrap(err, "what sink \"%s\" has committed", history->name);
+        sl_sink_checkpoints *resumed = &startup->resume_sinks.items[i];
+        if (resumed->transactional &&
+            decode(startup, &startup->sinks[i].context.restored, &resumed->restored, err) != SL_OK)
+            return sl_wrap(err, "what sink \"%s\" has committed", resumed->name);
     }
     return SL_OK;
 }
 
-void sl_startup_log_copy(const sl_startup *startup, const sl_sink_checkpoints *history) {
-    sl_log(&(sl_log_scope){.connector = startup->config->name, .sink = history->name}, SL_LOG_INFO,
+void sl_startup_log_copy(const sl_startup *startup, const sl_sink_checkpoints *resumed) {
+    sl_log(&(sl_log_scope){.connector = startup->config->name, .sink = resumed->name}, SL_LOG_INFO,
            "starts from the position of sink \"%s\", %s, and gets no earlier changes",
-           history->donor, sl_time_format(history->chosen->low_watermark).text);
+           resumed->donor, sl_time_format(resumed->chosen->low_watermark).text);
 }
 
 uint64_t sl_generation_after(uint64_t generation) {
     return SL_MAX(generation + 1, (uint64_t)(sl_clock_wall() / SL_MICROSECOND));
 }
 
-static sl_status check_letters_kept(const sl_sink_config *sink, const sl_sink_checkpoints *history,
+static sl_status check_letters_kept(const sl_sink_config *sink, const sl_sink_checkpoints *resumed,
                                     sl_error *err) {
-    if (history->stored != NULL || history->restored == NULL ||
-        history->restored->header.letters_since == 0 || sink->dead_letter_path != NULL)
+    if (resumed->stored != NULL || resumed->restored == NULL ||
+        resumed->restored->header.letters_since == 0 || sink->dead_letter_path != NULL)
         return SL_OK;
     return sl_fail(err, SL_FATAL,
                    "sink \"%s\" kept dead letters in a state_dir that is gone, for changes from %s "
                    "on. Restore state_dir. Or set dead_letter_path to go on without them, and send "
                    "those changes again with `spanline replay`",
-                   sink->name, sl_time_format(history->restored->header.letters_since).text);
+                   sink->name, sl_time_format(resumed->restored->header.letters_since).text);
 }
 
 sl_status sl_startup_choose(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
     for (size_t i = 0; i < config->sinks.count; i++)
-        SL_TRY(check_letters_kept(&config->sinks.items[i], &startup->histories.items[i], err));
+        SL_TRY(check_letters_kept(&config->sinks.items[i], &startup->resume_sinks.items[i], err));
     SL_TRY(check_source(startup, err));
-    SL_TRY(sl_resume_choose(&startup->histories, config->source_identity, err));
-    const sl_checkpoint *chosen = startup->histories.items[0].chosen;
+    SL_TRY(sl_resume_choose(&startup->resume_sinks, config->source_identity, err));
+    const sl_checkpoint *chosen = startup->resume_sinks.items[0].chosen;
     startup->is_first = chosen == NULL || chosen->header.is_reset;
     if (startup->is_first) {
         sl_beginning beginning = {0};
         sl_status status = config->source_type->first_position(startup->source, &beginning, err);
         if (status == SL_OK)
-            sl_resume_begin(&startup->histories, config->source_identity, &beginning,
+            sl_resume_begin(&startup->resume_sinks, config->source_identity, &beginning,
                             chosen != NULL ? chosen->header.generation + 1 : 1);
         sl_children_free(&beginning.scans);
         SL_TRY(status);
     }
     for (size_t i = 0; i < config->sinks.count; i++)
-        SL_TRY(sl_sealing_check_unlocked(startup->histories.items[i].chosen, err));
-    startup->point = (sl_resume_point){sl_resume_low_watermark(&startup->histories),
-                                       startup->histories.items[0].chosen->header.start};
+        SL_TRY(sl_sealing_check_unlocked(startup->resume_sinks.items[i].chosen, err));
+    startup->point = (sl_resume_point){sl_resume_low_watermark(&startup->resume_sinks),
+                                       startup->resume_sinks.items[0].chosen->header.start};
     return SL_OK;
 }
 
@@ -190,15 +190,15 @@ sl_status sl_startup_save(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
     SL_AUTO(sl_store_batch_free) sl_store_batch batch = {0};
     for (size_t i = 0; i < config->sinks.count; i++) {
-        const sl_sink_checkpoints *history = &startup->histories.items[i];
+        const sl_sink_checkpoints *resumed = &startup->resume_sinks.items[i];
         if (startup->source != NULL)
-            history->chosen->header.retention_ms =
-                stream_retention_ms(startup, history->chosen->header.start);
+            resumed->chosen->header.retention_ms =
+                stream_retention_ms(startup, resumed->chosen->header.start);
         sl_store_update update = {.task = config->task,
-                                  .sink = history->name,
+                                  .sink = resumed->name,
                                   .replaces_all = true,
                                   .note = startup->notes[i]};
-        sl_startup_encode(startup, history->chosen, sl_store_batch_add(&batch, update));
+        sl_startup_encode(startup, resumed->chosen, sl_store_batch_add(&batch, update));
     }
     return sl_store_commit(startup->store, config->name, batch.items, batch.count, err);
 }
@@ -221,7 +221,7 @@ void sl_startup_free(sl_startup *startup) {
     sl_known_tables_free(&startup->known);
     if (startup->source != NULL)
         startup->config->source_type->close(startup->source);
-    free(startup->mirror);
-    sl_resume_sinks_free(&startup->histories);
+    free(startup->sink_needing_all);
+    sl_resume_sinks_free(&startup->resume_sinks);
     sl_saved_free(&startup->saved);
 }

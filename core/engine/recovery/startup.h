@@ -17,11 +17,11 @@ typedef struct sl_startup {
 
     sl_saved saved;
     sl_bytes notes[SL_MAX_SINKS]; /* They point into `saved`. */
-    sl_resume_sinks histories;    /* The configured sinks first, in their order. */
+    sl_resume_sinks resume_sinks; /* The configured sinks first, in their order. */
     sl_sink_handle *sinks;        /* Ready to be opened or checked. */
     sl_source *source;
-    char *mirror;         /* For the source's setup. */
-    sl_table_list tables; /* The source's, as of `listed_at`. That is 0 if they are not known. */
+    char *sink_needing_all; /* For the source's setup. */
+    sl_table_list tables;   /* The source's, as of `listed_at`. That is 0 if they are not known. */
     sl_time listed_at;
     sl_known_tables known; /* From every checkpoint that has been read. */
     sl_table_guard *guard; /* Guards `known`, once the tables have been reviewed. */
@@ -29,7 +29,7 @@ typedef struct sl_startup {
     sl_resume_point point; /* Of the chosen checkpoints. */
 } sl_startup;
 
-/* Fills `saved` and `histories`. */
+/* Fills `saved` and `resume_sinks`. */
 SL_MUST_USE sl_status sl_startup_read_store(sl_startup *startup, sl_error *err);
 /* Makes `sinks`, once the store has been read. Their epoch is the stored one plus `epoch_step`. */
 void sl_startup_make_sinks(sl_startup *startup, uint64_t epoch_step);
@@ -41,7 +41,7 @@ SL_MUST_USE sl_status sl_startup_read_restored(sl_startup *startup, sl_error *er
 /* Gives each sink its checkpoint. Only if none of them has shown an earlier run is the source asked
  * for a first position. */
 SL_MUST_USE sl_status sl_startup_choose(sl_startup *startup, sl_error *err);
-void sl_startup_log_copy(const sl_startup *startup, const sl_sink_checkpoints *history);
+void sl_startup_log_copy(const sl_startup *startup, const sl_sink_checkpoints *sink);
 /* Adds all of a checkpoint's entries, with the known tables and under the seal that they call for.
  */
 void sl_startup_encode(const sl_startup *startup, sl_checkpoint *checkpoint, sl_entries *entries);

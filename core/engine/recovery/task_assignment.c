@@ -19,9 +19,9 @@ static bool fits(const sl_checkpoint_header *header, const sl_connector_config *
 
 uint64_t sl_task_assignment_latest_epoch(const sl_startup *startup) {
     uint64_t latest = 0;
-    SL_FOR_EACH (history, &startup->histories)
-        if (history->stored != NULL)
-            latest = SL_MAX(latest, history->stored->header.assignment_epoch);
+    SL_FOR_EACH (resumed, &startup->resume_sinks)
+        if (resumed->stored != NULL)
+            latest = SL_MAX(latest, resumed->stored->header.assignment_epoch);
     return latest;
 }
 
@@ -29,7 +29,7 @@ uint64_t sl_task_assignment_epoch(const sl_startup *startup) {
     const sl_connector_config *config = startup->config;
     uint64_t latest = sl_task_assignment_latest_epoch(startup);
     for (size_t i = 0; i < config->sinks.count; i++) {
-        const sl_checkpoint *stored = startup->histories.items[i].stored;
+        const sl_checkpoint *stored = startup->resume_sinks.items[i].stored;
         if (stored == NULL || stored->header.assignment_epoch != latest ||
             !fits(&stored->header, config, &config->sinks.items[i]))
             return 0;
@@ -43,10 +43,10 @@ static bool must_rescale(const sl_startup *first) {
     if (first->config->task_count > 1)
         return sl_task_assignment_epoch(first) == 0;
     uint64_t latest = sl_task_assignment_latest_epoch(first);
-    SL_FOR_EACH (history, &first->histories) {
-        const sl_checkpoint *stored = history->stored;
+    SL_FOR_EACH (resumed, &first->resume_sinks) {
+        const sl_checkpoint *stored = resumed->stored;
         if (stored != NULL &&
-            (history->type != NULL || stored->header.assignment_epoch == latest) &&
+            (resumed->type != NULL || stored->header.assignment_epoch == latest) &&
             (stored->header.must_rescale || stored->header.tasks > 1))
             return true;
     }
@@ -89,12 +89,12 @@ static sl_status await_assignment(const sl_connector_config *config, sl_store *s
 /* One that is no longer configured, and that only its old run can finish. NULL if there is none. */
 static const char *find_unfinished_leaver(const sl_startup *task) {
     uint64_t latest = sl_task_assignment_latest_epoch(task);
-    SL_FOR_EACH (history, &task->histories) {
-        const sl_checkpoint *stored = history->stored;
+    SL_FOR_EACH (resumed, &task->resume_sinks) {
+        const sl_checkpoint *stored = resumed->stored;
         if (stored != NULL && stored->header.assignment_epoch == latest &&
             stored->header.has_staged_output &&
-            (history->type == NULL || strcmp(history->type, stored->header.sink_type) != 0))
-            return history->name;
+            (resumed->type == NULL || strcmp(resumed->type, stored->header.sink_type) != 0))
+            return resumed->name;
     }
     return NULL;
 }
@@ -152,12 +152,12 @@ sl_status sl_task_assignment_enter(const sl_connector_config *config, sl_store *
 
 sl_status sl_task_assignment_confirm(const sl_startup *startup, sl_error *err) {
     for (size_t i = 0; i < startup->config->sinks.count; i++) {
-        const sl_sink_checkpoints *history = &startup->histories.items[i];
-        if (SL_MAX(history->chosen->header.tasks, 1) != startup->config->task_count)
+        const sl_sink_checkpoints *resumed = &startup->resume_sinks.items[i];
+        if (SL_MAX(resumed->chosen->header.tasks, 1) != startup->config->task_count)
             return sl_fail(
                 err, SL_RETRY,
                 "sink \"%s\" was last written by %u tasks, whose positions must be joined first",
-                history->name, history->chosen->header.tasks);
+                resumed->name, resumed->chosen->header.tasks);
     }
     return SL_OK;
 }

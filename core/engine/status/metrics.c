@@ -72,9 +72,9 @@ void sl_metrics_count_dead_letter(sl_metrics *metrics, const char *sink, sl_byte
     if (metrics == NULL)
         return;
     SL_LOCKED(&metrics->monitor);
-    sl_sink_metrics *meter = sl_metrics_sink(metrics, sink);
-    meter->dead_letters++;
-    sl_count *count = count_named(&meter->tables, table, SL_MAX_METERED_NAMES);
+    sl_sink_metrics *sink_metrics = sl_metrics_sink(metrics, sink);
+    sink_metrics->dead_letters++;
+    sl_count *count = count_named(&sink_metrics->tables, table, SL_MAX_METRIC_NAMES);
     count->refused_records++;
     count->refused_bytes += bytes;
 }
@@ -101,8 +101,7 @@ void sl_metrics_use_topic(sl_metrics *metrics, const char *topic) {
     if (metrics == NULL)
         return;
     SL_LOCKED(&metrics->monitor);
-    if (metrics->topics.count < SL_MAX_METERED_NAMES &&
-        !sl_string_list_has(&metrics->topics, topic))
+    if (metrics->topics.count < SL_MAX_METRIC_NAMES && !sl_string_list_has(&metrics->topics, topic))
         sl_string_list_add(&metrics->topics, sl_text(topic));
 }
 
@@ -145,12 +144,12 @@ void sl_tally_add(sl_tally *tally, const sl_encoded_list *records) {
     }
 }
 
-static void add_latency(sl_sink_metrics *meter, int64_t ms, uint64_t records) {
+static void add_latency(sl_sink_metrics *sink_metrics, int64_t ms, uint64_t records) {
     size_t bucket = 0;
     while (bucket < SL_LATENCY_BUCKETS && ms > sl_latency_bounds_ms[bucket])
         bucket++;
-    meter->latencies[bucket] += records;
-    meter->latency_seconds += (double)ms / 1000 * (double)records;
+    sink_metrics->latencies[bucket] += records;
+    sink_metrics->latency_seconds += (double)ms / 1000 * (double)records;
 }
 
 /* What is left of `amount` once it has paid as much of `debt` as it can. */
@@ -164,16 +163,17 @@ void sl_tally_commit(sl_tally *tally, sl_metrics *metrics, const char *sink) {
     if (metrics != NULL && tally->stamps.count > 0) {
         sl_time now = sl_clock_wall();
         SL_LOCKED(&metrics->monitor);
-        sl_sink_metrics *meter = sl_metrics_sink(metrics, sink);
+        sl_sink_metrics *sink_metrics = sl_metrics_sink(metrics, sink);
         SL_FOR_EACH (table, &tally->tables) {
             if (table->table == NULL)
                 continue;
-            sl_count *count = count_named(&meter->tables, table->table->name, SL_MAX_METERED_NAMES);
+            sl_count *count =
+                count_named(&sink_metrics->tables, table->table->name, SL_MAX_METRIC_NAMES);
             count->records += settle(table->records, &count->refused_records);
             count->bytes += settle(table->bytes, &count->refused_bytes);
         }
         SL_FOR_EACH (stamp, &tally->stamps)
-            add_latency(meter, SL_MAX(now - stamp->commit_time, 0) / SL_MILLISECOND,
+            add_latency(sink_metrics, SL_MAX(now - stamp->commit_time, 0) / SL_MILLISECOND,
                         stamp->records);
     }
     tally->tables.count = tally->stamps.count = 0;

@@ -10,7 +10,7 @@
 enum {
     SL_LATENCY_BUCKETS = 14,
     SL_RATE_SAMPLES = 3,
-    SL_MAX_METERED_NAMES = 10000, /* Further tables of a sink, or topics, are not kept apart. */
+    SL_MAX_METRIC_NAMES = 10000, /* Further tables of a sink, or topics, are not kept apart. */
     SL_MAX_PLUGIN_EVENTS = 64,
 };
 

@@ -91,11 +91,11 @@ static void log_start(const sl_pipeline *pipeline) {
     SL_AUTO_FREE char *source = startup->config->source_type->describe(startup->source);
     SL_AUTO_FREE char *start = describe_start(startup);
     sl_log(&pipeline->log, SL_LOG_INFO, "reading %s, %s", source, start);
-    SL_FOR_EACH (history, &startup->histories) {
-        sl_log_scope sink = {.connector = pipeline->log.connector, .sink = history->name};
-        if (history->origin == SL_RESUME_COPIED)
-            sl_startup_log_copy(startup, history);
-        else if (history->type == NULL && history->has_staged_output)
+    SL_FOR_EACH (resumed, &startup->resume_sinks) {
+        sl_log_scope sink = {.connector = pipeline->log.connector, .sink = resumed->name};
+        if (resumed->origin == SL_RESUME_COPIED)
+            sl_startup_log_copy(startup, resumed);
+        else if (resumed->type == NULL && resumed->has_staged_output)
             sl_log(&sink, SL_LOG_WARN,
                    "was removed without a clean stop; its last changes stay unfinished until it is "
                    "put back");
@@ -123,11 +123,11 @@ static void show_scans(void *context, const sl_assigned_partition *scans, size_t
 static void start_runners(sl_pipeline *pipeline) {
     const sl_pipeline_setup *setup = &pipeline->setup;
     size_t count = setup->config->sinks.count;
-    sl_sink_checkpoints *histories = pipeline->startup.histories.items;
+    sl_sink_checkpoints *resume_sinks = pipeline->startup.resume_sinks.items;
     const sl_checkpoint *checkpoints[SL_MAX_SINKS];
     SL_ASSERT(count > 0);
     for (size_t i = 0; i < count; i++) {
-        checkpoints[i] = histories[i].chosen;
+        checkpoints[i] = resume_sinks[i].chosen;
         pipeline->shared.batching.low_watermarks[i] = checkpoints[i]->low_watermark;
     }
 
@@ -146,10 +146,10 @@ static void start_runners(sl_pipeline *pipeline) {
                                        .schemas = pipeline->schemas,
                                        .guard = pipeline->startup.guard,
                                        .task_events = setup->task_events};
-        pipeline->runners[i] = sl_sink_runner_start(runner, histories[i].chosen);
-        histories[i].chosen = NULL;
+        pipeline->runners[i] = sl_sink_runner_start(runner, resume_sinks[i].chosen);
+        resume_sinks[i].chosen = NULL;
     }
-    sl_resume_sinks_free(&pipeline->startup.histories);
+    sl_resume_sinks_free(&pipeline->startup.resume_sinks);
 }
 
 sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeline_status *status,
@@ -162,7 +162,7 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
         .startup = {.config = config, .task_events = setup.task_events, .metrics = setup.metrics},
         .budget = {.limit = atomic_load(setup.memory_bytes)}};
     if (start_up(&pipeline->startup, setup.store, err) != SL_OK) {
-        sl_resume_point stored = sl_resume_stored_point(&pipeline->startup.histories);
+        sl_resume_point stored = sl_resume_stored_point(&pipeline->startup.resume_sinks);
         if (pipeline->startup.source != NULL && stored.low_watermark != SL_TIME_MAX)
             status->expires_ms = expiry_ms(&pipeline->startup, stored);
         wind_down(&pipeline->startup);
@@ -185,7 +185,7 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
                      .source = config->source_type->facts(pipeline->startup.source),
                      .schemas = pipeline->schemas,
                      .guard = pipeline->startup.guard},
-        .seal = pipeline->startup.histories.items[0].chosen->seal,
+        .seal = pipeline->startup.resume_sinks.items[0].chosen->seal,
         .source = pipeline->startup.source,
         .read_state = &pipeline->read_state,
         .budget = &pipeline->budget,

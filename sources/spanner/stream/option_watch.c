@@ -6,8 +6,8 @@ enum { HEARTBEATS_APART = 15, LONGEST_INTERVAL_MS = 60000, FAILURES_BEFORE_WARNI
 
 /* Why every change is needed; NULL if it is not. */
 static const char *reason_for_all_changes(const sl_source *stream) {
-    if (stream->setup.mirror != NULL)
-        return stream->setup.mirror;
+    if (stream->setup.sink_needing_all != NULL)
+        return stream->setup.sink_needing_all;
     return stream->config->start_kind == SL_START_SNAPSHOT ? "start is \"snapshot\"" : NULL;
 }
 

@@ -1,4 +1,4 @@
-"""The benchmark. docs/performance.md has the method. Exits with 1 if a target is missed."""
+"""The benchmark. docs/reference/performance.md has the method. Exits with 1 if a target is missed."""
 
 # ruff: noqa: E402
 import argparse

@@ -17,8 +17,8 @@ BREAKAGES = [
     Breakage(
         "a child starts when its first parent has ended",
         "core/checkpoint/scheduler.c",
-        "        if (parent == NULL || !parent->finished)\n",
-        "        if (i == 0 && (parent == NULL || !parent->finished))\n",
+        "        if (parent == NULL || !sl_partition_is_finished(parent))\n",
+        "        if (i == 0 && (parent == NULL || !sl_partition_is_finished(parent)))\n",
         "test_faults.py merge",
     ),
     Breakage(
@@ -31,22 +31,22 @@ BREAKAGES = [
     Breakage(
         "status OK ends a bounded read at once",
         "sources/spanner/stream/partition_state.c",
-        "SL_PROGRESS_CUT_OFF : confirm_with_later_end(progress, now);",
-        "SL_PROGRESS_CUT_OFF : SL_PROGRESS_DRAINED;",
+        "SL_OUTCOME_CUT_OFF : confirm_with_later_end(state, now);",
+        "SL_OUTCOME_CUT_OFF : SL_OUTCOME_DRAINED;",
         "test_faults.py bounded",
     ),
     Breakage(
         "a new table's records do not wait for the catalogue",
         "core/engine/reader/collector.c",
-        "        intake->ticket = ticket;",
-        "        intake->ticket = 0;",
+        "        collector->ticket = ticket;",
+        "        collector->ticket = 0;",
         "test_hidden.py running_connector",
     ),
     Breakage(
         "children are believed without a second query",
         "sources/spanner/stream/partition_state.c",
-        "        return confirm_with_later_end(progress, now);\n    }\n    if (progress->most_c",
-        "        return SL_PROGRESS_ENDED;\n    }\n    if (progress->most_c",
+        "        return confirm_with_later_end(state, now);\n    }\n    if (state->most_c",
+        "        return SL_OUTCOME_ENDED;\n    }\n    if (state->most_c",
         "test_faults.py children_count",
     ),
     Breakage(
@@ -57,9 +57,9 @@ BREAKAGES = [
         "test_reading.py every_change_arrives",
     ),
     Breakage(
-        "a lane writes what its checkpoint covers",
+        "a sink runner writes what its checkpoint covers",
         "core/engine/sink/sink_runner.c",
-        "if (lane->is_new.items[records->items[i].mark] && kept++ != i)",
+        "if (runner->is_new.items[records->items[i].event] && kept++ != i)",
         "if (kept++ != i)",
         "test_sinks.py put_back",
     ),
@@ -68,7 +68,7 @@ BREAKAGES = [
         "core/engine/sink/sink_runner.c",
         "    sl_bytes note;\n",
         "    sl_bytes note;\n"
-        "    SL_TRY(save(lane, &changes, sl_buffer_bytes(&lane->saved_note), err));\n",
+        "    SL_TRY(save(runner, &changes, sl_buffer_bytes(&runner->saved_note), err));\n",
         "test_crash_points.py after",
     ),
     Breakage(
@@ -94,7 +94,7 @@ BREAKAGES = [
     ),
     Breakage(
         "a dead letter is not synced",
-        "core/state/dead_letter_store.c",
+        "core/base/os/file.c",
         "    return fsync(fd) == 0 ?",
         "    return fd >= 0 ?",
         POWER_CUT,
@@ -102,10 +102,10 @@ BREAKAGES = [
     Breakage(
         "Kafka's records and position are in two transactions",
         "sinks/kafka/plugin.c",
-        "    SL_TRY(ledger_write(",
+        "    SL_TRY(checkpoint_topic_write(",
         "    SL_TRY(transaction_commit(&sink->transaction, &sink->producer, err));\n"
         "    SL_TRY(transaction_begin(&sink->transaction, &sink->producer, err));\n"
-        "    SL_TRY(ledger_write(",
+        "    SL_TRY(checkpoint_topic_write(",
         "test_kafka_faults.py right_after_a_commit",
     ),
     Breakage(
@@ -118,8 +118,8 @@ BREAKAGES = [
     Breakage(
         "Pub/Sub's flush does not wait for the replies",
         "sinks/pubsub/publisher.c",
-        "    return wait_until(sink, outbox_is_empty, err);",
-        "    return sink != NULL ? SL_OK : wait_until(sink, outbox_is_empty, err);",
+        "    return wait_until(sink, send_queue_is_empty, err);",
+        "    return sink != NULL ? SL_OK : wait_until(sink, send_queue_is_empty, err);",
         "test_pubsub_faults.py outage_keeps",
     ),
     Breakage(

@@ -58,7 +58,7 @@ def test_a_releases_export_is_imported(site, broker, release):
 
 
 def checksum_of(*columns):
-    """As docs/state.md defines it."""
+    """As docs/reference/state.md defines it."""
     seed = 0
     for column in columns:
         seed += {int: 1, str: 3, bytes: 4}[type(column)]

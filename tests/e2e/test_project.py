@@ -97,6 +97,22 @@ def test_every_breakage_still_fits_the_code():
         assert (REPOSITORY / breakage.path).read_text().count(breakage.sound) == 1, breakage.name
 
 
+def test_the_files_that_the_manual_and_the_comments_name_exist():
+    in_pages = r"`((?:core|sinks|sources|proto|tests)/[\w./-]+)`"
+    searches = [("docs/**/*.md", in_pages), ("README.md", in_pages)] + [
+        (f"{top}/**/*.{suffix}", r"\b(docs/[\w/-]+\.md)")
+        for top in ("core", "sinks", "sources", "proto", "tests/simulator")
+        for suffix in ("[ch]", "proto")
+    ]
+    assert not [
+        (path.name, name)
+        for files, pattern in searches
+        for path in REPOSITORY.glob(files)
+        for name in re.findall(pattern, path.read_text())
+        if not (REPOSITORY / name).exists()
+    ]
+
+
 def test_the_settings_page_is_current(site):
     page = (REPOSITORY / "docs/reference/settings.md").read_text()
     assert page == site.spanline("settings").wait().output, (

@@ -1,4 +1,4 @@
-/* spanline-sim: a Cloud Spanner change stream on loopback. See docs/simulator.md. */
+/* spanline-sim: a Cloud Spanner change stream on loopback. See docs/internals/simulator.md. */
 #include "history/watch.h"
 #include "spanner/service.h"
 

@@ -16,7 +16,7 @@ from simulator import REPOSITORY
 DEPLOY = REPOSITORY / "deploy"
 OLDEST_KUBERNETES, NEWEST_KUBERNETES = "1.27", "1.37"
 TOKEN = "marker-api-token"
-# What docs/deployment.md tells the user to make.
+# What docs/guide/deployment.md tells the user to make.
 SECRETS = {"spanline-api": {"token": TOKEN}}
 
 

@@ -1,5 +1,5 @@
 /* A script: given answers to change stream queries, in place of a generated history. The format
- * is in docs/simulator.md. */
+ * is in docs/internals/simulator.md. */
 #ifndef SIM_STREAM_SCRIPT_H
 #define SIM_STREAM_SCRIPT_H
 

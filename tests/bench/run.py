@@ -1,4 +1,4 @@
-"""The benchmark. docs/reference/performance.md has the method. Exits with 1 if a target is missed."""
+"""The benchmark, which exits with 1 if a target is missed. The performance page has the method."""
 
 # ruff: noqa: E402
 import argparse

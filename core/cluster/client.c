@@ -97,10 +97,6 @@ sl_status sl_cluster_client_open(sl_kafka *client, const sl_cluster_config *conf
     static const sl_kafka_setting defaults[] = {{"reconnect.backoff.max.ms", "1000"},
                                                 {"topic.metadata.refresh.interval.ms", "10000"},
                                                 {NULL, NULL}};
-    if (sl_cluster_client_check_properties(config, err) != SL_OK) {
-        rd_kafka_conf_destroy(conf);
-        return SL_FATAL;
-    }
     sl_kafka_setup setup = {.user = &user,
                             .context = config,
                             .bootstrap_servers = config->bootstrap_servers,

@@ -11,8 +11,8 @@ void sl_cluster_client_use_tokens(sl_token_provider *provider);
 SL_MUST_USE sl_status sl_cluster_client_check_properties(const sl_cluster_config *config,
                                                          sl_error *err);
 
-/* The user's properties cannot change `settings`. Owns: takes `conf`, which has any callbacks of
- * the caller's. The caller closes the client with sl_kafka_close, on failure too. */
+/* The user's properties have passed that check, and cannot change `settings`. Owns: takes `conf`,
+ * which has any callbacks of the caller's. The caller calls sl_kafka_close, on failure too. */
 SL_MUST_USE sl_status sl_cluster_client_open(sl_kafka *client, const sl_cluster_config *config,
                                              rd_kafka_type_t type, rd_kafka_conf_t *conf,
                                              const sl_kafka_setting *settings, sl_error *err);

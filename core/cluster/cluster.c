@@ -119,34 +119,23 @@ static void log_silence(sl_cluster *cluster) {
     cluster->was_silent = is_silent;
 }
 
-static sl_status look_at_reader(sl_cluster *cluster, bool *has_changed, sl_error *err) {
-    sl_topic_reader *reader = &cluster->reader;
-    SL_LOCKED(&reader->monitor);
-    *has_changed = reader->config_revision != cluster->config_revision;
-    cluster->config_revision = reader->config_revision;
-    *err = reader->failure;
-    return err->status == SL_OK ? SL_OK : sl_wrap(err, "cluster");
+static void add_name(void *names, const sl_task_view *task) {
+    if (task->config != NULL && !sl_string_list_has(names, task->name))
+        sl_string_list_add(names, sl_text(task->name));
 }
 
-typedef struct position_search {
-    sl_store *store;
-    json_t *positions;
-} position_search;
-
 /* The store still has in memory what the topic held, for all of the connector's tasks. */
-static void find_position(void *context, const sl_task_view *task) {
-    position_search *search = context;
+static sl_status find_position(void *positions, const sl_connector_config *config, sl_store *store,
+                               sl_error *err) {
     SL_AUTO(sl_checkpoint_free) sl_checkpoint *position = NULL;
-    sl_error ignored;
-    if (task->config == NULL || task->config->source_type->earliest == NULL ||
-        json_object_get(search->positions, task->name) != NULL ||
-        sl_offsets_read(task->config, search->store, &position, &ignored) != SL_OK ||
-        position == NULL)
-        return;
-    json_object_set_new(search->positions, task->name,
-                        json_string(position->low_watermark < position->header.start
-                                        ? "only a part of its snapshot"
-                                        : sl_time_format(position->low_watermark).text));
+    if (config->source_type->earliest != NULL)
+        SL_TRY(sl_offsets_read(config, store, &position, err));
+    if (position != NULL)
+        json_object_set_new(positions, config->name,
+                            json_string(position->low_watermark < position->header.start
+                                            ? "only a part of its snapshot"
+                                            : sl_time_format(position->low_watermark).text));
+    return SL_OK;
 }
 
 static bool may_have_lost_topic(sl_topic_reader *reader) {
@@ -160,15 +149,18 @@ static sl_error failure_of(sl_topic_reader *reader) {
 }
 
 static void leave_evidence(sl_cluster *cluster) {
+    /* Only the names are taken under the worker's lock, which status requests need. */
+    SL_AUTO(sl_string_list_free) sl_string_list names = {0};
+    sl_worker_visit(cluster->worker, NULL, add_name, &names);
     json_auto_t *positions = json_object();
-    sl_worker_visit(cluster->worker, NULL, find_position,
-                    &(position_search){cluster->store, positions});
+    sl_error err;
+    SL_FOR_EACH (name, &names)
+        sl_registry_with_position(cluster->registry, *name, false, find_position, positions, &err);
     const char *connector;
     json_t *position;
     json_object_foreach (positions, connector, position)
         sl_log(&(sl_log_scope){.connector = connector}, SL_LOG_WARN, "had reached %s",
                json_string_value(position));
-    sl_error err;
     if (sl_topic_guard_leave_evidence(&cluster->reader, positions, &err) != SL_OK)
         sl_log(NULL, SL_LOG_WARN, "cluster: the last positions were not saved: %s", err.message);
 }
@@ -180,6 +172,15 @@ sl_status sl_cluster_prepare_to_stop(sl_cluster *cluster, sl_error *err) {
     leave_evidence(cluster);
     *err = failure_of(&cluster->reader);
     return sl_wrap(err, "cluster");
+}
+
+static sl_status look_at_reader(sl_cluster *cluster, bool *has_changed, sl_error *err) {
+    sl_topic_reader *reader = &cluster->reader;
+    SL_LOCKED(&reader->monitor);
+    *has_changed = reader->config_revision != cluster->config_revision;
+    cluster->config_revision = reader->config_revision;
+    *err = reader->failure;
+    return err->status == SL_OK ? SL_OK : sl_wrap(err, "cluster");
 }
 
 sl_status sl_cluster_poll(sl_cluster *cluster, sl_error *err) {

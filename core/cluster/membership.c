@@ -308,8 +308,6 @@ static bool close_in_time(sl_membership *self) {
 void sl_membership_leave(sl_membership **pointer) {
     static sl_membership *volatile abandoned;
     sl_membership *self = *pointer;
-    if (self == NULL)
-        return;
     atomic_store(&self->is_leaving, true);
     pthread_join(self->thread, NULL);
     bool is_closed = close_in_time(self);

@@ -160,9 +160,8 @@ static sl_status open_clients(sl_topic_reader *reader, sl_error *err) {
     reader->producer.owner = reader;
     SL_TRY(sl_cluster_client_open(&reader->producer, reader->config, RD_KAFKA_PRODUCER, conf,
                                   writing, err));
-    SL_TRY(sl_cluster_client_open(&reader->consumer, reader->config, RD_KAFKA_CONSUMER,
-                                  rd_kafka_conf_new(), reading, err));
-    return SL_OK;
+    return sl_cluster_client_open(&reader->consumer, reader->config, RD_KAFKA_CONSUMER,
+                                  rd_kafka_conf_new(), reading, err);
 }
 
 static sl_status prepare_topic(sl_topic_reader *reader, sl_cluster_topic topic,

@@ -6,7 +6,6 @@
 
 #include "base/os/file.h"
 #include "conformance/driver.h"
-#include "conformance/random.h"
 
 #define AUTO_TRIAL SL_AUTO(sl_trial_free) sl_trial
 #define TEN_TIMES(text) text text text text text text text text text text
@@ -311,7 +310,7 @@ static sl_status check_guarantee(sl_suite *suite, sl_outcome *outcome, sl_error 
         sl_crash crash = crash_points[turn % SL_COUNT(crash_points)];
         if (is_publish(crash.call) && facts->delivery != SL_STAGED)
             continue;
-        crash.skipped = sl_random_below(suite->setup.seed, 0, turn, crash.skipped + 1);
+        crash.skipped = sl_suite_random(suite, 0, turn, crash.skipped + 1);
         SL_TRY(crash_once(trial, crash, err));
         crashes++;
     }

@@ -6,7 +6,6 @@
 #include "conformance/audit.h"
 #include "conformance/child.h"
 #include "conformance/plugin_under_test.h"
-#include "conformance/random.h"
 #include "conformance/sample_checkpoint.h"
 #include "engine/sink/host.h"
 #include "engine/status/task_events.h"
@@ -67,7 +66,7 @@ static sl_delivery delivery_of(const sl_driver *driver) {
 }
 
 static uint32_t draw(const sl_driver *driver, uint64_t what, uint32_t bound) {
-    return sl_random_below(driver->trial->suite->setup.seed, driver->trial->epoch, what, bound);
+    return sl_suite_random(driver->trial->suite, driver->trial->epoch, what, bound);
 }
 
 /* Refusals -------------------------------------------------------------------------------------*/

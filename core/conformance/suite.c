@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/os/clock.h"
 #include "conformance/child.h"
 
@@ -45,12 +46,17 @@ void sl_suite_close(sl_suite *suite) {
 bool sl_suite_choose_format(const sl_suite *suite, uint32_t formats, int32_t *format,
                             sl_encoding *encoding) {
     sl_encoding wanted = *encoding;
-    for (*format = 0; *format < SL_SUITE_FORMATS; ++*format)
+    for (*format = 0; *format < SL_FORMAT_COUNT; ++*format)
         for (*encoding = SL_ENCODING_AVRO; *encoding <= SL_ENCODING_JSON; ++*encoding)
             if (formats >> *format & 1 && (wanted < 0 || wanted == *encoding) &&
                 suite->facts->accepts[*format][*encoding])
                 return true;
     return false;
+}
+
+uint32_t sl_suite_random(const sl_suite *suite, uint64_t round, uint64_t draw, uint32_t bound) {
+    uint64_t words[] = {(uint64_t)suite->setup.seed, round, draw};
+    return (uint32_t)(sl_hash((sl_bytes){(const char *)words, sizeof words}) % bound);
 }
 
 sl_status sl_outcome_skip(sl_outcome *outcome, const char *reason) {

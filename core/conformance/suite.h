@@ -6,7 +6,7 @@
 #include "base/text/timestamp.h"
 #include "encode/formats/registry.h"
 
-enum { SL_SUITE_MAX_CRASHES = 200, SL_SUITE_FORMATS = SL_FORMAT_COUNT };
+enum { SL_SUITE_MAX_CRASHES = 200 };
 
 /* All that it points to outlives the suite. */
 typedef struct sl_suite_setup {
@@ -21,7 +21,7 @@ typedef struct sl_suite_setup {
 /* What the first checks learn about the plugin, for the others to use. */
 typedef struct sl_plugin_facts {
     sl_error complaint; /* About the settings, which are the user's to put right; or SL_OK. */
-    bool accepts[SL_SUITE_FORMATS][SL_ENCODING_JSON + 1];
+    bool accepts[SL_FORMAT_COUNT][SL_ENCODING_JSON + 1];
     sl_delivery delivery;
     bool has_validate, has_check, has_read_back, has_scratch_path;
 } sl_plugin_facts;
@@ -60,6 +60,9 @@ void sl_suite_close(sl_suite *suite);
  * accept together. An *encoding that is not -1 is the only one to try. False if there are none. */
 bool sl_suite_choose_format(const sl_suite *suite, uint32_t formats, int32_t *format,
                             sl_encoding *encoding);
+
+/* A number below `bound` that follows from the seed, the round and the draw alone. */
+uint32_t sl_suite_random(const sl_suite *suite, uint64_t round, uint64_t draw, uint32_t bound);
 
 /* Gives SL_OK. */
 sl_status sl_outcome_skip(sl_outcome *outcome, const char *reason);

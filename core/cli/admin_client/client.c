@@ -23,11 +23,9 @@ static const char *variable(const char *name) {
 
 static bool choose_url(sl_admin_client *client, const char *flag) {
     const char *given = flag != NULL ? flag : variable("SPANLINE_URL");
-    sl_bytes url = sl_text(given != NULL ? given : SL_DEFAULT_URL);
-    const char *scheme = strstr(url.data, "://") == NULL ? "http://" : "";
-    while (url.size > 0 && url.data[url.size - 1] == '/')
-        url.size--;
-    client->url = sl_format("%s%.*s", scheme, SL_SPAN(url));
+    const char *url = given != NULL ? given : SL_DEFAULT_URL;
+    const char *scheme = strstr(url, "://") == NULL ? "http://" : "";
+    client->url = sl_format("%s%.*s", scheme, SL_SPAN(sl_without_final_slashes(url)));
 
     /* Neither message repeats the URL, which may hold a secret. */
     const char *origin = flag != NULL ? "--url" : "SPANLINE_URL";
@@ -60,7 +58,8 @@ static bool choose_credentials(sl_admin_client *client) {
 }
 
 sl_admin_client sl_admin_client_open(const sl_admin_client_flags *flags) {
-    sl_admin_client client = {.ca_file = flags->ca_file, .timeout_ms = CALL_TIMEOUT_MS};
+    sl_admin_client client = {
+        .ca_file = flags->ca_file, .prints_json = flags->json, .timeout_ms = CALL_TIMEOUT_MS};
     client.is_valid = choose_url(&client, flags->url) && choose_credentials(&client);
     return client;
 }

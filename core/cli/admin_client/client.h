@@ -30,7 +30,7 @@ typedef struct sl_admin_client {
     char *url; /* Holds no secret, and has no slash at its end. */
     char *token_header;
     const char *user, *password, *ca_file;
-    bool is_valid, is_local;
+    bool is_valid, is_local, prints_json;
 
     /* For each call, as in sl_http_request. They may be changed once it is open. */
     int64_t timeout_ms;

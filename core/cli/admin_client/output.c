@@ -26,12 +26,15 @@ void sl_output_json(const json_t *value) {
     putchar('\n');
 }
 
-void sl_output_reply(const json_t *reply, bool as_json,
-                     void (*view)(sl_printout *, const json_t *)) {
+int sl_output_reply(const sl_admin_client *client, const json_t *reply,
+                    void (*view)(sl_printout *, const json_t *)) {
+    if (reply == NULL)
+        return sl_admin_client_complain(client);
     SL_AUTO(sl_printout_free) sl_printout out = sl_output_new();
-    if (as_json)
+    if (client->prints_json)
         sl_output_json(reply);
     else
         view(&out, reply);
     sl_output_print(&out);
+    return SL_EXIT_DONE;
 }

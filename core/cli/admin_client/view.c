@@ -222,37 +222,36 @@ static void add_heading(sl_printout *out, const json_t *connector) {
     }
 }
 
-/* Takes the text. */
-static void add_fact(sl_printout *out, const char *label, sl_tone tone, char *text) {
+static void add_fact(sl_printout *out, const char *label, sl_tone tone, const char *text) {
     sl_printout_add(out, SL_FAINT, "%*s%-*s", INDENT, "", LABEL_COLUMNS, label);
     sl_printout_add_paragraph(out, tone, text);
-    free(text);
 }
 
 void sl_view_connector(sl_printout *out, const json_t *connector) {
     const json_t *partitions = json_object_get(connector, "partitions");
     add_heading(out, connector);
-    add_fact(out, "Source", SL_PLAIN, sl_strdup(text_of(connector, "source")));
+    add_fact(out, "Source", SL_PLAIN, text_of(connector, "source"));
     add_fact(out, "Defined in", SL_PLAIN,
-             sl_strdup(sl_member_is(connector, "origin", "file") ? "the worker's configuration file"
-                                                                 : "the admin API"));
+             sl_member_is(connector, "origin", "file") ? "the worker's configuration file"
+                                                       : "the admin API");
     const json_t *tasks = json_object_get(connector, "tasks");
     if (json_array_size(tasks) == 1)
-        add_fact(out, "Worker", SL_PLAIN,
-                 sl_strdup(text_of(json_array_get(tasks, 0), "worker_id")));
-    add_fact(out, "Watermark", SL_PLAIN, sl_strdup(text_of(connector, "watermark")));
-    add_fact(out, "Lag", SL_PLAIN, sl_strdup(duration_of(connector, "lag_seconds").text));
+        add_fact(out, "Worker", SL_PLAIN, text_of(json_array_get(tasks, 0), "worker_id"));
+    add_fact(out, "Watermark", SL_PLAIN, text_of(connector, "watermark"));
+    add_fact(out, "Lag", SL_PLAIN, duration_of(connector, "lag_seconds").text);
     add_fact(out, "Retention left", retention_tone(connector),
-             sl_strdup(duration_of(connector, "retention_left_seconds").text));
-    add_fact(out, "Changes", SL_PLAIN,
-             sl_format("%.0f read, %s a second", number_of(connector, "changes_read"),
-                       count_of(connector, "changes_per_second").text));
-    add_fact(out, "Partitions", SL_PLAIN,
-             sl_format("%.0f reading, %.0f waiting, %.0f finished",
-                       number_of(partitions, "reading"), number_of(partitions, "waiting"),
-                       number_of(partitions, "finished")));
-    add_fact(out, "Retries", SL_PLAIN, sl_format("%.0f", number_of(connector, "retries")));
-    add_fact(out, "Memory", SL_PLAIN, sl_strdup(size_of(connector, "memory_bytes").text));
+             duration_of(connector, "retention_left_seconds").text);
+    SL_AUTO_FREE char *changes =
+        sl_format("%.0f read, %s a second", number_of(connector, "changes_read"),
+                  count_of(connector, "changes_per_second").text);
+    add_fact(out, "Changes", SL_PLAIN, changes);
+    SL_AUTO_FREE char *counts =
+        sl_format("%.0f reading, %.0f waiting, %.0f finished", number_of(partitions, "reading"),
+                  number_of(partitions, "waiting"), number_of(partitions, "finished"));
+    add_fact(out, "Partitions", SL_PLAIN, counts);
+    SL_AUTO_FREE char *retries = sl_format("%.0f", number_of(connector, "retries"));
+    add_fact(out, "Retries", SL_PLAIN, retries);
+    add_fact(out, "Memory", SL_PLAIN, size_of(connector, "memory_bytes").text);
     sl_printout_end_line(out);
     add_tasks(out, connector);
     add_sinks(out, connector);

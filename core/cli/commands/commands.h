@@ -11,7 +11,6 @@ extern const sl_command sl_run_command, sl_check_command, sl_tail_command, sl_ca
     sl_dead_letters_command, sl_state_command, sl_migrate_command, sl_plugins_command,
     sl_plugin_test_command, sl_settings_command, sl_complete_command, sl_manual_command;
 
-/* The subcommands of `spanline connectors`. */
-extern const sl_command sl_list_command, sl_status_command, sl_apply_command, sl_pause_command,
-    sl_resume_command, sl_stop_command, sl_restart_command, sl_delete_command, sl_offsets_command,
-    sl_rewind_command;
+/* The subcommands of `spanline connectors` that are in other files than its own. */
+extern const sl_command sl_apply_command, sl_pause_command, sl_resume_command, sl_stop_command,
+    sl_restart_command, sl_delete_command, sl_offsets_command, sl_rewind_command;

@@ -20,7 +20,7 @@ typedef struct line_so_far {
 static const sl_option *flag_in(const sl_command *command, const char *word) {
     word += strspn(word, "-");
     SL_AUTO_FREE char *name = sl_bytes_dup((sl_bytes){word, strcspn(word, "=")});
-    return sl_command_flag(command, name);
+    return sl_option_find(command->flags, name);
 }
 
 static void take_value(line_so_far *line, const sl_option *flag, const char *value) {

@@ -1,5 +1,4 @@
 /* `spanline connectors`, and its subcommands that only look. */
-
 #include "cli/admin_client/client.h"
 #include "cli/admin_client/output.h"
 #include "cli/admin_client/view.h"
@@ -7,29 +6,21 @@
 
 static const sl_option options[] = {SL_ADMIN_CLIENT_OPTIONS};
 
-static int list(const void *given, sl_strings operands) {
+static int list(const void *flags, sl_strings operands) {
     (void)operands;
-    const sl_admin_client_flags *flags = given;
     SL_AUTO(sl_admin_client_close) sl_admin_client client = sl_admin_client_open(flags);
     json_auto_t *status = sl_admin_client_status(&client);
-    if (status == NULL)
-        return sl_admin_client_complain(&client);
-    sl_output_reply(flags->json ? json_object_get(status, "connectors") : status, flags->json,
-                    sl_view_list);
-    return SL_EXIT_DONE;
+    const json_t *shown = client.prints_json ? json_object_get(status, "connectors") : status;
+    return sl_output_reply(&client, shown, sl_view_list);
 }
 
-static int show_status(const void *given, sl_strings operands) {
-    const sl_admin_client_flags *flags = given;
+static int show_status(const void *flags, sl_strings operands) {
     SL_AUTO(sl_admin_client_close) sl_admin_client client = sl_admin_client_open(flags);
     json_auto_t *status = sl_admin_client_connector_status(&client, operands.items[0]);
-    if (status == NULL)
-        return sl_admin_client_complain(&client);
-    sl_output_reply(status, flags->json, sl_view_connector);
-    return SL_EXIT_DONE;
+    return sl_output_reply(&client, status, sl_view_connector);
 }
 
-const sl_command sl_list_command = {
+static const sl_command list_command = {
     .name = "list",
     .operands = "",
     .summary = "Show a line for each connector",
@@ -39,7 +30,7 @@ const sl_command sl_list_command = {
     .run = list,
 };
 
-const sl_command sl_status_command = {
+static const sl_command status_command = {
     .name = "status",
     .operands = "CONNECTOR",
     .summary = "Show one connector, with its sinks and slowest partitions",
@@ -55,7 +46,7 @@ const sl_command sl_connectors_command = {
     .description = "Administers a running worker through its admin API. If that needs credentials, "
                    "set\nSPANLINE_TOKEN, or SPANLINE_USER and SPANLINE_PASSWORD.",
     .subcommands =
-        (const sl_command *const[]){&sl_list_command, &sl_status_command, &sl_apply_command,
+        (const sl_command *const[]){&list_command, &status_command, &sl_apply_command,
                                     &sl_pause_command, &sl_resume_command, &sl_stop_command,
                                     &sl_restart_command, &sl_delete_command, &sl_offsets_command,
                                     &sl_rewind_command, NULL},

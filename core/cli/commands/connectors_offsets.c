@@ -53,10 +53,7 @@ static int offsets(const void *given, sl_strings operands) {
 
     SL_AUTO(sl_admin_client_close) sl_admin_client client = sl_admin_client_open(&flags->client);
     json_auto_t *reply = sl_admin_client_call(&client, "GET", route, connector, NULL);
-    if (reply == NULL)
-        return sl_admin_client_complain(&client);
-    sl_output_reply(reply, flags->client.json, sl_view_offsets);
-    return SL_EXIT_DONE;
+    return sl_output_reply(&client, reply, sl_view_offsets);
 }
 
 typedef struct rewind_flags {

@@ -50,11 +50,7 @@ static void print_flag(const sl_option *flag) {
     print_line("", flag->help);
     if (flag->type == SL_OPTION_BOOL)
         return;
-    SL_AUTO_FREE char *values = sl_option_help_values(flag);
-    SL_AUTO_FREE char *note =
-        sl_format("(%s%s%s%s)", values, flag->fallback != NULL ? "; default " : "",
-                  flag->fallback != NULL ? flag->fallback : "",
-                  flag->flags & SL_OPTION_REQUIRED ? "; required" : "");
+    SL_AUTO_FREE char *note = sl_option_help_note(flag);
     print_line("", note);
 }
 

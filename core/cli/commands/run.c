@@ -47,13 +47,11 @@ const sl_command sl_run_command = {
     .name = "run",
     .operands = "FILE",
     .summary = "Run a worker",
-    .description = "Runs the connectors of a configuration file, and the admin API, until SIGTERM "
-                   "or SIGINT; then\n"
-                   "commits and closes its files. SIGHUP reloads the file's connectors. It exits "
-                   "by itself once\n"
-                   "every connector has reached its end or has failed, unless worker.listen names "
-                   "an address and\n"
-                   "the file has one with no end. The exit status is 1 if any failed.",
+    .description =
+        "Runs the connectors of a configuration file, and the admin API, until SIGTERM or SIGINT; "
+        "then\ncommits and closes its files. SIGHUP reloads the file's connectors. It exits by "
+        "itself once\nevery connector has reached its end or has failed, unless worker.listen "
+        "names an address and\nthe file has one with no end. The exit status is 1 if any failed.",
     SL_FLAGS(run_options, run_flags),
     .run = run,
 };

@@ -13,13 +13,6 @@ const sl_command *sl_command_subcommand(const sl_command *command, const char *n
     return NULL;
 }
 
-const sl_option *sl_command_flag(const sl_command *command, const char *name) {
-    for (size_t i = 0; i < command->flags.count; i++)
-        if (strcmp(command->flags.options[i].name, name) == 0)
-            return &command->flags.options[i];
-    return NULL;
-}
-
 size_t sl_command_max_operands(const sl_command *command, size_t *min) {
     size_t max = *min = 0;
     for (sl_bytes rest = sl_text(command->operands), word; sl_bytes_split(&rest, ' ', &word);) {
@@ -97,7 +90,7 @@ static sl_status take_flag(const sl_command *command, int count, char **argument
     SL_AUTO_FREE char *name = sl_strdup(arguments[*at] + strspn(arguments[*at], "-"));
     char *value = name;
     strsep(&value, "=");
-    const sl_option *flag = sl_command_flag(command, name);
+    const sl_option *flag = sl_option_find(command->flags, name);
     if (flag == NULL)
         return refuse_flag(command, name, err);
     if (sl_settings_find(settings, name) != NULL)

@@ -23,9 +23,8 @@ typedef struct sl_command {
 /* In a command's initialiser: its array of options, and the struct that they fill. */
 #define SL_FLAGS(options, type) .flags = SL_OPTION_TABLE(options), .flags_size = sizeof(type)
 
-/* Each gives NULL if the command has none of that name. */
+/* NULL if the command has none of that name. */
 const sl_command *sl_command_subcommand(const sl_command *command, const char *name);
-const sl_option *sl_command_flag(const sl_command *command, const char *name);
 
 /* Parses the arguments that follow `path`, the words that chose the command, and runs it or prints
  * its help. */

@@ -4,7 +4,8 @@
 
 enum { TEXT_WIDTH = 100, HELP_INDENT = 6 };
 
-char *sl_option_help_values(const sl_option *option) {
+/* Such as "duration, 1s to 5m". Owns: the caller. */
+static char *values_of(const sl_option *option) {
     static const char *const types[] = {[SL_OPTION_STRING] = "text",
                                         [SL_OPTION_PATH] = "path",
                                         [SL_OPTION_BOOL] = "true or false",
@@ -32,6 +33,13 @@ char *sl_option_help_values(const sl_option *option) {
     return sl_buffer_text(&text);
 }
 
+char *sl_option_help_note(const sl_option *option) {
+    SL_AUTO_FREE char *values = values_of(option);
+    return sl_format("(%s%s%s%s)", values, option->fallback != NULL ? "; default " : "",
+                     option->fallback != NULL ? option->fallback : "",
+                     option->flags & SL_OPTION_REQUIRED ? "; required" : "");
+}
+
 static void print_wrapped(const char *text) {
     size_t column = 0;
     for (sl_bytes rest = sl_text(text), word; sl_bytes_split(&rest, ' ', &word);) {
@@ -46,11 +54,8 @@ static void print_wrapped(const char *text) {
 
 void sl_option_help_print(sl_option_table table, const char *prefix) {
     for (const sl_option *option = table.options; table.count-- > 0; option++) {
-        SL_AUTO_FREE char *values = sl_option_help_values(option);
-        printf("  %s%s  (%s", prefix, option->name, values);
-        if (option->fallback != NULL)
-            printf("; default %s", option->fallback);
-        printf(option->flags & SL_OPTION_REQUIRED ? "; required)" : ")");
+        SL_AUTO_FREE char *note = sl_option_help_note(option);
+        printf("  %s%s  %s", prefix, option->name, note);
         print_wrapped(option->help);
     }
 }
@@ -60,7 +65,7 @@ void sl_option_help_print_markdown(const char *kind, const char *name, const cha
     printf("\n## %s%s%s%s\n\n%s\n\n| Setting | Takes | Default | Meaning |\n|---|---|---|---|\n",
            kind, *name != '\0' ? " `" : "", name, *name != '\0' ? "`" : "", summary);
     for (const sl_option *option = table.options; table.count-- > 0; option++) {
-        SL_AUTO_FREE char *values = sl_option_help_values(option);
+        SL_AUTO_FREE char *values = values_of(option);
         const char *unset = option->flags & SL_OPTION_REQUIRED ? "required" : "";
         printf("| `%s` | %s | %s | %s |\n", option->name, values,
                option->fallback != NULL ? option->fallback : unset, option->help);

@@ -74,13 +74,11 @@ static void print_heading(const sl_replay_plan *plan, const char *result) {
 
 /* The file sink's `path`; NULL for any other sink. */
 static const char *path_of_files(const sl_sink_config *sink) {
-    const sl_option_table *table = &sink->plugin->options;
-    for (size_t i = 0; strcmp(sink->type, "file") == 0 && i < table->count; i++)
-        if (strcmp(table->options[i].name, "path") == 0 &&
-            (table->options[i].type == SL_OPTION_PATH ||
-             table->options[i].type == SL_OPTION_STRING))
-            return *(const char **)((char *)sink->plugin_config + table->options[i].offset);
-    return NULL;
+    const sl_option *path = sl_option_find(sink->plugin->options, "path");
+    if (strcmp(sink->type, "file") != 0 || path == NULL ||
+        (path->type != SL_OPTION_PATH && path->type != SL_OPTION_STRING))
+        return NULL;
+    return *(const char **)((char *)sink->plugin_config + path->offset);
 }
 
 static int compare_counts(const void *a, const void *b) {
@@ -122,15 +120,16 @@ static void print_topics(const sl_metrics *metrics) {
         sl_print_line("%s", sl_buffer_text(&line));
 }
 
-void sl_replay_print_summary(const sl_replay_plan *plan, sl_replay_outcome outcome) {
-    SL_LOCKED(&outcome.metrics->monitor);
-    print_heading(plan, outcome.is_complete ? "is complete" : "is unfinished");
+void sl_replay_print_summary(const sl_replay_plan *plan, sl_metrics *metrics, bool is_complete,
+                             bool had_begun) {
+    SL_LOCKED(&metrics->monitor);
+    print_heading(plan, is_complete ? "is complete" : "is unfinished");
     for (size_t i = 0; i < plan->connector.sinks.count; i++)
-        print_sink(plan, i, outcome.metrics);
-    print_topics(outcome.metrics);
-    if (outcome.had_begun)
+        print_sink(plan, i, metrics);
+    print_topics(metrics);
+    if (had_begun)
         puts("It had run before, and these figures leave out what it sent then.");
-    if (!outcome.is_complete)
+    if (!is_complete)
         puts("The same command goes on with it. With a new --name, it starts over.");
 }
 

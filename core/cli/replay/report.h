@@ -17,12 +17,8 @@ typedef struct sl_replay_progress {
 void sl_replay_show_progress(sl_replay_progress *progress, const sl_task_status *status,
                              sl_metrics *metrics);
 
-typedef struct sl_replay_outcome {
-    bool is_complete;
-    bool had_begun; /* Before this process, whose metrics are all that is known. */
-    sl_metrics *metrics;
-} sl_replay_outcome;
-
-void sl_replay_print_summary(const sl_replay_plan *plan, sl_replay_outcome outcome);
+/* `had_begun` says that it also ran before this process, whose metrics are all that is known. */
+void sl_replay_print_summary(const sl_replay_plan *plan, sl_metrics *metrics, bool is_complete,
+                             bool had_begun);
 /* For a replay that an earlier process has finished. */
 void sl_replay_print_finished(const sl_replay_plan *plan, const char *finished_at);

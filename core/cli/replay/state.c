@@ -28,22 +28,16 @@ static sl_status lock(sl_replay_state *state, const sl_replay_plan *plan, sl_err
                    plan->name);
 }
 
-/* NULL if absent. Owns: the caller. */
-static char *copy_text(const json_t *texts, const char *kind) {
-    const char *text = json_string_value(json_object_get(texts, kind));
-    return text != NULL ? sl_strdup(text) : NULL;
-}
-
 sl_status sl_replay_state_open(sl_replay_state *state, const sl_replay_plan *plan,
                                sl_store_mode mode, sl_error *err) {
     if (mode == SL_STORE_WRITE)
         SL_TRY(lock(state, plan, err));
     SL_TRY(sl_store_open(plan->worker.state_dir, mode, &state->store, err));
-    json_auto_t *definitions = json_object();
-    SL_TRY(sl_store_load_definitions(state->store, definitions, err));
-    const json_t *texts = json_object_get(definitions, plan->name);
-    state->scope = copy_text(texts, SCOPE_KIND);
-    state->finished_at = copy_text(texts, FINISHED_KIND);
+    state->definitions = json_object();
+    SL_TRY(sl_store_load_definitions(state->store, state->definitions, err));
+    const json_t *texts = json_object_get(state->definitions, plan->name);
+    state->scope = json_string_value(json_object_get(texts, SCOPE_KIND));
+    state->finished_at = json_string_value(json_object_get(texts, FINISHED_KIND));
     return SL_OK;
 }
 
@@ -51,8 +45,7 @@ void sl_replay_state_close(sl_replay_state *state) {
     sl_store_close(state->store);
     if (state->has_lock_fd)
         sl_fd_close(&state->lock_fd);
-    free(state->scope);
-    free(state->finished_at);
+    json_decref(state->definitions);
     *state = (sl_replay_state){0};
 }
 

@@ -1,5 +1,5 @@
 /* A replay's own store: its sinks' checkpoints, what it was started for, and whether it has
- * finished.  Thread: one user at a time; any, for `store`. */
+ * finished. Thread: one user at a time; any, for `store`. */
 #pragma once
 
 #include "cli/replay/plan.h"
@@ -10,8 +10,9 @@ typedef struct sl_replay_state {
     sl_store *store;
     bool has_lock_fd;
     int lock_fd;
-    char *scope;       /* Of the plan that began under this name; NULL if none has. */
-    char *finished_at; /* NULL unless it has finished. */
+    json_t *definitions;     /* Owns the two texts. */
+    const char *scope;       /* Of the plan that began under this name; NULL if none has. */
+    const char *finished_at; /* NULL unless it has finished. */
 } sl_replay_state;
 
 /* Writing shuts out a second process of the same replay. The caller closes it, on failure too. */

@@ -155,7 +155,10 @@ static void leave_evidence(sl_cluster *cluster) {
     json_auto_t *positions = json_object();
     sl_error err;
     SL_FOR_EACH (name, &names)
-        sl_registry_with_position(cluster->registry, *name, false, find_position, positions, &err);
+        if (sl_registry_with_position(cluster->registry, *name, false, find_position, positions,
+                                      &err) == SL_CHANGE_FAILED)
+            sl_log(&(sl_log_scope){.connector = *name}, SL_LOG_WARN,
+                   "its last position is not known: %s", err.message);
     const char *connector;
     json_t *position;
     json_object_foreach (positions, connector, position)

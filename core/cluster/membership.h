@@ -21,8 +21,7 @@ typedef struct sl_membership_setup {
 
 SL_MUST_USE sl_status sl_membership_start(sl_membership_setup setup, sl_membership **membership,
                                           sl_error *err);
-/* Leaves the group, so that its tasks move at once; at the process's end. Leaves NULL in *pointer.
- */
+/* Leaves the group, so that its tasks move at once. Only for the process's end. Clears *pointer. */
 void sl_membership_leave(sl_membership **pointer);
 
 /* Offers to run these connectors' tasks, and no others. Does not wait. */

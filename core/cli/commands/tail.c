@@ -4,6 +4,7 @@
 #include "cli/app/print_sink.h"
 #include "cli/app/serve.h"
 #include "cli/commands/commands.h"
+#include "engine/sink/host.h"
 #include "spanner/stream/source.h"
 
 /* The text is passed on, for the source and the sink to check. */
@@ -88,6 +89,7 @@ static int tail(const void *untyped, sl_strings operands) {
 
     SL_AUTO(sl_app_close) sl_app app = {0};
     describe(&app.spec, flags, operands);
+    app.config.plugins.host = &sl_host_table;
     sl_plugins_add_built_in(&app.config.plugins, sl_print_sink_entry);
     sl_error err;
     if (sl_app_make_config(&app, &err) != SL_OK)

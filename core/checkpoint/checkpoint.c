@@ -136,11 +136,9 @@ static void finish(sl_checkpoint *checkpoint, sl_partition *partition,
     sl_partition_finish(partition, end->time);
     /* A merge's child is announced by each parent. It cannot have been dropped in between, since
      * this parent has held the low watermark at or below its start. */
-    for (size_t i = 0; i < end->children->count; i++) {
-        const sl_child *child = &end->children->items[i];
+    SL_FOR_EACH (child, end->children)
         if (sl_checkpoint_find(checkpoint, child->token) == NULL)
             add_child(checkpoint, child, end->time);
-    }
 }
 
 static inline bool reach(sl_partition *partition, sl_time time) {

@@ -305,8 +305,7 @@ static bool read_checkpoint(sl_checkpoint *checkpoint, const Spanline__Header *h
                                                 .start = header->start};
     checkpoint->locked_by = header->seal_id;
     uint64_t digest = 0;
-    for (size_t i = 0; i < entries->all.count; i++) {
-        const sl_entry *entry = &entries->all.items[i];
+    SL_FOR_EACH (entry, &entries->all) {
         if (entry->value.data == NULL || sl_bytes_equal(entry->key, HEADER_KEY))
             continue;
         /* Other kinds of key are a later version's, and that version allows ignoring them. */
@@ -330,8 +329,8 @@ static bool read_checkpoint(sl_checkpoint *checkpoint, const Spanline__Header *h
 }
 
 static bool has_any_value(const sl_entries *entries) {
-    for (size_t i = 0; i < entries->all.count; i++)
-        if (entries->all.items[i].value.data != NULL)
+    SL_FOR_EACH (entry, &entries->all)
+        if (entry->value.data != NULL)
             return true;
     return false;
 }

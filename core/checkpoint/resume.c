@@ -1,10 +1,10 @@
 #include "checkpoint/resume.h"
 
 void sl_resume_sinks_free(sl_resume_sinks *sinks) {
-    for (size_t i = 0; i < sinks->count; i++) {
-        sl_checkpoint_free(&sinks->items[i].stored);
-        sl_checkpoint_free(&sinks->items[i].restored);
-        sl_checkpoint_free(&sinks->items[i].chosen);
+    SL_FOR_EACH (sink, sinks) {
+        sl_checkpoint_free(&sink->stored);
+        sl_checkpoint_free(&sink->restored);
+        sl_checkpoint_free(&sink->chosen);
     }
     free(sinks->items);
     *sinks = (sl_resume_sinks){0};
@@ -103,7 +103,7 @@ static sl_status choose_own(sl_sink_checkpoints *sink, sl_error *err) {
 }
 
 static sl_status check_never_listed(const sl_resume_sinks *sinks, const char *name, sl_error *err) {
-    SL_FOR_EACH (other, sinks) {
+    SL_FOR_EACH (other, sinks)
         if (other->chosen != NULL && sl_string_list_has(&other->chosen->header.sinks, name))
             return sl_fail(
                 err, SL_FATAL,
@@ -111,7 +111,6 @@ static sl_status check_never_listed(const sl_resume_sinks *sinks, const char *na
                 "its own is lost. Restore state_dir, or give the sink a new name to go "
                 "on from the other's position, which may leave a gap or repeat changes",
                 name, other->name);
-    }
     return SL_OK;
 }
 
@@ -125,18 +124,16 @@ static bool is_newer(const sl_checkpoint *a, const sl_checkpoint *b) {
  * checkpoint at all. */
 static const sl_sink_checkpoints *find_donor(const sl_resume_sinks *sinks) {
     const sl_sink_checkpoints *newest = NULL;
-    SL_FOR_EACH (sink, sinks) {
+    SL_FOR_EACH (sink, sinks)
         if (sink->chosen != NULL && (newest == NULL || is_newer(sink->chosen, newest->chosen)))
             newest = sink;
-    }
     const sl_sink_checkpoints *donor = newest;
-    SL_FOR_EACH (sink, sinks) {
+    SL_FOR_EACH (sink, sinks)
         if (newest != NULL && sink->chosen != NULL &&
             sink->chosen->header.generation == newest->chosen->header.generation &&
             sl_string_list_has(&newest->chosen->header.sinks, sink->name) &&
             sink->chosen->low_watermark < donor->chosen->low_watermark)
             donor = sink;
-    }
     return donor;
 }
 
@@ -165,10 +162,9 @@ static void label(sl_resume_sinks *sinks, const char *source) {
         sl_string_list_free(&header->sinks);
         header->source = sl_strdup(source);
         header->sink_type = sl_strdup(sink->type);
-        SL_FOR_EACH (other, sinks) {
+        SL_FOR_EACH (other, sinks)
             if (other->type != NULL)
                 sl_string_list_add(&header->sinks, sl_text(other->name));
-        }
     }
 }
 
@@ -180,10 +176,9 @@ sl_status sl_resume_choose_own(sl_resume_sinks *sinks, sl_error *err) {
 
 sl_status sl_resume_choose(sl_resume_sinks *sinks, const char *source, sl_error *err) {
     SL_TRY(sl_resume_choose_own(sinks, err));
-    SL_FOR_EACH (sink, sinks) {
+    SL_FOR_EACH (sink, sinks)
         if (sink->type != NULL && sink->chosen == NULL)
             SL_TRY(check_never_listed(sinks, sink->name, err));
-    }
     const sl_sink_checkpoints *donor = find_donor(sinks);
     if (donor == NULL)
         return SL_OK;
@@ -228,9 +223,8 @@ sl_resume_point sl_resume_stored_point(const sl_resume_sinks *sinks) {
 
 sl_time sl_resume_low_watermark(const sl_resume_sinks *sinks) {
     sl_time low_watermark = SL_TIME_MAX;
-    SL_FOR_EACH (sink, sinks) {
+    SL_FOR_EACH (sink, sinks)
         if (sink->chosen != NULL)
             low_watermark = SL_MIN(low_watermark, sink->chosen->low_watermark);
-    }
     return low_watermark;
 }

@@ -16,16 +16,11 @@ static void add_member(sl_buffer *header, const char *name, sl_bytes text) {
     sl_json_add_string(header, text);
 }
 
-static const char hex_digits[] = "0123456789abcdef";
-
 static void add_format_key(sl_buffer *header, const sl_record *record) {
     add_member(header, "key_schema", record->key_schema->json);
     sl_buffer_add(header, SL_LITERAL(",\"format_key\":\""));
-    for (size_t i = 0; i < record->format_key.size; i++) {
-        unsigned char byte = (unsigned char)record->format_key.data[i];
-        sl_buffer_add_char(header, hex_digits[byte >> 4]);
-        sl_buffer_add_char(header, hex_digits[byte & 0xf]);
-    }
+    for (size_t i = 0; i < record->format_key.size; i++)
+        sl_buffer_add_hex(header, (uint8_t)record->format_key.data[i], 2);
     sl_buffer_add_char(header, '"');
 }
 
@@ -35,9 +30,8 @@ static void add_header(sl_buffer *header, const sl_record *record, sl_encoding e
                      "{\"oldest_reader\":%d,\"commit_micros\":%" PRId64 ",\"value_bytes\":%" PRId64,
                      FORMAT_VERSION, record->commit_micros,
                      record->value.data != NULL ? (int64_t)record->value.size : -1);
-    SL_AUTO_FREE char *checksum = sl_format(
-        "%016" PRIx64, sl_hash(record->value.data != NULL ? record->value : SL_LITERAL("")));
-    add_member(header, "value_xxh3", sl_text(checksum));
+    sl_buffer_printf(header, ",\"value_xxh3\":\"%016" PRIx64 "\"",
+                     sl_hash(record->value.data != NULL ? record->value : SL_LITERAL("")));
     add_member(header, "id", record->id);
     add_member(header, "table", record->table);
     add_member(header, "operation", sl_text(sl_operation_names[record->operation]));
@@ -165,7 +159,7 @@ void sl_letter_details_free(sl_letter_details *details) {
 
 static bool read_hex(const char *text, sl_buffer *bytes) {
     size_t size = strlen(text);
-    if (size % 2 != 0 || strspn(text, hex_digits) != size)
+    if (size % 2 != 0 || strspn(text, "0123456789abcdef") != size)
         return false;
     for (size_t i = 0; i < size; i += 2)
         sl_buffer_add_char(bytes, (char)strtol((char[]){text[i], text[i + 1], '\0'}, NULL, 16));

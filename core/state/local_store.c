@@ -126,8 +126,7 @@ static sl_status save_entries(sl_database *database, int64_t sink_id, const sl_s
                    "VALUES (?1, ?2, ?3, checksum_of(?1, ?2, ?3))",
                    &put, err));
     SL_TRY(prepare(database, "DELETE FROM entries WHERE sink = ? AND key = ?", &drop, err));
-    for (size_t i = 0; i < update->entries->all.count; i++) {
-        const sl_entry *entry = &update->entries->all.items[i];
+    SL_FOR_EACH (entry, &update->entries->all) {
         sqlite3_stmt *statement = entry->value.data != NULL ? put : drop;
         sqlite3_bind_int64(statement, 1, sink_id);
         bind_text(statement, 2, entry->key);

@@ -23,8 +23,8 @@ struct sl_registry {
     entries from_file; /* A lone worker's, which are never stored, since they may hold secrets. */
     uint64_t file_loads;
 
-    sl_monitor
-        monitor; /* Changing the rest needs this and `refreshing`; reading it needs either. */
+    /* Changing the rest needs this and `refreshing`; reading it needs either. */
+    sl_monitor monitor;
     entries all;
     json_t *stored;
 };
@@ -123,16 +123,16 @@ static void hand_out(const sl_registry *registry) {
     SL_VECTOR(sl_assigned_task) assigned_tasks = {0};
     SL_FOR_EACH (each, &registry->all) {
         const sl_listing *listing = &each->listing;
+        const json_t *stored = json_object_get(registry->stored, listing->name);
         for (uint32_t task = 0; task < listing->task_count; task++)
             if (setup->is_assigned == NULL || setup->is_assigned(setup->context, listing, task))
-                *SL_PUSH(&assigned_tasks) =
-                    (sl_assigned_task){listing->name,
-                                       task,
-                                       listing->target,
-                                       &each->spec,
-                                       each->config_stamp,
-                                       sl_stored_config_restart_stamp(
-                                           json_object_get(registry->stored, listing->name), task)};
+                *SL_PUSH(&assigned_tasks) = (sl_assigned_task){
+                    listing->name,
+                    task,
+                    listing->target,
+                    &each->spec,
+                    .config_stamp = each->config_stamp,
+                    .restart_stamp = sl_stored_config_restart_stamp(stored, task)};
     }
     sl_worker_apply(setup->worker, assigned_tasks.items, assigned_tasks.count);
     free(assigned_tasks.items);
@@ -296,11 +296,11 @@ sl_change_result sl_registry_restart(sl_registry *registry, const char *name, in
     SL_LOCKED(&registry->changes);
     SL_AUTO(sl_listings_free) sl_listings found = {0};
     sl_change_result result = look_up(registry, name, &found, err);
+    if (result != SL_CHANGE_DONE)
+        return result;
     json_auto_t *changes = json_object();
     sl_stored_config_set_restart(changes, task);
-    return result == SL_CHANGE_DONE
-               ? make(registry, name, changes, "is restarted through the API", err)
-               : result;
+    return make(registry, name, changes, "is restarted through the API", err);
 }
 
 /* The file -------------------------------------------------------------------------------------*/

@@ -77,10 +77,6 @@ static void publish(sl_collector *collector) {
     collector->batch_changes = 0;
 }
 
-static void publish_soon(sl_collector *collector) {
-    collector->publish_ms = collector->last_publish_ms = 0;
-}
-
 /* While other batches are queued, lets this one grow: it would wait anyway, and a sink runner gets
  * through a few large batches faster than many small ones.
  */
@@ -116,6 +112,8 @@ static inline void finish_row(output *self) {
 }
 
 static void add_event(output *self, sl_progress_event event) {
+    if (self->collector->failed)
+        return;
     event.partition = place_of(self);
     *SL_PUSH(&self->collector->batch->events.all) = event;
     finish_row(self);
@@ -234,9 +232,7 @@ static void on_end_page(sl_partition_output *base) {
 }
 
 static void on_reached(sl_partition_output *base, sl_time time) {
-    output *self = (output *)base;
-    if (!self->collector->failed)
-        add_event(self, (sl_progress_event){.kind = SL_EVENT_REACHED, .time = time});
+    add_event((output *)base, (sl_progress_event){.kind = SL_EVENT_REACHED, .time = time});
 }
 
 /* Puts all the events in one batch. Otherwise a partition that is parked for several sources could
@@ -301,10 +297,11 @@ static bool on_has_room(sl_partition_output *base, bool first) {
     return sl_budget_has_room(budget) || (first && atomic_load(&budget->queued) == 0);
 }
 
-/* Published at once, since children or the connector's end are waiting for it. */
-static void add_last_event(output *self, sl_progress_event event) {
-    add_event(self, event);
-    publish_soon(self->collector);
+/* A partition's last event is published at once, since children or the connector's end are waiting
+ * for it. */
+static void end_output(output *self) {
+    self->collector->publish_ms = self->collector->last_publish_ms = 0;
+    free_output(self);
 }
 
 static void on_ended(sl_partition_output *base, sl_time time, sl_children *children) {
@@ -313,31 +310,25 @@ static void on_ended(sl_partition_output *base, sl_time time, sl_children *child
         sl_children *owned = sl_alloc(sizeof *owned);
         *owned = *children;
         *children = (sl_children){0};
-        add_last_event(
-            self, (sl_progress_event){.kind = SL_EVENT_ENDED, .time = time, .children = owned});
+        add_event(self,
+                  (sl_progress_event){.kind = SL_EVENT_ENDED, .time = time, .children = owned});
     }
-    free_output(self);
+    end_output(self);
 }
 
 static void on_drained(sl_partition_output *base, sl_time time) {
-    output *self = (output *)base;
-    if (!self->collector->failed)
-        add_last_event(self, (sl_progress_event){.kind = SL_EVENT_DRAINED, .time = time});
-    free_output(self);
+    add_event((output *)base, (sl_progress_event){.kind = SL_EVENT_DRAINED, .time = time});
+    end_output((output *)base);
 }
 
 static void on_parked(sl_partition_output *base, sl_time time, const sl_string_list *sources) {
-    output *self = (output *)base;
-    add_event_for_each(self, SL_EVENT_PARKED, time, sources);
-    publish_soon(self->collector);
-    free_output(self);
+    add_event_for_each((output *)base, SL_EVENT_PARKED, time, sources);
+    end_output((output *)base);
 }
 
 static void on_rested(sl_partition_output *base) {
-    output *self = (output *)base;
-    if (!self->collector->failed)
-        add_last_event(self, (sl_progress_event){.kind = SL_EVENT_RESTED});
-    free_output(self);
+    add_event((output *)base, (sl_progress_event){.kind = SL_EVENT_RESTED});
+    end_output((output *)base);
 }
 
 static void on_failed(sl_partition_output *base, const sl_error *err) {
@@ -382,13 +373,16 @@ static void attach(void *argument) {
     collector->loop = sl_reader_pool_add_timer(collector->thread, &collector->timer);
 }
 
-sl_collector *sl_collector_open(sl_collector_shared *shared, sl_reader_thread *thread) {
-    sl_collector *collector = sl_alloc(sizeof *collector);
+static sl_collector *find_or_open(sl_collector_shared *shared, sl_reader_thread *thread) {
+    SL_FOR_EACH (each, &shared->collectors)
+        if ((*each)->thread == thread)
+            return *each;
+    const sl_source_type *type = shared->batching.config->source_type;
+    sl_collector *collector = *SL_PUSH(&shared->collectors) = sl_alloc(sizeof *collector);
     *collector = (sl_collector){.timer = {.tick = tick},
                                 .shared = shared,
                                 .thread = thread,
-                                .readers = {{.kind = &shared->config->source_type->partitions},
-                                            {.kind = &shared->config->source_type->scans}},
+                                .readers = {{.kind = &type->partitions}, {.kind = &type->scans}},
                                 .builder = sl_batch_builder_make(&shared->batching),
                                 .full_bytes = sl_queue_batch_bytes(shared->read_state->queue),
                                 .publish_ms = SL_NEVER,
@@ -411,7 +405,7 @@ static void start_output(void *argument) {
     sl_position_free(&self->assignment.position);
 }
 
-void sl_collector_read(sl_collector *collector, const sl_partition *partition) {
+void sl_collector_read(sl_collector_shared *shared, const sl_partition *partition) {
     static const sl_partition_output_ops ops = {.needs = on_needs,
                                                 .record = on_record,
                                                 .reached = on_reached,
@@ -429,14 +423,15 @@ void sl_collector_read(sl_collector *collector, const sl_partition *partition) {
                                                 .end_page = on_end_page,
                                                 .rested = on_rested,
                                                 .failed = on_failed};
+    sl_collector *collector = find_or_open(shared, sl_reader_pool_claim(shared->pool));
     output *self = sl_alloc(sizeof *self);
     *self = (output){.base = {&ops},
                      .collector = collector,
                      .token = sl_strdup(partition->token),
-                     .clear_token = sl_seal_open_token(&collector->shared->seal, partition->token)};
+                     .clear_token = sl_seal_open_token(&shared->seal, partition->token)};
     self->assignment = (sl_assigned_partition){
         self->clear_token, partition->start, sl_position_copy(&partition->position),
-        sl_buffer_bytes(&collector->shared->least_cursor), partition->met};
+        sl_buffer_bytes(&shared->least_cursor), partition->met};
     sl_reader_pool_post(collector->thread, start_output, self);
 }
 
@@ -450,12 +445,15 @@ static void detach(void *argument) {
     publish(collector);
     /* A batch that is still held back is read again by the next run. */
     sl_record_batch_free(collector->batch);
-    sl_reader_pool_remove_timer(collector->thread, &collector->timer);
+    sl_reader_pool_remove_timer(&collector->timer);
 }
 
-void sl_collector_close(sl_collector *collector) {
-    sl_reader_pool_call(collector->thread, detach, collector);
-    sl_batch_builder_free(&collector->builder);
-    sl_map_free(&collector->table_cache);
-    free(collector);
+void sl_collector_close_all(sl_collector_shared *shared) {
+    SL_FOR_EACH (each, &shared->collectors) {
+        sl_reader_pool_call((*each)->thread, detach, *each);
+        sl_batch_builder_free(&(*each)->builder);
+        sl_map_free(&(*each)->table_cache);
+        free(*each);
+    }
+    free(shared->collectors.items);
 }

@@ -12,7 +12,7 @@ typedef struct sl_collector sl_collector;
 
 /* What a connector's collectors share. All of it outlives them. */
 typedef struct sl_collector_shared {
-    const sl_connector_config *config;
+    sl_reader_pool *pool;
     sl_batch_builder_setup batching;
     sl_source *source;
     sl_buffer least_cursor;
@@ -21,10 +21,10 @@ typedef struct sl_collector_shared {
     sl_budget *budget;
     sl_table_routes *tables;
     atomic_uint_fast64_t changes_read;
+    SL_VECTOR(sl_collector *) collectors; /* One for each thread that has had a partition. */
 } sl_collector_shared;
 
-sl_collector *sl_collector_open(sl_collector_shared *shared, sl_reader_thread *thread);
-/* Starts to read a partition, which the caller has claimed on the thread. Copies what it needs. */
-void sl_collector_read(sl_collector *collector, const sl_partition *partition);
-/* Publishes what has been read, and waits until the thread has let go of everything. */
-void sl_collector_close(sl_collector *collector);
+/* Starts to read a partition on the thread that has the fewest. Copies what it needs. */
+void sl_collector_read(sl_collector_shared *shared, const sl_partition *partition);
+/* Publishes what has been read, and waits until the threads have let go of everything. */
+void sl_collector_close_all(sl_collector_shared *shared);

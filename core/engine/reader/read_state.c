@@ -77,7 +77,8 @@ sl_scheduler_state sl_read_state_advance(sl_read_state *read_state, sl_time end,
     return state;
 }
 
-void sl_read_state_view_scans(sl_read_state *read_state, sl_scan_viewer *view, void *context) {
+bool sl_read_state_show_scans(sl_read_state *read_state, const sl_source_type *type,
+                              sl_source *source) {
     SL_VECTOR(sl_assigned_partition) scans = {0};
     sl_monitor_lock(&read_state->monitor);
     SL_FOR_EACH (each, &read_state->checkpoint->partitions)
@@ -88,10 +89,12 @@ void sl_read_state_view_scans(sl_read_state *read_state, sl_scan_viewer *view, v
                 .position = sl_position_copy(&(sl_position){.cursor = (*each)->position.cursor})};
     sl_monitor_unlock(&read_state->monitor);
 
-    view(context, scans.items, scans.count);
+    if (type->watch_scans != NULL)
+        type->watch_scans(source, scans.items, scans.count);
     SL_FOR_EACH (scan, &scans)
         sl_position_free(&scan->position);
     free(scans.items);
+    return scans.count > 0;
 }
 
 static bool is_slower(const sl_partition *partition, const sl_partition_view *other) {

@@ -32,9 +32,11 @@ bool sl_read_state_may_move_in(sl_read_state *read_state, const char *token, sl_
 sl_scheduler_state sl_read_state_advance(sl_read_state *read_state, sl_time end,
                                          sl_partition_starter *start, void *context,
                                          sl_time *low_watermark);
-typedef void sl_scan_viewer(void *context, const sl_assigned_partition *scans, size_t count);
-/* Shows the unfinished scans, with their cursors alone, outside the lock. Thread: the task's. */
-void sl_read_state_view_scans(sl_read_state *read_state, sl_scan_viewer *view, void *context);
+/* Shows the source the unfinished scans, with their cursors alone, outside the lock. False if there
+ * are none. Thread: the task's. */
+bool sl_read_state_show_scans(sl_read_state *read_state, const sl_source_type *type,
+                              sl_source *source);
+
 enum { SL_SLOWEST_SHOWN = 5, SL_SHOWN_TOKEN_BYTES = 256 };
 
 typedef struct sl_partition_view {

@@ -24,7 +24,7 @@ struct sl_reader_thread {
     uint64_t jobs_posted, jobs_done;
 
     /* The thread's own. */
-    sl_reader_timer *timers;
+    LIST_HEAD(, sl_reader_timer) timers;
     bool quitting;
 };
 
@@ -53,7 +53,8 @@ static void *run_thread(void *argument) {
     sl_reader_thread *thread = argument;
     while (!thread->quitting) {
         int64_t now_ms = sl_clock_ms(), deadline_ms = SL_NEVER;
-        for (sl_reader_timer *timer = thread->timers; timer != NULL; timer = timer->next) {
+        for (sl_reader_timer *timer = LIST_FIRST(&thread->timers); timer != NULL;
+             timer = LIST_NEXT(timer, link)) {
             int64_t due_ms = timer->tick(timer, now_ms);
             deadline_ms = SL_MIN(deadline_ms, due_ms);
         }
@@ -77,7 +78,7 @@ sl_reader_pool *sl_reader_pool_start(size_t thread_count, sl_loop *(*new_loop)(v
 
 static void quit(void *argument) {
     sl_reader_thread *thread = argument;
-    SL_ASSERT(thread->timers == NULL);
+    SL_ASSERT(LIST_EMPTY(&thread->timers));
     thread->quitting = true;
 }
 
@@ -91,21 +92,12 @@ void sl_reader_pool_stop(sl_reader_pool *pool) {
     free(pool);
 }
 
-size_t sl_reader_pool_size(const sl_reader_pool *pool) {
-    return pool->size;
-}
-
-sl_reader_thread *sl_reader_pool_thread_at(sl_reader_pool *pool, size_t index) {
-    return &pool->threads[index];
-}
-
-size_t sl_reader_pool_claim(sl_reader_pool *pool) {
-    size_t best = 0;
-    for (size_t i = 1; i < pool->size; i++)
-        if (atomic_load(&pool->threads[i].partitions) <
-            atomic_load(&pool->threads[best].partitions))
-            best = i;
-    atomic_fetch_add(&pool->threads[best].partitions, 1);
+sl_reader_thread *sl_reader_pool_claim(sl_reader_pool *pool) {
+    sl_reader_thread *best = pool->threads;
+    for (sl_reader_thread *thread = best + 1; thread < pool->threads + pool->size; thread++)
+        if (atomic_load(&thread->partitions) < atomic_load(&best->partitions))
+            best = thread;
+    atomic_fetch_add(&best->partitions, 1);
     return best;
 }
 
@@ -136,14 +128,10 @@ void sl_reader_pool_call(sl_reader_thread *thread, void (*run)(void *argument), 
 }
 
 sl_loop *sl_reader_pool_add_timer(sl_reader_thread *thread, sl_reader_timer *timer) {
-    timer->next = thread->timers;
-    thread->timers = timer;
+    LIST_INSERT_HEAD(&thread->timers, timer, link);
     return thread->loop;
 }
 
-void sl_reader_pool_remove_timer(sl_reader_thread *thread, sl_reader_timer *timer) {
-    sl_reader_timer **link = &thread->timers;
-    while (*link != timer)
-        link = &(*link)->next;
-    *link = timer->next;
+void sl_reader_pool_remove_timer(sl_reader_timer *timer) {
+    LIST_REMOVE(timer, link);
 }

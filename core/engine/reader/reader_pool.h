@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <sys/queue.h>
 
 #include "base/os/event_loop.h"
 
@@ -13,11 +14,8 @@ sl_reader_pool *sl_reader_pool_start(size_t thread_count, sl_loop *(*new_loop)(v
 /* Joins the threads, which must have no timers left. */
 void sl_reader_pool_stop(sl_reader_pool *pool);
 
-size_t sl_reader_pool_size(const sl_reader_pool *pool);
-sl_reader_thread *sl_reader_pool_thread_at(sl_reader_pool *pool, size_t index);
-
-/* The index of the thread with the fewest partitions, which now counts one more. */
-size_t sl_reader_pool_claim(sl_reader_pool *pool);
+/* The thread with the fewest partitions, which now counts one more. */
+sl_reader_thread *sl_reader_pool_claim(sl_reader_pool *pool);
 void sl_reader_pool_unclaim(sl_reader_thread *thread);
 
 /* Has the thread run a job, which must not block. Jobs run in the order posted. */
@@ -29,9 +27,9 @@ void sl_reader_pool_call(sl_reader_thread *thread, void (*run)(void *argument), 
 typedef struct sl_reader_timer {
     /* Called after each round of events. Gives the latest time for the next call. */
     int64_t (*tick)(struct sl_reader_timer *timer, int64_t now_ms);
-    struct sl_reader_timer *next;
+    LIST_ENTRY(sl_reader_timer) link;
 } sl_reader_timer;
 
 /* Thread: that thread, in a job. */
 sl_loop *sl_reader_pool_add_timer(sl_reader_thread *thread, sl_reader_timer *timer);
-void sl_reader_pool_remove_timer(sl_reader_thread *thread, sl_reader_timer *timer);
+void sl_reader_pool_remove_timer(sl_reader_timer *timer);

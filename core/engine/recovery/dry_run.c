@@ -83,7 +83,7 @@ static void check_all(checker *self) {
 
 bool sl_dry_run_connector(const sl_connector_config *config, sl_store *store,
                           sl_dry_run_reporter *report, void *context) {
-    sl_task_events task_events;
+    SL_AUTO(sl_task_events_destroy) sl_task_events task_events;
     sl_task_events_init(&task_events);
     checker self = {.startup = {.config = config, .store = store, .task_events = &task_events},
                     .report = report,
@@ -91,6 +91,5 @@ bool sl_dry_run_connector(const sl_connector_config *config, sl_store *store,
                     .all_passed = true};
     check_all(&self);
     sl_startup_free(&self.startup);
-    sl_task_events_destroy(&task_events);
     return self.all_passed;
 }

@@ -55,9 +55,7 @@ sl_status sl_export_state(const sl_connector_config *config, sl_store *store, js
                               err));
         SL_AUTO(sl_startup_free)
         sl_startup startup = {.config = &of_task, .store = claimed, .task_events = &task_events};
-        SL_TRY(sl_store_raise_epoch(claimed, config->name, task, 0, err));
-        SL_TRY(sl_startup_read_store(&startup, err));
-        sl_startup_make_sinks(&startup, 0);
+        SL_TRY(sl_startup_take_over(&startup, err));
         /* Finish staged output here, or both this worker and the importing one would try to. */
         for (size_t i = 0; i < config->sinks.count; i++)
             SL_TRY(sl_staged_output_finish_sink(&startup, i, err));

@@ -1,8 +1,6 @@
 #include "engine/recovery/offsets.h"
 
-#include "base/os/clock.h"
 #include "base/text/time_input.h"
-#include "checkpoint/codec.h"
 #include "checkpoint/scheduler.h"
 #include "checkpoint/task_merge.h"
 #include "engine/recovery/startup.h"

@@ -14,8 +14,6 @@ typedef struct belongings {
 
 typedef struct rescaling {
     const sl_connector_config *config;
-    sl_store *store;
-    sl_task_events *task_events;
     uint32_t old_count; /* Grows as checkpoints tell of more tasks. */
     sl_task_merge merge;
     SL_VECTOR(belongings) kept; /* By task, then sink. */
@@ -44,11 +42,12 @@ static sl_status bar_others(const sl_startup *first, sl_error *err) {
                : SL_OK;
 }
 
-static sl_status fence(const rescaling *self, uint32_t task, sl_error *err) {
+static sl_status fence(const sl_startup *first, uint32_t task, sl_error *err) {
     SL_AUTO(sl_store_release) sl_store *claimed = NULL;
-    sl_claim claim = {
-        .connector = self->config->name, .task = task, .interrupted = &self->task_events->stopping};
-    return task > 0 ? sl_store_claim(self->store, &claim, &claimed, err) : SL_OK;
+    sl_claim claim = {.connector = first->config->name,
+                      .task = task,
+                      .interrupted = &first->task_events->stopping};
+    return task > 0 ? sl_store_claim(first->store, &claim, &claimed, err) : SL_OK;
 }
 
 static sl_status settle_sink(rescaling *self, sl_startup *old, size_t index, sl_error *err) {
@@ -68,11 +67,9 @@ static sl_status settle_sink(rescaling *self, sl_startup *old, size_t index, sl_
 static sl_status collect(rescaling *self, sl_startup *first, uint32_t task, sl_error *err) {
     sl_connector_config config = sl_connector_config_for(self->config, task);
     SL_AUTO(sl_startup_free)
-    sl_startup old = {.config = &config, .store = self->store, .task_events = self->task_events};
-    SL_TRY(fence(self, task, err));
-    SL_TRY(sl_store_raise_epoch(self->store, config.name, task, 0, err));
-    SL_TRY(sl_startup_read_store(&old, err));
-    sl_startup_make_sinks(&old, 0);
+    sl_startup old = {.config = &config, .store = first->store, .task_events = first->task_events};
+    SL_TRY(fence(first, task, err));
+    SL_TRY(sl_startup_take_over(&old, err));
     for (size_t i = 0; i < config.sinks.count; i++)
         SL_TRY(settle_sink(self, &old, i, err));
     SL_TRY(sl_startup_read_restored(&old, err));
@@ -84,19 +81,6 @@ static sl_status collect(rescaling *self, sl_startup *first, uint32_t task, sl_e
     return SL_OK;
 }
 
-static sl_status begin(rescaling *self, sl_startup *first, uint64_t generation, sl_error *err) {
-    const sl_connector_config *config = self->config;
-    sl_beginning beginning = {0};
-    SL_TRY(sl_startup_open_source(first, err));
-    SL_TRY(sl_startup_review_source(first, err));
-    SL_TRY(sl_startup_review_tables(first, err));
-    sl_status status = config->source_type->first_position(first->source, &beginning, err);
-    if (status == SL_OK)
-        sl_resume_begin(&self->merge.sums, config->source_identity, &beginning, generation);
-    sl_children_free(&beginning.scans);
-    return status;
-}
-
 /* Gives each sink the checkpoint that all tasks start from. */
 static sl_status choose(rescaling *self, sl_startup *first, sl_error *err) {
     const sl_connector_config *config = self->config;
@@ -105,8 +89,12 @@ static sl_status choose(rescaling *self, sl_startup *first, sl_error *err) {
                                   config->source_type->identity_settings, err));
     SL_TRY(sl_resume_choose(sums, config->source_identity, err));
     const sl_checkpoint *chosen = sums->items[0].chosen;
-    if (chosen == NULL || chosen->header.is_reset)
-        return begin(self, first, chosen != NULL ? chosen->header.generation + 1 : 1, err);
+    if (chosen == NULL || chosen->header.is_reset) {
+        SL_TRY(sl_startup_open_source(first, err));
+        SL_TRY(sl_startup_review_source(first, err));
+        SL_TRY(sl_startup_review_tables(first, err));
+        return sl_startup_begin(first, sums, err);
+    }
     for (size_t i = 0; i < config->sinks.count; i++) {
         SL_TRY(sl_sealing_check_unlocked(sums->items[i].chosen, err));
         if (sums->items[i].origin == SL_RESUME_COPIED)
@@ -150,14 +138,13 @@ static sl_status assign_partitions(rescaling *self, const sl_startup *first, sl_
             sl_startup_encode(first, share, sl_store_batch_add(&batch, update));
         }
     }
-    return sl_store_commit(self->store, config->name, batch.items, batch.count, err);
+    return sl_store_commit(first->store, config->name, batch.items, batch.count, err);
 }
 
 sl_status sl_rescale(sl_startup *first, sl_error *err) {
     const sl_connector_config *config = first->config;
     SL_AUTO(rescaling_free)
-    rescaling self = {config, first->store, first->task_events,
-                      .old_count = SL_MAX(first->saved.task_count, 1)};
+    rescaling self = {config, .old_count = SL_MAX(first->saved.task_count, 1)};
     /* Before anything is disturbed. */
     SL_TRY(sl_resume_check_source(&first->resume_sinks, config->source_identity,
                                   config->source_type->identity_settings, err));

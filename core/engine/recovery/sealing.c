@@ -1,11 +1,17 @@
 #include "engine/recovery/sealing.h"
 
-#include "engine/tables/sink_names.h"
+#include "encode/mask.h"
 
-sl_seal sl_sealing_choose(const sl_connector_config *config, const sl_known_tables *known) {
+/* That of the first sink that hashes a key column, or none. */
+static sl_seal choose_seal(const sl_connector_config *config, const sl_known_tables *known) {
+    sl_mask mask;
     SL_FOR_EACH (sink, &config->sinks)
-        if (sl_sink_hashes_a_key(sink, known))
-            return sl_seal_make(sink->format_config.mask_key);
+        SL_FOR_EACH (table, &known->all)
+            SL_FOR_EACH (column, &(*table)->key)
+                if (sl_mask_find(sink->format_config.mask_columns, (*table)->name, *column,
+                                 &mask) &&
+                    mask.kind == SL_MASK_HASH)
+                    return sl_seal_make(sink->format_config.mask_key);
     return (sl_seal){0};
 }
 
@@ -51,19 +57,21 @@ sl_status sl_sealing_check_unlocked(const sl_checkpoint *checkpoint, sl_error *e
                    "every row again under the new one");
 }
 
-void sl_sealing_apply(sl_checkpoint *checkpoint, const sl_seal *seal, bool seals_tokens) {
+void sl_sealing_apply(sl_checkpoint *checkpoint, const sl_connector_config *config,
+                      const sl_known_tables *known) {
     SL_ASSERT(checkpoint->locked_by == 0);
-    if (seals_tokens) {
+    sl_seal seal = choose_seal(config, known);
+    if (config->source_type->has_keys_in_tokens) {
         sl_map_free(&checkpoint->by_token);
         SL_FOR_EACH (each, &checkpoint->partitions) {
             sl_partition *partition = *each;
             SL_AUTO_FREE char *clear = sl_seal_open_token(&checkpoint->seal, partition->token);
             if (sl_position_is_scan(&partition->position)) {
                 free(partition->token);
-                partition->token = sl_seal_token(seal, clear);
+                partition->token = sl_seal_token(&seal, clear);
             }
             sl_map_add(&checkpoint->by_token, sl_text(partition->token), partition);
         }
     }
-    checkpoint->seal = *seal;
+    checkpoint->seal = seal;
 }

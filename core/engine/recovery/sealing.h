@@ -7,15 +7,13 @@
 #include "checkpoint/known_tables.h"
 #include "config/config.h"
 
-/* That of the first sink that hashes a key column, or none. */
-sl_seal sl_sealing_choose(const sl_connector_config *config, const sl_known_tables *known);
-
 /* Opens a decoded checkpoint, if any sink has the mask_key that it is locked by. Accepts NULL. */
 SL_MUST_USE sl_status sl_sealing_unlock(sl_checkpoint *checkpoint,
                                         const sl_connector_config *config, sl_error *err);
 /* Fails, with the ways out, if it is still locked. */
 SL_MUST_USE sl_status sl_sealing_check_unlocked(const sl_checkpoint *checkpoint, sl_error *err);
 
-/* Gives an unlocked checkpoint another seal, or none. It must then be stored whole. With
- * `seals_tokens`, its partitions go by sealed tokens in memory too, and so in logs and offsets. */
-void sl_sealing_apply(sl_checkpoint *checkpoint, const sl_seal *seal, bool seals_tokens);
+/* Gives an unlocked checkpoint the seal that the sinks call for, or none. It must then be stored
+ * whole. If tokens hold keys, they are sealed in memory too, and so in logs and offsets. */
+void sl_sealing_apply(sl_checkpoint *checkpoint, const sl_connector_config *config,
+                      const sl_known_tables *known);

@@ -47,11 +47,9 @@ sl_status sl_staged_output_finish(const sl_connector_config *config, sl_store *s
                       .assigned_of = config->task_count,
                       .interrupted = &task_events->stopping};
     SL_TRY(sl_store_claim(store, &claim, &claimed, err));
-    SL_TRY(sl_store_raise_epoch(claimed, config->name, config->task, 0, err));
     SL_AUTO(sl_startup_free)
     sl_startup startup = {.config = config, .store = claimed, .task_events = task_events};
-    SL_TRY(sl_startup_read_store(&startup, err));
-    sl_startup_make_sinks(&startup, 0);
+    SL_TRY(sl_startup_take_over(&startup, err));
     for (size_t i = 0; i < config->sinks.count; i++)
         SL_TRY(sl_staged_output_finish_sink(&startup, i, err));
     return SL_OK;

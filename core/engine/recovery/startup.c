@@ -1,18 +1,9 @@
 #include "engine/recovery/startup.h"
 
 #include "checkpoint/codec.h"
-#include "engine/recovery/schema_check.h"
+#include "encode/format.h"
 #include "engine/recovery/sealing.h"
 #include "engine/tables/sink_names.h"
-
-static sl_sink_checkpoints *history_of(sl_resume_sinks *resume_sinks, const char *name) {
-    sl_sink_checkpoints *known = sl_resume_find(resume_sinks, name);
-    if (known != NULL)
-        return known;
-    sl_sink_checkpoints *added = SL_PUSH(resume_sinks);
-    *added = (sl_sink_checkpoints){.name = name};
-    return added;
-}
 
 /* A note means something only to the plugin that wrote it. */
 static sl_bytes note_for(const sl_startup *startup, const sl_sink_checkpoints *resumed) {
@@ -39,6 +30,19 @@ static sl_status decode(sl_startup *startup, const sl_entries *entries, sl_check
     return sl_sealing_unlock(*checkpoint, startup->config, err);
 }
 
+static sl_status read_saved_sink(sl_startup *startup, sl_saved_sink *saved, sl_error *err) {
+    sl_sink_checkpoints *resumed = sl_resume_find(&startup->resume_sinks, saved->name);
+    if (resumed == NULL) {
+        resumed = SL_PUSH(&startup->resume_sinks);
+        *resumed = (sl_sink_checkpoints){.name = saved->name};
+    }
+    SL_TRY(decode(startup, &saved->entries, &resumed->stored, err));
+    if (resumed->stored == NULL)
+        return sl_fail(err, SL_FATAL, "the checkpoint is gone; restore state_dir from a backup");
+    sl_entries_free(&saved->entries);
+    return SL_OK;
+}
+
 sl_status sl_startup_read_store(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
     SL_TRY(sl_store_load(startup->store, config->name, config->task, &startup->saved, err));
@@ -49,22 +53,16 @@ sl_status sl_startup_read_store(sl_startup *startup, sl_error *err) {
             (sl_sink_checkpoints){.name = sink->name,
                                   .type = sink->type,
                                   .transactional = sink->delivery == SL_TRANSACTIONAL};
-    SL_FOR_EACH (saved, &startup->saved.sinks) {
-        sl_checkpoint **stored = &history_of(&startup->resume_sinks, saved->name)->stored;
-        if (decode(startup, &saved->entries, stored, err) != SL_OK ||
-            (*stored == NULL && sl_fail(err, SL_FATAL,
-                                        "the checkpoint is gone; restore state_dir "
-                                        "from a backup") != SL_OK))
+    SL_FOR_EACH (saved, &startup->saved.sinks)
+        if (read_saved_sink(startup, saved, err) != SL_OK)
             return sl_wrap(err, "the stored state of sink \"%s\"", saved->name);
-        sl_entries_free(&saved->entries);
-    }
     /* Now, since choosing a checkpoint takes `stored` away. */
     for (size_t i = 0; i < config->sinks.count; i++)
         startup->notes[i] = note_for(startup, &startup->resume_sinks.items[i]);
     return SL_OK;
 }
 
-void sl_startup_make_sinks(sl_startup *startup, uint64_t epoch_step) {
+static void make_sinks(sl_startup *startup, uint64_t epoch_step) {
     const sl_connector_config *config = startup->config;
     startup->sinks = sl_alloc(config->sinks.count * sizeof *startup->sinks);
     for (size_t i = 0; i < config->sinks.count; i++) {
@@ -74,10 +72,18 @@ void sl_startup_make_sinks(sl_startup *startup, uint64_t epoch_step) {
     }
 }
 
+sl_status sl_startup_take_over(sl_startup *startup, sl_error *err) {
+    const sl_connector_config *config = startup->config;
+    SL_TRY(sl_store_raise_epoch(startup->store, config->name, config->task, 0, err));
+    SL_TRY(sl_startup_read_store(startup, err));
+    make_sinks(startup, 0);
+    return SL_OK;
+}
+
 sl_status sl_startup_load(sl_startup *startup, uint64_t epoch_step, sl_error *err) {
     SL_TRY(sl_startup_read_store(startup, err));
     SL_TRY(check_source(startup, err));
-    sl_startup_make_sinks(startup, epoch_step);
+    make_sinks(startup, epoch_step);
     return SL_OK;
 }
 
@@ -97,9 +103,21 @@ static bool takes_table(void *context, const char *name) {
     return false;
 }
 
+/* For sl_source_setup's `sink_needing_all`. Owns: the caller. */
+static char *find_sink_needing_all(const sl_connector_config *config) {
+    SL_FOR_EACH (sink, &config->sinks) {
+        if (sink->format_config.format->mirrors_tables)
+            return sl_format("sink \"%s\" has the format \"%s\"", sink->name,
+                             sink->format_config.format->name);
+        if (sink->traits & SL_SINK_MIRRORS_TABLES)
+            return sl_format("sink \"%s\" sends tombstones", sink->name);
+    }
+    return NULL;
+}
+
 sl_status sl_startup_open_source(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
-    startup->sink_needing_all = sl_schema_check_find_sink_needing_all(config);
+    startup->sink_needing_all = find_sink_needing_all(config);
     sl_source_setup setup = {.config = config->source_config,
                              .sink_needing_all = startup->sink_needing_all,
                              .log = sl_connector_log_scope(config),
@@ -145,6 +163,18 @@ static sl_status check_letters_kept(const sl_sink_config *sink, const sl_sink_ch
                    sink->name, sl_time_format(resumed->restored->header.letters_since).text);
 }
 
+sl_status sl_startup_begin(const sl_startup *startup, sl_resume_sinks *sinks, sl_error *err) {
+    const sl_checkpoint *reset = sinks->items[0].chosen;
+    sl_beginning beginning = {0};
+    sl_status status =
+        startup->config->source_type->first_position(startup->source, &beginning, err);
+    if (status == SL_OK)
+        sl_resume_begin(sinks, startup->config->source_identity, &beginning,
+                        reset != NULL ? reset->header.generation + 1 : 1);
+    sl_children_free(&beginning.scans);
+    return status;
+}
+
 sl_status sl_startup_choose(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
     for (size_t i = 0; i < config->sinks.count; i++)
@@ -153,15 +183,8 @@ sl_status sl_startup_choose(sl_startup *startup, sl_error *err) {
     SL_TRY(sl_resume_choose(&startup->resume_sinks, config->source_identity, err));
     const sl_checkpoint *chosen = startup->resume_sinks.items[0].chosen;
     startup->is_first = chosen == NULL || chosen->header.is_reset;
-    if (startup->is_first) {
-        sl_beginning beginning = {0};
-        sl_status status = config->source_type->first_position(startup->source, &beginning, err);
-        if (status == SL_OK)
-            sl_resume_begin(&startup->resume_sinks, config->source_identity, &beginning,
-                            chosen != NULL ? chosen->header.generation + 1 : 1);
-        sl_children_free(&beginning.scans);
-        SL_TRY(status);
-    }
+    if (startup->is_first)
+        SL_TRY(sl_startup_begin(startup, &startup->resume_sinks, err));
     for (size_t i = 0; i < config->sinks.count; i++)
         SL_TRY(sl_sealing_check_unlocked(startup->resume_sinks.items[i].chosen, err));
     startup->point = (sl_resume_point){sl_resume_low_watermark(&startup->resume_sinks),
@@ -174,8 +197,7 @@ void sl_startup_encode(const sl_startup *startup, sl_checkpoint *checkpoint, sl_
     sl_known_tables_encode(&startup->known, 0, &tables);
     sl_checkpoint_forget_tables(checkpoint);
     sl_checkpoint_put_tables(checkpoint, &tables);
-    sl_seal seal = sl_sealing_choose(startup->config, &startup->known);
-    sl_sealing_apply(checkpoint, &seal, startup->config->source_type->has_keys_in_tokens);
+    sl_sealing_apply(checkpoint, startup->config, &startup->known);
     sl_checkpoint_encode_all(checkpoint, entries);
 }
 

@@ -31,9 +31,10 @@ typedef struct sl_startup {
 
 /* Fills `saved` and `resume_sinks`. */
 SL_MUST_USE sl_status sl_startup_read_store(sl_startup *startup, sl_error *err);
-/* Makes `sinks`, once the store has been read. Their epoch is the stored one plus `epoch_step`. */
-void sl_startup_make_sinks(sl_startup *startup, uint64_t epoch_step);
-/* Reads the store and makes the sinks, but first refuses a position in another source. */
+/* Raises the task's epoch in a claimed store, reads the store, and makes `sinks`. */
+SL_MUST_USE sl_status sl_startup_take_over(sl_startup *startup, sl_error *err);
+/* Reads the store and makes the sinks, but first refuses a position in another source. Their
+ * epoch is the stored one plus `epoch_step`. */
 SL_MUST_USE sl_status sl_startup_load(sl_startup *startup, uint64_t epoch_step, sl_error *err);
 SL_MUST_USE sl_status sl_startup_open_source(sl_startup *startup, sl_error *err);
 /* After the sinks have been opened or checked: decodes what they have given back. */
@@ -41,6 +42,9 @@ SL_MUST_USE sl_status sl_startup_read_restored(sl_startup *startup, sl_error *er
 /* Gives each sink its checkpoint. Only if none of them has shown an earlier run is the source asked
  * for a first position. */
 SL_MUST_USE sl_status sl_startup_choose(sl_startup *startup, sl_error *err);
+/* For a first start, or one after a reset: gives these sinks the open source's first position. */
+SL_MUST_USE sl_status sl_startup_begin(const sl_startup *startup, sl_resume_sinks *sinks,
+                                       sl_error *err);
 void sl_startup_log_copy(const sl_startup *startup, const sl_sink_checkpoints *sink);
 /* Adds all of a checkpoint's entries, with the known tables and under the seal that they call for.
  */

@@ -1,7 +1,6 @@
 #include "engine/recovery/task_assignment.h"
 
 #include "base/os/clock.h"
-#include "checkpoint/codec.h"
 #include "engine/recovery/rescale.h"
 
 enum { WAIT_MS = 30000, POLL_MS = 20, LEAVER_POLL_MS = 100 };

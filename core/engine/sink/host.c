@@ -1,7 +1,5 @@
 #include "engine/sink/host.h"
 
-#include <stdio.h>
-
 #include "base/options/policy.h"
 
 enum { MAX_KEY_SHOWN_BYTES = 200 };

@@ -60,11 +60,10 @@ void sl_sink_init(sl_sink_handle *handle, const sl_connector_config *connector,
         handle->context.on_refused = keep_dead_letter;
         handle->context.owner = handle;
     }
-    sl_buffer_add(&handle->opening_note, note);
     handle->setup.context = &handle->context;
     handle->setup.epoch = epoch;
     if (note.size > 0)
-        handle->setup.note = sl_buffer_bytes(&handle->opening_note);
+        handle->setup.note = note;
 }
 
 static const sl_sink_plugin *plugin_of(const sl_sink_handle *handle) {
@@ -79,7 +78,6 @@ void sl_sink_destroy(sl_sink_handle *handle) {
                "%" PRIu64 " changes of this run were not delivered, and are dead letters in %s",
                handle->dead_letters, handle->letter_store.place);
     sl_entries_free(&handle->context.restored);
-    sl_buffer_free(&handle->opening_note);
     sl_buffer_free(&handle->closing_note);
     sl_dead_letter_store_free(&handle->letter_store);
 }

@@ -11,7 +11,6 @@ typedef struct sl_sink_handle {
     const sl_sink_config *config;
     sl_context context;
     sl_setup setup;
-    sl_buffer opening_note; /* What `setup` points to. */
     sl_buffer closing_note; /* For engine/recovery/staged_output.h. */
     sl_sink *sink;          /* NULL unless it is open. */
     bool is_open;
@@ -30,7 +29,7 @@ SL_MUST_USE sl_status sl_sink_put_letter(sl_dead_letter_store *store, const sl_s
                                          const sl_record *record, const char *reason,
                                          sl_error *err);
 
-/* `note` is copied. The rest must outlive the handle. */
+/* All that the arguments point to must outlive the handle. */
 void sl_sink_init(sl_sink_handle *handle, const sl_connector_config *connector,
                   const sl_sink_config *config, const sl_task_events *task_events, uint64_t epoch,
                   sl_bytes note);

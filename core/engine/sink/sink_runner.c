@@ -10,9 +10,6 @@ enum { HURRIED_INTERVAL_MS = 50 };
 struct sl_sink_runner {
     sl_sink_runner_setup setup;
     pthread_t thread;
-    _Atomic sl_time committed_low_watermark;
-    atomic_uint_fast64_t committed_rows;
-    atomic_bool done;
 
     /* The thread's own. */
     sl_checkpoint *checkpoint;
@@ -69,8 +66,8 @@ static sl_status commit(sl_sink_runner *runner, bool last, sl_error *err) {
         sl_buffer_add(&runner->saved_note, note);
         /* Whoever sees the watermark pass a record must find it counted. */
         sl_tally_commit(&runner->tally, sink->context.metrics, sink->config->name);
-        atomic_store(&runner->committed_low_watermark, runner->checkpoint->low_watermark);
-        atomic_store(&runner->committed_rows, runner->checkpoint->rows_passed);
+        atomic_store(&runner->setup.progress->low_watermark, runner->checkpoint->low_watermark);
+        atomic_store(&runner->setup.progress->rows, runner->checkpoint->rows_passed);
     }
     return sl_sink_publish(sink, err);
 }
@@ -159,16 +156,15 @@ static void *run_thread(void *argument) {
     sl_error err;
     if (run(runner, &err) != SL_OK)
         sl_task_events_fail(runner->setup.task_events, &err);
-    atomic_store(&runner->done, true);
+    atomic_store(&runner->setup.progress->is_done, true);
     sl_task_events_nudge(runner->setup.task_events);
     return NULL;
 }
 
 sl_sink_runner *sl_sink_runner_start(sl_sink_runner_setup setup, sl_checkpoint *checkpoint) {
     sl_sink_runner *runner = sl_alloc(sizeof *runner);
-    *runner = (sl_sink_runner){.setup = setup,
-                               .committed_low_watermark = checkpoint->low_watermark,
-                               .checkpoint = checkpoint};
+    *runner = (sl_sink_runner){.setup = setup, .checkpoint = checkpoint};
+    atomic_store(&setup.progress->low_watermark, checkpoint->low_watermark);
     /* The first commit is the whole checkpoint, which a transactional sink may not have yet. */
     checkpoint->header.kept_by_sink = setup.sink->config->delivery == SL_TRANSACTIONAL;
     checkpoint->header.has_staged_output = setup.sink->config->delivery == SL_STAGED;
@@ -178,25 +174,11 @@ sl_sink_runner *sl_sink_runner_start(sl_sink_runner_setup setup, sl_checkpoint *
     return runner;
 }
 
-sl_time sl_sink_runner_join(sl_sink_runner *runner) {
+void sl_sink_runner_join(sl_sink_runner *runner) {
     pthread_join(runner->thread, NULL);
-    sl_time low_watermark = sl_sink_runner_committed_low_watermark(runner);
     sl_checkpoint_free(&runner->checkpoint);
     sl_buffer_free(&runner->saved_note);
     sl_tally_free(&runner->tally);
     free(runner->is_new.items);
     free(runner);
-    return low_watermark;
-}
-
-sl_time sl_sink_runner_committed_low_watermark(const sl_sink_runner *runner) {
-    return atomic_load(&runner->committed_low_watermark);
-}
-
-uint64_t sl_sink_runner_committed_rows(const sl_sink_runner *runner) {
-    return atomic_load(&runner->committed_rows);
-}
-
-bool sl_sink_runner_is_done(const sl_sink_runner *runner) {
-    return atomic_load(&runner->done);
 }

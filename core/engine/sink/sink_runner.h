@@ -9,6 +9,13 @@
 
 typedef struct sl_sink_runner sl_sink_runner;
 
+/* What a sink runner has committed. Thread: it writes, and any may read. */
+typedef struct sl_sink_progress {
+    _Atomic sl_time low_watermark;
+    atomic_uint_fast64_t rows; /* Of a snapshot or query, since they do not move the watermark. */
+    atomic_bool is_done;       /* It has made its last commit, or failed. */
+} sl_sink_progress;
+
 /* All that it points to outlives the sink runner. */
 typedef struct sl_sink_runner_setup {
     const sl_connector_config *connector;
@@ -19,17 +26,10 @@ typedef struct sl_sink_runner_setup {
     sl_schema_cache *schemas;
     sl_table_guard *guard;
     sl_task_events *task_events; /* Gets the sink runner's failure. */
+    sl_sink_progress *progress;  /* Zeroed. */
 } sl_sink_runner_setup;
 
 /* Owns: takes the checkpoint, which the store already has. */
 sl_sink_runner *sl_sink_runner_start(sl_sink_runner_setup setup, sl_checkpoint *checkpoint);
-/* Waits for the sink runner to fail, or to make its last commit once the queue is closed. Frees it,
- * and gives its committed low watermark. */
-sl_time sl_sink_runner_join(sl_sink_runner *runner);
-
-sl_time sl_sink_runner_committed_low_watermark(const sl_sink_runner *runner);
-/* How many snapshot or query rows this sink has committed. They do not move the watermark, so this
- * shows progress instead. */
-uint64_t sl_sink_runner_committed_rows(const sl_sink_runner *runner);
-/* True once it has made its last commit, or failed. */
-bool sl_sink_runner_is_done(const sl_sink_runner *runner);
+/* Waits for it to fail, or to make its last commit once the queue is closed, and frees it. */
+void sl_sink_runner_join(sl_sink_runner *runner);

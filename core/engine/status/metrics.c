@@ -59,8 +59,6 @@ static sl_count *count_named(sl_counts *counts, sl_bytes name, size_t limit) {
 
 void sl_metrics_add(sl_metrics *metrics, uint64_t changes_read, uint64_t run_retries,
                     uint64_t query_retries) {
-    if (metrics == NULL)
-        return;
     SL_LOCKED(&metrics->monitor);
     metrics->changes_read += changes_read;
     metrics->run_retries += run_retries;
@@ -80,8 +78,6 @@ void sl_metrics_count_dead_letter(sl_metrics *metrics, const char *sink, sl_byte
 }
 
 void sl_metrics_forget_refusals(sl_metrics *metrics, const char *sink) {
-    if (metrics == NULL)
-        return;
     SL_LOCKED(&metrics->monitor);
     const sl_counts *tables = &sl_metrics_sink(metrics, sink)->tables;
     SL_FOR_EACH (count, &tables->all)
@@ -106,8 +102,6 @@ void sl_metrics_use_topic(sl_metrics *metrics, const char *topic) {
 }
 
 void sl_metrics_sample(sl_metrics *metrics) {
-    if (metrics == NULL)
-        return;
     SL_LOCKED(&metrics->monitor);
     int64_t now_ms = sl_clock_ms();
     double changes = (double)(metrics->changes_read - metrics->sampled_changes);
@@ -160,7 +154,7 @@ static uint64_t settle(uint64_t amount, uint64_t *debt) {
 }
 
 void sl_tally_commit(sl_tally *tally, sl_metrics *metrics, const char *sink) {
-    if (metrics != NULL && tally->stamps.count > 0) {
+    if (tally->stamps.count > 0) {
         sl_time now = sl_clock_wall();
         SL_LOCKED(&metrics->monitor);
         sl_sink_metrics *sink_metrics = sl_metrics_sink(metrics, sink);

@@ -56,17 +56,17 @@ sl_sink_metrics *sl_metrics_sink(sl_metrics *metrics, const char *name);
 /* Requires the monitor. Over the last few samples. */
 double sl_metrics_rate(const sl_metrics *metrics);
 
-/* Each of these accepts NULL metrics. */
 void sl_metrics_add(sl_metrics *metrics, uint64_t changes_read, uint64_t run_retries,
                     uint64_t query_retries);
-void sl_metrics_count_dead_letter(sl_metrics *metrics, const char *sink, sl_bytes table,
-                                  size_t bytes);
 /* For a sink runner that begins with an empty tally. */
 void sl_metrics_forget_refusals(sl_metrics *metrics, const char *sink);
+void sl_metrics_sample(sl_metrics *metrics);
+/* These three accept NULL metrics, for a sink that is opened outside a run. */
+void sl_metrics_count_dead_letter(sl_metrics *metrics, const char *sink, sl_bytes table,
+                                  size_t bytes);
 void sl_metrics_count_event(sl_metrics *metrics, const char *sink, const char *event,
                             uint64_t amount);
 void sl_metrics_use_topic(sl_metrics *metrics, const char *topic);
-void sl_metrics_sample(sl_metrics *metrics);
 
 typedef struct sl_table_tally {
     const sl_table *table;
@@ -82,8 +82,8 @@ typedef struct sl_latency_sample {
  * runner's. */
 typedef struct sl_tally {
     SL_VECTOR(sl_table_tally) tables; /* By index. */
-    SL_VECTOR(sl_latency_sample)
-    stamps; /* A few records of each batch, each for those around it. */
+    /* A few records of each batch, each standing for those around it. */
+    SL_VECTOR(sl_latency_sample) stamps;
 } sl_tally;
 
 void sl_tally_add(sl_tally *tally, const sl_encoded_list *records);

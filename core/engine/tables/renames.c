@@ -1,7 +1,6 @@
 #include "engine/tables/renames.h"
 
 #include "encode/pattern.h"
-#include "engine/tables/name_entries.h"
 #include "engine/tables/sink_names.h"
 
 /* Why a table may be another one under a different name. */

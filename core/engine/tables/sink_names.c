@@ -3,7 +3,42 @@
 #include "base/text/suggest.h"
 #include "encode/mask.h"
 #include "encode/pattern.h"
-#include "engine/tables/name_entries.h"
+
+static const sl_name_setting settings[] = {
+    {"tables", offsetof(sl_sink_config, tables), .must_match = false},
+    {"exclude_tables", offsetof(sl_sink_config, exclude_tables), .hides = true, .must_match = true},
+    {"include_columns", offsetof(sl_sink_config, format_config.include_columns),
+     .is_of_columns = true, .must_match = true},
+    {"exclude_columns", offsetof(sl_sink_config, format_config.exclude_columns),
+     .is_of_columns = true, .hides = true, .must_match = true},
+    {"mask_columns", offsetof(sl_sink_config, format_config.mask_columns), .is_of_columns = true,
+     .hides = true, .must_match = true},
+    {"update_columns", offsetof(sl_sink_config, format_config.update_columns),
+     .is_of_columns = true, .must_match = true},
+    {"ts_column", offsetof(sl_sink_config, format_config.ts_column), .is_of_columns = true},
+};
+
+void sl_name_entries_free(sl_name_entries *all) {
+    free(all->items);
+}
+
+sl_name_entries sl_name_entries_of(const sl_sink_config *sink) {
+    sl_name_entries all = {0};
+    for (const sl_name_setting *each = settings; each < settings + SL_COUNT(settings); each++) {
+        const sl_strings *list = (const sl_strings *)((const char *)sink + each->offset);
+        for (size_t i = 0; i < list->count; i++) {
+            sl_mask mask = {.pattern = sl_text(list->items[i])};
+            if (list != &sink->format_config.mask_columns || sl_mask_parse(list->items[i], &mask))
+                *SL_PUSH(&all) = (sl_name_entry){each, *list, list->items[i], mask.pattern};
+        }
+    }
+    return all;
+}
+
+bool sl_name_entry_names(const sl_name_entry *self, const sl_known_table *table) {
+    return self->setting->is_of_columns ? sl_column_matches(self->pattern, table->name, NULL)
+                                        : sl_table_matches(self->text, table->name);
+}
 
 bool sl_sink_has_names(const sl_sink_config *sink) {
     SL_AUTO(sl_name_entries_free) sl_name_entries all = sl_name_entries_of(sink);
@@ -29,16 +64,6 @@ bool sl_sink_shows_table(const sl_sink_config *sink, const sl_known_table *table
         is_admitted = is_admitted ||
                       sl_format_config_admits_table(&sink->format_config, table->name, *column);
     return is_admitted && sl_sink_takes_table(sink, table->name);
-}
-
-bool sl_sink_hashes_a_key(const sl_sink_config *sink, const sl_known_tables *known) {
-    sl_mask mask;
-    SL_FOR_EACH (table, &known->all)
-        SL_FOR_EACH (column, &(*table)->key)
-            if (sl_mask_find(sink->format_config.mask_columns, (*table)->name, *column, &mask) &&
-                mask.kind == SL_MASK_HASH)
-                return true;
-    return false;
 }
 
 /* Names that have never matched ----------------------------------------------------------------*/

@@ -26,8 +26,47 @@ static void free_question(question *self) {
     sl_columns_free(&self->table.columns);
 }
 
+/* Log lines about new tables and columns, kept back until the guard's lock is released. */
+typedef struct new_names {
+    const sl_connector_config *config;
+    sl_string_list lines;
+} new_names;
+
+static void add_new_name(void *context, const sl_known_table *table, const char *column) {
+    new_names *names = context;
+    const sl_connector_config *config = names->config;
+    SL_AUTO(sl_buffer_free) sl_buffer text = {0};
+    if (column != NULL) {
+        sl_buffer_printf(&text, "new column %s.%s", table->name, column);
+    } else {
+        sl_buffer_printf(&text, "new table %s", table->name);
+        SL_FOR_EACH (each, &table->columns)
+            sl_buffer_printf(&text, "%s%s", each == table->columns.items ? ", with " : ", ", *each);
+    }
+    SL_FOR_EACH (sink, &config->sinks)
+        if (column != NULL ? !sl_sink_shows_column(sink, table, column)
+                           : !sl_sink_shows_table(sink, table))
+            sl_buffer_printf(&text, "; sink \"%s\" withholds it", sink->name);
+    sl_string_list_add(&names->lines, sl_buffer_bytes(&text));
+}
+
+/* For SL_AUTO. Declare the names before SL_LOCKED. */
+static void log_new_names(new_names *names) {
+    sl_log_scope log = sl_connector_log_scope(names->config);
+    SL_FOR_EACH (line, &names->lines)
+        sl_log(&log, SL_LOG_INFO, "%s", *line);
+    sl_string_list_free(&names->lines);
+}
+
 sl_table_guard *sl_table_guard_new(const sl_connector_config *config, sl_known_tables *known,
-                                   sl_time listed_at) {
+                                   const sl_table_list *catalogue, sl_time listed_at) {
+    SL_AUTO(log_new_names) new_names names = {.config = config};
+    /* To a connector that remembers no tables, all would be new. */
+    sl_table_listener listener = {known->all.count > 0 ? add_new_name : NULL, &names};
+    if (listed_at > 0)
+        sl_known_tables_update(known, catalogue, listed_at, listener);
+    sl_known_tables_prune(known);
+
     sl_table_guard *guard = sl_alloc(sizeof *guard);
     *guard = (sl_table_guard){.config = config, .known = known, .listed_at = listed_at};
     SL_FOR_EACH (sink, &config->sinks)
@@ -50,40 +89,10 @@ bool sl_table_guard_has_answered(const sl_table_guard *guard, uint64_t ticket) {
     return atomic_load(&guard->last_answered) >= ticket;
 }
 
-static void add_new_name(void *context, const sl_known_table *table, const char *column) {
-    sl_new_names *names = context;
-    const sl_connector_config *config = names->config;
-    SL_AUTO(sl_buffer_free) sl_buffer text = {0};
-    if (column != NULL) {
-        sl_buffer_printf(&text, "new column %s.%s", table->name, column);
-    } else {
-        sl_buffer_printf(&text, "new table %s", table->name);
-        SL_FOR_EACH (each, &table->columns)
-            sl_buffer_printf(&text, "%s%s", each == table->columns.items ? ", with " : ", ", *each);
-    }
-    SL_FOR_EACH (sink, &config->sinks)
-        if (column != NULL ? !sl_sink_shows_column(sink, table, column)
-                           : !sl_sink_shows_table(sink, table))
-            sl_buffer_printf(&text, "; sink \"%s\" withholds it", sink->name);
-    sl_string_list_add(&names->lines, sl_buffer_bytes(&text));
-}
-
-sl_table_listener sl_new_names_listener(sl_new_names *names) {
-    return (sl_table_listener){add_new_name, names};
-}
-
-void sl_new_names_log(sl_new_names *names) {
-    sl_log_scope log = sl_connector_log_scope(names->config);
-    SL_FOR_EACH (line, &names->lines)
-        sl_log(&log, SL_LOG_INFO, "%s", *line);
-    sl_string_list_free(&names->lines);
-}
-
-static sl_status judge(sl_table_guard *guard, sl_bytes name, sl_columns columns,
-                       sl_new_names *names, sl_error *err) {
+static sl_status judge(sl_table_guard *guard, sl_bytes name, sl_columns columns, new_names *names,
+                       sl_error *err) {
     /* Without the catalogue, this run cannot tell what is new. */
-    sl_table_listener listener =
-        guard->listed_at > 0 ? sl_new_names_listener(names) : (sl_table_listener){0};
+    sl_table_listener listener = {guard->listed_at > 0 ? add_new_name : NULL, names};
     sl_known_table *table = sl_known_tables_observe(guard->known, name, columns, listener);
     if (table->cleared_revision == table->revision)
         return SL_OK;
@@ -104,7 +113,7 @@ static bool outdates_catalogue(const sl_table_guard *guard, const sl_change_reco
 
 sl_status sl_table_guard_admit(sl_table_guard *guard, const sl_change_record *record,
                                uint64_t *ticket, sl_error *err) {
-    SL_AUTO(sl_new_names_log) sl_new_names names = {.config = guard->config};
+    SL_AUTO(log_new_names) new_names names = {.config = guard->config};
     SL_LOCKED(&guard->monitor);
     if (!guard->has_names || !outdates_catalogue(guard, record))
         return judge(guard, record->table, record->columns, &names, err);
@@ -124,10 +133,11 @@ sl_status sl_table_guard_answer(sl_table_guard *guard, sl_source *source, sl_err
     SL_AUTO(sl_table_list_free) sl_table_list catalogue = {0};
     SL_TRY(type->list_tables(source, &catalogue, err));
 
-    SL_AUTO(sl_new_names_log) sl_new_names names = {.config = guard->config};
+    SL_AUTO(log_new_names) new_names names = {.config = guard->config};
     SL_LOCKED(&guard->monitor);
     guard->listed_at = now;
-    sl_known_tables_update(guard->known, &catalogue, now, sl_new_names_listener(&names));
+    sl_known_tables_update(guard->known, &catalogue, now,
+                           (sl_table_listener){add_new_name, &names});
     SL_FOR_EACH (each, &guard->questions)
         if (each->ticket <= last)
             SL_TRY(judge(guard, sl_text(each->table.name), each->table.columns, &names, err));

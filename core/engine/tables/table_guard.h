@@ -12,23 +12,13 @@
 
 typedef struct sl_table_guard sl_table_guard;
 
-/* Borrows its arguments. While other threads use the guard, only it may touch `known`. The
- * catalogue has been read as of `listed_at` or later; 0 if it could not be. Owns: the caller. */
+/* Adds the catalogue to `known`, as it was read at `listed_at` or later; that is 0 if it could not
+ * be. Borrows `config` and `known`. While other threads use the guard, only it may touch `known`.
+ * Owns: the caller. */
 sl_table_guard *sl_table_guard_new(const sl_connector_config *config, sl_known_tables *known,
-                                   sl_time listed_at);
+                                   const sl_table_list *catalogue, sl_time listed_at);
 /* Accepts NULL. */
 void sl_table_guard_free(sl_table_guard *guard);
-
-/* Log lines about new tables and columns, kept back until the guard's lock is released. */
-typedef struct sl_new_names {
-    const sl_connector_config *config;
-    sl_string_list lines;
-} sl_new_names;
-
-/* Adds a line for each new table or column, with the sinks that withhold it. */
-sl_table_listener sl_new_names_listener(sl_new_names *names);
-/* Logs the lines and frees them. With SL_AUTO, declare the names before SL_LOCKED. */
-void sl_new_names_log(sl_new_names *names);
 
 /* To be asked of the first record that a thread sees with each table and list of columns. If it
  * raises *ticket, the record must be held back until that is answered. */

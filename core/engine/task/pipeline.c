@@ -6,12 +6,11 @@
 #include "base/text/quantity.h"
 #include "checkpoint/join.h"
 #include "engine/reader/collector.h"
-#include "engine/recovery/peer_checkpoints.h"
 #include "engine/recovery/startup_review.h"
 #include "engine/recovery/task_assignment.h"
 #include "engine/sink/sink_runner.h"
 
-enum { SURVEY_INTERVAL_MS = 150, LEAST_STUCK_MS = 2000 };
+enum { SURVEY_INTERVAL_MS = 150, LEAST_STUCK_MS = 2000, REST_PER_WORK = 19 };
 
 struct sl_pipeline {
     sl_pipeline_setup setup;
@@ -24,10 +23,14 @@ struct sl_pipeline {
     sl_schema_cache *schemas;
     sl_queue *queue;
     sl_read_state read_state;
-    sl_peer_checkpoints peers;
     sl_sink_runner *runners[SL_MAX_SINKS];
+    sl_sink_progress progress[SL_MAX_SINKS];
     sl_collector_shared shared;
-    sl_collector **collectors; /* By reader thread; NULL until one has a partition there. */
+
+    uint64_t assignment_epoch;
+    bool is_fenced; /* Another task has moved on to a later assignment epoch. */
+    uint64_t peer_revisions[SL_MAX_TASKS]; /* The store's, when each task was last read. */
+    int64_t next_peers_ms;
 
     uint64_t committed_rows; /* By the sink runner that has fewest. */
     uint64_t retries;        /* The source's, as far as the metrics have them. */
@@ -102,22 +105,16 @@ static void log_start(const sl_pipeline *pipeline) {
     }
 }
 
-static void note_first_scans(void *context, const sl_assigned_partition *scans, size_t count) {
-    sl_pipeline *pipeline = context;
+static void note_first_scans(sl_pipeline *pipeline, const sl_checkpoint *read_from) {
     sl_bytes least = SL_LITERAL("");
-    for (size_t i = 0; i < count; i++)
-        if (i == 0 || sl_bytes_compare(sl_buffer_bytes(&scans[i].position.cursor), least) < 0)
-            least = sl_buffer_bytes(&scans[i].position.cursor);
+    SL_FOR_EACH (each, &read_from->partitions) {
+        sl_bytes cursor = sl_buffer_bytes(&(*each)->position.cursor);
+        if (sl_position_is_scan(&(*each)->position) &&
+            (least.size == 0 || sl_bytes_compare(cursor, least) < 0))
+            least = cursor;
+    }
     sl_buffer_add(&pipeline->shared.least_cursor, least);
-    pipeline->status.is_scanning = count > 0;
-}
-
-static void show_scans(void *context, const sl_assigned_partition *scans, size_t count) {
-    sl_pipeline *pipeline = context;
-    const sl_source_type *type = pipeline->setup.config->source_type;
-    if (type->watch_scans != NULL)
-        type->watch_scans(pipeline->startup.source, scans, count);
-    pipeline->status.is_scanning = count > 0;
+    pipeline->status.is_scanning = least.size > 0;
 }
 
 static void start_runners(sl_pipeline *pipeline) {
@@ -131,9 +128,7 @@ static void start_runners(sl_pipeline *pipeline) {
         pipeline->shared.batching.low_watermarks[i] = checkpoints[i]->low_watermark;
     }
 
-    pipeline->peers =
-        (sl_peer_checkpoints){setup->config, setup->store, pipeline->startup.guard,
-                              .assignment_epoch = checkpoints[0]->header.assignment_epoch};
+    pipeline->assignment_epoch = checkpoints[0]->header.assignment_epoch;
     pipeline->queue = sl_queue_new(count, &pipeline->budget);
     sl_read_state_init(&pipeline->read_state, sl_scheduler_meet(checkpoints, count),
                        pipeline->queue, setup->task_events);
@@ -145,7 +140,8 @@ static void start_runners(sl_pipeline *pipeline) {
                                        .store = pipeline->startup.store,
                                        .schemas = pipeline->schemas,
                                        .guard = pipeline->startup.guard,
-                                       .task_events = setup->task_events};
+                                       .task_events = setup->task_events,
+                                       .progress = &pipeline->progress[i]};
         pipeline->runners[i] = sl_sink_runner_start(runner, resume_sinks[i].chosen);
         resume_sinks[i].chosen = NULL;
     }
@@ -180,7 +176,7 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
     sl_table_routes_init(&pipeline->tables, config);
     pipeline->schemas = sl_schema_cache_new();
     pipeline->shared = (sl_collector_shared){
-        .config = config,
+        .pool = setup.pool,
         .batching = {.config = config,
                      .source = config->source_type->facts(pipeline->startup.source),
                      .schemas = pipeline->schemas,
@@ -191,8 +187,7 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
         .budget = &pipeline->budget,
         .tables = &pipeline->tables};
     start_runners(pipeline);
-    sl_read_state_view_scans(&pipeline->read_state, note_first_scans, pipeline);
-    pipeline->collectors = sl_alloc(sl_reader_pool_size(setup.pool) * sizeof *pipeline->collectors);
+    note_first_scans(pipeline, pipeline->read_state.checkpoint);
     *out = pipeline;
     return SL_OK;
 }
@@ -204,29 +199,7 @@ static void start_partition(void *context, const sl_partition *partition) {
         return;
     sl_log(&pipeline->log, SL_LOG_DEBUG, "starting partition %s at %s",
            sl_token_shown(partition->token), sl_time_format(partition->position.time).text);
-    size_t thread = sl_reader_pool_claim(pipeline->setup.pool);
-    if (pipeline->collectors[thread] == NULL)
-        pipeline->collectors[thread] = sl_collector_open(
-            &pipeline->shared, sl_reader_pool_thread_at(pipeline->setup.pool, thread));
-    sl_collector_read(pipeline->collectors[thread], partition);
-}
-
-static size_t slowest_runner(const sl_pipeline *pipeline) {
-    size_t slowest = 0;
-    for (size_t i = 1; i < pipeline->setup.config->sinks.count; i++)
-        if (sl_sink_runner_committed_low_watermark(pipeline->runners[i]) <
-            sl_sink_runner_committed_low_watermark(pipeline->runners[slowest]))
-            slowest = i;
-    return slowest;
-}
-
-static uint64_t fewest_committed_rows(const sl_pipeline *pipeline) {
-    uint64_t fewest = UINT64_MAX;
-    for (size_t i = 0; i < pipeline->setup.config->sinks.count; i++) {
-        uint64_t rows = sl_sink_runner_committed_rows(pipeline->runners[i]);
-        fewest = SL_MIN(fewest, rows);
-    }
-    return fewest;
+    sl_collector_read(&pipeline->shared, partition);
 }
 
 /* Finds what the watermark waits for. `runner` is the one with the least low watermark. */
@@ -252,10 +225,19 @@ static void watch_watermark(sl_pipeline *pipeline) {
     const sl_connector_config *config = pipeline->setup.config;
     const sl_source *source = pipeline->startup.source;
     sl_pipeline_status *status = &pipeline->status;
-    size_t runner = slowest_runner(pipeline);
-    sl_time low_watermark = sl_sink_runner_committed_low_watermark(pipeline->runners[runner]);
+    size_t runner = 0; /* The one with the least low watermark. */
+    sl_time low_watermark = SL_TIME_MAX;
+    uint64_t rows = UINT64_MAX;
+    for (size_t i = 0; i < config->sinks.count; i++) {
+        sl_time committed = atomic_load(&pipeline->progress[i].low_watermark);
+        if (committed < low_watermark) {
+            low_watermark = committed;
+            runner = i;
+        }
+        uint64_t committed_rows = atomic_load(&pipeline->progress[i].rows);
+        rows = SL_MIN(rows, committed_rows);
+    }
     int64_t now_ms = sl_clock_ms();
-    uint64_t rows = fewest_committed_rows(pipeline);
     if (low_watermark > status->committed_low_watermark || rows > pipeline->committed_rows) {
         if (pipeline->warned_ms > pipeline->moved_ms)
             sl_log(&pipeline->log, SL_LOG_INFO, "the watermark moves again");
@@ -289,7 +271,7 @@ static void watch_watermark(sl_pipeline *pipeline) {
 static bool finish_runners(sl_pipeline *pipeline) {
     sl_queue_close(pipeline->queue);
     for (size_t i = 0; i < pipeline->setup.config->sinks.count; i++)
-        if (!sl_sink_runner_is_done(pipeline->runners[i]))
+        if (!atomic_load(&pipeline->progress[i].is_done))
             return false;
     return true;
 }
@@ -322,8 +304,53 @@ static void read_metrics(sl_pipeline *pipeline) {
     status->memory_bytes =
         atomic_load(&pipeline->budget.queued) + atomic_load(&pipeline->budget.held);
     for (size_t i = 0; i < config->sinks.count; i++)
-        status->sink_low_watermarks[i] =
-            sl_sink_runner_committed_low_watermark(pipeline->runners[i]);
+        status->sink_low_watermarks[i] = atomic_load(&pipeline->progress[i].low_watermark);
+}
+
+/* Joins what another task has committed in every sink into *peer_checkpoint, and makes that if
+ * it is NULL. False if that task should be read again. */
+static bool read_peer(sl_pipeline *pipeline, uint32_t task, sl_checkpoint **peer_checkpoint) {
+    sl_connector_config config = sl_connector_config_for(pipeline->setup.config, task);
+    SL_AUTO(sl_startup_free) sl_startup peer = {.config = &config, .store = pipeline->setup.store};
+    sl_error err;
+    sl_status status = sl_startup_read_store(&peer, &err);
+    pipeline->is_fenced |= sl_task_assignment_latest_epoch(&peer) > pipeline->assignment_epoch;
+    if (status != SL_OK || sl_task_assignment_epoch(&peer) != pipeline->assignment_epoch)
+        return status != SL_RETRY;
+    const sl_checkpoint *stored[SL_MAX_SINKS] = {peer.resume_sinks.items[0].stored};
+    for (size_t i = 0; i < config.sinks.count; i++) {
+        stored[i] = peer.resume_sinks.items[i].stored;
+        /* The peer has a newer mask_key, so this task is about to be restarted with it. */
+        if (stored[i]->locked_by != 0)
+            return true;
+    }
+    sl_table_guard_merge(pipeline->startup.guard, &stored[0]->tables);
+    SL_AUTO(sl_checkpoint_free)
+    sl_checkpoint *in_every_sink = sl_scheduler_meet(stored, config.sinks.count);
+    if (*peer_checkpoint == NULL)
+        *peer_checkpoint = sl_checkpoint_copy(in_every_sink);
+    else
+        sl_checkpoint_join(*peer_checkpoint, in_every_sink);
+    return true;
+}
+
+/* What the other tasks have committed, joined; NULL if none has committed since the last look. It
+ * looks seldom enough to take a twentieth of the thread's time. Owns: the caller. */
+static sl_checkpoint *read_peers(sl_pipeline *pipeline) {
+    const sl_connector_config *config = pipeline->setup.config;
+    int64_t began_ms = sl_clock_ms();
+    if (began_ms < pipeline->next_peers_ms)
+        return NULL;
+    sl_checkpoint *peer_checkpoint = NULL;
+    for (uint32_t task = 0; task < config->task_count; task++) {
+        uint64_t revision =
+            task != config->task ? sl_store_revision(pipeline->setup.store, config->name, task) : 0;
+        if (revision != 0 && revision != pipeline->peer_revisions[task] &&
+            read_peer(pipeline, task, &peer_checkpoint))
+            pipeline->peer_revisions[task] = revision;
+    }
+    pipeline->next_peers_ms = sl_clock_ms() + REST_PER_WORK * (sl_clock_ms() - began_ms);
+    return peer_checkpoint;
 }
 
 /* The peers' checkpoint goes through the queue, so that each sink runner has it before the records
@@ -331,16 +358,15 @@ static void read_metrics(sl_pipeline *pipeline) {
 static sl_status follow_peers(sl_pipeline *pipeline, sl_error *err) {
     if (pipeline->setup.config->task_count == 1 || sl_budget_is_spent(&pipeline->budget))
         return SL_OK;
-    sl_checkpoint *peer_checkpoint = sl_peer_checkpoints_read(&pipeline->peers);
+    sl_checkpoint *peer_checkpoint = read_peers(pipeline);
     if (peer_checkpoint != NULL) {
         sl_record_batch *batch = sl_record_batch_new(pipeline->setup.config->sinks.count);
         batch->peer_checkpoint = peer_checkpoint;
         sl_read_state_publish(&pipeline->read_state, batch);
     }
     /* A task with no partition of its own has nothing to commit, so no fence would tell it. */
-    return pipeline->peers.have_moved_on
-               ? sl_fail(err, SL_RETRY, "the partitions have been reassigned")
-               : SL_OK;
+    return pipeline->is_fenced ? sl_fail(err, SL_RETRY, "the partitions have been reassigned")
+                               : SL_OK;
 }
 
 sl_status sl_pipeline_step(sl_pipeline *pipeline, sl_pipeline_status *out, sl_error *err) {
@@ -350,7 +376,8 @@ sl_status sl_pipeline_step(sl_pipeline *pipeline, sl_pipeline_status *out, sl_er
     SL_TRY(follow_peers(pipeline, err));
     SL_TRY(sl_table_guard_answer(pipeline->startup.guard, pipeline->startup.source, err));
     if (status->is_scanning)
-        sl_read_state_view_scans(&pipeline->read_state, show_scans, pipeline);
+        status->is_scanning =
+            sl_read_state_show_scans(&pipeline->read_state, type, pipeline->startup.source);
     sl_scheduler_state state = sl_read_state_advance(
         &pipeline->read_state, status->end, start_partition, pipeline, &status->read_low_watermark);
     if (state == SL_SCHEDULER_STUCK) {
@@ -371,10 +398,7 @@ sl_status sl_pipeline_step(sl_pipeline *pipeline, sl_pipeline_status *out, sl_er
 sl_status sl_pipeline_close(sl_pipeline *pipeline, sl_pipeline_status *status, sl_error *err) {
     sl_pipeline_setup setup = pipeline->setup;
     sl_task_events_set_closing(setup.task_events, true);
-    for (size_t i = 0; i < sl_reader_pool_size(setup.pool); i++)
-        if (pipeline->collectors[i] != NULL)
-            sl_collector_close(pipeline->collectors[i]);
-    free(pipeline->collectors);
+    sl_collector_close_all(&pipeline->shared);
 
     read_metrics(pipeline);
     *status = pipeline->status;
@@ -383,16 +407,16 @@ sl_status sl_pipeline_close(sl_pipeline *pipeline, sl_pipeline_status *status, s
     status->committed_low_watermark = SL_TIME_MAX;
     sl_queue_close(pipeline->queue);
     for (size_t i = 0; i < setup.config->sinks.count; i++) {
-        sl_time low_watermark = status->sink_low_watermarks[i] =
-            sl_sink_runner_join(pipeline->runners[i]);
-        status->committed_low_watermark = SL_MIN(status->committed_low_watermark, low_watermark);
+        sl_sink_runner_join(pipeline->runners[i]);
+        status->sink_low_watermarks[i] = atomic_load(&pipeline->progress[i].low_watermark);
+        status->committed_low_watermark =
+            SL_MIN(status->committed_low_watermark, status->sink_low_watermarks[i]);
     }
     status->expires_ms =
         expiry_ms(&pipeline->startup, point_at(pipeline, status->committed_low_watermark));
     /* Sinks may hold table names and schemas until they are closed. */
     wind_down(&pipeline->startup);
     sl_read_state_destroy(&pipeline->read_state);
-    sl_peer_checkpoints_free(&pipeline->peers);
     sl_queue_destroy(pipeline->queue);
     sl_table_routes_destroy(&pipeline->tables);
     sl_schema_cache_free(&pipeline->schemas);

@@ -45,7 +45,7 @@ SL_MUST_USE sl_status sl_startup_choose(sl_startup *startup, sl_error *err);
 /* For a first start, or one after a reset: gives these sinks the open source's first position. */
 SL_MUST_USE sl_status sl_startup_begin(const sl_startup *startup, sl_resume_sinks *sinks,
                                        sl_error *err);
-void sl_startup_log_copy(const sl_startup *startup, const sl_sink_checkpoints *sink);
+void sl_startup_log_copy(const sl_startup *startup, const sl_sink_checkpoints *resumed);
 /* Adds all of a checkpoint's entries, with the known tables and under the seal that they call for.
  */
 void sl_startup_encode(const sl_startup *startup, sl_checkpoint *checkpoint, sl_entries *entries);

@@ -19,6 +19,8 @@ typedef struct added_field {
     sl_metadata_member member;
 } added_field;
 
+typedef SL_VECTOR(sl_connect_schema) schema_list;
+
 struct sl_format_plan {
     sl_debezium_config config;
     sl_debezium_names names;
@@ -26,54 +28,13 @@ struct sl_format_plan {
     SL_VECTOR(size_t) key_places; /* Among them, in the order of the key's members. */
     sl_buffer quoted_key_field;
     SL_VECTOR(added_field) added;
+    sl_connect_schema key_schema, value_schema;
+    schema_list key_fields, row_fields, value_fields; /* What those two point to. */
     /* With json_schemas, all that comes before the payload. Otherwise empty. */
     sl_buffer key_prefix, value_prefix, null_prefix;
 };
 
 /* Schemas --------------------------------------------------------------------------------------*/
-
-typedef void schema_speller(sl_buffer *out, const sl_connect_schema *schema);
-typedef SL_VECTOR(sl_connect_schema) schema_list;
-
-static void schema_list_free(schema_list *list) {
-    free(list->items);
-}
-
-static const sl_unwrap_config *unwrap_of(const sl_table_plan *table_plan) {
-    return &table_plan->format_plan->config.unwrap;
-}
-
-static schema_list key_fields(const sl_table_plan *table_plan) {
-    const sl_format_plan *plan = table_plan->format_plan;
-    schema_list fields = {0};
-    SL_FOR_EACH (place, &plan->key_places)
-        *SL_PUSH(&fields) = plan->columns[*place].schema;
-    if (plan->names.key_field != NULL)
-        *SL_PUSH(&fields) = (sl_connect_schema){plan->names.key_field, .type = SL_CONNECT_STRING};
-    return fields;
-}
-
-static schema_list row_fields(const sl_table_plan *table_plan) {
-    schema_list fields = {0};
-    for (size_t i = 0; i < table_plan->columns.count; i++)
-        *SL_PUSH(&fields) = table_plan->format_plan->columns[i].schema;
-    return fields;
-}
-
-static schema_list unwrapped_fields(const sl_table_plan *table_plan) {
-    schema_list fields = row_fields(table_plan);
-    if (unwrap_of(table_plan)->deletes == SL_DELETES_REWRITE)
-        *SL_PUSH(&fields) =
-            (sl_connect_schema){DELETED_FIELD, SL_CONNECT_STRING, .is_optional = true};
-    SL_FOR_EACH (added, &table_plan->format_plan->added) {
-        sl_connect_schema *field = SL_PUSH(&fields);
-        *field = *sl_metadata_schema(added->member);
-        field->field = added->name;
-        field->is_optional = true;
-        field->fallback = NULL;
-    }
-    return fields;
-}
 
 /* It borrows the arguments. */
 static sl_connect_schema struct_of(const char *name, const schema_list *fields) {
@@ -83,60 +44,57 @@ static sl_connect_schema struct_of(const char *name, const schema_list *fields) 
                                .member_count = fields->count};
 }
 
-static sl_connect_schema row_schema(const char *field, const sl_table_plan *table_plan,
-                                    const schema_list *columns) {
-    sl_connect_schema row = struct_of(table_plan->format_plan->names.row, columns);
+static sl_connect_schema row_schema(const char *field, const sl_format_plan *plan) {
+    sl_connect_schema row = struct_of(plan->names.row, &plan->row_fields);
     row.field = field;
     row.is_optional = true;
     return row;
 }
 
-static void add_key_schema(sl_buffer *out, const sl_table_plan *table_plan, schema_speller *spell) {
-    SL_AUTO(schema_list_free) schema_list fields = key_fields(table_plan);
-    sl_connect_schema key = struct_of(table_plan->format_plan->names.key, &fields);
-    spell(out, &key);
+static void plan_key_schema(sl_format_plan *plan) {
+    schema_list *fields = &plan->key_fields;
+    SL_FOR_EACH (place, &plan->key_places)
+        *SL_PUSH(fields) = plan->columns[*place].schema;
+    if (plan->names.key_field != NULL) {
+        *SL_PUSH(fields) = (sl_connect_schema){plan->names.key_field, .type = SL_CONNECT_STRING};
+        sl_java_add_string(&plan->quoted_key_field, sl_text(plan->names.key_field));
+    }
+    plan->key_schema = struct_of(plan->names.key, fields);
 }
 
-static void add_envelope_schema(sl_buffer *out, const sl_table_plan *table_plan,
-                                schema_speller *spell) {
-    SL_AUTO(schema_list_free) schema_list columns = row_fields(table_plan);
-    SL_AUTO(schema_list_free) schema_list fields = {0};
-    *SL_PUSH(&fields) = row_schema("before", table_plan, &columns);
-    *SL_PUSH(&fields) = row_schema("after", table_plan, &columns);
+static void plan_envelope_schema(sl_format_plan *plan) {
+    schema_list *fields = &plan->value_fields;
+    *SL_PUSH(fields) = row_schema("before", plan);
+    *SL_PUSH(fields) = row_schema("after", plan);
     for (size_t i = 0; i < SL_METADATA_COUNT; i++)
-        *SL_PUSH(&fields) = *sl_metadata_schemas[i];
-    sl_connect_schema envelope = struct_of(table_plan->format_plan->names.envelope, &fields);
-    envelope.version = 2;
-    spell(out, &envelope);
+        *SL_PUSH(fields) = *sl_metadata_schemas[i];
+    plan->value_schema = struct_of(plan->names.envelope, fields);
+    plan->value_schema.version = 2;
 }
 
-static void add_unwrapped_schema(sl_buffer *out, const sl_table_plan *table_plan,
-                                 schema_speller *spell) {
-    SL_AUTO(schema_list_free) schema_list fields = unwrapped_fields(table_plan);
-    sl_connect_schema row = struct_of(table_plan->format_plan->names.row, &fields);
-    spell(out, &row);
-}
-
-/* A null is the envelope's `after` as it was, so nothing is added to its schema. */
-static void add_null_schema(sl_buffer *out, const sl_table_plan *table_plan,
-                            schema_speller *spell) {
-    SL_AUTO(schema_list_free) schema_list columns = row_fields(table_plan);
-    sl_connect_schema after = row_schema(NULL, table_plan, &columns);
-    spell(out, &after);
-}
-
-static void add_value_schema(sl_buffer *out, const sl_table_plan *table_plan,
-                             schema_speller *spell) {
-    (unwrap_of(table_plan)->is_on ? add_unwrapped_schema : add_envelope_schema)(out, table_plan,
-                                                                                spell);
+static void plan_unwrapped_schema(sl_format_plan *plan) {
+    schema_list *fields = &plan->value_fields;
+    SL_FOR_EACH (column, &plan->row_fields)
+        *SL_PUSH(fields) = *column;
+    if (plan->config.unwrap.deletes == SL_DELETES_REWRITE)
+        *SL_PUSH(fields) =
+            (sl_connect_schema){DELETED_FIELD, SL_CONNECT_STRING, .is_optional = true};
+    SL_FOR_EACH (added, &plan->added) {
+        sl_connect_schema *field = SL_PUSH(fields);
+        *field = *sl_metadata_schema(added->member);
+        field->field = added->name;
+        field->is_optional = true;
+        field->fallback = NULL;
+    }
+    plan->value_schema = struct_of(plan->names.row, fields);
 }
 
 void sl_envelope_describe_key(sl_buffer *out, const sl_table_plan *table_plan) {
-    add_key_schema(out, table_plan, sl_connect_add_avro);
+    sl_connect_add_avro(out, &table_plan->format_plan->key_schema);
 }
 
 void sl_envelope_describe_value(sl_buffer *out, const sl_table_plan *table_plan) {
-    add_value_schema(out, table_plan, sl_connect_add_avro);
+    sl_connect_add_avro(out, &table_plan->format_plan->value_schema);
 }
 
 /* Plans ----------------------------------------------------------------------------------------*/
@@ -213,28 +171,25 @@ static void plan_key(sl_table_plan *table_plan, sl_columns watched) {
                 (size_t)(sl_columns_find(written, names[order[i]]) - written.items);
 }
 
-static void plan_prefix(sl_buffer *prefix, const sl_table_plan *table_plan,
-                        void (*add_schema)(sl_buffer *, const sl_table_plan *, schema_speller *)) {
+static void plan_prefix(sl_buffer *prefix, sl_connect_schema schema) {
     sl_buffer_add(prefix, SL_LITERAL("{\"schema\":"));
-    add_schema(prefix, table_plan, sl_connect_add_json);
+    sl_connect_add_json(prefix, &schema);
     sl_buffer_add(prefix, SL_LITERAL(",\"payload\":"));
 }
 
 static void plan_added_fields(sl_format_plan *plan, sl_strings items) {
     for (size_t i = 0; i < items.count; i++) {
         sl_metadata_field field;
-        bool is_valid = sl_metadata_field_parse(items.items[i], &field);
-        SL_ASSERT(is_valid);
+        SL_ASSERT(sl_metadata_field_parse(items.items[i], &field));
         added_field *added = SL_PUSH(&plan->added);
         *added = (added_field){.name = sl_bytes_dup(field.name), .member = field.member};
         sl_java_add_string(&added->quoted_name, field.name);
     }
 }
 
-/* Frees the list. The first `column_count` fields are known to differ. */
-static sl_status check_distinct(schema_list list, size_t column_count, const char *setting,
+/* The first `column_count` fields are known to differ. */
+static sl_status check_distinct(schema_list fields, size_t column_count, const char *setting,
                                 const sl_table_plan *table_plan, sl_error *err) {
-    SL_AUTO(schema_list_free) schema_list fields = list;
     for (size_t i = column_count; i < fields.count; i++)
         for (size_t earlier = 0; earlier < i; earlier++)
             if (strcmp(fields.items[earlier].field, fields.items[i].field) == 0)
@@ -251,25 +206,31 @@ sl_status sl_envelope_make_plan(sl_table_plan *table_plan, sl_columns watched, s
     if (format_config->own != NULL)
         plan->config = *(const sl_debezium_config *)format_config->own;
     plan->columns = sl_alloc(table_plan->columns.count * sizeof *plan->columns);
-    for (size_t i = 0; i < table_plan->columns.count; i++)
+    for (size_t i = 0; i < table_plan->columns.count; i++) {
         plan_column(&plan->columns[i], &table_plan->columns.items[i]);
+        *SL_PUSH(&plan->row_fields) = plan->columns[i].schema;
+    }
     plan_key(table_plan, watched);
     plan_added_fields(plan, plan->config.unwrap.fields);
     SL_TRY(sl_debezium_names_make(&plan->names, &plan->config.logical,
                                   table_plan->setup->log.connector, table_plan->table, err));
-    if (plan->names.key_field != NULL)
-        sl_java_add_string(&plan->quoted_key_field, sl_text(plan->names.key_field));
-    SL_TRY(check_distinct(key_fields(table_plan), plan->key_places.count, "logical_key_field",
-                          table_plan, err));
-    if (plan->config.unwrap.is_on)
-        SL_TRY(check_distinct(unwrapped_fields(table_plan), table_plan->columns.count, "unwrap",
-                              table_plan, err));
+    plan_key_schema(plan);
+    SL_TRY(check_distinct(plan->key_fields, plan->key_places.count, "logical_key_field", table_plan,
+                          err));
+    if (plan->config.unwrap.is_on) {
+        plan_unwrapped_schema(plan);
+        SL_TRY(
+            check_distinct(plan->value_fields, plan->row_fields.count, "unwrap", table_plan, err));
+    } else {
+        plan_envelope_schema(plan);
+    }
 
     if (format_config->encoding == SL_ENCODING_JSON && plan->config.json_schemas) {
-        plan_prefix(&plan->key_prefix, table_plan, add_key_schema);
-        plan_prefix(&plan->value_prefix, table_plan, add_value_schema);
+        plan_prefix(&plan->key_prefix, plan->key_schema);
+        plan_prefix(&plan->value_prefix, plan->value_schema);
+        /* A null is the envelope's `after` as it was, so nothing is added to its schema. */
         if (plan->config.unwrap.deletes == SL_DELETES_NULL)
-            plan_prefix(&plan->null_prefix, table_plan, add_null_schema);
+            plan_prefix(&plan->null_prefix, row_schema(NULL, plan));
     }
     return SL_OK;
 }
@@ -285,6 +246,9 @@ void sl_envelope_free_plan(sl_table_plan *table_plan) {
         sl_buffer_free(&added->quoted_name);
     }
     free(plan->added.items);
+    free(plan->key_fields.items);
+    free(plan->row_fields.items);
+    free(plan->value_fields.items);
     sl_debezium_names_free(&plan->names);
     sl_buffer_free(&plan->quoted_key_field);
     sl_buffer_free(&plan->null_prefix);
@@ -365,7 +329,7 @@ static void write_unwrapped(sl_datum *datum, const sl_change *change) {
     bool is_delete = change->after == NULL;
     start_payload(writer, &table_plan->format_plan->value_prefix);
     write_columns(datum, table_plan, is_delete ? change->before : change->after);
-    if (unwrap_of(table_plan)->deletes == SL_DELETES_REWRITE)
+    if (table_plan->format_plan->config.unwrap.deletes == SL_DELETES_REWRITE)
         sl_write_optional_string(SL_FIELD(writer, DELETED_FIELD), true,
                                  is_delete ? SL_LITERAL("true") : SL_LITERAL("false"));
     SL_FOR_EACH (added, &table_plan->format_plan->added) {
@@ -383,7 +347,7 @@ static void write_null(sl_writer *writer, const sl_buffer *prefix) {
 }
 
 void sl_envelope_write_value(sl_datum *datum, const sl_change *change) {
-    const sl_unwrap_config *unwrap = unwrap_of(change->table_plan);
+    const sl_unwrap_config *unwrap = &change->table_plan->format_plan->config.unwrap;
     if (!unwrap->is_on)
         write_envelope(datum, change);
     else if (change->after != NULL || unwrap->deletes == SL_DELETES_REWRITE)

@@ -48,15 +48,6 @@ static sl_status find_logical_name(sl_strings rewrites, const char *physical, ch
     return SL_OK;
 }
 
-static sl_status find_key_value(const char *rewrite, const char *physical, char **value,
-                                sl_error *err) {
-    if (rewrite != NULL && sl_rewrite_apply(rewrite, physical, value, err) != SL_OK)
-        return sl_wrap(err, "logical_key_value: for %s", physical);
-    if (*value == NULL)
-        *value = sl_strdup(physical);
-    return SL_OK;
-}
-
 sl_status sl_debezium_names_make(sl_debezium_names *names, const sl_logical_config *config,
                                  const char *connector, const char *table, sl_error *err) {
     SL_AUTO_FREE char *physical = physical_name(connector, table);
@@ -69,7 +60,12 @@ sl_status sl_debezium_names_make(sl_debezium_names *names, const sl_logical_conf
     if (logical == NULL || config->key_field == NULL)
         return SL_OK;
     names->key_field = config->key_field;
-    return find_key_value(config->key_value, physical, &names->key_value, err);
+    if (config->key_value != NULL &&
+        sl_rewrite_apply(config->key_value, physical, &names->key_value, err) != SL_OK)
+        return sl_wrap(err, "logical_key_value: for %s", physical);
+    if (names->key_value == NULL)
+        names->key_value = sl_strdup(physical);
+    return SL_OK;
 }
 
 void sl_debezium_names_free(sl_debezium_names *names) {

@@ -92,7 +92,8 @@ static bool parse_hexadecimal(sl_bytes text, uint64_t *number) {
 static split_sequence split(sl_bytes sequence, sl_buffer *scratch) {
     sl_bytes rest = sequence, prefix;
     uint64_t number;
-    if (sl_bytes_split(&rest, '-', &prefix) && parse_hexadecimal(rest, &number)) {
+    if (sequence.size > 0 && sl_bytes_split(&rest, '-', &prefix) &&
+        parse_hexadecimal(rest, &number)) {
         scratch->size = 0;
         sl_buffer_add_uint(scratch, number, 1);
         return (split_sequence){prefix, sl_buffer_bytes(scratch)};
@@ -108,11 +109,6 @@ static int64_t mod_number(const sl_change *change, sl_bytes sequence_prefix) {
     bool counts_from_one =
         change->table_plan->setup->source->is_postgresql && sequence_prefix.data == NULL;
     return (int64_t)change->index + counts_from_one;
-}
-
-static split_sequence sequence_of(const sl_change *change, sl_buffer *scratch) {
-    sl_bytes sequence = change->record->sequence;
-    return sequence.size > 0 ? split(sequence, scratch) : (split_sequence){0};
 }
 
 /* Those that describe a transaction are null for a row that comes from no change stream. */
@@ -213,7 +209,7 @@ SL_INLINE void write_present(sl_writer *writer, source_member member, const sl_c
 
 void sl_debezium_write_source(sl_value_writer *values, const sl_change *change) {
     sl_writer *writer = &values->writer;
-    split_sequence sequence = sequence_of(change, &values->scratch);
+    split_sequence sequence = split(change->record->sequence, &values->scratch);
     sl_write_record_start(writer);
 #pragma GCC unroll 32 /* So that the compiler removes the switches. */
     for (source_member member = 0; member < SL_COUNT(fields); member++) {
@@ -232,7 +228,7 @@ void sl_debezium_write_source(sl_value_writer *values, const sl_change *change) 
 void sl_debezium_write_source_member(sl_value_writer *values, const sl_change *change,
                                      size_t index) {
     source_member member = (source_member)index;
-    split_sequence sequence = sequence_of(change, &values->scratch);
+    split_sequence sequence = split(change->record->sequence, &values->scratch);
     if (sl_write_optional(&values->writer, is_present(member, change->record, &sequence)))
         write_present(&values->writer, member, change, &sequence);
 }

@@ -20,7 +20,7 @@ typedef struct container {
     uint64_t block_offset; /* Of the block being read; 0 within the header. */
     char sync[SYNC_BYTES];
     sl_avro_type_tree schema;
-    sl_decompressor *decompressor;
+    sl_decompressor decompressor;
     sl_buffer stored;
 } container;
 
@@ -28,7 +28,7 @@ static void container_free(container *file) {
     if (file->in != NULL && file->in != stdin)
         fclose(file->in);
     sl_avro_type_tree_free(&file->schema);
-    sl_decompressor_destroy(file->decompressor);
+    sl_decompressor_free(&file->decompressor);
     sl_buffer_free(&file->stored);
     sl_buffer_free(&file->printer.line);
 }
@@ -117,7 +117,7 @@ static sl_status read_header(container *file, sl_error *err) {
         return sl_fail(err, SL_FATAL, "there is no schema");
     if (sl_avro_type_tree_parse(sl_buffer_bytes(&schema), &file->schema, err) != SL_OK)
         return sl_wrap(err, "invalid schema");
-    return sl_decompressor_new(sl_buffer_bytes(&codec), &file->decompressor, err);
+    return sl_decompressor_init(&file->decompressor, sl_buffer_bytes(&codec), err);
 }
 
 /* Blocks ---------------------------------------------------------------------------------------*/
@@ -132,7 +132,7 @@ static sl_status print_block(container *file, sl_error *err) {
     SL_TRY(read_exactly(file, sync, sizeof sync, err));
     if (memcmp(sync, file->sync, sizeof sync) != 0)
         return sl_fail(err, SL_FATAL, "the sync marker differs from the header's");
-    SL_TRY(sl_decompress(file->decompressor, sl_buffer_bytes(&file->stored), &datums, err));
+    SL_TRY(sl_decompress(&file->decompressor, sl_buffer_bytes(&file->stored), &datums, err));
     return sl_avro_print_block(&file->printer, file->schema.root, datums, count, file->stored.size,
                                err);
 }

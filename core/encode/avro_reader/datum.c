@@ -170,31 +170,24 @@ static sl_status add_integer(const decoder *d, const sl_avro_type *type) {
     return SL_OK;
 }
 
-static sl_status add_float(const decoder *d) {
+static sl_status add_float(const decoder *d, bool is_single) {
     union {
-        uint32_t bits;
-        float value;
-    } number;
+        uint32_t narrow_bits;
+        float narrow;
+        uint64_t wide_bits;
+        double wide;
+    } number = {.wide_bits = 0};
     sl_bytes bytes = SL_LITERAL("");
-    SL_TRY(take_exactly(d, sizeof number, &bytes));
-    memcpy(&number, bytes.data, sizeof number);
-    number.bits = le32toh(number.bits);
+    SL_TRY(take_exactly(d, is_single ? sizeof number.narrow : sizeof number.wide, &bytes));
+    memcpy(&number, bytes.data, bytes.size);
     size_t start = d->line->size;
-    sl_json_add_float(d->line, number.value);
-    return take_steps(d, (d->line->size - start) * STEPS_PER_FLOAT_DIGIT);
-}
-
-static sl_status add_double(const decoder *d) {
-    union {
-        uint64_t bits;
-        double value;
-    } number;
-    sl_bytes bytes = SL_LITERAL("");
-    SL_TRY(take_exactly(d, sizeof number, &bytes));
-    memcpy(&number, bytes.data, sizeof number);
-    number.bits = le64toh(number.bits);
-    size_t start = d->line->size;
-    sl_json_add_double(d->line, number.value);
+    if (is_single) {
+        number.narrow_bits = le32toh(number.narrow_bits);
+        sl_json_add_float(d->line, number.narrow);
+    } else {
+        number.wide_bits = le64toh(number.wide_bits);
+        sl_json_add_double(d->line, number.wide);
+    }
     return take_steps(d, (d->line->size - start) * STEPS_PER_FLOAT_DIGIT);
 }
 
@@ -281,9 +274,8 @@ static sl_status add_value(const decoder *d, const sl_avro_type *type, int depth
     case SL_AVRO_LONG:
         return add_integer(d, type);
     case SL_AVRO_FLOAT:
-        return add_float(d);
     case SL_AVRO_DOUBLE:
-        return add_double(d);
+        return add_float(d, type->kind == SL_AVRO_FLOAT);
     case SL_AVRO_BYTES:
     case SL_AVRO_FIXED:
         return add_binary(d, type);

@@ -10,16 +10,6 @@
 
 enum { FIRST_GUESS_BYTES = 256 << 10, MAX_SHOWN_NAME_BYTES = 64 };
 
-typedef sl_status expand_function(sl_decompressor *state, sl_bytes stored, sl_error *err);
-
-struct sl_decompressor {
-    expand_function *expand; /* Fills output. NULL for the null codec. */
-    sl_buffer output;
-    size_t guess_bytes;
-    struct libdeflate_decompressor *deflate;
-    ZSTD_DCtx *zstandard;
-};
-
 static sl_status too_large(sl_error *err) {
     return sl_fail(err, SL_FATAL, "it decompresses to more than the limit of %d MiB",
                    SL_AVRO_MAX_BLOCK_BYTES >> 20);
@@ -28,13 +18,11 @@ static sl_status too_large(sl_error *err) {
 static sl_status expand_snappy(sl_decompressor *state, sl_bytes stored, sl_error *err) {
     uint32_t checksum;
     size_t size;
-    if (stored.size < sizeof checksum)
+    if (stored.size < sizeof checksum ||
+        snappy_uncompressed_length(stored.data, stored.size - sizeof checksum, &size) != SNAPPY_OK)
         return sl_fail(err, SL_FATAL, "the snappy data is damaged");
     stored.size -= sizeof checksum;
     memcpy(&checksum, stored.data + stored.size, sizeof checksum);
-
-    if (snappy_uncompressed_length(stored.data, stored.size, &size) != SNAPPY_OK)
-        return sl_fail(err, SL_FATAL, "the snappy data is damaged");
     if (size > SL_AVRO_MAX_BLOCK_BYTES)
         return too_large(err);
     char *plain = sl_buffer_reserve(&state->output, size);
@@ -92,19 +80,17 @@ static sl_status expand_zstandard(sl_decompressor *state, sl_bytes stored, sl_er
     }
 }
 
-sl_status sl_decompressor_new(sl_bytes codec, sl_decompressor **decompressor, sl_error *err) {
+sl_status sl_decompressor_init(sl_decompressor *decompressor, sl_bytes codec, sl_error *err) {
     static const struct {
         const char *name;
-        expand_function *expand;
+        sl_expand_function *expand;
     } codecs[] = {{"null", NULL},
                   {"snappy", expand_snappy},
                   {"deflate", expand_deflate},
                   {"zstandard", expand_zstandard}};
     for (size_t i = 0; i < SL_COUNT(codecs); i++) {
         if (sl_bytes_equal(codec, sl_text(codecs[i].name))) {
-            *decompressor = sl_alloc(sizeof **decompressor);
-            (*decompressor)->expand = codecs[i].expand;
-            (*decompressor)->guess_bytes = FIRST_GUESS_BYTES;
+            *decompressor = (sl_decompressor){codecs[i].expand, .guess_bytes = FIRST_GUESS_BYTES};
             return SL_OK;
         }
     }
@@ -115,13 +101,10 @@ sl_status sl_decompressor_new(sl_bytes codec, sl_decompressor **decompressor, sl
                    sl_buffer_text(&shown));
 }
 
-void sl_decompressor_destroy(sl_decompressor *decompressor) {
-    if (decompressor == NULL)
-        return;
+void sl_decompressor_free(sl_decompressor *decompressor) {
     libdeflate_free_decompressor(decompressor->deflate);
     ZSTD_freeDCtx(decompressor->zstandard);
     sl_buffer_free(&decompressor->output);
-    free(decompressor);
 }
 
 sl_status sl_decompress(sl_decompressor *decompressor, sl_bytes stored, sl_bytes *plain,

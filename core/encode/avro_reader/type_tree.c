@@ -1,7 +1,5 @@
 #include "encode/avro_reader/type_tree.h"
 
-#include <jansson.h>
-
 #include "base/json/document.h"
 #include "base/json/writer.h"
 #include "base/text/utf8.h"
@@ -48,12 +46,6 @@ static bool find_kind(sl_bytes name, sl_avro_kind *kind) {
             return true;
     *kind = SL_AVRO_RECORD;
     return sl_bytes_equal(name, SL_LITERAL("error"));
-}
-
-static sl_avro_type *add_type(sl_avro_type_tree *tree, sl_avro_kind kind) {
-    sl_avro_type *type = *SL_PUSH(&tree->types) = sl_alloc(sizeof *type);
-    type->kind = kind;
-    return type;
 }
 
 /* Names ----------------------------------------------------------------------------------------*/
@@ -134,12 +126,6 @@ static sl_status parse_fixed(scope at, const json_t *json, sl_avro_type *type, s
     return SL_OK;
 }
 
-static sl_status parse_union(scope at, const json_t *json, sl_avro_type *type, sl_error *err) {
-    for (size_t i = 0; i < json_array_size(json); i++)
-        SL_TRY(parse_type(at, json_array_get(json, i), &add_member(type, NULL)->type, err));
-    return SL_OK;
-}
-
 /* As the specification asks, a logical type that is unknown or invalid is ignored. */
 static void parse_meaning(const json_t *json, sl_avro_type *type) {
     static const struct {
@@ -183,7 +169,9 @@ static sl_status parse_details(scope at, const json_t *json, sl_avro_type *type,
     case SL_AVRO_MAP:
         return parse_type(at, json_object_get(json, "values"), &add_member(type, NULL)->type, err);
     case SL_AVRO_UNION:
-        return parse_union(at, json, type, err);
+        for (size_t i = 0; i < json_array_size(json); i++)
+            SL_TRY(parse_type(at, json_array_get(json, i), &add_member(type, NULL)->type, err));
+        return SL_OK;
     default:
         return SL_OK;
     }
@@ -201,7 +189,8 @@ static sl_status parse_type(scope at, const json_t *json, const sl_avro_type **t
         if (!find_kind(text_of(name), &kind) || (kind > SL_AVRO_STRING && name == json))
             return resolve_name(at, text_of(name), type, err);
     }
-    sl_avro_type *added = add_type(at.tree, kind);
+    sl_avro_type *added = *SL_PUSH(&at.tree->types) = sl_alloc(sizeof *added);
+    added->kind = kind;
     *type = added;
     return parse_details(at, json, added, err);
 }

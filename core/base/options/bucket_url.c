@@ -17,13 +17,10 @@ static bool is_bucket_name(sl_bytes name) {
 }
 
 static bool is_plain_folder(sl_bytes name) {
-    for (size_t offset = 0, length; offset < name.size; offset += length) {
-        uint8_t first = (uint8_t)name.data[offset];
-        length = first < 0x80 ? 1 : sl_utf8_sequence(name.data + offset, name.data + name.size);
-        if (length == 0 || first < ' ' || strchr("#*?[]\x7f", first) != NULL)
+    for (size_t i = 0; i < name.size; i++)
+        if ((uint8_t)name.data[i] < ' ' || strchr("#*?[]\x7f", name.data[i]) != NULL)
             return false;
-    }
-    return name.size > 0 && !sl_bytes_equal(name, SL_LITERAL(".")) &&
+    return name.size > 0 && sl_utf8_valid(name) && !sl_bytes_equal(name, SL_LITERAL(".")) &&
            !sl_bytes_equal(name, SL_LITERAL(".."));
 }
 

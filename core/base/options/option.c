@@ -146,24 +146,18 @@ static sl_status read_scalar(const sl_option *option, value given, void *member,
     }
 }
 
-typedef SL_VECTOR(value) value_list;
-
-static void value_list_free(value_list *values) {
-    free(values->items);
-}
-
-static sl_status read_values(const sl_option *option, const value_list *values, void *member,
-                             const binder *to, sl_error *err) {
+static sl_status read_values(const sl_option *option, const value *values, size_t count,
+                             void *member, const binder *to, sl_error *err) {
     if (option->type == SL_OPTION_LIST) {
-        const char **items = keep(to->memory, sl_alloc(values->count * sizeof *items));
-        for (size_t i = 0; i < values->count; i++)
-            items[i] = values->items[i].resolved;
-        *(sl_strings *)member = (sl_strings){items, values->count};
+        const char **items = keep(to->memory, sl_alloc(count * sizeof *items));
+        for (size_t i = 0; i < count; i++)
+            items[i] = values[i].resolved;
+        *(sl_strings *)member = (sl_strings){items, count};
         return SL_OK;
     }
-    SL_FOR_EACH (given, values) {
+    for (size_t i = 0; i < count; i++) {
         int32_t index;
-        SL_TRY(read_choice(option, *given, &index, err));
+        SL_TRY(read_choice(option, values[i], &index, err));
         *(uint32_t *)member |= 1u << index;
     }
     return SL_OK;
@@ -171,10 +165,10 @@ static sl_status read_values(const sl_option *option, const value_list *values, 
 
 static sl_status read_list(const sl_option *option, const sl_string_list *written, void *member,
                            const binder *to, sl_error *err) {
-    SL_AUTO(value_list_free) value_list values = {0};
-    SL_FOR_EACH (item, written)
-        SL_TRY(resolve(option, *item, to, SL_PUSH(&values), err));
-    return read_values(option, &values, member, to, err);
+    SL_AUTO_FREE value *values = sl_alloc(written->count * sizeof *values);
+    for (size_t i = 0; i < written->count; i++)
+        SL_TRY(resolve(option, written->items[i], to, &values[i], err));
+    return read_values(option, values, written->count, member, to, err);
 }
 
 static sl_string_list split_at_commas(const char *text) {
@@ -200,10 +194,10 @@ static sl_status read_text(const sl_option *option, const char *written, void *m
         return read_scalar(option, given, member, to->policy, err);
 
     SL_AUTO(sl_string_list_free) sl_string_list items = split_at_commas(given.resolved);
-    SL_AUTO(value_list_free) value_list values = {0};
-    SL_FOR_EACH (item, &items)
-        *SL_PUSH(&values) = (value){given.shown, keep(to->memory, sl_strdup(*item))};
-    return read_values(option, &values, member, to, err);
+    SL_AUTO_FREE value *values = sl_alloc(items.count * sizeof *values);
+    for (size_t i = 0; i < items.count; i++)
+        values[i] = (value){given.shown, keep(to->memory, sl_strdup(items.items[i]))};
+    return read_values(option, values, items.count, member, to, err);
 }
 
 static sl_status read_option(const sl_option *option, const sl_setting *setting, void *member,

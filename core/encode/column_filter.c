@@ -126,6 +126,8 @@ bool sl_column_filter_withholds_table(const sl_column_filter *filter) {
 }
 
 sl_columns sl_column_filter_columns(const sl_column_filter *filter, sl_columns columns) {
+    if (filter == NULL)
+        return sl_columns_copy(columns);
     SL_AUTO_FREE sl_column *items = sl_alloc(columns.count * sizeof *items);
     size_t count = 0;
     for (size_t i = 0; i < columns.count; i++) {

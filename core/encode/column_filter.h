@@ -20,7 +20,7 @@ void sl_column_filter_free(sl_column_filter *filter);
 /* Whether include_columns admits nothing of the table, not even its key. Accepts NULL. */
 bool sl_column_filter_withholds_table(const sl_column_filter *filter);
 
-/* The columns that remain after filtering. A masked one may have become a STRING.
+/* The columns that remain after filtering. A masked one may have become a STRING. Accepts NULL.
  * Owns: the caller frees them. */
 sl_columns sl_column_filter_columns(const sl_column_filter *filter, sl_columns columns);
 

@@ -9,11 +9,6 @@ enum {
     KEPT_BYTES = 1 << 20,
 };
 
-typedef struct cached_table_plan {
-    sl_table_plan *table_plan;
-    sl_buffer key;
-} cached_table_plan;
-
 struct sl_encoder {
     sl_encoder_setup setup;
     const sl_format_ops *format;
@@ -49,14 +44,9 @@ bool sl_format_has_keys(const sl_format_config *config) {
 /* Table plans ----------------------------------------------------------------------------------*/
 
 static void drop_table_plans(sl_encoder *encoder) {
-    for (size_t i = 0; i < encoder->table_plans.capacity; i++) {
-        cached_table_plan *cached = encoder->table_plans.slots[i].value;
-        if (cached != NULL) {
-            sl_table_plan_free(cached->table_plan);
-            sl_buffer_free(&cached->key);
-            free(cached);
-        }
-    }
+    for (size_t i = 0; i < encoder->table_plans.capacity; i++)
+        if (encoder->table_plans.slots[i].value != NULL)
+            sl_table_plan_free(encoder->table_plans.slots[i].value);
     sl_map_free(&encoder->table_plans);
     encoder->cached_columns = 0;
 }
@@ -83,10 +73,8 @@ static sl_status add_table_plan(sl_encoder *encoder, const sl_change_record *rec
         sl_table_plan_free(*plan);
         return err->status;
     }
-    cached_table_plan *cached = sl_alloc(sizeof *cached);
-    cached->table_plan = *plan;
-    sl_buffer_add(&cached->key, sl_buffer_bytes(&encoder->table_plan_key));
-    sl_map_add(&encoder->table_plans, sl_buffer_bytes(&cached->key), cached);
+    sl_buffer_add(&(*plan)->cache_key, sl_buffer_bytes(&encoder->table_plan_key));
+    sl_map_add(&encoder->table_plans, sl_buffer_bytes(&(*plan)->cache_key), *plan);
     encoder->cached_columns += 1 + record->columns.count + record->table_columns.count;
     while (encoder->cells.count <= 2 * (*plan)->columns.count)
         *SL_PUSH(&encoder->cells) = (sl_cell){0};
@@ -100,12 +88,8 @@ static sl_status find_table_plan(sl_encoder *encoder, const sl_change_record *re
     encoder->table_plan_key.size = 0;
     sl_buffer_add(&encoder->table_plan_key, (sl_bytes){(const char *)digests, sizeof digests});
     sl_buffer_add(&encoder->table_plan_key, record->table);
-    const cached_table_plan *cached =
-        sl_map_get(&encoder->table_plans, sl_buffer_bytes(&encoder->table_plan_key));
-    if (SL_UNLIKELY(cached == NULL))
-        return add_table_plan(encoder, record, plan, err);
-    *plan = cached->table_plan;
-    return SL_OK;
+    *plan = sl_map_get(&encoder->table_plans, sl_buffer_bytes(&encoder->table_plan_key));
+    return SL_LIKELY(*plan != NULL) ? SL_OK : add_table_plan(encoder, record, plan, err);
 }
 
 sl_status sl_encoder_preview(sl_encoder *encoder, const sl_table_info *table,

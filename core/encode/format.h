@@ -32,8 +32,8 @@ typedef struct sl_change {
 /* What a format writes into. Start with {.values = ...}. */
 typedef struct sl_datum {
     sl_value_writer values;
-    const sl_column
-        *mismatch; /* A column whose value is not of its type. The datum is then void. */
+    /* A column whose value is not of its type. The datum must then be discarded. */
+    const sl_column *mismatch;
 } sl_datum;
 
 /* Options that several formats have. Their values are members of sl_format_config. */

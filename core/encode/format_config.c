@@ -189,21 +189,17 @@ uint64_t sl_format_config_hiding_digest(const sl_format_config *config, const ch
     return digest;
 }
 
-/* An entry with a wildcard for the table admits only the tables that have its column. A partial
- * record does not list every column, so the source must. */
-static bool includes_by_wildcard(const sl_format_config *config) {
-    for (size_t i = 0; i < config->include_columns.count; i++)
-        if (!sl_column_pattern_has_one_table(sl_text(config->include_columns.items[i])))
-            return true;
-    return false;
-}
-
 sl_needs sl_format_config_needs(const sl_format_config *config) {
     sl_needs needs = config->format->needs;
     if (config->rows == SL_ROWS_LOOKUP)
         needs |= SL_NEED_ROWS;
-    if (config->rows != SL_ROWS_UNCHOSEN || includes_by_wildcard(config))
+    if (config->rows != SL_ROWS_UNCHOSEN)
         needs |= SL_NEED_COLUMNS;
+    /* An entry with a wildcard for the table admits only the tables that have its column. A partial
+     * record does not list every column, so the source must. */
+    for (size_t i = 0; i < config->include_columns.count; i++)
+        if (!sl_column_pattern_has_one_table(sl_text(config->include_columns.items[i])))
+            needs |= SL_NEED_COLUMNS;
     return needs;
 }
 

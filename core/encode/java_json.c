@@ -29,19 +29,6 @@ static utf16_character take_character(sl_bytes *text) {
     return (utf16_character){{0xD800 | code >> 10, 0xDC00 | (code & 0x3FF)}, 2};
 }
 
-static void add_escape(sl_buffer *out, uint32_t unit) {
-    static const char short_forms[] = {['\b'] = 'b', ['\f'] = 'f', ['\n'] = 'n', ['\r'] = 'r',
-                                       ['\t'] = 't', ['"'] = '"',  ['\\'] = '\\'};
-    sl_buffer_add_char(out, '\\');
-    if (unit < sizeof short_forms && short_forms[unit] != 0) {
-        sl_buffer_add_char(out, short_forms[unit]);
-        return;
-    }
-    sl_buffer_add_char(out, 'u');
-    for (int shift = 12; shift >= 0; shift -= 4)
-        sl_buffer_add_char(out, "0123456789ABCDEF"[unit >> shift & 15]);
-}
-
 void sl_java_add_string(sl_buffer *out, sl_bytes text) {
     if (SL_LIKELY(sl_json_add_plain_string(out, text)))
         return;
@@ -58,7 +45,7 @@ void sl_java_add_string(sl_buffer *out, sl_bytes text) {
             sl_buffer_add(out, (sl_bytes){start, (size_t)(text.data - start)});
         else
             for (size_t i = 0; i < character.count; i++)
-                add_escape(out, character.units[i]);
+                sl_json_add_escape(out, (uint16_t)character.units[i], "0123456789ABCDEF");
     }
     sl_buffer_add_char(out, '"');
 }

@@ -49,7 +49,7 @@ int64_t sl_row_event_ms(const sl_change *change, const sl_cell *row) {
 void sl_row_describe(sl_buffer *out, const sl_table_plan *plan, bool more_follow) {
     for (size_t i = 0; i < plan->columns.count; i++) {
         const sl_column *column = &plan->columns.items[i];
-        sl_bytes name = plan->fields[i].name;
+        sl_bytes name = plan->field_names[i];
         SL_AUTO_FREE char *space = sl_format("%s.%s", plan->space, name.data);
         sl_buffer_printf(out, "{\"name\":\"%s\",\"type\":", name.data);
         sl_value_describe(out, &column->type, plan->as_text, space);
@@ -65,7 +65,7 @@ void sl_row_describe(sl_buffer *out, const sl_table_plan *plan, bool more_follow
 
 void sl_row_write(sl_datum *datum, sl_table_plan *plan, const sl_cell *row) {
     for (size_t i = 0; i < plan->columns.count; i++) {
-        sl_write_field(&datum->values.writer, plan->fields[i].name);
+        sl_write_field(&datum->values.writer, plan->field_names[i]);
         if (SL_UNLIKELY(!sl_value_write(&datum->values, &plan->columns.items[i].type, &row[i])))
             datum->mismatch = &plan->columns.items[i];
     }

@@ -1,9 +1,9 @@
 #include "encode/schema.h"
 
 #include <avro.h>
-#include <jansson.h>
 #include <pthread.h>
 
+#include "base/json/document.h"
 #include "base/json/writer.h"
 
 #define CRC_64_AVRO UINT64_C(0xC15D213AA4D7A795) /* Both the polynomial and the first value. */
@@ -16,10 +16,6 @@ static uint64_t fingerprint(sl_bytes canonical_form) {
             crc = crc >> 1 ^ (crc & 1 ? CRC_64_AVRO : 0);
     }
     return crc;
-}
-
-static const char *text_of(const json_t *object, const char *member) {
-    return json_string_value(json_object_get(object, member));
 }
 
 static bool is_one_of(const char *name, const char *names) {
@@ -36,8 +32,8 @@ static char *qualify(const char *name, const char *space) {
 }
 
 static char *full_name(const json_t *type, const char *enclosing_space) {
-    const char *space = text_of(type, "namespace");
-    return qualify(text_of(type, "name"), space != NULL ? space : enclosing_space);
+    const char *space = json_string_value(json_object_get(type, "namespace"));
+    return qualify(sl_member_text(type, "name"), space != NULL ? space : enclosing_space);
 }
 
 static void add_canonical(sl_buffer *out, const json_t *type, const char *space);
@@ -50,7 +46,7 @@ static void add_fields(sl_buffer *out, const json_t *fields, const char *record_
     for (size_t i = 0; i < json_array_size(fields); i++) {
         const json_t *field = json_array_get(fields, i);
         sl_buffer_printf(out, "%s{\"name\":\"%s\",\"type\":", i > 0 ? "," : "",
-                         text_of(field, "name"));
+                         sl_member_text(field, "name"));
         add_canonical(out, json_object_get(field, "type"), space);
         sl_buffer_add_char(out, '}');
     }
@@ -82,7 +78,8 @@ static void add_canonical(sl_buffer *out, const json_t *type, const char *space)
         sl_buffer_add_char(out, ']');
         return;
     }
-    const char *kind = json_is_string(type) ? json_string_value(type) : text_of(type, "type");
+    const char *kind =
+        json_is_string(type) ? json_string_value(type) : sl_member_text(type, "type");
     if (is_one_of(kind, "record enum fixed")) {
         add_named(out, type, kind, space);
     } else if (is_one_of(kind, "array map")) {

@@ -18,60 +18,60 @@ struct sl_schema_cache {
     SL_VECTOR(entry *) entries;
     sl_map by_text;
     size_t bytes;
-    sl_string_list news;
+    sl_string_list warnings;
 };
 
 sl_schema_cache *sl_schema_cache_new(void) {
-    sl_schema_cache *set = sl_alloc(sizeof *set);
-    sl_monitor_init(&set->monitor);
-    return set;
+    sl_schema_cache *cache = sl_alloc(sizeof *cache);
+    sl_monitor_init(&cache->monitor);
+    return cache;
 }
 
 void sl_schema_cache_free(sl_schema_cache **pointer) {
-    sl_schema_cache *set = *pointer;
-    SL_FOR_EACH (each, &set->entries) {
+    sl_schema_cache *cache = *pointer;
+    SL_FOR_EACH (each, &cache->entries) {
         sl_schema_free(&(*each)->schema);
         free((*each)->text);
         free(*each);
     }
-    free(set->entries.items);
-    sl_map_free(&set->by_text);
-    sl_string_list_free(&set->news);
-    sl_monitor_destroy(&set->monitor);
-    free(set);
+    free(cache->entries.items);
+    sl_map_free(&cache->by_text);
+    sl_string_list_free(&cache->warnings);
+    sl_monitor_destroy(&cache->monitor);
+    free(cache);
 }
 
-sl_status sl_schema_cache_add(sl_schema_cache *set, sl_bytes json, const sl_schema **schema,
+sl_status sl_schema_cache_add(sl_schema_cache *cache, sl_bytes json, const sl_schema **schema,
                               sl_error *err) {
-    SL_LOCKED(&set->monitor);
-    entry *found = sl_map_get(&set->by_text, json);
+    SL_LOCKED(&cache->monitor);
+    entry *found = sl_map_get(&cache->by_text, json);
     if (found == NULL) {
-        if (set->bytes + json.size > SL_SCHEMA_CACHE_MAX_BYTES)
+        if (cache->bytes + json.size > SL_SCHEMA_CACHE_MAX_BYTES)
             return sl_fail(err, SL_RETRY, "the schemas of one run have passed %d MiB",
                            SL_SCHEMA_CACHE_MAX_BYTES >> 20);
         sl_schema parsed;
         SL_TRY(sl_schema_parse(json, &parsed, err));
-        found = *SL_PUSH(&set->entries) = sl_alloc(sizeof *found);
+        found = *SL_PUSH(&cache->entries) = sl_alloc(sizeof *found);
         *found = (entry){parsed, sl_bytes_dup(json)};
-        sl_map_add(&set->by_text, (sl_bytes){found->text, json.size}, found);
-        set->bytes += json.size;
-        atomic_store(&set->count, set->entries.count);
+        sl_map_add(&cache->by_text, (sl_bytes){found->text, json.size}, found);
+        cache->bytes += json.size;
+        atomic_store(&cache->count, cache->entries.count);
     }
     *schema = &found->schema;
     return SL_OK;
 }
 
-const sl_schema *sl_schema_cache_at(sl_schema_cache *set, size_t index) {
-    if (index >= atomic_load(&set->count))
+const sl_schema *sl_schema_cache_at(sl_schema_cache *cache, size_t index) {
+    if (index >= atomic_load(&cache->count))
         return NULL;
-    SL_LOCKED(&set->monitor);
-    return &set->entries.items[index]->schema;
+    SL_LOCKED(&cache->monitor);
+    return &cache->entries.items[index]->schema;
 }
 
-bool sl_schema_cache_is_first_warning(sl_schema_cache *set, const char *text) {
-    SL_LOCKED(&set->monitor);
-    if (sl_string_list_has(&set->news, text))
+bool sl_schema_cache_is_first_warning(sl_schema_cache *cache, const char *text) {
+    SL_LOCKED(&cache->monitor);
+    if (sl_string_list_has(&cache->warnings, text))
         return false;
-    sl_string_list_add(&set->news, sl_text(text));
+    sl_string_list_add(&cache->warnings, sl_text(text));
     return true;
 }

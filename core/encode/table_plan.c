@@ -5,11 +5,13 @@
 #include "encode/names.h"
 #include "encode/pattern.h"
 
-void sl_table_plan_warn(const sl_table_plan *plan, const sl_column *column, const char *what) {
-    const sl_encoder_setup *setup = plan->setup;
-    SL_AUTO_FREE char *text = sl_format("column %s.%s %s", plan->table, column->name.data, what);
-    if (sl_schema_cache_is_first_warning(setup->schemas, text))
-        sl_log(&setup->log, SL_LOG_WARN, "%s", text);
+/* Warns once in a run for each column. */
+static void warn_of_unknown_type(const sl_table_plan *plan, const sl_column *column) {
+    SL_AUTO_FREE char *text = sl_format("column %s.%s has a type that this version does not know, "
+                                        "so its values are written as their JSON text",
+                                        plan->table, column->name.data);
+    if (sl_schema_cache_is_first_warning(plan->setup->schemas, text))
+        sl_log(&plan->setup->log, SL_LOG_WARN, "%s", text);
 }
 
 static void insert_by_ordinal(sl_column *items, size_t count, const sl_column *column) {
@@ -51,13 +53,12 @@ static bool is_reserved(const char *name, const char *const *reserved) {
     return false;
 }
 
-static sl_field make_field(const sl_table_plan *plan, const sl_format_ops *format,
-                           const sl_column *column) {
+static sl_bytes make_field_name(const sl_table_plan *plan, const sl_column *column) {
     sl_buffer name = {0};
     sl_avro_add_field_name(&name, plan->columns, column->name);
-    if (is_reserved(sl_buffer_text(&name), format->reserved_names))
+    if (is_reserved(sl_buffer_text(&name), plan->format->reserved_names))
         sl_buffer_add_char(&name, '_');
-    return (sl_field){.name = sl_text(sl_buffer_text(&name))};
+    return sl_text(sl_buffer_text(&name));
 }
 
 static sl_status find_ts_column(sl_table_plan *plan, sl_error *err) {
@@ -107,15 +108,12 @@ static sl_status add_schema(sl_table_plan *plan,
 static sl_status make_typed(sl_table_plan *plan, sl_columns watched, sl_error *err) {
     const sl_format_ops *format = plan->format;
     plan->index = sl_column_index_make(plan->columns);
-    plan->fields = sl_alloc(plan->columns.count * sizeof *plan->fields);
+    plan->field_names = sl_alloc(plan->columns.count * sizeof *plan->field_names);
     for (size_t i = 0; i < plan->columns.count; i++) {
         const sl_column *column = &plan->columns.items[i];
-        plan->fields[i] = make_field(plan, format, column);
+        plan->field_names[i] = make_field_name(plan, column);
         if (column->type.code == SL_TYPE_UNKNOWN)
-            sl_table_plan_warn(
-                plan, column,
-                "has a type that this version does not know, so its values are written "
-                "as their JSON text");
+            warn_of_unknown_type(plan, column);
     }
     if (plan->index.by_name.count < plan->columns.count)
         return sl_fail(err, SL_FATAL, "two columns of table %s have one name", plan->table);
@@ -144,17 +142,15 @@ sl_status sl_table_plan_make(const sl_encoder_setup *setup, const sl_change_reco
     plan->table = sl_bytes_dup(record->table);
     SL_AUTO(sl_columns_free) sl_columns all = merge_columns(record);
     SL_TRY(sl_column_filter_make(setup->format_config, plan->table, all, &plan->filter, err));
-    const sl_column_filter *filter = plan->filter;
-    if (sl_column_filter_withholds_table(filter))
+    if (sl_column_filter_withholds_table(plan->filter))
         return SL_OK;
-    plan->listed = filter != NULL ? sl_column_filter_columns(filter, record->columns)
-                                  : sl_columns_copy(record->columns);
+    plan->listed = sl_column_filter_columns(plan->filter, record->columns);
     if (format->fixed_schema != NULL) {
         plan->schema = format->fixed_schema();
         return SL_OK;
     }
     SL_TRY(check_ts_column_is_shown(plan, all, err));
-    plan->columns = filter != NULL ? sl_column_filter_columns(filter, all) : sl_columns_copy(all);
+    plan->columns = sl_column_filter_columns(plan->filter, all);
     return make_typed(plan, all, err);
 }
 
@@ -162,13 +158,14 @@ void sl_table_plan_free(sl_table_plan *plan) {
     if (plan->format_plan != NULL)
         plan->format->free_plan(plan);
     for (size_t i = 0; i < plan->columns.count; i++)
-        free((char *)plan->fields[i].name.data);
-    free(plan->fields);
+        free((char *)plan->field_names[i].data);
+    free(plan->field_names);
     sl_column_index_free(&plan->index);
     sl_columns_free(&plan->columns);
     sl_columns_free(&plan->listed);
     sl_column_filter_free(plan->filter);
     free(plan->space);
     free(plan->table);
+    sl_buffer_free(&plan->cache_key);
     free(plan);
 }

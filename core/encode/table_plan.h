@@ -24,13 +24,10 @@ typedef struct sl_encoder_setup {
     void *context;
 } sl_encoder_setup;
 
-typedef struct sl_field {
-    sl_bytes name; /* One that Avro allows. Ends with NUL. */
-} sl_field;
-
 typedef struct sl_table_plan {
     const sl_encoder_setup *setup;
     const sl_format_ops *format;
+    sl_buffer cache_key; /* What the encoder finds it by. */
     char *table;
     sl_column_filter *filter; /* May be NULL. If it withholds the table, the rest is not set. */
     sl_columns listed;        /* The record's own, filtered. */
@@ -38,8 +35,8 @@ typedef struct sl_table_plan {
 
     /* The rest is for typed formats. */
 
-    sl_columns columns; /* All of the table's, filtered, in its order. */
-    sl_field *fields;   /* One for each. */
+    sl_columns columns;    /* All of the table's, filtered, in its order. */
+    sl_bytes *field_names; /* For each, a name that Avro allows. Each ends with NUL. */
     sl_column_index index;
     char *space; /* The Avro namespace of the table's records. */
     sl_text_types as_text;
@@ -53,6 +50,3 @@ SL_MUST_USE sl_status sl_table_plan_make(const sl_encoder_setup *setup,
                                          const sl_change_record *record, sl_table_plan **plan,
                                          sl_error *err);
 void sl_table_plan_free(sl_table_plan *plan);
-
-/* Logs a warning about a column, once in a run. */
-void sl_table_plan_warn(const sl_table_plan *plan, const sl_column *column, const char *what);

@@ -17,7 +17,7 @@ void sl_value_describe(sl_buffer *out, const sl_column_type *type, sl_text_types
 typedef struct sl_value_writer {
     sl_writer writer;
     sl_text_types as_text;
-    bool met_nanos; /* Set when a typed TIMESTAMP had more than microseconds. See nanos.h. */
+    bool met_nanos; /* Set when a typed TIMESTAMP had more than microseconds. */
     sl_buffer scratch;
 } sl_value_writer;
 

@@ -7,16 +7,16 @@
 #include "base/json/plain_run.h"
 #include "base/text/utf8.h"
 
-static void add_escape(sl_buffer *out, char c) {
+void sl_json_add_escape(sl_buffer *out, uint16_t unit, const char *hex) {
     static const char short_forms[] = {['\b'] = 'b', ['\f'] = 'f', ['\n'] = 'n', ['\r'] = 'r',
                                        ['\t'] = 't', ['"'] = '"',  ['\\'] = '\\'};
-    static const char hex[] = "0123456789abcdef";
-    uint8_t code = (uint8_t)c;
-    if (short_forms[code] != 0)
-        sl_buffer_add(out, (sl_bytes){(char[]){'\\', short_forms[code]}, 2});
-    else
-        sl_buffer_add(out,
-                      (sl_bytes){(char[]){'\\', 'u', '0', '0', hex[code >> 4], hex[code & 15]}, 6});
+    if (unit < sizeof short_forms && short_forms[unit] != 0) {
+        sl_buffer_add(out, (sl_bytes){(char[]){'\\', short_forms[unit]}, 2});
+        return;
+    }
+    char escape[] = {'\\',          'u', hex[unit >> 12], hex[unit >> 8 & 15], hex[unit >> 4 & 15],
+                     hex[unit & 15]};
+    sl_buffer_add(out, (sl_bytes){escape, sizeof escape});
 }
 
 /* Checked as they are copied, eight bytes at a time, since most strings are short. */
@@ -55,7 +55,7 @@ void sl_json_add_string(sl_buffer *out, sl_bytes text) {
             break;
         size_t length = sl_utf8_sequence(stop, end);
         if (length == 1)
-            add_escape(out, *stop);
+            sl_json_add_escape(out, (uint8_t)*stop, "0123456789abcdef");
         else
             sl_buffer_add(out, length > 1 ? (sl_bytes){stop, length} : SL_LITERAL("\xEF\xBF\xBD"));
         text = sl_bytes_after(text, (size_t)(stop - text.data) + SL_MAX(length, 1));

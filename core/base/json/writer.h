@@ -19,3 +19,5 @@ static inline void sl_json_add_bool(sl_buffer *out, bool value) {
 SL_MUST_USE bool sl_json_add_short_decimal(sl_buffer *out, double value);
 /* Adds a string that is all printable ASCII and needs no escape. Otherwise adds nothing. */
 SL_MUST_USE bool sl_json_add_plain_string(sl_buffer *out, sl_bytes text);
+/* Adds a UTF-16 code unit's one-letter escape, or else \uXXXX in the 16 digits of `hex`. */
+void sl_json_add_escape(sl_buffer *out, uint16_t unit, const char *hex);

@@ -59,10 +59,8 @@ static void write_mods(sl_writer *writer, const sl_change_record *record) {
         sl_write_item(writer);
         sl_write_record_start(writer);
         sl_write_string(SL_FIELD(writer, "keysJson"), mod->key);
-        sl_write_optional(SL_FIELD(writer, "newValuesJson"), true);
-        sl_write_string(writer, mod->new_values);
-        sl_write_optional(SL_FIELD(writer, "oldValuesJson"), true);
-        sl_write_string(writer, mod->old_values);
+        sl_write_optional_string(SL_FIELD(writer, "newValuesJson"), true, mod->new_values);
+        sl_write_optional_string(SL_FIELD(writer, "oldValuesJson"), true, mod->old_values);
         sl_write_record_end(writer);
     }
     sl_write_array_end(writer);

@@ -63,18 +63,15 @@ static void write_avro(sl_buffer *out, const sl_change *change) {
     out->size = (size_t)(at - out->data);
 }
 
-static void write_values(sl_writer *writer, sl_bytes object) {
-    if (sl_write_optional(writer, object.data != NULL))
-        sl_write_string(writer, object);
-}
-
 static void write_json(sl_writer *writer, const sl_change *change) {
     const sl_change_record *record = change->record;
     sl_mod mod = mod_of(change);
     sl_write_record_start(writer);
     sl_write_string(SL_FIELD(writer, "keysJson"), mod.key);
-    write_values(SL_FIELD(writer, "oldValuesJson"), mod.old_values);
-    write_values(SL_FIELD(writer, "newValuesJson"), mod.new_values);
+    sl_write_optional_string(SL_FIELD(writer, "oldValuesJson"), mod.old_values.data != NULL,
+                             mod.old_values);
+    sl_write_optional_string(SL_FIELD(writer, "newValuesJson"), mod.new_values.data != NULL,
+                             mod.new_values);
     sl_write_string(SL_FIELD(writer, "id"), change->id);
     sl_write_string(SL_FIELD(writer, "tableName"), record->table);
     sl_write_string(SL_FIELD(writer, "modType"), sl_text(sl_operation_names[record->operation]));

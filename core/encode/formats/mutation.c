@@ -1,15 +1,87 @@
 /* The formats `mutation` and `chronon`: typed rows before and after a change. */
-#include "encode/nanos.h"
+#include "encode/names.h"
 #include "encode/row.h"
+
+/* Nanoseconds ----------------------------------------------------------------------------------*/
+
+/* Avro's timestamp-micros has no room for the last three digits of a TIMESTAMP. They go in a map
+ * from each value's path, such as At, Times[2] or Visit.At, to a number from 1 to 999. While the
+ * map is written, values->scratch holds the path of the value at hand. */
+#define NANOS_FIELD(name)                                                                          \
+    ",{\"name\":\"" name "\",\"type\":{\"type\":\"map\",\"values\":\"long\"},\"default\":{}}"
+#define NANOS_FIELDS NANOS_FIELD("nanos_before") NANOS_FIELD("nanos_after")
+
+static void write_nanos_of_value(sl_value_writer *values, const sl_column_type *type,
+                                 const sl_json_value *value);
+
+static void write_nanos_of_timestamp(sl_value_writer *values, const sl_json_value *value) {
+    SL_AUTO(sl_buffer_free) sl_buffer unescaped = {0};
+    sl_bytes text;
+    sl_timestamp timestamp;
+    if (!sl_json_content(value, &unescaped, &text) || !sl_timestamp_parse(text, &timestamp) ||
+        timestamp.nanos % SL_MICROSECOND == 0)
+        return;
+    sl_write_map_key(&values->writer, sl_buffer_bytes(&values->scratch));
+    sl_write_long(&values->writer, timestamp.nanos % SL_MICROSECOND);
+}
+
+/* Spanner spells both an ARRAY and a STRUCT as a JSON array. */
+static void write_nanos_of_parts(sl_value_writer *values, const sl_column_type *type,
+                                 sl_bytes array) {
+    sl_buffer *path = &values->scratch;
+    size_t path_size = path->size;
+    sl_json json = sl_json_scan(array);
+    sl_json_enter(&json, '[');
+    sl_json_value part;
+    for (size_t i = 0; sl_json_element(&json) && sl_json_next(&json, &part); i++) {
+        path->size = path_size;
+        if (type->is_array) {
+            sl_buffer_add_char(path, '[');
+            sl_buffer_add_uint(path, i, 1);
+            sl_buffer_add_char(path, ']');
+            write_nanos_of_value(values, &(sl_column_type){type->code, false, type->fields}, &part);
+        } else if (i < type->fields.count) {
+            sl_buffer_add_char(path, '.');
+            sl_avro_add_field_name(path, type->fields, type->fields.items[i].name);
+            write_nanos_of_value(values, &type->fields.items[i].type, &part);
+        }
+    }
+}
+
+static void write_nanos_of_value(sl_value_writer *values, const sl_column_type *type,
+                                 const sl_json_value *value) {
+    if (type->code != SL_TYPE_TIMESTAMP && type->code != SL_TYPE_STRUCT)
+        return;
+    if (value->kind == SL_JSON_ARRAY)
+        write_nanos_of_parts(values, type, value->text);
+    else if (value->kind == SL_JSON_STRING)
+        write_nanos_of_timestamp(values, value);
+}
+
+/* Writes one row's map. This reads the TIMESTAMPs a second time, so it does that only if writing
+ * the rows has set met_nanos. */
+static void write_nanos(sl_datum *datum, sl_bytes field, const sl_table_plan *plan,
+                        const sl_cell *row) {
+    sl_value_writer *values = &datum->values;
+    sl_write_map_start(sl_write_field(&values->writer, field));
+    for (size_t i = 0; values->met_nanos && row != NULL && i < plan->columns.count; i++) {
+        values->scratch.size = 0;
+        sl_buffer_add(&values->scratch, plan->field_names[i]);
+        write_nanos_of_value(values, &plan->columns.items[i].type, &row[i]);
+    }
+    sl_write_map_end(&values->writer);
+}
 
 /* What they share ------------------------------------------------------------------------------*/
 
 #define TAKE_CAPTURED_ROWS                                                                         \
     "rows = \"captured\", to take what there is, with the names of the missing columns"
 
+#define RECORD_START "{\"type\":\"record\",\"name\":\"%s\",\"namespace\":\"%s\",\"fields\":["
+
 static void describe_common_fields(sl_buffer *out, const sl_table_plan *plan, const char *name) {
     sl_buffer_printf(out,
-                     "{\"type\":\"record\",\"name\":\"%s\",\"namespace\":\"%s\",\"fields\":["
+                     RECORD_START
                      "{\"name\":\"table\",\"type\":\"string\"},"
                      "{\"name\":\"op\",\"type\":\"string\"},"
                      "{\"name\":\"ts\",\"type\":\"long\"},"
@@ -49,15 +121,6 @@ static void write_common_fields(sl_writer *writer, const sl_change *change) {
     sl_write_string(SL_FIELD(writer, "id"), change->id);
     sl_write_string(SL_FIELD(writer, "key"), record->mods[change->index].key);
     sl_write_boolean(SL_FIELD(writer, "snapshot"), record->is_snapshot);
-}
-
-#define NANOS_FIELDS SL_NANOS_FIELD("nanos_before") SL_NANOS_FIELD("nanos_after")
-
-/* Writes one row's map. The rows must have been written since met_nanos was cleared. */
-static void write_nanos(sl_datum *datum, sl_bytes field, const sl_table_plan *plan,
-                        const sl_cell *row) {
-    sl_write_field(&datum->values.writer, field);
-    sl_nanos_write(&datum->values, plan, datum->values.met_nanos ? row : NULL);
 }
 
 static void write_nanos_of_both(sl_datum *datum, const sl_change *change) {
@@ -159,17 +222,13 @@ static bool is_flat(const sl_format_config *config) {
 
 static void describe_chronon(sl_buffer *out, const sl_table_plan *plan) {
     if (is_flat(plan->setup->format_config)) {
-        sl_buffer_printf(out,
-                         "{\"type\":\"record\",\"name\":\"ChrononMutationRow\",\"namespace\":\"%"
-                         "s\",\"fields\":[",
-                         plan->space);
+        sl_buffer_printf(out, RECORD_START, "ChrononMutationRow", plan->space);
         sl_row_describe(out, plan, true);
-        sl_buffer_add(out,
-                      SL_LITERAL(CHRONON_FIELDS
-                                 ",{\"name\":\"ds\",\"type\":\"string\"},"
-                                 "{\"name\":\"change_id\",\"type\":\"string\"},"
-                                 "{\"name\":\"is_snapshot\",\"type\":\"boolean\"}" SL_NANOS_FIELD(
-                                     "change_nanos")));
+        sl_buffer_add(out, SL_LITERAL(CHRONON_FIELDS
+                                      ",{\"name\":\"ds\",\"type\":\"string\"},"
+                                      "{\"name\":\"change_id\",\"type\":\"string\"},"
+                                      "{\"name\":\"is_snapshot\",\"type\":\"boolean\"}" NANOS_FIELD(
+                                          "change_nanos")));
     } else {
         describe_common_fields(out, plan, "ChrononMutation");
         describe_rows(out, plan, "ChrononRow", CHRONON_FIELDS);

@@ -1,6 +1,6 @@
 /* A change's key: its primary key as compact JSON, members sorted by name, each value in one
  * spelling. Consumers partition and join on these bytes, so the spellings never change; they are
- * listed in docs/records.md. Thread: any. */
+ * listed in docs/reference/formats.md. Thread: any. */
 #pragma once
 
 #include "base/error.h"

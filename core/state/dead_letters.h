@@ -1,4 +1,4 @@
-/* Records that a sink could never take, each whole in a file of its own. docs/dead-letters.md has
+/* Records that a sink could never take, each whole in a file of its own. docs/guide/replays.md has
  * the format.
  *
  * A file is named after its record's id, so a record that is refused again after a crash replaces

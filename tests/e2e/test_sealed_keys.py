@@ -36,13 +36,14 @@ def exported(site):
 
 def half_snapshot(site, sink):
     """Kills a worker while it reads Transfers, whose key starts with Region."""
-    simulator = site.simulate(rows=900, backlog=4000, rate=0, throttle_rows=600)
+    stall = "kind=silent,table=Transfers,after=60,times=0"
+    simulator = site.simulate(rows=900, backlog=4000, rate=0, faults=[stall])
     sink.settings["tables"] = ["Transfers"]
     worker = site.start(simulator, sink, start="snapshot")
     worker.wait_for_records(sink, 30)
     worker.kill()
     assert "stream follows" not in worker.log
-    simulator.restart(throttle_rows=None)
+    simulator.restart(faults=[])
     return simulator
 
 

@@ -1,4 +1,4 @@
-/* What the store has for one connector: texts, by kind. docs/state.md has the format.
+/* What the store has for one connector: texts, by kind. docs/reference/state.md has the format.
  * No I/O. Owns: the caller, every result. Thread: any. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* All that is stored for a connector, as JSON, to move it to another store. docs/cluster.md has the
+/* All that is stored for a connector, as JSON, to move it to another store. docs/guide/cluster.md has the
  * format. The connector must not be running in either. Thread: any. These block. */
 #pragma once
 

@@ -171,7 +171,7 @@ sl_task *sl_task_start(sl_pipeline_setup setup, const sl_pipeline_status *before
     task->on_over = on_over;
     sl_task_events_init(&task->task_events);
     sl_monitor_init(&task->monitor);
-    task->thread = sl_thread_start("sl-connector", run_thread, task);
+    task->thread = sl_thread_start("sl-task", run_thread, task);
     return task;
 }
 

@@ -49,22 +49,11 @@ unsigned sl_activity_urgency(sl_activity activity) {
 }
 
 const char *sl_activity_state(sl_activity activity) {
-    switch (activity) {
-    case SL_ACTIVITY_PAUSED:
-        return "PAUSED";
-    case SL_ACTIVITY_STOPPED:
-        return "STOPPED";
-    case SL_ACTIVITY_FAILED:
-        return "FAILED";
-    case SL_ACTIVITY_UNASSIGNED:
-        return "UNASSIGNED";
-    default:
-        return "RUNNING";
-    }
-}
-
-const char *sl_activity_error(const sl_task_view *task) {
-    return task->status.error.status != SL_OK ? task->status.error.message : NULL;
+    static const char *const states[SL_ACTIVITY_COUNT] = {[SL_ACTIVITY_PAUSED] = "PAUSED",
+                                                          [SL_ACTIVITY_STOPPED] = "STOPPED",
+                                                          [SL_ACTIVITY_FAILED] = "FAILED",
+                                                          [SL_ACTIVITY_UNASSIGNED] = "UNASSIGNED"};
+    return states[activity] != NULL ? states[activity] : "RUNNING";
 }
 
 bool sl_activity_retention_left(const sl_task_view *task, double *seconds) {

@@ -28,8 +28,6 @@ sl_activity sl_activity_named(const char *name);
 unsigned sl_activity_urgency(sl_activity activity);
 /* The nearest of Kafka Connect's states. */
 const char *sl_activity_state(sl_activity activity);
-/* Why the task has failed or is retrying; otherwise NULL. */
-const char *sl_activity_error(const sl_task_view *task);
 /* How long until the watermark passes out of retention. False if that is unknown or never. */
 bool sl_activity_retention_left(const sl_task_view *task, double *seconds);
 /* That sink's low watermark, or the task's if it is not running. */

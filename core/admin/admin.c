@@ -10,7 +10,6 @@ void sl_admin_init(sl_admin *admin) {
     admin->loggers = json_object();
     sl_monitor_init(&admin->changes);
     sl_monitor_init(&admin->monitor);
-    sl_lag_history_init(&admin->history);
 }
 
 void sl_admin_destroy(sl_admin *admin) {
@@ -19,5 +18,5 @@ void sl_admin_destroy(sl_admin *admin) {
     json_decref(admin->notices_seen);
     sl_monitor_destroy(&admin->changes);
     sl_monitor_destroy(&admin->monitor);
-    sl_lag_history_destroy(&admin->history);
+    sl_lag_history_free(&admin->history);
 }

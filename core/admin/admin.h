@@ -17,7 +17,7 @@ typedef struct sl_admin {
     sl_cluster *cluster; /* NULL for a lone worker. */
 
     sl_monitor changes; /* Held while a config is read and replaced. */
-    sl_monitor monitor; /* Guards `loggers`. */
+    sl_monitor monitor; /* Guards `loggers` and `history`. */
     json_t *loggers;    /* For each logger that was set, its level and when. */
     sl_lag_history history;
 

@@ -2,9 +2,8 @@
  * Thread: any. */
 #pragma once
 
-#include <jansson.h>
-
 #include "config/config.h"
+#include "config/connect_properties.h"
 
 typedef struct sl_key {
     char *name;
@@ -22,8 +21,3 @@ void sl_config_keys_add_debezium(sl_config_keys *keys, const json_t *flat);
 /* Also finds the option that a member of a block of pairs belongs to. NULL if there is none. */
 const sl_key *sl_config_keys_find(const sl_config_keys *keys, const char *name);
 void sl_config_keys_free(sl_config_keys *keys);
-
-/* NULL if it is absent, or no string. */
-static inline const char *sl_flat_get(const json_t *flat, const char *key) {
-    return json_string_value(json_object_get(flat, key));
-}

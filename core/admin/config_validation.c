@@ -57,6 +57,7 @@ json_t *sl_config_validation_read(const json_t *object, const char *name, sl_rep
 typedef struct review {
     const sl_admin *admin;
     const json_t *flat, *shown;
+    const sl_config_keys *keys;
     const json_t *origins; /* Of a translated config's keys, or NULL. */
     json_t *errors;
 } review;
@@ -80,11 +81,12 @@ static void add_setting_error(const review *self, const sl_setting_error *err) {
 }
 
 /* Checks one key alone, so that one reply can name all that are wrong. */
-static sl_status try_key(const review *self, const sl_key *key, const char *name, json_t *value,
+static sl_status try_key(const review *self, const char *name, json_t *value,
                          sl_setting_error *err) {
     json_auto_t *alone = json_pack("{s:O}", name, value);
     SL_AUTO(sl_connector_spec_free) sl_connector_spec spec = {0};
     SL_TRY(sl_flat_read(alone, self->admin->policy, &spec, err));
+    const sl_key *key = sl_config_keys_find(self->keys, name);
     if (key == NULL)
         return SL_OK;
     const sl_settings *settings = spec.sinks.count > 0     ? spec.sinks.items
@@ -94,21 +96,8 @@ static sl_status try_key(const review *self, const sl_key *key, const char *name
     return sl_option_read(key->option, &(sl_option_value){0}, settings, &memory, err);
 }
 
-static void review_keys(const review *self) {
-    SL_AUTO(sl_config_keys_free)
-    sl_config_keys keys = sl_config_keys_of(self->admin->config, self->flat);
-    const char *name;
-    json_t *value;
-    sl_setting_error err;
-    json_object_foreach ((json_t *)self->flat, name, value)
-        if (try_key(self, sl_config_keys_find(&keys, name), name, value, &err) != SL_OK)
-            add_error(self, name, err.reason.message);
-}
-
 static void review_required(const review *self) {
-    SL_AUTO(sl_config_keys_free)
-    sl_config_keys keys = sl_config_keys_of(self->admin->config, self->flat);
-    SL_FOR_EACH (key, &keys) {
+    SL_FOR_EACH (key, self->keys) {
         SL_AUTO_FREE char *message = sl_format(
             "Missing required configuration \"%s\" which has no default value.", key->name);
         if (key->option->flags & SL_OPTION_REQUIRED &&
@@ -126,7 +115,12 @@ static void review_whole(const review *self, const json_t *ours) {
 }
 
 static void review_ours(const review *self) {
-    review_keys(self);
+    const char *name;
+    json_t *value;
+    sl_setting_error err;
+    json_object_foreach ((json_t *)self->flat, name, value)
+        if (try_key(self, name, value, &err) != SL_OK)
+            add_error(self, name, err.reason.message);
     review_required(self);
     review_whole(self, self->flat);
 }
@@ -147,7 +141,8 @@ static void review_debezium(review self) {
 
 json_t *sl_config_validation_errors(const sl_admin *admin, json_t *flat, const json_t *old) {
     json_auto_t *shown = sl_secrets_hide(admin->config, flat);
-    review self = {admin, flat, shown, .errors = json_object()};
+    SL_AUTO(sl_config_keys_free) sl_config_keys keys = sl_config_keys_of(admin->config, flat);
+    review self = {admin, flat, shown, &keys, .errors = json_object()};
     sl_setting_error err;
     if (sl_secrets_restore(admin->config, flat, old, &err) != SL_OK)
         add_setting_error(&self, &err);

@@ -15,8 +15,6 @@ json_t *sl_config_validation_read(const json_t *object, const char *name, sl_rep
 /* Puts back the secrets of `old`, which may be NULL, and gives an object with a message for each
  * key that is wrong. It reaches no server. Owns: the caller. */
 json_t *sl_config_validation_errors(const sl_admin *admin, json_t *flat, const json_t *old);
-/* Validates as sl_config_validation_errors does. True if all is well; otherwise the errors fill the
- * reply.
- */
+/* The same check. True if all is well; otherwise the errors fill the reply. */
 bool sl_config_validation_accept(const sl_admin *admin, json_t *flat, const json_t *old,
                                  sl_reply *reply);

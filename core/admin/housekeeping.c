@@ -72,5 +72,6 @@ void sl_housekeeping_poll(sl_admin *admin) {
     admin->next_sample_ms =
         SL_MAX(admin->next_sample_ms + SAMPLE_INTERVAL_MS, now_ms + SAMPLE_INTERVAL_MS / 2);
     json_auto_t *connectors = sl_overview(admin, NULL);
+    SL_LOCKED(&admin->monitor);
     sl_lag_history_add(&admin->history, connectors);
 }

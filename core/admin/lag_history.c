@@ -1,5 +1,7 @@
 #include "admin/lag_history.h"
 
+#include <string.h>
+
 #include "base/os/clock.h"
 
 enum { POINTS = 600 };
@@ -17,48 +19,41 @@ typedef struct sl_lag_series {
     point ring[POINTS];
 } series;
 
-void sl_lag_history_init(sl_lag_history *history) {
-    *history = (sl_lag_history){0};
-    sl_monitor_init(&history->monitor);
-}
-
 static void drop_stale(sl_lag_history *history) {
     size_t kept = 0;
-    for (size_t i = 0; i < history->all.count; i++) {
-        series *each = history->all.items[i];
+    for (size_t i = 0; i < history->count; i++) {
+        series *each = history->items[i];
         if (each->is_current) {
             each->is_current = false;
-            history->all.items[kept++] = each;
+            history->items[kept++] = each;
         } else {
             free(each->connector);
             free(each);
         }
     }
-    history->all.count = kept;
+    history->count = kept;
 }
 
-void sl_lag_history_destroy(sl_lag_history *history) {
+void sl_lag_history_free(sl_lag_history *history) {
     drop_stale(history);
-    free(history->all.items);
-    sl_monitor_destroy(&history->monitor);
+    free(history->items);
 }
 
 static series *find(const sl_lag_history *history, const char *connector) {
-    SL_FOR_EACH (each, &history->all)
+    SL_FOR_EACH (each, history)
         if (strcmp((*each)->connector, connector) == 0)
             return *each;
     return NULL;
 }
 
 void sl_lag_history_add(sl_lag_history *history, const json_t *connectors) {
-    SL_LOCKED(&history->monitor);
     for (size_t i = 0; i < json_array_size(connectors); i++) {
         const json_t *connector = json_array_get(connectors, i),
                      *lag = json_object_get(connector, "lag_seconds");
         const char *name = json_string_value(json_object_get(connector, "name"));
         series *own = find(history, name);
         if (own == NULL) {
-            own = *SL_PUSH(&history->all) = sl_alloc(sizeof *own);
+            own = *SL_PUSH(history) = sl_alloc(sizeof *own);
             own->connector = sl_strdup(name);
         }
         own->is_current = true;
@@ -69,8 +64,7 @@ void sl_lag_history_add(sl_lag_history *history, const json_t *connectors) {
     drop_stale(history);
 }
 
-json_t *sl_lag_history_of(sl_lag_history *history, const char *connector) {
-    SL_LOCKED(&history->monitor);
+json_t *sl_lag_history_of(const sl_lag_history *history, const char *connector) {
     const series *own = find(history, connector);
     size_t count = own != NULL ? own->count : 0;
     json_t *points = json_array();

@@ -1,10 +1,108 @@
 #include "admin/overview.h"
 
 #include "admin/activity.h"
-#include "admin/config_keys.h"
-#include "admin/task_report.h"
+#include "admin/request.h"
 #include "config/connect_properties.h"
 #include "engine/connectors/config_dialect.h"
+
+/* One task's report, made within sl_worker_visit ------------------------------------------------*/
+
+static json_t *lag_of(const sl_task_view *task, sl_time low_watermark) {
+    int64_t lag_ms = sl_task_lag_ms(&task->status, low_watermark);
+    return lag_ms >= 0 ? json_real((double)lag_ms / 1000) : json_null();
+}
+
+static json_t *watermark_of(sl_time low_watermark) {
+    return sl_json_time(low_watermark > 1 && low_watermark != SL_TIME_MAX ? low_watermark - 1 : 0);
+}
+
+static json_t *held_by(const sl_task_view *task) {
+    const sl_pipeline_status *run = &task->status.run;
+    if (!task->has_run || *run->hold_up == '\0')
+        return json_null();
+    const char *name = run->waits_for_sink ? task->config->sinks.items[run->slowest_sink].name
+                                           : run->partitions.slowest[0].token;
+    return json_pack("{s:s,s:o,s:o}", "kind", run->waits_for_sink ? "sink" : "partition", "name",
+                     sl_json_text(name), "text", sl_json_text(run->hold_up));
+}
+
+static json_t *slowest_partitions(const sl_task_view *task, const sl_partition_counts *counts) {
+    json_t *slowest = json_array();
+    for (const sl_partition_view *each = counts->slowest;
+         each < counts->slowest + counts->slowest_count; each++)
+        json_array_append_new(slowest,
+                              json_pack("{s:o,s:o,s:o,s:s}", "token", sl_json_text(each->token),
+                                        "position", sl_json_time(each->position), "lag_seconds",
+                                        lag_of(task, each->position), "state",
+                                        each->is_reading ? "reading" : "waiting"));
+    return slowest;
+}
+
+/* Requires the metrics' monitor. */
+static json_t *sink_report(const sl_task_view *task, size_t index) {
+    const sl_sink_config *sink = &task->config->sinks.items[index];
+    const sl_sink_metrics *sink_metrics = sl_metrics_sink(task->metrics, sink->name);
+    json_int_t records = 0, bytes = 0;
+    SL_FOR_EACH (table, &sink_metrics->tables.all) {
+        records += (json_int_t)(*table)->records;
+        bytes += (json_int_t)(*table)->bytes;
+    }
+    sl_time low_watermark = sl_activity_sink_low_watermark(task, index);
+    return json_pack("{s:o,s:o,s:s,s:o,s:o,s:I,s:I,s:I}", "name", sl_json_text(sink->name), "type",
+                     sl_json_text(sink->type), "delivery",
+                     sink->delivery == SL_AT_LEAST_ONCE ? "at-least-once" : "exactly-once",
+                     "watermark", watermark_of(low_watermark), "lag_seconds",
+                     lag_of(task, low_watermark), "records", records, "bytes", bytes,
+                     "dead_letters", (json_int_t)sink_metrics->dead_letters);
+}
+
+static void add_counts(json_t *report, const sl_task_view *task) {
+    sl_metrics *metrics = task->metrics;
+    SL_LOCKED(&metrics->monitor);
+    json_t *sinks = json_array();
+    for (size_t i = 0; task->config != NULL && i < task->config->sinks.count; i++)
+        json_array_append_new(sinks, sink_report(task, i));
+    json_object_set_new(report, "changes_read", json_integer((json_int_t)metrics->changes_read));
+    json_object_set_new(report, "changes_per_second",
+                        json_real(task->has_run ? sl_metrics_rate(metrics) : 0));
+    uint64_t retries = metrics->run_retries + metrics->query_retries;
+    json_object_set_new(report, "retries", json_integer((json_int_t)retries));
+    json_object_set_new(report, "sinks", sinks);
+    json_t *topics = json_array();
+    SL_FOR_EACH (topic, &metrics->topics)
+        json_array_append_new(topics, sl_json_text(*topic));
+    json_object_set_new(report, "topics", topics);
+}
+
+/* All that is shown of a task. The cluster's other workers get it in this form too. */
+static json_t *task_report(const sl_task_view *task, const char *worker_id) {
+    const sl_pipeline_status *run = &task->status.run;
+    const sl_partition_counts *counts =
+        task->has_run ? &run->partitions : &(sl_partition_counts){0};
+    const char *error = task->status.error.status != SL_OK ? task->status.error.message : NULL;
+    double retention;
+    json_t *report = json_object();
+    json_object_set_new(report, "name", sl_json_text(task->name));
+    json_object_set_new(report, "task", json_integer(task->task));
+    json_object_set_new(report, "worker_id", sl_json_text(worker_id));
+    json_object_set_new(report, "activity", json_string(sl_activity_names[sl_activity_of(task)]));
+    json_object_set_new(report, "error", sl_json_text(error));
+    json_object_set_new(report, "is_scanning", json_boolean(run->is_scanning));
+    json_object_set_new(report, "watermark", watermark_of(run->committed_low_watermark));
+    json_object_set_new(report, "lag_seconds", lag_of(task, run->committed_low_watermark));
+    json_object_set_new(report, "retention_left_seconds",
+                        sl_activity_retention_left(task, &retention) ? json_real(retention)
+                                                                     : json_null());
+    json_object_set_new(report, "memory_bytes",
+                        json_integer(task->has_run ? (json_int_t)run->memory_bytes : 0));
+    json_object_set_new(report, "held_by", held_by(task));
+    json_object_set_new(report, "partitions",
+                        json_pack("{s:i,s:i,s:i}", "reading", (int)counts->reading, "waiting",
+                                  (int)counts->waiting, "finished", (int)counts->finished));
+    json_object_set_new(report, "slowest_partitions", slowest_partitions(task, counts));
+    add_counts(report, task);
+    return report;
+}
 
 /* Merging --------------------------------------------------------------------------------------*/
 
@@ -95,8 +193,7 @@ static void add_figures(json_t *sum, const json_t *report) {
 static const json_t *find_report(const json_t *reports, const char *name, uint32_t task) {
     for (size_t i = json_array_size(reports); i-- > 0;) {
         const json_t *report = json_array_get(reports, i);
-        const char *other = sl_flat_get(report, "name");
-        if (other != NULL && strcmp(other, name) == 0 &&
+        if (sl_same_text(sl_flat_get(report, "name"), name) &&
             json_integer_value(json_object_get(report, "task")) == task)
             return report;
     }
@@ -134,8 +231,7 @@ json_t *sl_overview_merge(const sl_listing *connector, const json_t *reports, co
         add_figures(sum, report);
         /* A task that waits for a partition may wait for another task, whose sink is the cause. */
         const char *kind = sl_flat_get(json_object_get(summary, "held_by"), "kind");
-        unsigned weight =
-            2 * sl_activity_urgency(activity) + (kind != NULL && strcmp(kind, "sink") == 0);
+        unsigned weight = 2 * sl_activity_urgency(activity) + sl_same_text(kind, "sink");
         if (worst == NULL || weight > worst_weight) {
             worst = summary;
             worst_weight = weight;
@@ -156,7 +252,7 @@ typedef struct own_reports {
 
 static void add_own(void *context, const sl_task_view *task) {
     const own_reports *self = context;
-    json_array_append_new(self->reports, sl_task_report(task, self->worker_id));
+    json_array_append_new(self->reports, task_report(task, self->worker_id));
 }
 
 json_t *sl_overview_own_tasks(const sl_admin *admin, const char *name) {

@@ -56,6 +56,13 @@ bool sl_reply_unless_done(sl_reply *reply, sl_change_result result, const char *
     return result == SL_CHANGE_DONE || result == SL_CHANGE_CREATED;
 }
 
+void sl_reply_found(sl_reply *reply, unsigned status, const char *name, json_t *value) {
+    if (value != NULL)
+        sl_reply_json(reply, status, value);
+    else
+        sl_reply_unless_done(reply, SL_CHANGE_NOT_FOUND, name, NULL, NULL);
+}
+
 void sl_reply_free(sl_reply *reply) {
     sl_buffer_free(&reply->body);
     free(reply->location);

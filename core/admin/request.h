@@ -39,6 +39,8 @@ void sl_reply_error(sl_reply *reply, unsigned status, const char *format, ...) S
  * with `unknown` before the name, or if that is NULL with "Connector a not found". */
 bool sl_reply_unless_done(sl_reply *reply, sl_change_result result, const char *name,
                           const char *unknown, const sl_error *err);
+/* As sl_reply_json, but NULL means that the connector was not found. */
+void sl_reply_found(sl_reply *reply, unsigned status, const char *name, json_t *value);
 void sl_reply_free(sl_reply *reply);
 
 /* RFC 3339; null for 0, which no position has. */

@@ -22,6 +22,11 @@ SL_MUST_USE sl_status sl_flat_read(const json_t *flat, const sl_policy *policy,
 SL_MUST_USE sl_status sl_flat_to_spec(const json_t *flat, const sl_policy *policy,
                                       sl_connector_spec *spec, sl_error *err);
 
+/* NULL if it is absent, or no string. */
+static inline const char *sl_flat_get(const json_t *flat, const char *key) {
+    return json_string_value(json_object_get(flat, key));
+}
+
 sl_string_list sl_flat_split(const char *value);
 char *sl_flat_join(const sl_string_list *items);
 

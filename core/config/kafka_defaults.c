@@ -204,13 +204,13 @@ static char *compared_topic(const sl_connector_config *connector, const sl_sink_
         return NULL;
     sl_buffer name = {0};
     while (*topic != '\0') {
-        if (!sl_bytes_start_with(sl_text(topic), sl_text(placeholder))) {
+        if (sl_bytes_start_with(sl_text(topic), sl_text(placeholder))) {
+            add_compared_name(&name, connector->name);
+            topic += strlen(placeholder);
+        } else {
             sl_buffer_add_char(&name, (char)(*topic == '.' ? '_' : *topic));
             topic++;
-            continue;
         }
-        topic += strlen(placeholder);
-        add_compared_name(&name, connector->name);
     }
     return sl_buffer_text(&name);
 }

@@ -40,10 +40,8 @@ static sl_status make_worker(sl_config *config, const sl_settings *settings,
     return sl_api_config_validate(&config->worker, err);
 }
 
-static sl_status find_source_type(const sl_config *config, const char *name,
-                                  const sl_source_type **found, sl_setting_error *err) {
-    if ((*found = sl_config_source_type(config, name)) != NULL)
-        return SL_OK;
+static sl_status fail_unknown_source(const sl_config *config, const char *name,
+                                     sl_setting_error *err) {
     SL_AUTO(sl_suggestion_free) sl_suggestion suggestion = {.typed = name};
     for (const sl_source_type *const *type = config->source_types; *type != NULL; type++)
         sl_suggestion_offer(&suggestion, (*type)->name);
@@ -54,9 +52,10 @@ static sl_status find_source_type(const sl_config *config, const char *name,
 static sl_status make_source(sl_config *config, sl_connector_config *connector,
                              const sl_settings *settings, sl_setting_error *err) {
     const char *name;
-    const sl_source_type *type = NULL;
     SL_TRY(sl_option_read(&type_option, &name, settings, &connector->memory, err));
-    SL_TRY(find_source_type(config, name, &type, err));
+    const sl_source_type *type = sl_config_source_type(config, name);
+    if (type == NULL)
+        return fail_unknown_source(config, name, err);
 
     connector->source_type = type;
     connector->source_config = new_config(connector, type->config_size);

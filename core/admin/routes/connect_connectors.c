@@ -30,13 +30,6 @@ static json_t *info(const sl_admin *admin, const char *name) {
                      "tasks", task_ids(admin, name), "type", "source");
 }
 
-static void reply_found(sl_reply *reply, unsigned status, const char *name, json_t *value) {
-    if (value != NULL)
-        sl_reply_json(reply, status, value);
-    else
-        sl_reply_unless_done(reply, SL_CHANGE_NOT_FOUND, name, NULL, NULL);
-}
-
 void sl_get_connectors(const sl_request *request, sl_reply *reply) {
     SL_AUTO(sl_listings_free)
     sl_listings connectors = sl_registry_list(request->admin->registry, NULL);
@@ -61,11 +54,11 @@ void sl_get_connectors(const sl_request *request, sl_reply *reply) {
 }
 
 void sl_get_connector(const sl_request *request, sl_reply *reply) {
-    reply_found(reply, 200, request->name, info(request->admin, request->name));
+    sl_reply_found(reply, 200, request->name, info(request->admin, request->name));
 }
 
 void sl_get_config(const sl_request *request, sl_reply *reply) {
-    reply_found(reply, 200, request->name, shown_config(request->admin, request->name));
+    sl_reply_found(reply, 200, request->name, shown_config(request->admin, request->name));
 }
 
 void sl_get_tasks(const sl_request *request, sl_reply *reply) {
@@ -74,7 +67,7 @@ void sl_get_tasks(const sl_request *request, sl_reply *reply) {
     for (size_t i = 0; i < json_array_size(ids); i++)
         json_array_append_new(tasks, json_pack("{s:O,s:o}", "id", json_array_get(ids, i), "config",
                                                shown_config(request->admin, request->name)));
-    reply_found(reply, 200, request->name, tasks);
+    sl_reply_found(reply, 200, request->name, tasks);
 }
 
 /* Changes --------------------------------------------------------------------------------------*/
@@ -117,7 +110,7 @@ static void define(const sl_admin *admin, json_t *flat, bool must_be_new, sl_tar
         return;
     if (result == SL_CHANGE_CREATED)
         reply->location = location_of(name);
-    reply_found(reply, result == SL_CHANGE_CREATED ? 201 : 200, name, info(admin, name));
+    sl_reply_found(reply, result == SL_CHANGE_CREATED ? 201 : 200, name, info(admin, name));
 }
 
 static bool read_target(const json_t *value, sl_target *target) {
@@ -179,7 +172,7 @@ void sl_patch_config(const sl_request *request, sl_reply *reply) {
     /* As it is shown, so that a patch keeps a secret only where a PUT would. */
     json_auto_t *flat = shown_config(request->admin, request->name);
     if (flat == NULL) {
-        reply_found(reply, 200, request->name, NULL);
+        sl_reply_found(reply, 200, request->name, NULL);
         return;
     }
     const char *key;

@@ -1,32 +1,28 @@
 /* Kafka Connect's routes for a connector's state. Nothing runs for a connector but its tasks, so
  * its own state is that of the one which most needs attention. */
 #include "admin/activity.h"
-#include "admin/config_keys.h"
 #include "admin/housekeeping.h"
 #include "admin/overview.h"
 #include "admin/routes/routes.h"
 #include "config/connect_properties.h"
 
 /* Tools know only Connect's states, so the trace tells them that a RUNNING task is unwell. */
-static char *trace_of(const json_t *overview) {
+static json_t *trace_of(const json_t *overview) {
     sl_activity activity = sl_activity_named(sl_flat_get(overview, "activity"));
     const char *error = sl_flat_get(overview, "error"),
                *hold_up = sl_flat_get(json_object_get(overview, "held_by"), "text");
     if (activity == SL_ACTIVITY_STUCK && (error != NULL || hold_up != NULL))
-        return sl_format("stuck: %s", error != NULL ? error : hold_up);
-    return error != NULL
-               ? sl_format("%s%s", activity == SL_ACTIVITY_RETRYING ? "retrying: " : "", error)
-               : NULL;
+        return json_sprintf("stuck: %s", error != NULL ? error : hold_up);
+    if (error == NULL)
+        return NULL;
+    return json_sprintf("%s%s", activity == SL_ACTIVITY_RETRYING ? "retrying: " : "", error);
 }
 
 /* `overview` is a connector or a task of an sl_overview. */
 static json_t *state_of(const json_t *overview, const char *worker_id) {
-    SL_AUTO_FREE char *trace = trace_of(overview);
-    json_t *state = json_pack("{s:s,s:s,s:s}", "state", sl_flat_get(overview, "state"), "worker_id",
-                              worker_id != NULL ? worker_id : "", "version", SL_VERSION);
-    if (trace != NULL)
-        json_object_set_new(state, "trace", sl_json_text(trace));
-    return state;
+    return json_pack("{s:s,s:s,s:s,s:o*}", "state", sl_flat_get(overview, "state"), "worker_id",
+                     worker_id != NULL ? worker_id : "", "version", SL_VERSION, "trace",
+                     trace_of(overview));
 }
 
 json_t *sl_connect_status(const sl_admin *admin, const char *name) {
@@ -137,16 +133,13 @@ void sl_post_restart(const sl_request *request, sl_reply *reply) {
 
 void sl_post_task_restart(const sl_request *request, sl_reply *reply) {
     json_auto_t *status = sl_connect_status(request->admin, request->name);
-    if (status == NULL) {
+    const json_t *task = task_in(status, request->number);
+    if (status == NULL)
         sl_reply_error(reply, 404, "Unknown connector: %s", request->name);
-    } else if (task_in(status, request->number) == NULL) {
+    else if (task == NULL)
         sl_reply_error(reply, 404, "Unknown task: %s-%s", request->name, request->number);
-    } else if (restart(
-                   request,
-                   (int)json_integer_value(json_object_get(task_in(status, request->number), "id")),
-                   reply)) {
+    else if (restart(request, (int)json_integer_value(json_object_get(task, "id")), reply))
         reply->status = 204;
-    }
 }
 
 /* Topics. As in Connect, an unknown connector merely has none. ---------------------------------*/

@@ -1,7 +1,6 @@
-/* Kafka Connect's routes for offsets, in the shape of Debezium's Spanner connector. */
+/* The routes for offsets: Kafka Connect's, in the shape of Debezium's connector, and rewind. */
 #include <poll.h>
 
-#include "admin/config_keys.h"
 #include "admin/overview.h"
 #include "admin/routes/routes.h"
 #include "base/text/time_input.h"
@@ -18,8 +17,11 @@ static bool is_on_its_way_to_a_stop(const sl_admin *admin, const char *name) {
            strcmp(state, "STOPPED") != 0;
 }
 
-bool sl_with_position(const sl_request *request, bool moves, sl_position_task *task, void *context,
-                      sl_reply *reply) {
+/* Calls `task` with the stored position of the request's connector. If that `moves` the position,
+ * it first waits a while for tasks that are still stopping. False once it has filled the reply with
+ * an error. */
+static bool with_position(const sl_request *request, bool moves, sl_position_task *task,
+                          void *context, sl_reply *reply) {
     for (int64_t deadline_ms = sl_clock_ms() + STOP_WAIT_MS;
          moves && sl_clock_ms() < deadline_ms &&
          is_on_its_way_to_a_stop(request->admin, request->name);)
@@ -47,7 +49,7 @@ static sl_status list_offsets(void *offsets, const sl_connector_config *config, 
 
 void sl_get_offsets(const sl_request *request, sl_reply *reply) {
     json_auto_t *offsets = json_array();
-    if (sl_with_position(request, false, list_offsets, offsets, reply))
+    if (with_position(request, false, list_offsets, offsets, reply))
         sl_reply_json(reply, 200, json_pack("{s:O}", "offsets", offsets));
 }
 
@@ -64,7 +66,7 @@ static void reply_done(sl_reply *reply, const char *verb) {
 }
 
 void sl_delete_offsets(const sl_request *request, sl_reply *reply) {
-    if (sl_with_position(request, true, reset, NULL, reply))
+    if (with_position(request, true, reset, NULL, reply))
         reply_done(reply, "reset");
 }
 
@@ -124,6 +126,32 @@ void sl_patch_offsets(const sl_request *request, sl_reply *reply) {
     if (json_array_size(entries) == 0)
         sl_reply_error(reply, 400,
                        "Partitions / offsets need to be provided for an alter offsets request");
-    else if (sl_with_position(request, true, alter, entries, reply))
+    else if (with_position(request, true, alter, entries, reply))
         reply_done(reply, "altered");
+}
+
+/* Our own route, which moves a stopped connector to a time --------------------------------------*/
+
+typedef struct order {
+    sl_rewind rewind;
+    sl_time time;
+} order;
+
+static sl_status carry_out(void *context, const sl_connector_config *config, sl_store *store,
+                           sl_error *err) {
+    order *self = context;
+    return sl_offsets_rewind(config, store, self->rewind, &self->time, err);
+}
+
+void sl_post_rewind(const sl_request *request, sl_reply *reply) {
+    order self = {.rewind = {sl_flat_get(request->body, "to"),
+                             json_is_true(json_object_get(request->body, "skip"))}};
+    if (self.rewind.to == NULL)
+        sl_reply_error(
+            reply, 400,
+            "Send {\"to\": \"2026-01-02T03:04:05Z\"}; or \"now\" or \"earliest\" for the time.");
+    else if (with_position(request, true, carry_out, &self, reply))
+        sl_reply_json(reply, 200,
+                      json_pack("{s:s++}", "message", "Once resumed, it sends every change from ",
+                                sl_time_format(self.time).text, " on."));
 }

@@ -1,5 +1,4 @@
 /* Kafka Connect's routes for the worker itself. */
-#include "admin/config_keys.h"
 #include "admin/housekeeping.h"
 #include "admin/loggers.h"
 #include "admin/routes/routes.h"

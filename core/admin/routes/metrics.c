@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "admin/activity.h"
-#include "admin/config_keys.h"
 #include "admin/overview.h"
 #include "admin/routes/routes.h"
 #include "base/os/file.h"

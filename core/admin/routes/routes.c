@@ -122,18 +122,6 @@ static void catch_up(sl_admin *admin) {
         sl_log(NULL, SL_LOG_DEBUG, "answering from what is known: %s", err.message);
 }
 
-static void handle(const route *chosen, const sl_request *request, sl_reply *reply) {
-    if (!atomic_load(&request->admin->is_ready) && chosen->handle != sl_get_health) {
-        sl_reply_error(reply, 503,
-                       "The worker has yet to read the cluster's topics; its log says why.");
-        return;
-    }
-    if (sl_bytes_start_with(sl_text(chosen->pattern), SL_LITERAL("/connectors")) ||
-        sl_bytes_start_with(sl_text(chosen->pattern), SL_LITERAL("/spanline/connectors")))
-        catch_up(request->admin);
-    chosen->handle(request, reply);
-}
-
 void sl_route(const sl_request *request, sl_reply *reply) {
     sl_bytes wildcards[MAX_WILDCARDS];
     bool takes_method;
@@ -142,6 +130,9 @@ void sl_route(const sl_request *request, sl_reply *reply) {
         sl_reply_error(reply, 404, "HTTP 404 Not Found");
     } else if (!takes_method) {
         sl_reply_error(reply, 405, "HTTP 405 Method Not Allowed");
+    } else if (!atomic_load(&request->admin->is_ready) && found->handle != sl_get_health) {
+        sl_reply_error(reply, 503,
+                       "The worker has yet to read the cluster's topics; its log says why.");
     } else {
         SL_AUTO_FREE char *name = decode(wildcards[0]);
         SL_AUTO_FREE char *number = decode(wildcards[1]);
@@ -149,6 +140,9 @@ void sl_route(const sl_request *request, sl_reply *reply) {
         routed.name = name;
         routed.number = number;
         reply->status = 404; /* Until the handler says otherwise. */
-        handle(found, &routed, reply);
+        if (sl_bytes_start_with(sl_text(found->pattern), SL_LITERAL("/connectors")) ||
+            sl_bytes_start_with(sl_text(found->pattern), SL_LITERAL("/spanline/connectors")))
+            catch_up(request->admin);
+        found->handle(&routed, reply);
     }
 }

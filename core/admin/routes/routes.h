@@ -30,8 +30,3 @@ sl_handler sl_get_overview, sl_get_connector_overview, sl_post_preview, sl_post_
 
 /* Kafka Connect's status of a connector; NULL if there is no such one. Owns: the caller. */
 json_t *sl_connect_status(const sl_admin *admin, const char *name);
-/* Calls `task` with the stored position of the request's connector. If that `moves` the position,
- * it first waits a while for tasks that are still stopping. False once it has filled the reply with
- * an error. */
-bool sl_with_position(const sl_request *request, bool moves, sl_position_task *task, void *context,
-                      sl_reply *reply);

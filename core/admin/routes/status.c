@@ -1,5 +1,4 @@
 /* Our own status: all that `spanline connectors status`, `spanline top` and the page show. */
-#include "admin/config_keys.h"
 #include "admin/overview.h"
 #include "admin/routes/routes.h"
 #include "config/connect_properties.h"
@@ -9,6 +8,7 @@ static json_t *overviews(const sl_request *request, const char *name) {
     for (size_t i = 0;
          sl_request_has(request, "history", "true") && i < json_array_size(connectors); i++) {
         json_t *connector = json_array_get(connectors, i);
+        SL_LOCKED(&request->admin->monitor);
         json_object_set_new(
             connector, "history",
             sl_lag_history_of(&request->admin->history, sl_flat_get(connector, "name")));
@@ -27,8 +27,5 @@ void sl_get_overview(const sl_request *request, sl_reply *reply) {
 
 void sl_get_connector_overview(const sl_request *request, sl_reply *reply) {
     json_auto_t *found = overviews(request, request->name);
-    if (json_array_size(found) > 0)
-        sl_reply_json(reply, 200, json_incref(json_array_get(found, 0)));
-    else
-        sl_reply_unless_done(reply, SL_CHANGE_NOT_FOUND, request->name, NULL, NULL);
+    sl_reply_found(reply, 200, request->name, json_incref(json_array_get(found, 0)));
 }

@@ -14,8 +14,7 @@
 enum { ALL_OPERATIONS = 1u << SL_INSERT | 1u << SL_UPDATE | 1u << SL_DELETE };
 
 bool sl_is_debezium(const json_t *flat) {
-    return sl_connect_class_is(json_string_value(json_object_get(flat, "connector.class")),
-                               SL_DEBEZIUM_CLASS);
+    return sl_connect_class_is(sl_flat_get(flat, "connector.class"), SL_DEBEZIUM_CLASS);
 }
 
 /* To Debezium, an empty one is as good as none. */
@@ -132,7 +131,7 @@ static void translate_table_lists(sl_translator *self) {
     static const char include[] = "table.include.list";
     if (!translate_tables(self, include, SINK("tables")))
         translate_tables(self, "table.exclude.list", SINK("exclude_tables"));
-    else if (json_object_get(self->lists, SINK("tables")) == NULL)
+    else if (json_object_get(self->result.flat, SINK("tables")) == NULL)
         sl_translator_refuse(self, include, "the list is empty; leave it out to take every table");
 }
 
@@ -254,8 +253,22 @@ static void judge_unread(sl_translator *self, const char *property, const char *
         sl_string_list_add(&self->result.idle, sl_text(property));
 }
 
+static void write_lists_as_text(json_t *flat) {
+    const char *key;
+    json_t *value;
+    json_object_foreach (flat, key, value) {
+        SL_AUTO_FREE char *text = json_is_array(value) ? json_dumps(value, JSON_COMPACT) : NULL;
+        if (text != NULL)
+            json_object_set_new(flat, key, json_string(text));
+    }
+}
+
 sl_translation sl_translate_debezium(const json_t *properties, sl_translation_setup setup) {
-    SL_AUTO(sl_translator_free) sl_translator self = sl_translator_make(properties, setup);
+    json_auto_t *unread = json_deep_copy(properties);
+    sl_translator self = {.setup = setup,
+                          .properties = properties,
+                          .unread = unread,
+                          .result = {json_object(), json_object(), json_object(), {0}}};
     sl_translator_put(&self, "name", sl_translator_require(&self, "name"), "name");
     copy(&self, "tasks.max", "tasks.max");
     translate_source(&self);
@@ -266,7 +279,9 @@ sl_translation sl_translate_debezium(const json_t *properties, sl_translation_se
     json_t *value;
     json_object_foreach (self.unread, property, value)
         judge_unread(&self, property, json_string_value(value));
-    return sl_translator_finish(&self);
+    write_lists_as_text(self.result.flat);
+    sl_string_list_free(&self.texts);
+    return self.result;
 }
 
 void sl_translation_free(sl_translation *translation) {

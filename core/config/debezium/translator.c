@@ -6,30 +6,6 @@
 #include "base/text/suggest.h"
 #include "config/connect_properties.h"
 
-sl_translator sl_translator_make(const json_t *properties, sl_translation_setup setup) {
-    return (sl_translator){.setup = setup,
-                           .properties = properties,
-                           .unread = json_deep_copy(properties),
-                           .lists = json_object(),
-                           .result = {json_object(), json_object(), json_object(), {0}}};
-}
-
-sl_translation sl_translator_finish(sl_translator *self) {
-    const char *key;
-    json_t *array;
-    json_object_foreach (self->lists, key, array) {
-        SL_AUTO_FREE char *text = json_dumps(array, JSON_COMPACT);
-        json_object_set_new(self->result.flat, key, json_string(text));
-    }
-    return self->result;
-}
-
-void sl_translator_free(sl_translator *self) {
-    json_decref(self->lists);
-    json_decref(self->unread);
-    sl_string_list_free(&self->texts);
-}
-
 SL_PRINTF(2, 0)
 static const char *keep_formatted(sl_translator *self, const char *format, va_list arguments) {
     char *text;
@@ -68,7 +44,7 @@ static char *respell_references(sl_bytes value) {
 }
 
 const char *sl_translator_take(sl_translator *self, const char *property) {
-    const char *value = json_string_value(json_object_get(self->properties, property));
+    const char *value = sl_flat_get(self->properties, property);
     if (value == NULL)
         return NULL;
     json_object_del(self->unread, property);
@@ -113,9 +89,8 @@ void sl_translator_put(sl_translator *self, const char *key, const char *value,
 
 void sl_translator_append(sl_translator *self, const char *key, const char *item,
                           const char *property) {
-    if (json_object_get(self->lists, key) == NULL)
-        json_object_set_new(self->lists, key, json_array());
-    json_array_append_new(json_object_get(self->lists, key), sl_json_text(item));
-    /* This keeps the key's place among the others until the list is whole. */
-    sl_translator_put(self, key, "", property);
+    if (json_object_get(self->result.flat, key) == NULL)
+        json_object_set_new(self->result.flat, key, json_array());
+    json_array_append_new(json_object_get(self->result.flat, key), sl_json_text(item));
+    json_object_set_new(self->result.origins, key, sl_json_text(property));
 }

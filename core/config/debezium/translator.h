@@ -11,8 +11,7 @@ typedef struct sl_translator {
     sl_translation_setup setup;
     const json_t *properties;
     json_t *unread;
-    json_t *lists; /* Arrays, for the keys that take one. */
-    sl_translation result;
+    sl_translation result; /* Until the end, a list in its `flat` is a JSON array. */
     sl_string_list texts;
 
     /* What the connector's own properties say, for the later parts to use or to change. */
@@ -20,11 +19,6 @@ typedef struct sl_translator {
     bool has_tombstones;
     uint32_t operations; /* A bit for each sl_operation. */
 } sl_translator;
-
-sl_translator sl_translator_make(const json_t *properties, sl_translation_setup setup);
-/* Owns: the caller, who still frees the translator. */
-sl_translation sl_translator_finish(sl_translator *self);
-void sl_translator_free(sl_translator *self);
 
 /* Each text that these give lasts as long as the translator. */
 

@@ -62,10 +62,9 @@ static sl_status read_external_user(const json_t *object, sl_account *account, s
 static bool is_header_table(json_t *headers) {
     const char *name;
     json_t *value;
-    json_object_foreach (headers, name, value) {
+    json_object_foreach (headers, name, value)
         if (!json_is_string(value))
             return false;
-    }
     return json_is_object(headers) && json_object_size(headers) <= SL_SUBJECT_MAX_HEADERS;
 }
 

@@ -1,17 +1,79 @@
 #include "rpc/auth/discovery.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include "base/os/file.h"
-#include "rpc/auth/metadata_server.h"
+#include "base/text/percent.h"
 #include "rpc/auth/syntax.h"
 
 #define FILE_VARIABLE "GOOGLE_APPLICATION_CREDENTIALS"
 #define GCLOUD_FILE "application_default_credentials.json"
+#define ACCOUNT_PATH "/computeMetadata/v1/instance/service-accounts/default/"
+
+enum { PROBE_TRIES = 3, PROBE_TIMEOUT_MS = 3000, PROBE_PAUSE_MS = 250 };
+
+/* The metadata server, which has tokens for the service account attached to a Google machine ----*/
+
+static sl_status get(const char *host, const char *path, int64_t timeout_ms,
+                     sl_keep_waiting *keep_waiting, sl_http_reply *reply, sl_error *err) {
+    SL_AUTO_FREE char *url = sl_format("http://%s%s", host, path);
+    /* A proxy would see the token, or answer with that of its own machine. */
+    sl_http_request request = {.url = url,
+                               .headers = {"Metadata-Flavor: Google"},
+                               .bypass_proxy = true,
+                               .timeout_ms = timeout_ms,
+                               .keep_waiting = keep_waiting};
+    return sl_http_send(&request, reply, err);
+}
+
+/* Fails unless something answers HTTP at `host`, within a few tries. */
+static sl_status probe(const char *host, sl_keep_waiting *keep_waiting, sl_error *err) {
+    for (int tries = 1;; tries++) {
+        SL_AUTO(sl_http_reply_free) sl_http_reply reply = {0};
+        sl_status status = get(host, "/", PROBE_TIMEOUT_MS, keep_waiting, &reply, err);
+        if (status != SL_RETRY || tries == PROBE_TRIES || !keep_waiting(NULL))
+            return status;
+        poll(NULL, 0, PROBE_PAUSE_MS);
+    }
+}
+
+static sl_status get_from_account(const char *host, const char *path, sl_keep_waiting *keep_waiting,
+                                  sl_http_reply *reply, sl_error *err) {
+    SL_TRY(get(host, path, SL_TOKEN_EXCHANGE_TIMEOUT_MS, keep_waiting, reply, err));
+    return sl_reply_check(reply,
+                          "attach a service account to this machine or workload, or name a "
+                          "credentials file in GOOGLE_APPLICATION_CREDENTIALS",
+                          err);
+}
+
+static sl_status fetch_principal(const char *host, sl_keep_waiting *keep_waiting, sl_token *token,
+                                 sl_error *err) {
+    SL_AUTO(sl_http_reply_free) sl_http_reply reply = {0};
+    SL_TRY(get_from_account(host, ACCOUNT_PATH "?recursive=true", keep_waiting, &reply, err));
+    json_auto_t *account = json_loads(sl_buffer_text(&reply.body), 0, NULL);
+    sl_bytes email = sl_text(sl_member_text(account, "email"));
+    if (sl_is_principal(email))
+        memcpy(token->principal, email.data, email.size + 1);
+    return SL_OK;
+}
+
+static sl_status fetch_from_metadata_server(const char *host, sl_keep_waiting *keep_waiting,
+                                            sl_grant *grant, sl_error *err) {
+    SL_TRY(fetch_principal(host, keep_waiting, &grant->token, err));
+    SL_AUTO(sl_buffer_free) sl_buffer path = {0};
+    sl_buffer_add(&path, SL_LITERAL(ACCOUNT_PATH "token?scopes="));
+    sl_percent_encode(&path, sl_text(SL_GOOGLE_SCOPE), sl_is_unreserved);
+    SL_AUTO(sl_http_reply_free) sl_http_reply reply = {0};
+    SL_TRY(get_from_account(host, sl_buffer_text(&path), keep_waiting, &reply, err));
+    return sl_reply_read_token(sl_buffer_bytes(&reply.body), grant, err);
+}
+
+/* Finding and using credentials -----------------------------------------------------------------*/
 
 /* NULL if it is unset or empty. */
 static const char *variable(const char *name) {
@@ -39,9 +101,19 @@ static const char *metadata_host(void) {
     return host != NULL ? host : "metadata.google.internal";
 }
 
+/* False for what looks like the credentials themselves, given where their path belongs. */
+static bool is_credentials_path(const char *text) {
+    /* How secrets look: JSON in base64, a PEM key, an access token and a refresh token. */
+    static const char *const secret_starts[] = {"eyJ", "ewog", "ew0K", "-----", "ya29.", "1//"};
+    for (size_t i = 0; i < SL_COUNT(secret_starts); i++)
+        if (sl_bytes_start_with(sl_text(text), sl_text(secret_starts[i])))
+            return false;
+    return *text != '{' && strpbrk(text, "\"\n") == NULL;
+}
+
 static sl_status use_file(const char *path, const char *named_by, sl_origin *origin,
                           sl_error *err) {
-    if (!sl_is_credentials_path(path))
+    if (!is_credentials_path(path))
         return sl_fail(err, SL_FATAL,
                        "%s must be the path of a file, but seems to hold a secret itself; put that "
                        "in a file",
@@ -51,19 +123,19 @@ static sl_status use_file(const char *path, const char *named_by, sl_origin *ori
     return SL_OK;
 }
 
-static sl_status use_metadata_server(sl_cancellation cancellation, sl_origin *origin,
+static sl_status use_metadata_server(sl_keep_waiting *keep_waiting, sl_origin *origin,
                                      sl_error *err) {
     const char *host = metadata_host(), *skip = variable("NO_GCE_CHECK");
     if (skip != NULL && strcasecmp(skip, "true") == 0)
         return sl_fail(err, SL_FATAL, "NO_GCE_CHECK rules out the metadata server");
-    if (sl_metadata_server_probe(host, cancellation, err) != SL_OK)
+    if (probe(host, keep_waiting, err) != SL_OK)
         return sl_fail(err, SL_FATAL, "no metadata server answers at %s (%s)", host, err->message);
     origin->metadata_host = sl_strdup(host);
     origin->description = sl_format("the metadata server at %s", host);
     return SL_OK;
 }
 
-sl_status sl_discovery_find(const char *path, sl_cancellation cancellation, sl_origin *origin,
+sl_status sl_discovery_find(const char *path, sl_keep_waiting *keep_waiting, sl_origin *origin,
                             sl_error *err) {
     if (path != NULL)
         return use_file(path, "the credentials setting", origin, err);
@@ -73,7 +145,7 @@ sl_status sl_discovery_find(const char *path, sl_cancellation cancellation, sl_o
     if (access(login, F_OK) == 0)
         return use_file(login, "gcloud's login", origin, err);
     const char *absence = errno == EACCES ? "is out of this user's reach" : "does not exist";
-    if (use_metadata_server(cancellation, origin, err) == SL_OK)
+    if (use_metadata_server(keep_waiting, origin, err) == SL_OK)
         return SL_OK;
     return sl_fail(err, SL_FATAL,
                    "found no Google credentials: neither the credentials setting nor " FILE_VARIABLE
@@ -82,7 +154,7 @@ sl_status sl_discovery_find(const char *path, sl_cancellation cancellation, sl_o
                    login, absence, err->message);
 }
 
-static sl_status fetch_with_file(const char *path, sl_cancellation cancellation, sl_grant *grant,
+static sl_status fetch_with_file(const char *path, sl_keep_waiting *keep_waiting, sl_grant *grant,
                                  sl_error *err) {
     SL_AUTO(sl_buffer_free) sl_buffer text = {0};
     SL_AUTO(sl_credentials_free) sl_credentials credentials = {0};
@@ -93,18 +165,18 @@ static sl_status fetch_with_file(const char *path, sl_cancellation cancellation,
     if (credentials.quota_project != NULL)
         snprintf(token->quota_project, sizeof token->quota_project, "%s",
                  credentials.quota_project);
-    return sl_token_exchange_run(&credentials, cancellation, grant, err);
+    return sl_token_exchange_run(&credentials, keep_waiting, grant, err);
 }
 
-sl_status sl_discovery_fetch(const sl_origin *origin, sl_cancellation cancellation, sl_grant *grant,
-                             sl_error *err) {
+sl_status sl_discovery_fetch(const sl_origin *origin, sl_keep_waiting *keep_waiting,
+                             sl_grant *grant, sl_error *err) {
     const char *project = variable("GOOGLE_CLOUD_QUOTA_PROJECT");
     if (project != NULL && !sl_is_project(sl_text(project)))
         return sl_fail(err, SL_FATAL, "GOOGLE_CLOUD_QUOTA_PROJECT is not a project's id or number");
     sl_status status =
         origin->file != NULL
-            ? fetch_with_file(origin->file, cancellation, grant, err)
-            : sl_metadata_server_fetch(origin->metadata_host, cancellation, grant, err);
+            ? fetch_with_file(origin->file, keep_waiting, grant, err)
+            : fetch_from_metadata_server(origin->metadata_host, keep_waiting, grant, err);
     if (status != SL_OK)
         return sl_wrap(err, "Google credentials from %s", origin->description);
     if (project != NULL)

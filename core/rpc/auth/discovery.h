@@ -11,10 +11,10 @@ typedef struct sl_origin {
 } sl_origin;
 
 /* `path` is NULL for Application Default Credentials. */
-SL_MUST_USE sl_status sl_discovery_find(const char *path, sl_cancellation cancellation,
+SL_MUST_USE sl_status sl_discovery_find(const char *path, sl_keep_waiting *keep_waiting,
                                         sl_origin *origin, sl_error *err);
 /* Fills a zeroed grant, but for token.expires_ms. Files are read anew each time, so that they can
  * be replaced under a running worker. */
-SL_MUST_USE sl_status sl_discovery_fetch(const sl_origin *origin, sl_cancellation cancellation,
+SL_MUST_USE sl_status sl_discovery_fetch(const sl_origin *origin, sl_keep_waiting *keep_waiting,
                                          sl_grant *grant, sl_error *err);
 void sl_origin_free(sl_origin *origin);

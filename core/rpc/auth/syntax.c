@@ -1,7 +1,5 @@
 #include "rpc/auth/syntax.h"
 
-#include "base/text/percent.h"
-
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define ROOM_IN(member) (sizeof((sl_token *)NULL)->member - 1)
 
@@ -27,28 +25,12 @@ bool sl_is_project(sl_bytes text) {
     return is_made_of(text, ALPHANUMERIC "-_.:", ROOM_IN(quota_project));
 }
 
-bool sl_is_credentials_path(const char *text) {
-    /* How secrets look: JSON in base64, a PEM key, an access token and a refresh token. */
-    static const char *const secret_starts[] = {"eyJ", "ewog", "ew0K", "-----", "ya29.", "1//"};
-    for (size_t i = 0; i < SL_COUNT(secret_starts); i++)
-        if (sl_bytes_start_with(sl_text(text), sl_text(secret_starts[i])))
-            return false;
-    return *text != '{' && strpbrk(text, "\"\n") == NULL;
-}
-
 sl_bytes sl_url_host(const char *url) {
     const char *scheme_end = strstr(url, "://");
     const char *start = scheme_end != NULL ? scheme_end + strlen("://") : url;
     sl_bytes host = {start, strcspn(start, "/?#")};
     const char *user_end = memrchr(host.data, '@', host.size);
     return user_end != NULL ? sl_bytes_after(host, (size_t)(user_end + 1 - start)) : host;
-}
-
-void sl_form_add(sl_buffer *form, const char *name, const char *value) {
-    if (value == NULL)
-        return;
-    sl_buffer_printf(form, "%s%s=", form->size > 0 ? "&" : "", name);
-    sl_percent_encode(form, sl_text(value), sl_is_unreserved);
 }
 
 bool sl_read_seconds(const json_t *value, int64_t *seconds) {

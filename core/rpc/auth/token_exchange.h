@@ -7,13 +7,10 @@
 
 enum { SL_TOKEN_EXCHANGE_TIMEOUT_MS = 10000 }; /* For each request. */
 
-/* Ends a request early, as in sl_http_request. */
-typedef struct sl_cancellation {
-    bool (*keep_waiting)(void *context);
-    void *context;
-} sl_cancellation;
+/* Ends a request early, as in sl_http_request. Its context is NULL. */
+typedef bool sl_keep_waiting(void *context);
 
 /* Sets the grant's access token and lifetime. */
 SL_MUST_USE sl_status sl_token_exchange_run(const sl_credentials *credentials,
-                                            sl_cancellation cancellation, sl_grant *grant,
+                                            sl_keep_waiting *keep_waiting, sl_grant *grant,
                                             sl_error *err);

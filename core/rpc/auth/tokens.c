@@ -17,7 +17,7 @@ typedef struct keeper {
     sl_token token;
     sl_error failure; /* Of the latest fetch; its status is SL_OK if that succeeded. */
     bool fetching;
-    char *origin; /* NULL until the first token. */
+    char *origin; /* NULL until the first token. Only the keeper's thread writes it. */
 } keeper;
 
 static struct {
@@ -93,14 +93,12 @@ static void log_failed_renewal(const sl_error *failure, int64_t left_ms) {
 }
 
 static sl_status fetch(keeper *self, sl_origin *origin, sl_error *err) {
-    sl_cancellation cancellation = {.keep_waiting = is_running};
     if (origin->description == NULL)
-        SL_TRY(sl_discovery_find(self->path, cancellation, origin, err));
+        SL_TRY(sl_discovery_find(self->path, is_running, origin, err));
     sl_grant grant = {0};
     int64_t asked_ms = sl_clock_ms();
-    SL_TRY(sl_discovery_fetch(origin, cancellation, &grant, err));
-    int64_t taken_ms = sl_clock_ms() - asked_ms;
-    if (taken_ms >= grant.lifetime_ms)
+    SL_TRY(sl_discovery_fetch(origin, is_running, &grant, err));
+    if (sl_clock_ms() - asked_ms >= grant.lifetime_ms)
         return sl_fail(err, SL_RETRY, "Google credentials from %s: the token expired on its way",
                        origin->description);
     log_grant(&grant, origin, store_grant(self, &grant, origin, asked_ms));
@@ -110,17 +108,14 @@ static sl_status fetch(keeper *self, sl_origin *origin, sl_error *err) {
 static void *keep_token_fresh(void *argument) {
     keeper *self = argument;
     SL_AUTO(sl_origin_free) sl_origin origin = {0};
-    bool has_worked = false;
     while (begin_fetch_when_due(self)) {
         sl_error err;
-        if (fetch(self, &origin, &err) == SL_OK) {
-            has_worked = true;
+        if (fetch(self, &origin, &err) == SL_OK)
             continue;
-        }
         int64_t left_ms = store_failure(self, &err);
         /* An origin that has worked is kept, so that a missing file cannot change the account.
          * Until then, whoever asked for the token reports the failure. */
-        if (!has_worked)
+        if (self->origin == NULL)
             sl_origin_free(&origin);
         else if (is_running(NULL))
             log_failed_renewal(&err, left_ms);
@@ -132,11 +127,9 @@ static void *keep_token_fresh(void *argument) {
 
 /* Requires the lock. */
 static keeper *find_keeper(const char *path) {
-    for (size_t i = 0; i < cache.count; i++) {
-        const char *kept = cache.keepers[i]->path;
-        if (kept == NULL || path == NULL ? kept == path : strcmp(kept, path) == 0)
+    for (size_t i = 0; i < cache.count; i++)
+        if (sl_same_text(cache.keepers[i]->path, path))
             return cache.keepers[i];
-    }
     return NULL;
 }
 

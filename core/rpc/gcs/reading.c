@@ -1,4 +1,5 @@
 /* The requests that change nothing. */
+#include "base/json/document.h"
 #include "rpc/gcs/client.h"
 #include "rpc/gcs/crc32c.h"
 #include "rpc/http/url.h"
@@ -77,8 +78,7 @@ static sl_status fetch_page(sl_gcs *gcs, const char *start, const char *token, i
         return sl_gcs_refusal(&reply, err);
     /* Any other reply would pass for an empty list, and so for files that are not there. */
     *page = sl_gcs_reply_json(&reply);
-    const char *kind = json_string_value(json_object_get(*page, "kind"));
-    if (kind == NULL || strcmp(kind, "storage#objects") != 0)
+    if (strcmp(sl_member_text(*page, "kind"), "storage#objects") != 0)
         return sl_fail(err, SL_RETRY,
                        "the reply is not a list of objects; check the endpoint and any proxy");
     return SL_OK;
@@ -106,19 +106,17 @@ sl_status sl_gcs_list(sl_gcs *gcs, const char *start, sl_gcs_visitor *visit, voi
         sl_status status = fetch_page(gcs, start, token, PAGE_OBJECTS, &page, err);
         SL_TRY(sl_gcs_outcome(gcs, status, "list", start, err));
         SL_TRY(visit_page(gcs, page, visit, state, err));
-        const char *next = json_string_value(json_object_get(page, "nextPageToken"));
+        const char *next = sl_member_text(page, "nextPageToken");
         free(token);
-        token = next != NULL && *next != '\0' ? sl_strdup(next) : NULL;
+        token = *next != '\0' ? sl_strdup(next) : NULL;
     } while (token != NULL);
     return SL_OK;
 }
 
 static bool lists(json_t *texts, const char *wanted) {
-    for (size_t i = 0; i < json_array_size(texts); i++) {
-        const char *text = json_string_value(json_array_get(texts, i));
-        if (text != NULL && strcmp(text, wanted) == 0)
+    for (size_t i = 0; i < json_array_size(texts); i++)
+        if (sl_same_text(json_string_value(json_array_get(texts, i)), wanted))
             return true;
-    }
     return false;
 }
 

@@ -18,8 +18,8 @@ typedef struct sl_kafka sl_kafka;
 
 /* What differs between the sink's clients and the cluster's. Callbacks run on any thread. */
 typedef struct sl_kafka_user {
-    void (*log)(const sl_kafka *client, const char *facility,
-                const char *text); /* For debugging. */
+    /* For debugging. */
+    void (*log)(const sl_kafka *client, const char *facility, const char *text);
     /* `rejected` is a token that the brokers have refused, or NULL. */
     sl_status (*get_token)(const sl_kafka *client, const char *rejected, sl_token *token,
                            sl_error *err);

@@ -18,8 +18,8 @@ sl_status sl_kafka_transaction_begin(sl_kafka_transaction *transaction, sl_kafka
  * since the next producer reads what was committed. */
 sl_status sl_kafka_transaction_run(sl_kafka_transaction *transaction, sl_kafka *client,
                                    sl_kafka_transaction_step *step, sl_error *err) {
-    transaction->is_open =
-        false; /* librdkafka allows no abort beside a commit that is under way. */
+    /* librdkafka allows no abort beside a commit that is under way. */
+    transaction->is_open = false;
     sl_kafka_deadline deadline = sl_kafka_deadline_new(client, NULL);
     sl_status status = sl_kafka_outcome(client, step(client->handle, (int)deadline.span_ms), err);
     /* The wait's message says more of a timeout than librdkafka's. */

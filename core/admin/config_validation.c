@@ -1,7 +1,11 @@
 #include "admin/config_validation.h"
 
+#include <strings.h>
+
 #include "admin/secrets.h"
+#include "base/json/document.h"
 #include "config/connect_properties.h"
+#include "config/kafka_defaults.h"
 #include "engine/connectors/config_dialect.h"
 
 enum { MAX_KEYS = 2000 };
@@ -96,12 +100,20 @@ static sl_status try_key(const review *self, const char *name, json_t *value,
     return sl_option_read(key->option, &(sl_option_value){0}, settings, &memory, err);
 }
 
+/* A Kafka sink that names no brokers takes those of worker.kafka. */
+static bool is_inherited(const review *self, const sl_key *key) {
+    SL_AUTO_FREE char *type_key = sl_format("%.*stype", (int)key->block_size, key->name);
+    return self->admin->config->worker.kafka.bootstrap_servers != NULL &&
+           strcmp(key->option->name, "bootstrap_servers") == 0 &&
+           strcasecmp(sl_member_text(self->flat, type_key), SL_KAFKA_SINK_TYPE) == 0;
+}
+
 static void review_required(const review *self) {
     SL_FOR_EACH (key, self->keys) {
         SL_AUTO_FREE char *message = sl_format(
             "Missing required configuration \"%s\" which has no default value.", key->name);
         if (key->option->flags & SL_OPTION_REQUIRED &&
-            json_object_get(self->flat, key->name) == NULL)
+            json_object_get(self->flat, key->name) == NULL && !is_inherited(self, key))
             json_object_set_new(self->errors, key->name, sl_json_text(message));
     }
 }

@@ -121,26 +121,39 @@ static void set_properties(sl_settings *sink, sl_string_list *items) {
     *items = (sl_string_list){0};
 }
 
+static sl_status fail_sign_in(const char *setting, sl_bytes name, sl_setting_error *err) {
+    return sl_fail_setting(err, setting,
+                           "a connector made through the API cannot set %.*s for the "
+                           "brokers of worker.kafka; give the sink bootstrap_servers",
+                           SL_SPAN(name));
+}
+
+/* A setting about security could send the worker's secrets elsewhere, or in the clear. */
+static sl_status check_keeps_sign_in(const sl_settings *settings, const sl_string_list *properties,
+                                     sl_setting_error *err) {
+    static const char *const names[] = {"google_auth", "credentials", "google_principal"};
+    static const char *const words[] = {"sasl", "ssl", "security"};
+    for (size_t i = 0; i < SL_COUNT(names); i++)
+        if (sl_settings_find(settings, names[i]) != NULL)
+            return fail_sign_in(names[i], sl_text(names[i]), err);
+    SL_FOR_EACH (pair, properties) {
+        sl_bytes name = {*pair, strcspn(*pair, "=")};
+        for (size_t i = 0; i < SL_COUNT(words); i++)
+            if (memmem(name.data, name.size, words[i], strlen(words[i])) != NULL)
+                return fail_sign_in("properties", name, err);
+    }
+    return SL_OK;
+}
+
 sl_status sl_worker_kafka_add_brokers(const sl_config *config, const sl_plugin *plugin,
                                       sl_settings *settings, sl_setting_error *err) {
     sl_settings_add_copy(settings, "bootstrap_servers",
                          sl_settings_find(&config->kafka_settings, "bootstrap_servers"));
     SL_AUTO(sl_string_list_free) sl_string_list own = {0};
     SL_TRY(resolve_properties(plugin, settings, &own, err));
+    if (settings->policy != NULL)
+        SL_TRY(check_keeps_sign_in(settings, &own, err));
     set_properties(settings, &own);
-    return SL_OK;
-}
-
-/* A property about security could send the worker's secrets elsewhere, or in the clear. */
-static sl_status check_tuning_only(const char *pair, sl_setting_error *err) {
-    static const char *const words[] = {"sasl", "ssl", "security"};
-    size_t name_size = strcspn(pair, "=");
-    for (size_t i = 0; i < SL_COUNT(words); i++)
-        if (memmem(pair, name_size, words[i], strlen(words[i])) != NULL)
-            return sl_fail_setting(err, "properties",
-                                   "a connector made through the API cannot set %.*s for the "
-                                   "brokers of worker.kafka; give the sink bootstrap_servers",
-                                   (int)name_size, pair);
     return SL_OK;
 }
 
@@ -150,11 +163,8 @@ sl_status sl_worker_kafka_merge(const sl_config *config, const sl_sink_config *s
     SL_AUTO(sl_string_list_free) sl_string_list properties = {0};
     SL_TRY(resolve_properties(sink->plugin, &config->kafka_settings, &properties, err));
     const sl_setting *own = properties_of(settings);
-    SL_FOR_EACH (pair, &own->values) {
-        if (settings->policy != NULL)
-            SL_TRY(check_tuning_only(*pair, err));
+    SL_FOR_EACH (pair, &own->values)
         sl_string_list_add(&properties, sl_text(*pair));
-    }
     set_properties(settings, &properties);
 
     bool takes_registry = takes_the_registry(settings, sink);

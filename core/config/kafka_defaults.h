@@ -17,7 +17,7 @@ SL_MUST_USE sl_status sl_worker_kafka_make(sl_config *config, const sl_settings 
 bool sl_worker_kafka_applies(const sl_config *config, const char *type, const sl_settings *sink);
 /* The first step for such a sink: adds the brokers, without which its own settings cannot be
  * checked. Also resolves its `properties`, so that those which pass the policy are those which are
- * used. */
+ * used. A sink from the API is refused if it would change how the worker signs in. */
 SL_MUST_USE sl_status sl_worker_kafka_add_brokers(const sl_config *config, const sl_plugin *plugin,
                                                   sl_settings *settings, sl_setting_error *err);
 /* The second step, once `sink` is bound from those settings: adds the other defaults to them. */

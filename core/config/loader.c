@@ -178,7 +178,7 @@ static sl_status make_sink(sl_config *config, sl_connector_config *connector,
     if (sl_plugins_get(&config->plugins, sink->type, &sink->plugin, &err->reason) != SL_OK)
         return sl_blame_setting(err, "type");
 
-    bool inherits = sl_worker_kafka_applies(config, sink->type, written);
+    bool inherits = sl_worker_kafka_applies(config, sink->plugin->table.name, written);
     SL_AUTO(sl_settings_free) sl_settings settings = sl_settings_copy(written);
     if (inherits)
         SL_TRY(sl_worker_kafka_add_brokers(config, sink->plugin, &settings, err));

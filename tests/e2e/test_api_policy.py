@@ -248,3 +248,24 @@ def test_the_policy_holds_for_a_sinks_own_settings_and_not_for_the_workers_defau
     assert fenced.errors({"producer.override.linger.ms": "5"}, path) == []
     (error,) = fenced.errors({"producer.override.client.id": "${env:CLIENT}"}, path)
     assert "producer.override.client.id" in error and "worker.allowed_env" in error
+
+
+def test_a_kafka_sink_without_brokers_takes_the_workers_and_cannot_change_its_sign_in(site):
+    fenced = Fenced(site, kafka={"bootstrap_servers": CLOSED_PORT})
+    bus = {"sinks.bus.type": "kafka"}
+    fenced.assert_allowed(bus | {"sinks.bus.properties": "linger.ms=5"})
+    fenced.assert_allowed({"sinks.bus.type": "Kafka"})
+    fenced.api.expect(200, "PATCH", "/connectors/bank/config", bus)
+    (fenced.inside / "key.json").touch()
+    for change in (
+        {"sinks.bus.properties": "security.protocol=plaintext"},
+        {"sinks.bus.google_auth": "false"},
+        {"sinks.bus.credentials": str(fenced.inside / "key.json")},
+        {"sinks.bus.google_principal": "other@example.com"},
+    ):
+        fenced.assert_refused(bus | change, "give the sink bootstrap_servers")
+
+
+def test_a_kafka_sink_needs_brokers_if_the_worker_has_none(site):
+    words = 'Missing required configuration "sinks.bus.bootstrap_servers"'
+    Fenced(site).assert_refused({"sinks.bus.type": "kafka"}, words)

@@ -1,5 +1,6 @@
 """What a connector that is made through the API may reach."""
 
+import json
 from urllib.parse import quote
 
 from api import all_settings, flat_config, serve
@@ -130,6 +131,18 @@ def test_the_workers_own_files_are_never_allowed(site):
         fenced.assert_refused({"sinks.lake.path": str(path)}, "state_dir")
     reference = f"${{directory:{site.directory}:{site.config.name}}}"
     fenced.assert_refused({"source.role": reference}, "own configuration")
+
+
+def test_an_imported_connector_is_kept_from_the_workers_own_files(site):
+    fenced = Fenced(site, allowed_paths=[site.directory])
+    fenced.run({})
+    fenced.api.worker.stop()
+    export = json.loads(site.spanline("state", "export", site.config, "bank").wait().output)
+    export["name"] = export["config"]["name"] = "new"
+    export["config"]["sinks.lake.path"] = str(site.state_dir / "lake")
+    path = site.directory / "export.json"
+    path.write_text(json.dumps(export))
+    assert "state_dir" in site.spanline("state", "import", site.config, path).failure()
 
 
 def test_nothing_is_allowed_by_default_but_the_file_is_free(site, lake):

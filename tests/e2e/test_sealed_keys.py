@@ -36,8 +36,9 @@ def exported(site):
 
 def half_snapshot(site, sink):
     """Kills a worker while it reads Transfers, whose key starts with Region."""
-    stall = "kind=silent,table=Transfers,after=60,times=0"
-    simulator = site.simulate(rows=900, backlog=4000, rate=0, faults=[stall])
+    # The first range has 256 rows, and the scan that cuts the next one never ends.
+    stall = "kind=silent,table=Transfers,after=280,times=0"
+    simulator = site.simulate(rows=2000, backlog=8000, rate=0, faults=[stall])
     sink.settings["tables"] = ["Transfers"]
     worker = site.start(simulator, sink, start="snapshot")
     worker.wait_for_records(sink, 30)

@@ -12,6 +12,17 @@ void sl_settings_set(sl_settings *settings, const char *name, const char *value)
                            sl_text(value));
 }
 
+void sl_settings_replace(sl_settings *settings, const char *name, const char *value) {
+    SL_FOR_EACH (setting, &settings->all) {
+        if (strcmp(setting->name, name) == 0) {
+            sl_string_list_free(&setting->values);
+            sl_string_list_add(&setting->values, sl_text(value));
+            return;
+        }
+    }
+    sl_settings_set(settings, name, value);
+}
+
 const sl_setting *sl_settings_find(const sl_settings *settings, const char *name) {
     for (size_t i = 0; i < settings->all.count; i++)
         if (strcmp(settings->all.items[i].name, name) == 0)

@@ -27,6 +27,8 @@ typedef struct sl_settings {
 sl_setting *sl_settings_add(sl_settings *settings, const char *name, int line);
 /* Adds a single value, unless it is NULL. */
 void sl_settings_set(sl_settings *settings, const char *name, const char *value);
+/* Gives the setting this one value, and adds it if it is absent. */
+void sl_settings_replace(sl_settings *settings, const char *name, const char *value);
 /* Adds a copy of `original` under that name, and gives it as sl_settings_add does. */
 sl_setting *sl_settings_add_copy(sl_settings *settings, const char *name,
                                  const sl_setting *original);

@@ -105,14 +105,6 @@ static int translate(migration *self) {
     return SL_EXIT_DONE;
 }
 
-static void replace_value(sl_settings *settings, const char *name, const char *value) {
-    SL_FOR_EACH (setting, &settings->all)
-        if (strcmp(setting->name, name) == 0) {
-            sl_string_list_free(&setting->values);
-            sl_string_list_add(&setting->values, sl_text(value));
-        }
-}
-
 /* The schema registry's password is the only secret that a translated config can have. */
 static void withhold_password(migration *self) {
     static const char name[] = "schema_registry_password";
@@ -121,7 +113,7 @@ static void withhold_password(migration *self) {
     if (written == NULL ||
         (strncmp(written, "${", 2) == 0 && strcspn(written, "}") + 1 == strlen(written)))
         return;
-    replace_value(self->spec.sinks.items, name, "${env:" PASSWORD_VARIABLE "}");
+    sl_settings_replace(self->spec.sinks.items, name, "${env:" PASSWORD_VARIABLE "}");
     *SL_PUSH(&self->notes) =
         sl_strdup("The registry's password is not printed. Set " PASSWORD_VARIABLE " to it.");
 }
@@ -182,7 +174,7 @@ static sl_status start_from_offsets(migration *self, sl_error *err) {
         return sl_wrap(err, "read the offsets, which needs Kafka 3.5 or later, or else --start");
     SL_TRY(sl_debezium_offsets_read(reply, &offsets, err));
     SL_TRY(find_safe_start(self, &offsets, &safe, err));
-    replace_value(&self->spec.source, "start", sl_time_format(safe.start).text);
+    sl_settings_replace(&self->spec.source, "start", sl_time_format(safe.start).text);
     note_safe_start(self, &offsets, safe);
     return SL_OK;
 }

@@ -112,7 +112,6 @@ static sl_status read_export(const char *path, json_t **export, sl_error *err) {
 /* A connector that is new here is made as if through the API, so the API's policy applies. */
 static sl_status admit(sl_app *app, const json_t *flat, sl_connector_config *connector,
                        sl_error *err) {
-    const sl_worker_config *worker = &app->config.worker;
     const char *key;
     json_t *value;
     json_object_foreach ((json_t *)flat, key, value)
@@ -122,12 +121,7 @@ static sl_status admit(sl_app *app, const json_t *flat, sl_connector_config *con
                            " in the export; write its value or a reference there, or put the "
                            "connector in the configuration file",
                            key);
-    sl_policy policy = {.paths = worker->allowed_paths,
-                        .variables = worker->allowed_env,
-                        .endpoints = worker->allowed_endpoints};
-    sl_status status = make_connector(app, flat, &policy, connector, err);
-    connector->policy = NULL;
-    return status;
+    return make_connector(app, flat, &app->api_policy, connector, err);
 }
 
 static sl_status import_connector(sl_app *app, const json_t *export, sl_error *err) {

@@ -104,22 +104,11 @@ static char *default_name(const sl_replay_plan *plan) {
 
 /* The configuration ----------------------------------------------------------------------------*/
 
-static void replace_setting(sl_settings *settings, const char *name, const char *value) {
-    SL_FOR_EACH (setting, &settings->all) {
-        if (strcmp(setting->name, name) == 0) {
-            sl_string_list_free(&setting->values);
-            sl_string_list_add(&setting->values, sl_text(value));
-            return;
-        }
-    }
-    sl_settings_set(settings, name, value);
-}
-
 static sl_status make_bounded(sl_replay_plan *plan, sl_config *base, const sl_connector_spec *live,
                               sl_error *err) {
     SL_AUTO(sl_connector_spec_free) sl_connector_spec spec = sl_connector_spec_copy(live);
-    replace_setting(&spec.source, "start", sl_time_format(plan->request.from).text);
-    replace_setting(&spec.source, "end", sl_time_format(plan->request.to).text);
+    sl_settings_replace(&spec.source, "start", sl_time_format(plan->request.from).text);
+    sl_settings_replace(&spec.source, "end", sl_time_format(plan->request.to).text);
     return sl_connector_config_make(&plan->connector, base, &spec, err);
 }
 

@@ -74,15 +74,15 @@ static bool skips_transaction(const sl_sink_config *sink, const sl_change_record
 static inline uint32_t sinks_for(const sl_batch_builder *builder, const sl_table *table,
                                  const sl_change_record *record) {
     uint32_t sinks = table->sinks[record->operation];
-    FOR_EACH_SINK(sink_index, sinks & builder->filtering_sinks)
-    if (skips_transaction(sink_at(builder, sink_index), record))
-        sinks &= ~(1u << sink_index);
+    FOR_EACH_SINK (sink_index, sinks & builder->filtering_sinks)
+        if (skips_transaction(sink_at(builder, sink_index), record))
+            sinks &= ~(1u << sink_index);
     /* A sink that is ahead would drop the record, and must not fail over it. */
     if (SL_UNLIKELY(record->commit_time < builder->highest_low_watermark &&
                     record->row_order.size == 0))
-        FOR_EACH_SINK(sink_index, sinks)
-    if (record->commit_time < builder->setup->low_watermarks[sink_index])
-        sinks &= ~(1u << sink_index);
+        FOR_EACH_SINK (sink_index, sinks)
+            if (record->commit_time < builder->setup->low_watermarks[sink_index])
+                sinks &= ~(1u << sink_index);
     return sinks;
 }
 
@@ -118,20 +118,20 @@ sl_status sl_batch_builder_add(sl_batch_builder *builder, sl_record_batch *batch
                            first_sink(builder, sinks)->name, table->name.data,
                            sl_time_format(record->commit_time).text);
         }
-        FOR_EACH_SINK(sink_index, sinks)
-        SL_FOR_EACH (output, &builder->outputs)
-            *SL_PUSH(&batch->sinks[sink_index]) =
-                (sl_encoded){.table = table,
-                             .schema = output->schema,
-                             .key_schema = output->key_schema,
-                             .commit_time = record->commit_time,
-                             .operation = record->operation,
-                             .event = event,
-                             .id = output->id,
-                             .key = output->key,
-                             .value = output->value,
-                             .format_key = output->format_key,
-                             .is_tombstone = output->value.size == 0};
+        FOR_EACH_SINK (sink_index, sinks)
+            SL_FOR_EACH (output, &builder->outputs)
+                *SL_PUSH(&batch->sinks[sink_index]) =
+                    (sl_encoded){.table = table,
+                                 .schema = output->schema,
+                                 .key_schema = output->key_schema,
+                                 .commit_time = record->commit_time,
+                                 .operation = record->operation,
+                                 .event = event,
+                                 .id = output->id,
+                                 .key = output->key,
+                                 .value = output->value,
+                                 .format_key = output->format_key,
+                                 .is_tombstone = output->value.size == 0};
     }
     return SL_OK;
 }

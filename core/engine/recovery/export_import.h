@@ -1,5 +1,5 @@
-/* All that is stored for a connector, as JSON, to move it to another store. docs/guide/cluster.md has the
- * format. The connector must not be running in either. Thread: any. These block. */
+/* All that is stored for a connector, as JSON, to move it to another store. docs/guide/cluster.md
+ * has the format. The connector must not be running in either. Thread: any. These block. */
 #pragma once
 
 #include <jansson.h>

@@ -25,7 +25,7 @@ static bool is_full_disk(int code) {
     return code == ENOSPC || code == EDQUOT || code == EFBIG;
 }
 
-static bool may_pass(int code) {
+static bool is_transient(int code) {
     return is_full_disk(code) || code == EIO || code == EMFILE || code == ENFILE ||
            code == ENOMEM || code == EAGAIN || code == ESTALE || code == ETIMEDOUT;
 }
@@ -40,7 +40,7 @@ sl_status sl_error_set_errno(sl_error *err, int code, const char *format, ...) {
     append(err, ": ", strerror_r(code, scratch, sizeof scratch));
     if (is_full_disk(code))
         append(err, "; ", "make room there");
-    err->status = may_pass(code) ? SL_RETRY : SL_FATAL;
+    err->status = is_transient(code) ? SL_RETRY : SL_FATAL;
     return err->status;
 }
 

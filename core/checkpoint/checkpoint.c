@@ -29,7 +29,7 @@ sl_checkpoint *sl_checkpoint_copy(const sl_checkpoint *checkpoint) {
     copy->header.is_reset = checkpoint->header.is_reset;
     copy->header.start = checkpoint->header.start;
     copy->seal = checkpoint->seal;
-    copy->locked_by = checkpoint->locked_by;
+    copy->unopened_seal_id = checkpoint->unopened_seal_id;
     for (size_t i = 0; i < checkpoint->partitions.count; i++)
         sl_checkpoint_add_copy(copy, checkpoint->partitions.items[i]);
     sl_checkpoint_settle(copy);
@@ -46,9 +46,9 @@ static void free_partition(sl_partition *partition) {
     free(partition->token);
     sl_string_list_free(&partition->parents);
     sl_position_free(&partition->position);
-    SL_FOR_EACH (position, &partition->met)
+    SL_FOR_EACH (position, &partition->sink_positions)
         sl_position_free(position);
-    free(partition->met.items);
+    free(partition->sink_positions.items);
     free(partition);
 }
 

@@ -85,14 +85,15 @@ typedef struct sl_partition {
     /* Part of the position, in any phase: a bounded read found nothing more at position.time. */
     bool drained;
     sl_partition_phase phase; /* Changed only by sl_partition_set_phase. */
-    /* The partitions that it has moved key ranges to, and has waited for, at position.time. */
+    /* With mutable key ranges: the partitions that it has moved ranges to at position.time, and
+     * those that it has waited to take ranges from. */
     sl_string_list destinations, sources;
 
     bool unsaved;        /* Changed since codec.h last encoded it. */
     uint64_t saved_hash; /* Its part in the digest; 0 if it was never encoded. */
     sl_saved_parts saved_parts;
     /* For scheduler.h: where each sink's checkpoint has this scan. */
-    sl_positions met;
+    sl_positions sink_positions;
 } sl_partition;
 
 static inline bool sl_partition_is_finished(const sl_partition *partition) {
@@ -104,7 +105,8 @@ typedef struct sl_forgotten {
     size_t parts;
 } sl_forgotten;
 
-/* What a checkpoint says of itself. proto/spanline/checkpoint.proto describes the members. */
+/* What a checkpoint says of itself. proto/spanline/checkpoint.proto describes the members, and
+ * codec.c stores them. sl_checkpoint_copy lists those that a new sink or task inherits. */
 typedef struct sl_checkpoint_header {
     char *source, *sink_type;
     sl_string_list sinks;
@@ -136,7 +138,7 @@ typedef struct sl_checkpoint {
     sl_seal seal; /* What its scans are stored under. */
     /* If not 0, its scans are still as they were stored, under the seal with this id. It can then
      * be stored again, but nothing can be read from it. */
-    uint64_t locked_by;
+    uint64_t unopened_seal_id;
 
     SL_VECTOR(sl_partition *) by_event_index; /* A cache for one call of sl_checkpoint_apply. */
 } sl_checkpoint;
@@ -144,8 +146,8 @@ typedef struct sl_checkpoint {
 /* With no partitions. Owns: the caller frees it. */
 sl_checkpoint *sl_checkpoint_new(void);
 sl_checkpoint *sl_checkpoint_begin(const sl_beginning *beginning);
-/* Copies the partitions, generation, assignment epoch, start, seal and task count, but no tables.
- * In the copy, nothing is saved or being read. */
+/* Copies the partitions, the seal, and the members of the header that hold for every sink, but no
+ * tables. In the copy, nothing is saved or being read. */
 sl_checkpoint *sl_checkpoint_copy(const sl_checkpoint *checkpoint);
 /* Accepts NULL in *pointer, and leaves it there. */
 void sl_checkpoint_free(sl_checkpoint **pointer);

@@ -147,7 +147,7 @@ void sl_checkpoint_encode_header(const sl_checkpoint *checkpoint, sl_entries *en
     message.kept_by_sink = header->kept_by_sink;
     message.has_staged_output = header->has_staged_output;
     message.digest = checkpoint->tables_hash;
-    message.seal_id = checkpoint->locked_by;
+    message.seal_id = checkpoint->unopened_seal_id;
     SL_FOR_EACH (partition, &checkpoint->partitions) {
         message.digest += (*partition)->saved_hash;
         if (seal_for(checkpoint, &(*partition)->position) != NULL)
@@ -303,7 +303,7 @@ static bool read_checkpoint(sl_checkpoint *checkpoint, const Spanline__Header *h
                                                 .must_rescale = header->must_rescale,
                                                 .letters_since = header->letters_since,
                                                 .start = header->start};
-    checkpoint->locked_by = header->seal_id;
+    checkpoint->unopened_seal_id = header->seal_id;
     uint64_t digest = 0;
     SL_FOR_EACH (entry, &entries->all) {
         if (entry->value.data == NULL || sl_bytes_equal(entry->key, HEADER_KEY))

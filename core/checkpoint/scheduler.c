@@ -11,11 +11,11 @@ static void meet_moves(sl_string_list *ours, const sl_string_list *theirs, bool 
 }
 
 /* Moves the read state's partition back to where one more sink's checkpoint has it. */
-static void meet_partition(sl_partition *ours, const sl_partition *theirs) {
+static void intersect_partition(sl_partition *ours, const sl_partition *theirs) {
     if (theirs == NULL || sl_partition_is_finished(theirs))
         return;
     if (sl_position_is_scan(&theirs->position))
-        *SL_PUSH(&ours->met) = sl_position_copy(
+        *SL_PUSH(&ours->sink_positions) = sl_position_copy(
             &(sl_position){.time = theirs->position.time, .cursor = theirs->position.cursor});
     /* A stored partition that has moved no longer lists its parents. */
     if (ours->parents.count == 0)
@@ -48,7 +48,7 @@ static bool is_announced_in_all(const sl_partition *partition,
     return true;
 }
 
-sl_checkpoint *sl_scheduler_meet(const sl_checkpoint *const *checkpoints, size_t count) {
+sl_checkpoint *sl_scheduler_intersect(const sl_checkpoint *const *checkpoints, size_t count) {
     sl_checkpoint *read_state = sl_checkpoint_new();
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < checkpoints[i]->partitions.count; j++) {
@@ -59,7 +59,7 @@ sl_checkpoint *sl_scheduler_meet(const sl_checkpoint *const *checkpoints, size_t
                 continue;
             sl_partition *least = sl_checkpoint_add_copy(read_state, partition);
             for (size_t k = 0; k < count; k++)
-                meet_partition(least, sl_checkpoint_find(checkpoints[k], partition->token));
+                intersect_partition(least, sl_checkpoint_find(checkpoints[k], partition->token));
         }
     }
     sl_checkpoint_settle(read_state);
@@ -134,8 +134,8 @@ const char *sl_scheduler_awaited_source(const sl_checkpoint *read_state,
  * nothing at the low watermark can be read, it has ended: below the low watermark, or before the
  * connector's start.
  */
-static bool start_those_with_bygone_sources(sl_checkpoint *read_state, sl_time end,
-                                            sl_partition_starter *start, void *context) {
+static bool start_those_whose_sources_are_gone(sl_checkpoint *read_state, sl_time end,
+                                               sl_partition_starter *start, void *context) {
     bool any = false;
     for (size_t i = 0; i < read_state->partitions.count; i++) {
         sl_partition *partition = read_state->partitions.items[i];
@@ -173,7 +173,7 @@ sl_scheduler_state sl_scheduler_advance(sl_checkpoint *read_state, sl_scheduler_
                                  partition->position.time == read_state->low_watermark;
     }
     if (!low_watermark_is_read)
-        any_reading |= start_those_with_bygone_sources(read_state, limits.end, start, context);
+        any_reading |= start_those_whose_sources_are_gone(read_state, limits.end, start, context);
     return any_reading ? SL_SCHEDULER_READING
            : any_left  ? SL_SCHEDULER_STUCK
                        : SL_SCHEDULER_COMPLETE;

@@ -7,7 +7,8 @@
 
 /* A zeroed one is empty. */
 typedef struct sl_task_merge {
-    sl_resume_sinks sums; /* As if one task had stored them all. In the order of the first added. */
+    sl_resume_sinks
+        sinks; /* As if one task had stored them all. In the order of the first added. */
     sl_string_list names;
     uint64_t assignment_epoch; /* The latest. */
     uint32_t tasks;            /* The most that any checkpoint tells of. */

@@ -72,7 +72,7 @@ static const char *remedy(const answer *reply) {
 }
 
 static sl_status fail_refused(const answer *reply, sl_error *err) {
-    return sl_fail(err, sl_http_status_may_pass(reply->status) ? SL_RETRY : SL_FATAL,
+    return sl_fail(err, sl_http_status_is_transient(reply->status) ? SL_RETRY : SL_FATAL,
                    "refused (HTTP %ld): %.1200s%s", reply->status, reason_of(reply), remedy(reply));
 }
 

@@ -157,7 +157,8 @@ TEST(a_merged_child_waits_for_a_slow_sinks_parent_though_a_fast_sink_has_passed_
     sl_checkpoint_encode_all(fast, &entries);
     expect_ok(sl_checkpoint_decode(&entries, &restored, &err), &err);
 
-    AUTO_CHECKPOINT *read_state = sl_scheduler_meet((const sl_checkpoint *[]){restored, slow}, 2);
+    AUTO_CHECKPOINT *read_state =
+        sl_scheduler_intersect((const sl_checkpoint *[]){restored, slow}, 2);
     expect_starts(read_state, SL_TIME_MAX, 9, "b");
 }
 

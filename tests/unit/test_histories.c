@@ -42,7 +42,7 @@ typedef struct sink_index {
 typedef struct batch {
     sl_progress_events events;
     SL_VECTOR(const model_record *) records; /* By mark. */
-    sl_checkpoint *news;
+    sl_checkpoint *peer_checkpoint;
     holdings news_held;
 } batch;
 
@@ -323,17 +323,17 @@ static void hear_from(uint32_t peer) {
                 told.news_held.of_key[key] = copy->held.of_key[key];
         stored[count++] = load(copy);
     }
-    told.news = sl_scheduler_meet((const sl_checkpoint *const *)stored, count);
+    told.peer_checkpoint = sl_scheduler_intersect((const sl_checkpoint *const *)stored, count);
     while (count > 0)
         sl_checkpoint_free(&stored[--count]);
-    sl_checkpoint_join(run->read_state, told.news);
+    sl_checkpoint_join(run->read_state, told.peer_checkpoint);
     *SL_PUSH(&run->queue) = told;
 }
 
 static void pass_batch(sink_index *self) {
     const batch *next = &run->queue.items[self->cursor++];
-    if (next->news != NULL) {
-        sl_checkpoint_join(self->checkpoint, next->news);
+    if (next->peer_checkpoint != NULL) {
+        sl_checkpoint_join(self->checkpoint, next->peer_checkpoint);
         hold_too(&self->held, &next->news_held);
     }
     SL_AUTO_FREE bool *is_new = sl_alloc(next->events.all.count);
@@ -382,7 +382,7 @@ static bool has_laggard(void) {
 static void step(bool may_crash) {
     sink_index *self = &run->sinks[random_below(run->sink_count)];
     size_t choice = random_below(10);
-    /* As with a full budget. Otherwise news would wait behind heartbeats for ever. */
+    /* As with a full budget. Otherwise the peers would wait behind heartbeats for ever. */
     if (task_count > 1 && has_laggard())
         choice = SL_MAX(choice, 7);
     if (task_count > 1 && one_in(12) && !has_laggard())
@@ -476,24 +476,24 @@ static void rescale(uint32_t new_count) {
             hold_too(&held[i], &more);
         }
     }
-    choose(&all.sums);
+    choose(&all.sinks);
     task_count = new_count;
-    SL_FOR_EACH (sum, &all.sums) {
-        if (sum->type == NULL)
+    SL_FOR_EACH (merged, &all.sinks) {
+        if (merged->type == NULL)
             continue;
-        sl_checkpoint_header *header = &sum->chosen->header;
+        sl_checkpoint_header *header = &merged->chosen->header;
         header->tasks = task_count;
         header->assignment_epoch = all.assignment_epoch + 1;
         header->kept_by_sink = false;
-        size_t index = (size_t)(sum->name[0] - 'a');
-        require(sum->origin == SL_RESUME_OWN || sinks_of[0][index].stored.entries.all.count == 0,
+        size_t index = (size_t)(merged->name[0] - 'a');
+        require(merged->origin == SL_RESUME_OWN || sinks_of[0][index].stored.entries.all.count == 0,
                 "lost: a sink that was put back has skipped ahead");
         for (uint32_t task = 0; task < MAX_TASKS; task++) {
             saved *stored = &sinks_of[task][index].stored;
             sl_entries_free(&stored->entries);
-            stored->held = held[origin_of(sum)];
+            stored->held = held[origin_of(merged)];
             if (task < task_count)
-                sl_checkpoint_encode_all(sum->chosen, &stored->entries);
+                sl_checkpoint_encode_all(merged->chosen, &stored->entries);
         }
     }
 }
@@ -510,7 +510,7 @@ static void start_run(sl_time end) {
                        held_by(run->task, origin_of(history)));
         history->chosen = NULL;
     }
-    run->read_state = sl_scheduler_meet(checkpoints, run->sink_count);
+    run->read_state = sl_scheduler_intersect(checkpoints, run->sink_count);
     run->limits = (sl_scheduler_limits){end, one_in(4) ? SL_FINISHED_CAP : random_below(4)};
     run->finished_limit =
         SL_MAX(run->limits.finished_cap + stream.key_count, count_finished_above_low_watermark());
@@ -521,7 +521,7 @@ static void start_run(sl_time end) {
 static void free_batch(batch *self) {
     sl_progress_events_free(&self->events);
     free(self->records.items);
-    sl_checkpoint_free(&self->news);
+    sl_checkpoint_free(&self->peer_checkpoint);
 }
 
 static void lose_run(void) {

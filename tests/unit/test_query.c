@@ -244,7 +244,7 @@ TEST(a_scan_resumes_from_the_least_cursor_whatever_the_times) {
     apply_row(second, 8, "=a", 2);
     apply_row(third, 2, "=b", 3);
     AUTO_CHECKPOINT *read_state =
-        sl_scheduler_meet((const sl_checkpoint *[]){third, first, second}, 3);
+        sl_scheduler_intersect((const sl_checkpoint *[]){third, first, second}, 3);
     assert_false(apply_row(read_state, 10, "=a", 2));
     assert_true(apply_row(read_state, 10, "=a", 1));
     assert_true(apply_row(read_state, 10, "=b", 3));

@@ -44,7 +44,7 @@ static sl_record_batch *push_bytes(sl_queue *queue, size_t size) {
 }
 
 TEST(the_queue_takes_no_more_than_its_lead_however_large_the_budget) {
-    sl_budget budget = {.limit = 2 * SL_LEAD_BYTES, .queued = SL_LEAD_BYTES - 1};
+    sl_budget budget = {.limit = 2 * SL_MAX_QUEUED_BYTES, .queued = SL_MAX_QUEUED_BYTES - 1};
     assert_true(sl_budget_has_room(&budget));
     budget.queued++;
     assert_false(sl_budget_has_room(&budget));

@@ -11,7 +11,7 @@
 
 /* This much in the queue keeps a sink busy, and more would only wait here instead of in Spanner.
  * The rest of the budget is for large rows, look-ups and wide windows. */
-enum { SL_LEAD_BYTES = 4 << 20 };
+enum { SL_MAX_QUEUED_BYTES = 4 << 20 };
 
 /* Start with {.limit = ...}. */
 typedef struct sl_budget {
@@ -38,7 +38,7 @@ static inline bool sl_budget_is_spent(const sl_budget *budget) {
 }
 
 static inline bool sl_budget_has_room(const sl_budget *budget) {
-    return atomic_load_explicit(&budget->queued, memory_order_relaxed) < SL_LEAD_BYTES &&
+    return atomic_load_explicit(&budget->queued, memory_order_relaxed) < SL_MAX_QUEUED_BYTES &&
            !sl_budget_is_spent(budget);
 }
 
@@ -46,7 +46,7 @@ static inline bool sl_budget_has_room(const sl_budget *budget) {
 static inline bool sl_budget_admits(sl_budget *budget, sl_budget_share *share) {
     if (share->has_overdraft || sl_budget_has_room(budget))
         return true;
-    /* With the sink runners empty, half-received rows are all that fills the budget, and would wait
+    /* With the queue empty, half-received rows are all that fills the budget, and would wait
      * for each other for ever. One at a time may finish. */
     share->has_overdraft = share->held > 0 && atomic_load(&budget->queued) == 0 &&
                            !atomic_exchange(&budget->overdrawing, true);

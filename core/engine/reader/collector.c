@@ -431,7 +431,7 @@ void sl_collector_read(sl_collector_shared *shared, const sl_partition *partitio
                      .clear_token = sl_seal_open_token(&shared->seal, partition->token)};
     self->assignment = (sl_assigned_partition){
         self->clear_token, partition->start, sl_position_copy(&partition->position),
-        sl_buffer_bytes(&shared->least_cursor), partition->met};
+        sl_buffer_bytes(&shared->least_cursor), partition->sink_positions};
     sl_reader_pool_post(collector->thread, start_output, self);
 }
 

@@ -18,13 +18,13 @@ static sl_status choose(const sl_connector_config *config, sl_store *store, bool
         SL_TRY(sl_task_merge_add(all, &startup.resume_sinks, err));
     }
     if (checks_source)
-        SL_TRY(sl_resume_check_source(&all->sums, config->source_identity,
+        SL_TRY(sl_resume_check_source(&all->sinks, config->source_identity,
                                       config->source_type->identity_settings, err));
-    return sl_resume_choose(&all->sums, config->source_identity, err);
+    return sl_resume_choose(&all->sinks, config->source_identity, err);
 }
 
 static bool has_position(const sl_task_merge *all) {
-    const sl_checkpoint *chosen = all->sums.items[0].chosen;
+    const sl_checkpoint *chosen = all->sinks.items[0].chosen;
     return chosen != NULL && !chosen->header.is_reset;
 }
 
@@ -35,10 +35,10 @@ sl_status sl_offsets_read(const sl_connector_config *config, sl_store *store,
     SL_TRY(choose(config, store, false, &all, err));
     if (!has_position(&all))
         return SL_OK;
-    const sl_checkpoint *chosen[SL_MAX_SINKS] = {all.sums.items[0].chosen};
+    const sl_checkpoint *chosen[SL_MAX_SINKS] = {all.sinks.items[0].chosen};
     for (size_t i = 1; i < config->sinks.count; i++)
-        chosen[i] = all.sums.items[i].chosen;
-    *position = sl_scheduler_meet(chosen, config->sinks.count);
+        chosen[i] = all.sinks.items[i].chosen;
+    *position = sl_scheduler_intersect(chosen, config->sinks.count);
     (*position)->header.retention_ms = chosen[0]->header.retention_ms;
     (*position)->header.start = chosen[0]->header.start;
     return SL_OK;
@@ -59,8 +59,8 @@ void sl_offsets_explain(const sl_connector_config *config, sl_store *store,
         return;
     }
     *SL_PUSH(sentences) = sl_format("It goes on from its stored position, %s, whatever start says.",
-                                    sl_time_format(sl_resume_low_watermark(&all.sums)).text);
-    SL_FOR_EACH (sink, &all.sums)
+                                    sl_time_format(sl_resume_low_watermark(&all.sinks)).text);
+    SL_FOR_EACH (sink, &all.sinks)
         if (sink->origin == SL_RESUME_COPIED)
             *SL_PUSH(sentences) = sl_format("Sink \"%s\" starts from the position of sink \"%s\", "
                                             "%s, and gets no earlier changes.",

@@ -7,16 +7,16 @@
 #include "engine/recovery/startup_review.h"
 
 /* What stays a task's own through a rescaling. */
-typedef struct belongings {
+typedef struct task_sink_state {
     sl_buffer note;
     bool has_staged_output;
-} belongings;
+} task_sink_state;
 
 typedef struct rescaling {
     const sl_connector_config *config;
     uint32_t old_count; /* Grows as checkpoints tell of more tasks. */
     sl_task_merge merge;
-    SL_VECTOR(belongings) kept; /* By task, then sink. */
+    SL_VECTOR(task_sink_state) kept; /* By task, then sink. */
 } rescaling;
 
 static void rescaling_free(rescaling *self) {
@@ -54,8 +54,9 @@ static sl_status settle_sink(rescaling *self, sl_startup *old, size_t index, sl_
     const sl_checkpoint *stored = old->resume_sinks.items[index].stored;
     if (old->config->task >= self->config->task_count)
         SL_TRY(sl_staged_output_finish_sink(old, index, err));
-    belongings *kept = SL_PUSH(&self->kept);
-    *kept = (belongings){.has_staged_output = stored != NULL && stored->header.has_staged_output};
+    task_sink_state *kept = SL_PUSH(&self->kept);
+    *kept =
+        (task_sink_state){.has_staged_output = stored != NULL && stored->header.has_staged_output};
     sl_buffer_add(&kept->note, old->notes[index]);
     /* Opening fences the old writer, and gives what it has committed. */
     bool is_retired = stored != NULL && stored->header.generation == 0;
@@ -84,38 +85,38 @@ static sl_status collect(rescaling *self, sl_startup *first, uint32_t task, sl_e
 /* Gives each sink the checkpoint that all tasks start from. */
 static sl_status choose(rescaling *self, sl_startup *first, sl_error *err) {
     const sl_connector_config *config = self->config;
-    sl_resume_sinks *sums = &self->merge.sums;
-    SL_TRY(sl_resume_check_source(sums, config->source_identity,
+    sl_resume_sinks *sinks = &self->merge.sinks;
+    SL_TRY(sl_resume_check_source(sinks, config->source_identity,
                                   config->source_type->identity_settings, err));
-    SL_TRY(sl_resume_choose(sums, config->source_identity, err));
-    const sl_checkpoint *chosen = sums->items[0].chosen;
+    SL_TRY(sl_resume_choose(sinks, config->source_identity, err));
+    const sl_checkpoint *chosen = sinks->items[0].chosen;
     if (chosen == NULL || chosen->header.is_reset) {
         SL_TRY(sl_startup_open_source(first, err));
         SL_TRY(sl_startup_review_source(first, err));
         SL_TRY(sl_startup_review_tables(first, err));
-        return sl_startup_begin(first, sums, err);
+        return sl_startup_begin(first, sinks, err);
     }
     for (size_t i = 0; i < config->sinks.count; i++) {
-        SL_TRY(sl_sealing_check_unlocked(sums->items[i].chosen, err));
-        if (sums->items[i].origin == SL_RESUME_COPIED)
-            sl_startup_log_copy(first, &sums->items[i]);
+        SL_TRY(sl_sealing_check_unlocked(sinks->items[i].chosen, err));
+        if (sinks->items[i].origin == SL_RESUME_COPIED)
+            sl_startup_log_copy(first, &sinks->items[i]);
     }
     return SL_OK;
 }
 
 /* A task that is gone gets an empty one of generation 0, for the sake of its sink's note. */
 static sl_checkpoint *share_for(const rescaling *self, uint32_t task, size_t sink) {
-    const sl_checkpoint *sum = self->merge.sums.items[sink].chosen;
+    const sl_checkpoint *merged = self->merge.sinks.items[sink].chosen;
     bool goes_on = task < self->config->task_count;
-    sl_checkpoint *share = goes_on ? sl_checkpoint_copy(sum)
+    sl_checkpoint *share = goes_on ? sl_checkpoint_copy(merged)
                                    : sl_checkpoint_begin(&(sl_beginning){.has_stream = true});
-    share->header.generation = goes_on ? sum->header.generation : 0;
+    share->header.generation = goes_on ? merged->header.generation : 0;
     share->header.is_reset = !goes_on;
     share->header.assignment_epoch = self->merge.assignment_epoch;
     share->header.tasks = self->config->task_count;
-    share->header.source = sl_strdup(sum->header.source);
-    share->header.sink_type = sl_strdup(sum->header.sink_type);
-    share->header.sinks = sl_string_list_copy(&sum->header.sinks);
+    share->header.source = sl_strdup(merged->header.source);
+    share->header.sink_type = sl_strdup(merged->header.sink_type);
+    share->header.sinks = sl_string_list_copy(&merged->header.sinks);
     return share;
 }
 
@@ -126,9 +127,9 @@ static sl_status assign_partitions(rescaling *self, const sl_startup *first, sl_
     SL_AUTO(sl_store_batch_free) sl_store_batch batch = {0};
     for (uint32_t task = 0; task < SL_MAX(self->old_count, config->task_count); task++) {
         for (size_t i = 0; i < config->sinks.count; i++) {
-            const belongings *kept = task < self->old_count
-                                         ? &self->kept.items[task * config->sinks.count + i]
-                                         : &(belongings){0};
+            const task_sink_state *kept = task < self->old_count
+                                              ? &self->kept.items[task * config->sinks.count + i]
+                                              : &(task_sink_state){0};
             SL_AUTO(sl_checkpoint_free) sl_checkpoint *share = share_for(self, task, i);
             share->header.has_staged_output = kept->has_staged_output;
             sl_store_update update = {.task = task,

@@ -27,13 +27,13 @@ static bool open_position(const sl_seal *seal, sl_position *position) {
 
 sl_status sl_sealing_unlock(sl_checkpoint *checkpoint, const sl_connector_config *config,
                             sl_error *err) {
-    if (checkpoint == NULL || checkpoint->locked_by == 0)
+    if (checkpoint == NULL || checkpoint->unopened_seal_id == 0)
         return SL_OK;
     SL_FOR_EACH (sink, &config->sinks) {
         sl_seal seal = sink->format_config.mask_key != NULL
                            ? sl_seal_make(sink->format_config.mask_key)
                            : (sl_seal){0};
-        if (seal.id != checkpoint->locked_by)
+        if (seal.id != checkpoint->unopened_seal_id)
             continue;
         SL_FOR_EACH (partition, &checkpoint->partitions)
             if (sl_position_is_scan(&(*partition)->position) &&
@@ -42,14 +42,14 @@ sl_status sl_sealing_unlock(sl_checkpoint *checkpoint, const sl_connector_config
                                "a sealed key in the checkpoint is damaged; restore it from a "
                                "backup, or give the connector a new name to start anew");
         checkpoint->seal = seal;
-        checkpoint->locked_by = 0;
+        checkpoint->unopened_seal_id = 0;
         break;
     }
     return SL_OK;
 }
 
 sl_status sl_sealing_check_unlocked(const sl_checkpoint *checkpoint, sl_error *err) {
-    if (checkpoint->locked_by == 0)
+    if (checkpoint->unopened_seal_id == 0)
         return SL_OK;
     return sl_fail(err, SL_FATAL,
                    "the stored position holds keys that are sealed with a mask_key which no sink "
@@ -59,7 +59,7 @@ sl_status sl_sealing_check_unlocked(const sl_checkpoint *checkpoint, sl_error *e
 
 void sl_sealing_apply(sl_checkpoint *checkpoint, const sl_connector_config *config,
                       const sl_known_tables *known) {
-    SL_ASSERT(checkpoint->locked_by == 0);
+    SL_ASSERT(checkpoint->unopened_seal_id == 0);
     sl_seal seal = choose_seal(config, known);
     if (config->source_type->has_keys_in_tokens) {
         sl_map_free(&checkpoint->by_token);

@@ -1,6 +1,7 @@
 /* What a task has done since it came to this worker, over all its runs. Sink runners count by
- * themselves, in a tally, and add it at each commit. Thread: any; a reader of the members holds the
- * monitor, and does no I/O meanwhile. */
+ * themselves, in a tally, and add it at each commit. The metrics that Prometheus sees are named and
+ * printed in admin/routes/metrics.c. Thread: any; a reader of the members holds the monitor, and
+ * does no I/O meanwhile. */
 #pragma once
 
 #include "base/map.h"

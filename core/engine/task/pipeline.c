@@ -130,7 +130,7 @@ static void start_runners(sl_pipeline *pipeline) {
 
     pipeline->assignment_epoch = checkpoints[0]->header.assignment_epoch;
     pipeline->queue = sl_queue_new(count, &pipeline->budget);
-    sl_read_state_init(&pipeline->read_state, sl_scheduler_meet(checkpoints, count),
+    sl_read_state_init(&pipeline->read_state, sl_scheduler_intersect(checkpoints, count),
                        pipeline->queue, setup->task_events);
     for (size_t i = 0; i < count; i++) {
         sl_sink_runner_setup runner = {.connector = setup->config,
@@ -321,12 +321,12 @@ static bool read_peer(sl_pipeline *pipeline, uint32_t task, sl_checkpoint **peer
     for (size_t i = 0; i < config.sinks.count; i++) {
         stored[i] = peer.resume_sinks.items[i].stored;
         /* The peer has a newer mask_key, so this task is about to be restarted with it. */
-        if (stored[i]->locked_by != 0)
+        if (stored[i]->unopened_seal_id != 0)
             return true;
     }
     sl_table_guard_merge(pipeline->startup.guard, &stored[0]->tables);
     SL_AUTO(sl_checkpoint_free)
-    sl_checkpoint *in_every_sink = sl_scheduler_meet(stored, config.sinks.count);
+    sl_checkpoint *in_every_sink = sl_scheduler_intersect(stored, config.sinks.count);
     if (*peer_checkpoint == NULL)
         *peer_checkpoint = sl_checkpoint_copy(in_every_sink);
     else
@@ -349,6 +349,7 @@ static sl_checkpoint *read_peers(sl_pipeline *pipeline) {
             read_peer(pipeline, task, &peer_checkpoint))
             pipeline->peer_revisions[task] = revision;
     }
+    /* Reading the peers may take a twentieth of this thread's time. */
     pipeline->next_peers_ms = sl_clock_ms() + REST_PER_WORK * (sl_clock_ms() - began_ms);
     return peer_checkpoint;
 }

@@ -8,7 +8,7 @@ enum { ASSUMED_LIFETIME_S = 3600, MAX_LIFETIME_S = 24 * 3600 };
 /* The error codes of OAuth (RFC 6749 and 8693), and of Google's APIs. */
 static const struct error_code {
     const char *name;
-    bool may_pass;
+    bool is_transient;
 } error_codes[] = {
     {.name = "invalid_grant"},
     {.name = "invalid_client"},
@@ -25,12 +25,12 @@ static const struct error_code {
     {.name = "NOT_FOUND"},
     {.name = "PERMISSION_DENIED"},
     {.name = "UNAUTHENTICATED"},
-    {.name = "internal_failure", .may_pass = true},
-    {.name = "server_error", .may_pass = true},
-    {.name = "temporarily_unavailable", .may_pass = true},
-    {.name = "quota_exceeded", .may_pass = true},
-    {.name = "RESOURCE_EXHAUSTED", .may_pass = true},
-    {.name = "UNAVAILABLE", .may_pass = true},
+    {.name = "internal_failure", .is_transient = true},
+    {.name = "server_error", .is_transient = true},
+    {.name = "temporarily_unavailable", .is_transient = true},
+    {.name = "quota_exceeded", .is_transient = true},
+    {.name = "RESOURCE_EXHAUSTED", .is_transient = true},
+    {.name = "UNAVAILABLE", .is_transient = true},
 };
 
 static const struct {
@@ -83,7 +83,7 @@ sl_status sl_reply_check(const sl_http_reply *reply, const char *advice, sl_erro
     const struct error_code *code = find_code(document);
     sl_fail(err, SL_RETRY, "HTTP %ld%s%s", reply->status, code != NULL ? " " : "",
             code != NULL ? code->name : "");
-    if (sl_http_status_may_pass(reply->status) || (code != NULL && code->may_pass))
+    if (sl_http_status_is_transient(reply->status) || (code != NULL && code->is_transient))
         return SL_RETRY;
     return sl_fail(err, SL_FATAL, "%s; %s", err->message, find_advice(document, advice));
 }

@@ -121,7 +121,7 @@ sl_status sl_gcs_attempt(sl_gcs *gcs, const sl_gcs_request *request, sl_http_rep
         SL_TRY(exchange_with_token(gcs, request, reply, err));
     else
         SL_TRY(exchange(gcs, request, NULL, reply, err));
-    return sl_http_status_may_pass(reply->status) ? sl_gcs_refusal(reply, err) : SL_OK;
+    return sl_http_status_is_transient(reply->status) ? sl_gcs_refusal(reply, err) : SL_OK;
 }
 
 bool sl_gcs_pause(const sl_gcs *gcs, sl_backoff *backoff) {
@@ -170,7 +170,7 @@ sl_status sl_gcs_refusal(const sl_http_reply *reply, sl_error *err) {
     json_unpack(body, "{s{ss}}", "error", "message", &message);
     SL_AUTO(sl_buffer_free) sl_buffer shown = {0};
     sl_utf8_add_printable(&shown, (sl_bytes){message, strnlen(message, MAX_MESSAGE_BYTES)});
-    return sl_fail(err, sl_http_status_may_pass(reply->status) ? SL_RETRY : SL_FATAL,
+    return sl_fail(err, sl_http_status_is_transient(reply->status) ? SL_RETRY : SL_FATAL,
                    "Cloud Storage answered %ld (%s)%s", reply->status, sl_buffer_text(&shown),
                    advice_on(reply->status));
 }

@@ -41,6 +41,6 @@ SL_MUST_USE sl_status sl_http_send(const sl_http_request *request, sl_http_reply
                                    sl_error *err);
 void sl_http_reply_free(sl_http_reply *reply);
 
-static inline bool sl_http_status_may_pass(long status) {
+static inline bool sl_http_status_is_transient(long status) {
     return status == 408 || status == 429 || status >= 500;
 }

@@ -173,6 +173,9 @@ static sl_status next_token(lexer *lex, sl_error *err) {
     char c = *lex->at;
     if (isspace((unsigned char)c)) {
         pass(lex, true);
+    } else if (is_next(lex, "\xC2\xA0")) { /* The space that text copied from a web page has. */
+        lex->at += 2;
+        sl_buffer_add_char(lex->out, ' ');
     } else if (c == '#' || is_next(lex, "//")) {
         lex->at += strcspn(lex->at, "\r\n");
     } else if (is_next(lex, "/*")) {
@@ -204,6 +207,12 @@ sl_status sl_file_lexer_prepare(const char *text, sl_buffer *out, int *line, sl_
     sl_status status = SL_OK;
     while (status == SL_OK && *lex.at != '\0')
         status = next_token(&lex, err);
+    /* libconfig would point at the end of the file. */
+    if (status == SL_OK && lex.depth > 0) {
+        lex.line = lex.open[lex.depth - 1].line;
+        status = sl_fail(err, SL_FATAL, "the bracket here is never closed; a %c is missing",
+                         lex.open[lex.depth - 1].closer);
+    }
     free(lex.names.items);
     *line = lex.long_string_line != 0 ? lex.long_string_line : lex.line;
     if (status != SL_OK && lex.long_string_line != 0)

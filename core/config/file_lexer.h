@@ -1,7 +1,7 @@
 /* Prepares a configuration file's text for libconfig, which parses it. This step has two jobs:
  * - It prevents silent misreads. libconfig wraps large integers, drops the rest of a file after an
  *   unclosed comment or quote, and joins list items that lack a comma.
- * - It allows values without quotes, and trailing commas.
+ * - It allows values without quotes, trailing commas and no-break spaces.
  * Other mistakes are left for libconfig to find. No I/O. Thread: any. */
 #pragma once
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
+#include "base/text/percent.h"
 #include "base/text/utf8.h"
 #include "period.h"
 
@@ -42,7 +43,7 @@ static void add_escaped(sl_buffer *out, sl_bytes text, bool keep_dots, size_t ma
         if (length > 0)
             sl_buffer_add(out, (sl_bytes){text.data + offset, length});
         else
-            sl_buffer_printf(out, "%%%02X", (uint8_t)text.data[offset]);
+            sl_percent_encode(out, (sl_bytes){text.data + offset, 1}, NULL);
         offset += SL_MAX(length, 1);
         if (out->size + DIGEST_BYTES <= limit)
             cut = out->size;

@@ -2,15 +2,15 @@
 #include "spanner/client/result_set.h"
 
 #include "base/json/scanner.h"
-#include "spanner/client/metadata.h"
+#include "spanner/client/result_metadata.h"
 #include "spanner/stream/decode_googlesql.h"
 #include "target.h"
 
 static sl_status take_metadata(void *width, sl_bytes metadata, sl_error *err) {
-    sl_bytes row_type = sl_metadata_row_type(metadata);
+    sl_bytes row_type = sl_result_metadata_row_type(metadata);
     *(size_t *)width = sl_struct_type_width(row_type);
     sl_time time;
-    SL_ASSERT(!sl_metadata_read_time(metadata, &time) || time >= 0);
+    SL_ASSERT(!sl_result_metadata_read_time(metadata, &time) || time >= 0);
     sl_googlesql_fields places;
     SL_ASSERT(sl_googlesql_fields_read(row_type, &places, err) != SL_RETRY);
     return SL_OK;

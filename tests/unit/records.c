@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <nettle/base64.h>
 
-#include "spanner/client/metadata.h"
+#include "spanner/client/result_metadata.h"
 #include "spanner/client/result_set.h"
 #include "spanner/stream/decode_postgresql.h"
 #include "spanner/stream/decode_proto.h"
@@ -183,7 +183,8 @@ sl_status test_decoder_find_places(test_decoder *self) {
     json_auto_t *message = json_pack("{s{s{s[{ssso}]}}}", "metadata", "rowType", "fields", "name",
                                      "ChangeRecord", "type", type_of(self->shape));
     sl_bytes metadata = sl_wire_find(pack_result_set(message), 1);
-    return sl_googlesql_fields_read(sl_metadata_row_type(metadata), &self->places, &self->err);
+    return sl_googlesql_fields_read(sl_result_metadata_row_type(metadata), &self->places,
+                                    &self->err);
 }
 
 test_decoder *test_decoder_new(dialect chosen, field_order order) {

@@ -37,7 +37,7 @@ TEST(libconfig_reads_prepared_text_as_it_was_meant) {
         {"a = 1; # no line end", "(a@1<1>)"},
         {"a = 10s; b = yes; c = 64 MiB // d\ne = 1.0", "(a@1<10s>b@1<yes>c@1<64 MiB>e@2<1.0>)"},
         {"a = 1 b = 2/* c */", "(a@1<1>b@1<2>)"},
-        {"a = 1\r\nb = 2\rc : 3", "(a@1<1>b@2<2>c@3<3>)"},
+        {"a = 1\r\nb = 2\rc\xC2\xA0: 3", "(a@1<1>b@2<2>c@3<3>)"},
         {"/* '\n */ a = '#/*\\\\' // '\nb = 'x' 'y'", "(a@2<#/*\\>b@3<xy>)"},
         {"a = '\\\\x00'; b = 2027-01-01T00:00:00Z", "(a@1<\\x00>b@1<2027-01-01T00:00:00Z>)"},
     };
@@ -65,6 +65,7 @@ TEST(what_libconfig_would_drop_or_join_is_refused_at_its_line) {
         {"b = 'x\\X00y';", "cannot hold"},
         {"b = '\xE9';", "not UTF-8"},
         {"b = \xE2\x80\x9Cx\xE2\x80\x9D;", "plain double quotes"},
+        {"b = {\nc = 1;\n", "never closed; a } is missing"},
         {"b = [1);", "expected ]"},
         {"@include '.'", "@include is not supported"},
         {"b = ((((((((((((((((((((((((((((((((((((((((", "nested more than"},
@@ -96,7 +97,7 @@ TEST(a_byte_order_mark_is_skipped) {
 }
 
 TEST(what_the_lexer_passes_on_is_refused_by_libconfig) {
-    const char *const cases[] = {"\n\"b\" = 2;", "\nb = { c = 1;", "\n}", "\nb = }"};
+    const char *const cases[] = {"\n\"b\" = 2;", "\n}", "\nb = }"};
     for (size_t i = 0; i < SL_COUNT(cases); i++)
         expect_fatal(read_as_file(sl_text(cases[i])), &err, ":2: syntax error");
 }

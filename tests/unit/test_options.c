@@ -11,7 +11,7 @@ static sl_error err;
 TEST(properties_are_read_as_java_reads_them) {
     const char *const cases[][2] = {
         {"key=a", "a"},
-        {"\xEF\xBB\xBF key : a b \r\nother=c", "a b "},
+        {" key : a b \r\nother=c", "a b "},
         {"key a=b", "a=b"},
         {"key==a", "=a"},
         {"key", ""},

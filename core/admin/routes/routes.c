@@ -7,7 +7,7 @@ enum { MAX_WILDCARDS = 2, CATCH_UP_MS = 1000 };
 typedef struct route {
     const char *method, *pattern; /* In a pattern, * is one part of the path. */
     sl_handler *handle;
-    sl_access access;
+    sl_route_access access;
     bool takes_body;
 } route;
 

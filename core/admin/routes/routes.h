@@ -1,11 +1,11 @@
 /* Which handler a request goes to. Thread: any. */
 #pragma once
 
-#include "admin/access.h"
 #include "admin/request.h"
+#include "admin/route_access.h"
 
 typedef struct sl_route_needs {
-    sl_access access;
+    sl_route_access access;
     bool exists, takes_body;
     bool is_probe; /* It is served however busy the API is. */
 } sl_route_needs;

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "admin/server/connection_limits.h"
-#include "admin/server/dispatch.h"
+#include "admin/server/request_dispatch.h"
 #include "base/os/file.h"
 #include "config/admin_address.h"
 
@@ -132,7 +132,7 @@ sl_status sl_server_start(sl_server *server, sl_error *err) {
         {MHD_OPTION_LISTEN_SOCKET, server->socket, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX_HEADER_BYTES, NULL},
-        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)sl_dispatch_completed, NULL},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)sl_request_dispatch_completed, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)leave_encoded, NULL},
         {has_tls ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, sl_buffer_text(&server->key)},
@@ -142,7 +142,7 @@ sl_status sl_server_start(sl_server *server, sl_error *err) {
     unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC |
                      (has_tls ? MHD_USE_TLS : 0);
     server->limits = sl_connection_limits_new();
-    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, sl_dispatch_request, server->admin,
+    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, sl_request_dispatch, server->admin,
                                       MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (server->daemon == NULL)
         return sl_fail(err, SL_FATAL, "the admin API did not start%s",

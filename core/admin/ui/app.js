@@ -327,8 +327,8 @@ class Card {
       { text: spellCount(sink.dead_letters), tone: sink.dead_letters > 0 ? "warn" : undefined },
     ]));
 
-    const census = Object.entries(partitions).map(([state, count]) => `${spellCount(count)} ${state}`);
-    write(part(".partitions"), `Partitions: ${census.join(", ")}`);
+    const counts = Object.entries(partitions).map(([state, count]) => `${spellCount(count)} ${state}`);
+    write(part(".partitions"), `Partitions: ${counts.join(", ")}`);
     writeRows(part(".slowest"), connector.slowest_partitions.map((partition) => [
       named("partition", partition.token || "(root)"),
       partition.state,

@@ -47,12 +47,11 @@ static sl_bytes cause_of(const json_error_t *error) {
 }
 
 json_t *sl_json_document_read(sl_bytes text, sl_json_flaw *flaw) {
-    text = sl_utf8_skip_bom(text);
-    SL_AUTO_FREE char *copy = sl_bytes_dup(text);
-    if (strlen(copy) != text.size) {
+    if (!sl_utf8_take_text(&text)) {
         *flaw = (sl_json_flaw){1, 1, "it has NUL bytes, as UTF-16 does; save it as UTF-8"};
         return NULL;
     }
+    SL_AUTO_FREE char *copy = sl_bytes_dup(text);
     blank_trailing_commas(copy);
     json_error_t error;
     json_t *document = json_loads(copy, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &error);

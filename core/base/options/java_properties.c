@@ -46,7 +46,6 @@ bool sl_properties_find(sl_bytes text, const char *key, sl_buffer *value) {
     SL_AUTO(sl_buffer_free) sl_buffer part = {0};
     size_t start = value->size;
     bool found = false;
-    text = sl_utf8_skip_bom(text);
     const char *at = text.data, *end = text.data + text.size;
     while ((at = skip_any(at, end, BLANKS LINE_ENDS)) < end) {
         if (is_any(at, end, "#!")) {

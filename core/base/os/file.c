@@ -66,8 +66,8 @@ sl_status sl_read_file(const char *path, size_t limit_bytes, sl_buffer *contents
 sl_status sl_read_text_file(const char *path, size_t limit_bytes, sl_buffer *text, sl_error *err) {
     SL_AUTO(sl_buffer_free) sl_buffer contents = {0};
     SL_TRY(sl_read_file(path, limit_bytes, &contents, err));
-    sl_bytes bytes = sl_utf8_skip_bom(sl_buffer_bytes(&contents));
-    if (memchr(bytes.data, '\0', bytes.size) != NULL)
+    sl_bytes bytes = sl_buffer_bytes(&contents);
+    if (!sl_utf8_take_text(&bytes))
         return sl_fail(err, SL_FATAL, "%s has NUL bytes, as UTF-16 does; save it as UTF-8", path);
     sl_buffer_add(text, bytes);
     return SL_OK;

@@ -9,5 +9,5 @@ typedef bool sl_byte_test(uint8_t byte);
 /* ASCII letters and digits, and -._~ as in RFC 3986. */
 bool sl_is_unreserved(uint8_t byte);
 
-/* Adds the text, with every other byte as %XX. */
+/* Adds the text, with each byte that is not plain as %XX. With a NULL test, none is plain. */
 void sl_percent_encode(sl_buffer *out, sl_bytes text, sl_byte_test *is_plain);

@@ -82,9 +82,11 @@ const char *sl_utf8_add_escaped(sl_buffer *out, const char *at, const char *end)
     return at + SL_UTF16_ESCAPE_BYTES;
 }
 
-sl_bytes sl_utf8_skip_bom(sl_bytes text) {
+bool sl_utf8_take_text(sl_bytes *text) {
     sl_bytes bom = SL_LITERAL("\xEF\xBB\xBF");
-    return sl_bytes_start_with(text, bom) ? sl_bytes_after(text, bom.size) : text;
+    if (sl_bytes_start_with(*text, bom))
+        *text = sl_bytes_after(*text, bom.size);
+    return text->size == 0 || memchr(text->data, '\0', text->size) == NULL;
 }
 
 void sl_utf8_add_printable(sl_buffer *out, sl_bytes text) {

@@ -16,8 +16,9 @@ int32_t sl_utf16_escape(const char *at, const char *end);
  * after it, or NULL if there is none. */
 const char *sl_utf8_add_escaped(sl_buffer *out, const char *at, const char *end);
 
-/* Without the byte order mark that some editors put first. */
-sl_bytes sl_utf8_skip_bom(sl_bytes text);
+/* For a file or a body that should be text. Skips the byte order mark that some editors put first.
+ * False if it has NUL bytes, as UTF-16 does. */
+SL_MUST_USE bool sl_utf8_take_text(sl_bytes *text);
 /* Adds text with control characters and invalid bytes as \xNN, so that it can neither forge a line
  * nor drive a terminal. */
 void sl_utf8_add_printable(sl_buffer *out, sl_bytes text);

@@ -14,7 +14,7 @@ static void add_stored_names(sl_string_list *names, json_t *definitions) {
 }
 
 static sl_status choose(const sl_string_list *names, const char *wanted, const char **chosen,
-                        sl_error *err) {
+                        sl_setting_error *err) {
     SL_AUTO(sl_suggestion_free) sl_suggestion suggestion = {.typed = wanted != NULL ? wanted : ""};
     for (size_t i = 0; i < names->count; i++) {
         *chosen = names->items[i];
@@ -23,14 +23,14 @@ static sl_status choose(const sl_string_list *names, const char *wanted, const c
         sl_suggestion_offer(&suggestion, *chosen);
     }
     if (names->count == 0)
-        return sl_fail(err, SL_FATAL,
-                       "--connector: there is none in the file, and none was made through the API "
-                       "of the worker that it configures");
+        return sl_fail_setting(err, "--connector",
+                               "there is none in the file, and none was made through the API "
+                               "of the worker that it configures");
     if (wanted == NULL)
-        return sl_fail(err, SL_FATAL, "--connector: missing, and there are several; %s",
-                       sl_suggestion_hint(&suggestion));
-    return sl_fail(err, SL_FATAL, "--connector: there is no \"%s\"; %s", wanted,
-                   sl_suggestion_hint(&suggestion));
+        return sl_fail_setting(err, "--connector", "missing, and there are several; %s",
+                               sl_suggestion_hint(&suggestion));
+    return sl_fail_setting(err, "--connector", "there is no \"%s\"; %s", wanted,
+                           sl_suggestion_hint(&suggestion));
 }
 
 bool sl_find_connector_in_file(const sl_app *app, const char *name) {
@@ -47,15 +47,18 @@ static sl_status load_definitions(sl_app *app, json_t *definitions, sl_error *er
     return status;
 }
 
-sl_status sl_find_connector(sl_app *app, const char *name, sl_connector_spec *spec, sl_error *err) {
+sl_status sl_find_connector(sl_app *app, const char *name, sl_connector_spec *spec,
+                            sl_setting_error *err) {
     const sl_worker_config *worker = &app->config.worker;
     SL_AUTO(sl_string_list_free) sl_string_list names = {0};
     SL_FOR_EACH (written, &app->spec.connectors)
         *SL_PUSH(&names) = sl_connector_spec_name(written);
 
     json_auto_t *definitions = json_object();
-    if (!sl_find_connector_in_file(app, name) && load_definitions(app, definitions, err) != SL_OK)
-        return sl_wrap(err, "the connector is not in the file, and the stored ones cannot be read");
+    if (!sl_find_connector_in_file(app, name) &&
+        load_definitions(app, definitions, &err->reason) != SL_OK)
+        return sl_wrap(&err->reason,
+                       "the connector is not in the file, and the stored ones cannot be read");
     add_stored_names(&names, definitions);
 
     SL_TRY(choose(&names, name, &name, err));
@@ -67,14 +70,16 @@ sl_status sl_find_connector(sl_app *app, const char *name, sl_connector_spec *sp
     bool is_from_a_file = false;
     json_auto_t *flat = sl_stored_config_get(json_object_get(definitions, name), &is_from_a_file);
     return sl_config_dialect_to_spec(flat, worker, is_from_a_file ? NULL : &app->api_policy, spec,
-                                     err);
+                                     &err->reason);
 }
 
 sl_status sl_find_connector_and_add(sl_app *app, const char *name, sl_error *err) {
     if (sl_find_connector_in_file(app, name))
         return SL_OK;
     SL_AUTO(sl_connector_spec_free) sl_connector_spec spec = {0};
-    SL_TRY(sl_find_connector(app, name, &spec, err));
+    sl_setting_error problem = {0};
+    if (sl_find_connector(app, name, &spec, &problem) != SL_OK)
+        return sl_setting_error_format(&problem, err);
     sl_connector_config *added = SL_PUSH(&app->config.connectors);
     *added = (sl_connector_config){0};
     return sl_connector_config_make(added, &app->config, &spec, err);

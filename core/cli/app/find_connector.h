@@ -8,7 +8,7 @@
 /* With a NULL name there must be only one: in the file, or if that has none, in the store. Fills a
  * zeroed spec, which the caller frees, on failure too. */
 SL_MUST_USE sl_status sl_find_connector(sl_app *app, const char *name, sl_connector_spec *spec,
-                                        sl_error *err);
+                                        sl_setting_error *err);
 /* Finds the connector likewise, and adds it to the app's config if only the store has it. */
 SL_MUST_USE sl_status sl_find_connector_and_add(sl_app *app, const char *name, sl_error *err);
 /* With a NULL name, whether the file has any. */

@@ -34,10 +34,12 @@ static void replay_free(replay *self) {
     sl_entries_free(&self->live_tables);
 }
 
-/* A message that starts with a flag is about bad usage. */
-static int complain(const sl_error *err) {
-    bool is_of_a_flag = sl_bytes_start_with(sl_text(err->message), SL_LITERAL("--"));
-    return sl_complain(is_of_a_flag ? SL_EXIT_USAGE : SL_EXIT_FAILED, "%s", err->message);
+/* An error that names a flag is bad usage. */
+static int complain(const sl_setting_error *problem) {
+    sl_error err;
+    (void)sl_setting_error_format(problem, &err);
+    return sl_complain(*problem->setting != '\0' ? SL_EXIT_USAGE : SL_EXIT_FAILED, "%s",
+                       err.message);
 }
 
 /* Preparing ------------------------------------------------------------------------------------*/
@@ -58,39 +60,40 @@ static sl_status recall_live_tables(replay *self, sl_error *err) {
 
 /* A replay that has begun gets no second dry run. Its start may have passed out of retention since,
  * and a sink's check could wait for the very transaction that a kill left open. */
-static sl_status dry_run_if_new(replay *self, sl_error *err) {
+static sl_status dry_run_if_new(replay *self, sl_setting_error *err) {
     SL_AUTO(sl_replay_state_close) sl_replay_state seen = {0};
-    SL_TRY(sl_replay_state_open(&seen, &self->plan, SL_STORE_READ, err));
+    SL_TRY(sl_replay_state_open(&seen, &self->plan, SL_STORE_READ, &err->reason));
     self->had_begun = seen.scope != NULL;
     return self->had_begun ? SL_OK
                            : sl_replay_dry_run(&self->plan, seen.store, &self->had_begun, err);
 }
 
-static sl_status take_state(replay *self, sl_error *err) {
+static sl_status take_state(replay *self, sl_setting_error *err) {
     const sl_replay_plan *plan = &self->plan;
-    SL_TRY(sl_replay_state_open(&self->state, plan, SL_STORE_WRITE, err));
+    SL_TRY(sl_replay_state_open(&self->state, plan, SL_STORE_WRITE, &err->reason));
     if (self->state.scope == NULL)
-        return sl_replay_state_begin(&self->state, plan, err);
+        return sl_replay_state_begin(&self->state, plan, &err->reason);
     if (strcmp(self->state.scope, plan->scope) != 0)
-        return sl_fail(err, SL_FATAL,
-                       "--name: replay %s was started for %s, and this is %s. Give this one a new "
-                       "--name, or give that name and those flags to go on with the other",
-                       plan->name, self->state.scope, plan->scope);
+        return sl_fail_setting(err, "--name",
+                               "replay %s was started for %s, and this is %s. Give this one a new "
+                               "--name, or give that name and those flags to go on with the other",
+                               plan->name, self->state.scope, plan->scope);
     return SL_OK;
 }
 
 static int prepare(replay *self) {
     SL_AUTO(sl_connector_spec_free) sl_connector_spec live = {0};
     sl_error err;
-    if (sl_find_connector(self->app, self->connector, &live, &err) != SL_OK)
-        return complain(&err);
+    sl_setting_error problem = {0};
+    if (sl_find_connector(self->app, self->connector, &live, &problem) != SL_OK)
+        return complain(&problem);
     if (sl_replay_plan_make(&self->plan, &self->app->config, &live, self->request, &err) != SL_OK)
         return sl_complain(SL_EXIT_USAGE, "%s", err.message);
     if (recall_live_tables(self, &err) != SL_OK)
         return sl_complain(SL_EXIT_FAILED, "read the live connector's state: %s", err.message);
     sl_app_close_store(self->app);
-    if (dry_run_if_new(self, &err) != SL_OK || take_state(self, &err) != SL_OK)
-        return complain(&err);
+    if (dry_run_if_new(self, &problem) != SL_OK || take_state(self, &problem) != SL_OK)
+        return complain(&problem);
     return SL_EXIT_DONE;
 }
 

@@ -6,6 +6,6 @@
 #include "state/store.h"
 
 /* `store` is the replay's own. *has_begun says whether a sink has kept a position for this very
- * replay, as one may have after the store was lost. */
+ * replay, as one may have after the store was lost. An error names the flag at fault, if any. */
 SL_MUST_USE sl_status sl_replay_dry_run(const sl_replay_plan *plan, sl_store *store,
-                                        bool *has_begun, sl_error *err);
+                                        bool *has_begun, sl_setting_error *err);

@@ -50,8 +50,7 @@ static const struct {
 
 /* NULL if it is not JSON. Owns: the caller. */
 static json_t *parse(sl_bytes body) {
-    body = sl_utf8_skip_bom(body);
-    return json_loadb(body.data, body.size, 0, NULL);
+    return sl_utf8_take_text(&body) ? json_loadb(body.data, body.size, 0, NULL) : NULL;
 }
 
 static const struct error_code *find_code(const json_t *document) {
@@ -128,10 +127,10 @@ sl_status sl_reply_read_impersonated(sl_bytes body, int64_t asked_s, sl_time now
 sl_status sl_reply_read_subject(sl_bytes body, const char *field, sl_buffer *subject,
                                 sl_error *err) {
     json_auto_t *document = field != NULL ? parse(body) : NULL;
-    sl_bytes token = sl_bytes_trim(field != NULL ? sl_text(sl_member_text(document, field))
-                                                 : sl_utf8_skip_bom(body));
+    bool is_text = sl_utf8_take_text(&body);
+    sl_bytes token = sl_bytes_trim(field != NULL ? sl_text(sl_member_text(document, field)) : body);
     /* Whoever writes a file may be halfway through, so an empty token is retried too. */
-    if (token.size == 0 || memchr(token.data, '\0', token.size) != NULL)
+    if (!is_text || token.size == 0)
         return field != NULL
                    ? sl_fail(err, SL_RETRY, "it is not JSON with a token in \"%s\"", field)
                    : sl_fail(err, SL_RETRY, "it is empty, or not text");

@@ -6,7 +6,7 @@
 #include "base/os/clock.h"
 #include "base/text/suggest.h"
 #include "spanner/client/failure.h"
-#include "spanner/client/metadata.h"
+#include "spanner/client/result_metadata.h"
 #include "spanner/client/streaming_call.h"
 #include "spanner/client/table_rows.h"
 
@@ -27,7 +27,7 @@ static void answer_free(answer *self) {
 static sl_status on_metadata(void *context, sl_bytes metadata, sl_error *err) {
     answer *self = context;
     answer_free(self); /* The query may be on its second session. */
-    if (!sl_metadata_read_time(metadata, &self->read_time))
+    if (!sl_result_metadata_read_time(metadata, &self->read_time))
         return sl_fail(err, SL_FATAL, "the reply has no read timestamp; check the endpoint");
     return SL_OK;
 }

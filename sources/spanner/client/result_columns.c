@@ -2,7 +2,7 @@
 
 #include "base/protobuf.h"
 #include "base/text/utf8.h"
-#include "spanner/client/metadata.h"
+#include "spanner/client/result_metadata.h"
 #include "spanner/client/type.h"
 
 enum { MAX_DEPTH = 8, MAX_COLUMNS = 4096 };

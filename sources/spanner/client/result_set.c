@@ -1,6 +1,6 @@
 #include "spanner/client/result_set.h"
 
-#include "spanner/client/metadata.h"
+#include "spanner/client/result_metadata.h"
 
 enum { METADATA_FIELD = 1, CHUNKED_VALUE_FIELD = 3 };
 
@@ -130,7 +130,7 @@ sl_status sl_result_set_add(sl_result_set *result, sl_bytes message,
     if (!read_outline(message, &parts))
         return sl_fail(err, SL_FATAL, "a message is not valid protobuf");
     if (result->width == 0) {
-        result->width = sl_struct_type_width(sl_metadata_row_type(parts.metadata));
+        result->width = sl_struct_type_width(sl_result_metadata_row_type(parts.metadata));
         if (result->width > 0)
             SL_TRY(handler->metadata(context, parts.metadata, err));
         else if (parts.value_count > 0)

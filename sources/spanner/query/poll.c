@@ -1,6 +1,6 @@
 /* One shard of a query, pass after pass. */
 #include "base/os/clock.h"
-#include "spanner/client/metadata.h"
+#include "spanner/client/result_metadata.h"
 #include "spanner/query/query.h"
 #include "spanner/scan/scanner.h"
 #include "spanner/scan/table_row.h"
@@ -135,7 +135,7 @@ static sl_status on_metadata(void *context, sl_bytes metadata, sl_error *err) {
             "column %s is no longer of the stored bookmark's type; give the connector a new "
             "name, and an initial_value to go on from",
             self->schema.order[0]->name.data);
-    if (self->read_time == 0 && !sl_metadata_read_time(metadata, &self->read_time))
+    if (self->read_time == 0 && !sl_result_metadata_read_time(metadata, &self->read_time))
         return sl_fail(err, SL_FATAL, "the reply has no read timestamp; check the endpoint");
     self->row = sl_table_row_new(query->config->table, self->schema.columns);
     self->row->record.commit_time = self->read_time;

@@ -1,8 +1,8 @@
 #include "spanner/query/result_schema.h"
 
 #include "base/text/suggest.h"
-#include "spanner/client/metadata.h"
 #include "spanner/client/result_columns.h"
+#include "spanner/client/result_metadata.h"
 #include "spanner/client/sql_text.h"
 #include "spanner/query/sql.h"
 #include "spanner/scan/sort_key.h"
@@ -60,7 +60,7 @@ static sl_status mark_key(sl_result_schema *schema, sl_strings names, sl_error *
 sl_status sl_result_schema_read(sl_result_schema *schema, const sl_query_config *config,
                                 sl_bytes metadata, sl_error *err) {
     *schema = (sl_result_schema){0};
-    if (!sl_struct_type_columns(sl_metadata_row_type(metadata), &schema->columns))
+    if (!sl_struct_type_columns(sl_result_metadata_row_type(metadata), &schema->columns))
         return sl_fail(err, SL_FATAL,
                        "query: the type of its result is damaged, or nested too deeply");
     SL_TRY(check_names(schema->columns, err));

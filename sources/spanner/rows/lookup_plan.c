@@ -2,8 +2,8 @@
 
 #include "base/json/writer.h"
 #include "model/key.h"
-#include "spanner/client/metadata.h"
 #include "spanner/client/result_columns.h"
+#include "spanner/client/result_metadata.h"
 #include "spanner/client/result_set.h"
 
 static size_t count_members(sl_bytes object) {
@@ -149,7 +149,7 @@ void sl_lookup_plan_free(sl_lookup_plan *plan) {
 
 bool sl_lookup_plan_fits(const sl_change_record *record, sl_bytes metadata) {
     SL_AUTO(sl_columns_free) sl_columns read;
-    bool fits = sl_struct_type_columns(sl_metadata_row_type(metadata), &read);
+    bool fits = sl_struct_type_columns(sl_result_metadata_row_type(metadata), &read);
     for (size_t i = 0; fits && i < read.count; i++) {
         const sl_column *planned = sl_columns_find(all_columns(record), read.items[i].name);
         fits = planned == NULL || (planned->type.code == read.items[i].type.code &&

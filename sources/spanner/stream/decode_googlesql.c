@@ -1,7 +1,7 @@
 #include "spanner/stream/decode_googlesql.h"
 
 #include "base/json/scanner.h"
-#include "spanner/client/metadata.h"
+#include "spanner/client/result_metadata.h"
 
 enum { MAX_STRUCT_FIELDS = 48 };
 

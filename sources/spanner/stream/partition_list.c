@@ -1,7 +1,7 @@
 #include "spanner/stream/partition_list.h"
 
 #include "spanner/client/failure.h"
-#include "spanner/client/metadata.h"
+#include "spanner/client/result_metadata.h"
 #include "spanner/stream/decode_googlesql.h"
 #include "spanner/stream/decode_postgresql.h"
 #include "spanner/stream/opened_stream.h"
@@ -42,7 +42,8 @@ static sl_status on_metadata(void *context, sl_bytes metadata, sl_error *err) {
     listing *self = context;
     return self->dialect == SL_DIALECT_POSTGRESQL
                ? SL_OK
-               : sl_googlesql_fields_read(sl_metadata_row_type(metadata), &self->places, err);
+               : sl_googlesql_fields_read(sl_result_metadata_row_type(metadata), &self->places,
+                                          err);
 }
 
 static sl_status on_row(void *context, sl_wire row, sl_error *err) {

@@ -4,7 +4,7 @@
 
 #include "base/os/clock.h"
 #include "spanner/client/failure.h"
-#include "spanner/client/metadata.h"
+#include "spanner/client/result_metadata.h"
 #include "spanner/rows/enricher.h"
 #include "spanner/stream/decode_googlesql.h"
 #include "spanner/stream/decode_postgresql.h"
@@ -83,7 +83,7 @@ static sl_status on_metadata(void *context, sl_bytes metadata, sl_error *err) {
     const sl_source *stream = read->reader->stream;
     if (stream->info.has_mutable_key_ranges || stream->dialect == SL_DIALECT_POSTGRESQL)
         return SL_OK;
-    return sl_googlesql_fields_read(sl_metadata_row_type(metadata), &read->places, err);
+    return sl_googlesql_fields_read(sl_result_metadata_row_type(metadata), &read->places, err);
 }
 
 static sl_status on_row(void *context, sl_wire row, sl_error *err) {

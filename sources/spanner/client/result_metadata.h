@@ -4,8 +4,8 @@
 
 #include "base/text/timestamp.h"
 
-sl_bytes sl_metadata_row_type(sl_bytes metadata);
-SL_MUST_USE bool sl_metadata_read_time(sl_bytes metadata, sl_time *time);
+sl_bytes sl_result_metadata_row_type(sl_bytes metadata);
+SL_MUST_USE bool sl_result_metadata_read_time(sl_bytes metadata, sl_time *time);
 
 size_t sl_struct_type_width(sl_bytes struct_type);
 /* The field's place, or -1. */

@@ -1,4 +1,4 @@
-#include "admin/access.h"
+#include "admin/route_access.h"
 
 #include <nettle/memops.h>
 #include <strings.h>
@@ -34,8 +34,8 @@ static bool presents_password(const sl_api_config *api, const char *authorizatio
     return presents(authorization, "Basic ", sl_buffer_bytes(&encoded));
 }
 
-sl_admission sl_access_check(const sl_api_config *api, const sl_headers *headers,
-                             sl_access access) {
+sl_admission sl_route_access_check(const sl_api_config *api, const sl_headers *headers,
+                                   sl_route_access access) {
     if (headers->origin != NULL && !is_same_origin(headers))
         return SL_FOREIGN_ORIGIN;
     if (!sl_api_has_credentials(api)) {

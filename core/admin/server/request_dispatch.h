@@ -6,9 +6,9 @@
 
 /* An MHD_AccessHandlerCallback, whose context is the sl_admin. The connection's socket context must
  * be its sl_connection_slot. */
-enum MHD_Result sl_dispatch_request(void *admin, struct MHD_Connection *connection,
+enum MHD_Result sl_request_dispatch(void *admin, struct MHD_Connection *connection,
                                     const char *path, const char *method, const char *version,
                                     const char *piece, size_t *piece_size, void **state);
 /* An MHD_RequestCompletedCallback, which frees the state. */
-void sl_dispatch_completed(void *context, struct MHD_Connection *connection, void **state,
-                           enum MHD_RequestTerminationCode code);
+void sl_request_dispatch_completed(void *context, struct MHD_Connection *connection, void **state,
+                                   enum MHD_RequestTerminationCode code);

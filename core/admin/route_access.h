@@ -9,11 +9,11 @@ typedef struct sl_headers {
 } sl_headers;
 
 /* Who may use a route. */
-typedef enum sl_access {
+typedef enum sl_route_access {
     SL_ACCESS_OWNER,  /* Whoever has the credentials; with none set, the worker's user and root. */
     SL_ACCESS_STATUS, /* Whoever has the credentials; with none set, anyone. */
     SL_ACCESS_PUBLIC,
-} sl_access;
+} sl_route_access;
 
 typedef enum sl_admission {
     SL_ADMITTED,
@@ -23,4 +23,5 @@ typedef enum sl_admission {
     SL_UNAUTHORIZED,
 } sl_admission;
 
-sl_admission sl_access_check(const sl_api_config *api, const sl_headers *headers, sl_access access);
+sl_admission sl_route_access_check(const sl_api_config *api, const sl_headers *headers,
+                                   sl_route_access access);

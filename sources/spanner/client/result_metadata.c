@@ -1,4 +1,4 @@
-#include "spanner/client/metadata.h"
+#include "spanner/client/result_metadata.h"
 
 #include "base/protobuf.h"
 #include "google/spanner/v1/spanner.pb-c.h"
@@ -14,11 +14,11 @@ enum {
     TYPE_STRUCT = 3,
 };
 
-sl_bytes sl_metadata_row_type(sl_bytes metadata) {
+sl_bytes sl_result_metadata_row_type(sl_bytes metadata) {
     return sl_wire_find(metadata, METADATA_ROW_TYPE);
 }
 
-bool sl_metadata_read_time(sl_bytes metadata, sl_time *time) {
+bool sl_result_metadata_read_time(sl_bytes metadata, sl_time *time) {
     sl_bytes packed = sl_wire_find(metadata, METADATA_TRANSACTION);
     Google__Spanner__V1__Transaction *transaction =
         google__spanner__v1__transaction__unpack(NULL, packed.size, (const uint8_t *)packed.data);

@@ -1,4 +1,4 @@
-#include "admin/server/dispatch.h"
+#include "admin/server/request_dispatch.h"
 
 #include <strings.h>
 #include <unistd.h>
@@ -99,8 +99,8 @@ static void check_user(pending_request *self) {
 static void check_access(pending_request *self) {
     sl_headers headers = {header(self->connection, "Host"), header(self->connection, "Origin"),
                           header(self->connection, "Authorization")};
-    switch (
-        sl_access_check(&self->request.admin->config->worker.api, &headers, self->needs.access)) {
+    switch (sl_route_access_check(&self->request.admin->config->worker.api, &headers,
+                                  self->needs.access)) {
     case SL_ADMITTED:
         break;
     case SL_ADMITTED_IF_OWNER:
@@ -183,7 +183,7 @@ static void answer(pending_request *self) {
 
 /* Called once with the headers, then with each piece of the body, then once more. A reply to the
  * first call ends the connection with the body unread, and none can be given to a piece. */
-enum MHD_Result sl_dispatch_request(void *admin, struct MHD_Connection *connection,
+enum MHD_Result sl_request_dispatch(void *admin, struct MHD_Connection *connection,
                                     const char *path, const char *method, const char *version,
                                     const char *piece, size_t *piece_size, void **state) {
     (void)version;
@@ -212,8 +212,8 @@ enum MHD_Result sl_dispatch_request(void *admin, struct MHD_Connection *connecti
     return result;
 }
 
-void sl_dispatch_completed(void *context, struct MHD_Connection *connection, void **state,
-                           enum MHD_RequestTerminationCode code) {
+void sl_request_dispatch_completed(void *context, struct MHD_Connection *connection, void **state,
+                                   enum MHD_RequestTerminationCode code) {
     (void)context, (void)connection, (void)code;
     pending_request *self = *state;
     if (self == NULL)

@@ -176,7 +176,8 @@ static void answer(pending_request *self) {
     if (self->reply.status != 0 || (!self->needs.is_probe && !reserve(self, 0)))
         return;
     sl_connection_slot_start_handling(self->slot);
-    json_auto_t *body = self->request.body = self->body.size > 0 ? parse_body(self) : NULL;
+    json_auto_t *body = self->body.size > 0 ? parse_body(self) : NULL;
+    self->request.body = body;
     if (self->reply.status == 0)
         sl_route(&self->request, &self->reply);
 }

@@ -141,6 +141,8 @@ static sl_status open_bracket(lexer *lex, sl_error *err) {
 
 static sl_status close_bracket(lexer *lex, sl_error *err) {
     char closer = *lex->at++;
+    if (lex->depth == 0)
+        return sl_fail(err, SL_FATAL, "this %c closes nothing", closer);
     lex->depth--;
     if (closer != lex->open[lex->depth].closer)
         return sl_fail(err, SL_FATAL, "expected %c, to close the bracket of line %d, but found %c",
@@ -180,17 +182,21 @@ static sl_status next_token(lexer *lex, sl_error *err) {
         lex->at += strcspn(lex->at, "\r\n");
     } else if (is_next(lex, "/*")) {
         return pass_block_comment(lex, err);
-    } else if (c == '"') {
+    } else if (c == '"' && (expects_value(lex) || lex->previous == '"')) {
         return copy_string(lex, err);
+    } else if (c == '"') { /* libconfig refuses this too, but leaks the string. */
+        return sl_fail(err, SL_FATAL,
+                       "a quote is out of place; close each string on this line, and write names "
+                       "without them");
     } else if (is_any(c, "{[(")) {
         return open_bracket(lex, err);
-    } else if (is_any(c, "}])") && lex->depth > 0) {
+    } else if (is_any(c, "}])")) {
         return close_bracket(lex, err);
     } else if (c == '@') {
         return sl_fail(err, SL_FATAL,
                        "@include is not supported; ${file:PATH:KEY} reads a value "
                        "from another file");
-    } else if (expects_value(lex) && !is_any(c, "=;,}])")) {
+    } else if (expects_value(lex) && !is_any(c, "=;,")) {
         return quote_bare_value(lex, err);
     } else {
         if (isalpha((unsigned char)c) && lex->previous != 'n')

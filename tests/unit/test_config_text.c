@@ -57,7 +57,8 @@ TEST(libconfig_reads_prepared_text_as_it_was_meant) {
 TEST(what_libconfig_would_drop_or_join_is_refused_at_its_line) {
     const char *const cases[][2] = {
         {"/* open\nb = 2;", "comment is never closed"},
-        {"' b = 2;\n", "never closed"},
+        {"' b = 2;\n", "quote is out of place"},
+        {"'b' = 2;", "write names without them"},
         {"b = 'x;\nc = 'y';\n", "closing quote seems to be missing"},
         {"b = ['x' 'y'];", "comma is missing"},
         {"b = ({} {});", "comma is missing"},
@@ -67,6 +68,7 @@ TEST(what_libconfig_would_drop_or_join_is_refused_at_its_line) {
         {"b = \xE2\x80\x9Cx\xE2\x80\x9D;", "plain double quotes"},
         {"b = {\nc = 1;\n", "never closed; a } is missing"},
         {"b = [1);", "expected ]"},
+        {"}", "closes nothing"},
         {"@include '.'", "@include is not supported"},
         {"b = ((((((((((((((((((((((((((((((((((((((((", "nested more than"},
     };
@@ -76,12 +78,6 @@ TEST(what_libconfig_would_drop_or_join_is_refused_at_its_line) {
         expect_fatal(prepare(text, &out), &err, cases[i][1]);
         assert_int_equal(line, 2);
     }
-}
-
-/* libconfig 1.5 leaks a string that stands next to a syntax error. */
-__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void); // NOLINT
-const char *__lsan_default_suppressions(void) {                                       // NOLINT
-    return "leak:libconfig.so";
 }
 
 static sl_status read_as_file(sl_bytes text) {
@@ -96,12 +92,6 @@ TEST(a_byte_order_mark_is_skipped) {
     expect_ok(read_as_file(SL_LITERAL("\xEF\xBB\xBF worker = {};")), &err);
 }
 
-TEST(what_the_lexer_passes_on_is_refused_by_libconfig) {
-    const char *const cases[] = {"\n\"b\" = 2;", "\n}", "\nb = }"};
-    for (size_t i = 0; i < SL_COUNT(cases); i++)
-        expect_fatal(read_as_file(sl_text(cases[i])), &err, ":2: syntax error");
-}
-
 TEST(a_file_in_utf16_is_refused) {
     expect_fatal(read_as_file(SL_LITERAL("a\0=\0")), &err, "UTF-16");
 }
@@ -111,7 +101,6 @@ int main(void) {
         cmocka_unit_test(libconfig_reads_prepared_text_as_it_was_meant),
         cmocka_unit_test(what_libconfig_would_drop_or_join_is_refused_at_its_line),
         cmocka_unit_test(a_byte_order_mark_is_skipped),
-        cmocka_unit_test(what_the_lexer_passes_on_is_refused_by_libconfig),
         cmocka_unit_test(a_file_in_utf16_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

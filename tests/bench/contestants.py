@@ -84,7 +84,7 @@ class Spanline(Contestant):
 
 
 def lake_records(lake):
-    for path in lake.glob("*/*"):
+    for path in lake.glob("[!_]*/*"):
         with path.open("rb") as file:
             yield from fastavro.reader(file) if path.suffix == ".avro" else map(json.loads, file)
 

@@ -481,6 +481,9 @@ def test_a_fault_ends_one_query_after_its_records(tmp_path, fault, code, outcome
         client, token = RawClient(simulator), first_token(simulator)
         _, error = client.read_until_error(token)
         assert error.code().name == code
+        if fault == "drop":  # gRPC may start another call on the closed connection.
+            unshared = [("grpc.use_local_subchannel_pool", 1)]
+            client.channel = grpc.insecure_channel(simulator.address, unshared)
         assert len(list(client.read(token))) == 20
         query = simulator.partition_queries()[0]
     assert (query["records"], query["outcome"]) == (5, outcome)

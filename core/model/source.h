@@ -98,6 +98,9 @@ typedef struct sl_source_setup {
     void *context;
     void (*wake)(void *context);                           /* Has `maintain` called soon. */
     bool (*takes_table)(void *context, const char *table); /* Whether any sink does. */
+    /* Names a failure that the source is retrying by itself, or with NULL says that it has passed.
+     */
+    void (*report_trouble)(void *context, const char *cause);
 } sl_source_setup;
 
 /* What formats and messages say of an open source. */

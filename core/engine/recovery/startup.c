@@ -91,6 +91,10 @@ static void wake(void *startup) {
     sl_task_events_nudge(((sl_startup *)startup)->task_events);
 }
 
+static void report_trouble(void *startup, const char *cause) {
+    sl_metrics_set_trouble(((sl_startup *)startup)->metrics, NULL, cause);
+}
+
 static bool takes_table(void *context, const char *name) {
     const sl_startup *startup = context;
     sl_table_info table = {.name = (char *)name};
@@ -124,7 +128,8 @@ sl_status sl_startup_open_source(sl_startup *startup, sl_error *err) {
                              .interrupted = &startup->task_events->stopping,
                              .wake = wake,
                              .context = startup,
-                             .takes_table = takes_table};
+                             .takes_table = takes_table,
+                             .report_trouble = report_trouble};
     SL_FOR_EACH (sink, &config->sinks)
         setup.needs |= sl_format_config_needs(&sink->format_config);
     return config->source_type->open(&setup, &startup->source, err);

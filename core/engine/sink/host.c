@@ -112,6 +112,10 @@ static void use_topic(sl_context *context, const char *topic) {
     sl_metrics_use_topic(context->metrics, topic);
 }
 
+static void report_trouble(sl_context *context, const char *cause) {
+    sl_metrics_set_trouble(context->metrics, context->log.sink, cause);
+}
+
 const sl_host sl_host_table = {
     .size = sizeof(sl_host),
     .abi_major = SL_SINK_ABI_MAJOR,
@@ -128,4 +132,5 @@ const sl_host sl_host_table = {
     .permit_endpoint = sl_policy_permit_endpoint,
     .count = count,
     .use_topic = use_topic,
+    .report_trouble = report_trouble,
 };

@@ -27,10 +27,12 @@ void sl_metrics_free(sl_metrics *metrics) {
     SL_FOR_EACH (sink, &metrics->sinks) {
         free_counts(&(*sink)->tables);
         free_counts(&(*sink)->events);
+        free((*sink)->trouble.cause);
         free((*sink)->name);
         free(*sink);
     }
     free(metrics->sinks.items);
+    free(metrics->source_trouble.cause);
     sl_string_list_free(&metrics->topics);
     sl_monitor_destroy(&metrics->monitor);
     free(metrics);
@@ -99,6 +101,18 @@ void sl_metrics_use_topic(sl_metrics *metrics, const char *topic) {
     SL_LOCKED(&metrics->monitor);
     if (metrics->topics.count < SL_MAX_METRIC_NAMES && !sl_string_list_has(&metrics->topics, topic))
         sl_string_list_add(&metrics->topics, sl_text(topic));
+}
+
+void sl_metrics_set_trouble(sl_metrics *metrics, const char *sink, const char *cause) {
+    if (metrics == NULL)
+        return;
+    SL_LOCKED(&metrics->monitor);
+    sl_trouble *trouble =
+        sink != NULL ? &sl_metrics_sink(metrics, sink)->trouble : &metrics->source_trouble;
+    if (trouble->cause == NULL)
+        trouble->since_ms = sl_clock_ms();
+    free(trouble->cause);
+    trouble->cause = cause != NULL ? sl_strdup(cause) : NULL;
 }
 
 void sl_metrics_sample(sl_metrics *metrics) {

@@ -29,8 +29,15 @@ typedef struct sl_counts {
     sl_map by_name;
 } sl_counts;
 
+/* A failure that a source or sink is waiting out by itself. */
+typedef struct sl_trouble {
+    char *cause; /* The latest. NULL while there is none. */
+    int64_t since_ms;
+} sl_trouble;
+
 typedef struct sl_sink_metrics {
     char *name;
+    sl_trouble trouble;
     sl_counts tables, events;
     uint64_t dead_letters;
     uint64_t latencies[SL_LATENCY_BUCKETS + 1]; /* The last has no bound. */
@@ -41,6 +48,7 @@ typedef struct sl_metrics {
     sl_monitor monitor;
     SL_VECTOR(sl_sink_metrics *) sinks;
     sl_string_list topics;
+    sl_trouble source_trouble;
     uint64_t changes_read, run_retries, query_retries;
 
     double rates[SL_RATE_SAMPLES]; /* A ring. */
@@ -62,12 +70,14 @@ void sl_metrics_add(sl_metrics *metrics, uint64_t changes_read, uint64_t run_ret
 /* For a sink runner that begins with an empty tally. */
 void sl_metrics_forget_refusals(sl_metrics *metrics, const char *sink);
 void sl_metrics_sample(sl_metrics *metrics);
-/* These three accept NULL metrics, for a sink that is opened outside a run. */
+/* These four accept NULL metrics, for a sink that is opened outside a run. */
 void sl_metrics_count_dead_letter(sl_metrics *metrics, const char *sink, sl_bytes table,
                                   size_t bytes);
 void sl_metrics_count_event(sl_metrics *metrics, const char *sink, const char *event,
                             uint64_t amount);
 void sl_metrics_use_topic(sl_metrics *metrics, const char *topic);
+/* A NULL sink stands for the source, and a NULL cause says that the trouble has passed. */
+void sl_metrics_set_trouble(sl_metrics *metrics, const char *sink, const char *cause);
 
 typedef struct sl_table_tally {
     const sl_table *table;

@@ -280,6 +280,11 @@ typedef struct sl_host {
     void (*count)(sl_context *context, const char *event, uint64_t amount);
     /* Names a topic that the sink writes to, for the admin API's list. Thread: any. */
     void (*use_topic)(sl_context *context, const char *topic);
+
+    /* Names what the sink is waiting out by itself, such as a server that is down, so that the
+     * connector's status can show it at once. Pass NULL when it has passed; close also ends it.
+     * The text is copied, and is never a secret. Thread: any. */
+    void (*report_trouble)(sl_context *context, const char *cause);
 } sl_host;
 
 /* The plugin -----------------------------------------------------------------------------------*/

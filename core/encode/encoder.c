@@ -103,11 +103,7 @@ sl_status sl_encoder_preview(sl_encoder *encoder, const sl_table_info *table,
 
 /* Records --------------------------------------------------------------------------------------*/
 
-static sl_status fail_unlisted(sl_error *err) {
-    return sl_fail(err, SL_FATAL,
-                   "the record has a value for a column that its column_types do not list. Nothing "
-                   "was skipped; format = \"mod\" without column filters takes it as it is");
-}
+#define UNLISTED_COLUMN "the record has a value for a column that its column_types do not list"
 
 /* Makes *record a filtered copy of itself, in which a mod that does not pass has no key. */
 static sl_status filter_record(sl_encoder *encoder, sl_column_filter *filter,
@@ -124,7 +120,9 @@ static sl_status filter_record(sl_encoder *encoder, sl_column_filter *filter,
         for (size_t j = 0; j < SL_COUNT(objects); j++) {
             size_t start = text->size;
             if (objects[j]->size > 0 && !sl_column_filter_add_object(filter, text, *objects[j]))
-                return fail_unlisted(err);
+                return sl_fail(err, SL_FATAL,
+                               UNLISTED_COLUMN ", so the filters and masks cannot be applied. "
+                                               "Nothing was skipped; exclude_tables gets past it");
             objects[j]->size = text->size - start;
         }
     }
@@ -154,9 +152,8 @@ static inline sl_extent add_datum(sl_datum *datum, void (*write)(sl_datum *, con
 }
 
 /* Adds an output for each part of the change, filling in its `part` and `id`. */
-static inline void add_change(sl_encoder *encoder, sl_change change, sl_extent key,
-                              sl_outputs *outputs) {
-    const sl_format_ops *format = encoder->format;
+static inline void add_change(sl_encoder *encoder, const sl_format_ops *format, sl_change change,
+                              sl_extent key, sl_outputs *outputs) {
     const sl_table_plan *plan = change.table_plan;
     size_t parts = format->count_parts != NULL
                        ? format->count_parts(encoder->setup.format_config, change.record->operation)
@@ -196,35 +193,60 @@ static void add_whole_record(sl_encoder *encoder, sl_change_record record, sl_ta
     sl_write_record_start(&key);
     sl_write_string(SL_FIELD(&key, "table"), record.table);
     sl_write_record_end(&key);
-    add_change(encoder, (sl_change){.record = &record, .table_plan = plan},
+    add_change(encoder, encoder->format, (sl_change){.record = &record, .table_plan = plan},
                (sl_extent){start, key.out->size - start}, outputs);
 }
 
-static sl_status add_mods(sl_encoder *encoder, const sl_change_record *record, sl_table_plan *plan,
-                          sl_outputs *outputs, sl_error *err) {
-    for (size_t i = 0; i < record->mod_count; i++) {
-        const sl_mod *mod = &record->mods[i];
-        if (mod->key.size == 0)
-            continue;
-        sl_change change = {.record = record, .index = i, .table_plan = plan};
-        if (plan != NULL && encoder->format->describe != NULL) {
-            sl_cell *before = encoder->cells.items, *after = before + plan->columns.count;
-            if (!sl_rows_read(plan, record, mod, before, after))
-                return fail_unlisted(err);
-            change.before = record->operation != SL_INSERT ? before : NULL;
-            change.after = record->operation != SL_DELETE ? after : NULL;
-            encoder->datum.values.as_text = plan->as_text;
+static void add_unreadable(sl_encoder *encoder, const sl_change_record *record, size_t index,
+                           const char *reason, sl_outputs *outputs) {
+    sl_buffer *out = encoder->datum.values.writer.out;
+    add_change(encoder, encoder->setup.untyped_format,
+               (sl_change){.record = record, .index = index},
+               add_bytes(out, record->mods[index].key), outputs);
+    sl_output *output = &outputs->items[outputs->count - 1];
+    output->is_unreadable = true;
+    output->reason = add_bytes(out, (sl_bytes){reason, strlen(reason) + 1});
+}
+
+static void add_mod(sl_encoder *encoder, const sl_change_record *record, size_t index,
+                    sl_table_plan *plan, sl_outputs *outputs) {
+    const sl_mod *mod = &record->mods[index];
+    sl_change change = {.record = record, .index = index, .table_plan = plan};
+    if (plan != NULL && encoder->format->describe != NULL) {
+        sl_cell *before = encoder->cells.items, *after = before + plan->columns.count;
+        if (SL_UNLIKELY(!sl_rows_read(plan, record, mod, before, after))) {
+            add_unreadable(encoder, record, index, UNLISTED_COLUMN, outputs);
+            return;
         }
-        add_change(encoder, change, add_bytes(encoder->datum.values.writer.out, mod->key), outputs);
-        if (SL_UNLIKELY(encoder->datum.mismatch != NULL))
-            return sl_fail(
-                err, SL_FATAL,
-                "the value of column %s in the row with key %.*s is not of its type, "
-                "%s. Nothing was skipped; exclude_columns or format = \"mod\" gets past it",
-                encoder->datum.mismatch->name.data, (int)SL_MIN(mod->key.size, 200), mod->key.data,
-                encoder->datum.mismatch->type_json.data);
+        change.before = record->operation != SL_INSERT ? before : NULL;
+        change.after = record->operation != SL_DELETE ? after : NULL;
+        encoder->datum.values.as_text = plan->as_text;
     }
-    return SL_OK;
+    sl_buffer *out = encoder->datum.values.writer.out;
+    size_t size = out->size, count = outputs->count;
+    encoder->datum.mismatch = NULL;
+    add_change(encoder, encoder->format, change, add_bytes(out, mod->key), outputs);
+    const sl_column *mismatch = encoder->datum.mismatch;
+    if (SL_UNLIKELY(mismatch != NULL)) {
+        out->size = size;
+        outputs->count = count;
+        SL_AUTO_FREE char *reason = sl_format("the value of column %s is not of its type, %s",
+                                              mismatch->name.data, mismatch->type_json.data);
+        add_unreadable(encoder, record, index, reason, outputs);
+    }
+}
+
+static void add_mods(sl_encoder *encoder, const sl_change_record *record, sl_table_plan *plan,
+                     sl_outputs *outputs) {
+    for (size_t i = 0; i < record->mod_count; i++) {
+        if (record->mods[i].key.size == 0)
+            continue;
+        if (SL_UNLIKELY(record->has_unreadable_key))
+            add_unreadable(encoder, record, i, "a key in its record is not of its column's type",
+                           outputs);
+        else
+            add_mod(encoder, record, i, plan, outputs);
+    }
 }
 
 sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record *record, sl_buffer *bytes,
@@ -244,10 +266,10 @@ sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record *record, sl
         record = &filtered;
     }
     encoder->datum.values.writer.out = bytes;
-    encoder->datum.mismatch = NULL;
     sl_buffer_reset(&encoder->datum.values.scratch, KEPT_BYTES);
-    if (!encoder->format->takes_whole_records)
-        return add_mods(encoder, record, plan, outputs, err);
-    add_whole_record(encoder, *record, plan, outputs);
+    if (encoder->format->takes_whole_records && !record->has_unreadable_key)
+        add_whole_record(encoder, *record, plan, outputs);
+    else
+        add_mods(encoder, record, plan, outputs);
     return SL_OK;
 }

@@ -12,7 +12,14 @@ typedef struct sl_extent {
 /* What a sink gets as one record. An empty value is a tombstone. */
 typedef struct sl_output {
     const sl_schema *schema, *key_schema;
-    sl_extent id, key, value, format_key; /* The last only with a key_schema. */
+    sl_extent id, key, value;
+    /* The change has a value that cannot be read, so it is for the sink's on_error and not for the
+     * sink. It is in the setup's untyped format, and has no key_schema. */
+    bool is_unreadable;
+    union {
+        sl_extent format_key; /* With a key_schema. */
+        sl_extent reason;     /* If it is unreadable. Ends with NUL. */
+    };
 } sl_output;
 
 typedef SL_VECTOR(sl_output) sl_outputs;

@@ -36,7 +36,7 @@ int64_t sl_row_event_ms(const sl_change *change, const sl_cell *row) {
         sl_bytes text = row[column - change->table_plan->columns.items].text;
         sl_timestamp timestamp;
         int64_t number;
-        if (column->type.code == SL_TYPE_TIMESTAMP && sl_timestamp_parse(text, &timestamp))
+        if (column->type.code == SL_TYPE_TIMESTAMP && sl_timestamp_parse_value(text, &timestamp))
             return timestamp.seconds * 1000 + timestamp.nanos / SL_MILLISECOND;
         if (column->type.code == SL_TYPE_DATE && sl_date_parse(text, &number))
             return number * MS_PER_DAY;

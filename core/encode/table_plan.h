@@ -11,6 +11,7 @@ typedef struct sl_format_plan sl_format_plan;
 /* What all the table plans of one format config share. All that it points to outlives them. */
 typedef struct sl_encoder_setup {
     const sl_format_config *format_config;
+    const sl_format_ops *untyped_format; /* It writes any value as it came. */
     const sl_source_facts *source;
     sl_origin_hash origin;
     sl_schema_cache *schemas;

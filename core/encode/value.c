@@ -166,7 +166,7 @@ static bool write_date(sl_value_writer *values, sl_bytes text) {
 
 static bool write_timestamp(sl_value_writer *values, sl_bytes text) {
     sl_timestamp timestamp;
-    if (!sl_timestamp_parse(text, &timestamp))
+    if (!sl_timestamp_parse_value(text, &timestamp))
         return false;
     bool is_text = values->as_text & SL_TEXT_TIMESTAMPS;
     bool has_nanos = timestamp.nanos % SL_MICROSECOND != 0;

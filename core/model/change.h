@@ -47,6 +47,7 @@ typedef struct sl_change_record {
     sl_operation operation;
     bool is_last_in_partition, is_system_transaction;
     bool is_snapshot;
+    bool has_unreadable_key; /* A key's value is not of its type, and is spelled as it came. */
     /* For a row that was read from a table, which has no transaction: what its id starts with. */
     sl_bytes row_order;
     int64_t records_in_transaction, partitions_in_transaction;

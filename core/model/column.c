@@ -56,6 +56,7 @@ bool sl_column_type_parse(sl_bytes type_json, sl_column_type *type) {
 
 sl_columns sl_columns_make(const sl_column *items, size_t count) {
     XXH128_hash_t hash = {0};
+    bool has_write_only = false;
     for (const sl_column *column = items; count > 0 && column < items + count; column++) {
         uint64_t facts[] = {hash.low64,
                             hash.high64,
@@ -68,10 +69,12 @@ sl_columns sl_columns_make(const sl_column *items, size_t count) {
                             (uint64_t)column->ordinal,
                             column->is_not_null,
                             column->is_descending,
+                            column->is_write_only,
                             (uint64_t)column->key_ordinal};
         hash = XXH3_128bits(facts, sizeof facts);
+        has_write_only |= column->is_write_only;
     }
-    return (sl_columns){items, count, {hash.low64, hash.high64}};
+    return (sl_columns){items, count, {hash.low64, hash.high64}, has_write_only};
 }
 
 /* With a NUL after it, for the C library's sake. */
@@ -117,6 +120,13 @@ sl_columns sl_columns_primary_key(sl_columns table) {
         items[at] = table.items[i];
     }
     return sl_columns_copy(sl_columns_make(items, count));
+}
+
+bool sl_columns_have_key(sl_columns columns) {
+    for (size_t i = 0; i < columns.count; i++)
+        if (columns.items[i].is_key)
+            return true;
+    return false;
 }
 
 const sl_column *sl_columns_find(sl_columns columns, sl_bytes name) {

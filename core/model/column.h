@@ -29,6 +29,7 @@ typedef struct sl_columns {
     const sl_column *items;
     size_t count;
     uint64_t digest[2]; /* Equal only for equal columns, so it can be a cache's key. */
+    bool has_write_only;
 } sl_columns;
 
 typedef struct sl_column_type {
@@ -46,6 +47,7 @@ struct sl_column {
 
     /* Only the catalogue knows these. */
     bool is_not_null, is_descending;
+    bool is_write_only;  /* Spanner is still filling in its default, and refuses to read it. */
     int64_t key_ordinal; /* Its place in the primary key, from 1. */
 };
 
@@ -62,6 +64,8 @@ void sl_columns_free(sl_columns *columns);
 
 /* The catalogue's key columns, in the primary key's order. Owns: the caller frees them. */
 sl_columns sl_columns_primary_key(sl_columns table);
+
+bool sl_columns_have_key(sl_columns columns);
 
 /* NULL if absent. */
 const sl_column *sl_columns_find(sl_columns columns, sl_bytes name);

@@ -50,7 +50,7 @@ static bool add_float(sl_buffer *out, sl_bytes text) {
 
 static bool add_timestamp(sl_buffer *out, sl_bytes text) {
     sl_timestamp timestamp;
-    if (!sl_timestamp_parse(text, &timestamp))
+    if (!sl_timestamp_parse_value(text, &timestamp))
         return false;
     sl_time_text spelled = sl_timestamp_format(timestamp, SL_TRIMMED);
     sl_json_add_string(out, (sl_bytes){spelled.text, spelled.size});

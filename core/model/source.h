@@ -37,6 +37,8 @@ typedef struct sl_partition_output sl_partition_output;
 typedef struct sl_partition_output_ops {
     /* Some of the setup's needs: those of the sinks that will take this record. */
     sl_needs (*needs)(sl_partition_output *output, const sl_change_record *record);
+    /* Whether any sink takes any of the table's changes. */
+    bool (*takes_table)(sl_partition_output *output, sl_bytes table);
     /* In commit order, each once. Owns: the record is borrowed until return. */
     void (*record)(sl_partition_output *output, const sl_change_record *record);
     void (*reached)(sl_partition_output *output, sl_time time);

@@ -157,11 +157,6 @@ def test_a_malformed_record_stops_the_connector_and_nothing_is_skipped(site, lak
     assert_exactly_once(lake.records(), simulator.truth())
 
 
-def test_a_stream_with_a_function_for_each_placement_is_refused(site, lake):
-    site.configure(site.simulate(partition_mode="mutable", per_placement_tvf=True), lake)
-    assert "per_placement_tvf, which this version cannot read" in site.run().wait(1).log
-
-
 # Scripts ------------------------------------------------------------------------------------------
 
 
@@ -233,6 +228,16 @@ def test_a_start_at_a_move_does_not_wait_for_a_source_that_ended_then(site, tmp_
     first = {"": [announce(10, "ab")]}
     simulator = scripted(site, **first, a=[event(10, "x"), data(11, "a")], b=[event(10, "x")])
     assert play(site, tmp_path, simulator, start=10) == ["a"]
+
+
+def test_an_opening_move_in_that_comes_again_is_ignored(site, tmp_path):
+    opening = event(10, ins="a")
+    simulator = scripted(
+        site,
+        a=[data(5, "first"), announce(10, "b"), event(10, outs="b"), end(10)],
+        b=[opening, data(11, "second"), opening, data(12, "third"), opening],
+    )
+    assert play(site, tmp_path, simulator) == ["first", "second", "third"]
 
 
 def test_windows_leave_no_gap_and_no_repeat(site, tmp_path):

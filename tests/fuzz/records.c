@@ -17,6 +17,7 @@ static void encode(const sl_change_record *record, const sl_format_config *forma
     SL_AUTO(sl_encoder_free)
     sl_encoder *encoder =
         sl_encoder_new((sl_encoder_setup){.format_config = format_config,
+                                          .untyped_format = sl_formats[SL_FORMAT_MOD],
                                           .source = &facts,
                                           .origin = sl_origin_hash_of("s"),
                                           .schemas = schemas,
@@ -77,8 +78,12 @@ static sl_status take_event(void *context, sl_time time, const sl_string_list *s
 }
 
 void fuzz(sl_bytes input) {
-    static const sl_stream_handler handler = {take_data,   take_time,  take_children,
-                                              take_tokens, take_event, take_end};
+    static const sl_stream_handler handler = {.data = take_data,
+                                              .heartbeat = take_time,
+                                              .children = take_children,
+                                              .start = take_tokens,
+                                              .event = take_event,
+                                              .end = take_end};
     static const sl_googlesql_fields in_order = {.kinds = {0, 1, 2},
                                                  .data = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12},
                                                  .column = {0, 1, 2, 3},

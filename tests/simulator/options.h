@@ -49,7 +49,9 @@ typedef struct sim_options {
     const char *database, *stream, *watch, *grant;
     int dialect, partition_mode, capture;
     unsigned exclusions; /* A bit for each that is set. */
-    bool no_protos, per_placement_tvf, suspended;
+    const char *write_only;
+    int64_t placements, versions_since_us;
+    bool no_protos, suspended;
     int64_t retention_us, version_retention_us, now_us;
 
     int workload;
@@ -82,12 +84,35 @@ static inline bool has_exclusion(const sim_options *options, int exclusion) {
     return (options->exclusions >> exclusion & 1) != 0;
 }
 
+static inline bool is_write_only(const sim_options *options, const char *column) {
+    return options->write_only != NULL &&
+           slice_equals_folded(slice_of(column), options->write_only);
+}
+
 static inline bool is_postgresql(const sim_options *options) {
     return options->dialect == DIALECT_POSTGRESQL;
 }
 
 static inline bool is_mutable(const sim_options *options) {
     return options->partition_mode == MODE_MUTABLE;
+}
+
+/* What the name of a stream's read function starts with. */
+static inline const char *function_prefix(const sim_options *options) {
+    if (!is_postgresql(options))
+        return "READ_";
+    return is_mutable(options) ? "read_proto_bytes_" : "read_json_";
+}
+
+/* What the name of a placement's read function ends with. */
+typedef struct sim_suffix {
+    char text[sizeof "_placement_p0"];
+} sim_suffix;
+
+static inline sim_suffix placement_suffix(int placement) {
+    sim_suffix suffix = {"_placement_p0"};
+    suffix.text[sizeof suffix.text - 2] = (char)('0' + placement);
+    return suffix;
 }
 
 #endif

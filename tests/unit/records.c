@@ -124,6 +124,8 @@ static sl_status note_data(void *seen, const sl_change_record *record, sl_error 
         SL_SPAN(record->sequence), SL_SPAN(record->capture_type), record->is_last_in_partition,
         record->is_system_transaction, record->records_in_transaction,
         record->partitions_in_transaction, SL_SPAN(record->transaction_tag));
+    if (record->has_unreadable_key)
+        sl_buffer_add(seen, SL_LITERAL("unreadable key\n"));
     SL_FOR_EACH (column, &record->columns)
         sl_buffer_printf(seen, "column %" PRId64 " %.*s %.*s%s%s\n", column->ordinal,
                          SL_SPAN(column->name), SL_SPAN(column->type_json),

@@ -43,25 +43,26 @@ static void expect_tables(const char *rows, const char *expected) {
         sl_buffer_printf(&found, "%s:", table->name);
         for (size_t i = 0; i < table->columns.count; i++)
             sl_buffer_printf(&found, "%s%s ", table->columns.items[i].name.data,
-                             table->columns.items[i].is_key ? "*" : "");
+                             table->columns.items[i].is_key          ? "*"
+                             : table->columns.items[i].is_write_only ? "?"
+                                                                     : "");
     }
     expect_bytes(sl_buffer_bytes(&found), expected);
 }
 
 TEST(only_the_columns_that_records_can_have_are_listed) {
-    expect_tables("public,t,k,1,bigint,NO,ALWAYS,1,ASC,,,YES,"
-                  "public,t,v,2,bigint,YES,NEVER,,,,,YES,"
-                  "public,t,made,3,bigint,YES,ALWAYS,,,,,YES,"
-                  "public,t,tokens,4,spanner.tokenlist,YES,NEVER,,,,,YES,"
-                  "audit,t,k,1,bigint,NO,NEVER,1,ASC,,,YES",
-                  "t:k* v audit.t:k* ");
-    expect_tables("public,some,k,1,bigint,NO,NEVER,1,ASC,NO,,NO,"
-                  "public,some,watched,2,bigint,YES,NEVER,,,NO,watched,NO,"
-                  "public,some,other,3,bigint,YES,NEVER,,,NO,,NO,"
-                  "public,unwatched,k,1,bigint,NO,NEVER,1,ASC,,,NO,"
-                  "public,whole,v,1,bigint,YES,NEVER,,,YES,,NO",
+    expect_tables("public,t,k,1,bigint,NO,ALWAYS,1,ASC,,,YES,COMMITTED,"
+                  "public,t,v,2,bigint,YES,NEVER,,,,,YES,,"
+                  "public,t,made,3,bigint,YES,ALWAYS,,,,,YES,WRITE_ONLY,"
+                  "public,t,tokens,4,spanner.tokenlist,YES,NEVER,,,,,YES,COMMITTED,"
+                  "public,t,added,5,bigint,YES,NEVER,,,,,YES,WRITE_ONLY,"
+                  "audit,t,k,1,bigint,NO,NEVER,1,ASC,,,YES,COMMITTED",
+                  "t:k* v added? audit.t:k* ");
+    expect_tables("public,some,k,1,bigint,NO,NEVER,1,ASC,NO,,NO,COMMITTED,"
+                  "public,some,watched,2,bigint,YES,NEVER,,,NO,watched,NO,COMMITTED,"
+                  "public,some,other,3,bigint,YES,NEVER,,,NO,,NO,COMMITTED,"
+                  "public,whole,v,1,bigint,YES,NEVER,,,YES,,NO,COMMITTED",
                   "some:k* watched whole:v ");
-    expect_tables("public,unwatched,k,1,bigint,NO,NEVER,1,ASC,,,NO", "");
 }
 
 enum { MAX_CHANGES = 5, TIMES = 400, MOST_QUESTIONS_PER_CHANGE = 42 };

@@ -121,10 +121,12 @@ static encoded encode(sl_change_record record, const char *key, const char *valu
     static const sl_source_facts source = {.project = "p", .instance = "i", .database = "d"};
     SL_AUTO(sl_schema_cache_free) sl_schema_cache *schemas = sl_schema_cache_new();
     SL_AUTO(sl_encoder_free)
-    sl_encoder *encoder = sl_encoder_new((sl_encoder_setup){.format_config = &format_config,
-                                                            .source = &source,
-                                                            .schemas = schemas,
-                                                            .log = {.connector = "1st-bank"}});
+    sl_encoder *encoder =
+        sl_encoder_new((sl_encoder_setup){.format_config = &format_config,
+                                          .untyped_format = sl_formats[SL_FORMAT_MOD],
+                                          .source = &source,
+                                          .schemas = schemas,
+                                          .log = {.connector = "1st-bank"}});
     SL_AUTO_FREE char *key_json = with_double_quotes(key);
     SL_AUTO_FREE char *values_json = with_double_quotes(values);
     record.operation = SL_INSERT;
@@ -137,6 +139,11 @@ static encoded encode(sl_change_record record, const char *key, const char *valu
     sl_outputs outputs = {0};
     result.status = sl_encoder_add(encoder, &record, &bytes, &outputs, &result.err);
     SL_FOR_EACH (output, &outputs) {
+        if (output->is_unreadable) {
+            result.status =
+                sl_fail(&result.err, SL_FATAL, "%s", bytes.data + output->reason.offset);
+            continue;
+        }
         keep(&result.key,
              (sl_bytes){bytes.data + output->format_key.offset, output->format_key.size});
         keep(&result.value, (sl_bytes){bytes.data + output->value.offset, output->value.size});

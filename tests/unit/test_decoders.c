@@ -183,7 +183,6 @@ TEST(a_malformed_field_is_named_and_nothing_of_its_record_is_delivered) {
         {data_row, "mods", "[['short']]", NULL},
         {data_row, "keys", "null", NULL},
         {data_row, "keys", "[]", ""},
-        {data_row, "Id", "'seven'", "key column Id"},
         {data_row, "new_values", "[]", ""},
         {data_row, "old_values", "5", ""},
         {data_row, "data_change_record", "5", ""},
@@ -212,6 +211,17 @@ TEST(a_malformed_field_is_named_and_nothing_of_its_record_is_delivered) {
             expect_fatal(status, &self->err, cases[at].named ? cases[at].named : cases[at].field);
         }
         expect_row(self, data_row, DATA_SEEN("1", "a\\b"));
+    }
+}
+
+TEST(a_key_that_is_not_of_its_type_is_marked_and_kept_as_it_came) {
+    for (dialect each = 0; each < DIALECT_COUNT; each++) {
+        AUTO_DECODER *self = test_decoder_new(each, USUAL_ORDER);
+        json_auto_t *row = parse_json(data_row);
+        assert_true(replace(row, "Id", "'seven'"));
+        expect_ok(decode_row(self, row), &self->err);
+        const char *seen = sl_buffer_text(&self->seen);
+        require(strstr(seen, "unreadable key\n") && strstr(seen, "\"Id\":\"seven\""), "%s", seen);
     }
 }
 
@@ -370,6 +380,7 @@ int main(void) {
         cmocka_unit_test(jsonb_may_have_white_space_escapes_and_null_kinds),
         cmocka_unit_test(column_lists_that_share_a_cache_slot_do_not_mix),
         cmocka_unit_test(a_malformed_field_is_named_and_nothing_of_its_record_is_delivered),
+        cmocka_unit_test(a_key_that_is_not_of_its_type_is_marked_and_kept_as_it_came),
         cmocka_unit_test(a_row_that_is_no_change_record_is_refused),
         cmocka_unit_test(no_part_of_a_row_passes_for_the_whole),
         SEEDED_TEST(a_damaged_row_gives_valid_text_or_an_error_and_leaves_the_decoder_sound),

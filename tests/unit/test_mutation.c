@@ -207,6 +207,7 @@ static bench *bench_new(sl_encoding encoding) {
         .format = sl_formats[SL_FORMAT_MUTATION], .encoding = encoding, .rows = SL_ROWS_CAPTURED};
     self->schemas = sl_schema_cache_new();
     self->encoder = sl_encoder_new((sl_encoder_setup){.format_config = &self->format_config,
+                                                      .untyped_format = sl_formats[SL_FORMAT_MOD],
                                                       .origin = sl_origin_hash_of(""),
                                                       .schemas = self->schemas});
     return self;
@@ -228,7 +229,13 @@ static sl_status encode_insert(bench *self, sl_columns columns, sl_bytes values)
                                .mods = &mod,
                                .mod_count = 1};
     self->bytes.size = self->outputs.count = 0;
-    return sl_encoder_add(self->encoder, &record, &self->bytes, &self->outputs, &err);
+    SL_TRY(sl_encoder_add(self->encoder, &record, &self->bytes, &self->outputs, &err));
+    const sl_output *output = self->outputs.items;
+    if (!output->is_unreadable)
+        return SL_OK;
+    assert_int_equal(self->outputs.count, 1);
+    assert_ptr_equal(output->schema, sl_formats[SL_FORMAT_MOD]->fixed_schema());
+    return sl_fail(&err, SL_FATAL, "%s", self->bytes.data + output->reason.offset);
 }
 
 static sl_bytes bytes_at(const bench *self, sl_extent extent) {
@@ -354,7 +361,7 @@ TEST(a_value_that_is_not_of_its_type_is_refused_in_both_encodings) {
         SL_AUTO_FREE char *object = sl_format("{'c':%s}", cases[i / 2].value);
         SL_AUTO_FREE char *values = with_double_quotes(object);
         expect_fatal(encode_insert(self, sl_columns_make(&column, 1), sl_text(values)), &err,
-                     "column c in the row");
+                     "column c is not of its type");
     }
 }
 

@@ -104,6 +104,21 @@ TEST(names_are_quoted_and_only_real_parameters_are_bound) {
                "WHERE q.\"k`\"\"\\\" >= $3 ORDER BY q.\"k`\"\"\\\" NULLS FIRST");
 }
 
+static void expect_postgresql(const char *query, const char *inner) {
+    SL_AUTO_FREE char *whole = sl_format(
+        "SELECT * FROM (%s) AS q WHERE q.\"k`\"\"\\\" >= $2 ORDER BY q.\"k`\"\"\\\" NULLS FIRST",
+        inner);
+    expect_sql(SL_DIALECT_POSTGRESQL, query, whole);
+}
+
+TEST(postgresql_means_the_same_within_the_wrapper) {
+    expect_postgresql("SELECT x<@j, s^@t, x@>j, y<@a", "SELECT x<@j, s^@t, x@>j, y<$1");
+    expect_postgresql("SELECT 1 LIMIT@a", "SELECT 1 LIMIT $1");
+    expect_postgresql("SELECT /* a /* b */ @c ' */ @a", "SELECT /* a /* b */ @c ' */ $1");
+    expect_postgresql("SELECT E'a''b\\' @c', @a", "SELECT E'a''b\\' @c', $1");
+    expect_postgresql("SELECT 1 -- c\r+ @a", "SELECT 1 -- c\r+ $1");
+}
+
 /* `marked` has a | where the body starts. */
 static void expect_body(bool is_postgresql, const char *marked) {
     int at = (int)strcspn(marked, "|");
@@ -298,6 +313,7 @@ int main(void) {
         cmocka_unit_test(a_limit_is_found_unless_it_is_within_an_expression),
         cmocka_unit_test(a_table_is_mentioned_only_by_its_whole_name),
         cmocka_unit_test(names_are_quoted_and_only_real_parameters_are_bound),
+        cmocka_unit_test(postgresql_means_the_same_within_the_wrapper),
         cmocka_unit_test(hints_and_the_with_list_are_told_from_the_body),
         cmocka_unit_test(many_ties_are_stored_in_parts_once_and_deleted_when_the_cursor_moves),
         cmocka_unit_test(a_page_of_ties_costs_the_same_however_many_came_before),

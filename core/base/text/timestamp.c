@@ -1,7 +1,7 @@
 #include "base/text/timestamp.h"
 
 enum { SECONDS_PER_DAY = 86400, DAYS_PER_400_YEARS = 146097, DAYS_BEFORE_1970 = 719528 };
-enum { DATE_SIZE = 10, DATE_AND_TIME_SIZE = 19 };
+enum { YEAR_SIZE = 4, DATE_SIZE = 10, DATE_AND_TIME_SIZE = 19 };
 
 #define FIRST_SECOND INT64_C(-62135596800)   /* 0001-01-01T00:00:00Z */
 #define LAST_SECOND INT64_C(253402300799)    /* 9999-12-31T23:59:59Z */
@@ -93,6 +93,18 @@ bool sl_timestamp_parse(sl_bytes text, sl_timestamp *timestamp) {
         return false;
     timestamp->seconds = days * SECONDS_PER_DAY + seconds - offset;
     return timestamp->seconds >= FIRST_SECOND && timestamp->seconds <= LAST_SECOND;
+}
+
+bool sl_timestamp_parse_value(sl_bytes text, sl_timestamp *timestamp) {
+    if (SL_LIKELY(sl_timestamp_parse(text, timestamp)))
+        return true;
+    char padded[64] = "000";
+    const char *dash = text.size > 0 ? memchr(text.data, '-', SL_MIN(text.size, YEAR_SIZE)) : NULL;
+    if (dash == NULL || dash == text.data || text.size > sizeof padded - YEAR_SIZE)
+        return false;
+    size_t zeros = YEAR_SIZE - (size_t)(dash - text.data);
+    memcpy(padded + zeros, text.data, text.size);
+    return sl_timestamp_parse((sl_bytes){padded, zeros + text.size}, timestamp);
 }
 
 bool sl_timestamp_to_time(sl_timestamp timestamp, sl_time *time) {

@@ -19,6 +19,8 @@ typedef int64_t sl_time;
 
 /* Takes a T or a space after the date, up to nine digits of fraction, and Z or an offset. */
 SL_MUST_USE bool sl_timestamp_parse(sl_bytes text, sl_timestamp *timestamp);
+/* For a column's value, whose year may also lack its leading zeros, as the emulator's does. */
+SL_MUST_USE bool sl_timestamp_parse_value(sl_bytes text, sl_timestamp *timestamp);
 /* YYYY-MM-DD, as days since the Unix epoch. */
 SL_MUST_USE bool sl_date_parse(sl_bytes text, int64_t *days);
 SL_MUST_USE bool sl_timestamp_to_time(sl_timestamp timestamp, sl_time *time);

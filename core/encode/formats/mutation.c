@@ -18,7 +18,7 @@ static void write_nanos_of_timestamp(sl_value_writer *values, const sl_json_valu
     SL_AUTO(sl_buffer_free) sl_buffer unescaped = {0};
     sl_bytes text;
     sl_timestamp timestamp;
-    if (!sl_json_content(value, &unescaped, &text) || !sl_timestamp_parse(text, &timestamp) ||
+    if (!sl_json_content(value, &unescaped, &text) || !sl_timestamp_parse_value(text, &timestamp) ||
         timestamp.nanos % SL_MICROSECOND == 0)
         return;
     sl_write_map_key(&values->writer, sl_buffer_bytes(&values->scratch));

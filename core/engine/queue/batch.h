@@ -12,9 +12,12 @@ typedef struct sl_encoded {
     const sl_schema *schema, *key_schema;
     sl_time commit_time;
     sl_operation operation;
-    uint32_t event;                       /* The index of its progress event. */
-    sl_extent id, key, value, format_key; /* The last only with a key_schema. */
-    bool is_tombstone;
+    uint32_t event; /* The index of its progress event. */
+    sl_extent id, key, value;
+    union {
+        sl_extent format_key, reason; /* As in sl_output. */
+    };
+    bool is_tombstone, is_unreadable;
 } sl_encoded;
 
 typedef SL_VECTOR(sl_encoded) sl_encoded_list;

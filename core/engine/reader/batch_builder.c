@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include "encode/formats/registry.h"
+
 #define FOR_EACH_SINK(sink_index, set)                                                             \
     for (uint32_t rest = (set), sink_index;                                                        \
          rest != 0 && ((sink_index) = (uint32_t)__builtin_ctz(rest), true); rest &= rest - 1)
@@ -18,6 +20,7 @@ sl_encoder *sl_batch_builder_new_encoder(const sl_batch_builder_setup *setup,
                                          const sl_sink_config *sink) {
     return sl_encoder_new((sl_encoder_setup){
         .format_config = &sink->format_config,
+        .untyped_format = sl_formats[SL_FORMAT_MOD],
         .source = setup->source,
         .origin = sl_origin_hash_of(setup->config->source_identity),
         .schemas = setup->schemas,
@@ -131,7 +134,8 @@ sl_status sl_batch_builder_add(sl_batch_builder *builder, sl_record_batch *batch
                                  .key = output->key,
                                  .value = output->value,
                                  .format_key = output->format_key,
-                                 .is_tombstone = output->value.size == 0};
+                                 .is_tombstone = output->value.size == 0,
+                                 .is_unreadable = output->is_unreadable};
     }
     return SL_OK;
 }

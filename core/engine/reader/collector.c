@@ -155,6 +155,14 @@ static sl_needs on_needs(sl_partition_output *base, const sl_change_record *reco
     return table != NULL ? sl_batch_builder_needs(&collector->builder, table, record) : 0;
 }
 
+static bool on_takes_table(sl_partition_output *base, sl_bytes name) {
+    sl_collector *collector = ((output *)base)->collector;
+    const sl_table *table =
+        sl_table_routes_get(collector->shared->tables, &collector->table_cache, name);
+    return table == NULL ||
+           (table->sinks[SL_INSERT] | table->sinks[SL_UPDATE] | table->sinks[SL_DELETE]) != 0;
+}
+
 static bool ask_guard(sl_collector *collector, const sl_change_record *record) {
     sl_error err;
     uint64_t ticket = collector->ticket;
@@ -407,6 +415,7 @@ static void start_output(void *argument) {
 
 void sl_collector_read(sl_collector_shared *shared, const sl_partition *partition) {
     static const sl_partition_output_ops ops = {.needs = on_needs,
+                                                .takes_table = on_takes_table,
                                                 .record = on_record,
                                                 .reached = on_reached,
                                                 .announced = on_announced,

@@ -94,6 +94,26 @@ static sl_status keep_new_schemas(sl_sink_runner *runner, sl_error *err) {
     return SL_OK;
 }
 
+/* Hands the records that could not be encoded to on_error, and takes them out of the list. */
+static sl_status refuse_unreadable(sl_sink_runner *runner, const sl_record_batch *batch,
+                                   sl_encoded_list *records, sl_error *err) {
+    sl_sink_handle *sink = runner->setup.sink;
+    size_t kept = 0;
+    for (size_t i = 0; i < records->count; i++) {
+        if (!records->items[i].is_unreadable) {
+            records->items[kept++] = records->items[i];
+            continue;
+        }
+        sl_record record;
+        sl_host_table.batch_record(&(sl_batch){batch, records}, i, &record, sizeof record);
+        const char *reason = batch->bytes.data + records->items[i].reason.offset;
+        if (sl_host_table.refuse(&sink->context, &record, sizeof record, reason, err) != SL_OK)
+            return sl_wrap(err, "sink \"%s\"", sink->config->name);
+    }
+    records->count = kept;
+    return SL_OK;
+}
+
 /* The checkpoint runs ahead of the sink here, but after a failure it is never committed. */
 static sl_status deliver(sl_sink_runner *runner, sl_record_batch *batch, sl_error *err) {
     if (batch->peer_checkpoint != NULL)
@@ -105,12 +125,18 @@ static sl_status deliver(sl_sink_runner *runner, sl_record_batch *batch, sl_erro
 
     sl_encoded_list *records = &batch->sinks[runner->setup.index];
     size_t kept = 0;
-    for (size_t i = 0; i < records->count; i++)
+    bool has_unreadable = false;
+    for (size_t i = 0; i < records->count; i++) {
+        has_unreadable |= records->items[i].is_unreadable;
         if (runner->is_new.items[records->items[i].event] && kept++ != i)
             records->items[kept - 1] = records->items[i];
+    }
     records->count = kept;
     sl_tally_add(&runner->tally, records);
-    return kept > 0 ? sl_sink_write(runner->setup.sink, &(sl_batch){batch, records}, err) : SL_OK;
+    if (SL_UNLIKELY(has_unreadable))
+        SL_TRY(refuse_unreadable(runner, batch, records, err));
+    return records->count > 0 ? sl_sink_write(runner->setup.sink, &(sl_batch){batch, records}, err)
+                              : SL_OK;
 }
 
 /* Until the next commit. A record that just missed this one waits through it and through the next,

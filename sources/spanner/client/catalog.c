@@ -6,6 +6,7 @@
 #include "base/os/clock.h"
 #include "base/text/suggest.h"
 #include "spanner/client/failure.h"
+#include "spanner/client/named_types.h"
 #include "spanner/client/result_metadata.h"
 #include "spanner/client/streaming_call.h"
 #include "spanner/client/table_rows.h"
@@ -62,12 +63,13 @@ static sl_status ask(sl_spanner *client, const sl_statement *statement, answer *
     return SL_OK;
 }
 
+/* Valid in both dialects. An option that has no row has its default. */
+#define DATABASE_OPTIONS_SQL                                                                       \
+    "SELECT option_name, option_value FROM information_schema.database_options"
+
 sl_status sl_catalog_database(sl_spanner *client, sl_database_info *info, sl_error *err) {
-    /* Valid in both dialects. An option that has no row has its default. */
-    sl_statement statement = {
-        .sql = "SELECT option_name, option_value FROM information_schema.database_options"};
     SL_AUTO(answer_free) answer reply = {0};
-    SL_TRY(ask(client, &statement, &reply, err));
+    SL_TRY(ask(client, &(sl_statement){.sql = DATABASE_OPTIONS_SQL}, &reply, err));
     *info = (sl_database_info){.now = reply.read_time};
     sl_live_options options = sl_live_options_defaults();
     for (size_t i = 0; i + 1 < reply.cells.count; i += 2) {
@@ -84,26 +86,41 @@ static const char *default_schema(sl_dialect dialect) {
     return dialect == SL_DIALECT_POSTGRESQL ? "public" : "";
 }
 
-sl_status sl_catalog_tables(sl_spanner *client, sl_dialect dialect, const char *stream,
-                            sl_time time, sl_watched_tables *watched, sl_error *err) {
-    SL_AUTO_FREE char *sql = sl_table_rows_sql(dialect == SL_DIALECT_POSTGRESQL);
-    sl_statement statement = {.sql = sql,
-                              .parameters = {{SL_PARAMETER_STRING, .text = stream}},
-                              .parameter_count = 1,
-                              .read_time = time};
+sl_status sl_catalog_is_too_old(sl_spanner *client, sl_time time, bool *is_too_old, sl_error *err) {
     SL_AUTO(answer_free) answer reply = {0};
-    SL_TRY(ask(client, &statement, &reply, err));
-    watched->read_time = time != 0 ? time : reply.read_time;
-    watched->too_old = reply.too_old;
-    if (!reply.too_old)
-        sl_table_rows_read(&reply.cells, default_schema(dialect), &watched->tables);
+    SL_TRY(
+        ask(client, &(sl_statement){.sql = DATABASE_OPTIONS_SQL, .read_time = time}, &reply, err));
+    *is_too_old = reply.too_old;
     return SL_OK;
 }
 
-sl_status sl_catalog_watch_clause(sl_spanner *client, sl_dialect dialect, const char *stream,
-                                  sl_time time, sl_watch_clause *clause, sl_error *err) {
+static sl_statement about_stream(const sl_stream_catalog *catalog, const char *sql, sl_time time) {
+    return (sl_statement){.sql = sql,
+                          .parameters = {{SL_PARAMETER_STRING, .text = catalog->stream}},
+                          .parameter_count = 1,
+                          .read_time = time,
+                          .priority = &catalog->priority};
+}
+
+sl_status sl_catalog_tables(const sl_stream_catalog *catalog, sl_time time,
+                            sl_watched_tables *watched, sl_error *err) {
+    SL_AUTO_FREE char *sql = sl_table_rows_sql(catalog->dialect == SL_DIALECT_POSTGRESQL);
+    sl_statement statement = about_stream(catalog, sql, time);
+    SL_AUTO(answer_free) answer reply = {0};
+    SL_TRY(ask(catalog->client, &statement, &reply, err));
+    watched->read_time = time != 0 ? time : reply.read_time;
+    watched->too_old = reply.too_old;
+    if (!reply.too_old)
+        sl_table_rows_read(&reply.cells, default_schema(catalog->dialect), &watched->tables);
+    SL_FOR_EACH (table, &watched->tables)
+        SL_TRY(sl_named_types_resolve(catalog->client, table, watched->read_time, err));
+    return SL_OK;
+}
+
+sl_status sl_catalog_watch_clause(const sl_stream_catalog *catalog, sl_time time,
+                                  sl_watch_clause *clause, sl_error *err) {
     enum { ALL, SCHEMA, TABLE, ALL_COLUMNS, COLUMN, WIDTH };
-    bool is_postgresql = dialect == SL_DIALECT_POSTGRESQL;
+    bool is_postgresql = catalog->dialect == SL_DIALECT_POSTGRESQL;
     SL_AUTO_FREE char *sql = sl_format(
         "SELECT s.%s, t.table_schema, t.table_name, t.all_columns, w.column_name "
         "FROM information_schema.change_streams s "
@@ -113,19 +130,16 @@ sl_status sl_catalog_watch_clause(sl_spanner *client, sl_dialect dialect, const 
         "ON w.change_stream_name = t.change_stream_name AND w.table_schema = t.table_schema "
         "AND w.table_name = t.table_name WHERE s.change_stream_name = %s",
         is_postgresql ? "\"all\"" : "`all`", is_postgresql ? "$1" : "@p1");
-    sl_statement statement = {.sql = sql,
-                              .parameters = {{SL_PARAMETER_STRING, .text = stream}},
-                              .parameter_count = 1,
-                              .read_time = time};
+    sl_statement statement = about_stream(catalog, sql, time);
     SL_AUTO(answer_free) answer reply = {0};
-    SL_TRY(ask(client, &statement, &reply, err));
+    SL_TRY(ask(catalog->client, &statement, &reply, err));
     for (size_t i = 0; !reply.too_old && i + WIDTH <= reply.cells.count; i += WIDTH) {
         char *const *row = &reply.cells.items[i];
         clause->is_for_all = strcmp(row[ALL], "YES") == 0;
         if (*row[TABLE] != '\0')
-            *SL_PUSH(&clause->items) =
-                (sl_watch_item){sl_table_name(row[SCHEMA], row[TABLE], default_schema(dialect)),
-                                sl_strdup(row[COLUMN]), strcmp(row[ALL_COLUMNS], "YES") == 0};
+            *SL_PUSH(&clause->items) = (sl_watch_item){
+                sl_table_name(row[SCHEMA], row[TABLE], default_schema(catalog->dialect)),
+                sl_strdup(row[COLUMN]), strcmp(row[ALL_COLUMNS], "YES") == 0};
     }
     return SL_OK;
 }
@@ -181,7 +195,8 @@ static sl_status find_stream(sl_spanner *client, const char *name, sl_stream_inf
 }
 
 #define OPTIONS_SQL                                                                                \
-    "SELECT option_name, option_value FROM information_schema.database_options UNION ALL "         \
+    DATABASE_OPTIONS_SQL                                                                           \
+    " UNION ALL "                                                                                  \
     "SELECT option_name, option_value FROM information_schema.change_stream_options "              \
     "WHERE change_stream_name = "
 
@@ -214,6 +229,46 @@ sl_status sl_catalog_stream(sl_spanner *client, sl_dialect dialect, const char *
     SL_AUTO(answer_free) answer reply = {0};
     SL_TRY(ask(client, &statement, &reply, err));
     read_options(&reply, info);
+    return SL_OK;
+}
+
+/* Whether the function is named <prefix><stream>, or has more after an underscore. */
+static bool is_named_after(const char *function, const char *prefix, const char *stream) {
+    SL_AUTO_FREE char *start = sl_format("%s%s", prefix, stream);
+    size_t size = strlen(start);
+    return strncasecmp(function, start, size) == 0 &&
+           (function[size] == '\0' || function[size] == '_');
+}
+
+/* No view ties a function to its stream, so it belongs to the longest name that it begins with. */
+static bool belongs_to_stream(const char *function, const char *prefix, const char *stream,
+                              const sl_string_list *streams) {
+    SL_FOR_EACH (other, streams)
+        if (strlen(*other) > strlen(stream) && is_named_after(function, prefix, *other))
+            return false;
+    return is_named_after(function, prefix, stream) &&
+           strlen(function) > strlen(prefix) + strlen(stream);
+}
+
+sl_status sl_catalog_placement_functions(const sl_stream_catalog *catalog, const char *prefix,
+                                         sl_string_list *functions, sl_time *read_time,
+                                         sl_error *err) {
+    sl_statement statement = {
+        .sql = "SELECT 'function', routine_name FROM information_schema.routines UNION ALL "
+               "SELECT 'stream', change_stream_name FROM information_schema.change_streams",
+        .priority = &catalog->priority};
+    SL_AUTO(answer_free) answer reply = {0};
+    SL_TRY(ask(catalog->client, &statement, &reply, err));
+    *read_time = reply.read_time;
+    char **cells = reply.cells.items;
+    SL_AUTO(sl_string_list_free) sl_string_list streams = {0};
+    for (size_t i = 0; i + 1 < reply.cells.count; i += 2)
+        if (strcmp(cells[i], "stream") == 0)
+            sl_string_list_add(&streams, sl_text(cells[i + 1]));
+    for (size_t i = 0; i + 1 < reply.cells.count; i += 2)
+        if (strcmp(cells[i], "function") == 0 &&
+            belongs_to_stream(cells[i + 1], prefix, catalog->stream, &streams))
+            sl_string_list_add(functions, sl_text(cells[i + 1]));
     return SL_OK;
 }
 

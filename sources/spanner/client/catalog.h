@@ -24,6 +24,18 @@ typedef struct sl_stream_info {
 SL_MUST_USE sl_status sl_catalog_database(sl_spanner *client, sl_database_info *info,
                                           sl_error *err);
 
+/* Where to ask about one stream's tables. All that it points to outlives it. */
+typedef struct sl_stream_catalog {
+    sl_spanner *client;
+    sl_dialect dialect;
+    const char *stream;
+    int32_t priority; /* Index into sl_spanner_priorities. */
+} sl_stream_catalog;
+
+/* Whether the database no longer has, or never had, its versions of that time. */
+SL_MUST_USE sl_status sl_catalog_is_too_old(sl_spanner *client, sl_time time, bool *is_too_old,
+                                            sl_error *err);
+
 /* The tables that a stream watches, with the columns that its records can have. A database role
  * sees only those that it has privileges on. */
 typedef struct sl_watched_tables {
@@ -34,8 +46,8 @@ typedef struct sl_watched_tables {
 
 /* As of `time`, or of now if that is 0. Fills a zeroed *watched, whose tables the caller frees, on
  * failure too. */
-SL_MUST_USE sl_status sl_catalog_tables(sl_spanner *client, sl_dialect dialect, const char *stream,
-                                        sl_time time, sl_watched_tables *watched, sl_error *err);
+SL_MUST_USE sl_status sl_catalog_tables(const sl_stream_catalog *catalog, sl_time time,
+                                        sl_watched_tables *watched, sl_error *err);
 
 /* A table in a stream's FOR clause, or one of the columns that it lists there. */
 typedef struct sl_watch_item {
@@ -52,8 +64,7 @@ typedef struct sl_watch_clause {
 } sl_watch_clause;
 
 /* As of `time`. Fills a zeroed *clause, which stays so if that is past version retention. */
-SL_MUST_USE sl_status sl_catalog_watch_clause(sl_spanner *client, sl_dialect dialect,
-                                              const char *stream, sl_time time,
+SL_MUST_USE sl_status sl_catalog_watch_clause(const sl_stream_catalog *catalog, sl_time time,
                                               sl_watch_clause *clause, sl_error *err);
 void sl_watch_clause_free(sl_watch_clause *clause);
 
@@ -64,6 +75,11 @@ SL_MUST_USE sl_status sl_catalog_commit_timestamp_tables(sl_spanner *client, sl_
 /* `name` is matched without regard to case, and must fit info->name. */
 SL_MUST_USE sl_status sl_catalog_stream(sl_spanner *client, sl_dialect dialect, const char *name,
                                         sl_stream_info *info, sl_error *err);
+
+/* Adds the names of the read functions of a stream that has one for each placement. */
+SL_MUST_USE sl_status sl_catalog_placement_functions(const sl_stream_catalog *catalog,
+                                                     const char *prefix, sl_string_list *functions,
+                                                     sl_time *read_time, sl_error *err);
 
 /* Asks again for a stream's options, without waiting for the answer. */
 typedef struct sl_stream_refresh sl_stream_refresh;

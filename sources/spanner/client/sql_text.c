@@ -13,6 +13,10 @@ static const char *skip_word(const char *at) {
     return at;
 }
 
+bool sl_sql_is_word(const char *text) {
+    return *text != '\0' && *skip_word(text) == '\0';
+}
+
 static bool starts(const char *at, const char *prefix) {
     return strncmp(at, prefix, strlen(prefix)) == 0;
 }
@@ -24,6 +28,23 @@ static const char *skip_past(const char *at, sl_bytes closer, bool has_escapes) 
     return *at != '\0' ? at + closer.size : at;
 }
 
+/* PostgreSQL's E'...' keeps its escapes after a doubled quote. `at` is at its first quote. */
+static const char *skip_escaped_string(const char *at) {
+    while (*at == '\'')
+        at = skip_past(at + 1, SL_LITERAL("'"), true);
+    return at;
+}
+
+/* `at` is after the opener. PostgreSQL's comments nest. */
+static const char *skip_comment(const char *at, bool nests) {
+    for (int depth = 1; depth > 0 && *at != '\0';) {
+        int step = (nests && starts(at, "/*")) - starts(at, "*/");
+        depth += step;
+        at += step != 0 ? 2 : 1;
+    }
+    return at;
+}
+
 /* NULL if no quote opens here. */
 static const char *skip_quoted(const char *at, bool is_postgresql) {
     if (!is_postgresql && (starts(at, "'''") || starts(at, "\"\"\"")))
@@ -31,7 +52,7 @@ static const char *skip_quoted(const char *at, bool is_postgresql) {
     if (*at == '\'' || *at == '"' || (*at == '`' && !is_postgresql))
         return skip_past(at + 1, (sl_bytes){at, 1}, !is_postgresql);
     if (is_postgresql && (starts(at, "E'") || starts(at, "e'")))
-        return skip_past(at + 2, SL_LITERAL("'"), true);
+        return skip_escaped_string(at + 1);
     const char *tag_end =
         is_postgresql && *at == '$' && !sl_is_digit(at[1]) ? skip_word(at + 1) : NULL;
     if (tag_end != NULL && *tag_end == '$')
@@ -44,9 +65,9 @@ static const char *skip_token(const char *at, bool is_postgresql, sl_sql_kind *k
     if (isspace((unsigned char)*at))
         return at + 1;
     if (starts(at, "--") || (*at == '#' && !is_postgresql))
-        return skip_past(at, SL_LITERAL("\n"), false);
+        return at + strcspn(at, "\r\n");
     if (starts(at, "/*"))
-        return skip_past(at + 2, SL_LITERAL("*/"), false);
+        return skip_comment(at + 2, is_postgresql);
     *kind = SL_SQL_QUOTED;
     const char *end = skip_quoted(at, is_postgresql);
     if (end != NULL)

@@ -29,6 +29,9 @@ const char *sl_sql_body(const char *query, bool is_postgresql);
 /* In the dialect's quotes. */
 void sl_sql_add_name(sl_buffer *out, sl_bytes name, bool is_postgresql);
 
+/* Whether it is one token without quotes. */
+bool sl_sql_is_word(const char *text);
+
 /* Without regard to case. */
 bool sl_sql_same_name(sl_bytes a, sl_bytes b);
 

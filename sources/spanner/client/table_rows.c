@@ -15,6 +15,7 @@ enum {
     ALL_COLUMNS,
     WATCHED_NAME,
     WATCHES_ALL,
+    STATE,
     WIDTH
 };
 
@@ -23,7 +24,7 @@ char *sl_table_rows_sql(bool is_postgresql) {
     return sl_format(
         "SELECT c.table_schema, c.table_name, c.column_name, c.ordinal_position, c.spanner_type, "
         "c.is_nullable, c.is_generated, k.ordinal_position, k.column_ordering, t.all_columns, "
-        "w.column_name, s.%s FROM information_schema.columns c "
+        "w.column_name, s.%s, c.spanner_state FROM information_schema.columns c "
         "JOIN information_schema.change_streams s ON s.change_stream_name = %s "
         "LEFT JOIN information_schema.index_columns k ON k.table_schema = c.table_schema "
         "AND k.table_name = c.table_name AND k.column_name = c.column_name "
@@ -35,10 +36,12 @@ char *sl_table_rows_sql(bool is_postgresql) {
         "AND w.column_name = c.column_name "
         "JOIN information_schema.tables b ON b.table_schema = c.table_schema "
         "AND b.table_name = c.table_name AND b.table_type = 'BASE TABLE' "
-        "WHERE c.table_schema NOT IN ('INFORMATION_SCHEMA', 'SPANNER_SYS', 'information_schema', "
+        "WHERE (%s OR t.table_name IS NOT NULL) "
+        "AND c.table_schema NOT IN ('INFORMATION_SCHEMA', 'SPANNER_SYS', 'information_schema', "
         "'spanner_sys', 'pg_catalog') "
         "ORDER BY c.table_schema, c.table_name, c.ordinal_position",
-        is_postgresql ? "\"all\"" : "`all`", parameter, parameter, parameter);
+        is_postgresql ? "\"all\"" : "`all`", parameter, parameter, parameter,
+        is_postgresql ? "s.\"all\" = 'YES'" : "s.`all`");
 }
 
 /* `name` is the start of a NUL-terminated type. */
@@ -115,6 +118,8 @@ static sl_columns read_columns(char *const *rows, size_t count) {
                               .ordinal = strtoll(row[ORDINAL], NULL, 10),
                               .is_not_null = strcmp(row[IS_NULLABLE], "NO") == 0,
                               .is_descending = strcmp(row[KEY_ORDERING], "DESC") == 0,
+                              .is_write_only =
+                                  *row[STATE] != '\0' && strcmp(row[STATE], "COMMITTED") != 0,
                               .key_ordinal = strtoll(row[KEY_ORDINAL], NULL, 10)};
         SL_ASSERT(sl_column_type_parse(column->type_json, &column->type));
     }
@@ -137,8 +142,6 @@ void sl_table_rows_read(const sl_string_list *cells, const char *default_schema,
         char *const *row = &cells->items[first * WIDTH];
         while (end < row_count && same_table(row, &cells->items[end * WIDTH]))
             end++;
-        if (!is_yes(row[WATCHES_ALL]) && *row[ALL_COLUMNS] == '\0')
-            continue;
         *SL_PUSH(tables) =
             (sl_table_info){.name = sl_table_name(row[SCHEMA], row[TABLE], default_schema),
                             .columns = read_columns(row, end - first)};

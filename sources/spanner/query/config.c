@@ -118,6 +118,27 @@ static sl_status check_params(const sl_query_config *config, sl_setting_error *e
     return SL_OK;
 }
 
+sl_status sl_query_config_check_text(const sl_query_config *config, bool is_postgresql,
+                                     sl_setting_error *err) {
+    sl_bookmark_use use = sl_sql_bookmark_use(config->query, is_postgresql);
+    if (use != SL_BOOKMARK_UNUSED && config->initial_value == NULL)
+        return sl_fail_setting(err, "query",
+                               "@bookmark needs a first value; set replication = { type = "
+                               "\"incremental\"; column = ...; initial_value = ...; }");
+    if (config->replication == SL_REPLICATION_INCREMENTAL &&
+        sl_sql_limits_rows(config->query, is_postgresql))
+        return sl_fail_setting(
+            err, "query",
+            "remove its LIMIT or FETCH. That applies before the bookmark does, so the rows "
+            "past it would never be read; page_size sets how many rows are committed at a time");
+    if (use == SL_BOOKMARK_STRICT)
+        return sl_fail_setting(
+            err, "query",
+            "compare with >= @bookmark, not >. A strict comparison would skip rows that share the "
+            "bookmark's value but came later; spanline drops the ones that it has sent");
+    return SL_OK;
+}
+
 static sl_status check_replication(const sl_query_config *config, sl_setting_error *err) {
     bool is_incremental = config->replication == SL_REPLICATION_INCREMENTAL;
     if (is_incremental && config->column == NULL)
@@ -131,23 +152,11 @@ static sl_status check_replication(const sl_query_config *config, sl_setting_err
     if (is_incremental && config->shards > 1)
         return sl_fail_setting(err, "shards", "only a full read can have them");
 
-    /* The dialect is not known yet, and only rare quoting tells the two apart. */
-    sl_bookmark_use use = sl_sql_bookmark_use(config->query, false);
-    if (use != SL_BOOKMARK_UNUSED && config->initial_value == NULL)
-        return sl_fail_setting(err, "query",
-                               "@bookmark needs a first value; set replication = { type = "
-                               "\"incremental\"; column = ...; initial_value = ...; }");
-    if (is_incremental && sl_sql_limits_rows(config->query, false))
-        return sl_fail_setting(
-            err, "query",
-            "remove its LIMIT or FETCH. That applies before the bookmark does, so the rows "
-            "past it would never be read; page_size sets how many rows are committed at a time");
-    if (use == SL_BOOKMARK_STRICT)
-        return sl_fail_setting(
-            err, "query",
-            "compare with >= @bookmark, not >. A strict comparison would skip rows that share the "
-            "bookmark's value but came later; spanline drops the ones that it has sent");
-    return SL_OK;
+    /* The dialect is not known yet, so only what is wrong in both is refused here. */
+    sl_setting_error in_postgresql;
+    return sl_query_config_check_text(config, true, &in_postgresql) == SL_OK
+               ? SL_OK
+               : sl_query_config_check_text(config, false, err);
 }
 
 sl_status sl_query_config_validate(void *untyped, sl_setting_error *err) {

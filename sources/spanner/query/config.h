@@ -21,6 +21,9 @@ enum { SL_QUERY_OPTION_COUNT = 20 };
 extern const sl_option sl_query_options[SL_QUERY_OPTION_COUNT];
 
 SL_MUST_USE sl_status sl_query_config_validate(void *untyped, sl_setting_error *err);
+/* The checks of the query's text, which depend on the dialect's quotes and comments. */
+SL_MUST_USE sl_status sl_query_config_check_text(const sl_query_config *config, bool is_postgresql,
+                                                 sl_setting_error *err);
 /* Owns: the caller. */
 char *sl_query_config_identity(const void *untyped);
 

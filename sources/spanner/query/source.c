@@ -146,6 +146,9 @@ static sl_status connect_and_probe(sl_query *query, const atomic_bool *interrupt
     if (config->staleness_ms >= database.version_retention_ms)
         return sl_fail(err, SL_FATAL,
                        "staleness: it must be less than the database's version_retention_period");
+    sl_setting_error refusal;
+    if (sl_query_config_check_text(config, query->facts.is_postgresql, &refusal) != SL_OK)
+        return sl_fail(err, SL_FATAL, "query: %s", refusal.reason.message);
     SL_TRY(probe(query, err));
     SL_TRY(check_initial_value(query, err));
     SL_TRY(try_rows(query, err));

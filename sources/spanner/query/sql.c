@@ -94,6 +94,17 @@ static void add_column(sl_sql *sql, const sl_column *column) {
     sl_sql_add_name(&sql->text, column->name, is_postgresql(sql));
 }
 
+/* As a text of its own. */
+static const char *last_character(sl_sql *sql) {
+    return sql->text.size > 0 ? sl_buffer_text(&sql->text) + sql->text.size - 1 : "";
+}
+
+/* Whether an @ here ends one of PostgreSQL's operators <@ and ^@, as it does in x<@j. */
+static bool is_within_operator(sl_sql *sql, sl_bytes written) {
+    return is_postgresql(sql) && written.data[0] == '@' &&
+           strpbrk(last_character(sql), "<^") != NULL;
+}
+
 static bool is_bound(const sl_sql *sql, sl_bytes name) {
     SL_FOR_EACH (bound, &sql->names)
         if (sl_sql_same_name(sl_text(*bound), name))
@@ -111,8 +122,10 @@ static void add_parameter(sl_sql *sql, sl_bytes name, sl_parameter value) {
         value.name = is_postgresql(sql) ? NULL : sql->names.items[place];
         sql->statement.parameters[sql->statement.parameter_count++] = value;
     }
+    /* Right after a word, as in LIMIT@n, a dollar sign would be a part of that word. */
     if (is_postgresql(sql))
-        sl_buffer_printf(&sql->text, "$%zu", place + 1);
+        sl_buffer_printf(&sql->text, "%s$%zu", sl_sql_is_word(last_character(sql)) ? " " : "",
+                         place + 1);
     else
         sl_buffer_printf(&sql->text, "@%s", sql->names.items[place]);
 }
@@ -140,9 +153,14 @@ static sl_status add_users_parameter(sl_sql *sql, sl_bytes written, sl_error *er
         add_parameter(sql, SL_BOOKMARK, inner_bookmark(sql));
     else if (text != NULL)
         add_parameter(sql, sl_text(name), read_param(sql, text));
+    else if (is_within_operator(sql, written))
+        sl_buffer_add(&sql->text, written);
     else
-        return sl_fail(err, SL_FATAL, "query: %.*s has no value; add \"%s=...\" to params",
-                       SL_SPAN(written), name);
+        return sl_fail(err, SL_FATAL, "query: %.*s has no value; add \"%s=...\" to params%s",
+                       SL_SPAN(written), name,
+                       is_postgresql(sql) && written.data[0] == '@'
+                           ? ", or if the @ is an operator, put a space after it"
+                           : "");
     return SL_OK;
 }
 

@@ -20,9 +20,7 @@ struct sl_catalog_version {
 };
 
 struct sl_catalog_cache {
-    sl_spanner *client;
-    sl_dialect dialect;
-    const char *stream;
+    const sl_stream_catalog *catalog;
     sl_source_setup setup;
 
     /* Only the client's thread uses these. */
@@ -41,12 +39,10 @@ struct sl_catalog_cache {
     size_t asked_count;
 };
 
-sl_catalog_cache *sl_catalog_cache_new(sl_spanner *client, sl_dialect dialect, const char *stream,
+sl_catalog_cache *sl_catalog_cache_new(const sl_stream_catalog *catalog,
                                        const sl_source_setup *setup) {
     sl_catalog_cache *cache = sl_alloc(sizeof *cache);
-    *cache = (sl_catalog_cache){.client = client,
-                                .dialect = dialect,
-                                .stream = stream,
+    *cache = (sl_catalog_cache){.catalog = catalog,
                                 .setup = *setup,
                                 .backoff = {.first_ms = 250, .ceiling_ms = 30000},
                                 .wanted = SL_TIME_MAX,
@@ -166,8 +162,8 @@ static bool next_question(sl_catalog_cache *cache, sl_time *question) {
 static sl_status ask(sl_catalog_cache *cache, sl_time question, sl_error *err) {
     int64_t asked_ms = sl_clock_ms();
     sl_watched_tables watched = {0};
-    sl_status status = sl_catalog_tables(cache->client, cache->dialect, cache->stream,
-                                         question == SL_TIME_MAX ? 0 : question, &watched, err);
+    sl_status status =
+        sl_catalog_tables(cache->catalog, question == SL_TIME_MAX ? 0 : question, &watched, err);
     if (status == SL_OK) {
         const sl_catalog_version *version =
             watched.too_old ? NULL : version_of(cache, &watched.tables);

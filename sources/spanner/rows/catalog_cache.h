@@ -21,8 +21,8 @@ typedef struct sl_catalog_view {
     bool is_later; /* These times are past version retention, and this is the nearest there is. */
 } sl_catalog_view;
 
-/* The client and the name must outlive it. */
-sl_catalog_cache *sl_catalog_cache_new(sl_spanner *client, sl_dialect dialect, const char *stream,
+/* The catalogue must outlive it. */
+sl_catalog_cache *sl_catalog_cache_new(const sl_stream_catalog *catalog,
                                        const sl_source_setup *setup);
 /* Accepts NULL. */
 void sl_catalog_cache_free(sl_catalog_cache *cache);

@@ -57,7 +57,7 @@ struct sl_enricher {
 /* Sets table_columns if they are needed, and says what is left to do. */
 static event_state find_columns(stage *self, sl_change_record *record, sl_needs needs,
                                 bool has_mismatch) {
-    if (!(needs & SL_NEED_COLUMNS))
+    if (!(needs & SL_NEED_COLUMNS) || record->has_unreadable_key)
         return READY;
     bool lists_all = sl_change_lists_all_columns(record);
     bool may_look_up = needs & SL_NEED_ROWS && !sl_change_has_whole_rows(record);
@@ -267,6 +267,11 @@ static sl_needs on_needs(sl_partition_output *base, const sl_change_record *reco
     return output->ops->needs(output, record);
 }
 
+static bool on_takes_table(sl_partition_output *base, sl_bytes table) {
+    sl_partition_output *output = ((stage *)base)->output;
+    return output->ops->takes_table(output, table);
+}
+
 static void on_record(sl_partition_output *base, const sl_change_record *record) {
     stage *self = (stage *)base;
     sl_needs needs = on_needs(base, record);
@@ -367,6 +372,7 @@ static void on_failed(sl_partition_output *base, const sl_error *err) {
 sl_partition_output *sl_enricher_wrap(sl_enricher *enricher, sl_partition_output *output,
                                       sl_read *read, const sl_read_controls *controls) {
     static const sl_partition_output_ops ops = {.needs = on_needs,
+                                                .takes_table = on_takes_table,
                                                 .record = on_record,
                                                 .reached = on_reached,
                                                 .announced = on_announced,

@@ -80,14 +80,21 @@ static sl_columns known_columns(const sl_change_record *record, bool is_second) 
                : (sl_columns){0};
 }
 
-static bool lacks(sl_columns known, const sl_column *column) {
-    return !column->is_key && sl_columns_find(known, column->name) == NULL;
+static bool can_be_read(const sl_change_record *record, const sl_column *column) {
+    const sl_column *defined = sl_columns_find(record->table_columns, column->name);
+    return defined == NULL || !defined->is_write_only;
+}
+
+/* Whether a read has to give the column. One that cannot be read stays "not captured". */
+static bool lacks(const sl_change_record *record, sl_columns known, const sl_column *column) {
+    return !column->is_key && sl_columns_find(known, column->name) == NULL &&
+           (!record->table_columns.has_write_only || can_be_read(record, column));
 }
 
 static bool lacks_any(const sl_change_record *record, bool is_second) {
     sl_columns all = all_columns(record), known = known_columns(record, is_second);
     for (size_t i = 0; i < all.count; i++)
-        if (lacks(known, &all.items[i]))
+        if (lacks(record, known, &all.items[i]))
             return true;
     return false;
 }
@@ -124,7 +131,7 @@ sl_status sl_lookup_plan_make(sl_lookup_plan *plan, const sl_change_record *reco
         *SL_PUSH(&plan->names) = plan->keys.items[i].name.data;
     sl_columns all = all_columns(record), known = known_columns(record, plan->is_second);
     for (size_t i = 0; i < all.count; i++)
-        if (lacks(known, &all.items[i]))
+        if (lacks(record, known, &all.items[i]))
             *SL_PUSH(&plan->names) = all.items[i].name.data;
 
     for (size_t i = 0; i < record->mod_count; i++)

@@ -60,7 +60,7 @@ static bool add_decimal(sl_buffer *out, sl_bytes text) {
 
 static bool add_timestamp(sl_buffer *out, sl_bytes text) {
     sl_timestamp timestamp;
-    if (!sl_timestamp_parse(text, &timestamp))
+    if (!sl_timestamp_parse_value(text, &timestamp))
         return false;
     sl_time_text spelled = sl_timestamp_format(timestamp, 9);
     sl_buffer_add(out, (sl_bytes){spelled.text, spelled.size});

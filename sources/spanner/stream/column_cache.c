@@ -19,7 +19,6 @@ bool sl_column_cache_get(sl_column_cache *cache, sl_bytes source, sl_column_pars
         cache->latest = list;
         if (!holds(list, source)) {
             list->source.size = list->names.size = list->columns.count = 0;
-            list->has_key = false;
             sl_buffer_add(&list->source, source);
             if (!parse(context, list)) {
                 list->source.size = 0;
@@ -38,7 +37,6 @@ bool sl_column_list_add(sl_column_list *list, sl_column column) {
         !sl_column_type_parse(column.type_json, &column.type))
         return false;
     *SL_PUSH(&list->columns) = column;
-    list->has_key |= column.is_key;
     return true;
 }
 

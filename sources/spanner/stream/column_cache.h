@@ -19,7 +19,6 @@ typedef struct sl_column_list {
     sl_buffer names;  /* Text that had to be unescaped or made. */
     SL_VECTOR(sl_column) columns;
     sl_columns parsed; /* `columns`, once all have been added. */
-    bool has_key;
     SL_VECTOR(sl_column_member)
     members; /* Sorted by name. Only for values that are not JSON yet. */
 } sl_column_list;

@@ -101,21 +101,22 @@ static inline bool read_values(sl_value value, sl_bytes *values) {
     return value.kind == SL_VALUE_NULL || (values->size > 0 && sl_json_is_object(*values));
 }
 
-static sl_status read_mods(sl_decoder *decoder, const sl_googlesql_fields *places, sl_value mods,
-                           sl_error *err) {
+/* Gives the name of a field that is not valid, or NULL. */
+static const char *read_mods(sl_decoder *decoder, const sl_googlesql_fields *places,
+                             sl_value mods) {
     decoder->mods.count = 0;
     sl_wire list = sl_list_scan(mods);
     for (sl_value element, fields[SL_COUNT(places->mod)]; sl_list_next(&list, &element);) {
         if (!READ_STRUCT(element, places->mod, fields))
-            return sl_decoder_bad_field("mods", err);
+            return "mods";
         sl_mod *mod = SL_PUSH(&decoder->mods);
         *mod = (sl_mod){.key = string_of(fields[MOD_KEYS])};
         if (!read_values(fields[MOD_NEW_VALUES], &mod->new_values))
-            return sl_decoder_bad_field("new_values", err);
+            return "new_values";
         if (!read_values(fields[MOD_OLD_VALUES], &mod->old_values))
-            return sl_decoder_bad_field("old_values", err);
+            return "old_values";
     }
-    return list.failed || mods.kind == SL_VALUE_NULL ? sl_decoder_bad_field("mods", err) : SL_OK;
+    return list.failed || mods.kind == SL_VALUE_NULL ? "mods" : NULL;
 }
 
 /* An element with no time and no content is a filler, which some servers send for "none". */
@@ -130,6 +131,7 @@ static sl_status decode_data(sl_decoder *decoder, const sl_googlesql_fields *pla
         return SL_OK;
 
     sl_draft draft;
+    draft.columns = (sl_columns){0};
     for (size_t i = 0; i < SL_DATA_FIELD_COUNT; i++) {
         draft.fields[i] = string_of(fields[i]);
         if (fields[i].kind == SL_VALUE_STRING || i == SL_DATA_COLUMN_TYPES || i == SL_DATA_MODS)
@@ -142,8 +144,9 @@ static sl_status decode_data(sl_decoder *decoder, const sl_googlesql_fields *pla
     sl_value types = fields[SL_DATA_COLUMN_TYPES];
     if (types.kind != SL_VALUE_LIST ||
         !sl_column_cache_get(&decoder->columns, types.bytes, parse_columns, places, &draft.columns))
-        return sl_decoder_bad_field("column_types", err);
-    SL_TRY(read_mods(decoder, places, fields[SL_DATA_MODS], err));
+        draft.bad_field = "column_types";
+    else
+        draft.bad_field = read_mods(decoder, places, fields[SL_DATA_MODS]);
     return sl_decoder_deliver(decoder, &draft, err);
 }
 

@@ -114,14 +114,20 @@ static sl_status decode_data(sl_decoder *decoder, sl_json *json, sl_error *err) 
             skip_value(json);
             continue;
         }
-        if (seen[field] || !read_data_field(decoder, json, field, &draft))
-            return sl_decoder_bad_field(sl_data_field_names[field].data, err);
+        sl_json at_value = *json;
+        if (SL_UNLIKELY(seen[field] || !read_data_field(decoder, json, field, &draft))) {
+            /* The table's name may be yet to come. */
+            *json = at_value;
+            if (seen[field] || !skip_value(json))
+                return sl_decoder_bad_field(sl_data_field_names[field].data, err);
+            draft.bad_field = sl_data_field_names[field].data;
+        }
         seen[field] = true;
     }
     if (json->failed)
         return sl_decoder_bad_field("data_change_record", err);
     if (!seen[SL_DATA_MODS] || !seen[SL_DATA_COLUMN_TYPES])
-        return sl_decoder_bad_field(seen[SL_DATA_MODS] ? "column_types" : "mods", err);
+        draft.bad_field = seen[SL_DATA_MODS] ? "column_types" : "mods";
     return sl_decoder_deliver(decoder, &draft, err);
 }
 

@@ -205,9 +205,6 @@ static bool read_mods(sl_decoder *decoder, const sl_column_list *list, sl_bytes 
         place(&mod->key, &text);
         place(&mod->old_values, &text);
         place(&mod->new_values, &text);
-        /* A table with no key columns has one row. */
-        if (mod->key.size == 0 && !list->has_key)
-            mod->key = SL_LITERAL("{}");
     }
     return true;
 }
@@ -238,8 +235,7 @@ static sl_status decode_data(sl_decoder *decoder, sl_bytes message, sl_error *er
     draft found = {.record.transaction_tag = SL_LITERAL("")};
     const char *bad =
         read_draft(message, &found) ? complete(decoder, &found) : "data_change_record";
-    return bad != NULL ? sl_decoder_bad_field(bad, err)
-                       : sl_decoder_hand_over(decoder, &found.record, err);
+    return sl_decoder_hand_over(decoder, &found.record, bad, err);
 }
 
 /* Other records --------------------------------------------------------------------------------*/

@@ -45,6 +45,7 @@ static const struct {
     {"mods", "levels of JSON", SL_JSON_MAX_DEPTH},
     {"new_values", "levels of JSON", SL_JSON_MAX_DEPTH},
     {"old_values", "levels of JSON", SL_JSON_MAX_DEPTH},
+    {"keys", "members", SL_KEY_MAX_COLUMNS},
     {"table_name", "bytes", SL_MAX_LABEL_BYTES},
     {"server_transaction_id", "bytes", SL_MAX_LABEL_BYTES},
     {"transaction_tag", "bytes", SL_MAX_LABEL_BYTES},
@@ -114,15 +115,36 @@ SL_INLINE bool read_field(sl_data_field field, sl_bytes text, sl_change_record *
     return true;
 }
 
-static sl_status finish_mods(sl_decoder *decoder, sl_columns columns, sl_error *err) {
+/* A table with no key columns has one row, whose key may come as null or not at all. */
+static bool is_keyless(sl_bytes key, sl_columns columns) {
+    return (key.size == 0 || sl_bytes_equal(key, SL_LITERAL("null"))) &&
+           !sl_columns_have_key(columns);
+}
+
+static bool add_key(sl_decoder *decoder, sl_change_record *record, sl_bytes key) {
+    sl_buffer *keys = &decoder->keys;
+    size_t start = keys->size;
+    sl_error ignored;
+    if (SL_LIKELY(key.size > 0 &&
+                  sl_key_add(keys, key, record->columns, &decoder->scratch, &ignored) == SL_OK))
+        return true;
+    keys->size = start;
+    if (is_keyless(key, record->columns))
+        key = SL_LITERAL("{}");
+    else
+        record->has_unreadable_key = true;
+    return key.size > 0 &&
+           sl_key_add(keys, key, (sl_columns){0}, &decoder->scratch, &ignored) == SL_OK;
+}
+
+static bool finish_mods(sl_decoder *decoder, sl_change_record *record) {
     sl_buffer *keys = &decoder->keys;
     sl_buffer_reset(keys, SL_DECODER_KEPT_BYTES);
     sl_mod *mods = decoder->mods.items;
     for (size_t i = 0; i < decoder->mods.count; i++) {
         size_t start = keys->size;
-        if (mods[i].key.size == 0)
-            return sl_decoder_bad_field("keys", err);
-        SL_TRY(sl_key_add(keys, mods[i].key, columns, &decoder->scratch, err));
+        if (!add_key(decoder, record, mods[i].key))
+            return false;
         mods[i].key.size = keys->size - start;
         if (mods[i].old_values.size == 0)
             mods[i].old_values = SL_LITERAL("{}");
@@ -132,24 +154,42 @@ static sl_status finish_mods(sl_decoder *decoder, sl_columns columns, sl_error *
     /* Only now has the buffer stopped moving. */
     for (size_t i = 0, at = 0; i < decoder->mods.count; at += mods[i++].key.size)
         mods[i].key.data = keys->data + at;
-    return SL_OK;
+    record->mods = mods;
+    record->mod_count = decoder->mods.count;
+    return true;
 }
 
-sl_status sl_decoder_hand_over(sl_decoder *decoder, sl_change_record *record, sl_error *err) {
-    if (finish_mods(decoder, record->columns, err) != SL_OK)
-        return sl_wrap(err, "table %.*s at %s", SL_SPAN(record->table),
-                       sl_time_format(record->commit_time).text);
-    record->mods = decoder->mods.items;
-    record->mod_count = decoder->mods.count;
+/* To pass a record, a position needs only its time and its identity. */
+static bool may_pass_over(const sl_decoder *decoder, const sl_change_record *record) {
+    return record->commit_time != 0 && sl_decoder_is_label(record->table) &&
+           sl_decoder_is_label(record->transaction_id) && sl_decoder_is_label(record->sequence) &&
+           decoder->handler->takes_table != NULL &&
+           !decoder->handler->takes_table(decoder->context, record->table);
+}
+
+sl_status sl_decoder_hand_over(sl_decoder *decoder, sl_change_record *record, const char *bad_field,
+                               sl_error *err) {
+    if (bad_field == NULL && !finish_mods(decoder, record))
+        bad_field = "keys";
+    if (SL_UNLIKELY(bad_field != NULL)) {
+        if (!may_pass_over(decoder, record)) {
+            sl_decoder_bad_field(bad_field, err);
+            return sl_decoder_is_label(record->table)
+                       ? sl_wrap(err, "table %.*s", SL_SPAN(record->table))
+                       : err->status;
+        }
+        record->operation = SL_INSERT;
+    }
     record->identity = sl_change_identity(record->transaction_id, record->sequence);
     return decoder->handler->data(decoder->context, record, err);
 }
 
 sl_status sl_decoder_deliver(sl_decoder *decoder, const sl_draft *draft, sl_error *err) {
     sl_change_record record = {.transaction_tag = SL_LITERAL(""), .columns = draft->columns};
+    const char *bad_field = draft->bad_field;
 #pragma GCC unroll 16 /* So that the switch folds away. */
     for (sl_data_field field = 0; field < SL_DATA_FIELD_COUNT; field++)
-        if (!read_field(field, draft->fields[field], &record))
-            return sl_decoder_bad_field(sl_data_field_names[field].data, err);
-    return sl_decoder_hand_over(decoder, &record, err);
+        if (SL_UNLIKELY(!read_field(field, draft->fields[field], &record)) && bad_field == NULL)
+            bad_field = sl_data_field_names[field].data;
+    return sl_decoder_hand_over(decoder, &record, bad_field, err);
 }

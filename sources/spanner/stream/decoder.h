@@ -19,6 +19,9 @@ enum {
 /* Arguments are borrowed until return. An error ends the decoding. */
 typedef struct sl_stream_handler {
     sl_status (*data)(void *context, const sl_change_record *record, sl_error *err);
+    /* If false, a record of the table that cannot be decoded is handed over without its mods.
+     * NULL takes every table. */
+    bool (*takes_table)(void *context, sl_bytes table);
     void (*heartbeat)(void *context, sl_time time);
     /* May take children out of *children. */
     sl_status (*children)(void *context, sl_time start, sl_children *children, sl_error *err);
@@ -75,14 +78,15 @@ typedef struct sl_draft {
     /* Each scalar as text: a boolean as true or false. NULL data if it was absent or NULL. */
     sl_bytes fields[SL_DATA_FIELD_COUNT];
     sl_columns columns;
+    const char *bad_field; /* One that the decoder found missing or not valid, or NULL. */
 } sl_draft;
 
 /* Checks the draft and decoder->mods, whose keys are as they came, and hands the record over. */
 SL_MUST_USE sl_status sl_decoder_deliver(sl_decoder *decoder, const sl_draft *draft, sl_error *err);
-/* Hands over a record whose other members have been checked, after setting its mods and identity.
- */
+/* Hands over a record whose members have been read, after setting its mods and identity. It fails
+ * if there is a `bad_field`, unless no sink takes the table. */
 SL_MUST_USE sl_status sl_decoder_hand_over(sl_decoder *decoder, sl_change_record *record,
-                                           sl_error *err);
+                                           const char *bad_field, sl_error *err);
 
 SL_MUST_USE sl_status sl_decoder_time(sl_bytes text, const char *field, sl_time *time,
                                       sl_error *err);

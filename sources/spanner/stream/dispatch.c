@@ -12,6 +12,11 @@ static sl_status on_data(void *context, const sl_change_record *record, sl_error
     return SL_OK;
 }
 
+static bool takes_table(void *context, sl_bytes table) {
+    sl_partition_output *output = ((sl_dispatch *)context)->output;
+    return output->ops->takes_table(output, table);
+}
+
 static void on_heartbeat(void *context, sl_time time) {
     sl_dispatch *dispatch = context;
     /* A query says nothing of the changes after its end. */
@@ -39,6 +44,8 @@ static sl_status on_event(void *context, sl_time time, const sl_string_list *sou
                           const sl_string_list *destinations, sl_error *err) {
     sl_dispatch *dispatch = context;
     sl_partition_output *output = dispatch->output;
+    if (destinations->count == 0 && sl_partition_state_repeats_opening(&dispatch->state, time))
+        return SL_OK;
     bool counts;
     SL_TRY(sl_partition_state_event_record(&dispatch->state, time, &counts, err));
     if (!counts)
@@ -57,6 +64,7 @@ static sl_status on_end(void *context, sl_time time, sl_error *err) {
 }
 
 const sl_stream_handler sl_dispatch_handler = {.data = on_data,
+                                               .takes_table = takes_table,
                                                .heartbeat = on_heartbeat,
                                                .children = on_children,
                                                .start = on_start,

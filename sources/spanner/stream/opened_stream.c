@@ -11,13 +11,13 @@ sl_time sl_stream_now(const sl_source *stream) {
     return sl_clock_ms() * SL_MILLISECOND + stream->clock_offset;
 }
 
-void sl_partition_query_init(sl_partition_query *query, const sl_source *stream, const char *token,
-                             sl_time start, sl_time end, int64_t heartbeat_ms) {
+void sl_partition_query_init(sl_partition_query *query, const sl_source *stream, size_t function,
+                             const char *token, sl_time start, sl_time end, int64_t heartbeat_ms) {
     query->start = sl_time_format(start);
     query->end = sl_time_format(end);
     snprintf(query->heartbeat, sizeof query->heartbeat, "%" PRId64, heartbeat_ms);
     query->statement =
-        (sl_statement){.sql = stream->sql,
+        (sl_statement){.sql = stream->queries.items[function],
                        .parameters = {{SL_PARAMETER_TIMESTAMP, .text = query->start.text},
                                       {SL_PARAMETER_TIMESTAMP,
                                        .text = end != SL_TIME_MAX ? query->end.text : NULL},

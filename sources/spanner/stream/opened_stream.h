@@ -17,8 +17,10 @@ struct sl_source {
     sl_string_list fact_texts;
     sl_source_setup setup;
     sl_snapshot *snapshot;
-    sl_catalog_cache *catalog;
-    char *sql;
+    sl_stream_catalog catalog;
+    sl_catalog_cache *catalog_cache;
+    /* Its read function, or one for each placement; and the query that calls each. */
+    sl_string_list functions, queries;
     sl_time clock_offset; /* Spanner's clock less our monotonic one. */
 
     /* Only the task's thread uses these. */
@@ -27,9 +29,11 @@ struct sl_source {
     sl_stream_refresh *refresh; /* NULL between readings. */
     int64_t next_refresh_ms;
     unsigned failed_refreshes; /* In a row. */
+    int64_t next_placements_ms;
 
-    _Atomic int64_t retention_ms;  /* That of `latest`, for readers. */
-    _Atomic sl_time lost_position; /* A position that Spanner refused as too old, or 0. */
+    _Atomic int64_t retention_ms;        /* That of `latest`, for readers. */
+    _Atomic sl_time lost_position;       /* A position that Spanner refused as too old, or 0. */
+    _Atomic sl_time placements_known_at; /* No placement had been added by then. */
 
     sl_retry_warnings retry_warnings; /* Shared by the partitions of all reader threads. */
 
@@ -52,9 +56,9 @@ typedef struct sl_partition_query {
     char heartbeat[24];
 } sl_partition_query;
 
-/* `end` is SL_TIME_MAX for none. */
-void sl_partition_query_init(sl_partition_query *query, const sl_source *stream, const char *token,
-                             sl_time start, sl_time end, int64_t heartbeat_ms);
+/* `function` is a place in stream->functions. `end` is SL_TIME_MAX for none. */
+void sl_partition_query_init(sl_partition_query *query, const sl_source *stream, size_t function,
+                             const char *token, sl_time start, sl_time end, int64_t heartbeat_ms);
 
 /* Reports that the changes from `position` on are gone, with the interval and the way out. */
 sl_status sl_stream_fail_gap(const sl_source *stream, sl_time position,

@@ -87,7 +87,7 @@ sl_status sl_stream_partitions_at(sl_source *stream, sl_time time, sl_string_lis
     listing self = {.dialect = stream->dialect, .decoder.handler = &records, .tokens = tokens};
     self.decoder.context = &self;
     sl_partition_query query;
-    sl_partition_query_init(&query, stream, SL_ROOT_TOKEN, time, SL_TIME_MAX,
+    sl_partition_query_init(&query, stream, 0, SL_ROOT_TOKEN, time, SL_TIME_MAX,
                             stream->config->heartbeat_ms);
     if (ask_until_agreed(stream, &query.statement, &self, err) != SL_OK)
         return sl_wrap(err, "list the partitions of change stream %s at %s", stream->info.name,

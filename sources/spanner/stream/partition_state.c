@@ -23,7 +23,7 @@ static void enter_phase(sl_partition_state *state, sl_stream_phase phase) {
 /* The start is inclusive, since more records may share the position's time. */
 void sl_partition_state_begin_query(sl_partition_state *state, sl_time read_end) {
     sl_children_free(&state->children);
-    state->moved = false;
+    state->moved = state->has_opened = false;
     if (state->phase == SL_STREAM_ENDING)
         enter_phase(state, SL_STREAM_READING);
     sl_time start = state->query_start = state->position.time;
@@ -113,10 +113,16 @@ sl_status sl_partition_state_start_record(sl_partition_state *state, sl_time sta
     return sl_partition_state_children(state, start, &children, err);
 }
 
+bool sl_partition_state_repeats_opening(const sl_partition_state *state, sl_time time) {
+    return state->has_opened && time == state->query_start &&
+           (time < state->position.time || state->phase == SL_STREAM_ENDING);
+}
+
 sl_status sl_partition_state_event_record(sl_partition_state *state, sl_time time, bool *counts,
                                           sl_error *err) {
     SL_TRY(check_in_order(state, time, err));
     sl_partition_state_heartbeat(state, time);
+    state->has_opened |= time == state->query_start;
     *counts = !state->is_root && time >= state->query_start && state->phase != SL_STREAM_DRAINED;
     return SL_OK;
 }

@@ -29,8 +29,9 @@ typedef struct sl_partition_state {
 
     /* The rest describes the current query. */
     sl_time query_start, query_end;
-    bool is_window; /* The read goes on after query_end. */
-    bool moved;     /* It has advanced the position. */
+    bool is_window;  /* The read goes on after query_end. */
+    bool has_opened; /* It has given an event record at query_start. */
+    bool moved;      /* It has advanced the position. */
     sl_children children;
     sl_time end; /* When the partition ends and its children start. */
 } sl_partition_state;
@@ -70,6 +71,9 @@ SL_MUST_USE sl_status sl_partition_state_children(sl_partition_state *state, sl_
 SL_MUST_USE sl_status sl_partition_state_start_record(sl_partition_state *state, sl_time start,
                                                       const sl_string_list *tokens, bool *counts,
                                                       sl_error *err);
+/* Whether a move-in at `time` is the one that this query opened with, sent again after later
+ * records. The emulator does that. */
+bool sl_partition_state_repeats_opening(const sl_partition_state *state, sl_time time);
 /* Moves the position to `time`. */
 SL_MUST_USE sl_status sl_partition_state_event_record(sl_partition_state *state, sl_time time,
                                                       bool *counts, sl_error *err);

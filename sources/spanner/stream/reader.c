@@ -11,10 +11,12 @@
 #include "spanner/stream/decode_proto.h"
 #include "spanner/stream/dispatch.h"
 #include "spanner/stream/hot_partition.h"
+#include "spanner/stream/read_functions.h"
 
 enum {
-    TIMER_GRAIN_MS = 10,          /* Timers are found by a scan, so near ones are run together. */
-    WINDOW_SECONDS = 20 * 60,     /* With mutable key ranges, Spanner allows a query 30 minutes. */
+    TIMER_GRAIN_MS = 10,      /* Timers are found by a scan, so near ones are run together. */
+    WINDOW_SECONDS = 20 * 60, /* With mutable key ranges, Spanner allows a query 30 minutes. */
+    PLACEMENT_POLL_MS = 100,
     SHORTEST_HEARTBEAT_MS = 1000, /* The shortest that Spanner allows. */
 };
 
@@ -22,6 +24,8 @@ struct sl_read {
     LIST_ENTRY(sl_read) link;
     sl_reader *reader;
     const char *token;
+    sl_token_kind kind;
+    size_t function; /* Which of the stream's read functions it calls. */
     sl_dispatch dispatch;
     sl_streaming_call call;
     sl_googlesql_fields places;
@@ -200,8 +204,23 @@ static void on_completed(void *context) {
     }
 }
 
+/* Whether a refusal only says that the partition is to be asked for otherwise. If so, sets that up.
+ */
+static bool follow_placement(sl_read *read, const sl_rpc_status *refusal) {
+    const sl_source *stream = read->reader->stream;
+    sl_time created;
+    if (read->kind == SL_TOKEN_INITIAL_QUERY)
+        return sl_is_before_placement(stream, refusal, &created) &&
+               sl_position_reach(&read->dispatch.state.position, created);
+    return sl_is_other_placements_token(refusal) && ++read->function < stream->functions.count;
+}
+
 static void on_failed(void *context, const sl_rpc_status *status, sl_error *err) {
     sl_read *read = context;
+    if (status != NULL && follow_placement(read, status)) {
+        start_query(read);
+        return;
+    }
     sl_source *stream = read->reader->stream;
     sl_time position = read->dispatch.state.position.time;
     if (status == NULL) {
@@ -248,14 +267,43 @@ static void start_query(sl_read *read) {
         return;
     sl_partition_query query;
     sl_partition_state_begin_query(&read->dispatch.state, reader->stream->config->end);
-    sl_partition_query_init(&query, reader->stream, read->token, read->dispatch.state.query_start,
-                            read->dispatch.state.query_end, heartbeat_ms_for(read));
+    sl_partition_query_init(&query, reader->stream, read->function,
+                            read->kind == SL_TOKEN_INITIAL_QUERY ? SL_ROOT_TOKEN : read->token,
+                            read->dispatch.state.query_start, read->dispatch.state.query_end,
+                            heartbeat_ms_for(read));
     read->dispatch.reading.query_started_at = sl_clock_wall();
     read->dispatch.reading.time_waited = read->dispatch.reading.records_read = 0;
     if (read->dispatch.reading.running_at == 0)
         read->dispatch.reading.running_at = read->dispatch.reading.query_started_at;
     if (sl_streaming_call_start(&read->call, &query.statement))
         await_message(read, sl_clock_coarse_ms());
+}
+
+/* Placements ----------------------------------------------------------------------------------*/
+
+static void name_placements(sl_read *read) {
+    SL_AUTO(sl_children_free) sl_children children = {0};
+    sl_read_functions_add_children(read->reader->stream, &children);
+    read->dispatch.output->ops->ended(read->dispatch.output, read->dispatch.state.position.time,
+                                      &children);
+    free_read(read);
+}
+
+static void watch_placements(sl_read *read, int64_t now_ms) {
+    const sl_source *stream = read->reader->stream;
+    sl_partition_output *output = read->dispatch.output;
+    sl_time known_at = atomic_load(&stream->placements_known_at);
+    sl_error err;
+    if (sl_read_functions_check_watch(stream, read->token, &err) != SL_OK) {
+        output->ops->failed(output, &err);
+        free_read(read);
+    } else if (known_at > stream->config->end) {
+        drain(read);
+    } else {
+        if (sl_position_reach(&read->dispatch.state.position, known_at))
+            output->ops->reached(output, known_at);
+        sl_streaming_call_sleep(&read->call, now_ms + PLACEMENT_POLL_MS);
+    }
 }
 
 /* From the engine -----------------------------------------------------------------------------*/
@@ -267,14 +315,20 @@ void sl_stream_resume(sl_read *read) {
 static int64_t tick_reads(sl_reader *reader, int64_t now_ms) {
     if (now_ms < reader->calls.next_due_ms)
         return reader->calls.next_due_ms;
-    int64_t next_ms = SL_NEVER;
-    sl_read *read;
-    LIST_FOREACH(read, &reader->reads, link) {
-        if (sl_streaming_call_poll(&read->call, now_ms))
+    /* Each read that sets a timer lowers this again. */
+    reader->calls.next_due_ms = SL_NEVER;
+    for (sl_read *read = LIST_FIRST(&reader->reads), *next; read != NULL; read = next) {
+        next = LIST_NEXT(read, link);
+        if (!sl_streaming_call_poll(&read->call, now_ms))
+            reader->calls.next_due_ms = SL_MIN(reader->calls.next_due_ms, read->call.due_ms);
+        else if (read->kind == SL_TOKEN_PLACEMENTS)
+            name_placements(read);
+        else if (read->kind == SL_TOKEN_PLACEMENT_WATCH)
+            watch_placements(read, now_ms);
+        else
             start_query(read);
-        next_ms = SL_MIN(next_ms, read->call.due_ms);
     }
-    return reader->calls.next_due_ms = SL_MAX(next_ms, now_ms + TIMER_GRAIN_MS);
+    return reader->calls.next_due_ms = SL_MAX(reader->calls.next_due_ms, now_ms + TIMER_GRAIN_MS);
 }
 
 int64_t sl_stream_tick(sl_reader *reader, int64_t now_ms) {
@@ -292,16 +346,21 @@ sl_read *sl_stream_read(sl_reader *reader, const sl_assigned_partition *assignme
     if (reader->enricher != NULL)
         output = sl_enricher_wrap(reader->enricher, output, read, &controls);
     sl_time window = reader->stream->info.has_mutable_key_ranges ? WINDOW_SECONDS * SL_SECOND : 0;
-    sl_dispatch dispatch = {
-        .output = output,
-        .state = sl_partition_state_make(assignment->token, &assignment->position, window),
-        .reading = {.partition = assignment->token,
-                    .partition_start = assignment->start,
-                    .partition_end = reader->stream->config->end,
-                    .scheduled_at = sl_clock_wall()}};
+    size_t function;
+    sl_token_kind kind = sl_token_kind_of(reader->stream, assignment->token, &function);
+    const char *queried = kind == SL_TOKEN_INITIAL_QUERY ? SL_ROOT_TOKEN : assignment->token;
+    sl_dispatch dispatch = {.output = output,
+                            .state =
+                                sl_partition_state_make(queried, &assignment->position, window),
+                            .reading = {.partition = assignment->token,
+                                        .partition_start = assignment->start,
+                                        .partition_end = reader->stream->config->end,
+                                        .scheduled_at = sl_clock_wall()}};
     *read =
         (sl_read){.reader = reader,
                   .token = assignment->token,
+                  .kind = kind,
+                  .function = function,
                   .dispatch = dispatch,
                   .call = sl_streaming_call_make(&reader->calls, &reader->channels, &rows, read)};
     read->hot.reviewed = traffic_of(read, sl_clock_coarse_ms());
@@ -322,7 +381,7 @@ sl_reader *sl_stream_open_reader(sl_source *stream, sl_loop *loop) {
         (sl_channel_pool){.endpoint = sl_spanner_endpoint(stream->client), .allows_delay = true};
     reader->decoder.handler = &sl_dispatch_handler;
     if (stream->setup.needs & SL_NEED_COLUMNS)
-        reader->enricher = sl_enricher_new(&reader->calls, stream->catalog);
+        reader->enricher = sl_enricher_new(&reader->calls, stream->catalog_cache);
     return reader;
 }
 

@@ -28,19 +28,12 @@ static sl_status check_item(const sl_watch_item *item, const sl_table_list *visi
     return fail_hidden("the watched", item->table, err);
 }
 
-static bool has_key(sl_columns columns) {
-    for (size_t i = 0; i < columns.count; i++)
-        if (columns.items[i].is_key)
-            return true;
-    return false;
-}
-
 /* Whether columns that the clause does not name could be hidden: those of a table that is watched
  * whole, or a key, which is shown in full or not at all. */
 static bool may_lack_columns(const sl_watch_clause *clause, const sl_table_info *table) {
     SL_FOR_EACH (item, &clause->items)
         if (!item->has_all_columns && strcmp(item->table, table->name) == 0)
-            return !has_key(table->columns);
+            return !sl_columns_have_key(table->columns);
     return true;
 }
 
@@ -78,6 +71,16 @@ static void warn_of_clause(const sl_source *stream, const sl_watch_clause *claus
                stream->info.name, role);
 }
 
+/* The rows that have their default already would never get it from the stream. */
+static sl_status wait_for_column(const sl_table_info *table, sl_error *err) {
+    const sl_column *column = table->columns.items;
+    while (!column->is_write_only)
+        column++;
+    return sl_fail(err, SL_RETRY,
+                   "the snapshot waits until Spanner has filled in the new column %s.%s",
+                   table->name, column->name.data);
+}
+
 static void free_watched(sl_watched_tables *watched) {
     sl_table_list_free(&watched->tables);
 }
@@ -85,11 +88,9 @@ static void free_watched(sl_watched_tables *watched) {
 static sl_status survey(sl_source *stream, sl_time time, sl_watch_clause *clause,
                         sl_string_list *names, sl_error *err) {
     /* Read the clause first, since only the read of the tables reports a time that is too old. */
-    SL_TRY(sl_catalog_watch_clause(stream->client, stream->dialect, stream->info.name, time, clause,
-                                   err));
+    SL_TRY(sl_catalog_watch_clause(&stream->catalog, time, clause, err));
     SL_AUTO(free_watched) sl_watched_tables visible = {0};
-    SL_TRY(
-        sl_catalog_tables(stream->client, stream->dialect, stream->info.name, time, &visible, err));
+    SL_TRY(sl_catalog_tables(&stream->catalog, time, &visible, err));
     if (visible.too_old)
         return sl_snapshot_fail_too_old(time, err);
 
@@ -101,6 +102,8 @@ static sl_status survey(sl_source *stream, sl_time time, sl_watch_clause *clause
             continue;
         if (stream->config->spanner.role != NULL && may_lack_columns(clause, table))
             SL_TRY(check_all_columns(stream, table->name, err));
+        if (table->columns.has_write_only)
+            return wait_for_column(table, err);
         sl_string_list_add(names, sl_text(table->name));
     }
     return SL_OK;

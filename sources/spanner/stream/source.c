@@ -3,18 +3,11 @@
 #include "base/os/clock.h"
 #include "base/text/quantity.h"
 #include "spanner/stream/option_watch.h"
+#include "spanner/stream/read_functions.h"
 #include "spanner/stream/reader.h"
 #include "spanner/stream/start.h"
 
-static char *read_function_sql(sl_dialect dialect, const sl_stream_info *info) {
-    if (dialect == SL_DIALECT_POSTGRESQL)
-        return sl_format("SELECT * FROM \"spanner\".\"read_%s_%s\"($1, $2, $3, $4, null)",
-                         info->has_mutable_key_ranges ? "proto_bytes" : "json", info->name);
-    return sl_format("SELECT ChangeRecord FROM READ_%s(start_timestamp => @p1, "
-                     "end_timestamp => @p2, partition_token => @p3, "
-                     "heartbeat_milliseconds => @p4, read_options => NULL)",
-                     info->name);
-}
+enum { MEDIUM_PRIORITY = 1 }; /* In sl_spanner_priorities. */
 
 static void gather_facts(sl_source *stream) {
     sl_string_list *texts = &stream->fact_texts;
@@ -42,12 +35,10 @@ static sl_status connect_and_look_up(sl_source *stream, const atomic_bool *inter
     stream->clock_offset = database.now - (sl_clock_ms() + 1) * SL_MILLISECOND;
 
     SL_TRY(sl_catalog_stream(stream->client, stream->dialect, config->stream, &stream->info, err));
-    if (stream->info.has_function_per_placement)
-        return sl_fail(err, SL_FATAL,
-                       "change stream %s has the option per_placement_tvf, which this version "
-                       "cannot read; use a stream created without that option",
-                       stream->info.name);
-    stream->sql = read_function_sql(stream->dialect, &stream->info);
+    /* The catalogue is read every second or so, which should not compete with users' queries. */
+    stream->catalog = (sl_stream_catalog){stream->client, stream->dialect, stream->info.name,
+                                          SL_MIN(config->spanner.priority, MEDIUM_PRIORITY)};
+    SL_TRY(sl_read_functions_open(stream, err));
     gather_facts(stream);
     return sl_option_watch_begin(stream, err);
 }
@@ -55,10 +46,11 @@ static sl_status connect_and_look_up(sl_source *stream, const atomic_bool *inter
 static void close_stream(sl_source *stream) {
     sl_stream_refresh_free(&stream->refresh);
     sl_snapshot_free(stream->snapshot);
-    sl_catalog_cache_free(stream->catalog);
+    sl_catalog_cache_free(stream->catalog_cache);
     sl_spanner_close(stream->client);
     sl_string_list_free(&stream->fact_texts);
-    free(stream->sql);
+    sl_string_list_free(&stream->functions);
+    sl_string_list_free(&stream->queries);
     free(stream);
 }
 
@@ -71,12 +63,11 @@ static sl_status open_stream(const sl_source_setup *setup, sl_source **out, sl_e
         close_stream(stream);
         return err->status;
     }
-    stream->catalog =
-        sl_catalog_cache_new(stream->client, stream->dialect, stream->info.name, setup);
+    stream->catalog_cache = sl_catalog_cache_new(&stream->catalog, setup);
     const sl_stream_config *config = stream->config;
     stream->snapshot =
         sl_snapshot_new((sl_snapshot_setup){.client = stream->client,
-                                            .catalog = stream->catalog,
+                                            .catalog = stream->catalog_cache,
                                             .log = stream->log,
                                             .capture_type = stream->info.options.capture_type,
                                             .priority = config->snapshot_priority,
@@ -99,10 +90,15 @@ static char *describe(const sl_source *stream) {
     SL_AUTO_FREE char *caller = sl_spanner_describe_caller(stream->client);
     const sl_live_options *options = &stream->latest.options;
     SL_AUTO_FREE char *exclusions = sl_exclusions_format(options->exclusions, "", "");
+    SL_AUTO(sl_buffer_free) sl_buffer retention = {0};
+    sl_buffer_add(&retention, sl_text(sl_duration_format(options->retention_ms).text));
+    if (sl_stream_looks_up(stream) && options->version_retention_ms < options->retention_ms)
+        sl_buffer_printf(&retention, ", but only %s for look-ups",
+                         sl_duration_format(options->version_retention_ms).text);
     return sl_format("change stream %s of %s (%s, retention %s%s%s) at %s %s", stream->info.name,
                      stream->config->spanner.database,
                      stream->dialect == SL_DIALECT_POSTGRESQL ? "PostgreSQL" : "GoogleSQL",
-                     sl_duration_format(options->retention_ms).text,
+                     sl_buffer_text(&retention),
                      options->exclusions != 0 ? ", leaves changes out by " : "", exclusions,
                      endpoint->target, caller != NULL ? caller : "(SPANNER_EMULATOR_HOST)");
 }
@@ -122,8 +118,7 @@ static bool is_listed(const sl_table_list *tables, const char *name) {
 static sl_status add_hidden_tables(sl_source *stream, sl_time time, sl_table_list *tables,
                                    sl_error *err) {
     SL_AUTO(sl_watch_clause_free) sl_watch_clause clause = {0};
-    SL_TRY(sl_catalog_watch_clause(stream->client, stream->dialect, stream->info.name, time,
-                                   &clause, err));
+    SL_TRY(sl_catalog_watch_clause(&stream->catalog, time, &clause, err));
     SL_FOR_EACH (item, &clause.items)
         if (!is_listed(tables, item->table))
             *SL_PUSH(tables) = (sl_table_info){.name = sl_strdup(item->table)};
@@ -132,8 +127,7 @@ static sl_status add_hidden_tables(sl_source *stream, sl_time time, sl_table_lis
 
 static sl_status list_tables(sl_source *stream, sl_table_list *tables, sl_error *err) {
     sl_watched_tables watched = {0};
-    sl_status status =
-        sl_catalog_tables(stream->client, stream->dialect, stream->info.name, 0, &watched, err);
+    sl_status status = sl_catalog_tables(&stream->catalog, 0, &watched, err);
     *tables = watched.tables;
     SL_TRY(status);
     return stream->config->spanner.role != NULL
@@ -168,7 +162,8 @@ static int64_t longest_pause_ms(const sl_source *stream) {
 static sl_status maintain(sl_source *stream, sl_error *err) {
     SL_TRY(sl_spanner_maintain(stream->client, err));
     SL_TRY(sl_option_watch_maintain(stream, err));
-    return sl_catalog_cache_maintain(stream->catalog, err);
+    SL_TRY(sl_read_functions_maintain(stream, err));
+    return sl_catalog_cache_maintain(stream->catalog_cache, err);
 }
 
 static void watch_scans(sl_source *stream, const sl_assigned_partition *scans, size_t count) {

@@ -9,11 +9,11 @@
 
 enum { MAX_MARGIN_MS = 60000, AMPLE_VERSION_RETENTION_MS = 24 * 3600 * 1000 };
 
-/* On SL_OK, the time is either readable (refusal->code is OK) or too old. */
-static sl_status try_time(sl_source *stream, sl_time time, sl_rpc_status *refusal, sl_error *err) {
+static sl_status try_function(sl_source *stream, size_t function, sl_time time,
+                              sl_rpc_status *refusal, sl_error *err) {
     static const sl_result_handler ignore = {sl_result_ignore_metadata, sl_result_ignore_row};
     sl_partition_query query;
-    sl_partition_query_init(&query, stream, SL_ROOT_TOKEN, time, time,
+    sl_partition_query_init(&query, stream, function, SL_ROOT_TOKEN, time, time,
                             stream->config->heartbeat_ms);
     if (sl_spanner_run(stream->client, &query.statement, &ignore, NULL, refusal, err) != SL_OK ||
         (refusal->code != GRPC_STATUS_OK &&
@@ -24,6 +24,34 @@ static sl_status try_time(sl_source *stream, sl_time time, sl_rpc_status *refusa
     return SL_OK;
 }
 
+/* On SL_OK, the time is either readable (refusal->code is OK) or too old. A placement may be
+ * younger than the stream, so the answer is that of the function that reaches furthest back. */
+static sl_status try_time(sl_source *stream, sl_time time, sl_rpc_status *refusal, sl_error *err) {
+    SL_TRY(try_function(stream, 0, time, refusal, err));
+    for (size_t i = 1; i < stream->functions.count && refusal->code != GRPC_STATUS_OK; i++) {
+        sl_rpc_status other;
+        SL_TRY(try_function(stream, i, time, &other, err));
+        sl_time ours, theirs;
+        if (!sl_spanner_earliest_start(refusal, &ours) ||
+            !sl_spanner_earliest_start(&other, &theirs) || theirs < ours)
+            *refusal = other;
+    }
+    return SL_OK;
+}
+
+static sl_status is_before_stream(sl_source *stream, sl_time time, bool *is_too_old,
+                                  sl_error *err) {
+    sl_rpc_status refusal;
+    SL_TRY(try_time(stream, time, &refusal, err));
+    *is_too_old = refusal.code != GRPC_STATUS_OK;
+    return SL_OK;
+}
+
+static sl_status is_before_versions(sl_source *stream, sl_time time, bool *is_too_old,
+                                    sl_error *err) {
+    return sl_catalog_is_too_old(stream->client, time, is_too_old, err);
+}
+
 static sl_time whole_micros(sl_time time) {
     return time - time % SL_MICROSECOND;
 }
@@ -32,15 +60,17 @@ static sl_time margin_for(int64_t retention_ms) {
     return SL_MIN(retention_ms / 10, MAX_MARGIN_MS) * SL_MILLISECOND;
 }
 
-/* For a server whose refusal names no time. `too_old` has been refused. */
-static sl_status search_earliest(sl_source *stream, sl_time too_old, sl_time *earliest,
-                                 sl_error *err) {
+typedef sl_status age_test(sl_source *stream, sl_time time, bool *is_too_old, sl_error *err);
+
+/* Finds by halving an edge that Spanner does not name. `too_old` has failed the test. */
+static sl_status search_earliest(sl_source *stream, age_test *test, sl_time too_old,
+                                 sl_time *earliest, sl_error *err) {
     *earliest = whole_micros(sl_stream_now(stream));
     while (*earliest - too_old >= 2 * SL_MICROSECOND) {
         sl_time middle = whole_micros(too_old + (*earliest - too_old) / 2);
-        sl_rpc_status refusal;
-        SL_TRY(try_time(stream, middle, &refusal, err));
-        *(refusal.code == GRPC_STATUS_OK ? earliest : &too_old) = middle;
+        bool is_too_old;
+        SL_TRY(test(stream, middle, &is_too_old, err));
+        *(is_too_old ? &too_old : earliest) = middle;
     }
     return SL_OK;
 }
@@ -57,7 +87,7 @@ static sl_status find_earliest(sl_source *stream, sl_time *start, sl_error *err)
         return SL_OK;
 
     if (!sl_spanner_earliest_start(&refusal, start))
-        SL_TRY(search_earliest(stream, *start, start, err));
+        SL_TRY(search_earliest(stream, is_before_stream, *start, start, err));
     SL_TRY(try_time(stream, *start, &refusal, err));
     /* Refused now, so it was the moving edge: retention is shorter than the catalogue implied. */
     if (refusal.code != GRPC_STATUS_OK)
@@ -108,38 +138,43 @@ static sl_status find_readable_start(sl_source *stream, sl_time *start, sl_error
                    named ? sl_time_format(earliest).text : "");
 }
 
-static sl_status is_past_version_retention(sl_source *stream, sl_time time, bool *is_past,
-                                           sl_error *err) {
-    sl_watched_tables then = {0};
-    sl_status status =
-        sl_catalog_tables(stream->client, stream->dialect, stream->info.name, time, &then, err);
-    sl_table_list_free(&then.tables);
-    *is_past = then.too_old;
-    return status;
+/* The oldest time that look-ups can serve. After version_retention_period is raised, old versions
+ * only build up as time passes, so the option may promise more than there is. */
+static sl_status find_versions_edge(sl_source *stream, sl_time *edge, sl_error *err) {
+    int64_t retention_ms = stream->latest.options.version_retention_ms;
+    *edge = whole_micros(sl_stream_now(stream) - retention_ms * SL_MILLISECOND +
+                         margin_for(retention_ms));
+    bool is_too_old;
+    SL_TRY(is_before_versions(stream, *edge, &is_too_old, err));
+    if (!is_too_old)
+        return SL_OK;
+    SL_TRY(search_earliest(stream, is_before_versions, *edge, edge, err));
+    /* The row before a change is read a microsecond earlier. */
+    *edge += SL_MICROSECOND;
+    return SL_OK;
 }
 
 /* A start that look-ups cannot serve must not be stored, since a stored position wins. */
 static sl_status keep_within_look_ups(sl_source *stream, bool may_move, sl_time *start,
                                       sl_error *err) {
-    int64_t retention_ms = stream->latest.options.version_retention_ms;
-    sl_time edge = whole_micros(sl_stream_now(stream) - retention_ms * SL_MILLISECOND +
-                                margin_for(retention_ms));
-    bool is_past = false;
-    if (*start < edge)
-        SL_TRY(is_past_version_retention(stream, *start, &is_past, err));
-    if (!is_past)
+    bool is_too_old;
+    SL_TRY(is_before_versions(stream, *start, &is_too_old, err));
+    if (!is_too_old)
         return SL_OK;
+    sl_time edge;
+    SL_TRY(find_versions_edge(stream, &edge, err));
+    int64_t retention_ms = stream->latest.options.version_retention_ms;
     if (!may_move || edge > stream->config->end)
         return sl_fail(err, SL_FATAL,
-                       "start: rows = \"lookup\" reaches back only for the database's version "
-                       "retention of %s, so the changes from %s on cannot all be read; use a time "
+                       "start: rows = \"lookup\" reaches back only as far as the database has old "
+                       "versions (its version retention is %s), so the changes from %s on cannot "
+                       "all be read; use a time "
                        "after %s, \"now\", \"snapshot\", or rows = \"captured\"",
                        sl_duration_format(retention_ms).text, sl_time_format(*start).text,
                        sl_time_format(edge).text);
     sl_log(&stream->log, SL_LOG_WARN,
-           "look-ups reach back only for the database's version retention of %s, so "
-           "\"earliest\" leaves out "
-           "the stream's changes from %s to %s",
+           "look-ups reach back only as far as the database has old versions (its version "
+           "retention is %s), so \"earliest\" leaves out the stream's changes from %s to %s",
            sl_duration_format(retention_ms).text, sl_time_format(*start).text,
            sl_time_format(edge).text);
     *start = edge;
@@ -183,7 +218,7 @@ sl_status sl_stream_check_position(sl_source *stream, sl_resume_point point, sl_
     if (in_snapshot)
         return sl_snapshot_check_tables(stream, time, err);
     if (sl_stream_looks_up(stream))
-        SL_TRY(is_past_version_retention(stream, time, &is_past, err));
+        SL_TRY(is_before_versions(stream, time, &is_past, err));
     return is_past ? sl_lookup_fail_too_old(time, err) : SL_OK;
 }
 

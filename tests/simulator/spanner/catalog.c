@@ -101,11 +101,10 @@ static void add_table(const builder *build, const sim_table *table, const sim_la
                     " 'BOOL', 'TRUE')",
                     build->catalog, schema, name, column->name);
         const char *nullable = column->definition->not_null ? "NO" : "YES";
-        execute(build,
-                "INSERT INTO columns VALUES (%Q, %Q, %Q, %Q, %d, %Q, %.*Q, %Q, NULL,"
-                " 'COMMITTED')",
+        execute(build, "INSERT INTO columns VALUES (%Q, %Q, %Q, %Q, %d, %Q, %.*Q, %Q, NULL, %Q)",
                 build->catalog, schema, name, column->name, (int)i + 1, nullable, SLICE_ARGS(type),
-                column->definition->is_generated ? "ALWAYS" : "NEVER");
+                column->definition->is_generated ? "ALWAYS" : "NEVER",
+                is_write_only(build->schema->options, column->name) ? "WRITE_ONLY" : "COMMITTED");
         if (column->definition->key_position > 0 && (table->keys & ~table->granted) == 0)
             execute(build,
                     "INSERT INTO index_columns VALUES (%Q, %Q, %Q, 'PRIMARY_KEY', 'PRIMARY_KEY',"
@@ -123,15 +122,23 @@ static void add_true_option(const builder *build, const char *option) {
             is_postgresql(build->schema->options) ? "boolean" : "BOOL");
 }
 
+static void add_function(const builder *build, const char *suffix) {
+    const sim_options *options = build->schema->options;
+    execute(build, "INSERT INTO routines VALUES (%Q, %Q, '%q%q%q', 'TABLE FUNCTION')",
+            build->catalog, is_postgresql(options) ? "spanner" : "", function_prefix(options),
+            build->schema->stream_name, suffix);
+}
+
 static void add_stream(const builder *build) {
     const sim_options *options = build->schema->options;
     const char *name = build->schema->stream_name;
     execute(build, "INSERT INTO change_streams VALUES (%Q, %Q, %Q, %s)", build->catalog,
             build->default_schema, name,
             flag_literal(build, options->watch == NULL && !options->suspended));
-    execute(build, "INSERT INTO routines VALUES (%Q, %Q, '%q%q', 'TABLE FUNCTION')", build->catalog,
-            is_postgresql(options) ? "spanner" : "",
-            is_postgresql(options) ? "read_json_" : "READ_", name);
+    if (options->placements == 0)
+        add_function(build, "");
+    for (int placement = 0; placement < options->placements; placement++)
+        add_function(build, placement_suffix(placement).text);
     /* Spanner lists only the options that were set. */
     if (options->capture != CAPTURE_OLD_AND_NEW || build->epoch->capture != options->capture)
         execute(
@@ -144,7 +151,7 @@ static void add_stream(const builder *build) {
                 "INSERT INTO change_stream_options VALUES (%Q, %Q, %Q, 'partition_mode', %Q, "
                 "'MUTABLE_KEY_RANGE')",
                 build->catalog, build->default_schema, name, build->string_type);
-    if (options->per_placement_tvf)
+    if (options->placements > 0)
         add_true_option(build, "per_placement_tvf");
     for (int exclusion = 0; exclusion < EXCLUSION_COUNT; exclusion++) {
         if (has_exclusion(options, exclusion))

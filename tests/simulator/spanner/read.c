@@ -27,6 +27,9 @@ static bool add_column(table_read *read, const sim_table *table, const sim_layou
     if ((table->granted >> position & 1) == 0)
         return request_deny(status, table);
     const sim_column *column = &table->columns[position];
+    if (is_write_only(read->schema->options, column->name))
+        return status_fail(status, CODE_FAILED_PRECONDITION,
+                           "Column %s is being backfilled, and cannot be read.", column->name);
     const sim_column_type *type = layout_type(read->schema, table, layout, (size_t)position);
     if (type->code == TYPE_TOKENLIST)
         return status_fail(status, CODE_INVALID_ARGUMENT, "TOKENLIST column %s cannot be read.",

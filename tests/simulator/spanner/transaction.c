@@ -51,7 +51,7 @@ bool transaction_check_age(const sim_transaction *transaction, const sim_options
     int64_t read_us = transaction->read_us;
     int64_t retention_us = options->version_retention_us != UNSET ? options->version_retention_us
                                                                   : DEFAULT_VERSION_RETENTION_US;
-    return read_us >= clock_now() - retention_us ||
+    return (read_us >= clock_now() - retention_us && read_us >= options->versions_since_us) ||
            status_fail(
                status, CODE_FAILED_PRECONDITION,
                "Read-only transaction timestamp %s has exceeded the maximum timestamp staleness",

@@ -1,7 +1,6 @@
 #include "stream/arguments.h"
 
 #include "spanner/lexer.h"
-#include "stream/rows.h"
 
 #include <inttypes.h>
 
@@ -23,6 +22,7 @@ typedef struct parser {
     sim_lexer lexer;
     const sim_request *request;
     sim_status *status;
+    int placement;
     bool given[ARGUMENT_COUNT];
     sim_slice values[ARGUMENT_COUNT]; /* Absent for NULL. */
 } parser;
@@ -68,6 +68,22 @@ static bool accept_name(sim_lexer *lexer, const char *prefix, const char *name) 
     return true;
 }
 
+static bool accept_function(parser *parse, const sim_schema *schema) {
+    const char *prefix = function_prefix(schema->options);
+    if (schema->options->placements == 0)
+        return accept_name(&parse->lexer, prefix, schema->stream_name);
+    for (; parse->placement < schema->options->placements; parse->placement++) {
+        sim_buffer name = {0};
+        buffer_printf(&name, "%s%s%c", schema->stream_name, placement_suffix(parse->placement).text,
+                      '\0');
+        bool is_called = accept_name(&parse->lexer, prefix, name.data);
+        buffer_free(&name);
+        if (is_called)
+            return true;
+    }
+    return false;
+}
+
 static bool parse_up_to_arguments(parser *parse, const sim_schema *schema) {
     sim_lexer *lexer = &parse->lexer;
     if (!lexer_accept(lexer, "select") ||
@@ -78,8 +94,7 @@ static bool parse_up_to_arguments(parser *parse, const sim_schema *schema) {
     if (!at_stream_function(lexer))
         return reject_extra_sql(parse);
     sim_slice function = lexer->text;
-    if (is_qualified == lexer->postgresql &&
-        accept_name(lexer, rows_function_prefix(schema->options), schema->stream_name))
+    if (is_qualified == lexer->postgresql && accept_function(parse, schema))
         return lexer_accept(lexer, "(");
     if (lexer->postgresql)
         return status_fail(parse->status, CODE_NOT_FOUND,
@@ -172,7 +187,8 @@ static bool parse_arguments(parser *parse) {
 static bool convert(parser *parse, sim_arguments *out) {
     const sim_slice *values = parse->values;
     sim_status *status = parse->status;
-    *out = (sim_arguments){.end = timestamp_at(NEVER), .token = values[TOKEN]};
+    *out = (sim_arguments){
+        .end = timestamp_at(NEVER), .token = values[TOKEN], .placement = parse->placement};
     if (values[START].data == NULL || values[HEARTBEAT].data == NULL)
         return status_fail(status, CODE_INVALID_ARGUMENT, "%s must not be null.",
                            signature[values[START].data ? HEARTBEAT : START].name);

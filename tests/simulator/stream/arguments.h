@@ -10,6 +10,7 @@ typedef struct sim_arguments {
     sim_timestamp start, end; /* Both inclusive. An open end is NEVER. */
     sim_slice token;          /* Borrowed from the request. Absent in the initial query. */
     int64_t heartbeat_ms;
+    int placement; /* Whose function was called; 0 if the stream has only one. */
 } sim_arguments;
 
 /* Whether the SQL calls a function whose name starts with READ_. */

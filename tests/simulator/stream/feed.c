@@ -12,7 +12,14 @@ typedef struct history_feed {
     sim_partition *partition; /* NULL in the initial query. */
     sim_timestamp start;
     int64_t end_us;
+    int placement;
 } history_feed;
+
+/* Partitions are dealt to the placements in turn. */
+static bool is_in_placement(const sim_rows *rows, const sim_partition *partition, int placement) {
+    int64_t placements = rows->schema->options->placements;
+    return placements == 0 || partition->number % placements == placement;
+}
 
 static json_t *describe_child(const history_feed *self, const sim_partition *child) {
     json_t *parents = json_array();
@@ -53,7 +60,8 @@ static sim_feed_step next_initial(sim_feed *feed, sim_buffer *values) {
     for (size_t wanted = children_per_record(self);
          json_array_size(children) < wanted && feed->cursor < partitions->count; feed->cursor++) {
         const sim_partition *partition = partitions->all[feed->cursor];
-        if (partition->start_us <= self->start.us && self->start.us < partition->end_us)
+        if (partition->start_us <= self->start.us && self->start.us < partition->end_us &&
+            is_in_placement(self->rows, partition, self->placement))
             json_array_append_new(children, partitions->is_mutable
                                                 ? json_string(partition->token)
                                                 : describe_child(self, partition));
@@ -194,6 +202,11 @@ static bool check_partition(const sim_partition *partition, const sim_arguments 
 sim_feed *history_feed_open(const sim_history *history, const sim_rows *rows,
                             const sim_arguments *arguments, sim_status *status) {
     sim_partition *partition = partitions_find(&history->partitions, arguments->token);
+    if (partition != NULL && !is_in_placement(rows, partition, arguments->placement)) {
+        status_fail(status, CODE_INVALID_ARGUMENT,
+                    "Partition token %s does not belong to the placement TVF.", partition->token);
+        return NULL;
+    }
     if (arguments->token.data != NULL && !check_partition(partition, arguments, status))
         return NULL;
     history_feed *self = allocate(1, sizeof *self);
@@ -206,6 +219,7 @@ sim_feed *history_feed_open(const sim_history *history, const sim_rows *rows,
         .partition = partition,
         .start = arguments->start,
         .end_us = arguments->end.us,
+        .placement = arguments->placement,
     };
     if (partition != NULL) {
         uint64_t event = 0;

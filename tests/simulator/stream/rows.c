@@ -157,12 +157,6 @@ sim_buffer *rows_rendered_types(const sim_rows *rows, const sim_change *change) 
     return &rendered->field;
 }
 
-const char *rows_function_prefix(const sim_options *options) {
-    if (!is_postgresql(options))
-        return "read_";
-    return is_mutable(options) ? "read_proto_bytes_" : "read_json_";
-}
-
 void rows_write_metadata(sim_buffer *out, const sim_rows *rows,
                          const sim_transaction *transaction) {
     static const sim_shape proto = {"ChangeRecord", TYPE_PROTO,
@@ -173,8 +167,7 @@ void rows_write_metadata(sim_buffer *out, const sim_rows *rows,
         return;
     }
     sim_buffer function = {0};
-    buffer_printf(&function, "%s%s%c", rows_function_prefix(options), rows->schema->stream_name,
-                  '\0');
+    buffer_printf(&function, "%s%s%c", function_prefix(options), rows->schema->stream_name, '\0');
     const sim_shape column = {.name = function.data,
                               .type = is_mutable(options) ? TYPE_BYTES : TYPE_JSON,
                               .is_annotated = !is_mutable(options)};

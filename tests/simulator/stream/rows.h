@@ -48,8 +48,6 @@ typedef struct sim_rows {
 void rows_init(sim_rows *rows, const sim_schema *schema);
 void rows_free(sim_rows *rows);
 
-/* What comes before the stream's name in that of its function. */
-const char *rows_function_prefix(const sim_options *options);
 void rows_write_metadata(sim_buffer *out, const sim_rows *rows, const sim_transaction *transaction);
 
 /* The record that starts at `changes`. This is the hot path, and allocates nothing. */

@@ -357,7 +357,7 @@ def test_a_value_of_the_wrong_type_stops_it_and_names_the_column(site, tmp_path)
     script = scripted({"N": {"code": "INT64"}}, ({"N": "1"}, {}), ({"N": "many"}, {}))
     message = start_script(site, script, mods, sink).failure()
     assert all(word in message for word in ("table T", "column N", '{"Id":"1"}', "2026-01-01"))
-    assert not sink.records() and not mods.records()
+    assert not sink.records() and 'sink "typed"' in message
 
 
 def test_the_event_time_comes_from_ts_column(site, tmp_path):

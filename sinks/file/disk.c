@@ -255,21 +255,6 @@ static sl_status disk_copy(file_storage *storage, const char *from, const char *
     return status;
 }
 
-static int rename_without_replacing(const char *from, const char *to) {
-    int result = renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
-    if (result == 0 || !sl_is_unsupported(errno))
-        return result;
-    /* As on NFS. Looking first is enough, since the only file ever given this name is `from`.
-     * link and unlink would not do: after a crash between the two, a file that has been taken
-     * away in the meantime would be published again. */
-    struct stat info;
-    if (lstat(to, &info) != 0)
-        return errno == ENOENT ? rename(from, to) : -1;
-    if (lstat(from, &info) == 0)
-        errno = EEXIST;
-    return -1;
-}
-
 static sl_status disk_touch(file_storage *storage, const char *path, sl_error *err) {
     SL_AUTO_FREE char *full = full_path(storage, path);
     SL_AUTO(sl_fd_close) int fd = -1;
@@ -281,7 +266,9 @@ static sl_status disk_publish(file_storage *storage, const char *from, const cha
     (void)length;
     SL_AUTO_FREE char *source = full_path(storage, from);
     SL_AUTO_FREE char *target = full_path(storage, to);
-    bool is_gone = rename_without_replacing(source, target) != 0;
+    /* No other file is ever given this name. A hard link would do harm: if a crash left both names,
+     * a file that has been taken away in the meantime would be published again. */
+    bool is_gone = sl_rename_exclusively(source, target, false) != 0;
     if (is_gone && errno != ENOENT)
         return sl_fail_errno(err, errno, "rename %s to %s", source, target);
     if (is_gone && must_exist && access(target, F_OK) != 0) {

@@ -96,17 +96,30 @@ static sl_status write_draft(const char *draft, const sl_bytes *parts, size_t co
     return fsync(fd) == 0 ? SL_OK : sl_fail_errno(err, errno, "sync %s", draft);
 }
 
-/* Gives the draft its name unless that is taken, by the best means that the file system has. */
-static bool name_exclusively(const char *draft, const char *path) {
-    if (renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_NOREPLACE) == 0)
-        return true;
-    if (!sl_is_unsupported(errno))
-        return errno == EEXIST;
-    if (link(draft, path) == 0)
-        return true;
-    if (errno != EPERM && !sl_is_unsupported(errno))
-        return errno == EEXIST;
-    return access(path, F_OK) == 0 || (errno == ENOENT && rename(draft, path) == 0);
+int sl_rename_exclusively(const char *from, const char *to, bool is_contested) {
+    int result = renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
+    if (result == 0 || !sl_is_unsupported(errno))
+        return result;
+    if (is_contested) {
+        if (link(from, to) == 0) {
+            unlink(from); /* Should this fail, the file has its new name all the same. */
+            return 0;
+        }
+        if (errno != EPERM && !sl_is_unsupported(errno))
+            return -1;
+    }
+    struct stat info;
+    if (lstat(to, &info) != 0)
+        return errno == ENOENT ? rename(from, to) : -1;
+    if (lstat(from, &info) == 0)
+        errno = EEXIST;
+    return -1;
+}
+
+static bool name_draft(const char *draft, const char *path, sl_write_options options) {
+    if (!options.keeps_existing)
+        return rename(draft, path) == 0;
+    return sl_rename_exclusively(draft, path, true) == 0 || errno == EEXIST;
 }
 
 sl_status sl_write_file(const char *path, const sl_bytes *parts, size_t count,
@@ -117,8 +130,7 @@ sl_status sl_write_file(const char *path, const sl_bytes *parts, size_t count,
         sl_format("%s/.%.64s.%08x%08x.draft", directory, slash != NULL ? slash + 1 : path,
                   arc4random(), arc4random());
     sl_status status = write_draft(draft, parts, count, options, err);
-    if (status == SL_OK &&
-        !(options.keeps_existing ? name_exclusively(draft, path) : rename(draft, path) == 0))
+    if (status == SL_OK && !name_draft(draft, path, options))
         status = sl_fail_errno(err, errno, "create %s", path);
     if (status != SL_OK || options.keeps_existing)
         unlink(draft);

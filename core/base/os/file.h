@@ -28,6 +28,12 @@ SL_MUST_USE sl_status sl_read_file(const char *path, size_t limit_bytes, sl_buff
 SL_MUST_USE sl_status sl_read_text_file(const char *path, size_t limit_bytes, sl_buffer *text,
                                         sl_error *err);
 
+/* As rename(2), but fails with EEXIST if `to` is taken. Some file systems, such as NFS, cannot do
+ * that in one step. There, a name that others may claim at the same moment (`is_contested`) is made
+ * as a hard link if possible, so a crash can leave the file under both names. Any other name is
+ * looked up first. */
+SL_MUST_USE int sl_rename_exclusively(const char *from, const char *to, bool is_contested);
+
 typedef struct sl_write_options {
     mode_t mode;
     bool ignores_umask;

@@ -18,6 +18,8 @@ enum {
     HUGE_BYTES = 11 << 20, /* More than Pub/Sub takes, or Kafka as it comes. */
     HUGE_RECORDS = 8,
     ANY_ENCODING = -1,
+    STEP_RECORDS = 2, /* One for each table. */
+    MAX_STEPS = 200,
 };
 
 static const char *const usual_tables[] = {"Accounts", "Orders"};
@@ -263,7 +265,7 @@ static sl_status check_lost_state(sl_suite *suite, sl_outcome *outcome, sl_error
         return finish(trial, 2 * RECORDS, err);
 
     /* Killed if it opens, before it can do harm. */
-    sl_life life = {.until = RECORDS, .crash = {SL_BEFORE, SL_CALL_FIRST_FLUSH, 0}};
+    sl_life life = {.until = RECORDS, .crash = {.moment = SL_BEFORE, .call = SL_CALL_FIRST_FLUSH}};
     SL_TRY(sl_driver_live(&trial, 1, life, err));
     if (trial->failure.status != SL_FATAL)
         return sl_fail(err, SL_FATAL,
@@ -276,13 +278,20 @@ static sl_status check_lost_state(sl_suite *suite, sl_outcome *outcome, sl_error
 /* In this order, the calls that recover are hit while there is something to recover. `skipped` is
  * the most that the seed may choose. */
 static const sl_crash crash_points[] = {
-    {SL_AFTER, SL_CALL_FLUSH, 3},         {SL_DURING, SL_CALL_OPEN, 0},
-    {SL_AFTER, SL_CALL_WRITE, 8},         {SL_AFTER, SL_CALL_FIRST_FLUSH, 0},
-    {SL_DURING, SL_CALL_FLUSH, 3},        {SL_DURING, SL_CALL_FIRST_PUBLISH, 0},
-    {SL_BEFORE, SL_CALL_PUBLISH, 3},      {SL_DURING, SL_CALL_WRITE, 8},
-    {SL_AFTER, SL_CALL_LAST_FLUSH, 0},    {SL_DURING, SL_CALL_PUBLISH, 3},
-    {SL_BEFORE, SL_CALL_LAST_PUBLISH, 0}, {SL_DURING, SL_CALL_LAST_PUBLISH, 0},
-    {SL_BEFORE, SL_CALL_CLOSE, 0},        {SL_DURING, SL_CALL_LAST_FLUSH, 0},
+    {.moment = SL_AFTER, .call = SL_CALL_FLUSH, .skipped = 3},
+    {.moment = SL_DURING, .call = SL_CALL_OPEN},
+    {.moment = SL_AFTER, .call = SL_CALL_WRITE, .skipped = 8},
+    {.moment = SL_AFTER, .call = SL_CALL_FIRST_FLUSH},
+    {.moment = SL_DURING, .call = SL_CALL_FLUSH, .skipped = 3},
+    {.moment = SL_DURING, .call = SL_CALL_FIRST_PUBLISH},
+    {.moment = SL_BEFORE, .call = SL_CALL_PUBLISH, .skipped = 3},
+    {.moment = SL_DURING, .call = SL_CALL_WRITE, .skipped = 8},
+    {.moment = SL_AFTER, .call = SL_CALL_LAST_FLUSH},
+    {.moment = SL_DURING, .call = SL_CALL_PUBLISH, .skipped = 3},
+    {.moment = SL_BEFORE, .call = SL_CALL_LAST_PUBLISH},
+    {.moment = SL_DURING, .call = SL_CALL_LAST_PUBLISH},
+    {.moment = SL_BEFORE, .call = SL_CALL_CLOSE},
+    {.moment = SL_DURING, .call = SL_CALL_LAST_FLUSH},
 };
 
 static bool is_publish(sl_sink_call call) {
@@ -330,6 +339,59 @@ static sl_status check_guarantee(sl_suite *suite, sl_outcome *outcome, sl_error 
     return SL_OK;
 }
 
+/* Kills one life before each step of its flush in turn, until the flush has no more. All lives
+ * write equally many records, so that their flushes take the same steps. */
+static sl_status kill_at_each_step(sl_trial *trial, bool is_in_background, uint32_t *kills,
+                                   bool *is_cut_short, sl_error *err) {
+    for (uint32_t number = 1; number <= MAX_STEPS; number++) {
+        sl_life life = {.until = trial->written + STEP_RECORDS,
+                        .max_records = STEP_RECORDS,
+                        .ending = SL_END_UNSAVED,
+                        .crash = {.moment = SL_AT_STEP,
+                                  .call = SL_CALL_FLUSH,
+                                  .step = {number, is_in_background}}};
+        SL_TRY(live(trial, life, err));
+        if (trial->fatal_call_returned || trial->step_failure.status != SL_OK)
+            return SL_OK;
+        ++*kills;
+    }
+    *is_cut_short = true;
+    return SL_OK;
+}
+
+/* The time between two commits can be too short for a timer to hit, but the second needs a step. */
+static sl_status check_atomic_commit(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
+    _Static_assert((2 * MAX_STEPS + 1) * STEP_RECORDS <= SL_SAMPLE_MAX_RECORDS, "too few records");
+    if (suite->facts->delivery != SL_TRANSACTIONAL)
+        return sl_outcome_skip(outcome, "it matters only for a transactional sink");
+    if (!suite->facts->has_read_back)
+        return sl_outcome_skip(outcome, "NOT CHECKED, since it has no read_back");
+    AUTO_TRIAL *trial = NULL;
+    SL_TRY(start(suite, usual_plan, &trial, err));
+    /* The first records may take extra steps, such as making a table's file. */
+    SL_TRY(live(trial, (sl_life){.until = STEP_RECORDS}, err));
+    uint32_t kills = 0;
+    bool is_cut_short = false;
+    if (kill_at_each_step(trial, false, &kills, &is_cut_short, err) != SL_OK ||
+        kill_at_each_step(trial, true, &kills, &is_cut_short, err) != SL_OK ||
+        finish(trial, trial->written, err) != SL_OK)
+        return sl_wrap(err, "flush must commit the records and the entries in one transaction; "
+                            "after kills between its system calls");
+
+    outcome->is_skipped = is_cut_short || trial->step_failure.status != SL_OK;
+    if (trial->step_failure.status != SL_OK)
+        sl_buffer_printf(&outcome->remark,
+                         "NOT CHECKED, since it needs Linux 5.7 or later, with seccomp allowed: %s",
+                         trial->step_failure.message);
+    else if (is_cut_short)
+        sl_buffer_printf(&outcome->remark, "NOT CHECKED past the first %d system calls of flush",
+                         MAX_STEPS);
+    else
+        sl_buffer_printf(&outcome->remark,
+                         "killed before each system call of flush, %" PRIu32 " in all", kills);
+    return SL_OK;
+}
+
 const sl_check sl_behaviour_checks[] = {
     {"bad-settings", sl_check_bad_settings},
     {"empty", check_empty},
@@ -349,5 +411,6 @@ const sl_check sl_behaviour_checks[] = {
     {"interruption", check_interruption},
     {"lost-state", check_lost_state},
     {"guarantee", check_guarantee},
+    {"atomic-commit", check_atomic_commit},
     {0},
 };

@@ -148,6 +148,9 @@ static sl_error *begin(sl_driver *driver, sl_sink_call call) {
         sl_child_die();
     if (is_fatal_call(driver) && driver->life.crash.moment == SL_DURING)
         sl_child_die_after(1 + driver->trial->call_ns[call] * draw(driver, call, SHARES) / SHARES);
+    if (is_fatal_call(driver) && driver->life.crash.moment == SL_AT_STEP &&
+        sl_steps_die_before(driver->life.crash.step, &driver->trial->step_failure) != SL_OK)
+        sl_child_die();
     sl_child_enter(sl_sink_call_names[call]);
     driver->call_start = sl_clock_wall();
     return &driver->answer;
@@ -155,6 +158,7 @@ static sl_error *begin(sl_driver *driver, sl_sink_call call) {
 
 /* Fails if the call did. A failure that the rules allow is also put in the trial's `failure`. */
 static sl_status end(sl_driver *driver, sl_status status, sl_error *err) {
+    driver->trial->fatal_call_returned = is_fatal_call(driver);
     if (is_fatal_call(driver))
         sl_child_die();
     sl_child_leave();
@@ -286,6 +290,8 @@ static sl_status use_open_sink(session *self, sl_error *err) {
         SL_TRY(sl_sample_checkpoint_recognise(&self->context.restored, trial->committed,
                                               trial->offered, &trial->committed, err));
     self->next = (uint32_t)SL_MAX(trial->committed, 0);
+    if (driver->life.max_records > 0)
+        driver->life.until = SL_MIN(driver->life.until, self->next + driver->life.max_records);
     SL_TRY(commit(self, SL_CALL_FIRST_FLUSH, SL_CALL_FIRST_PUBLISH, err));
     if (self->next == driver->life.until) /* The timer comes also when no records do. */
         SL_TRY(commit(self, SL_CALL_FLUSH, SL_CALL_PUBLISH, err));

@@ -7,6 +7,7 @@
 #include <limits.h>
 
 #include "conformance/sample_records.h"
+#include "conformance/steps.h"
 #include "conformance/suite.h"
 
 typedef enum sl_sink_call {
@@ -27,12 +28,13 @@ typedef enum sl_sink_call {
 
 extern const char *const sl_sink_call_names[SL_CALL_COUNT];
 
-typedef enum sl_moment { SL_BEFORE, SL_DURING, SL_AFTER } sl_moment;
+typedef enum sl_moment { SL_BEFORE, SL_DURING, SL_AFTER, SL_AT_STEP } sl_moment;
 
 typedef struct sl_crash {
     sl_moment moment;
     sl_sink_call call; /* SL_CALL_NONE for no crash. */
     uint32_t skipped;  /* How many such calls go well first. */
+    sl_step step;      /* For SL_AT_STEP. A call with fewer steps is killed when it returns. */
 } sl_crash;
 
 typedef enum sl_ending {
@@ -44,7 +46,8 @@ typedef enum sl_ending {
 } sl_ending;
 
 typedef struct sl_life {
-    uint32_t until; /* The serial before which it stops. */
+    uint32_t until;       /* The serial before which it stops. */
+    uint32_t max_records; /* Unless 0, it stops sooner once it has written so many. */
     sl_ending ending;
     sl_crash crash;
     bool runs_check;       /* Beside the open sink. */
@@ -65,6 +68,8 @@ typedef struct sl_trial {
     size_t note_size;
 
     sl_error failure; /* What a call of the latest life failed with, by the rules; or SL_OK. */
+    bool fatal_call_returned; /* The latest kill came after its call, and not within it. */
+    sl_error step_failure;    /* Why SL_AT_STEP cannot work on this system; or SL_OK. */
     uint32_t refusal_count;
     bool refused[SL_SAMPLE_MAX_RECORDS];
     int64_t call_ns[SL_CALL_COUNT]; /* How long each took last, to aim a kill into the next. */

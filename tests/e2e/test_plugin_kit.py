@@ -15,17 +15,18 @@ from simulator import REPOSITORY
 
 BUNDLED = BUILD / "lib/spanline"
 BROKEN = TEST_PLUGINS / "broken.so"
+JOURNAL = TEST_PLUGINS / "journal.so"
 RUN_SECONDS = 240  # Every check against a real broker takes about a minute.
 
 
 class Report:
     """The lines of one run of plugin-test, as each verdict's checks with their remarks."""
 
-    def __init__(self, site, *arguments, status=0):
+    def __init__(self, site, *arguments, status=0, seed=1):
         scratch = site.directory / "tmp"
         scratch.mkdir(exist_ok=True)
         site.env["TMPDIR"] = scratch
-        command = site.spanline("plugin-test", "--seed", "1", *arguments)
+        command = site.spanline("plugin-test", "--seed", str(seed), *arguments)
         command.process.wait(RUN_SECONDS)
         self.text = command.wait(status).output
         print(self.text)
@@ -83,14 +84,14 @@ def test_the_installed_example_builds_outside_the_tree_and_runs_in_a_worker(site
 @pytest.mark.unsanitized
 def test_the_example_passes_with_no_settings(site):
     report = Report(site, BUILD / "example/example.so")
-    assert set(report.skipped) == {"avro", "check", "lost-state"}
+    assert set(report.skipped) == {"avro", "check", "lost-state", "atomic-commit"}
     assert "at least once and in order, through 14 kills" in report.passed["guarantee"]
 
 
 @pytest.mark.unsanitized
-def test_the_file_sink_passes_every_check_with_no_settings(site):
+def test_the_file_sink_passes_every_check_that_applies_with_no_settings(site):
     report = Report(site, BUNDLED / "file.so")
-    assert not report.skipped
+    assert set(report.skipped) == {"atomic-commit"}
     assert "exactly once and in order, through 14 kills" in report.passed["guarantee"]
     assert not report.left_behind
 
@@ -131,7 +132,8 @@ def test_the_kafka_sink_keeps_its_guarantee(site, broker):
 def test_the_kafka_sink_passes_every_check(site, broker, delivery):
     settings = kafka_settings(broker, delivery=delivery, topic="{connector}.{table}")
     report = Report(site, BUNDLED / "kafka.so", *settings)
-    assert set(report.skipped) <= {"bad-path", "lost-state"}
+    assert set(report.skipped) <= {"bad-path", "lost-state", "atomic-commit"}
+    assert ("atomic-commit" in report.passed) == (delivery == "exactly-once")
     assert report.passed["refusals"].startswith("it refused")
     assert delivery.replace("-", " ") in report.passed["guarantee"]
 
@@ -141,7 +143,7 @@ def test_the_pubsub_sink_passes_and_its_guarantee_is_said_to_be_unchecked(site):
     fake = site.enter_context(PubSubFake())
     site.env |= fake.env
     report = Report(site, BUNDLED / "pubsub.so", f"topic={fake.create_topic()}")
-    assert set(report.skipped) == {"bad-path", "lost-state", "guarantee"}
+    assert set(report.skipped) == {"bad-path", "lost-state", "guarantee", "atomic-commit"}
     assert report.skipped["guarantee"].startswith("NOT CHECKED")
     assert "neither what it delivered nor its guarantee was checked" in report.text
     assert report.passed["refusals"].startswith("it refused")
@@ -150,9 +152,7 @@ def test_the_pubsub_sink_passes_and_its_guarantee_is_said_to_be_unchecked(site):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize(
-    "arguments", [[BROKEN], [BROKEN, "ids=true"], [TEST_PLUGINS / "journal.so"]]
-)
+@pytest.mark.parametrize("arguments", [[BROKEN], [BROKEN, "ids=true"], [JOURNAL]])
 def test_the_sinks_that_get_flaws_pass_without_them(site, arguments):
     assert "exactly once" in Report(site, *arguments).passed["guarantee"]
 
@@ -192,6 +192,33 @@ def test_a_crash_fails_one_check_and_the_rest_still_run(site):
     report = Report(site, BROKEN, "flaw=crashes", status=1)
     assert report.failed == {"tombstones": "it crashed in write: Aborted"}
     assert "guarantee" in report.passed
+
+
+BETWEEN = ["", "sync=true", "pause=5ms", "sync=true pause=5ms", "thread=true"]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("between", BETWEEN)
+@pytest.mark.parametrize(("order", "harm"), [("records", "repeated"), ("entries", "lost")])
+def test_separate_commits_are_caught_with_every_seed(site, order, harm, between):
+    settings = [f"split={order}-first", *between.split()]
+    for seed in range(1, 11):
+        report = Report(site, "--only=atomic-commit", JOURNAL, *settings, status=1, seed=seed)
+        assert re.search(rf"in one transaction.* \d+ {harm}", report.failed["atomic-commit"])
+
+
+@pytest.mark.unsanitized
+def test_separate_commits_are_caught_with_default_flags(site):
+    report = site.spanline("plugin-test", JOURNAL, "split=records-first").wait(1)
+    assert "FAIL  atomic-commit" in report.output
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("between", BETWEEN)
+def test_one_commit_passes_whatever_its_steps(site, between):
+    for seed in range(1, 4):
+        report = Report(site, "--only=atomic-commit", JOURNAL, *between.split(), seed=seed)
+        assert re.search(r"flush, [1-9]\d* in all", report.passed["atomic-commit"])
 
 
 def test_a_transactional_sink_must_restore_the_last_commit(site):

@@ -1,7 +1,8 @@
 /* A transactional sink. Its file is a series of frames, each a header and that many bytes. Only
  * the frames before the last FRAME_COMMIT count; open cuts off the rest. It survives the death of
- * the process, not of the machine. */
+ * the process, not of the machine. The option `split` breaks it, for plugin-test to notice. */
 #include <errno.h>
+#include <pthread.h>
 #include <spanline/sink.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,19 +19,53 @@ typedef struct frame_header {
     uint32_t kind, key_size, value_size;
 } frame_header;
 
+enum { SPLIT_NONE, SPLIT_RECORDS_FIRST, SPLIT_ENTRIES_FIRST };
+
+static const char *const split_names[] = {"none", "records-first", "entries-first", NULL};
+
+typedef struct journal_config {
+    const char *path;
+    int32_t split;
+    bool sync, thread;
+    int64_t pause_ms;
+} journal_config;
+
 static const sl_option options[] = {
     {.name = "path", .type = SL_OPTION_PATH, .flags = SL_OPTION_REQUIRED, .help = "The file."},
+    {.name = "split",
+     .type = SL_OPTION_CHOICE,
+     .offset = offsetof(journal_config, split),
+     .fallback = "none",
+     .choices = split_names,
+     .help = "Commit the records and the entries separately."},
+    {.name = "sync",
+     .type = SL_OPTION_BOOL,
+     .offset = offsetof(journal_config, sync),
+     .help = "Sync the file between the two."},
+    {.name = "pause",
+     .type = SL_OPTION_DURATION,
+     .offset = offsetof(journal_config, pause_ms),
+     .help = "Sleep between the two."},
+    {.name = "thread",
+     .type = SL_OPTION_BOOL,
+     .offset = offsetof(journal_config, thread),
+     .help = "Commit on another thread."},
 };
 
 struct sl_sink {
+    const journal_config *config;
     FILE *file;
-    bool has_records; /* Since the last commit. */
+    FILE *held; /* For SPLIT_ENTRIES_FIRST: the records since the last commit, in memory. */
+    char *held_bytes;
+    size_t held_size;
+    bool has_records;        /* Since the last commit. */
+    const sl_commit *commit; /* The one under way. */
 };
 
 static const sl_host *host;
 
 static const char *path_of(const sl_setup *setup) {
-    return *(const char *const *)setup->config;
+    return ((const journal_config *)setup->config)->path;
 }
 
 static long committed_length(FILE *file) {
@@ -81,6 +116,9 @@ static sl_status journal_open(const sl_setup *setup, sl_sink **sink, sl_error *e
         abort();
     fseek(file, 0, SEEK_END);
     (*sink)->file = file;
+    (*sink)->config = setup->config;
+    if ((*sink)->config->split == SPLIT_ENTRIES_FIRST)
+        (*sink)->held = open_memstream(&(*sink)->held_bytes, &(*sink)->held_size);
     return SL_OK;
 }
 
@@ -98,30 +136,69 @@ static sl_status journal_write(sl_sink *sink, const sl_batch *batch, sl_error *e
     for (size_t i = 0; i < host->batch_count(batch); i++) {
         sl_record record;
         host->batch_record(batch, i, &record, sizeof record);
-        add_frame(sink->file, FRAME_RECORD, record.key, record.value);
+        add_frame(sink->held != NULL ? sink->held : sink->file, FRAME_RECORD, record.key,
+                  record.value);
         sink->has_records = true;
     }
     return SL_OK;
 }
 
-static sl_status journal_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
-    if (commit->entry_count == 0 && sink->has_records)
-        return host->fail(err, SL_FATAL, "the host commits records without a checkpoint");
-    for (size_t i = 0; i < commit->entry_count; i++) {
-        const sl_entry *entry = &commit->entries[i];
+static void add_entries(const sl_sink *sink) {
+    for (size_t i = 0; i < sink->commit->entry_count; i++) {
+        const sl_entry *entry = &sink->commit->entries[i];
         add_frame(sink->file, entry->value.data != NULL ? FRAME_PUT : FRAME_DELETE, entry->key,
                   entry->value);
     }
-    if (commit->entry_count > 0)
+}
+
+static void *write_commit(void *argument) {
+    sl_sink *sink = argument;
+    const journal_config *config = sink->config;
+    if (config->split == SPLIT_ENTRIES_FIRST)
+        add_entries(sink);
+    if (config->split != SPLIT_NONE)
         add_frame(sink->file, FRAME_COMMIT, (sl_bytes){0}, (sl_bytes){0});
+    if (config->split != SPLIT_NONE || config->sync)
+        fflush(sink->file);
+    if (config->sync)
+        fsync(fileno(sink->file));
+    if (config->pause_ms > 0)
+        usleep((useconds_t)config->pause_ms * 1000);
+    if (config->split == SPLIT_ENTRIES_FIRST) {
+        fflush(sink->held);
+        fwrite(sink->held_bytes, 1, sink->held_size, sink->file);
+        fseek(sink->held, 0, SEEK_SET);
+    } else {
+        add_entries(sink);
+    }
+    add_frame(sink->file, FRAME_COMMIT, (sl_bytes){0}, (sl_bytes){0});
+    fflush(sink->file);
+    return NULL;
+}
+
+static sl_status journal_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
+    if (commit->entry_count == 0 && sink->has_records)
+        return host->fail(err, SL_FATAL, "the host commits records without a checkpoint");
+    if (commit->entry_count == 0)
+        return SL_OK;
+    sink->commit = commit;
     sink->has_records = false;
-    if (fflush(sink->file) != 0 || ferror(sink->file))
+    pthread_t thread;
+    if (!sink->config->thread)
+        write_commit(sink);
+    else if (pthread_create(&thread, NULL, write_commit, sink) != 0 ||
+             pthread_join(thread, NULL) != 0)
+        abort();
+    if (ferror(sink->file))
         return host->fail(err, SL_RETRY, "write the journal: %s", strerror(errno));
     return SL_OK;
 }
 
 static void journal_close(sl_sink *sink) {
     fclose(sink->file);
+    if (sink->held != NULL)
+        fclose(sink->held);
+    free(sink->held_bytes);
     free(sink);
 }
 
@@ -154,7 +231,7 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *the_host) {
                                           .options = options,
                                           .option_count = sizeof options / sizeof options[0],
                                           .option_size = sizeof options[0],
-                                          .config_size = sizeof(const char *),
+                                          .config_size = sizeof(journal_config),
                                           .open = journal_open,
                                           .write = journal_write,
                                           .flush = journal_flush,

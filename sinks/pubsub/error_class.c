@@ -41,3 +41,13 @@ sl_status error_class_explain(const sl_rpc_status *status, const char *topic, co
                    "topic %s: %s (%s). %s", topic, sl_rpc_code_name(status->code), status->message,
                    advice);
 }
+
+char *error_class_cause(const sl_rpc_status *status, const char *topic, const char *address) {
+    /* gRPC puts the reason for a failed connection, such as "Connection refused", last. */
+    const char *last = strrchr(status->message, ':');
+    if (strstr(status->message, "failed to connect") == status->message && last != NULL &&
+        last[1] == ' ')
+        return sl_format("%s (Pub/Sub at %s)", last + 2, address);
+    return sl_format("%s: %s (topic %s at %s)", sl_rpc_code_name(status->code), status->message,
+                     topic, address);
+}

@@ -19,3 +19,5 @@ error_class error_class_of(const sl_rpc_status *status);
  * empty. Gives SL_RETRY if the failure may pass, else SL_FATAL. */
 sl_status error_class_explain(const sl_rpc_status *status, const char *topic, const char *principal,
                               sl_error *err);
+/* For the connector's status: why a call is being retried, and then where. Owns: the caller. */
+char *error_class_cause(const sl_rpc_status *status, const char *topic, const char *address);

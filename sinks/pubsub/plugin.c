@@ -105,6 +105,8 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *host) {
         .validate = sink_validate,
         .check = sink_check,
     };
+    if (host->size < sizeof *host)
+        return NULL;
     atomic_store(&the_host, host);
     return &plugin;
 }

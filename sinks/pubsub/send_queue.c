@@ -117,10 +117,17 @@ size_t send_queue_take_due(send_queue *queue, int64_t now_ms, send_queue_request
     return count;
 }
 
-static bool schedule_retry(const send_queue *queue, send_queue_line *line,
-                           const sl_rpc_status *status, int64_t now_ms) {
-    if (line->backoff.failures == 0)
+static void end_retries(send_queue *queue, send_queue_line *line) {
+    queue->failing_lines -= line->backoff.failures > 0;
+    line->backoff.failures = 0;
+}
+
+static bool schedule_retry(send_queue *queue, send_queue_line *line, const sl_rpc_status *status,
+                           int64_t now_ms) {
+    if (line->backoff.failures == 0) {
         line->failing_since_ms = line->sent_ms;
+        queue->failing_lines++;
+    }
     int64_t delay_ms = sl_backoff_next(&line->backoff);
     int64_t give_up_ms = line->failing_since_ms + queue->retry_timeout_ms;
     line->retry_ms = SL_MIN(now_ms + SL_MAX(delay_ms, status->retry_delay_ms), give_up_ms);
@@ -137,12 +144,12 @@ bool send_queue_settle(send_queue *queue, send_queue_line *line, const sl_rpc_st
 
     switch (outcome) {
     case ERROR_CLASS_DONE:
-        line->backoff.failures = 0;
+        end_retries(queue, line);
         publish_batch_offer_published(line->first);
         drop_if_settled(queue, line);
         return true;
     case ERROR_CLASS_INVALID:
-        line->backoff.failures = 0;
+        end_retries(queue, line);
         if (publish_batch_offer_invalid(line->first)) {
             line->state = LINE_BLOCKED;
             line->objection = sl_format("topic %s answers %s (%s)", line->topic->name,

@@ -47,6 +47,7 @@ typedef struct send_queue {
     sl_map lines_by_id;
     size_t cursor; /* Lines take turns when not all can send. */
     size_t blocked_lines;
+    size_t failing_lines; /* Those that are retrying a request. */
     publish_batch *spares;
     size_t held_bytes, spare_bytes;
 } send_queue;

@@ -10,6 +10,7 @@ enum {
     MAX_FLIGHTS = 256,
     TIMEOUTS_PER_RETRY_TIMEOUT = 4, /* A request that gets no answer leaves time for others. */
     WARNING_INTERVAL_MS = 10000,
+    SILENCE_MS = 2000, /* A longer wait for any answer is reported as trouble. */
     RESPONSE_MESSAGE_IDS = 1,
 };
 
@@ -34,6 +35,8 @@ struct queue_sender {
     publish_flight flights[MAX_FLIGHTS];
     size_t flight_count;
     int64_t next_warning_ms;
+    int64_t heard_ms; /* When a request last ended, or one began with no other in flight. */
+    bool is_troubled;
 };
 
 /* Keeps the first failure, since later ones may only follow from it. */
@@ -45,8 +48,35 @@ static void give_up(queue_sender *sender, const sl_error *err) {
     sl_monitor_notify(&shared->monitor);
 }
 
+static void report_trouble(queue_sender *sender, const char *cause) {
+    const pubsub_context *context = &sender->service->context;
+    if (cause != NULL || sender->is_troubled)
+        context->host->report_trouble(context->host_context, cause);
+    sender->is_troubled = cause != NULL;
+}
+
+/* When the wait for an answer becomes trouble, unless there is some already. */
+static int64_t silence_limit_ms(const queue_sender *sender) {
+    return sender->flight_count > 0 && !sender->is_troubled ? sender->heard_ms + SILENCE_MS
+                                                            : SL_NEVER;
+}
+
+static void report_silence(queue_sender *sender) {
+    SL_AUTO_FREE char *cause =
+        sl_format("no answer from Pub/Sub at %s", sender->service->endpoint.target);
+    report_trouble(sender, cause);
+}
+
+static bool is_any_line_failing(shared_queue *shared) {
+    SL_LOCKED(&shared->monitor);
+    return shared->queue.failing_lines > 0;
+}
+
 static void report_retry(queue_sender *sender, const pubsub_topic *topic,
                          const sl_rpc_status *status, int64_t now_ms) {
+    SL_AUTO_FREE char *cause =
+        error_class_cause(status, topic->name, sender->service->endpoint.target);
+    report_trouble(sender, cause);
     bool warn = now_ms >= sender->next_warning_ms;
     if (warn)
         sender->next_warning_ms = now_ms + WARNING_INTERVAL_MS;
@@ -72,6 +102,7 @@ static void land(publish_flight *flight, const sl_rpc_status *received) {
     int64_t now_ms = sl_clock_ms();
     flight->call = NULL;
     sender->flight_count--;
+    sender->heard_ms = now_ms;
 
     if (!settle(sender->shared, flight->request.line, status, now_ms)) {
         sl_error err;
@@ -83,6 +114,8 @@ static void land(publish_flight *flight, const sl_rpc_status *received) {
         service_reject_token(service, flight->token_number);
     } else if (error_class_of(status) == ERROR_CLASS_TRY_AGAIN) {
         report_retry(sender, topic, status, now_ms);
+    } else if (sender->is_troubled && !is_any_line_failing(sender->shared)) {
+        report_trouble(sender, NULL);
     }
 }
 
@@ -124,7 +157,8 @@ static void launch(queue_sender *sender, publish_flight *flight, send_queue_requ
                                .token_number = service->token_number};
     flight->call = sl_call_start(sender->loop, &sender->channels, &request, &handler, flight);
     sl_call_read(flight->call);
-    sender->flight_count++;
+    if (sender->flight_count++ == 0)
+        sender->heard_ms = sl_clock_ms();
 }
 
 static sl_status launch_all(queue_sender *sender, const send_queue_request *due, size_t count,
@@ -178,9 +212,11 @@ static bool step(queue_sender *sender) {
         give_up(sender, &err);
         return false;
     }
-    int64_t deadline_ms = first_deadline_ms(sender);
+    int64_t deadline_ms = SL_MIN(first_deadline_ms(sender), silence_limit_ms(sender));
     sender->loop->run(sender->loop, SL_MIN(next_ms, deadline_ms));
     abandon_overdue(sender);
+    if (sl_clock_ms() >= silence_limit_ms(sender))
+        report_silence(sender);
     return true;
 }
 

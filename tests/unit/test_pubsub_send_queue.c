@@ -90,6 +90,19 @@ TEST(retries_wait_as_the_server_asks_and_end_at_the_timeout) {
     assert_false(send_queue_is_empty(&queue));
 }
 
+TEST(a_line_counts_as_failing_until_its_own_request_is_through) {
+    SL_AUTO(send_queue_free) send_queue queue = new_queue(RETRY_TIMEOUT_MS);
+    add(&queue, 0, 0, 0);
+    assert_true(settle(&queue, take_one(&queue, 0), GRPC_STATUS_UNAVAILABLE, 0));
+    add(&queue, 1, 0, 0);
+    assert_true(settle(&queue, take_one(&queue, 0), GRPC_STATUS_OK, 0));
+    assert_int_equal(queue.failing_lines, 1);
+    assert_true(settle(&queue, take_one(&queue, 1000), GRPC_STATUS_UNAVAILABLE, 1000));
+    assert_int_equal(queue.failing_lines, 1);
+    assert_true(settle(&queue, take_one(&queue, 2000), GRPC_STATUS_OK, 2000));
+    assert_int_equal(queue.failing_lines, 0);
+}
+
 TEST(a_refused_token_is_forgiven_once_in_a_row) {
     SL_AUTO(send_queue_free) send_queue queue = new_queue(RETRY_TIMEOUT_MS);
     add(&queue, 0, 0, 0);
@@ -242,6 +255,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_lone_message_goes_at_once_and_the_next_ones_gather),
         cmocka_unit_test(retries_wait_as_the_server_asks_and_end_at_the_timeout),
+        cmocka_unit_test(a_line_counts_as_failing_until_its_own_request_is_through),
         cmocka_unit_test(a_refused_token_is_forgiven_once_in_a_row),
         cmocka_unit_test(invalid_messages_cost_few_requests_whether_rare_or_common),
         cmocka_unit_test(many_lines_fill_the_queue_and_leave_nothing_behind),

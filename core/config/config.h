@@ -52,7 +52,9 @@ static inline bool sl_is_clustered(const sl_worker_config *worker) {
 typedef enum sl_error_policy { SL_ON_ERROR_FAIL, SL_ON_ERROR_DEAD_LETTER } sl_error_policy;
 
 typedef struct sl_sink_config {
-    const char *name, *type, *dead_letter_path, *dead_letter_credentials;
+    const char *name, *type;
+    const char *dead_letter_path, *dead_letter_credentials, *dead_letter_endpoint,
+        *dead_letter_ca_file;
     sl_format_config format_config;
     int32_t format_index, on_error;
     sl_strings tables, exclude_tables, exclude_tags, unrelated_tables;

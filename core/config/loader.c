@@ -1,4 +1,6 @@
 /* Turns the settings that a user wrote into a checked configuration. */
+#include "base/options/bucket_url.h"
+#include "base/options/policy.h"
 #include "base/text/suggest.h"
 #include "base/text/utf8.h"
 #include "config/admin_address.h"
@@ -74,6 +76,19 @@ static sl_status check_table_patterns(const char *setting, sl_strings patterns,
     for (size_t i = 0; i < patterns.count; i++)
         if (sl_table_pattern_check(patterns.items[i], &err->reason) != SL_OK)
             return sl_fail_setting(err, setting, "item %zu: %s", i + 1, err->reason.message);
+    return SL_OK;
+}
+
+static sl_status check_letter_bucket(const sl_sink_config *sink, sl_setting_error *err) {
+    const char *endpoint = sink->dead_letter_endpoint;
+    bool is_bucket = sink->dead_letter_path != NULL && sl_is_bucket_url(sink->dead_letter_path);
+    if (!is_bucket && (endpoint != NULL || sink->dead_letter_ca_file != NULL))
+        return sl_fail_setting(
+            err, endpoint != NULL ? "dead_letter_endpoint" : "dead_letter_ca_file",
+            "applies only to a dead_letter_path that starts with gs://; remove it");
+    if (endpoint != NULL && !sl_is_host_and_port(endpoint))
+        return sl_fail_setting(err, "dead_letter_endpoint",
+                               "write it as host:port, with no scheme or path");
     return SL_OK;
 }
 
@@ -164,6 +179,7 @@ static sl_status bind_sink(sl_connector_config *connector, sl_sink_config *sink,
     SL_TRY(sl_settings_bind(all.items, all.count, settings, &connector->memory, err));
     sink->type = plugin->table.name; /* Checkpoints keep it, so it has one spelling. */
     SL_TRY(check_sink(connector, sink, err));
+    SL_TRY(check_letter_bucket(sink, err));
     SL_TRY(choose_format(sink, format_values, err));
     SL_TRY(sl_cluster_check_secrets(connector->worker, all.items, all.count, written, err));
     SL_TRY(sl_cluster_check_sink(connector->worker, sink, written, err));

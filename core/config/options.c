@@ -257,6 +257,15 @@ static const sl_option sink_other_options[] = {
      .offset = offsetof(sl_sink_config, dead_letter_credentials),
      .help = "A Google credentials file for that bucket. By default, Application Default "
              "Credentials."},
+    {.name = "dead_letter_endpoint",
+     .flags = SL_OPTION_GOOGLE_ENDPOINT,
+     .offset = offsetof(sl_sink_config, dead_letter_endpoint),
+     .help = "For that bucket: host:port, reached over TLS. By default storage.googleapis.com. "
+             "STORAGE_EMULATOR_HOST takes its place, without credentials."},
+    {.name = "dead_letter_ca_file",
+     .type = SL_OPTION_PATH,
+     .offset = offsetof(sl_sink_config, dead_letter_ca_file),
+     .help = "For that bucket: PEM certificates to trust in place of the system's."},
 };
 
 const sl_option_table sl_worker_options = SL_OPTION_TABLE(worker_options);

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "base/map.h"
+#include "empty_folders.h"
 #include "pending_operations.h"
 
 enum {
@@ -35,6 +36,7 @@ typedef struct bucket {
     bucket_setup setup;
     sl_gcs *gcs;
     pending_operations pending;
+    empty_folders folders;
     SL_VECTOR(bucket_file *) files;
     size_t buffer_bytes; /* The capacity of all buffers, in files and pending operations. */
 
@@ -53,6 +55,11 @@ static bucket *bucket_of(file_storage *storage) {
 static bool is_in_progress(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash != NULL && slash[1] == '.';
+}
+
+static char *bucket_locate(const file_storage *storage, const char *path) {
+    SL_AUTO_FREE char *name = is_in_progress(path) ? parts_folder(path) : sl_strdup(path);
+    return sl_format("%s/%s", storage->root, name);
 }
 
 static sl_status bucket_make_root(file_storage *storage, sl_error *err) {
@@ -108,6 +115,18 @@ static void end_part(bucket_file *file) {
     file->unsent = (sl_buffer){0};
 }
 
+/* Empty folders put no record at risk, so a refusal does not stop the connector. */
+static sl_status delete_empty_folders(bucket *self, sl_error *err) {
+    sl_status status = empty_folders_delete(&self->folders, err);
+    if (status != SL_FATAL)
+        return status;
+    self->setup.host->log(self->setup.context, SL_LOG_WARN,
+                          "empty folders will pile up until this is put right and the connector is "
+                          "restarted: %s",
+                          err->message);
+    return SL_OK;
+}
+
 static sl_status bucket_settle(file_storage *storage, sl_error *err) {
     bucket *self = bucket_of(storage);
     SL_FOR_EACH (file, &self->files)
@@ -122,7 +141,8 @@ static sl_status bucket_settle(file_storage *storage, sl_error *err) {
         *SL_PUSH(&self->latest) = self->next_latest;
         self->next_latest = NULL;
     }
-    return pending_operations_carry_out(&self->pending, err);
+    SL_TRY(pending_operations_carry_out(&self->pending, err));
+    return delete_empty_folders(self, err);
 }
 
 static sl_status bucket_append(storage_file *appended, const sl_bytes *parts, size_t count,
@@ -183,6 +203,7 @@ static sl_status bucket_publish(file_storage *storage, const char *from, const c
     (void)err;
     bucket *self = bucket_of(storage);
     add_transfer(self, CHANGE_PUBLISH, from, to, length)->must_exist = must_exist;
+    empty_folders_expect(&self->folders, from);
     SL_AUTO_FREE char *latest = sl_format(LATEST_FOLDER "%s", strrchr(to, '/'));
     if (self->next_latest == NULL || strcmp(latest, self->next_latest) > 0) {
         free(self->next_latest);
@@ -199,8 +220,11 @@ static sl_status bucket_touch(file_storage *storage, const char *path, sl_error 
 
 static sl_status bucket_remove(file_storage *storage, const char *path, sl_error *err) {
     (void)err;
-    pending_operations_add(&bucket_of(storage)->pending,
-                           is_in_progress(path) ? CHANGE_REMOVE_PARTS : CHANGE_DELETE, path);
+    bucket *self = bucket_of(storage);
+    bool has_parts = is_in_progress(path);
+    pending_operations_add(&self->pending, has_parts ? CHANGE_REMOVE_PARTS : CHANGE_DELETE, path);
+    if (has_parts)
+        empty_folders_expect(&self->folders, path);
     return SL_OK;
 }
 
@@ -333,6 +357,7 @@ static void bucket_destroy(file_storage *storage) {
     SL_ASSERT(self->files.count == 0);
     free(self->files.items);
     pending_operations_clear(&self->pending);
+    empty_folders_free(&self->folders);
     sl_gcs_destroy(self->gcs);
     sl_string_list_free(&self->latest);
     free(self->next_latest);
@@ -356,9 +381,15 @@ static bool keep_waiting(void *context) {
     return !setup->host->interrupted(setup->context);
 }
 
+static void report_trouble(void *context, const char *cause) {
+    const bucket_setup *setup = context;
+    setup->host->report_trouble(setup->context, cause);
+}
+
 file_storage *bucket_new(bucket_setup setup) {
     static const storage_ops ops = {
         .destroy = bucket_destroy,
+        .locate = bucket_locate,
         .make_root = bucket_make_root,
         .check_root = bucket_check_root,
         .create = bucket_create,
@@ -386,7 +417,9 @@ file_storage *bucket_new(bucket_setup setup) {
                                                        .credentials = setup.credentials,
                                                        .tokens = host_token,
                                                        .keep_waiting = keep_waiting,
+                                                       .report_trouble = report_trouble,
                                                        .context = &self->setup});
     self->pending = (pending_operations){.gcs = self->gcs, .root = setup.root};
+    self->folders = (empty_folders){.gcs = self->gcs, .prefix = setup.prefix};
     return &self->base;
 }

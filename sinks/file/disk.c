@@ -442,6 +442,7 @@ static void disk_destroy(file_storage *storage) {
 file_storage *disk_new(const char *root, const char *prefix, size_t max_descriptors) {
     static const storage_ops ops = {
         .destroy = disk_destroy,
+        .locate = full_path,
         .make_root = disk_make_root,
         .check_root = disk_check_root,
         .create = disk_create,

@@ -28,13 +28,13 @@ static void inventory_free(inventory *found) {
     free(found->pieces.items);
 }
 
-static char *stem_of(const char *path) {
+char *parts_folder(const char *path) {
     const char *slash = strrchr(path, '/');
     return sl_format(PARTS_FOLDER "%s/%.*s/", slash + 1, (int)(slash - path), path);
 }
 
 static char *part_name(const char *path, uint32_t number) {
-    SL_AUTO_FREE char *stem = stem_of(path);
+    SL_AUTO_FREE char *stem = parts_folder(path);
     return sl_format("%s%0*" PRIu32, stem, NUMBER_DIGITS, number);
 }
 
@@ -69,7 +69,7 @@ static sl_status count_object(void *state, const char *name, const sl_gcs_object
 }
 
 static sl_status take_inventory(parted_file file, inventory *found, sl_error *err) {
-    *found = (inventory){.file = file, .stem = stem_of(file.path)};
+    *found = (inventory){.file = file, .stem = parts_folder(file.path)};
     return sl_gcs_list(file.gcs, found->stem, count_object, found, err);
 }
 
@@ -165,7 +165,8 @@ static sl_status confirm_published(parted_file file, const char *to, sl_error *e
     if (finished.exists)
         return SL_OK;
     SL_TRY(parts_add(file, 0, SL_LITERAL(""), err));
-    return storage_fail_removed(file.root, file.path, err);
+    SL_AUTO_FREE char *folder = parts_folder(file.path);
+    return storage_fail_removed(file.root, folder, err);
 }
 
 sl_status parts_publish(parted_file file, const char *to, uint64_t length, bool must_exist,

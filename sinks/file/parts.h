@@ -20,6 +20,8 @@ typedef struct parted_file {
     const char *path; /* "<directory>/<name>" */
 } parted_file;
 
+/* The folder that holds a file's parts, with its slash. Owns: the caller. */
+char *parts_folder(const char *path);
 /* The path of the file that an object is a part of, or NULL. *number is the part's, or -1 for an
  * object that joins several. Owns: the caller. */
 char *parts_parse(const char *object, int64_t *number);

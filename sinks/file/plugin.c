@@ -255,7 +255,7 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *host) {
         .read_back = sink_read_back,
         .commit_interval_ms = sink_commit_interval_ms,
     };
-    if (host->abi_major != SL_SINK_ABI_MAJOR)
+    if (host->abi_major != SL_SINK_ABI_MAJOR || host->size < sizeof *host)
         return NULL;
     atomic_store(&the_host, host);
     return &plugin;

@@ -23,11 +23,12 @@ static char *dot_path(const writer_context *context, const note_file *file, uint
 }
 
 static sl_status refuse_unknown_file(const survey *found, const char *path, sl_error *err) {
+    SL_AUTO_FREE char *place = storage_locate(found->context->storage, path);
     return sl_fail(err, SL_FATAL,
-                   "%s/%s was written under this connector's and sink's name, but the saved state "
+                   "%s was written under this connector's and sink's name, but the saved state "
                    "%s, so going on could repeat or skip changes; restore state_dir%s, or use "
                    "another connector name to start anew",
-                   found->context->storage->root, path,
+                   place,
                    found->note->present ? "is older than that file" : "knows of no earlier run",
                    found->note->present ? " to its latest contents" : "");
 }
@@ -60,23 +61,24 @@ static sl_status survey_entry(void *state, const char *directory, const char *te
 static sl_status survey_missing_file(const survey *found, const note_file *file, const char *path,
                                      sl_error *err) {
     const writer_context *context = found->context;
+    SL_AUTO_FREE char *place = storage_locate(context->storage, path);
     if (found->writer_may_be_running) {
         /* It may have just been finished and taken away, which leaves only this trace. */
         storage_info directory;
         SL_TRY(storage_inspect(context->storage, file->directory, &directory, err));
         if (directory.exists && directory.age_seconds <= MOMENT_SECONDS) {
             context->host->log(context->host_context, SL_LOG_WARN,
-                               "%s/%s is no longer in progress; unless a running worker has just "
+                               "%s is no longer in progress; unless a running worker has just "
                                "finished it, the next start will stop there",
-                               context->storage->root, path);
+                               place);
             return SL_OK;
         }
     }
     return sl_fail(err, SL_FATAL,
-                   "%s/%s held %" PRIu64 " bytes of committed records and is missing; put it back "
+                   "%s held %" PRIu64 " bytes of committed records and is missing; put it back "
                    "(or, if path was changed, the old path), or use another connector name to "
                    "start anew",
-                   context->storage->root, path, file->length);
+                   place, file->length);
 }
 
 static sl_status survey_noted_file(const survey *found, const note_file *file, sl_error *err) {
@@ -87,10 +89,11 @@ static sl_status survey_noted_file(const survey *found, const note_file *file, s
         return file->sealed ? SL_OK : survey_missing_file(found, file, path, err);
     if (file->sealed ? info.length == file->length : info.length >= file->length)
         return SL_OK;
+    SL_AUTO_FREE char *place = storage_locate(found->context->storage, path);
     return sl_fail(err, SL_FATAL,
-                   "%s/%s has %" PRIu64 " bytes, but %" PRIu64 " were committed; put the original "
+                   "%s has %" PRIu64 " bytes, but %" PRIu64 " were committed; put the original "
                    "back, or use another connector name to start anew",
-                   found->context->storage->root, path, info.length, file->length);
+                   place, info.length, file->length);
 }
 
 static sl_status survey_files(survey *found, sl_error *err) {

@@ -33,6 +33,7 @@ enum { STORAGE_MAX_PARTS = 4, STORAGE_MAX_MARKER_BYTES = 64 << 10 };
 /* Each is described at the function of its name, below. */
 typedef struct storage_ops {
     void (*destroy)(file_storage *storage);
+    char *(*locate)(const file_storage *storage, const char *path);
     sl_status (*make_root)(file_storage *storage, sl_error *err);
     sl_status (*check_root)(file_storage *storage, sl_error *err);
     sl_status (*create)(file_storage *storage, const char *path, storage_file **file,
@@ -69,6 +70,11 @@ struct file_storage {
 /* Its files must have been freed. */
 static inline void storage_destroy(file_storage *storage) {
     storage->ops->destroy(storage);
+}
+
+/* For messages: where the operator finds a file, with the root. Owns: the caller. */
+static inline char *storage_locate(const file_storage *storage, const char *path) {
+    return storage->ops->locate(storage, path);
 }
 
 SL_MUST_USE static inline sl_status storage_make_root(file_storage *storage, sl_error *err) {

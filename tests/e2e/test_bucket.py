@@ -1,6 +1,7 @@
 """Files and dead letters in Cloud Storage: exactly once, whatever the worker or the server does."""
 
 import json
+import re
 import shutil
 import signal
 import threading
@@ -8,15 +9,16 @@ import threading
 import pytest
 from api import flat_config, serve
 from cluster import Cluster
-from gcs_fake import BUCKET, BucketSink, GcsFake
+from gcs_fake import BUCKET, BucketSink, GcsFake, folders_of
 from google_cloud import GoogleCloud
 from sinks import FaultySink
+from test_api_policy import Fenced
 from test_cluster import LIVE, assert_all_so_far, shared
 from test_cluster_faults import HASTY, deliver_more
 from test_crashes import history, run_through_kills, seeds
 from test_dead_letters import is_transfer, letters, refusing, replay
 from truth import assert_exactly_once, time_at
-from worker import BUILD
+from worker import BUILD, CLOSED_PORT
 
 from simulator import TIMEOUT_SECONDS
 
@@ -61,15 +63,63 @@ def test_files_reach_the_bucket_and_nothing_is_ever_replaced(site, gcs, bucket):
         if request.method == "POST":
             assert request.query["ifGenerationMatch"] == "0" and b'"crc32c"' in request.body
         assert "authorization" not in request.headers
+    assert gcs.count("folder") == 0
+
+
+@pytest.mark.parametrize("by", ["none", "hour"])
+def test_parts_leave_no_folders_in_a_hierarchical_bucket(site, gcs, bucket, by):
+    gcs.is_hierarchical = True
+    bucket.settings["partition_by"] = by
+    simulator = site.simulate(backlog=200, throttle=1000)
+    assert not site.drain(simulator, bucket).messages("warn")
+    assert_exactly_once(bucket.records(), simulator.truth())
+    assert f"{bucket.prefix}_spanline/parts/" in gcs.folders
+    assert not bucket.folders_of_parts()
+
+
+def test_a_start_recovers_parts_and_deletes_the_folders_that_earlier_runs_left(site, gcs, bucket):
+    gcs.is_hierarchical = True
+    simulator = site.simulate(workload="uniform", rate=100)
+    bucket.settings["roll_interval"] = "1h"
+    worker = site.start(simulator, bucket)
+    worker.wait_until(lambda: len(bucket.files_in_progress()) > 3, "committed parts")
+    worker.kill()
+    parts = f"{bucket.prefix}_spanline/parts/"
+    released_layout = re.escape(parts) + r"\.bank\.lake\.0\.\d{12}\.\d+\.avro/\w+/\d{10}"
+    assert all(re.fullmatch(released_layout, name) for name in bucket.files_in_progress())
+    for number in range(100):  # Over a page of folders, which ends within a file's.
+        gcs.folders |= folders_of(f"{parts}.bank.lake.0.{number:012}.0.avro/T/ds=2024-05-01/")
+    anothers = f"{parts}.bank.lake.1.000000000000.1.avro/"
+    gcs.folders.add(anothers)
+
+    end = simulator.truth()[-1]["commit_timestamp"]
+    site.drain(simulator, bucket, end=end)
+    assert_exactly_once(bucket.records(), simulator.truth(), lambda m: m["commitTimestamp"] <= end)
+    assert bucket.folders_of_parts() == {anothers}
+
+
+@pytest.mark.parametrize("method", ["GET", "DELETE"])
+def test_an_account_that_may_not_delete_folders_gets_one_warning(site, gcs, bucket, method):
+    gcs.is_hierarchical = True
+    gcs.fault = lambda r: 403 if (r.kind, r.method) == ("folder", method) else None
+    simulator = site.simulate(backlog=100)
+    [warning] = site.drain(simulator, bucket).messages("warn")
+    assert "empty folders" in warning and "roles/storage.objectUser" in warning
+    assert_exactly_once(bucket.records(), simulator.truth())
+    assert bucket.folders_of_parts()
+    gcs.fault = lambda request: None
+    site.start(simulator, bucket).wait_until(lambda: not bucket.folders_of_parts(), "no folders")
 
 
 @pytest.mark.parametrize("seed", seeds([1], [2, 101]))
 def test_exactly_once_through_kills_refusals_and_lost_replies(site, gcs, bucket, seed):
     struck = gcs.misbehave(seed, 0.04)
+    gcs.is_hierarchical = True
     bucket.settings["roll_interval"] = "150ms"
     truth = run_through_kills(site, history(site, seed), [bucket], seed)
     assert_exactly_once(bucket.records(), truth)
     assert not bucket.files_in_progress()
+    assert not bucket.folders_of_parts()
     assert {"lose", 503} <= set(struck)
 
 
@@ -174,8 +224,13 @@ def test_a_file_with_other_contents_is_not_replaced(site, gcs, bucket):
         taken[0].upload_from_string("another's")
 
     gcs.fault = once(take_name, finishes_file)
-    assert "other contents" in site.start_bounded(site.simulate(backlog=20), bucket).failure()
+    simulator = site.simulate(backlog=20)
+    message = site.start_bounded(simulator, bucket).failure()
+    assert "other contents" in message and "move it away" in message
     assert taken[0].download_as_text() == "another's"
+    taken[0].delete()
+    site.run().wait()
+    assert_exactly_once(bucket.records(), simulator.truth())
 
 
 @pytest.mark.parametrize("state", ["lost", "older"])
@@ -198,11 +253,20 @@ def test_a_committed_part_that_has_gone_stops_the_connector(site, gcs, bucket):
     bucket.settings["roll_interval"] = "1h"
     worker = site.start(simulator, bucket)
     worker.wait_until(lambda: len(bucket.files_in_progress()) > 3, "committed parts")
-    gcs.bucket.delete_blob(bucket.files_in_progress()[1])
+    part = gcs.bucket.blob(bucket.files_in_progress()[1])
+    contents = part.download_as_bytes()
+    part.delete()
     worker.process.terminate()
     assert "lifecycle rules" in worker.failure()
-    assert "were committed" in site.run().failure()
+    message = site.run().failure()
+    assert f"gs://{BUCKET}/{part.name.rpartition('/')[0]}/ has" in message
+    assert "were committed; put the original back" in message
     assert not bucket.files()
+
+    gcs.bucket.blob(part.name).upload_from_string(contents)
+    end = simulator.truth()[-1]["commit_timestamp"]
+    site.drain(simulator, bucket, end=end)
+    assert_exactly_once(bucket.records(), simulator.truth(), lambda m: m["commitTimestamp"] <= end)
 
 
 def test_check_writes_nothing_and_finds_a_missing_bucket(site, gcs, bucket):
@@ -213,6 +277,8 @@ def test_check_writes_nothing_and_finds_a_missing_bucket(site, gcs, bucket):
     bucket.settings["path"] = "gs://nowhere"
     site.configure(simulator, bucket)
     assert "create the bucket" in site.check().wait(1).output
+    gcs.bucket.client.create_bucket("nowhere")
+    site.check().wait()
 
 
 def test_tokens_are_sent_over_tls_and_a_refused_one_is_replaced(site, tmp_path):
@@ -243,6 +309,12 @@ def test_tokens_are_sent_over_tls_and_a_refused_one_is_replaced(site, tmp_path):
         ({"path": "gs://lake/" + "a" * 257}, "over 256 bytes"),
         ({"path": "gs://lake", "endpoint": "https://127.0.0.1:1"}, "host:port"),
         ({"credentials": "key.json"}, "applies only to a path that starts with gs://"),
+        ({"dead_letter_endpoint": CLOSED_PORT}, "dead_letter_endpoint: applies only to"),
+        ({"dead_letter_path": "x", "dead_letter_ca_file": "a.pem"}, "ca_file: applies only to"),
+        (
+            {"dead_letter_path": "gs://lake", "dead_letter_endpoint": "https://127.0.0.1:1"},
+            "host:port",
+        ),
         ({"partition_by": "week"}, "hour"),
     ],
 )
@@ -280,3 +352,39 @@ def test_dead_letters_are_kept_in_a_bucket_and_replayed_from_it(site, gcs):
     assert f"{len(kept)} sent" in replay(site).wait().output
     assert_exactly_once(sink.records(), simulator.truth())
     assert gcs.names() == []
+
+
+def test_dead_letters_reach_an_endpoint_with_a_private_authority(site, tmp_path):
+    sink = refusing(site, dead_letter_path=f"gs://{BUCKET}/letters")
+    cloud = GoogleCloud(site, sink, backlog=30)
+    gcs = site.enter_context(GcsFake(tmp_path, (tmp_path / "server.pem", tmp_path / "server.key")))
+    credentials = cloud.auth.write(cloud.auth.service_account(), "storage.json")
+    sink.settings |= {"dead_letter_endpoint": gcs.address, "dead_letter_credentials": credentials}
+    site.env["STORAGE_EMULATOR_HOST"] = None
+    worker = cloud.start(cloud.auth.service_account(), end=cloud.spanner.last_commit)
+    worker.wait_for_log("keep a dead letter.*certificate")
+    worker.kill()
+    assert not gcs.requests
+
+    sink.settings["dead_letter_ca_file"] = cloud.authority
+    cloud.start(cloud.auth.service_account(), end=cloud.spanner.last_commit).wait()
+    assert len(letters(site)) == len(gcs.names()) > 0
+    del sink.settings["refuse_table"]
+    cloud.configure(cloud.auth.service_account())
+    replay(site).wait()
+    assert_exactly_once(sink.records(), cloud.spanner.truth())
+    tokens = {request.headers["authorization"].removeprefix("Bearer ") for request in gcs.requests}
+    assert tokens <= set(cloud.auth.tokens)
+
+
+def test_the_api_sends_dead_letters_only_to_a_listed_endpoint(site):
+    simulator = site.simulate()
+    allowed = {"allowed_paths": [site.directory / "data", "gs://lake"]}
+    fenced = Fenced(site, simulator, allowed_endpoints=[simulator.address], **allowed)
+    place = {"sinks.lake.dead_letter_path": "gs://lake/letters"}
+    fenced.assert_allowed(place | {"sinks.lake.dead_letter_endpoint": simulator.address})
+    fenced.assert_refused(
+        place | {"sinks.lake.dead_letter_endpoint": CLOSED_PORT}, "allowed_endpoints"
+    )
+    outside = str(fenced.outside / "role")
+    fenced.assert_refused(place | {"sinks.lake.dead_letter_ca_file": outside}, "allowed_paths")

@@ -7,13 +7,22 @@
 
 enum { WARNING_INTERVAL_MS = 10000 };
 
+static void report_trouble(void *context, const char *cause) {
+    if (context != NULL)
+        sl_host_table.report_trouble(context, cause);
+}
+
 sl_dead_letter_store sl_sink_letter_store(const sl_connector_config *connector,
                                           const sl_sink_config *config, sl_context *context) {
     const char *state_dir = connector->worker->state_dir;
     SL_AUTO_FREE char *in_state = sl_format("%s/dead-letters", state_dir != NULL ? state_dir : ".");
-    return sl_dead_letter_store_make(
-        config->dead_letter_path != NULL ? config->dead_letter_path : in_state, connector->name,
-        config->name, sl_host_bucket_access(config->dead_letter_credentials, context));
+    sl_gcs_access access = sl_host_bucket_access(config->dead_letter_credentials, context);
+    access.endpoint = config->dead_letter_endpoint;
+    access.ca_file = config->dead_letter_ca_file;
+    access.report_trouble = report_trouble;
+    return sl_dead_letter_store_make(config->dead_letter_path != NULL ? config->dead_letter_path
+                                                                      : in_state,
+                                     connector->name, config->name, access);
 }
 
 sl_status sl_sink_put_letter(sl_dead_letter_store *store, const sl_sink_config *config,
@@ -73,6 +82,7 @@ static const sl_sink_plugin *plugin_of(const sl_sink_handle *handle) {
 void sl_sink_destroy(sl_sink_handle *handle) {
     if (handle->is_open)
         plugin_of(handle)->close(handle->sink);
+    report_trouble(&handle->context, NULL);
     if (handle->dead_letters > 0)
         sl_log(&handle->context.log, SL_LOG_WARN,
                "%" PRIu64 " changes of this run were not delivered, and are dead letters in %s",

@@ -10,9 +10,12 @@
 
 enum {
     MAX_ATTEMPTS = 8,
+    FIRST_PAUSE_MS = 50,
+    LONGEST_PAUSE_MS = 4000,
     NAP_MS = 50,
+    SILENCE_MS = 2000, /* A longer wait for an answer is reported as trouble. */
     TIMEOUT_MS = 60000,
-    SLOWEST_BYTES_PER_MS = 256, /* A body adds to the timeout at this rate. */
+    SLOWEST_BYTES_PER_MS = 256, /* A body adds to both times at this rate. */
     MAX_MESSAGE_BYTES = 600,
 };
 
@@ -61,6 +64,44 @@ char *sl_gcs_object_url(const sl_gcs *gcs, const char *name, const char *suffix)
     return sl_gcs_bucket_url(gcs, "storage", sl_buffer_text(&path));
 }
 
+/* Trouble --------------------------------------------------------------------------------------*/
+
+/* *is_troubled says whether this request is counted already. */
+static void begin_trouble(sl_gcs *gcs, bool *is_troubled, const char *reason) {
+    if (gcs->access.report_trouble == NULL)
+        return;
+    sl_bytes address = sl_without_final_slashes(strstr(gcs->origin, "://") + strlen("://"));
+    SL_AUTO_FREE char *cause =
+        sl_format("%s (bucket %s at %.*s)", reason, gcs->bucket, SL_SPAN(address));
+    SL_LOCKED(&gcs->lock);
+    gcs->troubled_requests += !*is_troubled;
+    *is_troubled = true;
+    gcs->access.report_trouble(gcs->access.context, cause);
+}
+
+/* Requests run side by side, so the trouble has passed only when the last of them is through. */
+static void end_trouble(sl_gcs *gcs, bool is_troubled) {
+    if (!is_troubled)
+        return;
+    SL_LOCKED(&gcs->lock);
+    if (--gcs->troubled_requests == 0)
+        gcs->access.report_trouble(gcs->access.context, NULL);
+}
+
+/* The wait for one reply. */
+typedef struct reply_wait {
+    sl_gcs *gcs;
+    int64_t overdue_ms;
+    bool is_troubled;
+} reply_wait;
+
+static bool keep_waiting(void *context) {
+    reply_wait *wait = context;
+    if (!wait->is_troubled && sl_clock_ms() >= wait->overdue_ms)
+        begin_trouble(wait->gcs, &wait->is_troubled, "no answer from Cloud Storage");
+    return wait->gcs->access.keep_waiting(wait->gcs->access.context);
+}
+
 /* Requests -------------------------------------------------------------------------------------*/
 
 static sl_http_connection *borrow_connection(sl_gcs *gcs) {
@@ -81,6 +122,8 @@ static sl_status exchange(sl_gcs *gcs, const sl_gcs_request *request, const sl_t
     SL_AUTO_FREE char *project = token != NULL && *token->quota_project != '\0'
                                      ? sl_format("X-Goog-User-Project: %s", token->quota_project)
                                      : NULL;
+    int64_t sending_ms = (int64_t)(request->body.size / SLOWEST_BYTES_PER_MS);
+    reply_wait wait = {.gcs = gcs, .overdue_ms = sl_clock_ms() + SILENCE_MS + sending_ms};
     sl_http_request http = {
         .url = request->url,
         .method = request->method,
@@ -89,12 +132,13 @@ static sl_status exchange(sl_gcs *gcs, const sl_gcs_request *request, const sl_t
         .ca_file = gcs->access.ca_file,
         .bypass_proxy = gcs->is_emulated,
         .connection = borrow_connection(gcs),
-        .timeout_ms = TIMEOUT_MS + (int64_t)(request->body.size / SLOWEST_BYTES_PER_MS),
-        .keep_waiting = gcs->access.keep_waiting,
-        .context = gcs->access.context};
+        .timeout_ms = TIMEOUT_MS + sending_ms,
+        .keep_waiting = keep_waiting,
+        .context = &wait};
     sl_http_reply_free(reply);
     sl_status status = sl_http_send(&http, reply, err);
     return_connection(gcs, http.connection);
+    end_trouble(gcs, wait.is_troubled);
     return status;
 }
 
@@ -124,7 +168,8 @@ sl_status sl_gcs_attempt(sl_gcs *gcs, const sl_gcs_request *request, sl_http_rep
     return sl_http_status_is_transient(reply->status) ? sl_gcs_refusal(reply, err) : SL_OK;
 }
 
-bool sl_gcs_pause(const sl_gcs *gcs, sl_backoff *backoff) {
+/* False if no other attempt should follow. */
+static bool back_off(const sl_gcs *gcs, sl_backoff *backoff) {
     int64_t until_ms = sl_clock_ms() + sl_backoff_next(backoff);
     while (backoff->failures < MAX_ATTEMPTS && gcs->access.keep_waiting(gcs->access.context)) {
         int64_t left_ms = until_ms - sl_clock_ms();
@@ -135,13 +180,26 @@ bool sl_gcs_pause(const sl_gcs *gcs, sl_backoff *backoff) {
     return false;
 }
 
+bool sl_gcs_try_again(sl_gcs_retries *retries, sl_status status, const sl_error *err) {
+    if (status == SL_RETRY) {
+        begin_trouble(retries->gcs, &retries->is_troubled, err->message);
+        retries->backoff.first_ms = FIRST_PAUSE_MS;
+        retries->backoff.ceiling_ms = LONGEST_PAUSE_MS;
+        if (back_off(retries->gcs, &retries->backoff))
+            return true;
+    }
+    end_trouble(retries->gcs, retries->is_troubled);
+    return false;
+}
+
 sl_status sl_gcs_send(sl_gcs *gcs, const sl_gcs_request *request, sl_http_reply *reply,
                       sl_error *err) {
-    for (sl_backoff backoff = SL_GCS_BACKOFF;;) {
-        sl_status status = sl_gcs_attempt(gcs, request, reply, err);
-        if (status != SL_RETRY || !sl_gcs_pause(gcs, &backoff))
-            return status;
-    }
+    sl_status status;
+    sl_gcs_retries retries = {.gcs = gcs};
+    do
+        status = sl_gcs_attempt(gcs, request, reply, err);
+    while (sl_gcs_try_again(&retries, status, err));
+    return status;
 }
 
 /* Replies --------------------------------------------------------------------------------------*/

@@ -17,6 +17,7 @@ enum {
     HTTP_UNAUTHORIZED = 401,
     HTTP_FORBIDDEN = 403,
     HTTP_NOT_FOUND = 404,
+    HTTP_CONFLICT = 409,
     HTTP_GONE = 410,
     HTTP_PRECONDITION_FAILED = 412,
 };
@@ -30,6 +31,7 @@ struct sl_gcs {
 
     sl_monitor lock;
     SL_VECTOR(sl_http_connection *) idle; /* No more than there have been requests at once. */
+    size_t troubled_requests;
 };
 
 typedef struct sl_gcs_request {
@@ -50,9 +52,16 @@ SL_MUST_USE sl_status sl_gcs_attempt(sl_gcs *gcs, const sl_gcs_request *request,
 SL_MUST_USE sl_status sl_gcs_send(sl_gcs *gcs, const sl_gcs_request *request, sl_http_reply *reply,
                                   sl_error *err);
 
-#define SL_GCS_BACKOFF ((sl_backoff){.first_ms = 50, .ceiling_ms = 4000})
-/* Waits after a failed attempt. False if no other should follow. */
-bool sl_gcs_pause(const sl_gcs *gcs, sl_backoff *backoff);
+/* The attempts at one request. Start with {.gcs = ...}. */
+typedef struct sl_gcs_retries {
+    sl_gcs *gcs;
+    sl_backoff backoff;
+    bool is_troubled;
+} sl_gcs_retries;
+
+/* Takes the result of each attempt. If another should follow, reports the trouble, waits, and gives
+ * true. */
+bool sl_gcs_try_again(sl_gcs_retries *retries, sl_status status, const sl_error *err);
 
 /* Makes an error of a reply that the caller cannot use. */
 sl_status sl_gcs_refusal(const sl_http_reply *reply, sl_error *err);

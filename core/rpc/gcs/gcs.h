@@ -18,6 +18,8 @@ typedef struct sl_gcs_access {
     const char *ca_file, *credentials;
     sl_token_provider *tokens;
     bool (*keep_waiting)(void *context);
+    /* As the sink ABI's function of this name, for what is being retried. May be NULL. */
+    void (*report_trouble)(void *context, const char *cause);
     void *context;
 } sl_gcs_access;
 
@@ -60,3 +62,17 @@ SL_MUST_USE sl_status sl_gcs_compose(sl_gcs *gcs, const char *name, sl_strings s
                                      const sl_gcs_object *expected, sl_error *err);
 /* An object that is gone counts as deleted. */
 SL_MUST_USE sl_status sl_gcs_delete(sl_gcs *gcs, const char *name, sl_error *err);
+
+/* In a bucket with a hierarchical namespace, making an object also makes the folders on its path,
+ * and they stay when it is deleted. A folder's name ends in a slash. */
+
+/* A server that will not say, such as an emulator, counts as having a flat namespace. */
+SL_MUST_USE sl_status sl_gcs_has_folders(sl_gcs *gcs, bool *has_folders, sl_error *err);
+/* Adds to *names, in order, one page of the folders at any depth whose names begin with `start`,
+ * which has a slash and ends in an ASCII character. *token is NULL for the first page, and is
+ * replaced by the next page's, or by NULL after the last. Owns: the caller frees *token. */
+SL_MUST_USE sl_status sl_gcs_list_folders(sl_gcs *gcs, const char *start, char **token,
+                                          sl_string_list *names, sl_error *err);
+/* A folder that is not empty stays, and that is no error. */
+SL_MUST_USE sl_status sl_gcs_delete_folder(sl_gcs *gcs, const char *name, bool *is_gone,
+                                           sl_error *err);

@@ -160,10 +160,10 @@ static sl_status put(sl_gcs *gcs, const char *name, sl_bytes contents, const cha
     add_resource(&self.resource, gcs, name, expected.crc32c);
 
     sl_status status;
-    sl_backoff backoff = SL_GCS_BACKOFF;
+    sl_gcs_retries retries = {.gcs = gcs};
     do
         status = is_resumable ? send_resumably(&self, err) : send_whole(&self, err);
-    while (status == SL_RETRY && sl_gcs_pause(gcs, &backoff));
+    while (sl_gcs_try_again(&retries, status, err));
     if (status == SL_OK)
         status = confirm(gcs, name, &expected, &self.reply, err);
     /* Bytes that were damaged on the way may arrive whole the next time. */

@@ -36,7 +36,10 @@ class Request:
 
     @property
     def kind(self):
-        """multipart, resumable, chunk, compose, list, get or delete."""
+        """multipart, resumable, chunk, compose, list, get, delete, layout or folder."""
+        resource = urlsplit(self.target).path.split("/")[5:6]
+        if resource in (["storageLayout"], ["folders"]):
+            return "folder" if resource == ["folders"] else "layout"
         if self.method == "PUT":
             return "chunk"
         if self.method == "POST":
@@ -57,6 +60,14 @@ def _error(status, message="injected"):
     return status, {}, json.dumps({"error": {"code": status, "message": message}}).encode()
 
 
+def _json(value):
+    return 200, {}, json.dumps(value).encode()
+
+
+def folders_of(name):
+    return {name[: at + 1] for at, character in enumerate(name) if character == "/"}
+
+
 class GcsFake:
     """A running fake with one bucket, which a `with` block stops. It is built first if need be.
 
@@ -68,12 +79,18 @@ class GcsFake:
 
     The gate adds what the fake lacks of the real service: a compose's precondition and its 404,
     and the answer to how much of an upload has arrived. `tls` is a certificate and its key.
+
+    Set `is_hierarchical` for a bucket with a hierarchical namespace. A new object then adds the
+    folders on its path to `folders`, where they stay until each is deleted while empty.
     """
 
     def __init__(self, directory, tls=None):
         subprocess.run([REPOSITORY / "tests/services/gcs/build.sh"], check=True)
         self.fault = lambda request: None
         self.requests = []
+        self.is_hierarchical = False
+        self.folders = set()
+        self._namespace = threading.Lock()
         self._halves = {}
         self._composing = threading.Lock()
         self._start_fake(directory / "fake-gcs-server.log")
@@ -174,6 +191,37 @@ class GcsFake:
         headers = request.headers | {"content-range": f"bytes 0-{int(total) - 1}/{total}"}
         return self._forward(Request("PUT", request.target, headers, whole))
 
+    def _list_folders(self, query):
+        prefix, size = query.get("prefix", ""), int(query.get("pageSize", 1000))
+        if prefix and not prefix.endswith("/"):
+            return _error(400, "the prefix must end with a slash")
+        first = max(query.get("startOffset", ""), query.get("pageToken", ""))
+        end = query.get("endOffset", "\U0010ffff")
+        names = sorted(n for n in self.folders if n.startswith(prefix) and first <= n < end)
+        more = {"nextPageToken": names[size]} if len(names) > size else {}
+        return _json({"items": [{"name": name} for name in names[:size]]} | more)
+
+    def _delete_folder(self, name):
+        if name not in self.folders:
+            return _error(404, "the folder does not exist")
+        if any(other.startswith(name) for other in self.folders - {name}) or self.names(name):
+            return _error(409, "the folder is not empty")
+        self.folders.remove(name)
+        return 204, {}, b""
+
+    def _answer_on_folders(self, request):
+        if not self.is_hierarchical:
+            return _error(409, "the bucket has no hierarchical namespace")
+        with self._namespace:
+            if request.method == "GET":
+                return self._list_folders(request.query)
+            return self._delete_folder(unquote(request.target.partition("/folders/")[2]))
+
+    def _make_folders(self, request, reply):
+        if self.is_hierarchical and request.method in ("POST", "PUT") and reply[0] == 200:
+            with self._namespace:
+                self.folders |= folders_of(json.loads(reply[2] or "{}").get("name", ""))
+
     def answer(self, request):
         """None closes the connection."""
         self.requests.append(request)
@@ -188,12 +236,17 @@ class GcsFake:
         if fault == "damage" and request.kind in ("multipart", "chunk") and has_contents and at > 0:
             body = request.body[:at] + bytes([request.body[at] ^ 1]) + request.body[at + 1 :]
             request = Request(request.method, request.target, request.headers, body)
-        if request.kind == "compose":
+        if request.kind == "layout":
+            reply = _json({"hierarchicalNamespace": {"enabled": self.is_hierarchical}})
+        elif request.kind == "folder":
+            reply = self._answer_on_folders(request)
+        elif request.kind == "compose":
             reply = self._compose(request)
         elif request.target in self._halves:
             reply = self._go_on_uploading(request)
         else:
             reply = self._forward(request)
+        self._make_folders(request, reply)
         return None if fault == "lose" else reply
 
     def __enter__(self):
@@ -255,3 +308,7 @@ class BucketSink(FileSink):
 
     def files_in_progress(self):
         return self.own_objects("parts/")
+
+    def folders_of_parts(self):
+        parts = f"{self.prefix}_spanline/parts/"
+        return {name for name in set(self._fake.folders) if name.startswith(parts)} - {parts}

@@ -1,5 +1,12 @@
 #include "admin/activity.h"
 
+#include "base/text/quantity.h"
+
+enum {
+    LEAST_TROUBLE_MS = 1000, /* A call that succeeds when it is tried again is no news. */
+    SLOW_START_MS = 5000,
+};
+
 const char *const sl_activity_names[] = {"starting", "flowing",  "idle",      "stuck",
                                          "retrying", "stopping", "paused",    "stopped",
                                          "complete", "failed",   "unassigned"};
@@ -9,15 +16,26 @@ static bool has_changes(sl_metrics *metrics) {
     return sl_metrics_rate(metrics) > 0 || metrics->changes_read > metrics->sampled_changes;
 }
 
+static bool is_in_trouble(const sl_task_view *task) {
+    SL_AUTO_FREE char *error = sl_activity_error(task);
+    return error != NULL;
+}
+
 sl_activity sl_activity_of(const sl_task_view *task) {
     if (task->is_stopping)
         return SL_ACTIVITY_STOPPING;
-    if (task->target != SL_TARGET_RUNNING)
+    /* Stopping a connector acknowledges its run's failure, but not one that comes afterwards. */
+    if (task->target != SL_TARGET_RUNNING &&
+        !(task->is_at_rest && task->status.phase == SL_TASK_FAILED))
         return task->target == SL_TARGET_PAUSED ? SL_ACTIVITY_PAUSED : SL_ACTIVITY_STOPPED;
     switch (task->status.phase) {
     case SL_TASK_RUNNING:
         if (task->status.run.is_stuck)
             return SL_ACTIVITY_STUCK;
+        if (task->status.error.status == SL_FATAL)
+            return SL_ACTIVITY_STOPPING; /* It has failed, and is closing its sinks. */
+        if (is_in_trouble(task))
+            return SL_ACTIVITY_RETRYING;
         return has_changes(task->metrics) ? SL_ACTIVITY_FLOWING : SL_ACTIVITY_IDLE;
     case SL_TASK_RETRYING:
         return SL_ACTIVITY_RETRYING;
@@ -26,7 +44,48 @@ sl_activity sl_activity_of(const sl_task_view *task) {
     case SL_TASK_FAILED:
         return SL_ACTIVITY_FAILED;
     default:
-        return SL_ACTIVITY_STARTING;
+        return is_in_trouble(task) ? SL_ACTIVITY_RETRYING : SL_ACTIVITY_STARTING;
+    }
+}
+
+char *sl_activity_error(const sl_task_view *task) {
+    const sl_error *error = &task->status.error;
+    /* While a run is being retried, the present attempt's trouble is the later news. */
+    char *trouble =
+        error->status != SL_FATAL ? sl_metrics_troubles(task->metrics, LEAST_TROUBLE_MS) : NULL;
+    return trouble == NULL && error->status != SL_OK ? sl_strdup(error->message) : trouble;
+}
+
+static char *describe_slow_start(sl_metrics *metrics) {
+    SL_LOCKED(&metrics->monitor);
+    int64_t taken_ms = sl_clock_ms() - metrics->opening.since_ms;
+    if (metrics->opening.cause == NULL || taken_ms < SLOW_START_MS)
+        return NULL;
+    return sl_format("after %s, it is still waiting for %s", sl_duration_format(taken_ms).text,
+                     metrics->opening.cause);
+}
+
+char *sl_activity_cause(const sl_task_view *task, sl_activity activity) {
+    const char *hold_up = task->status.run.hold_up;
+    if (activity == SL_ACTIVITY_FLOWING || activity == SL_ACTIVITY_IDLE)
+        return NULL;
+    char *error = sl_activity_error(task);
+    if (error != NULL)
+        return error;
+    switch (activity) {
+    case SL_ACTIVITY_STARTING:
+        return describe_slow_start(task->metrics);
+    case SL_ACTIVITY_STUCK:
+        return sl_strdup(hold_up);
+    case SL_ACTIVITY_RETRYING:
+        return sl_strdup("a failure has just passed");
+    case SL_ACTIVITY_STOPPING:
+        return sl_strdup(task->status.run.is_stuck ? hold_up : "its sinks are finishing");
+    case SL_ACTIVITY_PAUSED:
+    case SL_ACTIVITY_STOPPED:
+        return sl_format("it was %s through the admin API", sl_activity_names[activity]);
+    default:
+        return NULL;
     }
 }
 

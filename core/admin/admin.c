@@ -15,6 +15,7 @@ void sl_admin_init(sl_admin *admin) {
 void sl_admin_destroy(sl_admin *admin) {
     free(admin->worker_id);
     json_decref(admin->loggers);
+    json_decref(admin->failed_reload);
     json_decref(admin->notices_seen);
     sl_monitor_destroy(&admin->changes);
     sl_monitor_destroy(&admin->monitor);

@@ -2,6 +2,7 @@
 
 #include "admin/loggers.h"
 #include "admin/overview.h"
+#include "admin/reloads.h"
 #include "engine/connectors/stored_config.h"
 
 enum { SAMPLE_INTERVAL_MS = 1000 };
@@ -64,6 +65,7 @@ void sl_housekeeping_poll(sl_admin *admin) {
     if (admin->cluster != NULL) {
         take_notices(admin);
         json_auto_t *own = sl_overview_own_tasks(admin, NULL);
+        sl_reloads_add_report(admin, own);
         sl_cluster_report(admin->cluster, own);
     }
     int64_t now_ms = sl_clock_ms();

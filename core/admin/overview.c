@@ -1,9 +1,11 @@
 #include "admin/overview.h"
 
 #include "admin/activity.h"
+#include "admin/concerns.h"
 #include "admin/request.h"
 #include "config/connect_properties.h"
 #include "engine/connectors/config_dialect.h"
+#include "model/token_text.h"
 
 /* One task's report, made within sl_worker_visit ------------------------------------------------*/
 
@@ -30,11 +32,12 @@ static json_t *slowest_partitions(const sl_task_view *task, const sl_partition_c
     json_t *slowest = json_array();
     for (const sl_partition_view *each = counts->slowest;
          each < counts->slowest + counts->slowest_count; each++)
-        json_array_append_new(slowest,
-                              json_pack("{s:o,s:o,s:o,s:s}", "token", sl_json_text(each->token),
-                                        "position", sl_json_time(each->position), "lag_seconds",
-                                        lag_of(task, each->position), "state",
-                                        each->is_reading ? "reading" : "waiting"));
+        json_array_append_new(
+            slowest,
+            json_pack("{s:o,s:o,s:o,s:o,s:s}", "token", sl_json_text(each->token), "short_token",
+                      sl_json_text(sl_token_brief(each->token).text), "position",
+                      sl_json_time(each->position), "lag_seconds", lag_of(task, each->position),
+                      "state", each->is_reading ? "reading" : "waiting"));
     return slowest;
 }
 
@@ -74,22 +77,34 @@ static void add_counts(json_t *report, const sl_task_view *task) {
     json_object_set_new(report, "topics", topics);
 }
 
+/* One that fails while it is stopped stays STOPPED, so that its position can still be changed. */
+static const char *state_of(const sl_task_view *task, sl_activity activity) {
+    return activity == SL_ACTIVITY_FAILED && task->target != SL_TARGET_RUNNING
+               ? sl_target_names[task->target]
+               : sl_activity_state(activity);
+}
+
 /* All that is shown of a task. The cluster's other workers get it in this form too. */
 static json_t *task_report(const sl_task_view *task, const char *worker_id) {
     const sl_pipeline_status *run = &task->status.run;
     const sl_partition_counts *counts =
         task->has_run ? &run->partitions : &(sl_partition_counts){0};
-    const char *error = task->status.error.status != SL_OK ? task->status.error.message : NULL;
+    sl_activity activity = sl_activity_of(task);
+    SL_AUTO_FREE char *error = sl_activity_error(task);
+    SL_AUTO_FREE char *cause = sl_activity_cause(task, activity);
     double retention;
     json_t *report = json_object();
     json_object_set_new(report, "name", sl_json_text(task->name));
     json_object_set_new(report, "task", json_integer(task->task));
     json_object_set_new(report, "worker_id", sl_json_text(worker_id));
-    json_object_set_new(report, "activity", json_string(sl_activity_names[sl_activity_of(task)]));
+    json_object_set_new(report, "activity", json_string(sl_activity_names[activity]));
+    json_object_set_new(report, "state", json_string(state_of(task, activity)));
+    json_object_set_new(report, "cause", sl_json_text(cause));
     json_object_set_new(report, "error", sl_json_text(error));
     json_object_set_new(report, "is_scanning", json_boolean(run->is_scanning));
     json_object_set_new(report, "watermark", watermark_of(run->committed_low_watermark));
     json_object_set_new(report, "lag_seconds", lag_of(task, run->committed_low_watermark));
+    json_object_set_new(report, "usual_lag_seconds", json_real((double)run->usual_lag_ms / 1000));
     json_object_set_new(report, "retention_left_seconds",
                         sl_activity_retention_left(task, &retention) ? json_real(retention)
                                                                      : json_null());
@@ -171,8 +186,10 @@ static void add_each(json_t *sum, const json_t *report, const char *key,
 }
 
 static void add_figures(json_t *sum, const json_t *report) {
-    if (take_if_fresher(sum, report))
+    if (take_if_fresher(sum, report)) {
         take(sum, report, "retention_left_seconds");
+        take(sum, report, "usual_lag_seconds");
+    }
     if (json_is_true(json_object_get(report, "is_scanning")))
         take(sum, report, "is_scanning");
     add_up(sum, report, "changes_read");
@@ -201,17 +218,35 @@ static const json_t *find_report(const json_t *reports, const char *name, uint32
 }
 
 /* `report` may be NULL. */
-static json_t *task_summary(uint32_t task, sl_activity activity, const json_t *report,
-                            const char *trouble) {
-    json_t *summary =
-        json_pack("{s:i,s:s,s:s}", "id", (int)task, "state", sl_activity_state(activity),
-                  "activity", sl_activity_names[activity]);
+static json_t *task_summary(uint32_t task, const json_t *report, const char *trouble) {
+    sl_activity activity = sl_activity_named(sl_flat_get(report, "activity"));
+    if (trouble != NULL && (activity == SL_ACTIVITY_STARTING || activity == SL_ACTIVITY_FLOWING ||
+                            activity == SL_ACTIVITY_IDLE))
+        activity = SL_ACTIVITY_RETRYING;
+    const char *state = sl_flat_get(report, "state");
+    json_t *summary = json_pack("{s:i,s:s,s:s}", "id", (int)task, "state",
+                                state != NULL ? state : sl_activity_state(activity), "activity",
+                                sl_activity_names[activity]);
+    take(summary, report, "cause");
     take(summary, report, "worker_id");
     take(summary, report, "held_by");
     take(summary, report, "error");
-    if (trouble != NULL && activity != SL_ACTIVITY_FAILED)
+    if (trouble != NULL && activity != SL_ACTIVITY_FAILED) {
         json_object_set_new(summary, "error", sl_json_text(trouble));
+        json_object_set_new(summary, "cause", sl_json_text(trouble));
+    } else if (report == NULL) {
+        json_object_set_new(summary, "cause",
+                            json_sprintf("no worker has reported task %u lately", task));
+    }
     return summary;
+}
+
+/* The heaviest task speaks for the connector. One that waits for a partition may wait for another
+ * task, whose error or sink is the cause. */
+static unsigned weight_of(const json_t *summary) {
+    const char *kind = sl_flat_get(json_object_get(summary, "held_by"), "kind");
+    unsigned explains = sl_flat_get(summary, "error") != NULL ? 2 : sl_same_text(kind, "sink");
+    return 3 * sl_activity_urgency(sl_activity_named(sl_flat_get(summary, "activity"))) + explains;
 }
 
 json_t *sl_overview_merge(const sl_listing *connector, const json_t *reports, const char *trouble) {
@@ -224,22 +259,19 @@ json_t *sl_overview_merge(const sl_listing *connector, const json_t *reports, co
     unsigned worst_weight = 0;
     for (uint32_t task = 0; task < connector->task_count; task++) {
         const json_t *report = find_report(reports, connector->name, task);
-        sl_activity activity = sl_activity_named(sl_flat_get(report, "activity"));
-
-        json_t *summary = task_summary(task, activity, report, trouble);
+        json_t *summary = task_summary(task, report, trouble);
         json_array_append_new(json_object_get(sum, "tasks"), summary);
         add_figures(sum, report);
-        /* A task that waits for a partition may wait for another task, whose sink is the cause. */
-        const char *kind = sl_flat_get(json_object_get(summary, "held_by"), "kind");
-        unsigned weight = 2 * sl_activity_urgency(activity) + sl_same_text(kind, "sink");
+        unsigned weight = weight_of(summary);
         if (worst == NULL || weight > worst_weight) {
             worst = summary;
             worst_weight = weight;
         }
     }
-    static const char *const from_worst[] = {"state", "activity", "error", "held_by"};
+    static const char *const from_worst[] = {"state", "activity", "cause", "error", "held_by"};
     for (size_t i = 0; i < SL_COUNT(from_worst); i++)
         take(sum, worst, from_worst[i]);
+    sl_concerns_add(sum);
     return sum;
 }
 

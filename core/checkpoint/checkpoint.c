@@ -1,5 +1,7 @@
 #include "checkpoint/checkpoint.h"
 
+#include "model/token_text.h"
+
 sl_checkpoint *sl_checkpoint_new(void) {
     return sl_alloc(sizeof(sl_checkpoint));
 }
@@ -258,7 +260,7 @@ sl_status sl_checkpoint_apply(sl_checkpoint *checkpoint, const sl_progress_event
             return sl_fail(err, SL_FATAL,
                            "partition %s at %s contradicts what was read from it before; check "
                            "that the stream is the same one",
-                           sl_token_shown(token), sl_time_format(event->time).text);
+                           sl_token_brief(token).text, sl_time_format(event->time).text);
 
         bool changed = partition != NULL && !sl_partition_is_finished(partition) &&
                        apply(checkpoint, partition, events, event);

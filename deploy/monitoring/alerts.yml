@@ -49,21 +49,25 @@ groups:
         annotations:
           summary: "{{ $labels.connector }} is {{ $value | humanizeDuration }} behind"
 
-      # Retention runs out under a paused or stopped connector too.
+      # Retention runs out under a paused or stopped connector too. It can be as short as an hour,
+      # so half of it must also be used up. The lag is the part that is used up.
       - alert: SpanlineRetentionLow
         expr: |
           spanline_retention_remaining_seconds < 12 * 3600
+          unless spanline_retention_remaining_seconds > spanline_watermark_lag_seconds
           unless ignoring (activity) spanline_connector_activity{activity="complete"} == 1
-        for: 15m
+        for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.connector }} has {{ $value | humanizeDuration }} of retention left"
 
+      # Three quarters must be used up.
       - alert: SpanlineRetentionRunningOut
         expr: |
           spanline_retention_remaining_seconds < 3 * 3600
+          unless 3 * spanline_retention_remaining_seconds > spanline_watermark_lag_seconds
           unless ignoring (activity) spanline_connector_activity{activity="complete"} == 1
-        for: 5m
+        for: 1m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.connector }} loses changes in {{ $value | humanizeDuration }}"
@@ -76,3 +80,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Sink {{ $labels.sink }} of {{ $labels.connector }} has new dead letters"
+
+      - alert: SpanlineReloadFailed
+        expr: spanline_last_reload_failed == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} could not reload its configuration file"

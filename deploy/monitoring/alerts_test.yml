@@ -91,22 +91,62 @@ tests:
     interval: 1m
     input_series:
       - {series: 'spanline_retention_remaining_seconds{connector="held"}', values: 43200x19 39600x19 7200x9}
+      - {series: 'spanline_watermark_lag_seconds{connector="held"}', values: 561600x19 565200x19 597600x9}
       - {series: 'spanline_connector_activity{connector="held", activity="paused"}', values: 1x49}
       - {series: 'spanline_retention_remaining_seconds{connector="done"}', values: 60x49}
       - {series: 'spanline_connector_activity{connector="done", activity="complete"}', values: 1x49}
+    alert_rule_test:
+      - {alertname: SpanlineRetentionLow, eval_time: 24m}
+      - alertname: SpanlineRetentionLow
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, connector: held}
+            exp_annotations: {summary: held has 11h 0m 0s of retention left}
+      - {alertname: SpanlineRetentionRunningOut, eval_time: 40m}
+      - alertname: SpanlineRetentionRunningOut
+        eval_time: 41m
+        exp_alerts:
+          - exp_labels: {severity: critical, connector: held}
+            exp_annotations: {summary: held loses changes in 2h 0m 0s}
+
+  - name: with an hour of retention, a healthy connector is quiet and a stalled one pages in time
+    interval: 1m
+    input_series:
+      - {series: 'spanline_retention_remaining_seconds{connector="well"}', values: 3598x70}
+      - {series: 'spanline_watermark_lag_seconds{connector="well"}', values: 2x70}
+      - {series: 'spanline_retention_remaining_seconds{connector="held"}', values: 3600-60x60 0x9}
+      - {series: 'spanline_watermark_lag_seconds{connector="held"}', values: 0+60x70}
     alert_rule_test:
       - {alertname: SpanlineRetentionLow, eval_time: 34m}
       - alertname: SpanlineRetentionLow
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: warning, connector: held}
-            exp_annotations: {summary: held has 11h 0m 0s of retention left}
-      - {alertname: SpanlineRetentionRunningOut, eval_time: 44m}
+            exp_annotations: {summary: held has 25m 0s of retention left}
+      - {alertname: SpanlineRetentionRunningOut, eval_time: 45m}
       - alertname: SpanlineRetentionRunningOut
-        eval_time: 45m
+        eval_time: 46m
         exp_alerts:
           - exp_labels: {severity: critical, connector: held}
-            exp_annotations: {summary: held loses changes in 2h 0m 0s}
+            exp_annotations: {summary: held loses changes in 14m 0s}
+      - alertname: SpanlineRetentionRunningOut
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: critical, connector: held}
+            exp_annotations: {summary: held loses changes in 0s}
+
+  - name: a failed reload alerts until one succeeds
+    interval: 1m
+    input_series:
+      - {series: 'spanline_last_reload_failed{instance="a:8083"}', values: 0 1x6 0x3}
+    alert_rule_test:
+      - {alertname: SpanlineReloadFailed, eval_time: 5m}
+      - alertname: SpanlineReloadFailed
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: "a:8083"}
+            exp_annotations: {summary: "a:8083 could not reload its configuration file"}
+      - {alertname: SpanlineReloadFailed, eval_time: 8m}
 
   - name: new dead letters alert, also before the first scrape, and old ones do not
     interval: 1m

@@ -341,8 +341,9 @@ def impersonate(site, status, body):
 
 def test_what_a_worker_says_cannot_drive_the_terminal(site):
     text = "a\x1b[2J\x9b\r\nb"
-    part = dict.fromkeys(["name", "type", "token", "state", "text"], text) | {"kind": "sink"}
-    detail = {"name": text, "activity": "stuck", "error": text, "held_by": part, "sinks": [part, 7]}
+    part = dict.fromkeys(["name", "type", "short_token", "state", "text"], text) | {"kind": "sink"}
+    detail = {"name": text, "activity": "stuck", "cause": text, "held_by": part, "sinks": [part, 7]}
+    detail |= {"concerns": [part | {"label": text}], "failed_reloads": [{"error": text}]}
     detail |= {"slowest_partitions": [part], "lag_seconds": 1e300, "partitions": None}
     impersonate(site, 200, detail | {"worker": text, "connectors": [detail, None]})
     for command in "top", "connectors list", "connectors status a", "connectors status a --json":
@@ -390,8 +391,8 @@ def test_top_follows_a_worker_and_the_terminal(site, lake):
     terminal.resize(50, 8)
     screen = terminal.wait_for("lines 1-7 of")
     assert screen.startswith("spanline ") and "HELD BY" not in screen
-    terminal.press("Down", "Down")
-    assert terminal.wait_for("lines 3-9 of").startswith("CONNECTOR")
+    terminal.press("Down", "Down", "Down")
+    assert terminal.wait_for("lines 4-10 of").startswith("held is stuck")
     terminal.resize(100, 40)
     terminal.wait_until(lambda text: text.startswith("spanline ") and "HELD BY" in text, "growth")
     stall.unlink()

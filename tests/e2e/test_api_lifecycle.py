@@ -317,6 +317,7 @@ def test_a_paused_connector_fails_if_it_cannot_tell_whether_output_is_unfinished
 
     api = Api(site.run())
     api.worker.wait_for_log("output stays unfinished .*: the stored state of sink")
+    assert "the stored state of sink" in api.wait_for_activity("failed")["cause"]
 
 
 def test_status_is_served_while_a_secret_is_being_read(site, lake, tmp_path):

@@ -181,7 +181,10 @@ def test_a_silent_partition_is_stuck_and_named_while_the_others_deliver(site, la
     watched.worker.wait_for_records(lake, 1)
     detail = watched.wait_until_held_by("partition")
     assert detail["held_by"]["name"].endswith("0002")
-    assert detail["slowest_partitions"][0]["token"] == detail["held_by"]["name"]
+    slowest = detail["slowest_partitions"][0]
+    assert slowest["token"] == detail["held_by"]["name"]
+    assert slowest["short_token"] == f"{slowest['token'][:12]}...{slowest['token'][-12:]}"
+    assert detail["cause"].startswith(f"partition {slowest['short_token']} is at ")
 
     watched.wait_for_detail(lambda now: now["changes_read"] > detail["changes_read"], "a change")
     metrics = watched.metrics_once_lag_passes(detail["lag_seconds"] + 0.2)

@@ -13,8 +13,8 @@ enum { CALL_OPEN, CALL_WRITE, CALL_FLUSH };
 enum { FAIL_RETRY, FAIL_FATAL };
 
 typedef struct faulty_config {
-    const char *path, *stall_while, *fail_once, *refuse_table;
-    bool interruptible;
+    const char *path, *stall_while, *trouble_while, *fail_once, *refuse_table;
+    bool interruptible, retries_flushes;
     int32_t fail_in, fail_with;
     int64_t fail_after, pin;
 } faulty_config;
@@ -28,6 +28,10 @@ static const char *const failures[] = {"retry", "fatal", NULL};
 static const sl_option options[] = {
     OPTION(path, SL_OPTION_PATH, .help = "The file that gets the records."),
     OPTION(stall_while, SL_OPTION_PATH, .help = "write blocks while this file exists."),
+    OPTION(trouble_while, SL_OPTION_PATH,
+           .help = "open and flush report trouble, and block, while this file exists."),
+    OPTION(retries_flushes, SL_OPTION_BOOL, .fallback = "false",
+           .help = "Whether each flush reports trouble that passes in a moment."),
     OPTION(interruptible, SL_OPTION_BOOL, .fallback = "true",
            .help = "Whether a stall ends when the host wants the sink closed."),
     OPTION(fail_once, SL_OPTION_PATH, .help = "If this file exists, delete it and fail."),
@@ -61,6 +65,20 @@ static sl_status fail_if_told(const faulty_config *config, int32_t call, int64_t
                       "told to fail in %s", calls[call]);
 }
 
+/* If it is interrupted, it leaves the trouble for the host to clear. */
+static sl_status wait_out_trouble(const faulty_config *config, sl_context *context, sl_error *err) {
+    if (config->trouble_while == NULL)
+        return SL_OK;
+    while (access(config->trouble_while, F_OK) == 0) {
+        host->report_trouble(context, "connection refused");
+        if (host->interrupted(context))
+            return host->fail(err, SL_RETRY, "interrupted while in trouble");
+        usleep(POLL_MICROS);
+    }
+    host->report_trouble(context, NULL);
+    return SL_OK;
+}
+
 /* A crash can leave half a line. */
 static void drop_torn_line(const char *path) {
     FILE *file = path != NULL ? fopen(path, "r+e") : NULL;
@@ -75,7 +93,8 @@ static void drop_torn_line(const char *path) {
 }
 
 static sl_status faulty_open(const sl_setup *setup, sl_sink **sink, sl_error *err) {
-    if (fail_if_told(setup->config, CALL_OPEN, 0, err) != SL_OK)
+    if (fail_if_told(setup->config, CALL_OPEN, 0, err) != SL_OK ||
+        wait_out_trouble(setup->config, setup->context, err) != SL_OK)
         return err->status;
     *sink = malloc(sizeof **sink);
     if (*sink == NULL)
@@ -136,6 +155,13 @@ static sl_status faulty_write(sl_sink *sink, const sl_batch *batch, sl_error *er
 
 static sl_status faulty_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
     (void)commit;
+    if (wait_out_trouble(sink->config, sink->context, err) != SL_OK)
+        return err->status;
+    if (sink->config->retries_flushes) {
+        host->report_trouble(sink->context, "connection reset");
+        usleep(10 * POLL_MICROS);
+        host->report_trouble(sink->context, NULL);
+    }
     if (sink->size > 0) {
         FILE *file = fopen(sink->config->path, "ae");
         bool written = file != NULL && fwrite(sink->lines, 1, sink->size, file) == sink->size;

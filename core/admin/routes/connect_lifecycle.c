@@ -3,6 +3,7 @@
 #include "admin/activity.h"
 #include "admin/housekeeping.h"
 #include "admin/overview.h"
+#include "admin/reloads.h"
 #include "admin/routes/routes.h"
 #include "config/connect_properties.h"
 
@@ -82,6 +83,7 @@ void sl_put_pause(const sl_request *request, sl_reply *reply) {
 }
 
 void sl_put_resume(const sl_request *request, sl_reply *reply) {
+    sl_reloads_take_up_edits(request->admin, request->name);
     set_target(request, SL_TARGET_RUNNING, 202, reply);
 }
 
@@ -98,6 +100,7 @@ static bool is_failed(const json_t *state) {
 }
 
 static bool restart(const sl_request *request, int task, sl_reply *reply) {
+    sl_reloads_take_up_edits(request->admin, request->name);
     sl_error err;
     sl_change_result result =
         sl_registry_restart(request->admin->registry, request->name, task, &err);

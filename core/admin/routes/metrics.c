@@ -13,6 +13,8 @@ typedef enum metric {
     BUDGET,
     RESIDENT,
     CPU,
+    RELOAD_FAILURES,
+    RELOAD_FAILED,
     MEMORY,
     ACTIVITY,
     CHANGES,
@@ -37,6 +39,10 @@ static const struct {
     [BUDGET] = {"spanline_memory_budget_bytes", "gauge", "The setting worker.memory."},
     [RESIDENT] = {"process_resident_memory_bytes", "gauge", "The process's resident memory."},
     [CPU] = {"process_cpu_seconds_total", "counter", "The process's user and system time."},
+    [RELOAD_FAILURES] = {"spanline_reload_failures_total", "counter",
+                         "Reloads of the configuration file that failed."},
+    [RELOAD_FAILED] = {"spanline_last_reload_failed", "gauge",
+                       "1 from a reload that fails until one succeeds."},
     [MEMORY] = {"spanline_memory_used_bytes", "gauge",
                 "What the records in flight take of the budget."},
     [ACTIVITY] = {"spanline_connector_activity", "gauge",
@@ -191,11 +197,18 @@ static void add_process(scrape *self) {
         add(self, CPU, "", (double)cpu.tv_sec + (double)cpu.tv_nsec / (double)SL_SECOND);
 }
 
+static void add_reloads(scrape *self, sl_admin *admin) {
+    SL_LOCKED(&admin->monitor);
+    add(self, RELOAD_FAILURES, "", (double)admin->reload_failures);
+    add(self, RELOAD_FAILED, "", admin->failed_reload != NULL);
+}
+
 void sl_get_metrics(const sl_request *request, sl_reply *reply) {
     scrape self = {.is_clustered = request->admin->cluster != NULL};
     add_by(&self, BUILD, "", "version", SL_VERSION, 1);
     add(&self, BUDGET, "", (double)request->admin->config->worker.memory_bytes);
     add_process(&self);
+    add_reloads(&self, request->admin);
     sl_worker_visit(request->admin->worker, NULL, add_task, &self);
     add_unassigned(&self, request->admin);
     for (metric which = 0; which < METRIC_COUNT; which++) {

@@ -130,7 +130,8 @@ void sl_route(const sl_request *request, sl_reply *reply) {
         sl_reply_error(reply, 404, "HTTP 404 Not Found");
     } else if (!takes_method) {
         sl_reply_error(reply, 405, "HTTP 405 Method Not Allowed");
-    } else if (!atomic_load(&request->admin->is_ready) && found->handle != sl_get_health) {
+    } else if (!atomic_load(&request->admin->is_ready) && found->handle != sl_get_health &&
+               found->handle != sl_get_ui) {
         sl_reply_error(reply, 503,
                        "The worker has yet to read the cluster's topics; its log says why.");
     } else {

@@ -1,5 +1,6 @@
 /* Our own status: all that `spanline connectors status`, `spanline top` and the page show. */
 #include "admin/overview.h"
+#include "admin/reloads.h"
 #include "admin/routes/routes.h"
 #include "config/connect_properties.h"
 
@@ -19,13 +20,17 @@ static json_t *overviews(const sl_request *request, const char *name) {
 void sl_get_overview(const sl_request *request, sl_reply *reply) {
     const sl_worker_config *worker = &request->admin->config->worker;
     sl_reply_json(reply, 200,
-                  json_pack("{s:s,s:o,s:o,s:I,s:o}", "version", SL_VERSION, "worker",
+                  json_pack("{s:s,s:o,s:o,s:I,s:o,s:o}", "version", SL_VERSION, "worker",
                             sl_json_text(worker->name), "time", sl_json_time(sl_clock_wall()),
-                            "memory_budget_bytes", (json_int_t)worker->memory_bytes, "connectors",
+                            "memory_budget_bytes", (json_int_t)worker->memory_bytes,
+                            "failed_reloads", sl_reloads_failed(request->admin), "connectors",
                             overviews(request, NULL)));
 }
 
 void sl_get_connector_overview(const sl_request *request, sl_reply *reply) {
     json_auto_t *found = overviews(request, request->name);
-    sl_reply_found(reply, 200, request->name, json_incref(json_array_get(found, 0)));
+    json_t *connector = json_array_get(found, 0);
+    if (sl_same_text(sl_flat_get(connector, "origin"), "file"))
+        json_object_set_new(connector, "failed_reloads", sl_reloads_failed(request->admin));
+    sl_reply_found(reply, 200, request->name, json_incref(connector));
 }

@@ -28,13 +28,30 @@ static const char *header(struct MHD_Connection *connection, const char *name) {
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
+/* A browser would answer Basic with a dialog of its own, so the status page gets a scheme that no
+ * browser knows, with the fields that its form needs. */
+static const char *challenge_for(const sl_api_config *api, struct MHD_Connection *connection) {
+    if (!sl_same_text(header(connection, "X-Requested-With"), "spanline-page"))
+        return api->user != NULL ? "Basic realm=\"spanline\"" : "Bearer";
+    if (api->user == NULL)
+        return "Form takes=\"token\"";
+    return api->token == NULL ? "Form takes=\"password\"" : "Form takes=\"password token\"";
+}
+
+/* Asking for text/html is not enough, since Java's HTTP client does that by default. */
+static bool is_browser_at_root(struct MHD_Connection *connection, const char *path) {
+    const char *accept = header(connection, "Accept");
+    return strcmp(path, "/") == 0 && accept != NULL &&
+           sl_bytes_start_with(sl_text(accept), SL_LITERAL("text/html")) &&
+           strstr(accept, "application/xhtml+xml") != NULL;
+}
+
 static enum MHD_Result send_reply(const sl_api_config *api, struct MHD_Connection *connection,
                                   const sl_reply *reply) {
-    const char *challenge = api->user != NULL ? "Basic realm=\"spanline\"" : "Bearer";
     const char *const headers[][2] = {
         {"Content-Type", reply->content_type},
         {"Location", reply->location},
-        {"WWW-Authenticate", reply->status == 401 ? challenge : NULL},
+        {"WWW-Authenticate", reply->status == 401 ? challenge_for(api, connection) : NULL},
         {"Retry-After", reply->status == 503 ? "1" : NULL},
         {"Cache-Control", "no-store"},
         {"X-Content-Type-Options", "nosniff"},
@@ -194,7 +211,9 @@ enum MHD_Result sl_request_dispatch(void *admin, struct MHD_Connection *connecti
         self->connection = connection;
         self->slot =
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-        self->request = (sl_request){.admin = admin, .method = method, .path = path};
+        self->request = (sl_request){.admin = admin,
+                                     .method = method,
+                                     .path = is_browser_at_root(connection, path) ? "/ui" : path};
         take_headers(self);
         if (self->reply.status == 0)
             return MHD_YES;

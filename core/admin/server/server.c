@@ -149,8 +149,9 @@ sl_status sl_server_start(sl_server *server, sl_error *err) {
                        has_tls ? "; worker.api.tls_certificate and tls_key must be a matching pair "
                                  "in PEM, with no passphrase"
                                : "");
-    sl_log(NULL, SL_LOG_INFO, "admin API at %s://%s", has_tls ? "https" : "http",
-           server->admin->worker_id);
+    SL_AUTO_FREE char *url =
+        sl_format("%s://%s", has_tls ? "https" : "http", server->admin->worker_id);
+    sl_log(NULL, SL_LOG_INFO, "admin API at %s and status page at %s/ui", url, url);
     return SL_OK;
 }
 

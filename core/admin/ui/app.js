@@ -8,8 +8,11 @@
  * @typedef {{time: number, lag_seconds: number | null, changes_per_second: number}} Sample
  * @typedef {{time: number, value: number | null}} Point
  * @typedef {{from: number, to: number}} Period Unix milliseconds, by the worker's clock.
- * @typedef {{token: string, position: string, lag_seconds: number, state: string}} Partition
+ * @typedef {{short_token: string, token: string, position: string, lag_seconds: number, state: string}} Partition
  * @typedef {{kind: "sink" | "partition", name: string, text: string}} Holder
+ * @typedef {keyof typeof SEVERITIES} Severity
+ * @typedef {{kind: string, severity: Severity, label: string, text: string}} Concern
+ * @typedef {{worker_id: string, time: string, error: string}} FailedReload
  *
  * @typedef {object} Sink
  * @property {string} name
@@ -32,7 +35,11 @@
  * @property {number} changes_per_second
  * @property {number} retries
  * @property {number} memory_bytes
+ * @property {string | null} cause
  * @property {string | null} error
+ * @property {string | null} advice
+ * @property {Severity} severity
+ * @property {Concern[]} concerns
  * @property {Holder | null} held_by
  * @property {{reading: number, waiting: number, finished: number}} partitions
  * @property {Partition[]} slowest_partitions
@@ -44,6 +51,7 @@
  * @property {string} worker
  * @property {string} time
  * @property {number} memory_budget_bytes
+ * @property {FailedReload[]} failed_reloads
  * @property {Connector[]} connectors
  */
 
@@ -53,7 +61,9 @@ const HISTORY_MS = 600_000;
 /** Samples further apart than this are not joined by a line. */
 const GAP_MS = 5000;
 const MINUTE = 60, HOUR = 3600, DAY = 86400;
-const TOKEN_KEY = "spanline-token";
+/** With no more connectors than this, each starts with its details open. */
+const FEW_CONNECTORS = 3;
+const AUTHORIZATION_KEY = "spanline-authorization";
 const UNKNOWN = "–";
 
 /** Worst first. @satisfies {Record<string, {tone: Tone, meaning: string}>} */
@@ -70,6 +80,9 @@ const ACTIVITIES = {
   idle: { tone: "calm", meaning: "Nothing new to deliver" },
   complete: { tone: "calm", meaning: "It has reached its end" },
 };
+
+/** Worst first. @satisfies {Record<string, Tone | undefined>} */
+const SEVERITIES = { critical: "bad", warning: "warn", none: undefined };
 
 // Spelling ----------------------------------------------------------------------------------------
 
@@ -104,18 +117,24 @@ function spellTime(time) {
   return time === null ? UNKNOWN : `${time.slice(0, 10)} ${time.slice(11, 19)} UTC`;
 }
 
-/** The thresholds are those of the alert rules. @param {Connector} connector @returns {Cell} */
-function spellRetention({ retention_left_seconds: left, activity }) {
-  if (left === null || activity === "complete") return { text: UNKNOWN };
-  const tone = left < 3 * HOUR ? "bad" : left < 12 * HOUR ? "warn" : undefined;
-  return { text: left > 0 ? spellDuration(left) : "none", tone };
+/** @param {Connector} connector @param {string} kind Of a concern. */
+function toneOfConcern({ concerns }, kind) {
+  return SEVERITIES[concerns.find((concern) => concern.kind === kind)?.severity ?? "none"];
 }
 
-/** A partition's token would fill several lines. The table has it whole. @param {Holder} holder */
-function spellHolder({ kind, name, text }) {
-  const isLong = kind === "partition" && name.length > 32;
-  const brief = isLong ? text.replace(name, () => `${name.slice(0, 16)}…${name.slice(-8)}`) : text;
-  return `Holding the watermark: ${brief}`;
+/** @param {Connector} connector @returns {Cell} */
+function spellRetention(connector) {
+  const left = connector.retention_left_seconds;
+  return { text: left === 0 ? "none" : spellDuration(left), tone: toneOfConcern(connector, "retention") };
+}
+
+/** The cause, then the concerns. A pause needs no explaining. @param {Connector} connector @returns {Cell[]} */
+function spellProblems({ activity, cause, error, concerns }) {
+  const isAtRest = (activity === "paused" || activity === "stopped") && error === null;
+  return [
+    ...(cause === null || isAtRest ? [] : [{ text: cause, tone: ACTIVITIES[activity].tone }]),
+    ...concerns.map(({ text, severity }) => ({ text, tone: SEVERITIES[severity] })),
+  ];
 }
 
 // The document ------------------------------------------------------------------------------------
@@ -267,16 +286,26 @@ class Chart {
 
 // Connectors --------------------------------------------------------------------------------------
 
+/** A connector's row, which opens to show its details. */
 class Card {
-  element = instantiate("#connector");
+  element = /** @type {HTMLDetailsElement} */ (instantiate("#connector"));
   /** @type {Sample[]} */
   samples = [];
   #lag = new Chart("Lag", spellDuration, roundDuration);
   #rate = new Chart("Changes a second", spellCount, roundCount);
+  #showDetails = () => {};
 
-  constructor() {
-    find(".lag", this.element).append(this.#lag.element);
-    find(".rate", this.element).append(this.#rate.element);
+  /** @param {boolean} isOpen */
+  constructor(isOpen) {
+    this.element.open = isOpen;
+    this.element.addEventListener("toggle", () => this.#showDetails());
+    this.#part(".lag").append(this.#lag.element);
+    this.#part(".rate").append(this.#rate.element);
+  }
+
+  /** @param {string} selector */
+  #part(selector) {
+    return find(selector, this.element);
   }
 
   /** @param {Connector} connector @param {number} now */
@@ -287,21 +316,30 @@ class Card {
 
   /** @param {Connector} connector @param {Period} period */
   show(connector, period) {
-    const part = (/** @type {string} */ selector) => find(selector, this.element);
+    const tone = SEVERITIES[connector.severity] ?? ACTIVITIES[connector.activity].tone;
+    this.element.dataset.tone = tone;
+    write(this.#part(".activity"), { text: connector.activity, tone });
+    write(this.#part(".name"), connector.name);
+    write(this.#part(".row-lag"), { text: spellDuration(connector.lag_seconds), tone: toneOfConcern(connector, "lag") });
+    write(this.#part(".row-retention"), spellRetention(connector));
+    write(this.#part(".row-rate"), spellCount(connector.changes_per_second));
+    writeChildren(this.#part(".problems"), "span", spellProblems(connector), write);
+
+    // Drawing the charts of hundreds of closed rows each second would be wasted.
+    this.#showDetails = () => this.element.open && this.#writeDetails(connector, period);
+    this.#showDetails();
+  }
+
+  /** @param {Connector} connector @param {Period} period */
+  #writeDetails(connector, period) {
+    const part = (/** @type {string} */ selector) => this.#part(selector);
     const { activity, held_by: holder, partitions } = connector;
-    const { tone, meaning } = ACTIVITIES[activity];
     const isStuck = activity === "stuck";
 
-    this.element.dataset.tone = tone;
-    write(part(".name"), connector.name);
-    write(part(".activity"), { text: activity, tone });
-    write(part(".meaning"), connector.is_scanning && activity === "flowing" ? "Copying rows" : meaning);
+    write(part(".meaning"), connector.is_scanning && activity === "flowing" ? "Copying rows" : ACTIVITIES[activity].meaning);
     write(part(".source"), connector.source);
-    // The watermark always waits for something. That is news only when it has stopped.
-    const waitingFor = holder && spellHolder(holder);
-    writeOrHide(part(".holder"), isStuck ? waitingFor : null);
-    writeOrHide(part(".waiting-for"), isStuck ? null : waitingFor);
-    writeOrHide(part(".error"), connector.error);
+    writeOrHide(part(".advice"), connector.advice);
+    writeOrHide(part(".waiting-for"), holder && `Holding the watermark: ${holder.text}`);
 
     this.#lag.show(this.samples.map((s) => ({ time: s.time, value: s.lag_seconds })), period);
     this.#rate.show(this.samples.map((s) => ({ time: s.time, value: s.changes_per_second })), period);
@@ -312,9 +350,9 @@ class Card {
     write(part(".retries"), spellCount(connector.retries));
     write(part(".memory"), spellBytes(connector.memory_bytes));
 
-    /** @type {(kind: string, name: string) => Cell} */
-    const named = (kind, name) => ({
-      text: name,
+    /** @type {(kind: string, name: string, text?: string) => Cell} */
+    const named = (kind, name, text = name) => ({
+      text,
       tone: isStuck && holder?.kind === kind && holder.name === name ? "bad" : undefined,
     });
     writeRows(part(".sinks"), connector.sinks.map((sink) => [
@@ -330,7 +368,7 @@ class Card {
     const counts = Object.entries(partitions).map(([state, count]) => `${spellCount(count)} ${state}`);
     write(part(".partitions"), `Partitions: ${counts.join(", ")}`);
     writeRows(part(".slowest"), connector.slowest_partitions.map((partition) => [
-      named("partition", partition.token || "(root)"),
+      named("partition", partition.token, partition.short_token),
       partition.state,
       spellTime(partition.position),
       spellDuration(partition.lag_seconds),
@@ -341,9 +379,18 @@ class Card {
 /** @type {Map<string, Card>} By the connector's name. */
 let cards = new Map();
 
+/** The healthy all rank alike, so that rows keep their places as changes come and go. @param {Connector[]} connectors */
+function worstFirst(connectors) {
+  const activities = Object.keys(ACTIVITIES), severities = Object.keys(SEVERITIES);
+  const rank = (/** @type {Connector} */ { severity, activity }) =>
+    severities.indexOf(severity) * activities.length + Math.min(activities.indexOf(activity), activities.indexOf("starting"));
+  return [...connectors].sort((a, b) => rank(a) - rank(b));
+}
+
 /** @param {Connector[]} connectors @param {number} now */
 function showConnectors(connectors, now) {
-  const shown = connectors.map((connector) => ({ connector, card: cards.get(connector.name) ?? new Card() }));
+  const isFew = connectors.length <= FEW_CONNECTORS;
+  const shown = worstFirst(connectors).map((connector) => ({ connector, card: cards.get(connector.name) ?? new Card(isFew) }));
   cards = new Map(shown.map(({ connector, card }) => [connector.name, card]));
   for (const { connector, card } of shown) card.record(connector, now);
 
@@ -358,12 +405,40 @@ function showConnectors(connectors, now) {
     list.replaceChildren(...elements);
 }
 
-/** @param {Connector[]} connectors @returns {Cell[]} Such as "2 flowing", worst first. */
+/** What the header counts a connector under. @param {Connector} connector */
+function labelsOf({ activity, concerns }) {
+  return [
+    { label: activity, tone: ACTIVITIES[activity].tone },
+    ...concerns.map(({ label, severity }) => ({ label, tone: SEVERITIES[severity] })),
+  ];
+}
+
+/** @param {Connector[]} connectors @returns {(Cell & {label: string})[]} Such as "2 flowing", worst first. */
 function summarize(connectors) {
-  return Object.entries(ACTIVITIES).flatMap(([activity, { tone }]) => {
-    const count = connectors.filter((connector) => connector.activity === activity).length;
-    return count > 0 ? [{ text: `${count} ${activity}`, tone }] : [];
+  const all = connectors.flatMap(labelsOf);
+  const labels = new Set([...Object.keys(ACTIVITIES), ...all.map(({ label }) => label).sort()]);
+  const counts = [...labels].flatMap((label) => {
+    const found = all.filter((each) => each.label === label);
+    return found.length > 0 ? [{ label, text: `${found.length} ${label}`, tone: found[0].tone }] : [];
   });
+  return ["bad", "warn", "off", "good", "calm"].flatMap((tone) => counts.filter((count) => count.tone === tone));
+}
+
+const filter = /** @type {HTMLInputElement} */ (find("#filter"));
+
+/** One of the header's labels selects just what it counts. Other text may be anywhere in a row. */
+function applyFilter() {
+  const wanted = filter.value.trim().toLowerCase();
+  const connectors = latest?.status.connectors ?? [];
+  const hasLabel = (/** @type {Connector} */ connector) => labelsOf(connector).some(({ label }) => label === wanted);
+  const hasText = (/** @type {Connector} */ connector) =>
+    [connector.name, connector.cause ?? "", ...labelsOf(connector).map(({ label }) => label)]
+      .some((text) => text.toLowerCase().includes(wanted));
+  const matches = new Set(connectors.filter(connectors.some(hasLabel) ? hasLabel : hasText).map(({ name }) => name));
+  for (const [name, card] of cards) card.element.hidden = !matches.has(name);
+  find("#no-match").hidden = matches.size > 0;
+  for (const button of find("#summary").querySelectorAll("button"))
+    button.setAttribute("aria-pressed", String(button.value === wanted));
 }
 
 // The worker --------------------------------------------------------------------------------------
@@ -377,14 +452,24 @@ function showStatus(status) {
   const summary = summarize(connectors);
   const used = connectors.reduce((sum, connector) => sum + connector.memory_bytes, 0);
   const memory = `${spellBytes(used)} of ${spellBytes(status.memory_budget_bytes)} in flight`;
-  document.title = [summary[0]?.text, status.worker, "spanline"].filter(Boolean).join(" · ");
+  const news = status.failed_reloads.length > 0 && summary[0]?.tone !== "bad" ? "Reload failed" : summary[0]?.text;
+  document.title = [news, status.worker, "spanline"].filter(Boolean).join(" · ");
   write(find("#worker"), `${status.version} · ${status.worker} · ${memory}`);
-  writeChildren(find("#summary"), "li", summary, (item, cell) => {
-    item.className = "badge";
-    write(item, cell);
+  writeChildren(find("#summary"), "li", summary, (item, count) =>
+    writeChildren(item, "button", [count], (button) => {
+      button.className = "badge";
+      button.setAttribute("value", count.label);
+      write(button, count);
+    }));
+  find("#reloads").hidden = status.failed_reloads.length === 0;
+  writeChildren(find("#reloads"), "p", status.failed_reloads, (notice, { worker_id, time, error }) => {
+    notice.className = "notice";
+    write(notice, `A reload failed on ${worker_id} at ${spellTime(time)}: ${error}\nCorrect the file, and send that worker SIGHUP.`);
   });
   find("#empty").hidden = connectors.length > 0;
+  find("main").hidden = connectors.length === 0;
   showConnectors(connectors, Date.parse(status.time));
+  applyFilter();
 }
 
 /** @param {string | null} problem Why there is no fresh status. */
@@ -395,33 +480,49 @@ function showOutage(problem) {
   if (problem !== null) document.title = "No status · spanline";
 }
 
-function askForToken() {
+/** @param {string} challenge The worker's WWW-Authenticate, which says what it takes. */
+function askForCredentials(challenge) {
   showOutage(null);
   for (const selector of ["#worker", "#summary", "#connectors"]) find(selector).replaceChildren();
-  document.title = "spanline";
-  find("#empty").hidden = true;
-  find("#refusal").hidden = sessionStorage.getItem(TOKEN_KEY) === null;
-  sessionStorage.removeItem(TOKEN_KEY);
+  for (const selector of ["#empty", "#reloads", "main"]) find(selector).hidden = true;
+  document.title = "Sign in · spanline";
+  const takesPassword = challenge.includes("password");
+  const takesToken = challenge.includes("token") || !takesPassword;
+  find("#by-password").hidden = !takesPassword;
+  find("#by-token").hidden = !takesToken;
+  find("#either").hidden = !(takesPassword && takesToken);
+  find("#refusal").hidden = sessionStorage.getItem(AUTHORIZATION_KEY) === null;
+  sessionStorage.removeItem(AUTHORIZATION_KEY);
   find("#sign-in").hidden = false;
-  find("#token").focus();
+  find(takesPassword ? "#user" : "#token").focus();
+}
+
+/** The Authorization header for what the form holds. */
+function readCredentials() {
+  const [user, password, token] = ["#user", "#password", "#token"].map(
+    (selector) => /** @type {HTMLInputElement} */ (find(selector)).value);
+  if (token.trim() !== "") return `Bearer ${token.trim()}`;
+  return `Basic ${btoa(String.fromCharCode(...new TextEncoder().encode(`${user}:${password}`)))}`;
 }
 
 /** The history is most of a reply, so it is asked for only when the page has missed some. */
 async function requestStatus() {
   const hasHistory = latest !== null && Date.now() - latest.receivedAt < GAP_MS;
-  const token = sessionStorage.getItem(TOKEN_KEY);
+  const authorization = sessionStorage.getItem(AUTHORIZATION_KEY);
   const response = await fetch(`/spanline/status${hasHistory ? "" : "?history=true"}`, {
-    headers: token === null ? {} : { Authorization: `Bearer ${token}` },
+    // The first header keeps the worker from calling up the browser's own sign-in dialog.
+    headers: { "X-Requested-With": "spanline-page", ...(authorization !== null && { Authorization: authorization }) },
     cache: "no-store",
     signal: AbortSignal.timeout(TIMEOUT_MS),
   });
-  return { code: response.status, body: await response.json().catch(() => null) };
+  const challenge = response.headers.get("WWW-Authenticate") ?? "";
+  return { code: response.status, challenge, body: await response.json().catch(() => null) };
 }
 
-/** Goes on for ever, unless the worker wants a token. */
+/** Goes on for ever, unless the worker wants credentials. */
 async function poll() {
   const reply = await requestStatus().catch(() => null);
-  if (reply?.code === 401) return askForToken();
+  if (reply?.code === 401) return askForCredentials(reply.challenge);
   setTimeout(poll, POLL_MS);
   if (reply === null) return showOutage("The worker cannot be reached.");
   if (!reply.body?.connectors)
@@ -433,11 +534,18 @@ async function poll() {
 
 find("#sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
-  const input = /** @type {HTMLInputElement} */ (find("#token"));
-  sessionStorage.setItem(TOKEN_KEY, input.value.trim());
-  input.value = "";
-  find("#sign-in").hidden = true;
+  sessionStorage.setItem(AUTHORIZATION_KEY, readCredentials());
+  const form = /** @type {HTMLFormElement} */ (find("#sign-in"));
+  form.reset();
+  form.hidden = true;
   poll();
+});
+
+filter.addEventListener("input", applyFilter);
+find("#summary").addEventListener("click", ({ target }) => {
+  if (!(target instanceof HTMLButtonElement)) return;
+  filter.value = filter.value === target.value ? "" : target.value;
+  applyFilter();
 });
 
 poll();

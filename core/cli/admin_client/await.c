@@ -4,10 +4,19 @@
 
 #include "base/os/clock.h"
 #include "base/text/quantity.h"
+#include "base/text/shell_word.h"
 
 enum { FIRST_POLL_MS = 20, LAST_POLL_MS = 500 };
 
 typedef enum outcome { PENDING, REACHED, FAILED } outcome;
+
+/* A connector counts as paused or stopped whatever has failed in it. */
+static const char *activity_of(const json_t *status) {
+    if (sl_member_is(status, "state", "PAUSED"))
+        return "paused";
+    return sl_member_is(status, "state", "STOPPED") ? "stopped"
+                                                    : sl_member_text(status, "activity");
+}
 
 static outcome judge(const json_t *status, sl_goal goal) {
     static const struct {
@@ -17,7 +26,7 @@ static outcome judge(const json_t *status, sl_goal goal) {
                    {"stuck", SL_GOAL_RUNNING},   {"complete", SL_GOAL_RUNNING},
                    {"paused", SL_GOAL_PAUSED},   {"stopped", SL_GOAL_STOPPED}};
     for (size_t i = 0; i < SL_COUNT(reached); i++)
-        if (sl_member_is(status, "activity", reached[i].activity))
+        if (strcmp(activity_of(status), reached[i].activity) == 0)
             return goal == reached[i].goal || goal == SL_GOAL_SETTLED ? REACHED : PENDING;
     return sl_member_is(status, "activity", "failed") ? FAILED : PENDING;
 }
@@ -26,28 +35,36 @@ static void announce(const char *connector, const json_t *status) {
     bool is_running =
         judge(status, SL_GOAL_RUNNING) == REACHED && !sl_member_is(status, "activity", "complete");
     const char *watermark = is_running ? "" : sl_member_text(status, "watermark");
-    sl_print_line("%s is %s%s%s", connector,
-                  is_running ? "running" : sl_member_text(status, "activity"),
+    sl_print_line("%s is %s%s%s", connector, is_running ? "running" : activity_of(status),
                   *watermark != '\0' ? " at " : "", watermark);
 }
 
-/* A connector counts as paused or stopped however its last run ended. */
 static void warn_of_error(const char *connector, const json_t *status) {
     const char *error = sl_member_text(status, "error");
-    if (*error != '\0')
+    if (sl_member_is(status, "activity", "stuck"))
+        sl_complain(SL_EXIT_DONE, "%s is stuck: %s", connector, sl_member_text(status, "cause"));
+    else if (*error != '\0')
         sl_complain(SL_EXIT_DONE, "the last run of %s ended in an error: %s", connector, error);
 }
 
+/* The connector may not have the settings that its file shows. */
+static void warn_of_reloads(const json_t *status) {
+    const json_t *failures = json_object_get(status, "failed_reloads");
+    for (size_t i = 0; i < json_array_size(failures); i++)
+        sl_complain(SL_EXIT_DONE, "worker %s: %s",
+                    sl_member_text(json_array_get(failures, i), "worker_id"),
+                    sl_member_text(json_array_get(failures, i), "error"));
+}
+
 static int complain_of_delay(const char *connector, const json_t *status, int64_t waited_ms) {
-    const char *reason = sl_member_text(status, "error");
-    if (*reason == '\0')
-        reason = sl_member_text(json_object_get(status, "held_by"), "text");
+    const char *reason = sl_member_text(status, "cause");
+    SL_AUTO_FREE char *word = sl_shell_word(connector);
     return sl_complain(SL_EXIT_FAILED,
                        "%s is still %s after %s%s%s. The request stands; see `spanline connectors "
                        "status %s`",
                        connector, sl_member_text(status, "activity"),
                        sl_duration_format(waited_ms).text, *reason != '\0' ? ": " : "", reason,
-                       connector);
+                       word);
 }
 
 int sl_await(sl_admin_client *client, const sl_await_flags *flags, const char *connector,
@@ -57,7 +74,10 @@ int sl_await(sl_admin_client *client, const sl_await_flags *flags, const char *c
         *status = sl_admin_client_connector_status(client, connector);
         if (*status == NULL)
             return sl_admin_client_complain(client);
-        switch (judge(*status, goal)) {
+        outcome result = judge(*status, goal);
+        if (result != PENDING)
+            warn_of_reloads(*status);
+        switch (result) {
         case REACHED:
             if (!flags->client.json)
                 announce(connector, *status);

@@ -2,12 +2,12 @@
 
 #include <stdio.h>
 
+#include "admin/activity.h"
 #include "base/text/quantity.h"
 #include "base/text/timestamp.h"
 #include "cli/admin_client/client.h"
 
-enum { INDENT = 2, LABEL_COLUMNS = 16, TOKEN_END_BYTES = 12 };
-enum { LITTLE_RETENTION_SECONDS = 6 * 3600 };
+enum { INDENT = 2, LABEL_COLUMNS = 16, PROBLEMS_ON_TOP = 3 };
 
 /* Figures -------------------------------------------------------------------------------------- */
 
@@ -69,27 +69,59 @@ static const char *text_of(const json_t *object, const char *key) {
 
 /* Connectors ----------------------------------------------------------------------------------- */
 
-static sl_tone activity_tone(const json_t *connector) {
-    static const struct {
-        const char *activity;
-        sl_tone tone;
-    } tones[] = {{"flowing", SL_GOOD},     {"idle", SL_GOOD}, {"complete", SL_GOOD},
-                 {"retrying", SL_WARNING}, {"stuck", SL_BAD}, {"failed", SL_BAD},
-                 {"unassigned", SL_BAD}};
-    for (size_t i = 0; i < SL_COUNT(tones); i++)
-        if (sl_member_is(connector, "activity", tones[i].activity))
-            return tones[i].tone;
+/* Of a connector or a concern. */
+static sl_tone severity_tone(const json_t *object) {
+    if (sl_member_is(object, "severity", "critical"))
+        return SL_BAD;
+    return sl_member_is(object, "severity", "warning") ? SL_WARNING : SL_PLAIN;
+}
+
+static sl_tone activity_tone(sl_activity activity) {
+    static const sl_tone tones[SL_ACTIVITY_COUNT] = {
+        [SL_ACTIVITY_FLOWING] = SL_GOOD,  [SL_ACTIVITY_IDLE] = SL_GOOD,
+        [SL_ACTIVITY_COMPLETE] = SL_GOOD, [SL_ACTIVITY_RETRYING] = SL_WARNING,
+        [SL_ACTIVITY_STUCK] = SL_BAD,     [SL_ACTIVITY_FAILED] = SL_BAD,
+        [SL_ACTIVITY_UNASSIGNED] = SL_BAD};
+    return tones[activity];
+}
+
+/* Of a connector or a task. */
+static sl_activity activity_of(const json_t *object) {
+    return sl_activity_named(sl_member_text(object, "activity"));
+}
+
+/* Of a connector or a task. A concern outweighs a calm activity. */
+static sl_tone tone_of(const json_t *object) {
+    return SL_MAX(activity_tone(activity_of(object)), severity_tone(object));
+}
+
+static sl_tone concern_tone(const json_t *connector, const char *kind) {
+    const json_t *concerns = json_object_get(connector, "concerns");
+    for (size_t i = 0; i < json_array_size(concerns); i++)
+        if (sl_member_is(json_array_get(concerns, i), "kind", kind))
+            return severity_tone(json_array_get(concerns, i));
     return SL_PLAIN;
 }
 
-static bool is_troubled(const json_t *connector) {
-    return activity_tone(connector) == SL_WARNING || activity_tone(connector) == SL_BAD;
+/* The healthy all rank alike, so that rows keep their places as changes come and go. */
+static unsigned rank_of(const json_t *connector) {
+    sl_activity activity = activity_of(connector);
+    return severity_tone(connector) * SL_ACTIVITY_COUNT +
+           (activity_tone(activity) >= SL_WARNING ? sl_activity_urgency(activity) : 0);
 }
 
-static sl_tone retention_tone(const json_t *connector) {
-    const json_t *left = json_object_get(connector, "retention_left_seconds");
-    return json_is_number(left) && json_number_value(left) < LITTLE_RETENTION_SECONDS ? SL_BAD
-                                                                                      : SL_PLAIN;
+/* Owns: the caller. */
+static json_t *worst_first(const json_t *status) {
+    const json_t *connectors = json_object_get(status, "connectors");
+    json_t *sorted = json_array();
+    for (size_t i = 0; i < json_array_size(connectors); i++) {
+        json_t *connector = json_array_get(connectors, i);
+        size_t place = i;
+        while (place > 0 && rank_of(connector) > rank_of(json_array_get(sorted, place - 1)))
+            place--;
+        json_array_insert(sorted, place, connector);
+    }
+    return sorted;
 }
 
 /* A watermark always waits for something, which is worth a mention only if it does not move. */
@@ -100,20 +132,13 @@ static const json_t *blocker_of(const json_t *connector) {
     return is_held && json_is_object(holder) ? holder : NULL;
 }
 
-/* Spanner's tokens run to hundreds of characters. Owns: the caller. */
-static char *brief_token(const char *token) {
-    size_t size = strlen(token);
-    if (size <= 2 * TOKEN_END_BYTES + strlen("..."))
-        return sl_strdup(size == 0 ? "(root)" : token);
-    return sl_format("%.*s...%s", TOKEN_END_BYTES, token, token + size - TOKEN_END_BYTES);
-}
-
 static void add_list_row(sl_text_table *table, const json_t *connector) {
     sl_text_table_add(table, SL_STRONG, sl_member_text(connector, "name"));
-    sl_text_table_add(table, activity_tone(connector), text_of(connector, "activity"));
+    sl_text_table_add(table, tone_of(connector), text_of(connector, "activity"));
     sl_text_table_add(table, SL_PLAIN, count_of(connector, "changes_per_second").text);
-    sl_text_table_add(table, SL_PLAIN, duration_of(connector, "lag_seconds").text);
-    sl_text_table_add(table, retention_tone(connector),
+    sl_text_table_add(table, concern_tone(connector, "lag"),
+                      duration_of(connector, "lag_seconds").text);
+    sl_text_table_add(table, concern_tone(connector, "retention"),
                       duration_of(connector, "retention_left_seconds").text);
     sl_text_table_add(table, SL_PLAIN,
                       count_of(json_object_get(connector, "partitions"), "reading").text);
@@ -127,7 +152,7 @@ static void add_list_row(sl_text_table *table, const json_t *connector) {
     }
 }
 
-void sl_view_list(sl_printout *out, const json_t *status) {
+static void add_list(sl_printout *out, const json_t *connectors) {
     SL_AUTO(sl_text_table_free)
     sl_text_table table = {.columns = {{"CONNECTOR", false},
                                        {"ACTIVITY", false},
@@ -136,7 +161,6 @@ void sl_view_list(sl_printout *out, const json_t *status) {
                                        {"RETENTION", true},
                                        {"PARTITIONS", true},
                                        {"HELD BY", false}}};
-    const json_t *connectors = json_object_get(status, "connectors");
     for (size_t i = 0; i < json_array_size(connectors); i++)
         add_list_row(&table, json_array_get(connectors, i));
     sl_printout_add_table(out, 0, &table);
@@ -180,7 +204,7 @@ static void add_tasks(sl_printout *out, const json_t *connector) {
         const json_t *task = json_array_get(tasks, i);
         SL_AUTO_FREE char *number = sl_format("%zu", i);
         sl_text_table_add(&table, SL_PLAIN, number);
-        sl_text_table_add(&table, activity_tone(task), text_of(task, "activity"));
+        sl_text_table_add(&table, tone_of(task), text_of(task, "activity"));
         sl_text_table_add(&table, SL_PLAIN, text_of(task, "worker_id"));
     }
     sl_printout_add_table(out, INDENT, &table);
@@ -194,8 +218,7 @@ static void add_slowest_partitions(sl_printout *out, const json_t *connector) {
     const json_t *partitions = json_object_get(connector, "slowest_partitions");
     for (size_t i = 0; i < json_array_size(partitions); i++) {
         const json_t *partition = json_array_get(partitions, i);
-        SL_AUTO_FREE char *token = brief_token(sl_member_text(partition, "token"));
-        sl_text_table_add(&table, SL_PLAIN, token);
+        sl_text_table_add(&table, SL_PLAIN, text_of(partition, "short_token"));
         sl_text_table_add(&table, SL_PLAIN, text_of(partition, "state"));
         sl_text_table_add(&table, SL_PLAIN, duration_of(partition, "lag_seconds").text);
         sl_text_table_add(&table, SL_PLAIN, time_of(partition, "position").text);
@@ -203,23 +226,62 @@ static void add_slowest_partitions(sl_printout *out, const json_t *connector) {
     sl_printout_add_table(out, INDENT, &table);
 }
 
+static void add_indented(sl_printout *out, sl_tone tone, const char *text) {
+    if (*text == '\0')
+        return;
+    sl_printout_add(out, SL_PLAIN, "%*s", INDENT, "");
+    sl_printout_add_paragraph(out, tone, text);
+}
+
 static void add_heading(sl_printout *out, const json_t *connector) {
     sl_printout_add(out, SL_STRONG, "%s", sl_member_text(connector, "name"));
     sl_printout_add(out, SL_PLAIN, " is ");
-    sl_printout_add(out, activity_tone(connector), "%s", text_of(connector, "activity"));
+    sl_printout_add(out, tone_of(connector), "%s", text_of(connector, "activity"));
     if (json_is_true(json_object_get(connector, "is_scanning")))
         sl_printout_add(out, SL_PLAIN, ", and reads rows");
     sl_printout_end_line(out);
 
-    const char *error = sl_member_text(connector, "error");
-    const char *hold = sl_member_text(blocker_of(connector), "text");
-    const char *reasons[] = {error, strstr(error, hold) == NULL ? hold : ""};
-    for (size_t i = 0; i < SL_COUNT(reasons); i++) {
-        if (*reasons[i] == '\0')
-            continue;
-        sl_printout_add(out, SL_PLAIN, "%*s", INDENT, "");
-        sl_printout_add_paragraph(out, SL_WARNING, reasons[i]);
+    add_indented(out, activity_tone(activity_of(connector)), sl_member_text(connector, "cause"));
+    const json_t *concerns = json_object_get(connector, "concerns");
+    for (size_t i = 0; i < json_array_size(concerns); i++)
+        add_indented(out, severity_tone(json_array_get(concerns, i)),
+                     sl_member_text(json_array_get(concerns, i), "text"));
+    add_indented(out, SL_PLAIN, sl_member_text(connector, "advice"));
+}
+
+/* `reply` is a status or a connector. */
+static void add_failed_reloads(sl_printout *out, const json_t *reply) {
+    const json_t *failures = json_object_get(reply, "failed_reloads");
+    for (size_t i = 0; i < json_array_size(failures); i++) {
+        const json_t *failure = json_array_get(failures, i);
+        sl_printout_add(out, SL_BAD, "A reload failed");
+        sl_printout_add(out, SL_PLAIN, " on %s at %s", text_of(failure, "worker_id"),
+                        time_of(failure, "time").text);
+        sl_printout_end_line(out);
+        add_indented(out, SL_BAD, sl_member_text(failure, "error"));
+        add_indented(out, SL_PLAIN, "Correct the file, and send that worker SIGHUP.");
     }
+}
+
+/* What is wrong with the worker and with at most `limit` of the connectors, which are in order. */
+static void add_problems(sl_printout *out, const json_t *status, const json_t *connectors,
+                         size_t limit) {
+    for (size_t i = 0; i < limit && severity_tone(json_array_get(connectors, i)) != SL_PLAIN; i++)
+        add_heading(out, json_array_get(connectors, i));
+    add_failed_reloads(out, status);
+}
+
+static bool has_problems(const json_t *status, const json_t *connectors) {
+    return severity_tone(json_array_get(connectors, 0)) != SL_PLAIN ||
+           json_array_size(json_object_get(status, "failed_reloads")) > 0;
+}
+
+void sl_view_list(sl_printout *out, const json_t *status) {
+    json_auto_t *connectors = worst_first(status);
+    add_list(out, connectors);
+    if (has_problems(status, connectors))
+        sl_printout_end_line(out);
+    add_problems(out, status, connectors, SIZE_MAX);
 }
 
 static void add_fact(sl_printout *out, const char *label, sl_tone tone, const char *text) {
@@ -230,6 +292,7 @@ static void add_fact(sl_printout *out, const char *label, sl_tone tone, const ch
 void sl_view_connector(sl_printout *out, const json_t *connector) {
     const json_t *partitions = json_object_get(connector, "partitions");
     add_heading(out, connector);
+    add_failed_reloads(out, connector);
     add_fact(out, "Source", SL_PLAIN, text_of(connector, "source"));
     add_fact(out, "Defined in", SL_PLAIN,
              sl_member_is(connector, "origin", "file") ? "the worker's configuration file"
@@ -238,8 +301,9 @@ void sl_view_connector(sl_printout *out, const json_t *connector) {
     if (json_array_size(tasks) == 1)
         add_fact(out, "Worker", SL_PLAIN, text_of(json_array_get(tasks, 0), "worker_id"));
     add_fact(out, "Watermark", SL_PLAIN, text_of(connector, "watermark"));
-    add_fact(out, "Lag", SL_PLAIN, duration_of(connector, "lag_seconds").text);
-    add_fact(out, "Retention left", retention_tone(connector),
+    add_fact(out, "Lag", concern_tone(connector, "lag"),
+             duration_of(connector, "lag_seconds").text);
+    add_fact(out, "Retention left", concern_tone(connector, "retention"),
              duration_of(connector, "retention_left_seconds").text);
     SL_AUTO_FREE char *changes =
         sl_format("%.0f read, %s a second", number_of(connector, "changes_read"),
@@ -258,21 +322,39 @@ void sl_view_connector(sl_printout *out, const json_t *connector) {
     add_slowest_partitions(out, connector);
 }
 
-static void add_sections(sl_printout *out, const json_t *connectors, bool troubled) {
+/* `counts` has an object for each tone, which gives the count of each label. */
+static void count(json_t *counts, sl_tone tone, const char *label) {
+    json_t *labels = json_array_get(counts, tone);
+    json_object_set_new(labels, label,
+                        json_integer(json_integer_value(json_object_get(labels, label)) + 1));
+}
+
+/* Such as "1 failed, 2 far behind, 27 flowing". */
+static void add_counts(sl_printout *out, const json_t *connectors) {
+    json_auto_t *counts = json_array();
+    for (sl_tone tone = SL_PLAIN; tone <= SL_BAD; tone++)
+        json_array_append_new(counts, json_object());
     for (size_t i = 0; i < json_array_size(connectors); i++) {
-        const json_t *connector = json_array_get(connectors, i);
-        if (is_troubled(connector) != troubled)
-            continue;
-        sl_printout_end_line(out);
-        add_heading(out, connector);
-        add_tasks(out, connector);
-        add_sinks(out, connector);
-        add_slowest_partitions(out, connector);
+        const json_t *connector = json_array_get(connectors, i),
+                     *concerns = json_object_get(connector, "concerns");
+        count(counts, activity_tone(activity_of(connector)), text_of(connector, "activity"));
+        for (size_t j = 0; j < json_array_size(concerns); j++)
+            count(counts, severity_tone(json_array_get(concerns, j)),
+                  text_of(json_array_get(concerns, j), "label"));
     }
+    const char *label;
+    json_t *number;
+    for (size_t tone = json_array_size(counts); tone-- > 0;) {
+        json_object_foreach (json_array_get(counts, tone), label, number) {
+            sl_printout_add(out, SL_PLAIN, "%s", out->column > 0 ? ", " : "");
+            sl_printout_add(out, (sl_tone)tone, "%.0f %s", json_number_value(number), label);
+        }
+    }
+    sl_printout_end_line(out);
 }
 
 void sl_view_top(sl_printout *out, const json_t *status) {
-    const json_t *connectors = json_object_get(status, "connectors");
+    json_auto_t *connectors = worst_first(status);
     double used_bytes = 0;
     for (size_t i = 0; i < json_array_size(connectors); i++)
         used_bytes += number_of(json_array_get(connectors, i), "memory_bytes");
@@ -282,10 +364,20 @@ void sl_view_top(sl_printout *out, const json_t *status) {
                     100 * used_bytes / SL_MAX(number_of(status, "memory_budget_bytes"), 1),
                     size_of(status, "memory_budget_bytes").text);
     sl_printout_end_line(out);
+    add_counts(out, connectors);
     sl_printout_end_line(out);
-    sl_view_list(out, status);
-    add_sections(out, connectors, true);
-    add_sections(out, connectors, false);
+    add_problems(out, status, connectors, PROBLEMS_ON_TOP);
+    if (has_problems(status, connectors))
+        sl_printout_end_line(out);
+    add_list(out, connectors);
+    for (size_t i = 0; i < json_array_size(connectors); i++) {
+        const json_t *connector = json_array_get(connectors, i);
+        sl_printout_end_line(out);
+        add_heading(out, connector);
+        add_tasks(out, connector);
+        add_sinks(out, connector);
+        add_slowest_partitions(out, connector);
+    }
 }
 
 /* Offsets and previews ------------------------------------------------------------------------- */

@@ -6,11 +6,11 @@
 
 #include "cli/terminal/printout.h"
 
-/* A table with a row for each connector. */
+/* A table with a row for each connector, worst first, and then what is wrong. */
 void sl_view_list(sl_printout *out, const json_t *status);
 /* All that is known of one connector. */
 void sl_view_connector(sl_printout *out, const json_t *connector);
-/* The worker, the list, then each connector's sinks and slowest partitions, troubled ones first. */
+/* The worker, the worst problems, the list, then each connector's sinks and slowest partitions. */
 void sl_view_top(sl_printout *out, const json_t *status);
 /* The reply of /connectors/{}/offsets. */
 void sl_view_offsets(sl_printout *out, const json_t *reply);

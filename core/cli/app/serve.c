@@ -5,6 +5,7 @@
 #include "admin/housekeeping.h"
 #include "admin/server/server.h"
 #include "cli/app/progress_line.h"
+#include "cli/app/reloader.h"
 #include "cli/app/shutdown.h"
 #include "rpc/grpc/loop.h"
 
@@ -52,30 +53,6 @@ static bool is_done(const sl_admin *admin) {
     return has_any;
 }
 
-static void reload(const sl_admin *admin, const sl_app *app) {
-    SL_AUTO(sl_app_close) sl_app reread = {0};
-    sl_error err;
-    if (sl_app_read(&reread, app->path, &err) != SL_OK) {
-        sl_log(NULL, SL_LOG_ERROR, "nothing was reloaded: %s", err.message);
-        return;
-    }
-    /* The file's connectors were checked by the other mode's rules, and might put secrets in a
-     * topic. */
-    if (sl_is_clustered(&reread.config.worker) != (admin->cluster != NULL)) {
-        sl_log(NULL, SL_LOG_ERROR,
-               "nothing was reloaded: joining or leaving a cluster takes a restart");
-        return;
-    }
-    if (sl_settings_digest(&reread.spec.worker) != sl_settings_digest(&app->spec.worker))
-        sl_log(NULL, SL_LOG_WARN,
-               "the worker's own settings have changed, and take effect at its next start");
-    if (sl_registry_load_file(admin->registry, &reread.spec, &err) == SL_OK)
-        sl_log(NULL, SL_LOG_INFO, "reloaded %s", app->path);
-    else
-        sl_log(NULL, SL_LOG_ERROR, "not all of %s was reloaded, so send SIGHUP again: %s",
-               app->path, err.message);
-}
-
 /* Running tasks notice if the store's file is lost. This check makes the store save a copy even
  * while no task runs. */
 static void watch_store(const sl_admin *admin) {
@@ -96,7 +73,7 @@ static sl_status run_until_stop(sl_admin *admin, const sl_app *app, bool show_pr
         if (sl_signal_asks_to_stop(number) || (number == SIGHUP && app->path == NULL))
             break;
         if (number == SIGHUP)
-            reload(admin, app);
+            sl_reloader_reload(admin->reloader);
         status = admin->cluster != NULL ? sl_cluster_poll(admin->cluster, err) : SL_OK;
         watch_store(admin);
         sl_worker_poll(admin->worker);
@@ -221,8 +198,14 @@ int sl_serve(sl_app *app, bool show_progress) {
     const sl_worker_config *config = &app->config.worker;
     sl_store_mode mode = app->path != NULL ? SL_STORE_WRITE : SL_STORE_MEMORY;
     sl_app_start(app);
-    SL_AUTO(sl_admin_destroy) sl_admin admin = {.config = &app->config, .policy = &app->api_policy};
+    SL_AUTO(sl_reloader_destroy) sl_reloader reloader;
+    SL_AUTO(sl_admin_destroy)
+    sl_admin admin = {.config = &app->config,
+                      .policy = &app->api_policy,
+                      .reload_if_edited = sl_reloader_reload_if_edited,
+                      .reloader = &reloader};
     sl_admin_init(&admin);
+    sl_reloader_init(&reloader, &admin, app);
     SL_AUTO(sl_server_close) sl_server *server = NULL;
     sl_error err;
     if (!sl_is_clustered(config) && sl_app_open_store(app, mode, &err) != SL_OK)

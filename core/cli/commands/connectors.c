@@ -25,7 +25,7 @@ static const sl_command list_command = {
     .operands = "",
     .summary = "Show a line for each connector",
     .description = "Shows each connector's activity, rate and lag, how long until its position is "
-                   "past retention,\nand what holds it if it is stuck.",
+                   "past retention,\nand what is wrong with it. The worst come first.",
     SL_FLAGS(options, sl_admin_client_flags),
     .run = list,
 };
@@ -34,7 +34,8 @@ static const sl_command status_command = {
     .name = "status",
     .operands = "CONNECTOR",
     .summary = "Show one connector, with its sinks and slowest partitions",
-    .description = "Shows a connector's activity, error, watermark, sinks and slowest partitions.",
+    .description =
+        "Shows a connector's activity and its cause, watermark, sinks and slowest partitions.",
     SL_FLAGS(options, sl_admin_client_flags),
     .run = show_status,
 };

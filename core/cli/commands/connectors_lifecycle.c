@@ -83,8 +83,9 @@ const sl_command sl_pause_command = {
 const sl_command sl_resume_command = {
     .name = "resume",
     .summary = "Go on after a pause or a stop",
-    .description =
-        "Starts a paused or stopped connector from its position, and waits until it runs.",
+    .description = "Starts a paused or stopped connector from its position, and waits until it "
+                   "runs. For a\nconnector of the configuration file, the worker first reloads the "
+                   "file if it has been edited.",
     .run = resume_connector,
     ORDER_TO_ONE_CONNECTOR,
 };
@@ -102,7 +103,8 @@ const sl_command sl_restart_command = {
     .name = "restart",
     .summary = "Start again from the stored position, also after a failure",
     .description = "Starts a connector again from its position, and waits until it runs. A paused "
-                   "or stopped one\nstays so.",
+                   "or stopped one\nstays so. For a connector of the configuration file, the "
+                   "worker first reloads the file if it\nhas been edited.",
     .run = restart_connector,
     ORDER_TO_ONE_CONNECTOR,
 };

@@ -1,4 +1,5 @@
 /* `spanline connectors offsets` and `rewind`. */
+#include "base/text/shell_word.h"
 #include "base/text/time_input.h"
 #include "cli/admin_client/client.h"
 #include "cli/admin_client/output.h"
@@ -12,11 +13,12 @@ static int move_position(const sl_admin_client_flags *flags, const char *connect
     json_auto_t *status = sl_admin_client_connector_status(&client, connector);
     if (status == NULL)
         return sl_admin_client_complain(&client);
+    SL_AUTO_FREE char *word = sl_shell_word(connector);
     if (!sl_member_is(status, "state", "STOPPED"))
         return sl_complain(SL_EXIT_USAGE,
                            "only a stopped connector's position can change, and %s is %s; first "
                            "run `spanline connectors stop %s`",
-                           connector, sl_member_text(status, "activity"), connector);
+                           connector, sl_member_text(status, "activity"), word);
 
     json_auto_t *reply = sl_admin_client_call(&client, method, route, connector, body);
     if (reply == NULL)
@@ -25,8 +27,7 @@ static int move_position(const sl_admin_client_flags *flags, const char *connect
         sl_output_json(reply);
     } else {
         sl_print_line("%s", sl_member_text(reply, "message"));
-        sl_print_line("%s stays stopped until `spanline connectors resume %s`", connector,
-                      connector);
+        sl_print_line("%s stays stopped until `spanline connectors resume %s`", connector, word);
     }
     return SL_EXIT_DONE;
 }

@@ -162,7 +162,8 @@ const sl_command sl_top_command = {
     .summary = "Watch a running worker's connectors",
     .description =
         "Shows each connector's activity, rate, lag, retention left, sinks and slowest partitions, "
-        "and\nwhat holds it if it is stuck. The arrow and page keys scroll, and q quits. Into a "
+        "and\nwhat is wrong with it, worst first. The arrow and page keys scroll, and q quits. "
+        "Into a "
         "pipe or a file,\nor with --json, it prints once. Credentials are as for spanline "
         "connectors.",
     SL_FLAGS(top_options, top_flags),

@@ -1,5 +1,6 @@
 #include "engine/connectors/registry.h"
 
+#include "base/text/shell_word.h"
 #include "config/connect_properties.h"
 #include "config/kafka_defaults.h"
 #include "engine/connectors/config_dialect.h"
@@ -369,11 +370,13 @@ sl_status sl_registry_load_file(sl_registry *registry, const sl_config_spec *fil
     SL_TRY(sl_registry_refresh(registry, err));
 
     SL_AUTO(sl_listings_free) sl_listings all = sl_registry_list(registry, NULL);
-    SL_FOR_EACH (each, &all)
+    SL_FOR_EACH (each, &all) {
+        SL_AUTO_FREE char *word = sl_shell_word(each->name);
         if (!is_reload && each->target != SL_TARGET_RUNNING)
             sl_log(&(sl_log_scope){.connector = each->name}, SL_LOG_WARN,
-                   "is %s, as it was left; `spanline connectors resume` starts it",
-                   sl_target_names[each->target]);
+                   "is %s, as it was left; `spanline connectors resume %s` starts it",
+                   sl_target_names[each->target], word);
+    }
     return SL_OK;
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "checkpoint/join.h"
+#include "model/token_text.h"
 
 void sl_read_state_init(sl_read_state *read_state, sl_checkpoint *checkpoint, sl_queue *queue,
                         sl_task_events *task_events) {
@@ -112,7 +113,8 @@ static void rank(sl_partition_counts *counts, const sl_partition *partition) {
     counts->slowest_count = SL_MIN(counts->slowest_count + 1, SL_SLOWEST_SHOWN);
     sl_partition_view *view = &counts->slowest[place];
     memmove(view + 1, view, (counts->slowest_count - 1 - place) * sizeof *view);
-    snprintf(view->token, sizeof view->token, "%s", sl_token_shown(partition->token));
+    snprintf(view->token, sizeof view->token, "%s",
+             *partition->token != '\0' ? partition->token : sl_token_brief(SL_ROOT_TOKEN).text);
     view->position = partition->position.time;
     view->is_reading = partition->phase == SL_PARTITION_READING;
 }
@@ -148,11 +150,13 @@ static char *describe(const sl_checkpoint *checkpoint, const sl_partition *parti
     const char *parent = sl_scheduler_awaited_parent(checkpoint, partition);
     const char *source = sl_scheduler_awaited_source(checkpoint, partition);
     SL_AUTO_FREE char *wait =
-        parent != NULL   ? sl_format(" and waits for the end of its parent %s", parent)
-        : source != NULL ? sl_format(" and waits for a key range from partition %s", source)
-                         : sl_strdup("");
+        parent != NULL
+            ? sl_format(" and waits for the end of its parent %s", sl_token_brief(parent).text)
+        : source != NULL
+            ? sl_format(" and waits for a key range from partition %s", sl_token_brief(source).text)
+            : sl_strdup("");
     SL_AUTO_FREE char *owner = sl_format(" of task %u", sl_task_of(partition->token, task_count));
-    return sl_format("partition %s%s is at %s%s", sl_token_shown(partition->token),
+    return sl_format("partition %s%s is at %s%s", sl_token_brief(partition->token).text,
                      task_count > 1 ? owner : "", sl_time_format(partition->position.time).text,
                      wait);
 }

@@ -2,7 +2,7 @@
 
 #include "base/os/clock.h"
 
-enum { STAMPS_PER_BATCH = 8, MAX_STAMPS = 1 << 16, MAX_NAME_BYTES = 1024 };
+enum { STAMPS_PER_BATCH = 8, MAX_STAMPS = 1 << 16, MAX_NAME_BYTES = 1024, MAX_CAUSE_BYTES = 1024 };
 
 const int64_t sl_latency_bounds_ms[SL_LATENCY_BUCKETS] = {
     10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000, 30000, 60000, 600000, 3600000};
@@ -33,6 +33,7 @@ void sl_metrics_free(sl_metrics *metrics) {
     }
     free(metrics->sinks.items);
     free(metrics->source_trouble.cause);
+    free(metrics->opening.cause);
     sl_string_list_free(&metrics->topics);
     sl_monitor_destroy(&metrics->monitor);
     free(metrics);
@@ -103,16 +104,48 @@ void sl_metrics_use_topic(sl_metrics *metrics, const char *topic) {
         sl_string_list_add(&metrics->topics, sl_text(topic));
 }
 
+static void set_cause(sl_trouble *trouble, const char *cause) {
+    if (trouble->cause == NULL)
+        trouble->since_ms = sl_clock_ms();
+    free(trouble->cause);
+    trouble->cause =
+        cause != NULL ? sl_bytes_dup((sl_bytes){cause, strnlen(cause, MAX_CAUSE_BYTES)}) : NULL;
+}
+
 void sl_metrics_set_trouble(sl_metrics *metrics, const char *sink, const char *cause) {
     if (metrics == NULL)
         return;
     SL_LOCKED(&metrics->monitor);
-    sl_trouble *trouble =
-        sink != NULL ? &sl_metrics_sink(metrics, sink)->trouble : &metrics->source_trouble;
-    if (trouble->cause == NULL)
-        trouble->since_ms = sl_clock_ms();
-    free(trouble->cause);
-    trouble->cause = cause != NULL ? sl_strdup(cause) : NULL;
+    set_cause(sink != NULL ? &sl_metrics_sink(metrics, sink)->trouble : &metrics->source_trouble,
+              cause);
+}
+
+void sl_metrics_clear_troubles(sl_metrics *metrics) {
+    SL_LOCKED(&metrics->monitor);
+    set_cause(&metrics->source_trouble, NULL);
+    SL_FOR_EACH (sink, &metrics->sinks)
+        set_cause(&(*sink)->trouble, NULL);
+}
+
+static bool has_lasted(const sl_trouble *trouble, int64_t least_ms) {
+    return trouble->cause != NULL && sl_clock_ms() - trouble->since_ms >= least_ms;
+}
+
+char *sl_metrics_troubles(sl_metrics *metrics, int64_t least_ms) {
+    SL_LOCKED(&metrics->monitor);
+    sl_buffer text = {0};
+    if (has_lasted(&metrics->source_trouble, least_ms))
+        sl_buffer_add(&text, sl_text(metrics->source_trouble.cause));
+    SL_FOR_EACH (sink, &metrics->sinks)
+        if (has_lasted(&(*sink)->trouble, least_ms))
+            sl_buffer_printf(&text, "%ssink \"%s\": %s", text.size > 0 ? "; " : "", (*sink)->name,
+                             (*sink)->trouble.cause);
+    return text.size > 0 ? sl_buffer_text(&text) : NULL;
+}
+
+void sl_metrics_set_opening(sl_metrics *metrics, const char *what) {
+    SL_LOCKED(&metrics->monitor);
+    set_cause(&metrics->opening, what);
 }
 
 void sl_metrics_sample(sl_metrics *metrics) {

@@ -49,6 +49,7 @@ typedef struct sl_metrics {
     SL_VECTOR(sl_sink_metrics *) sinks;
     sl_string_list topics;
     sl_trouble source_trouble;
+    sl_trouble opening; /* What a run that is starting waits for. */
     uint64_t changes_read, run_retries, query_retries;
 
     double rates[SL_RATE_SAMPLES]; /* A ring. */
@@ -78,6 +79,13 @@ void sl_metrics_count_event(sl_metrics *metrics, const char *sink, const char *e
 void sl_metrics_use_topic(sl_metrics *metrics, const char *topic);
 /* A NULL sink stands for the source, and a NULL cause says that the trouble has passed. */
 void sl_metrics_set_trouble(sl_metrics *metrics, const char *sink, const char *cause);
+
+/* For a run whose source and sinks have been closed. */
+void sl_metrics_clear_troubles(sl_metrics *metrics);
+/* Every trouble that has lasted this long, the source's first; or NULL. Owns: the caller. */
+char *sl_metrics_troubles(sl_metrics *metrics, int64_t least_ms);
+/* Says what a run is opening, such as "its source", or with NULL that it is no longer starting. */
+void sl_metrics_set_opening(sl_metrics *metrics, const char *what);
 
 typedef struct sl_table_tally {
     const sl_table *table;

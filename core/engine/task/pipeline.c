@@ -9,6 +9,7 @@
 #include "engine/recovery/startup_review.h"
 #include "engine/recovery/task_assignment.h"
 #include "engine/sink/sink_runner.h"
+#include "model/token_text.h"
 
 enum { SURVEY_INTERVAL_MS = 150, LEAST_STUCK_MS = 2000, REST_PER_WORK = 19 };
 
@@ -38,15 +39,26 @@ struct sl_pipeline {
     int64_t moved_ms, warned_ms; /* When the watermark last moved, and a stall was last logged. */
 };
 
+static sl_status open_sinks(sl_startup *startup, sl_error *err) {
+    for (size_t i = 0; i < startup->config->sinks.count; i++) {
+        SL_AUTO_FREE char *sink = sl_format("sink \"%s\"", startup->config->sinks.items[i].name);
+        sl_metrics_set_opening(startup->metrics, sink);
+        SL_TRY(sl_sink_open(&startup->sinks[i], err));
+    }
+    return SL_OK;
+}
+
 static sl_status start_up(sl_startup *startup, sl_store *store, sl_error *err) {
     const sl_connector_config *config = startup->config;
+    sl_metrics_set_opening(startup->metrics, "its stored state");
     SL_TRY(sl_task_assignment_enter(config, store, startup->task_events, &startup->store, err));
     SL_TRY(sl_store_raise_epoch(startup->store, config->name, config->task, 0, err));
     SL_TRY(sl_startup_load(startup, 0, err));
+    sl_metrics_set_opening(startup->metrics, "its source");
     SL_TRY(sl_startup_open_source(startup, err));
     SL_TRY(sl_startup_review_source(startup, err));
-    for (size_t i = 0; i < startup->config->sinks.count; i++)
-        SL_TRY(sl_sink_open(&startup->sinks[i], err));
+    SL_TRY(open_sinks(startup, err));
+    sl_metrics_set_opening(startup->metrics, "its position in the source");
     SL_TRY(sl_startup_read_restored(startup, err));
     SL_TRY(sl_startup_review_tables(startup, err));
     SL_TRY(sl_startup_choose(startup, err));
@@ -59,7 +71,9 @@ static sl_status start_up(sl_startup *startup, sl_store *store, sl_error *err) {
 }
 
 static void wind_down(sl_startup *startup) {
+    sl_metrics *metrics = startup->metrics;
     sl_startup_free(startup);
+    sl_metrics_clear_troubles(metrics);
     sl_store_release(&startup->store);
 }
 
@@ -157,7 +171,9 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
         .log = sl_connector_log_scope(config),
         .startup = {.config = config, .task_events = setup.task_events, .metrics = setup.metrics},
         .budget = {.limit = atomic_load(setup.memory_bytes)}};
-    if (start_up(&pipeline->startup, setup.store, err) != SL_OK) {
+    sl_status started = start_up(&pipeline->startup, setup.store, err);
+    sl_metrics_set_opening(setup.metrics, NULL);
+    if (started != SL_OK) {
         sl_resume_point stored = sl_resume_stored_point(&pipeline->startup.resume_sinks);
         if (pipeline->startup.source != NULL && stored.low_watermark != SL_TIME_MAX)
             status->expires_ms = expiry_ms(&pipeline->startup, stored);
@@ -198,7 +214,7 @@ static void start_partition(void *context, const sl_partition *partition) {
     if (sl_task_of(partition->token, config->task_count) != config->task)
         return;
     sl_log(&pipeline->log, SL_LOG_DEBUG, "starting partition %s at %s",
-           sl_token_shown(partition->token), sl_time_format(partition->position.time).text);
+           sl_token_brief(partition->token).text, sl_time_format(partition->position.time).text);
     sl_collector_read(&pipeline->shared, partition);
 }
 
@@ -249,9 +265,9 @@ static void watch_watermark(sl_pipeline *pipeline) {
     int64_t commit_ms = config->sinks.items[runner].commit_interval_ms,
             stood_ms = now_ms - pipeline->moved_ms;
     int64_t warn_after_ms = 2 * (config->source_type->longest_pause_ms(source) + commit_ms);
-    int64_t usual_ms =
+    status->usual_lag_ms =
         2 * (config->source_type->usual_pause_ms(source) + commit_ms) + LEAST_STUCK_MS;
-    status->is_stuck = stood_ms >= SL_MIN(usual_ms, warn_after_ms);
+    status->is_stuck = stood_ms >= SL_MIN(status->usual_lag_ms, warn_after_ms);
     bool must_warn = now_ms - SL_MAX(pipeline->moved_ms, pipeline->warned_ms) >= warn_after_ms;
     if (must_warn || now_ms >= pipeline->next_survey_ms) {
         pipeline->next_survey_ms = now_ms + SURVEY_INTERVAL_MS;
@@ -261,9 +277,11 @@ static void watch_watermark(sl_pipeline *pipeline) {
         return;
     pipeline->warned_ms = now_ms;
     bool expires = status->expires_ms != 0;
-    sl_log(&pipeline->log, SL_LOG_WARN, "the watermark has stood at %s for %s: %s%s%s",
+    SL_AUTO_FREE char *trouble = sl_metrics_troubles(pipeline->setup.metrics, 0);
+    sl_log(&pipeline->log, SL_LOG_WARN, "the watermark has stood at %s for %s: %s%s%s%s%s",
            sl_time_format(low_watermark - 1).text, sl_duration_format(stood_ms).text,
-           status->hold_up, expires ? ". Changes will pass out of retention in " : "",
+           trouble != NULL ? trouble : "", trouble != NULL ? "; " : "", status->hold_up,
+           expires ? ". Changes will pass out of retention in " : "",
            expires ? sl_duration_format(status->expires_ms - now_ms).text : "");
 }
 

@@ -40,8 +40,9 @@ typedef struct sl_pipeline_status {
     size_t memory_bytes;
     sl_time sink_low_watermarks[SL_MAX_SINKS];
     sl_partition_counts partitions;
-    bool is_stuck;       /* The watermark has stood for longer than it would if all were well. */
-    bool waits_for_sink; /* It waits for this sink, or else for the slowest partition. */
+    int64_t usual_lag_ms; /* The most that the source's pauses and the commits explain. */
+    bool is_stuck;        /* The watermark has stood for longer than it would if all were well. */
+    bool waits_for_sink;  /* It waits for this sink, or else for the slowest partition. */
     size_t slowest_sink;
     char hold_up[1024]; /* What it waits for, in words; empty before the first step. */
 } sl_pipeline_status;

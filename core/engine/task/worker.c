@@ -31,6 +31,7 @@ typedef struct member {
 
     member_state state;
     bool is_dismissed; /* In any state: it is no longer assigned to this worker. */
+    bool is_at_rest;   /* It was not meant to run when it was last prepared. */
     sl_target target;
     sl_connector_config *config; /* NULL if it could not be made. */
     sl_task *run;                /* From RUNNING on. */
@@ -111,12 +112,11 @@ static bool take_spec(member *self, const sl_assigned_task *assigned) {
 }
 
 /* Lets a task that is not running still show its lag, and how much retention is left. */
-static void read_watermark(const sl_connector_config *config, sl_store *store,
-                           sl_pipeline_status *run) {
+static sl_status read_watermark(const sl_connector_config *config, sl_store *store,
+                                sl_pipeline_status *run, sl_error *err) {
     SL_AUTO(sl_checkpoint_free) sl_checkpoint *position = NULL;
-    sl_error ignored;
-    if (sl_offsets_read(config, store, &position, &ignored) != SL_OK)
-        return;
+    if (sl_offsets_read(config, store, &position, err) != SL_OK)
+        return sl_wrap(err, "read its position");
     sl_time low_watermark = position != NULL ? position->low_watermark : 0;
     int64_t expires_ms =
         run->expires_ms != 0 && low_watermark != 0
@@ -130,6 +130,7 @@ static void read_watermark(const sl_connector_config *config, sl_store *store,
     *run = (sl_pipeline_status){.committed_low_watermark = low_watermark,
                                 .expires_ms = expires_ms,
                                 .clock_offset = run->clock_offset};
+    return SL_OK;
 }
 
 static bool should_run(const sl_worker *worker, const member *self) {
@@ -188,13 +189,18 @@ static void prepare(sl_worker *worker, member *self) {
         SL_OK) {
         status.error.status = SL_OK;
         config->task = self->task;
-        read_watermark(config, store, &status.run);
+        sl_error err;
+        sl_status reading = read_watermark(config, store, &status.run, &err);
         if (should_run(worker, self))
             next = RUNNING;
         else if (sl_staged_output_may_exist(config, store))
             next = STOPPING; /* Its last worker died before it could stop. */
+        else if (reading != SL_OK)
+            status.error = err; /* No thread will come upon it. */
     } else {
         free_config(&config);
+    }
+    if (status.error.status != SL_OK) {
         status.phase = SL_TASK_FAILED;
         sl_log(&(sl_log_scope){.connector = self->name}, SL_LOG_ERROR, "%s", status.error.message);
     }
@@ -203,6 +209,7 @@ static void prepare(sl_worker *worker, member *self) {
     free_config(&self->config);
     self->config = config;
     self->status = status;
+    self->is_at_rest = self->target != SL_TARGET_RUNNING;
     set_state(self, next);
     if (next == IDLE)
         return;
@@ -312,6 +319,7 @@ void sl_worker_visit(sl_worker *worker, const char *name, sl_task_visitor *visit
             .metrics = self->metrics,
             .status = self->run != NULL ? sl_task_get_status(self->run) : self->status,
             .has_run = self->run != NULL,
+            .is_at_rest = self->is_at_rest,
             .is_stopping = self->state == STOPPING || self->state == RESTARTING ||
                            (self->state == PREPARING && !should_run(worker, self))};
         visit(context, &view);

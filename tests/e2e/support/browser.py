@@ -90,9 +90,15 @@ class Browser(contextlib.ExitStack):
         styles = "[...document.querySelectorAll(arguments[0])].map(e => getComputedStyle(e))"
         return self.evaluate(f"{styles}.map(s => s.getPropertyValue(arguments[1]))", selector, name)
 
-    def type(self, selector, keys):
+    def _element(self, selector):
         (element,) = self.call("/element", using="css selector", value=selector).values()
-        self.call(f"/element/{element}/value", text=keys)
+        return f"/element/{element}"
+
+    def type(self, selector, keys):
+        self.call(self._element(selector) + "/value", text=keys)
+
+    def click(self, selector):
+        self.call(self._element(selector) + "/click")
 
     def emulate(self, width, scheme, height=800):
         """Sets the screen's size, and whether the user prefers "light" or "dark"."""

@@ -9,8 +9,7 @@ typedef enum sl_activity {
     SL_ACTIVITY_FLOWING,
     SL_ACTIVITY_IDLE,     /* No changes come, and the watermark moves. */
     SL_ACTIVITY_STUCK,    /* The watermark does not move. */
-    SL_ACTIVITY_RETRYING, /* Its run has failed, or its source or a sink is waiting out a failure.
-                           */
+    SL_ACTIVITY_RETRYING, /* Its run failed, or its source or a sink waits out a failure. */
     SL_ACTIVITY_STOPPING,
     SL_ACTIVITY_PAUSED,
     SL_ACTIVITY_STOPPED,
@@ -23,8 +22,7 @@ typedef enum sl_activity {
 extern const char *const sl_activity_names[SL_ACTIVITY_COUNT];
 
 sl_activity sl_activity_of(const sl_task_view *task);
-/* The failure that the task is waiting out or that ended its last run; or NULL. Owns: the caller.
- */
+/* The failure that it is waiting out or that ended its last run; or NULL. Owns: the caller. */
 char *sl_activity_error(const sl_task_view *task);
 /* Why a task of that activity is not delivering; NULL if it is healthy. Owns: the caller. */
 char *sl_activity_cause(const sl_task_view *task, sl_activity activity);

@@ -5,5 +5,5 @@
 #include <jansson.h>
 
 /* Adds three members. `concerns` are what needs attention whatever the activity, `severity` is the
- * worst of those and the activity, and `advice` names the command that starts it again. */
+ * worst of those and the activity, and `advice` names the commands that get it going. */
 void sl_concerns_add(json_t *connector);

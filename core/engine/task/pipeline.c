@@ -71,9 +71,8 @@ static sl_status start_up(sl_startup *startup, sl_store *store, sl_error *err) {
 }
 
 static void wind_down(sl_startup *startup) {
-    sl_metrics *metrics = startup->metrics;
     sl_startup_free(startup);
-    sl_metrics_clear_troubles(metrics);
+    sl_metrics_clear_troubles(startup->metrics);
     sl_store_release(&startup->store);
 }
 

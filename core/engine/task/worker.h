@@ -32,7 +32,7 @@ typedef struct sl_task_view {
     sl_task_status status;
     bool has_run;     /* It has a thread that is not over. */
     bool is_stopping; /* It has been told to stop, and has not finished doing so. */
-    bool is_at_rest;  /* `status` is not of a run: it was last loaded while paused or stopped. */
+    bool is_at_rest;  /* It was paused or stopped when it was last loaded, and has not run since. */
     sl_metrics *metrics;
 } sl_task_view;
 

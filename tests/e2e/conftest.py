@@ -1,13 +1,23 @@
 import pytest
 
 pytest.register_assert_rewrite(
-    "debezium_sink", "deployment", "framing", "manifests", "sinks", "truth", "typed", "worker"
+    "debezium_sink",
+    "deployment",
+    "framing",
+    "manifests",
+    "selected",
+    "sinks",
+    "truth",
+    "typed",
+    "worker",
 )
 
 from deployment import Deployment  # noqa: E402
 from gcs_fake import BucketSink, GcsFake  # noqa: E402
 from kafka_fixtures import broker, registry, shared_broker  # noqa: E402, F401
 from sinks import FileSink  # noqa: E402
+from spanner_emulator import SpannerEmulator  # noqa: E402
+from typed import TypedSink  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -48,3 +58,25 @@ def bucket(gcs, tmp_path):
 @pytest.fixture(params=["googlesql", "postgresql"])
 def dialect(request):
     return request.param
+
+
+@pytest.fixture
+def emulate(site, dialect):
+    """Starts a SpannerEmulator in each dialect, which later workers will read."""
+
+    def start(**options):
+        spanner = site.enter_context(SpannerEmulator(site.directory, dialect, **options))
+        site.env |= spanner.env
+        return spanner
+
+    return start
+
+
+@pytest.fixture
+def spanner(emulate):
+    return emulate()
+
+
+@pytest.fixture
+def typed_lake(tmp_path):
+    return TypedSink(tmp_path)

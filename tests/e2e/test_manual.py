@@ -3,8 +3,8 @@
 import re
 
 import pytest
+from manual import GETTING_STARTED, code_blocks
 from sinks import json_lines
-from typed import WHOLE
 
 from simulator import REPOSITORY
 
@@ -44,10 +44,9 @@ def test_the_readme_lists_every_page():
 
 
 def test_getting_started_gives_files_of_every_row(site):
-    page = (REPOSITORY / "docs/guide/getting-started.md").read_text()
-    config = re.search(r"^```\n(worker = .*?)^```", page, re.DOTALL | re.MULTILINE)[1]
+    (config,) = code_blocks(GETTING_STARTED.read_text())
     database = re.search(r'database = "(.*)"', config)[1]
-    simulator = site.simulate(database=database, backlog=200, capture=WHOLE)
+    simulator = site.simulate(database=database, backlog=200)
     site.config.write_text(config.replace("worker = {", 'worker = { listen = "";'))
     site.check().wait()
     worker = site.run()

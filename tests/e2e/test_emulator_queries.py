@@ -166,3 +166,11 @@ def test_check_gives_spanners_own_words_for_a_bad_query(site, spanner, typed_lak
     configure(site, spanner, typed_lake, "SELECT `Id`, `Nonesuch` FROM `Accounts`")
     check = site.check().wait(1)
     assert "Nonesuch" in check.output + check.log
+
+
+@pytest.mark.parametrize("dialect", ["postgresql"])
+@pytest.mark.parametrize("comment", ["/* /* inner */ @name */", "/* /* inner */ it's */"])
+def test_postgresqls_comments_nest(site, spanner, typed_lake, comment):
+    configure(site, spanner, typed_lake, f"SELECT {comment} @id AS `Id`", params={"id": 5})
+    assert spanner.select(f"SELECT {comment} 5 AS `Id`") == [{"Id": 5}]
+    assert one_pass(site, typed_lake) == [{"Id": 5}]

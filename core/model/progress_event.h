@@ -91,8 +91,3 @@ void sl_progress_events_add_for_each(sl_progress_events *events, sl_progress_eve
 /* Empties it and keeps its memory. */
 void sl_progress_events_clear(sl_progress_events *events);
 void sl_progress_events_free(sl_progress_events *events);
-
-/* For messages. */
-static inline const char *sl_token_shown(const char *token) {
-    return *token != '\0' ? token : "(the initial query)";
-}

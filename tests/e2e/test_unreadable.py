@@ -93,6 +93,9 @@ def test_a_value_that_cannot_be_read_follows_on_error(site, tmp_path, format, ba
     kept = {"keys": json.loads(mod["keysJson"]), "new_values": json.loads(mod["newValuesJson"])}
     assert kept == GOOD | bad
 
+    resent = site.spanline("dead-letters", "replay", site.config).wait(0 if format == "mod" else 1)
+    assert letter.exists() == (format != "mod") == ("so it is kept" in resent.log)
+
 
 def test_such_a_letter_hides_what_the_sink_hides(site, tmp_path):
     sink = FaultySink(

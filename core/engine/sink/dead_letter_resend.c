@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
+#include "encode/format.h"
 #include "encode/schema.h"
 #include "engine/sink/sink_handle.h"
 #include "state/local_store.h"
@@ -70,6 +71,22 @@ static bool is_bare_delete(const sl_dead_letter *letter, sl_bytes value) {
             sl_bytes_equal(sl_bytes_after(value, value.size - wrapped_null.size), wrapped_null));
 }
 
+/* A change with a value that could not be read is kept in the format mod, whatever the sink's. */
+static bool is_in_other_format(const resend *self, const sl_encoded *encoded) {
+    const sl_format_ops *untyped = sl_formats[SL_FORMAT_MOD];
+    return self->config.format_config.format != untyped &&
+           encoded->schema->fingerprint == untyped->fixed_schema()->fingerprint;
+}
+
+static void keep_letter(resend *self, const sl_dead_letter *letter) {
+    sl_string_list_add(&self->refused_ids, sl_text(letter->id));
+    sl_log(
+        &(sl_log_scope){.connector = self->connector->name}, SL_LOG_WARN,
+        "%s is in the format \"mod\", which is not the sink's, so it is kept. Once its value can "
+        "be read, send its commit time, %s, with `spanline replay`, and delete it",
+        letter->path, sl_time_format(letter->commit_micros * SL_MICROSECOND).text);
+}
+
 static sl_status pack(resend *self, const sl_dead_letter *letter, sl_record_batch *batch,
                       sl_error *err) {
     if (letter->encoding != self->config.format_config.encoding)
@@ -103,7 +120,10 @@ static sl_status pack(resend *self, const sl_dead_letter *letter, sl_record_batc
     if (pack_details(self, &details, batch, &encoded, err) != SL_OK)
         return sl_wrap(err, "%s", letter->path);
 
-    *SL_PUSH(&batch->sinks[0]) = encoded;
+    if (is_in_other_format(self, &encoded))
+        keep_letter(self, letter);
+    else
+        *SL_PUSH(&batch->sinks[0]) = encoded;
     return SL_OK;
 }
 
@@ -126,12 +146,13 @@ static sl_status send_some(resend *self, sl_error *err) {
     SL_AUTO(release_batch) sl_record_batch *batch = sl_record_batch_new(1);
     const sl_dead_letter *letters = self->letters.items;
     size_t end = self->next;
+    sl_string_list_free(&self->refused_ids);
     while (end < self->letters.count && end - self->next < LETTERS_PER_COMMIT &&
            batch->bytes.size < BYTES_PER_COMMIT)
         SL_TRY(pack(self, &letters[end++], batch, err));
 
-    sl_string_list_free(&self->refused_ids);
-    SL_TRY(sl_sink_write(&self->sink, &(sl_batch){batch, &batch->sinks[0]}, err));
+    if (batch->sinks[0].count > 0)
+        SL_TRY(sl_sink_write(&self->sink, &(sl_batch){batch, &batch->sinks[0]}, err));
     SL_TRY(commit(self, letters[end - 1].id, false, err));
     for (; self->next < end; self->next++) {
         bool refused = sl_string_list_has(&self->refused_ids, letters[self->next].id);

@@ -51,7 +51,8 @@ static sl_status keep_dead_letter(void *owner, const sl_record *record, const ch
            " of this run: %s%s",
            SL_SPAN(record->table), sl_time_format(record->commit_micros * SL_MICROSECOND).text,
            handle->dead_letters, reason,
-           handle->setup.replay == NULL ? ". `spanline dead-letters list` shows them all" : "");
+           handle->setup.replay == NULL ? ". `spanline dead-letters list FILE` shows them all"
+                                        : "");
     return SL_OK;
 }
 

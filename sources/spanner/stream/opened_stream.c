@@ -38,9 +38,9 @@ sl_status sl_stream_fail_gap(const sl_source *stream, sl_time position,
                    "change stream %s no longer has the changes from %s to %s%s: they are past its "
                    "retention of %s, or the stream was created again since. The stored position is "
                    "kept. To go on without them, stop the connector and run `spanline connectors "
-                   "rewind NAME --to earliest --skip`, or give it a new name and "
+                   "rewind %s --to earliest --skip`, or give it a new name and "
                    "start = \"earliest\"",
                    stream->info.name, sl_time_format(position).text, exact ? "" : "about ",
                    sl_time_format(SL_MAX(earliest, position)).text,
-                   sl_duration_format(retention_ms).text);
+                   sl_duration_format(retention_ms).text, stream->log.connector);
 }

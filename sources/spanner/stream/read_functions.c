@@ -112,9 +112,9 @@ sl_status sl_read_functions_check_watch(const sl_source *stream, const char *tok
             return sl_fail(err, SL_FATAL,
                            "change stream %s has a new placement, which is read through %s. "
                            "Nothing was skipped. Stop the connector, and run `spanline connectors "
-                           "rewind NAME --to TIME` with the watermark that its status shows. "
+                           "rewind %s --to TIME` with the watermark that its status shows. "
                            "Changes after that time come again, with the same ids",
-                           stream->info.name, *function);
+                           stream->info.name, *function, stream->log.connector);
     }
     return SL_OK;
 }

@@ -3,6 +3,7 @@
 #include <sys/queue.h>
 
 #include "base/os/clock.h"
+#include "model/token_text.h"
 #include "spanner/client/failure.h"
 #include "spanner/client/result_metadata.h"
 #include "spanner/rows/enricher.h"
@@ -119,7 +120,7 @@ static void note_refused_window(sl_read *read, int64_t now_ms) {
         sl_log(&stream->log, SL_LOG_INFO,
                "partition %s is behind, and there is no room to widen its window. If it stays "
                "behind while the sinks keep up, raise worker.memory",
-               sl_token_shown(read->token));
+               sl_token_brief(read->token).text);
 }
 
 /* Gives the partition the flow-control window that it now needs. A window belongs to a connection,
@@ -136,8 +137,8 @@ static bool review_window(sl_read *read, int64_t now_ms) {
         note_refused_window(read, now_ms);
     if (is_wide == (read->wide_channels != NULL))
         return false;
-    sl_log(&stream->log, SL_LOG_DEBUG, "partition %s gets %s window", sl_token_shown(read->token),
-           is_wide ? "a wide" : "the usual");
+    sl_log(&stream->log, SL_LOG_DEBUG, "partition %s gets %s window",
+           sl_token_brief(read->token).text, is_wide ? "a wide" : "the usual");
     sl_streaming_call_end(&read->call);
     output->ops->hold(output, 0);
     set_wide(read, is_wide);
@@ -231,7 +232,7 @@ static void on_failed(void *context, const sl_rpc_status *status, sl_error *err)
         atomic_store(&stream->lost_position, position);
         sl_stream_fail_gap(stream, position, status, err);
     }
-    sl_wrap(err, "partition %s", sl_token_shown(read->token));
+    sl_wrap(err, "partition %s", sl_token_brief(read->token).text);
     read->dispatch.output->ops->failed(read->dispatch.output, err);
     free_read(read);
 }
@@ -239,8 +240,8 @@ static void on_failed(void *context, const sl_rpc_status *status, sl_error *err)
 static char *on_retrying(void *context, const char *reason) {
     sl_read *read = context;
     read->dispatch.output->ops->hold(read->dispatch.output, 0);
-    return sl_format("partition %s: %s; reading on from %s", sl_token_shown(read->token), reason,
-                     sl_time_format(read->dispatch.state.position.time).text);
+    return sl_format("partition %s: %s; reading on from %s", sl_token_brief(read->token).text,
+                     reason, sl_time_format(read->dispatch.state.position.time).text);
 }
 
 static const sl_streaming_call_ops call_ops = {

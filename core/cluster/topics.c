@@ -13,6 +13,12 @@ static const char *const expiring[] = {"cleanup.policy=compact,delete", "retenti
                                        "segment.bytes=33554432", "segment.ms=600000",
                                        "max.message.bytes=17825792"};
 
+/* For brokers whose policy refuses those. These keep within Confluent Cloud's limits. */
+#define MODEST_SIZES "segment.bytes=52428800", "segment.ms=14400000", "max.message.bytes=8388608"
+static const char *const modest_lasting[] = {"cleanup.policy=compact", MODEST_SIZES};
+static const char *const modest_expiring[] = {"cleanup.policy=compact,delete",
+                                              "retention.ms=3600000", MODEST_SIZES};
+
 char *sl_topic_name(const sl_cluster_config *config, sl_cluster_topic topic) {
     return sl_format("%s-%s", config->group, suffixes[topic]);
 }
@@ -67,11 +73,10 @@ static sl_status ensure(sl_kafka *client, const sl_kafka_topic_plan *plan,
 static sl_status check_compacted(sl_kafka *client, const char *name, sl_kafka_deadline deadline,
                                  sl_error *err) {
     json_auto_t *settings = json_object();
-    rd_kafka_resp_err_t refusal = RD_KAFKA_RESP_ERR_NO_ERROR;
-    SL_TRY(sl_kafka_admin_describe(client, RD_KAFKA_RESOURCE_TOPIC, name, deadline, settings,
-                                   &refusal, err));
-    if (refusal != RD_KAFKA_RESP_ERR_NO_ERROR)
-        return sl_kafka_fail(client, refusal, NULL, err);
+    sl_kafka_description topic = {.name = name, .settings = settings};
+    SL_TRY(sl_kafka_admin_describe(client, RD_KAFKA_RESOURCE_TOPIC, &topic, 1, deadline, err));
+    if (topic.refusal != RD_KAFKA_RESP_ERR_NO_ERROR)
+        return sl_kafka_fail(client, topic.refusal, NULL, err);
     const char *policy = json_string_value(json_object_get(settings, "cleanup.policy"));
     if (policy == NULL || strcmp(policy, "compact") == 0)
         return SL_OK;
@@ -92,9 +97,13 @@ sl_status sl_topic_check(sl_kafka *client, sl_cluster_topic topic, sl_kafka_dead
 sl_status sl_topic_ensure(sl_kafka *client, sl_cluster_topic topic, sl_kafka_deadline deadline,
                           sl_error *err) {
     SL_AUTO_FREE char *name = sl_topic_name(sl_cluster_client_config(client), topic);
-    sl_strings config = topic == SL_TOPIC_STATUS ? (sl_strings){expiring, SL_COUNT(expiring)}
-                                                 : (sl_strings){lasting, SL_COUNT(lasting)};
-    if (ensure(client, &(sl_kafka_topic_plan){name, 1, config}, deadline, err) != SL_OK)
+    sl_kafka_topic_plan plan = {
+        name, 1, {lasting, SL_COUNT(lasting)}, {modest_lasting, SL_COUNT(modest_lasting)}};
+    if (topic == SL_TOPIC_STATUS) {
+        plan.config = (sl_strings){expiring, SL_COUNT(expiring)};
+        plan.modest = (sl_strings){modest_expiring, SL_COUNT(modest_expiring)};
+    }
+    if (ensure(client, &plan, deadline, err) != SL_OK)
         return sl_wrap(err, "topic %s", name);
     return sl_topic_check(client, topic, deadline, err);
 }

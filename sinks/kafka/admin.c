@@ -2,7 +2,11 @@
 
 #include <inttypes.h>
 
-enum { MAX_REPLICAS = 10000 };
+#include "base/map.h"
+
+enum { MAX_REPLICAS = 10000, TOPICS_PER_REQUEST = 200 };
+/* Fewer are asked about one by one, since the list of all topics can be long. */
+enum { MIN_TOPICS_TO_LIST = 8 };
 
 sl_status admin_connect(kafka_client *client, sl_error *err) {
     const rd_kafka_metadata_t *metadata = NULL;
@@ -18,10 +22,9 @@ static sl_status learn_default_replicas(kafka_client *client, int32_t broker_id,
         return SL_OK;
     SL_AUTO_FREE char *broker = sl_format("%" PRId32, broker_id);
     json_auto_t *settings = json_object();
-    rd_kafka_resp_err_t ignored;
-    if (broker_id >= 0 &&
-        sl_kafka_admin_describe(&client->kafka, RD_KAFKA_RESOURCE_BROKER, broker,
-                                client_deadline(client), settings, &ignored, err) != SL_OK)
+    sl_kafka_description wanted = {.name = broker, .settings = settings};
+    if (broker_id >= 0 && sl_kafka_admin_describe(&client->kafka, RD_KAFKA_RESOURCE_BROKER, &wanted,
+                                                  1, client_deadline(client), err) != SL_OK)
         return sl_wrap(err, "ask broker %s for default.replication.factor", broker);
     const char *value = json_string_value(json_object_get(settings, "default.replication.factor"));
     int64_t number;
@@ -29,6 +32,21 @@ static sl_status learn_default_replicas(kafka_client *client, int32_t broker_id,
                      number <= MAX_REPLICAS;
     client->default_replicas = is_usable ? number : 1;
     return SL_OK;
+}
+
+static sl_status choose_replicas(kafka_client *client, const sl_kafka_topic_info *info,
+                                 int64_t *replicas, sl_error *err) {
+    *replicas = client->context->config->replication_factor;
+    if (*replicas > 0)
+        return SL_OK;
+    SL_TRY(learn_default_replicas(client, info->broker_id, err));
+    *replicas = sl_kafka_admin_replicas(info->broker_count, client->default_replicas);
+    return SL_OK;
+}
+
+static void log_creation(const kafka_context *context, const char *topic, int64_t replicas) {
+    context->host->log(context->host_context, SL_LOG_INFO,
+                       "created topic %s, with replication factor %" PRId64, topic, replicas);
 }
 
 /* *existed says whether there was nothing to create. */
@@ -42,18 +60,13 @@ static sl_status create_if_missing(kafka_client *client, const sl_kafka_topic_pl
         return SL_OK;
     if (!context->config->create_topics)
         return sl_fail(err, SL_FATAL, "it does not exist. Create it, or set create_topics = true");
-    int64_t replicas = context->config->replication_factor;
-    if (replicas == 0) {
-        SL_TRY(learn_default_replicas(client, info.broker_id, err));
-        replicas = sl_kafka_admin_replicas(info.broker_count, client->default_replicas);
-    }
+    int64_t replicas;
+    SL_TRY(choose_replicas(client, &info, &replicas, err));
     bool is_new = false;
     SL_TRY(sl_kafka_admin_create(&client->kafka, plan, replicas, is_dry_run,
                                  client_deadline(client), &is_new, err));
     if (is_new)
-        context->host->log(context->host_context, SL_LOG_INFO,
-                           "created topic %s, with replication factor %" PRId64, plan->name,
-                           replicas);
+        log_creation(context, plan->name, replicas);
     return is_dry_run
                ? SL_OK
                : sl_kafka_admin_await(&client->kafka, plan->name, client_deadline(client), err);
@@ -69,35 +82,145 @@ sl_status admin_dry_run(kafka_client *client, const sl_kafka_topic_plan *plan, b
                         topic_facts *facts, sl_error *err) {
     if (create_if_missing(client, plan, true, exists, err) != SL_OK)
         return sl_wrap(err, "topic %s", plan->name);
-    return *exists && facts != NULL ? admin_describe(client, plan->name, facts, err) : SL_OK;
+    return *exists && facts != NULL
+               ? admin_describe(client, (sl_strings){&plan->name, 1}, facts, err)
+               : SL_OK;
 }
 
-sl_status admin_describe(kafka_client *client, const char *topic, topic_facts *facts,
-                         sl_error *err) {
-    json_auto_t *settings = json_object();
-    for (sl_kafka_deadline deadline = client_deadline(client);;) {
-        rd_kafka_resp_err_t refusal = RD_KAFKA_RESP_ERR_NO_ERROR;
-        if (sl_kafka_admin_describe(&client->kafka, RD_KAFKA_RESOURCE_TOPIC, topic, deadline,
-                                    settings, &refusal, err) != SL_OK)
-            return sl_wrap(err, "describe topic %s", topic);
-        /* This broker may not have heard of a new topic yet. */
-        if (refusal != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART &&
-            refusal != RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE)
+/* The list also fills librdkafka's cache, which saves it a request for each topic's handle. */
+static sl_status find_listed(kafka_client *client, const sl_kafka_topic_plan *plans, size_t count,
+                             bool *is_listed, sl_kafka_topic_info *brokers, sl_error *err) {
+    const rd_kafka_metadata_t *metadata = NULL;
+    if (sl_kafka_admin_metadata(&client->kafka, NULL, true, client_deadline(client), &metadata,
+                                err) != SL_OK)
+        return sl_wrap(err, "list the topics");
+    SL_AUTO(sl_map_free) sl_map listed = {0};
+    for (rd_kafka_metadata_topic_t *topic = metadata->topics;
+         topic < metadata->topics + metadata->topic_cnt; topic++)
+        if (topic->err == RD_KAFKA_RESP_ERR_NO_ERROR &&
+            sl_map_get(&listed, sl_text(topic->topic)) == NULL)
+            sl_map_add(&listed, sl_text(topic->topic), topic);
+    for (size_t i = 0; i < count; i++)
+        is_listed[i] = sl_map_get(&listed, sl_text(plans[i].name)) != NULL;
+    *brokers =
+        (sl_kafka_topic_info){.broker_count = metadata->broker_cnt,
+                              .broker_id = metadata->broker_cnt > 0 ? metadata->brokers->id : -1};
+    rd_kafka_metadata_destroy(metadata);
+    return SL_OK;
+}
+
+/* Sets *has_created if it has created any. */
+static sl_status create_unlisted(kafka_client *client, const sl_kafka_topic_plan *plans,
+                                 size_t count, const bool *is_listed,
+                                 const sl_kafka_topic_info *brokers, bool *has_created,
+                                 sl_error *err) {
+    for (size_t next = 0; next < count;) {
+        sl_kafka_topic_plan missing[TOPICS_PER_REQUEST];
+        size_t missing_count = 0;
+        for (; next < count && missing_count < TOPICS_PER_REQUEST; next++)
+            if (!is_listed[next])
+                missing[missing_count++] = plans[next];
+        if (missing_count == 0)
             break;
-        SL_TRY(sl_kafka_pause(&client->kafka, deadline, err));
+        int64_t replicas;
+        bool is_new[TOPICS_PER_REQUEST];
+        SL_TRY(choose_replicas(client, brokers, &replicas, err));
+        if (sl_kafka_admin_create_many(&client->kafka, missing, missing_count, replicas,
+                                       client_deadline(client), is_new, err) != SL_OK)
+            return sl_wrap(err, "create topic %s and %zu more", missing->name, missing_count - 1);
+        for (size_t i = 0; i < missing_count; i++) {
+            if (is_new[i])
+                log_creation(client->context, missing[i].name, replicas);
+            *has_created |= is_new[i];
+        }
     }
-    *facts = (topic_facts){0};
-    const char *name;
-    json_t *value;
-    json_object_foreach (settings, name, value)
-        topic_facts_add(facts, name, json_string_value(value));
+    return SL_OK;
+}
+
+static size_t count_false(const bool *flags, size_t count) {
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        found += !flags[i];
+    return found;
+}
+
+sl_status admin_ensure_many(kafka_client *client, const sl_kafka_topic_plan *plans, size_t count,
+                            bool *is_ready, sl_error *err) {
+    if (count < MIN_TOPICS_TO_LIST)
+        return SL_OK;
+    sl_kafka_topic_info brokers = {0};
+    SL_TRY(find_listed(client, plans, count, is_ready, &brokers, err));
+    bool has_created = false;
+    if (client->context->config->create_topics)
+        SL_TRY(create_unlisted(client, plans, count, is_ready, &brokers, &has_created, err));
+    /* A broker hears of new topics a little later. Ask again for as long as more of them show. */
+    for (size_t before = SIZE_MAX, missing;
+         has_created && (missing = count_false(is_ready, count)) > 0 && missing < before;
+         before = missing) {
+        SL_TRY(sl_kafka_pause(&client->kafka, client_deadline(client), err));
+        SL_TRY(find_listed(client, plans, count, is_ready, &brokers, err));
+    }
+    return SL_OK;
+}
+
+typedef SL_VECTOR(sl_kafka_description) description_list;
+
+static void description_list_free(description_list *list) {
+    SL_FOR_EACH (description, list)
+        json_decref(description->settings);
+    free(list->items);
+}
+
+/* One that this broker has not heard of, as happens with a new topic. NULL if there is none. */
+static const char *unknown_topic(const description_list *list) {
+    SL_FOR_EACH (description, list)
+        if (description->refusal == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
+            description->refusal == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE)
+            return description->name;
+    return NULL;
+}
+
+static sl_status describe_in_one_request(kafka_client *client, sl_strings topics,
+                                         topic_facts *facts, sl_error *err) {
+    SL_AUTO(description_list_free) description_list list = {0};
+    for (size_t i = 0; i < topics.count; i++)
+        *SL_PUSH(&list) =
+            (sl_kafka_description){.name = topics.items[i], .settings = json_object()};
+    for (sl_kafka_deadline deadline = client_deadline(client);;) {
+        if (sl_kafka_admin_describe(&client->kafka, RD_KAFKA_RESOURCE_TOPIC, list.items, list.count,
+                                    deadline, err) != SL_OK)
+            return sl_wrap(err, "describe topic %s", *topics.items);
+        const char *unknown = unknown_topic(&list);
+        if (unknown == NULL)
+            break;
+        if (sl_kafka_pause(&client->kafka, deadline, err) != SL_OK)
+            return sl_wrap(err, "topic %s does not exist", unknown);
+    }
+    for (size_t i = 0; i < list.count; i++) {
+        facts[i] = (topic_facts){0};
+        const char *name;
+        json_t *value;
+        json_object_foreach (list.items[i].settings, name, value)
+            topic_facts_add(&facts[i], name, json_string_value(value));
+    }
+    return SL_OK;
+}
+
+sl_status admin_describe(kafka_client *client, sl_strings topics, topic_facts *facts,
+                         sl_error *err) {
+    for (size_t done = 0; done < topics.count; done += TOPICS_PER_REQUEST) {
+        sl_strings some = {topics.items + done, SL_MIN(topics.count - done, TOPICS_PER_REQUEST)};
+        SL_TRY(describe_in_one_request(client, some, facts + done, err));
+    }
     return SL_OK;
 }
 
 sl_kafka_topic_plan admin_compacted_plan(const char *name) {
     /* Segments are small, since the active one is never compacted and readers go through it. */
     static const char *const config[] = {"cleanup.policy=compact", "segment.bytes=16777216"};
-    return (sl_kafka_topic_plan){name, 1, {config, SL_COUNT(config)}};
+    /* The smallest that Confluent Cloud allows. */
+    static const char *const modest[] = {"cleanup.policy=compact", "segment.bytes=52428800"};
+    return (sl_kafka_topic_plan){name, 1, {config, SL_COUNT(config)}, {modest, SL_COUNT(modest)}};
 }
 
 sl_status admin_require_compaction(const kafka_context *context, const char *topic,

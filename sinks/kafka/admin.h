@@ -16,7 +16,13 @@ SL_MUST_USE sl_status admin_ensure(kafka_client *client, const sl_kafka_topic_pl
 SL_MUST_USE sl_status admin_dry_run(kafka_client *client, const sl_kafka_topic_plan *plan,
                                     bool *exists, topic_facts *facts, sl_error *err);
 
-SL_MUST_USE sl_status admin_describe(kafka_client *client, const char *topic, topic_facts *facts,
+/* Does the work of admin_ensure for many topics in a few requests, as far as it can. Each topic
+ * whose is_ready it leaves false still needs admin_ensure. */
+SL_MUST_USE sl_status admin_ensure_many(kafka_client *client, const sl_kafka_topic_plan *plans,
+                                        size_t count, bool *is_ready, sl_error *err);
+
+/* Fills the facts of each topic, in a few requests. */
+SL_MUST_USE sl_status admin_describe(kafka_client *client, sl_strings topics, topic_facts *facts,
                                      sl_error *err);
 
 /* The plan of the checkpoint topic and of the schema topic. Borrows the name. */

@@ -1,5 +1,7 @@
 #include "client.h"
 
+#include "base/os/clock.h"
+
 static void log_line(const sl_kafka *kafka, const char *facility, const char *text) {
     const kafka_context *context = kafka->setup.context;
     context->host->log(context->host_context, SL_LOG_DEBUG, "librdkafka %s: %s", facility, text);
@@ -65,6 +67,7 @@ static void on_report(rd_kafka_t *handle, const rd_kafka_message_t *message, voi
     (void)handle;
     kafka_client *client = ((sl_kafka *)opaque)->owner;
     client->unreported--;
+    client->reported_bytes += client_weight(message->key_len, message->len);
     if (SL_LIKELY(message->err == RD_KAFKA_RESP_ERR_NO_ERROR))
         return;
     /* A failure purges the other messages, whose reports may come first. */
@@ -73,6 +76,15 @@ static void on_report(rd_kafka_t *handle, const rd_kafka_message_t *message, voi
         client->delivery_error = message->err;
         client->failed_opaque = rd_kafka_topic_opaque(message->rkt);
     }
+}
+
+static void on_throttle(rd_kafka_t *handle, const char *broker, int32_t broker_id, int delay_ms,
+                        void *opaque) {
+    (void)handle, (void)broker, (void)broker_id;
+    kafka_client *client = ((sl_kafka *)opaque)->owner;
+    int64_t until_ms = sl_clock_ms() + delay_ms;
+    if (delay_ms > 0 && until_ms > atomic_load(&client->throttled_until_ms))
+        atomic_store(&client->throttled_until_ms, until_ms);
 }
 
 sl_status client_open(const kafka_context *context, client_role role, kafka_client **opened,
@@ -94,6 +106,7 @@ sl_status client_open(const kafka_context *context, client_role role, kafka_clie
     if (!role_is_producer(role))
         return sl_kafka_open(&client->kafka, RD_KAFKA_CONSUMER, conf, err);
     rd_kafka_conf_set_dr_msg_cb(conf, on_report);
+    rd_kafka_conf_set_throttle_cb(conf, on_throttle);
     return sl_kafka_open(&client->kafka, RD_KAFKA_PRODUCER, conf, err);
 }
 

@@ -4,14 +4,19 @@
 
 #include "properties.h"
 #include "rpc/kafka/client.h"
+#include "size_limits.h"
 
 typedef struct kafka_client {
     const kafka_context *context;
     sl_kafka kafka;
 
-    size_t unreported;                  /* Messages that have no delivery report yet. */
-    rd_kafka_resp_err_t delivery_error; /* Of the first message that failed. */
-    void *failed_opaque;                /* Its topic's opaque. */
+    size_t unreported;                   /* Messages that have no delivery report yet. */
+    uint64_t sent_bytes, reported_bytes; /* Totals, by client_weight. */
+    rd_kafka_resp_err_t delivery_error;  /* Of the first message that failed. */
+    void *failed_opaque;                 /* Its topic's opaque. */
+
+    /* Until when a quota holds the client back, by sl_clock_ms. Thread: any. */
+    _Atomic int64_t throttled_until_ms;
 
     int64_t default_replicas; /* The brokers' default.replication.factor; 0 until it is asked. */
 } kafka_client;
@@ -23,6 +28,11 @@ SL_MUST_USE sl_status client_open(const kafka_context *context, client_role role
 void client_free(kafka_client **client);
 /* Drops what is not sent, and takes the reports for it. */
 void client_purge(kafka_client *client);
+
+/* A message's share of the queue. A delivery report tells no more of its size than this. */
+static inline size_t client_weight(size_t key_bytes, size_t value_bytes) {
+    return size_limits_of_record(key_bytes + value_bytes);
+}
 
 /* The sink's timeout, from now. */
 static inline sl_kafka_deadline client_deadline(const kafka_client *client) {

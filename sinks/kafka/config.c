@@ -99,6 +99,16 @@ const sl_option config_options[] = {
      .flags = SL_OPTION_SECRET,
      .offset = offsetof(kafka_config, registry.password),
      .help = "For basic authentication."},
+    {.name = "schema_registry_google_auth",
+     .type = SL_OPTION_BOOL,
+     .offset = offsetof(kafka_config, registry.google_auth),
+     .fallback = "false",
+     .help = "Sign in to Google's managed Schema Registry, with a bearer token."},
+    {.name = "schema_registry_credentials",
+     .type = SL_OPTION_PATH,
+     .offset = offsetof(kafka_config, registry.credentials),
+     .help =
+         "For schema_registry_google_auth: a credentials file; those of the brokers unless set."},
     {.name = "schema_registry_ca",
      .type = SL_OPTION_PATH,
      .offset = offsetof(kafka_config, registry.ca_file),
@@ -133,6 +143,8 @@ format_rules config_rules(const sl_setup *setup) {
                           .publishes_schemas = setup->encoding == SL_ENCODING_AVRO &&
                                                !has_fixed_schema && config->registry.url == NULL &&
                                                *config->schema_topic != '\0',
+                          .orders_versions = !has_fixed_schema && config->registry.url != NULL &&
+                                             config->registry.auto_register,
                           .keys_name_rows = !(setup->flags & SL_SETUP_TABLE_KEYS)};
 }
 

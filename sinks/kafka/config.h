@@ -10,6 +10,8 @@ enum { SUBJECT_TOPIC, SUBJECT_RECORD, SUBJECT_TOPIC_RECORD };
 
 typedef struct registry_config {
     const char *url, *user, *password, *ca_file, *certificate_file, *key_file;
+    bool google_auth;
+    const char *credentials;
     bool auto_register;
     int32_t subject_strategy;
 } registry_config;
@@ -31,13 +33,14 @@ typedef struct kafka_config {
     registry_config registry;
 } kafka_config;
 
-enum { CONFIG_OPTION_COUNT = 24 };
+enum { CONFIG_OPTION_COUNT = 26 };
 extern const sl_option config_options[CONFIG_OPTION_COUNT];
 
 /* What follows from the options together with the sink's format and encoding. */
 typedef struct format_rules {
     bool tombstones, publishes_schemas;
-    bool keys_name_rows; /* Otherwise compaction would destroy records. */
+    bool orders_versions; /* See latest_schema.h. */
+    bool keys_name_rows;  /* Otherwise compaction would destroy records. */
 } format_rules;
 
 format_rules config_rules(const sl_setup *setup);
@@ -54,7 +57,8 @@ typedef struct kafka_context {
     sl_encoding encoding;
     format_rules rules;
     const char *connector;
-    const char *group;  /* The cluster's, or NULL for a lone worker. */
-    bool keeps_newer;   /* See SL_SETUP_KEEP_NEWER. */
+    const char *group; /* The cluster's, or NULL for a lone worker. */
+    bool keeps_newer;  /* See SL_SETUP_KEEP_NEWER. */
+    bool is_replay;
     const char *writer; /* The transactional id. */
 } kafka_context;

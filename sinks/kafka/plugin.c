@@ -47,6 +47,7 @@ static sl_sink *sink_new(const sl_setup *setup) {
                                     .connector = setup->connector,
                                     .group = config_group(setup),
                                     .keeps_newer = setup->flags & SL_SETUP_KEEP_NEWER,
+                                    .is_replay = setup->replay != NULL,
                                     .writer = sink->writer_name};
     sink->records.producer = &sink->producer;
     return sink;
@@ -70,32 +71,45 @@ static sl_status sink_open(const sl_setup *setup, sl_sink **opened, sl_error *er
     client_role role = is_transactional(sink) ? ROLE_TRANSACTIONAL_PRODUCER : ROLE_PRODUCER;
     SL_TRY(records_expect(&sink->records, &sink->context, setup->tables, err));
     SL_TRY(producer_open(&sink->producer, &sink->context, role, err));
+    sink->producer.watch = watch_start(sink->producer.client);
+    SL_TRY(admin_connect(sink->producer.client, err));
     if (sink->context.keeps_newer)
         SL_TRY(records_check(&sink->records, sink->producer.client, setup->tables, err));
     if (is_transactional(sink))
         SL_TRY(checkpoint_topic_open(&sink->producer, &sink->transaction, &sink->checkpoints, err));
+    watch_set_busy(sink->producer.watch, false);
     *opened = sink;
     sink = NULL;
     return SL_OK;
 }
 
-static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err) {
-    const sl_host *host = sink->context.host;
-    if (is_transactional(sink))
-        SL_TRY(transaction_begin(&sink->transaction, &sink->producer, err));
-    int64_t now_ms = sl_clock_wall() / SL_MILLISECOND;
-    for (size_t i = 0, count = host->batch_count(batch); i < count; i++) {
-        sl_record record;
-        host->batch_record(batch, i, &record, sizeof record);
-        SL_TRY(records_write(&sink->records, &record, now_ms, err));
-    }
-    if (transaction_is_due(&sink->transaction, sink->producer.learned, sl_clock_ms()))
-        host->request_flush(sink->context.host_context);
-    return producer_poll(&sink->producer, err);
+static void warn_if_overdue(sl_sink *sink) {
+    if (transaction_note_delay(&sink->transaction, sink->producer.learned, sl_clock_ms()))
+        sink->context.host->log(sink->context.host_context, SL_LOG_WARN,
+                                "a transaction was open for longer than transaction.timeout.ms "
+                                "(%" PRId64 "), so every write is committed at once for a while. "
+                                "Keep commit_interval well below that timeout. If the brokers are "
+                                "too slow even for one write, raise it in properties",
+                                sink->transaction.timeout_ms);
 }
 
-static sl_status sink_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
-    schema_topic_disconnect(&sink->records.schemas);
+static sl_status write_batch(sl_sink *sink, const sl_batch *batch, sl_error *err) {
+    /* What may be slow comes first, so that a transaction that begins here has all of its time. */
+    SL_TRY(records_prepare(&sink->records, batch, err));
+    if (is_transactional(sink))
+        SL_TRY(transaction_begin(&sink->transaction, &sink->producer, err));
+    SL_TRY(records_send(&sink->records, err));
+    SL_TRY(producer_poll(&sink->producer, err));
+    if (!is_transactional(sink))
+        return SL_OK;
+    SL_TRY(transaction_keep_pace(&sink->transaction, &sink->producer, err));
+    if (transaction_is_due(&sink->transaction, sink->producer.learned, sl_clock_ms()))
+        sink->context.host->request_flush(sink->context.host_context);
+    return SL_OK;
+}
+
+static sl_status commit_written(sl_sink *sink, const sl_commit *commit, sl_error *err) {
+    schema_channel_close(&sink->records.schemas);
     /* Also when idle, since polling renews the token. */
     SL_TRY(producer_poll(&sink->producer, err));
     if (!is_transactional(sink))
@@ -103,17 +117,28 @@ static sl_status sink_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
     if (commit->entry_count == 0)
         return SL_OK;
 
-    if (transaction_note_delay(&sink->transaction, sink->producer.learned, sl_clock_ms()))
-        sink->context.host->log(sink->context.host_context, SL_LOG_WARN,
-                                "a transaction was open for longer than transaction.timeout.ms "
-                                "(%" PRId64
-                                "), so every write is committed at once for a while. Keep "
-                                "commit_interval well below that timeout",
-                                sink->transaction.timeout_ms);
+    warn_if_overdue(sink);
     SL_TRY(transaction_begin(&sink->transaction, &sink->producer, err));
     SL_TRY(checkpoint_topic_write(&sink->producer, sink->checkpoints, commit->entries,
                                   commit->entry_count, err));
     return transaction_commit(&sink->transaction, &sink->producer, err);
+}
+
+static sl_status end_call(sl_sink *sink, sl_status status) {
+    watch_set_busy(sink->producer.watch, false);
+    if (status != SL_OK)
+        warn_if_overdue(sink);
+    return status;
+}
+
+static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err) {
+    watch_set_busy(sink->producer.watch, true);
+    return end_call(sink, write_batch(sink, batch, err));
+}
+
+static sl_status sink_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
+    watch_set_busy(sink->producer.watch, true);
+    return end_call(sink, commit_written(sink, commit, err));
 }
 
 static sl_status sink_check(const sl_setup *setup, sl_error *err) {

@@ -18,10 +18,11 @@ sl_status producer_open(kafka_producer *producer, const kafka_context *context, 
     int64_t refresh_ms = properties_number(handle, "topic.metadata.refresh.interval.ms");
     producer->settings_life_ms =
         refresh_ms > 0 ? SL_MIN(refresh_ms, MAX_SETTINGS_LIFE_MS) : MAX_SETTINGS_LIFE_MS;
-    return admin_connect(producer->client, err);
+    return SL_OK;
 }
 
 void producer_free(kafka_producer *producer) {
+    watch_stop(producer->watch);
     if (producer->client != NULL)
         client_purge(producer->client);
     SL_FOR_EACH (topic, &producer->topics)
@@ -32,6 +33,7 @@ void producer_free(kafka_producer *producer) {
         free(*topic);
     }
     free(producer->topics.items);
+    sl_map_free(&producer->topics_by_name);
     *producer = (kafka_producer){0};
 }
 
@@ -43,40 +45,90 @@ static void set_max_age(const kafka_producer *producer, kafka_topic *topic,
                         const topic_facts *facts) {
     topic->max_age_ms = topic_rules_max_age_ms(facts);
     topic->ask_again_ms = sl_clock_ms() + producer->settings_life_ms;
+    topic->needs_max_age = false;
 }
 
-sl_status producer_renew_max_age(kafka_producer *producer, kafka_topic *topic, sl_error *err) {
-    if (SL_LIKELY(sl_clock_coarse_ms() < topic->ask_again_ms))
+/* Owns: the caller frees *facts, on failure too. */
+static sl_status describe(kafka_producer *producer, kafka_topic *const *topics, size_t count,
+                          topic_facts **facts, sl_error *err) {
+    SL_AUTO_FREE const char **names = sl_alloc(count * sizeof *names);
+    for (size_t i = 0; i < count; i++)
+        names[i] = topics[i]->name;
+    *facts = sl_alloc(count * sizeof **facts);
+    return admin_describe(producer->client, (sl_strings){names, count}, *facts, err);
+}
+
+sl_status producer_renew_max_ages(kafka_producer *producer, sl_error *err) {
+    SL_AUTO_FREE kafka_topic **marked = sl_alloc(producer->topics.count * sizeof(kafka_topic *));
+    size_t count = 0;
+    SL_FOR_EACH (topic, &producer->topics)
+        if ((*topic)->needs_max_age)
+            marked[count++] = *topic;
+    if (count == 0)
         return SL_OK;
-    topic_facts facts;
-    SL_TRY(admin_describe(producer->client, topic->name, &facts, err));
-    set_max_age(producer, topic, &facts);
+    SL_AUTO_FREE topic_facts *facts = NULL;
+    SL_TRY(describe(producer, marked, count, &facts, err));
+    for (size_t i = 0; i < count; i++)
+        set_max_age(producer, marked[i], &facts[i]);
     return SL_OK;
 }
 
-sl_status producer_topic(kafka_producer *producer, const sl_kafka_topic_plan *plan,
-                         kafka_topic **found, sl_error *err) {
-    for (size_t i = 0; i < producer->topics.count; i++) {
-        *found = producer->topics.items[i];
-        if (strcmp((*found)->name, plan->name) == 0)
-            return SL_OK;
-    }
-    kafka_client *client = producer->client;
-    kafka_topic *topic = *found = *SL_PUSH(&producer->topics) = sl_alloc(sizeof *topic);
-    topic->name = sl_strdup(plan->name);
+static sl_status open_handle(kafka_client *client, kafka_topic *topic, sl_error *err) {
     rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(client->kafka.handle);
     rd_kafka_topic_conf_set_opaque(conf, topic);
-    topic->handle = rd_kafka_topic_new(client->kafka.handle, plan->name, conf);
-    if (topic->handle == NULL)
-        return sl_kafka_fail(&client->kafka, rd_kafka_last_error(), NULL, err);
-    SL_TRY(admin_ensure(client, plan, err));
-    SL_TRY(admin_describe(client, plan->name, &topic->facts, err));
-    set_max_age(producer, topic, &topic->facts);
+    topic->handle = rd_kafka_topic_new(client->kafka.handle, topic->name, conf);
+    return topic->handle != NULL ? SL_OK
+                                 : sl_kafka_fail(&client->kafka, rd_kafka_last_error(), NULL, err);
+}
 
+static void take_facts(const kafka_producer *producer, kafka_topic *topic,
+                       const topic_facts *facts) {
+    topic->facts = *facts;
+    set_max_age(producer, topic, facts);
     topic->limits = stated_limits(producer, topic);
     size_limits narrowed;
-    if (learned_limits_find_sizes(producer->learned, plan->name, sl_clock_ms(), &narrowed))
+    if (learned_limits_find_sizes(producer->learned, topic->name, sl_clock_ms(), &narrowed))
         topic->limits = size_limits_combine(topic->limits, narrowed);
+}
+
+/* The plans are those of the producer's last `count` topics. */
+static sl_status open_added(kafka_producer *producer, const sl_kafka_topic_plan *plans,
+                            size_t count, sl_error *err) {
+    kafka_topic **topics = producer->topics.items + producer->topics.count - count;
+    SL_AUTO_FREE bool *is_ready = sl_alloc(count * sizeof *is_ready);
+    SL_TRY(admin_ensure_many(producer->client, plans, count, is_ready, err));
+    for (size_t i = 0; i < count; i++) {
+        SL_TRY(open_handle(producer->client, topics[i], err));
+        if (!is_ready[i])
+            SL_TRY(admin_ensure(producer->client, &plans[i], err));
+        watch_add_topic(producer->watch, topics[i]->name);
+    }
+    SL_AUTO_FREE topic_facts *facts = NULL;
+    SL_TRY(describe(producer, topics, count, &facts, err));
+    for (size_t i = 0; i < count; i++)
+        take_facts(producer, topics[i], &facts[i]);
+    return SL_OK;
+}
+
+sl_status producer_open_topics(kafka_producer *producer, const sl_kafka_topic_plan *plans,
+                               size_t count, sl_error *err) {
+    SL_AUTO_FREE sl_kafka_topic_plan *added = sl_alloc(count * sizeof *added);
+    size_t added_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (producer_find_topic(producer, plans[i].name) != NULL)
+            continue;
+        kafka_topic *topic = *SL_PUSH(&producer->topics) = sl_alloc(sizeof *topic);
+        topic->name = sl_strdup(plans[i].name);
+        sl_map_add(&producer->topics_by_name, sl_text(topic->name), topic);
+        added[added_count++] = plans[i];
+    }
+    return added_count > 0 ? open_added(producer, added, added_count, err) : SL_OK;
+}
+
+sl_status producer_topic(kafka_producer *producer, const sl_kafka_topic_plan *plan,
+                         kafka_topic **topic, sl_error *err) {
+    SL_TRY(producer_open_topics(producer, plan, 1, err));
+    *topic = producer_find_topic(producer, plan->name);
     return SL_OK;
 }
 
@@ -162,12 +214,18 @@ static sl_status await_reports(kafka_producer *producer, size_t most, sl_error *
         else
             rd_kafka_poll(client->kafka.handle, SL_KAFKA_SLICE_MS);
         SL_TRY(check_reports(producer, err));
-        if (client->unreported < before)
+        if (client->unreported < before) {
             deadline = client_deadline(client);
+            watch_note_progress(producer->watch);
+        }
         if (client->unreported > most)
             SL_TRY(sl_kafka_keep_waiting(&client->kafka, deadline, err));
     }
     return check_reports(producer, err);
+}
+
+sl_status producer_await_report(kafka_producer *producer, sl_error *err) {
+    return await_reports(producer, producer->client->unreported - 1, err);
 }
 
 sl_status producer_drain(kafka_producer *producer, sl_error *err) {
@@ -192,10 +250,12 @@ static rd_kafka_resp_err_t try_enqueue(kafka_client *client, const kafka_topic *
         RD_KAFKA_V_KEY(message->key.data, message->key.size),
         RD_KAFKA_V_VALUE((void *)message->value.data, message->value.size),
         RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
-    if (SL_LIKELY(code == RD_KAFKA_RESP_ERR_NO_ERROR))
+    if (SL_LIKELY(code == RD_KAFKA_RESP_ERR_NO_ERROR)) {
         client->unreported++;
-    else
+        client->sent_bytes += client_weight(message->key.size, message->value.size);
+    } else {
         rd_kafka_headers_destroy(headers);
+    }
     return code;
 }
 
@@ -208,7 +268,7 @@ static sl_status enqueue(kafka_producer *producer, const kafka_topic *topic,
             return SL_OK;
         if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL || client->unreported == 0)
             return diagnose(producer, topic, code, err);
-        SL_TRY(await_reports(producer, client->unreported - 1, err));
+        SL_TRY(producer_await_report(producer, err));
     }
 }
 

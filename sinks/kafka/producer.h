@@ -3,7 +3,9 @@
 #pragma once
 
 #include "admin.h"
+#include "base/map.h"
 #include "learned_limits.h"
+#include "watch.h"
 
 /* Owns: the producer. */
 typedef struct kafka_topic {
@@ -12,6 +14,7 @@ typedef struct kafka_topic {
     topic_facts facts;
     int64_t max_age_ms;   /* See topic_rules_max_age_ms. */
     int64_t ask_again_ms; /* When that is out of date, by sl_clock_ms. */
+    bool needs_max_age;
     size_limits limits;
     size_t round_bytes; /* Sent since the producer was last drained. */
 } kafka_topic;
@@ -22,7 +25,9 @@ typedef struct kafka_producer {
     size_limits client_limits;
     int64_t settings_life_ms; /* How long a topic's max_age_ms is trusted. */
     SL_VECTOR(kafka_topic *) topics;
-    size_t lone_bytes; /* Of the message that is on its way alone, or 0. */
+    sl_map topics_by_name;
+    kafka_watch *watch; /* NULL unless the user starts one. Owns: the producer. */
+    size_t lone_bytes;  /* Of the message that is on its way alone, or 0. */
 } kafka_producer;
 
 typedef struct kafka_header {
@@ -38,18 +43,26 @@ typedef struct kafka_message {
     size_t header_count;
 } kafka_message;
 
-/* Waits until a broker answers. Fills a zeroed producer, which the caller frees, on failure too. */
+/* Connects in the background. Fills a zeroed producer, which the caller frees, on failure too. */
 SL_MUST_USE sl_status producer_open(kafka_producer *producer, const kafka_context *context,
                                     client_role role, sl_error *err);
 void producer_free(kafka_producer *producer);
 
-/* The same topic for the same name. The first call creates it if need be. */
+/* Opens those that are not open yet, and creates them if need be. Names may repeat. However many
+ * there are, it takes only a few round trips. */
+SL_MUST_USE sl_status producer_open_topics(kafka_producer *producer,
+                                           const sl_kafka_topic_plan *plans, size_t count,
+                                           sl_error *err);
+/* NULL unless it is open. */
+static inline kafka_topic *producer_find_topic(const kafka_producer *producer, const char *name) {
+    return sl_map_get(&producer->topics_by_name, sl_text(name));
+}
+/* Opens one topic and finds it. */
 SL_MUST_USE sl_status producer_topic(kafka_producer *producer, const sl_kafka_topic_plan *plan,
                                      kafka_topic **topic, sl_error *err);
 
-/* Reads the topic's settings again if max_age_ms is out of date. */
-SL_MUST_USE sl_status producer_renew_max_age(kafka_producer *producer, kafka_topic *topic,
-                                             sl_error *err);
+/* Reads again the settings of each topic that is marked as needs_max_age. */
+SL_MUST_USE sl_status producer_renew_max_ages(kafka_producer *producer, sl_error *err);
 
 static inline size_t message_size(const kafka_message *message) {
     size_t size = message->key.size + message->value.size;
@@ -67,5 +80,7 @@ SL_MUST_USE sl_status producer_send(kafka_producer *producer, kafka_topic *topic
                                     const kafka_message *message, sl_error *err);
 /* Takes the delivery reports that have come, and fails if any message has. */
 SL_MUST_USE sl_status producer_poll(kafka_producer *producer, sl_error *err);
+/* Waits for the next delivery report. Some message must lack one. */
+SL_MUST_USE sl_status producer_await_report(kafka_producer *producer, sl_error *err);
 /* SL_OK means that the brokers have reported every message as stored. */
 SL_MUST_USE sl_status producer_drain(kafka_producer *producer, sl_error *err);

@@ -1,5 +1,7 @@
 #include "records.h"
 
+#include "base/os/clock.h"
+
 #define TOMBSTONE_SUFFIX SL_LITERAL("-tombstone")
 
 enum { SCRATCH_KEPT_BYTES = 1 << 20 };
@@ -12,13 +14,15 @@ void records_free(record_writer *writer) {
     }
     free(writer->routes.items);
     table_topics_free(&writer->names);
-    schema_topic_disconnect(&writer->schemas);
+    schema_channel_close(&writer->schemas);
+    free(writer->batch.items);
     sl_buffer_free(&writer->key);
     sl_buffer_free(&writer->value);
 }
 
 static sl_kafka_topic_plan plan_of(const kafka_config *config, const char *name) {
-    return (sl_kafka_topic_plan){name, config->partitions, config->topic_config};
+    return (sl_kafka_topic_plan){
+        .name = name, .partitions = config->partitions, .config = config->topic_config};
 }
 
 sl_status records_expect(record_writer *writer, const kafka_context *context, sl_strings tables,
@@ -41,18 +45,95 @@ static sl_status check_policy(const kafka_context *context, const char *topic,
         topic, facts->cleanup_policy);
 }
 
-static sl_status add_route(record_writer *writer, const sl_record *record, sl_error *err) {
-    const kafka_context *context = writer->producer->client->context;
-    const char *name;
-    SL_TRY(table_topics_find(&writer->names, context, record->table, &name, err));
-    while (writer->routes.count <= record->table_index)
+/* Preparing a batch ----------------------------------------------------------------------------*/
+
+static table_route *route_of(record_writer *writer, const sl_record *record) {
+    while (SL_UNLIKELY(writer->routes.count <= record->table_index))
         *SL_PUSH(&writer->routes) = (table_route){.keys.part = PART_KEY, .values.part = PART_VALUE};
-    table_route *route = &writer->routes.items[record->table_index];
-    sl_kafka_topic_plan plan = plan_of(context->config, name);
-    SL_TRY(producer_topic(writer->producer, &plan, &route->topic, err));
-    context->host->use_topic(context->host_context, name);
-    return check_policy(context, name, &route->topic->facts, err);
+    return &writer->routes.items[record->table_index];
 }
+
+/* Gives a topic to each record's route that has none. */
+static sl_status add_routes(record_writer *writer, sl_error *err) {
+    const kafka_context *context = writer->producer->client->context;
+    SL_AUTO_FREE sl_kafka_topic_plan *plans = sl_alloc(writer->batch.count * sizeof *plans);
+    size_t count = 0;
+    const char *name;
+    SL_FOR_EACH (record, &writer->batch) {
+        if (route_of(writer, record)->topic != NULL)
+            continue;
+        SL_TRY(table_topics_find(&writer->names, context, record->table, &name, err));
+        plans[count++] = plan_of(context->config, name);
+    }
+    SL_TRY(producer_open_topics(writer->producer, plans, count, err));
+    SL_FOR_EACH (record, &writer->batch) {
+        table_route *route = route_of(writer, record);
+        if (route->topic != NULL)
+            continue;
+        SL_TRY(table_topics_find(&writer->names, context, record->table, &name, err));
+        route->topic = producer_find_topic(writer->producer, name);
+        context->host->use_topic(context->host_context, name);
+        SL_TRY(check_policy(context, name, &route->topic->facts, err));
+    }
+    return SL_OK;
+}
+
+/* Only records that have waited make the sink ask whether retention has changed. */
+static sl_status renew_max_ages(record_writer *writer, sl_error *err) {
+    int64_t clock_ms = sl_clock_ms();
+    bool is_needed = false;
+    SL_FOR_EACH (record, &writer->batch) {
+        kafka_topic *topic = route_of(writer, record)->topic;
+        if (SL_UNLIKELY(clock_ms >= topic->ask_again_ms) &&
+            writer->now_ms - record->commit_micros / 1000 > UNKNOWN_TOPIC_MAX_AGE_MS)
+            is_needed = topic->needs_max_age = true;
+    }
+    return is_needed ? producer_renew_max_ages(writer->producer, err) : SL_OK;
+}
+
+static sl_status prepare_frames(record_writer *writer, sl_error *err) {
+    const kafka_context *context = writer->producer->client->context;
+    schema_channel *channel = &writer->schemas;
+    channel->now_ms = sl_clock_ms();
+    bool has_news = false;
+    SL_FOR_EACH (record, &writer->batch) {
+        table_route *route = route_of(writer, record);
+        const char *topic = route->topic->name;
+        const schema_frame *key = NULL, *value;
+        if (record->key_schema != NULL)
+            SL_TRY(schema_framing_prepare(&route->keys, context, channel, topic, record->key_schema,
+                                          record->commit_micros, &key, err));
+        if ((key == NULL || key->refusal == NULL) && record->value.data != NULL)
+            SL_TRY(schema_framing_prepare(&route->values, context, channel, topic, record->schema,
+                                          record->commit_micros, &value, err));
+        has_news |= route->keys.latest.is_due || route->values.latest.is_due;
+    }
+    for (size_t i = 0; has_news && i < writer->batch.count; i++) {
+        table_route *route = route_of(writer, &writer->batch.items[i]);
+        SL_TRY(schema_framing_settle(&route->keys, context, channel, route->topic->name, err));
+        SL_TRY(schema_framing_settle(&route->values, context, channel, route->topic->name, err));
+    }
+    return schema_topic_await(&channel->publisher, err);
+}
+
+sl_status records_prepare(record_writer *writer, const sl_batch *batch, sl_error *err) {
+    const kafka_context *context = writer->producer->client->context;
+    writer->now_ms = sl_clock_wall() / SL_MILLISECOND;
+    writer->batch.count = 0;
+    bool lacks_routes = false;
+    for (size_t i = 0, count = context->host->batch_count(batch); i < count; i++) {
+        sl_record *record = SL_PUSH(&writer->batch);
+        context->host->batch_record(batch, i, record, sizeof *record);
+        lacks_routes |= route_of(writer, record)->topic == NULL;
+    }
+    if (lacks_routes)
+        SL_TRY(add_routes(writer, err));
+    if (context->encoding == SL_ENCODING_AVRO)
+        SL_TRY(prepare_frames(writer, err));
+    return renew_max_ages(writer, err);
+}
+
+/* Sending it -----------------------------------------------------------------------------------*/
 
 /* The result is valid until the next call with the same buffer. */
 static sl_bytes join(sl_buffer *room, sl_bytes first, sl_bytes second) {
@@ -62,25 +143,20 @@ static sl_bytes join(sl_buffer *room, sl_bytes first, sl_bytes second) {
     return sl_buffer_bytes(room);
 }
 
-/* Frames the message's datums, or says in *refusal why a schema cannot be used. */
-static sl_status add_frames(record_writer *writer, table_route *route, const sl_record *record,
-                            kafka_message *message, const char **refusal, sl_error *err) {
-    const kafka_context *context = writer->producer->client->context;
-    const char *topic = route->topic->name;
-    const schema_frame *frame;
+/* Frames the message's datums. Gives NULL, or why a schema cannot be used. */
+static const char *add_frames(record_writer *writer, const table_route *route,
+                              const sl_record *record, kafka_message *message) {
     if (record->key_schema != NULL) {
-        SL_TRY(schema_framing_find(&route->keys, context, &writer->schemas, topic,
-                                   record->key_schema, &frame, err));
-        *refusal = frame->refusal;
+        const schema_frame *frame = schema_framing_find(&route->keys, record->key_schema);
+        if (frame->refusal != NULL)
+            return frame->refusal;
         message->key = join(&writer->key, (sl_bytes){frame->bytes, frame->size}, message->key);
     }
-    if (*refusal == NULL && record->value.data != NULL) {
-        SL_TRY(schema_framing_find(&route->values, context, &writer->schemas, topic, record->schema,
-                                   &frame, err));
-        *refusal = frame->refusal;
-        message->value = join(&writer->value, (sl_bytes){frame->bytes, frame->size}, record->value);
-    }
-    return SL_OK;
+    if (record->value.data == NULL)
+        return NULL;
+    const schema_frame *frame = schema_framing_find(&route->values, record->schema);
+    message->value = join(&writer->value, (sl_bytes){frame->bytes, frame->size}, record->value);
+    return frame->refusal;
 }
 
 static sl_bytes operation_name(sl_operation operation) {
@@ -108,39 +184,27 @@ static sl_status refuse_size(kafka_producer *producer, const kafka_topic *topic,
 }
 
 /* A topic counts retention from a record's time, so one that is too old gets the time of sending.
- * Only records that have waited make the sink ask whether retention has changed. */
-static sl_status choose_time(kafka_producer *producer, kafka_topic *topic, int64_t now_ms,
-                             kafka_message *message, sl_error *err) {
-    int64_t age_ms = now_ms - message->time_ms;
-    if (SL_UNLIKELY(age_ms > UNKNOWN_TOPIC_MAX_AGE_MS))
-        SL_TRY(producer_renew_max_age(producer, topic, err));
-    if (age_ms > topic->max_age_ms)
-        message->time_ms = 0;
-    return SL_OK;
+ */
+static int64_t choose_time(const kafka_topic *topic, const sl_record *record, int64_t now_ms) {
+    int64_t commit_ms = record->commit_micros / 1000;
+    return now_ms - commit_ms > topic->max_age_ms ? 0 : commit_ms;
 }
 
-sl_status records_write(record_writer *writer, const sl_record *record, int64_t now_ms,
-                        sl_error *err) {
+static sl_status send_record(record_writer *writer, const sl_record *record, sl_error *err) {
     const kafka_context *context = writer->producer->client->context;
-    if (SL_UNLIKELY(record->table_index >= writer->routes.count ||
-                    writer->routes.items[record->table_index].topic == NULL))
-        SL_TRY(add_route(writer, record, err));
-    table_route *route = &writer->routes.items[record->table_index];
-
+    const table_route *route = &writer->routes.items[record->table_index];
     kafka_header headers[HEADER_COUNT] = {
         [HEADER_TABLE] = {SL_LITERAL("table"), record->table},
         [HEADER_OP] = {SL_LITERAL("op"), operation_name(record->operation)},
         [HEADER_ID] = {SL_LITERAL("id"), record->id}};
     kafka_message message = {.partition = RD_KAFKA_PARTITION_UA,
-                             .time_ms = record->commit_micros / 1000,
+                             .time_ms = choose_time(route->topic, record, writer->now_ms),
                              .key = record->key_schema != NULL ? record->format_key : record->key,
                              .value = record->value,
                              .headers = headers,
                              .header_count = HEADER_COUNT};
-    SL_TRY(choose_time(writer->producer, route->topic, now_ms, &message, err));
-    const char *refusal = NULL;
-    if (context->encoding == SL_ENCODING_AVRO)
-        SL_TRY(add_frames(writer, route, record, &message, &refusal, err));
+    const char *refusal =
+        context->encoding == SL_ENCODING_AVRO ? add_frames(writer, route, record, &message) : NULL;
     if (SL_UNLIKELY(refusal != NULL))
         return refuse(writer->producer, record, refusal, err);
 
@@ -156,6 +220,14 @@ sl_status records_write(record_writer *writer, const sl_record *record, int64_t 
     message.value = (sl_bytes){0};
     return producer_send(writer->producer, route->topic, &message, err);
 }
+
+sl_status records_send(record_writer *writer, sl_error *err) {
+    SL_FOR_EACH (record, &writer->batch)
+        SL_TRY(send_record(writer, record, err));
+    return SL_OK;
+}
+
+/* Checking -------------------------------------------------------------------------------------*/
 
 static sl_status check_topic_of(record_writer *writer, kafka_client *client, const char *table,
                                 sl_error *err) {

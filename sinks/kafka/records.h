@@ -15,8 +15,10 @@ typedef struct record_writer {
     kafka_producer *producer;
     SL_VECTOR(table_route) routes; /* By table_index. */
     table_topics names;
-    schema_publisher schemas;
-    sl_buffer key, value; /* Room for joining their parts. */
+    schema_channel schemas;
+    SL_VECTOR(sl_record) batch; /* The records that were last prepared. */
+    int64_t now_ms;             /* When they were, since the Unix epoch. */
+    sl_buffer key, value;       /* Room for joining their parts. */
 } record_writer;
 
 void records_free(record_writer *writer);
@@ -26,9 +28,12 @@ void records_free(record_writer *writer);
 SL_MUST_USE sl_status records_expect(record_writer *writer, const kafka_context *context,
                                      sl_strings tables, sl_error *err);
 
-/* Sends the record, or gives it to the host as refused. `now_ms` is since the Unix epoch. */
-SL_MUST_USE sl_status records_write(record_writer *writer, const sl_record *record, int64_t now_ms,
-                                    sl_error *err);
+/* Takes a batch, and does all that needs an answer before its records can go: it opens their topics
+ * and makes their schemas known. It sends no record. */
+SL_MUST_USE sl_status records_prepare(record_writer *writer, const sl_batch *batch, sl_error *err);
+/* Sends each record of that batch, or gives it to the host as refused. Call it in the same write.
+ */
+SL_MUST_USE sl_status records_send(record_writer *writer, sl_error *err);
 
 /* Tries the topics that these tables' records would go to. Creates nothing. */
 SL_MUST_USE sl_status records_check(record_writer *writer, kafka_client *client, sl_strings tables,

@@ -1,7 +1,5 @@
 #include "schema_diff.h"
 
-#include <jansson.h>
-
 static const char *text_of(const json_t *object, const char *member) {
     const char *text = json_string_value(json_object_get(object, member));
     return text != NULL ? text : "";
@@ -87,7 +85,7 @@ static void compare_columns(const json_t *old, const json_t *new, sl_buffer *out
         sl_buffer_printf(out, ", and %zu more differ", list.count - SCHEMA_DIFF_MAX_SHOWN);
 }
 
-static char *full_name(const json_t *schema) {
+char *schema_full_name(const json_t *schema) {
     const char *space = text_of(schema, "namespace"), *name = text_of(schema, "name");
     return *space == '\0' || strchr(name, '.') != NULL ? sl_strdup(name)
                                                        : sl_format("%s.%s", space, name);
@@ -98,8 +96,8 @@ void schema_diff_explain(sl_bytes latest_json, sl_bytes refused_json, sl_buffer 
     json_auto_t *refused = json_loadb(refused_json.data, refused_json.size, 0, NULL);
     if (columns_of(latest) == NULL || columns_of(refused) == NULL)
         return;
-    SL_AUTO_FREE char *theirs = full_name(latest);
-    SL_AUTO_FREE char *ours = full_name(refused);
+    SL_AUTO_FREE char *theirs = schema_full_name(latest);
+    SL_AUTO_FREE char *ours = schema_full_name(refused);
     if (strcmp(theirs, ours) == 0)
         compare_columns(columns_of(latest), columns_of(refused), out);
     else

@@ -1,15 +1,13 @@
 #include "schema_registry.h"
 
-#include <jansson.h>
-
 #include "base/json/writer.h"
 #include "names.h"
-#include "rpc/http/http.h"
 #include "schema_diff.h"
 
 #define MEDIA_TYPE "application/vnd.schemaregistry.v1+json"
 
 enum { HTTP_OK = 200, UNAUTHORIZED = 401, FORBIDDEN = 403, NOT_FOUND = 404, CONFLICT = 409 };
+enum { PROXY_UNAUTHORIZED = 407 };
 enum { SUBJECT_NOT_FOUND = 40401, SCHEMA_NOT_FOUND = 40403 };
 enum { SCHEMA_INVALID = 42201, SCHEMA_TOO_LARGE = 42209 };
 enum { MAX_REASON_BYTES = 600 };
@@ -17,10 +15,19 @@ enum { MAX_REASON_BYTES = 600 };
 typedef struct answer {
     long status;
     json_t *body; /* NULL if it is not JSON. */
+    char *proxy;  /* As in sl_http_reply. */
 } answer;
 
 static void answer_free(answer *self) {
     json_decref(self->body);
+    free(self->proxy);
+    *self = (answer){0};
+}
+
+void schema_registry_disconnect(registry_client *client) {
+    if (client->connection != NULL)
+        sl_http_connection_free(client->connection);
+    client->connection = NULL;
 }
 
 static bool keep_waiting(void *argument) {
@@ -28,42 +35,100 @@ static bool keep_waiting(void *argument) {
     return !context->host->interrupted(context->host_context);
 }
 
-static sl_status ask(const kafka_context *context, const char *path, sl_bytes body, answer *out,
-                     sl_error *err) {
+/* `token` may be NULL. */
+static sl_status exchange(const kafka_context *context, registry_client *client, const char *path,
+                          sl_bytes body, const sl_token *token, answer *out, sl_error *err) {
     const registry_config *config = &context->config->registry;
     sl_bytes base = sl_text(config->url);
     while (base.data[base.size - 1] == '/')
         base.size--;
     SL_AUTO_FREE char *url = sl_format("%.*s%s", SL_SPAN(base), path);
-    sl_http_request request = {.url = url,
-                               .headers = {"Accept: " MEDIA_TYPE, "Content-Type: " MEDIA_TYPE},
-                               .body = body,
-                               .user = config->user,
-                               .password = config->password,
-                               .ca_file = config->ca_file,
-                               .certificate_file = config->certificate_file,
-                               .key_file = config->key_file,
-                               .timeout_ms = context->config->timeout_ms,
-                               .keep_waiting = keep_waiting,
-                               .context = (void *)context};
+    SL_AUTO_FREE char *bearer =
+        token != NULL ? sl_format("Authorization: Bearer %s", token->access_token) : NULL;
+    SL_AUTO_FREE char *project = token != NULL && *token->quota_project != '\0'
+                                     ? sl_format("X-Goog-User-Project: %s", token->quota_project)
+                                     : NULL;
+    if (client->connection == NULL)
+        client->connection = sl_http_connection_new();
+    sl_http_request request = {
+        .url = url,
+        .headers = {"Accept: " MEDIA_TYPE, "Content-Type: " MEDIA_TYPE, bearer, project},
+        .body = body,
+        .user = config->user,
+        .password = config->password,
+        .ca_file = config->ca_file,
+        .certificate_file = config->certificate_file,
+        .key_file = config->key_file,
+        .connection = client->connection,
+        .timeout_ms = context->config->timeout_ms,
+        .keep_waiting = keep_waiting,
+        .context = (void *)context};
     SL_AUTO(sl_http_reply_free) sl_http_reply reply = {0};
     SL_TRY(sl_http_send(&request, &reply, err));
-    sl_bytes text = sl_buffer_bytes(&reply.body);
-    *out = (answer){reply.status, json_loadb(text.data, text.size, 0, NULL)};
+    const char *text = sl_buffer_text(&reply.body);
+    /* Messages quote the answer, so one that repeats the token is dropped. */
+    bool is_safe = token == NULL || strstr(text, token->access_token) == NULL;
+    *out = (answer){reply.status, is_safe ? json_loads(text, 0, NULL) : NULL, reply.proxy};
+    reply.proxy = NULL;
     return SL_OK;
 }
 
+static sl_status get_token(const kafka_context *context, const char *rejected, sl_token *token,
+                           sl_error *err) {
+    const kafka_config *config = context->config;
+    const char *credentials =
+        config->registry.credentials != NULL ? config->registry.credentials : config->credentials;
+    return context->host->google_token(context->host_context, credentials, rejected, token,
+                                       sizeof *token, err);
+}
+
+/* A token that is refused is replaced once. */
+static sl_status ask(const kafka_context *context, registry_client *client, const char *path,
+                     sl_bytes body, answer *out, sl_error *err) {
+    if (!context->config->registry.google_auth)
+        return exchange(context, client, path, body, NULL, out, err);
+    sl_token token;
+    SL_TRY(get_token(context, NULL, &token, err));
+    SL_TRY(exchange(context, client, path, body, &token, out, err));
+    if (out->status != UNAUTHORIZED)
+        return SL_OK;
+    answer_free(out);
+    SL_AUTO_FREE char *rejected = sl_strdup(token.access_token);
+    SL_TRY(get_token(context, rejected, &token, err));
+    return exchange(context, client, path, body, &token, out, err);
+}
+
+/* The error in Confluent's form or in Google's. NULL for any other, which no registry has sent. */
+static const json_t *error_in(const answer *reply) {
+    const json_t *google = json_object_get(reply->body, "error");
+    return json_object_get(reply->body, "error_code") != NULL ? reply->body
+           : json_object_get(google, "status") != NULL        ? google
+                                                              : NULL;
+}
+
 static const char *reason_of(const answer *reply) {
-    const char *reason = json_string_value(json_object_get(reply->body, "message"));
+    const json_t *error = error_in(reply);
+    const char *reason =
+        json_string_value(json_object_get(error != NULL ? error : reply->body, "message"));
     return reason != NULL ? reason : "no reason given";
 }
 
-static const char *remedy(const answer *reply) {
+static bool lacks_a_right(const answer *reply) {
+    return reply->status == FORBIDDEN && error_in(reply) != NULL;
+}
+
+static const char *remedy(const registry_config *config, const answer *reply) {
     switch (reply->status) {
     case UNAUTHORIZED:
-        return ". Check schema_registry_user and schema_registry_password";
+        return config->google_auth
+                   ? ". Check the Google credentials, and the URL in schema_registry"
+                   : ". Check schema_registry_user and schema_registry_password. For Google's "
+                     "registry, set schema_registry_google_auth = true instead";
     case FORBIDDEN:
-        return ". Give the account the right to this subject";
+        return lacks_a_right(reply)
+                   ? ". Give the account the right to this subject"
+                   : ". That is no registry's answer, so a proxy or gateway in front of it has "
+                     "refused. Have that let the requests through, or correct schema_registry";
     case NOT_FOUND:
         return ". Check the URL in schema_registry";
     default:
@@ -71,9 +136,17 @@ static const char *remedy(const answer *reply) {
     }
 }
 
-static sl_status fail_refused(const answer *reply, sl_error *err) {
-    return sl_fail(err, sl_http_status_is_transient(reply->status) ? SL_RETRY : SL_FATAL,
-                   "refused (HTTP %ld): %.1200s%s", reply->status, reason_of(reply), remedy(reply));
+static sl_status fail_refused(const kafka_context *context, const answer *reply, sl_error *err) {
+    sl_status status = sl_http_status_is_transient(reply->status) ? SL_RETRY : SL_FATAL;
+    bool could_be_the_proxys =
+        reply->status == FORBIDDEN || reply->status == PROXY_UNAUTHORIZED || status == SL_RETRY;
+    if (reply->proxy != NULL && could_be_the_proxys && error_in(reply) == NULL)
+        return sl_fail(err, status,
+                       "%s refused (HTTP %ld). Have it let the requests through, or add the "
+                       "registry's host to no_proxy",
+                       reply->proxy, reply->status);
+    return sl_fail(err, status, "refused (HTTP %ld): %.1200s%s", reply->status, reason_of(reply),
+                   remedy(&context->config->registry, reply));
 }
 
 /* What the registry holds against one schema, as opposed to the account or the request. */
@@ -104,13 +177,18 @@ static char *subject_path(const char *subject, const char *rest) {
     return sl_buffer_text(&path);
 }
 
-/* The refusal stands without this, so a failure only makes its reason shorter. */
-static void explain_columns(const kafka_context *context, const char *subject, sl_bytes schema,
-                            sl_buffer *out) {
+static sl_status ask_for_latest(const kafka_context *context, registry_client *client,
+                                const char *subject, answer *reply, sl_error *err) {
     SL_AUTO_FREE char *path = subject_path(subject, "/versions/latest");
+    return ask(context, client, path, (sl_bytes){0}, reply, err);
+}
+
+/* The refusal stands without this, so a failure only makes its reason shorter. */
+static void explain_columns(const kafka_context *context, registry_client *client,
+                            const char *subject, sl_bytes schema, sl_buffer *out) {
     SL_AUTO(answer_free) answer reply = {0};
     sl_error ignored;
-    if (ask(context, path, (sl_bytes){0}, &reply, &ignored) != SL_OK)
+    if (ask_for_latest(context, client, subject, &reply, &ignored) != SL_OK)
         return;
     const char *latest = json_string_value(json_object_get(reply.body, "schema"));
     if (latest != NULL)
@@ -126,18 +204,18 @@ static sl_bytes start_of(const char *reason) {
 }
 
 /* The registry's own words can be long, and come last so that a cut loses the least. */
-static void explain(const kafka_context *context, const char *subject, sl_bytes schema,
-                    const answer *reply, sl_buffer *out) {
+static void explain(const kafka_context *context, registry_client *client, const char *subject,
+                    sl_bytes schema, const answer *reply, sl_buffer *out) {
     objection found = objection_in(reply);
     sl_buffer_printf(out, "schema registry %s: subject %s: the schema is %s (HTTP %ld)",
                      context->config->registry.url, subject, found.fault, reply->status);
-    explain_columns(context, subject, schema, out);
+    explain_columns(context, client, subject, schema, out);
     sl_buffer_printf(out, ". %s. The registry says: %.*s", found.remedy,
                      SL_SPAN(start_of(reason_of(reply))));
 }
 
-static sl_status find_id(const kafka_context *context, const char *subject, sl_bytes schema,
-                         uint32_t *id, sl_buffer *refusal, sl_error *err) {
+static sl_status find_id(const kafka_context *context, registry_client *client, const char *subject,
+                         sl_bytes schema, uint32_t *id, sl_buffer *refusal, sl_error *err) {
     SL_AUTO_FREE char *path =
         subject_path(subject, context->config->registry.auto_register ? "/versions" : "");
     SL_AUTO(sl_buffer_free) sl_buffer body = {0};
@@ -146,13 +224,13 @@ static sl_status find_id(const kafka_context *context, const char *subject, sl_b
     sl_buffer_add_char(&body, '}');
 
     SL_AUTO(answer_free) answer reply = {0};
-    SL_TRY(ask(context, path, sl_buffer_bytes(&body), &reply, err));
+    SL_TRY(ask(context, client, path, sl_buffer_bytes(&body), &reply, err));
     if (objection_in(&reply).fault != NULL) {
-        explain(context, subject, schema, &reply, refusal);
+        explain(context, client, subject, schema, &reply, refusal);
         return SL_OK;
     }
     if (reply.status != HTTP_OK)
-        return fail_refused(&reply, err);
+        return fail_refused(context, &reply, err);
     const json_t *number = json_object_get(reply.body, "id");
     if (!json_is_integer(number) || json_integer_value(number) < 0 ||
         json_integer_value(number) > INT32_MAX)
@@ -162,21 +240,42 @@ static sl_status find_id(const kafka_context *context, const char *subject, sl_b
     return SL_OK;
 }
 
-sl_status schema_registry_find_id(const kafka_context *context, const char *subject,
-                                  sl_bytes schema, uint32_t *id, sl_buffer *refusal,
-                                  sl_error *err) {
-    if (find_id(context, subject, schema, id, refusal, err) != SL_OK)
-        return sl_wrap(err, "schema registry %s: subject %s", context->config->registry.url,
-                       subject);
+static sl_status blame_subject(const kafka_context *context, const char *subject, sl_error *err) {
+    return sl_wrap(err, "schema registry %s: subject %s", context->config->registry.url, subject);
+}
+
+sl_status schema_registry_find_id(const kafka_context *context, registry_client *client,
+                                  const char *subject, sl_bytes schema, uint32_t *id,
+                                  sl_buffer *refusal, sl_error *err) {
+    if (find_id(context, client, subject, schema, id, refusal, err) != SL_OK)
+        return blame_subject(context, subject, err);
+    return SL_OK;
+}
+
+sl_status schema_registry_find_latest(const kafka_context *context, registry_client *client,
+                                      const char *subject, subject_version *latest, sl_error *err) {
+    SL_AUTO(answer_free) answer reply = {0};
+    if (ask_for_latest(context, client, subject, &reply, err) != SL_OK)
+        return blame_subject(context, subject, err);
+    *latest = subject_version_read(reply.status == HTTP_OK ? reply.body : NULL);
+    if (reply.status == HTTP_OK || reply.status == NOT_FOUND)
+        return SL_OK;
+    if (fail_refused(context, &reply, err) == SL_RETRY)
+        return blame_subject(context, subject, err);
+    context->host->log(context->host_context, SL_LOG_WARN,
+                       "cannot read the latest version of subject %s, which may therefore stay "
+                       "behind the table's schema: %s",
+                       subject, err->message);
     return SL_OK;
 }
 
 static sl_status list_subjects(const kafka_context *context, sl_error *err) {
+    SL_AUTO(schema_registry_disconnect) registry_client client = {0};
     SL_AUTO(answer_free) answer reply = {0};
-    SL_TRY(ask(context, "/subjects", (sl_bytes){0}, &reply, err));
+    SL_TRY(ask(context, &client, "/subjects", (sl_bytes){0}, &reply, err));
     /* An account may have the right to its own subjects and not to the list. */
     if (reply.status != HTTP_OK)
-        return reply.status == FORBIDDEN ? SL_OK : fail_refused(&reply, err);
+        return lacks_a_right(&reply) ? SL_OK : fail_refused(context, &reply, err);
     if (!json_is_array(reply.body))
         return sl_fail(err, SL_FATAL,
                        "the answer is not a list of subjects. Check the URL in schema_registry");

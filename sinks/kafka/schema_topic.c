@@ -30,14 +30,19 @@ static sl_status publish(kafka_producer *producer, const kafka_context *context,
         producer_explain_size(producer, topic, message_size(&message), refusal);
         return SL_OK;
     }
-    SL_TRY(producer_send(producer, topic, &message, err));
-    return producer_drain(producer, err);
+    return producer_send(producer, topic, &message, err);
 }
 
 sl_status schema_topic_publish(schema_publisher *publisher, const kafka_context *context,
                                const sl_schema *schema, sl_buffer *refusal, sl_error *err) {
     if (publish(&publisher->producer, context, schema, refusal, err) != SL_OK)
         return sl_wrap(err, "publish schema %.*s to schema_topic", SL_SPAN(schema->name));
+    return SL_OK;
+}
+
+sl_status schema_topic_await(schema_publisher *publisher, sl_error *err) {
+    if (publisher->producer.client != NULL && producer_drain(&publisher->producer, err) != SL_OK)
+        return sl_wrap(err, "publish schemas to schema_topic");
     return SL_OK;
 }
 

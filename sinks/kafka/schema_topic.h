@@ -11,10 +11,12 @@ typedef struct schema_publisher {
     kafka_producer producer;
 } schema_publisher;
 
-/* On SL_OK the brokers have stored the schema, unless `refusal` says why they never will. */
+/* Sends the schema, unless `refusal` says why the brokers will never take it. */
 SL_MUST_USE sl_status schema_topic_publish(schema_publisher *publisher,
                                            const kafka_context *context, const sl_schema *schema,
                                            sl_buffer *refusal, sl_error *err);
+/* On SL_OK the brokers have stored every schema that was sent. */
+SL_MUST_USE sl_status schema_topic_await(schema_publisher *publisher, sl_error *err);
 /* Gives up its connections until they are needed again. */
 void schema_topic_disconnect(schema_publisher *publisher);
 

@@ -1,5 +1,7 @@
 #include "transaction.h"
 
+#include "base/os/clock.h"
+
 sl_status transaction_fence(kafka_transaction *transaction, kafka_producer *producer,
                             sl_error *err) {
     kafka_client *client = producer->client;
@@ -14,6 +16,16 @@ sl_status transaction_begin(kafka_transaction *transaction, kafka_producer *prod
                             sl_error *err) {
     if (sl_kafka_transaction_begin(&transaction->state, &producer->client->kafka, err) != SL_OK)
         return sl_wrap(err, "begin a transaction");
+    return SL_OK;
+}
+
+sl_status transaction_keep_pace(kafka_transaction *transaction, kafka_producer *producer,
+                                sl_error *err) {
+    const kafka_client *client = producer->client;
+    while (client->unreported > 0 && client->sent_bytes - client->reported_bytes >
+                                         pace_allowance(&transaction->pace, client->reported_bytes,
+                                                        transaction->timeout_ms, sl_clock_ms()))
+        SL_TRY(producer_await_report(producer, err));
     return SL_OK;
 }
 

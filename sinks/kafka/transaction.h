@@ -1,6 +1,7 @@
 /* The sink's transactions, and when one is due. Thread: the producer's user. */
 #pragma once
 
+#include "pace.h"
 #include "producer.h"
 #include "rpc/kafka/transaction.h"
 
@@ -8,6 +9,7 @@
 typedef struct kafka_transaction {
     sl_kafka_transaction state;
     int64_t timeout_ms; /* transaction.timeout.ms */
+    kafka_pace pace;
 } kafka_transaction;
 
 /* Ends an earlier writer's transaction, and shuts that writer out. */
@@ -16,6 +18,9 @@ SL_MUST_USE sl_status transaction_fence(kafka_transaction *transaction, kafka_pr
 /* Does nothing if a transaction is open. */
 SL_MUST_USE sl_status transaction_begin(kafka_transaction *transaction, kafka_producer *producer,
                                         sl_error *err);
+/* After a write: waits until the queue is short enough to drain well within the timeout. */
+SL_MUST_USE sl_status transaction_keep_pace(kafka_transaction *transaction,
+                                            kafka_producer *producer, sl_error *err);
 /* A commit that fails may still have happened: only the checkpoint topic can tell. */
 SL_MUST_USE sl_status transaction_commit(kafka_transaction *transaction, kafka_producer *producer,
                                          sl_error *err);
@@ -25,8 +30,8 @@ void transaction_abandon(kafka_transaction *transaction, kafka_producer *produce
 /* True if the open transaction should be committed without waiting for the host's timer. */
 bool transaction_is_due(const kafka_transaction *transaction, const learned_limits *learned,
                         int64_t now_ms);
-/* Call when the host's timer has come. A flush can be asked for only during a write, so where the
- * timer is too slow for a transaction, later writes must each ask. True the first time that the
- * timer is found too slow. */
+/* Call when the host's timer has come, and after a failure. A flush can be asked for only during a
+ * write, so where a transaction has outlasted its timeout, later writes must each ask. True the
+ * first time that this is found. */
 bool transaction_note_delay(const kafka_transaction *transaction, learned_limits *learned,
                             int64_t now_ms);

@@ -7,6 +7,7 @@
 #include "base/text/regex.h"
 #include "names.h"
 #include "properties.h"
+#include "rpc/http/url.h"
 
 static sl_status validate_schema_topic(const kafka_config *config, sl_error *err) {
     const char *topic = config->schema_topic;
@@ -76,11 +77,29 @@ static sl_status validate_topics(const kafka_config *config, sl_error *err) {
     return SL_OK;
 }
 
+static sl_status validate_registry_token(const registry_config *registry, sl_error *err) {
+    if (!registry->google_auth && registry->credentials != NULL)
+        return sl_fail(err, SL_FATAL,
+                       "schema_registry_credentials: is used only with schema_registry_google_auth "
+                       "= true");
+    if (registry->google_auth && registry->user != NULL)
+        return sl_fail(err, SL_FATAL,
+                       "schema_registry_google_auth: takes the place of schema_registry_user and "
+                       "schema_registry_password; remove those");
+    if (registry->google_auth &&
+        !sl_bytes_start_with(sl_text(registry->url), SL_LITERAL("https://")))
+        return sl_fail(err, SL_FATAL,
+                       "schema_registry_google_auth: sends a token, so schema_registry must start "
+                       "with https://");
+    return SL_OK;
+}
+
 static sl_status validate_registry(const registry_config *registry, sl_encoding encoding,
                                    sl_error *err) {
     if (registry->url == NULL) {
         if (registry->user != NULL || registry->password != NULL || registry->ca_file != NULL ||
-            registry->certificate_file != NULL || registry->key_file != NULL)
+            registry->certificate_file != NULL || registry->key_file != NULL ||
+            registry->google_auth || registry->credentials != NULL)
             return sl_fail(err, SL_FATAL,
                            "schema_registry: is missing, though other schema_registry_ options "
                            "are set");
@@ -105,7 +124,7 @@ static sl_status validate_registry(const registry_config *registry, sl_encoding 
             "schema_registry_user: set both it and schema_registry_password, or neither");
     if (registry->key_file != NULL && registry->certificate_file == NULL)
         return sl_fail(err, SL_FATAL, "schema_registry_key: needs schema_registry_certificate");
-    return SL_OK;
+    return validate_registry_token(registry, err);
 }
 
 static sl_status validate_options(const sl_setup *setup, sl_error *err) {
@@ -176,6 +195,13 @@ static sl_status check_policy(const sl_host *host, const sl_setup *setup, sl_err
         SL_AUTO_FREE char *endpoint = sl_bytes_dup(sl_bytes_trim(server));
         if (host->permit_endpoint(setup->policy, endpoint, err) != SL_OK)
             return sl_wrap(err, "bootstrap_servers");
+    }
+    if (config->registry.google_auth) {
+        SL_AUTO_FREE char *endpoint = sl_url_endpoint(config->registry.url);
+        if (endpoint == NULL)
+            return sl_fail(err, SL_FATAL, "schema_registry: is not a URL");
+        if (host->permit_endpoint(setup->policy, endpoint, err) != SL_OK)
+            return sl_wrap(err, "schema_registry");
     }
     return check_properties(host, setup, err);
 }

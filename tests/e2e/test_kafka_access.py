@@ -1,6 +1,7 @@
 """Signing in to Kafka, the rights that it takes, and settings that are refused."""
 
 import base64
+import ctypes
 
 import pytest
 from google_auth_server import GoogleAuthServer
@@ -39,6 +40,33 @@ def test_a_wrong_password_or_an_unknown_authority_is_reported(site, broker):
     assert "certificate verify failed" in site.check().wait(1).output
 
 
+def librdkafka_version():
+    """Of the system's library, which the sink uses."""
+    return tuple(ctypes.CDLL("librdkafka.so.1").rd_kafka_version().to_bytes(4, "big")[:3])
+
+
+@unsanitized
+def test_scram_signs_in_to_kafka_4_unless_the_library_is_too_old_and_then_says_so(site, broker):
+    broker.ask("scram", "admin", PASSWORD)
+    simulator, version = site.simulate(backlog=20), librdkafka_version()
+    bus = KafkaSink(broker, **broker.account("admin", mechanism="SCRAM-SHA-512"))
+    if version < (2, 6, 1):
+        site.configure(simulator, bus)
+        assert (
+            "librdkafka {}.{}.{} cannot sign in to Kafka 4 with SCRAM, whatever the password. "
+            "Install librdkafka 2.6.1 or later, which Debian 13 has, or use another "
+            "sasl.mechanism, such as PLAIN over TLS"
+        ).format(*version) in site.check().wait(1).output
+        bus.settings |= broker.account("admin")
+    else:
+        wrong = KafkaSink(broker, **broker.account("admin", "marker-wrong", "SCRAM-SHA-512"))
+        site.configure(simulator, wrong)
+        report = site.check().wait(1).output
+        assert "invalid credentials" in report and "librdkafka" not in report
+    site.drain(simulator, bus)
+    assert_exactly_once(bus.records(), simulator.truth())
+
+
 @unsanitized
 def test_each_missing_right_is_named(site, broker):
     simulator = site.simulate(backlog=50)
@@ -56,8 +84,8 @@ def test_each_missing_right_is_named(site, broker):
     assert_exactly_once(bus.records(), simulator.truth())
 
 
-def google_sink(site, broker, tokens):
-    """Its token server hands out `tokens` in turn, and then the last one again."""
+def google_credentials(site, tokens):
+    """Their token server hands out `tokens` in turn, and then the last one again."""
     auth = site.enter_context(GoogleAuthServer(site.directory))
 
     def grant(_):
@@ -65,11 +93,15 @@ def google_sink(site, broker, tokens):
         return 200, {"access_token": token, "token_type": "Bearer", "expires_in": 3600}
 
     auth.override = grant
+    return auth.write(auth.service_account(client_email=GOOGLE_ACCOUNT))
+
+
+def google_sink(site, broker, tokens):
     return KafkaSink(
         broker,
         bootstrap_servers=broker.secure,
         google_auth=True,
-        credentials=auth.write(auth.service_account(client_email=GOOGLE_ACCOUNT)),
+        credentials=google_credentials(site, tokens),
         properties=[f"ssl.ca.location={broker.certificate}", "debug=security"],
     )
 
@@ -105,6 +137,11 @@ def test_googles_token_has_the_documented_form_and_is_replaced_when_refused(site
         ({"credentials": "key.json"}, "only with google_auth"),
         ({"schema_registry": "http://me:marker@127.0.0.1:1"}, "schema_registry_password"),
         ({"schema_registry": "http://127.0.0.1:1", "encoding": "json"}, "only to Avro"),
+        ({"schema_registry_google_auth": True, "schema_registry": "http://127.0.0.1:1"}, "https"),
+        (
+            {"schema_registry_credentials": "key.json", "schema_registry": "https://127.0.0.1:1"},
+            "only with schema_registry_google_auth",
+        ),
     ],
 )
 def test_a_bad_setting_is_refused_by_name_without_its_secret(site, broker, settings, words):

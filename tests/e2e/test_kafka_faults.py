@@ -251,8 +251,8 @@ def test_a_commit_that_times_out_whether_or_not_it_was_applied(site, broker):
 def test_brokers_that_are_down_are_named(site, broker):
     bus = KafkaSink(broker, bootstrap_servers=CLOSED_PORT, timeout="1s")
     worker = site.start(site.simulate(backlog=10), bus)
-    worker.wait_for_log(f"brokers at {CLOSED_PORT} for 1.*Connection refused.*trying again")
-    assert "Connection refused" in site.check().wait(1).output
+    worker.wait_for_log(f"brokers at {CLOSED_PORT} for 1.*connection refused.*trying again")
+    assert "connection refused" in site.check().wait(1).output
 
 
 def test_a_wait_for_brokers_does_not_hold_up_a_stop(site, broker):

@@ -6,9 +6,12 @@ import pytest
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.serialization import MessageField, SerializationContext
-from kafka_sink import MOD, KafkaSink, as_json, make_certificate
-from registry_server import Registry
+from kafka_sink import ACCESS_TOKEN, MOD, KafkaSink, as_json, make_certificate
+from registry_server import RefusingProxy, Registry
+from test_api_policy import KAFKA, Fenced
+from test_kafka_access import google_credentials
 from truth import assert_exactly_once
+from worker import CLOSED_PORT
 
 unsanitized = pytest.mark.unsanitized
 
@@ -93,3 +96,58 @@ def test_basic_authentication_and_mutual_tls(site, broker):
     assert registry.posts == 0
     assert "marker" not in site.run().wait().log
     assert list(registry.subjects) == [f"{bus.name}-value"] and bus.count("settled") == 20
+
+
+def test_googles_token_signs_in_and_is_replaced_when_refused(site, broker):
+    simulator, server = site.simulate(backlog=20), make_certificate(site.directory, "server")
+    registry = site.enter_context(Registry(tls=server, token=ACCESS_TOKEN))
+    bus = KafkaSink(broker, schema_registry=registry.url, schema_registry_ca=server[0])
+    site.configure(simulator, bus)
+    assert "set schema_registry_google_auth = true" in site.check().wait(1).output
+
+    credentials = google_credentials(site, ["ya29.marker-revoked", ACCESS_TOKEN])
+    bus.settings["schema_registry_google_auth"] = True
+    bus.settings["schema_registry_credentials"] = credentials
+    worker = site.drain(simulator, bus, worker={"log_level": "debug"})
+    assert list(registry.subjects) == [f"{bus.name}-value"] and bus.count("settled") == 20
+    assert "marker" not in worker.log and not worker.messages("warn")
+    site.check().wait()
+
+
+@unsanitized
+def test_the_api_sends_googles_token_only_to_a_registry_that_is_allowed(site):
+    fenced = Fenced(site, allowed_endpoints=[CLOSED_PORT])
+    unlisted = KAFKA | {"sinks.bus.schema_registry": "https://127.0.0.1:2/a.googleapis.com"}
+    fenced.assert_allowed(unlisted)
+    with_token = unlisted | {"sinks.bus.schema_registry_google_auth": "true"}
+    fenced.assert_refused(with_token, "allowed_endpoints")
+    fenced.assert_allowed(with_token | {"sinks.bus.schema_registry": f"https://{CLOSED_PORT}/v1"})
+
+
+@unsanitized
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_check_fails_on_a_proxys_refusal_and_names_the_proxy(site, broker, scheme):
+    server = make_certificate(site.directory, "server")
+    registry = site.enter_context(Registry(tls=server if scheme == "https" else None))
+    proxy = site.enter_context(RefusingProxy())
+    bus = KafkaSink(broker, schema_registry=registry.url, schema_registry_ca=server[0])
+    site.configure(site.simulate(backlog=20), bus)
+    site.env[f"{scheme}_proxy"] = f"http://me:marker@{proxy.address}"
+    site.env["no_grpc_proxy"] = "127.0.0.1"
+    for site.env["no_proxy"] in None, "other.invalid":
+        report = site.check().wait(1).output
+        assert f"the proxy at {proxy.address} ({scheme}_proxy)" in report and "403" in report
+        assert "marker" not in report
+
+    site.env["no_proxy"] = "127.0.0.1"
+    registry.may_list = False  # The registry's own 403 is no failure.
+    site.check().wait()
+
+
+@unsanitized
+def test_check_fails_on_a_403_from_a_gateway_at_the_registrys_address(site, broker):
+    gateway = site.enter_context(RefusingProxy())
+    bus = KafkaSink(broker, schema_registry=f"http://{gateway.address}")
+    site.configure(site.simulate(backlog=20), bus)
+    report = site.check().wait(1).output
+    assert gateway.address in report and "proxy or gateway" in report

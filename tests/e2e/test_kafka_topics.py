@@ -4,10 +4,12 @@ import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from cluster import Cluster
 from confluent_kafka.admin import AdminClient
 from kafka_broker import KafkaBroker
 from kafka_sink import KafkaSink
 from truth import assert_exactly_once, utc
+from worker import connector
 
 from simulator import wait_until
 
@@ -129,6 +131,56 @@ def test_an_account_that_cannot_read_the_brokers_default_still_creates_topics(si
     simulator, bus = site.simulate(backlog=20), KafkaSink(broker)
     bus.sign_in_with_fewest_rights()
     broker.ask("allow", "limited", "topic", bus.name, "create")
+    site.drain(simulator, bus)
+    assert_exactly_once(bus.records(), simulator.truth())
+
+
+# A policy for new topics
+
+
+def cloud_sink(broker, **settings):
+    bus = KafkaSink(broker, **settings)
+    bus.settings["topic"] += ".cloud"
+    bus.settings["checkpoint_topic"] += "-cloud"
+    bus.settings["schema_topic"] += "-cloud"
+    return bus
+
+
+@unsanitized
+def test_our_own_topics_are_created_within_a_cloud_services_limits(site, broker):
+    bus = cloud_sink(broker, format="mutation")
+    simulator = site.simulate(backlog=20, capture="NEW_ROW_AND_OLD_VALUES")
+    site.configure(simulator, bus)
+    site.check().wait()
+    site.drain(simulator, bus)
+    assert bus.count("settled") == 20
+    for option in "checkpoint_topic", "schema_topic":
+        assert broker.describe(bus.settings[option])["cleanup.policy"] == "compact"
+
+
+@slow
+@unsanitized
+def test_a_clusters_topics_are_created_within_a_cloud_services_limits(site, broker):
+    simulator, bus = site.simulate(backlog=20), cloud_sink(broker)
+    group = f"{bus.name}-cloud"
+    cluster = Cluster(site, broker, [connector(simulator, bus)], {"group": group})
+    bus.wait_for(cluster.add().worker, 20)
+    cluster.stop_all()
+    assert broker.describe(f"{group}-state")["max.message.bytes"] == str(8 << 20)
+    assert broker.describe(f"{group}-status")["cleanup.policy"] == "compact,delete"
+
+
+@unsanitized
+@pytest.mark.parametrize("way_out", ["topic_config", "create the topic first"])
+def test_a_topic_config_that_the_policy_refuses_is_not_replaced(site, broker, way_out):
+    simulator = site.simulate(backlog=20)
+    bus = cloud_sink(broker, topic_config=["segment.bytes=1048576"])
+    message = site.start_bounded(simulator, bus).failure()
+    assert "segment.bytes must be from 52428800" in message and way_out in message
+    if way_out == "topic_config":
+        bus.settings["topic_config"] = None
+    else:
+        broker.create(bus.settings["topic"])
     site.drain(simulator, bus)
     assert_exactly_once(bus.records(), simulator.truth())
 

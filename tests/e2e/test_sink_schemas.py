@@ -19,6 +19,7 @@ from framing import (
 )
 from kafka_sink import KafkaSink
 from pubsub_fake import PubSubFake, PubSubSink
+from scripted import ORIGIN, at, data
 from sinks import FileSink, json_lines
 
 unsanitized = pytest.mark.unsanitized
@@ -157,6 +158,59 @@ def test_added_dropped_and_promoted_columns_are_fully_compatible(site, broker, r
     }
     assert registry.posts == len(registry.schemas)
     assert not broker.topics(bus.settings["schema_topic"])
+
+
+def insert(seconds, *columns):
+    """Into a table that has these columns beside its key."""
+    types = [
+        {"name": name, "type": {"code": "INT64"}, "is_primary_key": n == 1, "ordinal_position": n}
+        for n, name in enumerate(["K", *columns], 1)
+    ]
+    mod = {"keys": {"K": str(seconds)}, "new_values": dict.fromkeys(columns, "1"), "old_values": {}}
+    whole = {"mod_type": "INSERT", "value_capture_type": WHOLE_ROWS}
+    return data(seconds) | whole | {"column_types": types, "mods": [mod]}
+
+
+def scripted(site, **partitions):
+    script = {"now": at(60), "origin": ORIGIN, "partitions": partitions}
+    return site.simulate(script=script, capture=WHOLE_ROWS)
+
+
+def latest_columns(registry, bus):
+    client = SchemaRegistryClient({"url": registry.url})
+    schema = json.loads(client.get_latest_version(f"{bus.name}.T-value").schema.schema_str)
+    [row] = (field["type"][1] for field in schema["fields"] if field["name"] == "before")
+    return "".join(field["name"] for field in row["fields"])
+
+
+LATE = {"fault": "kind=delay,duration=300ms"}
+
+
+@pytest.mark.parametrize(
+    ("partitions", "newest"),
+    [
+        ({"P": [LATE, insert(1, "A"), LATE, insert(2, "B")], "Q": [insert(3, "C")]}, "KC"),
+        ({"P": [insert(1, "A"), LATE, insert(2, "A", "B"), LATE, insert(3, "A")]}, "KA"),
+    ],
+    ids=["older schemas come late", "a column is added and dropped"],
+)
+def test_a_subjects_latest_version_is_the_tables_newest(site, broker, registry, partitions, newest):
+    registry.compatibility = "FULL_TRANSITIVE"
+    bus = registered_sink(broker, registry, tables=None)
+    site.drain(scripted(site, **partitions), bus, start=ORIGIN, end=at(10))
+    assert latest_columns(registry, bus) == newest
+    assert len(deserialized(bus.messages(), registry)) == 3
+
+
+@unsanitized
+def test_neither_a_restart_nor_a_replay_changes_the_latest_schema(site, broker, registry):
+    simulator = scripted(site, P=[insert(1, "A"), insert(3, "B"), insert(5, "C"), insert(7, "C")])
+    bus = registered_sink(broker, registry, tables=None)
+    for end in 6, 8:
+        site.drain(simulator, bus, start=at(2), end=at(end))
+        assert latest_columns(registry, bus) == "KC" and len(registry.schemas) == 2
+    site.spanline("replay", site.config, "--from", ORIGIN, "--to", at(4)).wait()
+    assert latest_columns(registry, bus) == "KC" and bus.count() == 5
 
 
 def retype_owner(site, simulator, registry, bus):

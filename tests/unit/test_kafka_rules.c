@@ -1,8 +1,10 @@
 /* The Kafka sink's pure decisions: names, topics, size limits, hidden values and Google's token. */
 #include "kafka/learned_limits.h"
 #include "kafka/names.h"
+#include "kafka/pace.h"
 #include "kafka/properties.h"
 #include "kafka/records.h"
+#include "rpc/kafka/failure.h"
 #include "rpc/kafka/google_token.h"
 #include "support.h"
 
@@ -173,6 +175,43 @@ TEST(googles_token_is_three_unpadded_base64url_parts) {
                 "eWEyOS5-fn4_Pz8");
 }
 
+TEST(the_queue_may_hold_what_the_brokers_have_stored_lately) {
+    enum { TIMEOUT_MS = 16000, MIB = 1 << 20 };
+    kafka_pace pace = {0};
+    assert_int_equal(pace_allowance(&pace, 0, TIMEOUT_MS, 5000), PACE_MIN_BYTES);
+    assert_int_equal(pace_allowance(&pace, MIB, TIMEOUT_MS, 5100), MIB);
+    assert_int_equal(pace_allowance(&pace, MIB, TIMEOUT_MS, 6000), MIB);
+    assert_int_equal(pace_allowance(&pace, MIB + 100, TIMEOUT_MS, 7000), PACE_MIN_BYTES);
+    /* What is noticed after a long wait says nothing of the rate. */
+    assert_int_equal(pace_allowance(&pace, MIB << 3, TIMEOUT_MS, 20000), PACE_MIN_BYTES);
+}
+
+static char *explained(const char *report, int version) {
+    sl_buffer out = {0};
+    sl_kafka_failure_explain(report, version, (sl_strings){0}, &out);
+    return sl_buffer_text(&out);
+}
+
+TEST(a_failed_connection_is_explained_with_its_cause_first) {
+    expect_text(
+        explained("[thrd:ssl://k:1/bootstrap]: ssl://k:1/bootstrap: Connect to "
+                  "ipv4#127.0.0.1:1 failed: Connection refused (after 0ms in state CONNECT)",
+                  0),
+        "connection refused (broker k:1)");
+    expect_text(explained("TxnCoordinator/1: [::1]:9: Disconnected: verify that", 0),
+                "disconnected: verify that (broker [::1]:9)");
+    expect_text(explained("k:1/2: SSL handshake failed", 0), "SSL handshake failed (broker k:1)");
+    expect_text(explained("", 0), "");
+}
+
+TEST(only_an_old_library_is_blamed_for_scram) {
+    const char *report = "Failed due to invalid credentials with SASL mechanism SCRAM-SHA-512";
+    SL_AUTO_FREE char *old = explained(report, 0x020600ff);
+    assert_non_null(strstr(old, "librdkafka 2.6.0 cannot sign in to Kafka 4 with SCRAM"));
+    expect_text(explained(report, 0x020601ff),
+                "failed due to invalid credentials with SASL mechanism SCRAM-SHA-512");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_forbidden_character_becomes_one_underscore),
@@ -189,6 +228,9 @@ int main(void) {
         cmocka_unit_test(a_learned_limit_is_for_one_topic_and_lapses),
         cmocka_unit_test(values_are_hidden_also_where_the_text_is_cut),
         cmocka_unit_test(googles_token_is_three_unpadded_base64url_parts),
+        cmocka_unit_test(the_queue_may_hold_what_the_brokers_have_stored_lately),
+        cmocka_unit_test(a_failed_connection_is_explained_with_its_cause_first),
+        cmocka_unit_test(only_an_old_library_is_blamed_for_scram),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

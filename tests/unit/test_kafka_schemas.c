@@ -133,14 +133,53 @@ TEST(the_registry_is_asked_again_only_once_its_refusal_has_lapsed) {
                               .refusal = sl_strdup("no"),
                               .ask_again_ms = sl_clock_ms() + REFUSAL_LIFE_MS};
 
+    SL_AUTO(schema_channel_close) schema_channel channel = {.now_ms = sl_clock_ms()};
     const schema_frame *frame;
     sl_error err;
-    expect_ok(schema_framing_find(&set, &context, NULL, "bank", &schema, &frame, &err), &err);
+    expect_ok(schema_framing_prepare(&set, &context, &channel, "bank", &schema, 1, &frame, &err),
+              &err);
     assert_string_equal(frame->refusal, "no");
-    refused->ask_again_ms -= REFUSAL_LIFE_MS;
-    assert_int_equal(schema_framing_find(&set, &context, NULL, "bank", &schema, &frame, &err),
-                     SL_RETRY);
+    channel.now_ms += REFUSAL_LIFE_MS;
+    assert_int_equal(
+        schema_framing_prepare(&set, &context, &channel, "bank", &schema, 1, &frame, &err),
+        SL_RETRY);
     assert_non_null(strstr(err.message, "subject bank-key"));
+}
+
+static const sl_schema older, newer;
+static const version_facts SEEN = {.is_of_this_table = true, .was_seen = true},
+                           UNSEEN = {.is_of_this_table = true};
+
+TEST(the_newest_schema_is_that_of_the_latest_commit_and_not_of_the_last_record) {
+    latest_schema latest = {0};
+    latest_schema_see(&latest, &newer, 20);
+    latest_schema_see(&latest, &older, 10);
+    assert_ptr_equal(latest.newest, &newer);
+    assert_true(latest_schema_needs_copy(&latest, &(subject_version){.id = 1}, &SEEN, 100));
+    latest_schema_see(&latest, &newer, 30);
+    assert_false(latest.is_due);
+    latest_schema_see(&latest, &older, 40);
+    assert_true(latest.is_due);
+}
+
+TEST(no_copy_follows_another_tables_version_or_one_that_is_marked_as_later) {
+    latest_schema latest = {.newest = &newer, .newest_micros = 20};
+    assert_false(
+        latest_schema_needs_copy(&latest, &(subject_version){0}, &(version_facts){0}, 100));
+    assert_false(
+        latest_schema_needs_copy(&latest, &(subject_version){.marked_micros = 21}, &SEEN, 100));
+}
+
+TEST(an_unknown_version_gives_way_only_to_a_record_that_was_committed_after_it_was_found) {
+    latest_schema latest = {.newest = &older, .newest_micros = 20};
+    assert_false(latest_schema_needs_copy(&latest, &(subject_version){.id = 7}, &UNSEEN, 100));
+    latest_schema_see(&latest, &older, 100);
+    assert_false(latest.is_due);
+    latest_schema_see(&latest, &older, 101);
+    assert_true(latest.is_due);
+    assert_false(latest_schema_needs_copy(&latest, &(subject_version){.id = 8}, &UNSEEN, 200));
+    latest_schema_see(&latest, &older, 201);
+    assert_true(latest_schema_needs_copy(&latest, &(subject_version){.id = 8}, &UNSEEN, 300));
 }
 
 int main(void) {
@@ -155,6 +194,10 @@ int main(void) {
         cmocka_unit_test(only_debezium_has_tombstones_unless_the_user_says),
         cmocka_unit_test(schemas_are_published_only_where_a_consumer_has_no_other_way_to_them),
         cmocka_unit_test(the_registry_is_asked_again_only_once_its_refusal_has_lapsed),
+        cmocka_unit_test(the_newest_schema_is_that_of_the_latest_commit_and_not_of_the_last_record),
+        cmocka_unit_test(no_copy_follows_another_tables_version_or_one_that_is_marked_as_later),
+        cmocka_unit_test(
+            an_unknown_version_gives_way_only_to_a_record_that_was_committed_after_it_was_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

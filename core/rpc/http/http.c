@@ -1,6 +1,9 @@
 #include "rpc/http/http.h"
 
 #include <curl/curl.h>
+#include <strings.h>
+
+#include "rpc/http/url.h"
 
 enum { POLL_MS = 100 };
 
@@ -76,6 +79,47 @@ static char *copy_header(CURL *curl, const char *name) {
     return is_found ? sl_strdup(header->value) : NULL;
 }
 
+static bool is_set(const char *variable) {
+    const char *value = getenv(variable);
+    return value != NULL && *value != '\0';
+}
+
+/* The variable from which libcurl takes the proxy for this URL, or NULL. */
+static const char *proxy_variable(const char *url) {
+    static const char *const plain[] = {"http_proxy", "all_proxy", "ALL_PROXY", NULL};
+    static const char *const secure[] = {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY",
+                                         NULL};
+    const char *const *name = strncasecmp(url, "https:", strlen("https:")) == 0 ? secure : plain;
+    while (*name != NULL && !is_set(*name))
+        name++;
+    return *name;
+}
+
+static bool has_port(const char *endpoint, long port) {
+    return endpoint != NULL && strtol(strrchr(endpoint, ':') + 1, NULL, 10) == port;
+}
+
+/* Before 8.7, libcurl does not say whether no_proxy applied. The port that it reached shows it. */
+static bool went_by_proxy(CURL *curl, const char *url) {
+    if (!is_set("no_proxy") && !is_set("NO_PROXY"))
+        return true;
+    long tunnel_status = 0, port = 0;
+    curl_easy_getinfo(curl, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    curl_easy_getinfo(curl, CURLINFO_PRIMARY_PORT, &port);
+    SL_AUTO_FREE char *server = sl_url_endpoint(url);
+    return tunnel_status != 0 || (port > 0 && !has_port(server, port));
+}
+
+/* Leaves out the account that the variable may hold. */
+static char *describe_proxy(CURL *curl, const sl_http_request *request) {
+    const char *variable = request->bypass_proxy ? NULL : proxy_variable(request->url);
+    if (variable == NULL || !went_by_proxy(curl, request->url))
+        return NULL;
+    SL_AUTO_FREE char *endpoint = sl_url_endpoint(getenv(variable));
+    return endpoint != NULL ? sl_format("the proxy at %s (%s)", endpoint, variable)
+                            : sl_format("the proxy in %s", variable);
+}
+
 static sl_status report(CURLcode code, const char *detail, sl_error *err) {
     switch (code) {
     case CURLE_OK:
@@ -116,14 +160,17 @@ sl_status sl_http_send(const sl_http_request *request, sl_http_reply *reply, sl_
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
     reply->location = copy_header(curl, "Location");
     reply->range = copy_header(curl, "Range");
+    reply->proxy = describe_proxy(curl, request);
     curl_easy_cleanup(curl);
     curl_slist_free_all(headers);
-    return status;
+    return status == SL_RETRY && reply->proxy != NULL ? sl_wrap(err, "through %s", reply->proxy)
+                                                      : status;
 }
 
 void sl_http_reply_free(sl_http_reply *reply) {
     sl_buffer_free(&reply->body);
     free(reply->location);
     free(reply->range);
+    free(reply->proxy);
     *reply = (sl_http_reply){0};
 }

@@ -33,10 +33,13 @@ typedef struct sl_http_reply {
     long status;
     sl_buffer body;
     char *location, *range; /* Those headers, or NULL. */
+    /* NULL unless the exchange went through one. Then, such as "the proxy at host:3128
+     * (http_proxy)". */
+    char *proxy;
 } sl_http_reply;
 
 /* SL_OK for any status code. Fills a zeroed reply, which the caller frees, on failure too. Errors
- * do not repeat the URL, which may hold a secret. */
+ * do not repeat the URL, which may hold a secret, but they name a proxy that was in the way. */
 SL_MUST_USE sl_status sl_http_send(const sl_http_request *request, sl_http_reply *reply,
                                    sl_error *err);
 void sl_http_reply_free(sl_http_reply *reply);

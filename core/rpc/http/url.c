@@ -39,6 +39,21 @@ bool sl_url_inspect(const char *url, sl_url_facts *facts) {
     return is_valid;
 }
 
+char *sl_url_endpoint(const char *url) {
+    CURLU *parsed = curl_url();
+    SL_ASSERT(parsed != NULL);
+    char *host = NULL, *port = NULL, *endpoint = NULL;
+    if (curl_url_set(parsed, CURLUPART_URL, url, CURLU_GUESS_SCHEME | CURLU_NON_SUPPORT_SCHEME) ==
+            CURLUE_OK &&
+        curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+        curl_url_get(parsed, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK)
+        endpoint = sl_format("%s:%s", host, port);
+    curl_free(host);
+    curl_free(port);
+    curl_url_cleanup(parsed);
+    return endpoint;
+}
+
 /* Dots are escaped too, or ".." would name the parent. */
 static bool is_plain(uint8_t byte) {
     return sl_is_unreserved(byte) && byte != '.' && byte != '~';

@@ -104,9 +104,7 @@ int64_t sl_kafka_admin_replicas(int64_t broker_count, int64_t least) {
     return SL_MAX(usual, least);
 }
 
-sl_status sl_kafka_admin_create(sl_kafka *client, const sl_kafka_topic_plan *plan, int64_t replicas,
-                                bool is_dry_run, sl_kafka_deadline deadline, bool *is_new,
-                                sl_error *err) {
+static rd_kafka_NewTopic_t *new_topic(const sl_kafka_topic_plan *plan, int64_t replicas) {
     rd_kafka_NewTopic_t *topic = rd_kafka_NewTopic_new(
         plan->name, plan->partitions > 0 ? (int)plan->partitions : BROKER_DEFAULT, (int)replicas,
         NULL, 0);
@@ -118,18 +116,67 @@ sl_status sl_kafka_admin_create(sl_kafka *client, const sl_kafka_topic_plan *pla
         SL_AUTO_FREE char *name = sl_bytes_dup(pair.name);
         rd_kafka_NewTopic_set_config(topic, name, pair.value);
     }
-    SL_AUTO(call_free) admin_call call = call_new(client, RD_KAFKA_ADMIN_OP_CREATETOPICS);
-    rd_kafka_AdminOptions_set_validate_only(call.options, is_dry_run, NULL, 0);
-    rd_kafka_CreateTopics(client->handle, &topic, 1, call.options, call.queue);
-    rd_kafka_NewTopic_destroy(topic);
-    SL_TRY(call_await(client, &call, deadline, err));
+    return topic;
+}
 
+static admin_call start_creation(sl_kafka *client, const sl_kafka_topic_plan *plans, size_t count,
+                                 int64_t replicas, bool is_dry_run) {
+    SL_VECTOR(rd_kafka_NewTopic_t *) topics = {0};
+    for (size_t i = 0; i < count; i++)
+        *SL_PUSH(&topics) = new_topic(&plans[i], replicas);
+    admin_call call = call_new(client, RD_KAFKA_ADMIN_OP_CREATETOPICS);
+    rd_kafka_AdminOptions_set_validate_only(call.options, is_dry_run, NULL, 0);
+    rd_kafka_CreateTopics(client->handle, topics.items, count, call.options, call.queue);
+    rd_kafka_NewTopic_destroy_array(topics.items, count);
+    free(topics.items);
+    return call;
+}
+
+/* They are in the order of the request. */
+static const rd_kafka_topic_result_t **creation_results(const admin_call *call, size_t *count) {
+    return rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(call->result),
+                                               count);
+}
+
+/* *code is the broker's answer about the topic, if it gave one. */
+static sl_status create(sl_kafka *client, const sl_kafka_topic_plan *plan, int64_t replicas,
+                        bool is_dry_run, sl_kafka_deadline deadline, rd_kafka_resp_err_t *code,
+                        sl_error *err) {
+    SL_AUTO(call_free) admin_call call = start_creation(client, plan, 1, replicas, is_dry_run);
+    SL_TRY(call_await(client, &call, deadline, err));
     size_t count;
-    const rd_kafka_topic_result_t **results = rd_kafka_CreateTopics_result_topics(
-        rd_kafka_event_CreateTopics_result(call.result), &count);
+    const rd_kafka_topic_result_t **results = creation_results(&call, &count);
+    if (count == 1)
+        *code = rd_kafka_topic_result_error(*results);
     if (check_result(client, results, count, RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS, err) != SL_OK)
         return sl_wrap(err, "it does not exist and cannot be created");
-    *is_new = !is_dry_run && rd_kafka_topic_result_error(*results) == RD_KAFKA_RESP_ERR_NO_ERROR;
+    return SL_OK;
+}
+
+sl_status sl_kafka_admin_create(sl_kafka *client, const sl_kafka_topic_plan *plan, int64_t replicas,
+                                bool is_dry_run, sl_kafka_deadline deadline, bool *is_new,
+                                sl_error *err) {
+    rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_UNKNOWN;
+    sl_status status = create(client, plan, replicas, is_dry_run, deadline, &code, err);
+    if (code == RD_KAFKA_RESP_ERR_POLICY_VIOLATION && plan->modest.count > 0) {
+        sl_kafka_topic_plan modest = *plan;
+        modest.config = plan->modest;
+        status = create(client, &modest, replicas, is_dry_run, deadline, &code, err);
+    }
+    *is_new = !is_dry_run && code == RD_KAFKA_RESP_ERR_NO_ERROR;
+    return status;
+}
+
+sl_status sl_kafka_admin_create_many(sl_kafka *client, const sl_kafka_topic_plan *plans,
+                                     size_t count, int64_t replicas, sl_kafka_deadline deadline,
+                                     bool *is_new, sl_error *err) {
+    SL_AUTO(call_free) admin_call call = start_creation(client, plans, count, replicas, false);
+    SL_TRY(call_await(client, &call, deadline, err));
+    size_t result_count;
+    const rd_kafka_topic_result_t **results = creation_results(&call, &result_count);
+    for (size_t i = 0; i < count; i++)
+        is_new[i] = result_count == count &&
+                    rd_kafka_topic_result_error(results[i]) == RD_KAFKA_RESP_ERR_NO_ERROR;
     return SL_OK;
 }
 
@@ -147,24 +194,36 @@ sl_status sl_kafka_admin_delete(sl_kafka *client, const char *name, sl_kafka_dea
     return check_result(client, results, count, RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART, err);
 }
 
-sl_status sl_kafka_admin_describe(sl_kafka *client, rd_kafka_ResourceType_t type, const char *name,
-                                  sl_kafka_deadline deadline, json_t *settings,
-                                  rd_kafka_resp_err_t *refusal, sl_error *err) {
+static void read_description(const rd_kafka_ConfigResource_t *resource,
+                             sl_kafka_description *description) {
+    description->refusal = rd_kafka_ConfigResource_error(resource);
+    if (description->refusal != RD_KAFKA_RESP_ERR_NO_ERROR)
+        return;
+    size_t count;
+    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resource, &count);
+    for (size_t i = 0; i < count; i++) /* One without a value is left out. */
+        json_object_set_new(description->settings, rd_kafka_ConfigEntry_name(entries[i]),
+                            json_string(rd_kafka_ConfigEntry_value(entries[i])));
+}
+
+sl_status sl_kafka_admin_describe(sl_kafka *client, rd_kafka_ResourceType_t type,
+                                  sl_kafka_description *descriptions, size_t count,
+                                  sl_kafka_deadline deadline, sl_error *err) {
     SL_AUTO(call_free) admin_call call = call_new(client, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
-    rd_kafka_ConfigResource_t *wanted = rd_kafka_ConfigResource_new(type, name);
-    rd_kafka_DescribeConfigs(client->handle, &wanted, 1, call.options, call.queue);
-    rd_kafka_ConfigResource_destroy(wanted);
+    SL_VECTOR(rd_kafka_ConfigResource_t *) wanted = {0};
+    for (size_t i = 0; i < count; i++)
+        *SL_PUSH(&wanted) = rd_kafka_ConfigResource_new(type, descriptions[i].name);
+    rd_kafka_DescribeConfigs(client->handle, wanted.items, count, call.options, call.queue);
+    rd_kafka_ConfigResource_destroy_array(wanted.items, count);
+    free(wanted.items);
     SL_TRY(call_await(client, &call, deadline, err));
 
-    size_t count;
+    size_t found_count;
     const rd_kafka_ConfigResource_t **found = rd_kafka_DescribeConfigs_result_resources(
-        rd_kafka_event_DescribeConfigs_result(call.result), &count);
-    *refusal = count == 1 ? rd_kafka_ConfigResource_error(*found) : RD_KAFKA_RESP_ERR__BAD_MSG;
-    if (*refusal != RD_KAFKA_RESP_ERR_NO_ERROR)
-        return SL_OK;
-    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(*found, &count);
-    for (size_t i = 0; i < count; i++) /* One without a value is left out. */
-        json_object_set_new(settings, rd_kafka_ConfigEntry_name(entries[i]),
-                            json_string(rd_kafka_ConfigEntry_value(entries[i])));
+        rd_kafka_event_DescribeConfigs_result(call.result), &found_count);
+    if (found_count != count)
+        return sl_kafka_fail(client, RD_KAFKA_RESP_ERR__BAD_MSG, NULL, err);
+    for (size_t i = 0; i < count; i++) /* They are in the order of the request. */
+        read_description(found[i], &descriptions[i]);
     return SL_OK;
 }

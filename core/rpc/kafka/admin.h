@@ -29,6 +29,7 @@ typedef struct sl_kafka_topic_plan {
     const char *name;
     int64_t partitions; /* 0 for the broker's default. */
     sl_strings config;  /* Valid "name=value" pairs. */
+    sl_strings modest;  /* If not empty, takes the place of a config that a policy refuses. */
 } sl_kafka_topic_plan;
 
 /* The replicas of a new topic: one on each broker up to three, or `least` if that is more. */
@@ -38,13 +39,24 @@ SL_MUST_USE sl_status sl_kafka_admin_create(sl_kafka *client, const sl_kafka_top
                                             int64_t replicas, bool is_dry_run,
                                             sl_kafka_deadline deadline, bool *is_new,
                                             sl_error *err);
+/* Asks for all of them in one request, with their `config`. A refusal only leaves is_new[i] false.
+ */
+SL_MUST_USE sl_status sl_kafka_admin_create_many(sl_kafka *client, const sl_kafka_topic_plan *plans,
+                                                 size_t count, int64_t replicas,
+                                                 sl_kafka_deadline deadline, bool *is_new,
+                                                 sl_error *err);
 /* A topic that is already gone is no failure. */
 SL_MUST_USE sl_status sl_kafka_admin_delete(sl_kafka *client, const char *name,
                                             sl_kafka_deadline deadline, sl_error *err);
 
-/* Adds a topic's or a broker's settings to a JSON object, as strings. *refusal is the broker's
- * error for this resource, such as a missing right, and is for the caller to judge. */
+/* A topic's or a broker's settings. */
+typedef struct sl_kafka_description {
+    const char *name;
+    json_t *settings;            /* The caller's object. They are added to it as strings. */
+    rd_kafka_resp_err_t refusal; /* Such as a missing right. It is for the caller to judge. */
+} sl_kafka_description;
+
+/* Fills them all from one request. */
 SL_MUST_USE sl_status sl_kafka_admin_describe(sl_kafka *client, rd_kafka_ResourceType_t type,
-                                              const char *name, sl_kafka_deadline deadline,
-                                              json_t *settings, rd_kafka_resp_err_t *refusal,
-                                              sl_error *err);
+                                              sl_kafka_description *descriptions, size_t count,
+                                              sl_kafka_deadline deadline, sl_error *err);

@@ -1,7 +1,11 @@
 #include "rpc/kafka/client.h"
 
+#include <stdio.h>
+#include <syslog.h>
+
 #include "base/os/clock.h"
 #include "base/text/quantity.h"
+#include "rpc/kafka/failure.h"
 #include "rpc/kafka/google_token.h"
 
 enum { REJECTION_INTERVAL_MS = 60000 };
@@ -59,28 +63,38 @@ static char *take_rejected_token(sl_kafka *client) {
 
 /* Opening --------------------------------------------------------------------------------------*/
 
+static void keep_error(sl_kafka *client, const char *reason) {
+    SL_AUTO(sl_buffer_free) sl_buffer cause = {0};
+    sl_kafka_failure_explain(reason, rd_kafka_version(), client->setup.properties, &cause);
+    SL_LOCKED(&client->monitor);
+    snprintf(client->last_error, sizeof client->last_error, "%s", sl_buffer_text(&cause));
+}
+
 static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *text) {
-    (void)level;
-    const sl_kafka *client = rd_kafka_opaque(handle);
+    sl_kafka *client = rd_kafka_opaque(handle);
     if (atomic_load(&client->is_closing))
         return;
+    /* on_error gets the same report, but only once the user polls. */
+    if (strcmp(facility, "FAIL") == 0 && level < LOG_DEBUG) {
+        keep_error(client, text);
+        atomic_store(&client->failed_ms, sl_clock_ms());
+    }
     char shown[SL_KAFKA_TEXT_BYTES];
     sl_kafka_properties_hide(client->setup.properties, text, shown, sizeof shown);
     client->setup.user->log(client, facility, shown);
 }
 
-static void keep_error(sl_kafka *client, int code, const char *reason) {
+static void note_refusal(sl_kafka *client) {
     SL_LOCKED(&client->monitor);
-    /* ALL_BROKERS_DOWN only sums up the errors before it, which say more. */
-    if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || *client->last_error == '\0')
-        sl_kafka_properties_hide(client->setup.properties, reason, client->last_error,
-                                 sizeof client->last_error);
-    client->was_refused |=
-        code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL;
+    client->was_refused = true;
 }
 
 static void on_error(rd_kafka_t *handle, int code, const char *reason, void *client) {
-    keep_error(client, code, reason);
+    /* ALL_BROKERS_DOWN only sums up the errors before it, which say more. */
+    if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || *sl_kafka_last_error(client).text == '\0')
+        keep_error(client, reason);
+    if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL)
+        note_refusal(client);
     SL_AUTO_FREE char *rejected =
         code == RD_KAFKA_RESP_ERR__AUTHENTICATION ? take_rejected_token(client) : NULL;
     if (rejected != NULL)
@@ -143,6 +157,13 @@ void sl_kafka_close(sl_kafka *client) {
 }
 
 /* Waits and errors -----------------------------------------------------------------------------*/
+
+sl_kafka_text sl_kafka_last_error(sl_kafka *client) {
+    sl_kafka_text copy;
+    SL_LOCKED(&client->monitor);
+    memcpy(copy.text, client->last_error, sizeof copy.text);
+    return copy;
+}
 
 sl_kafka_deadline sl_kafka_deadline_new(const sl_kafka *client, const atomic_bool *interrupted) {
     return (sl_kafka_deadline){sl_clock_ms(), client->setup.timeout_ms, interrupted};

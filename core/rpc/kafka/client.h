@@ -52,7 +52,8 @@ struct sl_kafka {
     rd_kafka_t *handle;
     void *owner;            /* For the user's librdkafka callbacks, whose opaque is this struct. */
     atomic_bool is_closing; /* It then logs nothing and asks for no token. */
-    atomic_bool has_answered; /* A broker has, so the settings are good. */
+    atomic_bool has_answered;  /* A broker has, so the settings are good. */
+    _Atomic int64_t failed_ms; /* When a connection last failed, by sl_clock_ms; 0 if none has. */
 
     sl_monitor monitor; /* Guards the rest. */
     char last_error[SL_KAFKA_TEXT_BYTES];
@@ -71,6 +72,13 @@ SL_MUST_USE sl_status sl_kafka_open(sl_kafka *client, rd_kafka_type_t type, rd_k
                                     sl_error *err);
 /* Drops what is not sent. Every topic handle must have been destroyed. */
 void sl_kafka_close(sl_kafka *client);
+
+typedef struct sl_kafka_text {
+    char text[SL_KAFKA_TEXT_BYTES];
+} sl_kafka_text;
+
+/* The latest failure, usually of a connection, with its cause first. Empty if there was none. */
+sl_kafka_text sl_kafka_last_error(sl_kafka *client);
 
 /* Bounds a wait. A zeroed one has passed. */
 typedef struct sl_kafka_deadline {

@@ -1,10 +1,12 @@
-"""Stands between the sink and the test's broker, and loses a commit or the reply to one."""
+"""Stands between the sink and the test's broker, and delays replies or loses a commit."""
 
 import contextlib
+import queue
 import socket
 import socketserver
 import struct
 import threading
+import time
 
 _END_TXN = 26
 
@@ -12,7 +14,10 @@ _END_TXN = 26
 class _Connection(socketserver.StreamRequestHandler):
     def handle(self):
         self.muted = False
+        self.server.connections.append(self.request)
         with contextlib.suppress(OSError), socket.create_connection(self.server.broker) as broker:
+            for each in broker, self.request:
+                each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             replies = threading.Thread(target=self._pass_replies, args=[broker])
             replies.start()
             try:
@@ -31,23 +36,33 @@ class _Connection(socketserver.StreamRequestHandler):
                 broker.sendall(size + request)
 
     def _pass_replies(self, broker):
+        on_the_way = queue.SimpleQueue()
+        threading.Thread(target=self._deliver, args=[on_the_way], daemon=True).start()
         with contextlib.suppress(OSError):
             while data := broker.recv(1 << 16):
                 if not self.muted:
-                    self.request.sendall(data)
+                    on_the_way.put((time.monotonic() + self.server.delay, data))
+        on_the_way.put(None)
+
+    def _deliver(self, on_the_way):
+        with contextlib.suppress(OSError):
+            for due, data in iter(on_the_way.get, None):
+                time.sleep(max(0, due - time.monotonic()))
+                self.request.sendall(data)
 
 
 class Relay(socketserver.ThreadingTCPServer):
     """Each of the next commits takes a "request" or a "reply" from `losses`, and loses that. Its
-    connection then stays silent."""
+    connection then stays silent. Each reply is `delay` seconds late. Leaving the `with` block ends
+    every connection, as if the broker had gone."""
 
     allow_reuse_address = daemon_threads = True
 
-    def __init__(self, broker):
+    def __init__(self, broker, delay=0):
         super().__init__(("127.0.0.1", broker.relay_port), _Connection)
         self.address = f"127.0.0.1:{broker.relay_port}"
         self.broker = ("127.0.0.1", broker.relayed_port)
-        self.losses = []
+        self.losses, self.delay, self.connections = [], delay, []
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.02]).start()
@@ -56,3 +71,6 @@ class Relay(socketserver.ThreadingTCPServer):
     def __exit__(self, *exception):
         self.shutdown()
         self.server_close()
+        for connection in self.connections:
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)

@@ -38,7 +38,10 @@ def make_certificate(directory, name):
 
 
 class GuardedBroker(KafkaBroker):
-    """Anything goes at `bootstrap`. At `secure`, the account "limited" needs rights."""
+    """Anything goes at `bootstrap`. At `secure`, the account "limited" needs rights.
+
+    A topic with "cloud" in its name must pass CloudPolicy.java.
+    """
 
     def extra_settings(self):
         secure_port, self.relay_port, self.relayed_port = self.spare_ports
@@ -56,7 +59,9 @@ class GuardedBroker(KafkaBroker):
             "RELAYED:PLAINTEXT,CONTROLLER:PLAINTEXT",
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": keystore,
-            "sasl.enabled.mechanisms": "PLAIN,OAUTHBEARER",
+            "sasl.enabled.mechanisms": "PLAIN,OAUTHBEARER,SCRAM-SHA-512",
+            "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{security}.scram."
+            "ScramLoginModule required;",
             "listener.name.sasl_ssl.plain.sasl.jaas.config": f"{security}.plain.PlainLoginModule "
             f'required user_admin="{PASSWORD}" user_limited="{PASSWORD}";',
             "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": f"{security}.oauthbearer."
@@ -67,16 +72,17 @@ class GuardedBroker(KafkaBroker):
             ),
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": f"User:ANONYMOUS;User:admin;User:{GOOGLE_ACCOUNT}",
+            "create.topic.policy.class.name": "CloudPolicy",
             "log.initial.task.delay.ms": 0,
             "log.retention.check.interval.ms": 500,
         }
 
-    def account(self, user, password=PASSWORD):
+    def account(self, user, password=PASSWORD, mechanism="PLAIN"):
         """A sink's settings for signing in."""
         properties = [
             "security.protocol=SASL_SSL",
             f"ssl.ca.location={self.certificate}",
-            "sasl.mechanism=PLAIN",
+            f"sasl.mechanism={mechanism}",
             f"sasl.username={user}",
             f"sasl.password={password}",
         ]

@@ -5,6 +5,7 @@ import http.server
 import json
 import ssl
 import threading
+import time
 import urllib.parse
 
 import avro.compatibility
@@ -58,25 +59,29 @@ def _incompatibilities(level, schema, earlier):
 
 
 class Registry(http.server.ThreadingHTTPServer):
-    """`account` is "user:password". `tls` is a certificate, its key, and the client's certificate.
+    """`account` is "user:password". `tls` is a certificate, its key, and any client's certificate.
+    With `token`, it takes that bearer token alone.
 
     `compatibility` is the level of all subjects. `refusals` holds a (code, message) for each of the
-    next registrations.
+    next registrations. Each answer is `delay` seconds late.
     """
 
     request_queue_size = 128  # Kafka Connect's converters all ask at once.
 
-    def __init__(self, account=None, tls=None):
+    def __init__(self, account=None, tls=None, token=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.schemas, self.subjects, self.refusals, self.posts = {}, {}, [], 0
         self.compatibility = "BACKWARD"
         self._authorization = account and "Basic " + base64.b64encode(account.encode()).decode()
+        self._authorization = f"Bearer {token}" if token else self._authorization
+        self.may_list, self.delay = True, 0
         if tls:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(*tls[:2])
-            context.load_verify_locations(tls[2])
-            context.verify_mode = ssl.CERT_REQUIRED
+            if tls[2:]:
+                context.load_verify_locations(tls[2])
+                context.verify_mode = ssl.CERT_REQUIRED
             self.socket = context.wrap_socket(self.socket, server_side=True)
 
     def __enter__(self):
@@ -120,6 +125,7 @@ class Registry(http.server.ThreadingHTTPServer):
         return 200, {"subject": subject, "id": number, "version": version, "schema": schema}
 
     def answer(self, method, path, headers, body):
+        time.sleep(self.delay)
         if headers.get("Authorization") != self._authorization:
             return _error(401, "Unauthorized")
         if method == "POST" and headers["Content-Type"] != MEDIA_TYPE:
@@ -127,7 +133,7 @@ class Registry(http.server.ThreadingHTTPServer):
         self.posts += method == "POST"
         match method, path:
             case "GET", ["subjects"]:
-                return 200, list(self.subjects)
+                return (200, list(self.subjects)) if self.may_list else _error(40301, "Denied")
             case "GET", ["schemas", "ids", number] if int(number) in self.schemas:
                 return 200, {"schema": self.schemas[int(number)]}
             case "GET", ["subjects", subject, "versions", "latest"] if subject in self.subjects:
@@ -139,3 +145,22 @@ class Registry(http.server.ThreadingHTTPServer):
             case "POST", ["subjects", subject]:
                 return self._look_up(subject, json.loads(body)["schema"])
         return _error(404, "HTTP 404 Not Found")
+
+
+class _Refuser(http.server.BaseHTTPRequestHandler):
+    def _serve(self):
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.send_error(403)
+
+    do_GET = do_POST = do_CONNECT = _serve  # noqa: N815
+    log_message = _Handler.log_message
+
+
+class RefusingProxy(http.server.ThreadingHTTPServer):
+    """Answers every request with 403, and passes nothing on."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Refuser)
+        self.address = f"127.0.0.1:{self.server_port}"
+
+    __enter__, __exit__ = Registry.__enter__, Registry.__exit__

@@ -17,6 +17,9 @@ import org.apache.kafka.clients.admin.AlterConfigOp;
 import org.apache.kafka.clients.admin.ConfigEntry;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
+import org.apache.kafka.clients.admin.ScramCredentialInfo;
+import org.apache.kafka.clients.admin.ScramMechanism;
+import org.apache.kafka.clients.admin.UserScramCredentialUpsertion;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
@@ -27,6 +30,8 @@ import org.apache.kafka.common.acl.AclBinding;
 import org.apache.kafka.common.acl.AclOperation;
 import org.apache.kafka.common.acl.AclPermissionType;
 import org.apache.kafka.common.config.ConfigResource;
+import org.apache.kafka.common.quota.ClientQuotaAlteration;
+import org.apache.kafka.common.quota.ClientQuotaEntity;
 import org.apache.kafka.common.resource.PatternType;
 import org.apache.kafka.common.resource.ResourcePattern;
 import org.apache.kafka.common.resource.ResourceType;
@@ -88,6 +93,9 @@ public final class Judge {
             case "describe" -> describeTopic(subject);
             case "create" -> create(subject, Integer.parseInt(rest.get(0)), rest.subList(1, rest.size()));
             case "configure" -> configure(subject, rest.get(0), rest.get(1));
+            case "delete" -> admin.deleteTopics(topics(subject)).all().get();
+            case "scram" -> addScramAccount(subject, rest.get(0));
+            case "quota" -> limitProducer(subject, rest.get(0));
             case "allow" -> allow(subject, rest.get(0), rest.get(1), rest.subList(2, rest.size()));
             case "place" -> place(subject, rest);
             case "send" -> send(subject, rest.get(0), rest.get(1));
@@ -193,6 +201,18 @@ public final class Judge {
         var change = new AlterConfigOp(new ConfigEntry(name, value), AlterConfigOp.OpType.SET);
         var resource = new ConfigResource(ConfigResource.Type.TOPIC, topic);
         admin.incrementalAlterConfigs(Map.of(resource, List.of(change))).all().get();
+    }
+
+    private void addScramAccount(String user, String password) throws Exception {
+        var info = new ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096);
+        admin.alterUserScramCredentials(List.of(new UserScramCredentialUpsertion(user, info, password))).all().get();
+    }
+
+    /** The rate is in bytes a second, or "none". */
+    private void limitProducer(String clientId, String rate) throws Exception {
+        var entity = new ClientQuotaEntity(Map.of(ClientQuotaEntity.CLIENT_ID, clientId));
+        var change = new ClientQuotaAlteration.Op("producer_byte_rate", rate.equals("none") ? null : Double.valueOf(rate));
+        admin.alterClientQuotas(List.of(new ClientQuotaAlteration(entity, List.of(change)))).all().get();
     }
 
     private void allow(String user, String type, String prefix, List<String> operations) throws Exception {

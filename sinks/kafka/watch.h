@@ -1,0 +1,20 @@
+/* Tells the host why the sink makes no progress. The sink's own thread may be idle, or inside a
+ * call of librdkafka's that cannot be interrupted, so this has a thread of its own. It sends a
+ * request only after a connection has failed, or while the sink is held up. Thread: the producer's
+ * user. Every function accepts a NULL watch. */
+#pragma once
+
+#include "client.h"
+
+typedef struct kafka_watch kafka_watch;
+
+/* Owns: the caller stops it before it frees the client. */
+kafka_watch *watch_start(kafka_client *client);
+void watch_stop(kafka_watch *watch);
+
+/* A topic that exists, and whose handle stays open. The name is borrowed until the stop. */
+void watch_add_topic(kafka_watch *watch, const char *name);
+/* At the start and at the end of each call from the host. */
+void watch_set_busy(kafka_watch *watch, bool is_busy);
+/* The brokers have stored something. */
+void watch_note_progress(kafka_watch *watch);

@@ -1,0 +1,67 @@
+"""The sink names what holds it up, long before its timeout, and says when that has passed."""
+
+import re
+import signal
+
+import pytest
+from kafka_relay import Relay
+from kafka_sink import KafkaSink
+
+pytestmark = pytest.mark.unsanitized
+
+
+class Watched:
+    """A worker whose sink would not give up by itself."""
+
+    def __init__(self, site, bus, **flags):
+        bus.settings["timeout"] = "1h"
+        simulator = site.simulate(backlog=20, **flags)
+        self.worker = site.start(simulator, bus, worker={"log_level": "debug"})
+
+    def cause(self):
+        causes = re.findall(r"trouble: (.*)", self.worker.log)
+        return causes[-1] if causes and causes[-1] != "none" else None
+
+    def wait_for_cause(self, start):
+        self.worker.wait_until(lambda: (self.cause() or "").startswith(start), start)
+
+    def wait_until_well(self):
+        self.worker.wait_until(lambda: self.cause() is None, "the trouble to pass")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, pytest.param({"delivery": "at-least-once", "commit_interval": "1h"}, id="idle")],
+)
+def test_brokers_that_are_down_at_the_start_and_later(site, broker, settings):
+    address = f"127.0.0.1:{broker.relay_port}"
+    refused = f"connection refused (broker {address})"
+    bus = KafkaSink(broker, bootstrap_servers=address, **settings)
+    watched = Watched(site, bus)
+    for _ in range(2):
+        watched.wait_for_cause(refused)
+        with Relay(broker):
+            bus.wait_for(watched.worker, 20)
+            watched.wait_until_well()
+
+
+def test_brokers_that_stop_answering(site, broker):
+    bus = KafkaSink(broker)
+    watched = Watched(site, bus, rate=20)
+    bus.wait_for(watched.worker, 20)
+    broker.process.send_signal(signal.SIGSTOP)
+    try:
+        watched.wait_for_cause(f"no answer from the brokers at {broker.bootstrap}")
+    finally:
+        broker.process.send_signal(signal.SIGCONT)
+    watched.wait_until_well()
+
+
+@pytest.mark.parametrize("option", ["topic", "checkpoint_topic"])
+def test_a_topic_that_is_deleted(site, broker, option):
+    bus = KafkaSink(broker)
+    watched = Watched(site, bus, rate=20)
+    bus.wait_for(watched.worker, 20)
+    broker.ask("delete", topic := bus.settings[option])
+    watched.wait_for_cause(f"topic {topic} no longer exists")
+    assert not broker.topics(topic)

@@ -154,11 +154,12 @@ sl_status admin_ensure_many(kafka_client *client, const sl_kafka_topic_plan *pla
     if (client->context->config->create_topics)
         SL_TRY(create_unlisted(client, plans, count, is_ready, &brokers, &has_created, err));
     /* A broker hears of new topics a little later. Ask again for as long as more of them show. */
-    for (size_t before = SIZE_MAX, missing;
-         has_created && (missing = count_false(is_ready, count)) > 0 && missing < before;
-         before = missing) {
+    size_t missing = has_created ? count_false(is_ready, count) : 0;
+    for (size_t before = SIZE_MAX; missing > 0 && missing < before;) {
         SL_TRY(sl_kafka_pause(&client->kafka, client_deadline(client), err));
         SL_TRY(find_listed(client, plans, count, is_ready, &brokers, err));
+        before = missing;
+        missing = count_false(is_ready, count);
     }
     return SL_OK;
 }

@@ -1,8 +1,10 @@
-"""What a message of the Kafka sink advises works when it is followed."""
+"""What a message of the Kafka sink or of the cluster advises works when it is followed."""
 
 import pytest
+from cluster import Cluster
 from kafka_sink import KafkaSink
 from scripted import ORIGIN, at, data
+from worker import connector
 
 pytestmark = pytest.mark.unsanitized
 
@@ -110,3 +112,35 @@ def test_another_subject_strategy(site, broker, registry):
     registry.register(f"{bus.name}-value", '"string"')
     mend = changing(bus, subject_strategy="topic-record")
     follow(site, site.simulate(backlog=20), bus, "another topic or subject_strategy", mend)
+
+
+def delivers(cluster, bus):
+    bus.wait_for(cluster.add().worker, 20)
+    cluster.stop_all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("advice", ["Set that to compact", "choose another worker.cluster.group"])
+def test_a_way_around_a_cluster_topic_that_would_forget(site, broker, advice):
+    bus = KafkaSink(broker)
+    connectors = [connector(site.simulate(backlog=20), bus)]
+    cluster = Cluster(site, broker, connectors)
+    broker.create(topic := f"{cluster.group}-state")
+    assert advice in site.spanline("run", cluster.config).failure()
+    if advice == "Set that to compact":
+        broker.ask("configure", topic, "cleanup.policy", "compact")
+    else:
+        cluster = Cluster(site, broker, connectors)
+    delivers(cluster, bus)
+
+
+@pytest.mark.slow
+def test_the_rights_that_a_cluster_asks_for(site, broker):
+    bus = KafkaSink(broker)
+    connectors = [connector(site.simulate(backlog=20), bus)]
+    account = broker.account("limited")
+    cluster = Cluster(site, broker, connectors, account)
+    assert "Allow the account all operations" in site.spanline("run", cluster.config).failure()
+    for kind in "topic", "group", "transactional_id":
+        broker.ask("allow", "limited", kind, cluster.group, "all")
+    delivers(cluster, bus)

@@ -1,9 +1,9 @@
-"""The sink names what holds it up, long before its timeout, and says when that has passed."""
+"""The status names what holds the sink up, long before its timeout, until that has passed."""
 
-import re
 import signal
 
 import pytest
+from api import LOOPBACK, Api
 from kafka_relay import Relay
 from kafka_sink import KafkaSink
 
@@ -16,17 +16,19 @@ class Watched:
     def __init__(self, site, bus, **flags):
         bus.settings["timeout"] = "1h"
         simulator = site.simulate(backlog=20, **flags)
-        self.worker = site.start(simulator, bus, worker={"log_level": "debug"})
+        self.worker = site.start(simulator, bus, worker={"listen": LOOPBACK})
+        self.api = Api(self.worker)
 
     def cause(self):
-        causes = re.findall(r"trouble: (.*)", self.worker.log)
-        return causes[-1] if causes and causes[-1] != "none" else None
+        connectors = self.api.get("/spanline/status")["connectors"]
+        return "".join(task["cause"] or "" for each in connectors for task in each["tasks"])
 
-    def wait_for_cause(self, start):
-        self.worker.wait_until(lambda: (self.cause() or "").startswith(start), start)
+    def wait_for_cause(self, words):
+        self.worker.wait_until(lambda: words in self.cause(), words)
+        self.words = words
 
     def wait_until_well(self):
-        self.worker.wait_until(lambda: self.cause() is None, "the trouble to pass")
+        self.worker.wait_until(lambda: self.words not in self.cause(), "the trouble to pass")
 
 
 @pytest.mark.parametrize(
@@ -65,3 +67,10 @@ def test_a_topic_that_is_deleted(site, broker, option):
     broker.ask("delete", topic := bus.settings[option])
     watched.wait_for_cause(f"topic {topic} no longer exists")
     assert not broker.topics(topic)
+
+
+def test_brokers_that_refuse_the_sign_in(site, broker):
+    bus = KafkaSink(broker, **broker.account("admin", "marker-wrong"))
+    watched = Watched(site, bus)
+    watched.wait_for_cause("Invalid username or password")
+    assert "marker" not in watched.cause()

@@ -16,7 +16,8 @@ typedef struct blocking_call {
 
 sl_blocking_client sl_blocking_client_make(const sl_endpoint *endpoint,
                                            const atomic_bool *interrupted) {
-    return (sl_blocking_client){sl_rpc_loop_new(), {.endpoint = endpoint}, interrupted};
+    return (sl_blocking_client){
+        .loop = sl_rpc_loop_new(), .channels = {.endpoint = endpoint}, .interrupted = interrupted};
 }
 
 void sl_blocking_client_free(sl_blocking_client *client) {
@@ -54,6 +55,8 @@ sl_status sl_blocking_call(sl_blocking_client *client, const sl_rpc_request *req
     sl_call_read(self.call);
 
     int64_t deadline_ms = sl_clock_ms() + SL_BLOCKING_TIMEOUT_MS;
+    int64_t slow_ms =
+        client->unconnected != NULL ? sl_clock_ms() + SL_RPC_SLOW_CONNECT_MS : SL_NEVER;
     while (self.call != NULL) {
         int64_t now_ms = sl_clock_ms();
         if (atomic_load(client->interrupted)) {
@@ -61,6 +64,10 @@ sl_status sl_blocking_call(sl_blocking_client *client, const sl_rpc_request *req
         } else if (now_ms >= deadline_ms) {
             sl_channel_retire(&client->channels, sl_call_channel(self.call));
             give_up(&self, GRPC_STATUS_DEADLINE_EXCEEDED, "no answer in time");
+        } else if (now_ms >= slow_ms) {
+            slow_ms = SL_NEVER;
+            if (!sl_channel_is_connected(sl_call_channel(self.call)))
+                client->unconnected(client->context);
         } else {
             client->loop->run(client->loop, now_ms + INTERRUPT_CHECK_MS);
         }

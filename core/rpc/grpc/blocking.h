@@ -9,6 +9,9 @@ typedef struct sl_blocking_client {
     sl_loop *loop;
     sl_channel_pool channels;
     const atomic_bool *interrupted;
+    /* Unless NULL, is told once of a call that has no connection after SL_RPC_SLOW_CONNECT_MS. */
+    void (*unconnected)(void *context);
+    void *context;
 } sl_blocking_client;
 
 /* Both arguments must outlive the client. */

@@ -1,8 +1,13 @@
 #include "rpc/grpc/channel.h"
 
+#if __has_include(<grpc/credentials.h>) /* Later versions of gRPC declare them there. */
+#include <grpc/credentials.h>
+#else
 #include <grpc/grpc_security.h>
+#endif
 
 #include "base/os/clock.h"
+#include "rpc/grpc/closer.h"
 
 /* With a fixed window, a connection carries little more than 64 KiB per round trip however many
  * calls it has. So a pool first spreads its calls, and only then fills its connections. */
@@ -13,6 +18,14 @@ enum { USUAL_HEAVY_BYTES = SL_RPC_WINDOW_BYTES / 4 * 3, WIDE_HEAVY_BYTES = 256 <
 
 static grpc_arg integer_argument(const char *key, int value) {
     return (grpc_arg){.type = GRPC_ARG_INTEGER, .key = (char *)key, .value.integer = value};
+}
+
+static grpc_channel_credentials *credentials_for(const sl_endpoint *endpoint) {
+    if (endpoint->plaintext)
+        return grpc_insecure_credentials_create();
+    grpc_ssl_pem_key_cert_pair own = {endpoint->key_pem, endpoint->certificate_pem};
+    return grpc_ssl_credentials_create(endpoint->ca_pem, own.cert_chain != NULL ? &own : NULL, NULL,
+                                       NULL);
 }
 
 static grpc_channel *connect_to(const sl_endpoint *endpoint, bool is_wide) {
@@ -38,9 +51,7 @@ static grpc_channel *connect_to(const sl_endpoint *endpoint, bool is_wide) {
          .key = GRPC_ARG_PRIMARY_USER_AGENT_STRING,
          .value.string = "spanline/" SL_VERSION},
     };
-    grpc_channel_credentials *credentials =
-        endpoint->plaintext ? grpc_insecure_credentials_create()
-                            : grpc_ssl_credentials_create(endpoint->ca_pem, NULL, NULL, NULL);
+    grpc_channel_credentials *credentials = credentials_for(endpoint);
     grpc_channel *channel = grpc_channel_create(
         endpoint->target, credentials, &(grpc_channel_args){SL_COUNT(arguments), arguments});
     grpc_channel_credentials_release(credentials);
@@ -80,9 +91,13 @@ sl_channel *sl_channel_acquire(sl_channel_pool *pool) {
     return channel;
 }
 
+bool sl_channel_is_connected(const sl_channel *channel) {
+    return grpc_channel_check_connectivity_state(channel->grpc, false) == GRPC_CHANNEL_READY;
+}
+
 static void destroy_if_done(sl_channel *channel) {
     if (channel->retired && channel->calls == 0) {
-        grpc_channel_destroy(channel->grpc);
+        sl_closer_destroy(channel->grpc);
         free(channel);
     }
 }

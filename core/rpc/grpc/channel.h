@@ -10,6 +10,8 @@ enum {
     /* Google's limit. Calls beyond it would wait, without any error, for as long as others last. */
     SL_RPC_MAX_CALLS_PER_CHANNEL = 100,
     SL_RPC_MAX_MESSAGE_BYTES = 256 << 20,
+    /* A call that has had no connection for this long is worth reporting. */
+    SL_RPC_SLOW_CONNECT_MS = 2000,
     /* What a call, or a whole connection, is sent in a round trip; and what waits inside gRPC for a
      * call that has stopped reading. */
     SL_RPC_WINDOW_BYTES = 64 << 10,
@@ -20,7 +22,8 @@ enum {
 typedef struct sl_endpoint {
     const char *target; /* host:port */
     bool plaintext;
-    const char *ca_pem; /* NULL for the system's authorities. */
+    const char *ca_pem;                    /* NULL for the system's authorities. */
+    const char *certificate_pem, *key_pem; /* The client's own, or both NULL. */
 } sl_endpoint;
 
 typedef struct sl_channel {
@@ -48,6 +51,7 @@ int64_t sl_channel_pool_ready_ms(const sl_channel_pool *pool);
 /* A channel with room for one more call. Owns: the caller releases it. */
 sl_channel *sl_channel_acquire(sl_channel_pool *pool);
 void sl_channel_release(sl_channel *channel);
+bool sl_channel_is_connected(const sl_channel *channel);
 /* Gives no more calls to a channel whose connection may be dead without knowing it. */
 void sl_channel_retire(sl_channel_pool *pool, sl_channel *channel);
 /* Channels that still carry calls outlive the pool. */

@@ -1,15 +1,25 @@
 #include "rpc/grpc/loop.h"
 
+#include <absl/base/options.h> /* Only macros, so C can read it. */
 #include <dlfcn.h>
-#include <grpc/support/log.h>
 #include <time.h>
 
 #include "base/os/clock.h"
 #include "base/os/log.h"
+#include "rpc/grpc/closer.h"
 
-/* What matters of gRPC's own log also reaches us as a call's status. */
-static void log_from_grpc(gpr_log_func_args *line) {
-    sl_log(NULL, SL_LOG_DEBUG, "grpc: %s", line->message);
+#define SPELLED(name) #name
+#define SPELLED_VALUE(macro) SPELLED(macro)
+
+/* Abseil's switch is in a namespace that changes with its version. Owns: the caller. */
+static char *mangled_switch_name(void) {
+#if ABSL_OPTION_USE_INLINE_NAMESPACE
+    const char *version = SPELLED_VALUE(ABSL_OPTION_INLINE_NAMESPACE_NAME);
+    return sl_format("_ZN4absl%zu%s29SetMutexDeadlockDetectionModeENS0_15OnDeadlockCycleE",
+                     strlen(version), version);
+#else
+    return sl_strdup("_ZN4absl29SetMutexDeadlockDetectionModeENS_15OnDeadlockCycleE");
+#endif
 }
 
 /* Debian's Abseil is built to look for lock cycles, as in debugging, so each of gRPC's locks first
@@ -17,20 +27,28 @@ static void log_from_grpc(gpr_log_func_args *line) {
  */
 static void skip_lock_cycle_checks(void) {
     enum { IGNORE_CYCLES = 0 };
+    SL_AUTO_FREE char *name = mangled_switch_name();
     void (*set_mode)(int);
-    *(void **)&set_mode = dlsym(
-        RTLD_DEFAULT, "_ZN4absl7debian329SetMutexDeadlockDetectionModeENS0_15OnDeadlockCycleE");
+    *(void **)&set_mode = dlsym(RTLD_DEFAULT, name);
     if (set_mode != NULL)
         set_mode(IGNORE_CYCLES);
+    else
+        sl_log(NULL, SL_LOG_WARN,
+               "Abseil has no %s, so its check for lock cycles may slow reading down; build with "
+               "the headers of the shared Abseil library that gRPC uses",
+               name);
 }
 
 void sl_rpc_init(void) {
     skip_lock_cycle_checks();
-    gpr_set_log_function(log_from_grpc);
+    /* What matters of gRPC's own log also reaches us as a call's status. This variable is the one
+     * way to silence it that every version has. */
+    setenv("GRPC_VERBOSITY", "NONE", 0);
     grpc_init();
 }
 
 void sl_rpc_shutdown(void) {
+    sl_closer_stop();
     grpc_shutdown_blocking();
 }
 

@@ -8,7 +8,9 @@ enum { SL_TOKEN_MAX_WAIT_MS = 30000 };
 
 typedef struct sl_token_request {
     const char *credentials; /* A file's path, or NULL for Application Default Credentials. */
-    const char *rejected;    /* A token that a server has refused, or NULL. */
+    /* What such a file holds, in its place; or NULL. The caller has a hold on it. A secret. */
+    const char *credentials_json;
+    const char *rejected; /* A token that a server has refused, or NULL. */
     /* Asked several times a second while there is no token. NULL means that the caller cannot wait
      * at all: it gets SL_RETRY at once, and a token is fetched meanwhile. */
     bool (*keep_waiting)(void *context);

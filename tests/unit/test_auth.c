@@ -106,6 +106,13 @@ TEST(only_the_host_of_a_url_is_shown) {
     expect_bytes(sl_url_host("http://host?key=secret"), "host");
 }
 
+TEST(a_principal_is_an_email_address_or_a_federated_identity) {
+    assert_true(sl_is_principal(SL_LITERAL("reader@demo.iam.gserviceaccount.com")));
+    assert_true(sl_is_principal(SL_LITERAL("principal://iam.googleapis.com/subject/ns/a/sa/b")));
+    assert_false(sl_is_principal(SL_LITERAL("principal://a\r\nb")));
+    assert_false(sl_is_principal(SL_LITERAL("https://user:secret@host/")));
+}
+
 static void parse_a_damaged_file(void) {
     SL_AUTO_FREE char *intact = with_double_quotes(
         "{'type': 'impersonated_service_account', 'delegates': ['a'], 'quota_project_id': 'p',"
@@ -142,6 +149,7 @@ int main(void) {
         cmocka_unit_test(only_lasting_refusals_are_fatal),
         cmocka_unit_test(the_longest_token_fits_and_a_longer_one_is_refused),
         cmocka_unit_test(only_the_host_of_a_url_is_shown),
+        cmocka_unit_test(a_principal_is_an_email_address_or_a_federated_identity),
         SEEDED_TEST(a_damaged_file_never_shows_its_secrets),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -56,10 +56,17 @@ sl_status sl_app_read(sl_app *app, const char *path, sl_error *err) {
     return sl_app_make_config(app, err);
 }
 
-void sl_app_start(sl_app *app) {
+static void start(sl_app *app) {
     sl_watchdog_set_timeout(app->config.worker.shutdown_timeout_ms);
     sl_app_start_services();
     app->is_started = true;
+}
+
+void sl_app_start(sl_app *app) {
+    start(app);
+    /* A worker runs unattended. `tail`, which has no file, says at once what is missing. */
+    if (app->path != NULL)
+        sl_tokens_outwait_metadata_server();
 }
 
 bool sl_app_open(sl_app *app, const char *path) {
@@ -69,7 +76,7 @@ bool sl_app_open(sl_app *app, const char *path) {
         return false;
     }
     sl_log_configure(app->config.worker.log_level, (sl_log_format)app->config.worker.log_format);
-    sl_app_start(app);
+    start(app);
     return true;
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/os/file.h"
+#include "base/text/base64.h"
 #include "base/text/percent.h"
 #include "rpc/auth/syntax.h"
 
@@ -129,14 +130,20 @@ static sl_status use_metadata_server(sl_keep_waiting *keep_waiting, sl_origin *o
     if (skip != NULL && strcasecmp(skip, "true") == 0)
         return sl_fail(err, SL_FATAL, "NO_GCE_CHECK rules out the metadata server");
     if (probe(host, keep_waiting, err) != SL_OK)
-        return sl_fail(err, SL_FATAL, "no metadata server answers at %s (%s)", host, err->message);
+        return sl_fail(err, err->status, "no metadata server answers at %s (%s)", host,
+                       err->message);
     origin->metadata_host = sl_strdup(host);
     origin->description = sl_format("the metadata server at %s", host);
     return SL_OK;
 }
 
-sl_status sl_discovery_find(const char *path, sl_keep_waiting *keep_waiting, sl_origin *origin,
-                            sl_error *err) {
+sl_status sl_discovery_find(const char *path, const char *json, sl_keep_waiting *keep_waiting,
+                            sl_origin *origin, sl_error *err) {
+    if (json != NULL) {
+        origin->json = sl_strdup(json);
+        origin->description = sl_strdup("the credentials_json setting");
+        return SL_OK;
+    }
     if (path != NULL)
         return use_file(path, "the credentials setting", origin, err);
     if (variable(FILE_VARIABLE) != NULL)
@@ -147,11 +154,22 @@ sl_status sl_discovery_find(const char *path, sl_keep_waiting *keep_waiting, sl_
     const char *absence = errno == EACCES ? "is out of this user's reach" : "does not exist";
     if (use_metadata_server(keep_waiting, origin, err) == SL_OK)
         return SL_OK;
-    return sl_fail(err, SL_FATAL,
-                   "found no Google credentials: neither the credentials setting nor " FILE_VARIABLE
-                   " is set, %s %s, and %s. Name a credentials file in either, or run `gcloud auth "
-                   "application-default login`",
-                   login, absence, err->message);
+    return sl_fail(
+        err, err->status,
+        "found no Google credentials: %s, neither the credentials setting nor " FILE_VARIABLE
+        " is set, and %s %s. Name a credentials file in either, or run `gcloud auth "
+        "application-default login`",
+        err->message, login, absence);
+}
+
+static sl_status exchange(const sl_credentials *credentials, sl_keep_waiting *keep_waiting,
+                          sl_grant *grant, sl_error *err) {
+    sl_token *token = &grant->token;
+    snprintf(token->principal, sizeof token->principal, "%.*s", SL_SPAN(credentials->principal));
+    if (credentials->quota_project != NULL)
+        snprintf(token->quota_project, sizeof token->quota_project, "%s",
+                 credentials->quota_project);
+    return sl_token_exchange_run(credentials, keep_waiting, grant, err);
 }
 
 static sl_status fetch_with_file(const char *path, sl_keep_waiting *keep_waiting, sl_grant *grant,
@@ -160,12 +178,26 @@ static sl_status fetch_with_file(const char *path, sl_keep_waiting *keep_waiting
     SL_AUTO(sl_credentials_free) sl_credentials credentials = {0};
     SL_TRY(sl_read_file(path, SL_CREDENTIALS_MAX_BYTES, &text, err));
     SL_TRY(sl_credentials_parse(sl_buffer_bytes(&text), &credentials, err));
-    sl_token *token = &grant->token;
-    snprintf(token->principal, sizeof token->principal, "%.*s", SL_SPAN(credentials.principal));
-    if (credentials.quota_project != NULL)
-        snprintf(token->quota_project, sizeof token->quota_project, "%s",
-                 credentials.quota_project);
-    return sl_token_exchange_run(&credentials, keep_waiting, grant, err);
+    return exchange(&credentials, keep_waiting, grant, err);
+}
+
+static sl_status fetch_with_json(const char *json, sl_keep_waiting *keep_waiting, sl_grant *grant,
+                                 sl_error *err) {
+    SL_AUTO(sl_buffer_free) sl_buffer decoded = {0};
+    SL_AUTO(sl_credentials_free) sl_credentials credentials = {0};
+    sl_bytes text = sl_bytes_trim(sl_text(json));
+    if (text.size > SL_CREDENTIALS_MAX_BYTES)
+        return sl_fail(err, SL_FATAL, "it is over %d KiB", SL_CREDENTIALS_MAX_BYTES >> 10);
+    if (sl_base64_decode(&decoded, text))
+        text = sl_buffer_bytes(&decoded);
+    if (sl_credentials_parse(text, &credentials, err) != SL_OK)
+        return sl_wrap(err, "it must be what a credentials file holds, as it is or in base64");
+    /* The text may have come through the admin API, whose users may not read the worker's files. */
+    if (credentials.account.kind == SL_ACCOUNT_EXTERNAL)
+        return sl_fail(err, SL_FATAL,
+                       "an external_account reads files and URLs, so it is taken only from a file; "
+                       "save it as one, and name that in credentials");
+    return exchange(&credentials, keep_waiting, grant, err);
 }
 
 sl_status sl_discovery_fetch(const sl_origin *origin, sl_keep_waiting *keep_waiting,
@@ -174,8 +206,9 @@ sl_status sl_discovery_fetch(const sl_origin *origin, sl_keep_waiting *keep_wait
     if (project != NULL && !sl_is_project(sl_text(project)))
         return sl_fail(err, SL_FATAL, "GOOGLE_CLOUD_QUOTA_PROJECT is not a project's id or number");
     sl_status status =
-        origin->file != NULL
-            ? fetch_with_file(origin->file, keep_waiting, grant, err)
+        origin->file != NULL ? fetch_with_file(origin->file, keep_waiting, grant, err)
+        : origin->json != NULL
+            ? fetch_with_json(origin->json, keep_waiting, grant, err)
             : fetch_from_metadata_server(origin->metadata_host, keep_waiting, grant, err);
     if (status != SL_OK)
         return sl_wrap(err, "Google credentials from %s", origin->description);
@@ -186,6 +219,7 @@ sl_status sl_discovery_fetch(const sl_origin *origin, sl_keep_waiting *keep_wait
 
 void sl_origin_free(sl_origin *origin) {
     free(origin->file);
+    free(origin->json);
     free(origin->metadata_host);
     free(origin->description);
     *origin = (sl_origin){0};

@@ -1,4 +1,4 @@
-/* Where credentials are: in a given file, or wherever Application Default Credentials lead.
+/* Where credentials are: in a given file or text, or wherever Application Default Credentials lead.
  * Thread: any; it blocks. */
 #pragma once
 
@@ -6,13 +6,15 @@
 
 /* Owns its strings. It is zeroed until it has been found. */
 typedef struct sl_origin {
-    char *file, *metadata_host; /* One of the two. */
-    char *description;          /* For messages. */
+    char *file, *json, *metadata_host; /* One of the three. */
+    char *description;                 /* For messages. */
 } sl_origin;
 
-/* `path` is NULL for Application Default Credentials. */
-SL_MUST_USE sl_status sl_discovery_find(const char *path, sl_keep_waiting *keep_waiting,
-                                        sl_origin *origin, sl_error *err);
+/* Takes `json`, else `path`, and if both are NULL, Application Default Credentials. Gives SL_RETRY
+ * only if those lead to a metadata server that does not answer. */
+SL_MUST_USE sl_status sl_discovery_find(const char *path, const char *json,
+                                        sl_keep_waiting *keep_waiting, sl_origin *origin,
+                                        sl_error *err);
 /* Fills a zeroed grant, but for token.expires_ms. Files are read anew each time, so that they can
  * be replaced under a running worker. */
 SL_MUST_USE sl_status sl_discovery_fetch(const sl_origin *origin, sl_keep_waiting *keep_waiting,

@@ -18,7 +18,9 @@ bool sl_is_access_token(sl_bytes text) {
 }
 
 bool sl_is_principal(sl_bytes text) {
-    return is_made_of(text, ALPHANUMERIC "@.-_+'", ROOM_IN(principal));
+    bool is_federated = sl_bytes_start_with(text, SL_LITERAL("principal://"));
+    return is_made_of(text, is_federated ? ALPHANUMERIC "@.-_:/" : ALPHANUMERIC "@.-_+'",
+                      ROOM_IN(principal));
 }
 
 bool sl_is_project(sl_bytes text) {

@@ -9,7 +9,7 @@
 /* Each is true only of text that is not empty, fits its member of sl_token, and is safe in a
  * header. */
 bool sl_is_access_token(sl_bytes text);
-bool sl_is_principal(sl_bytes text);
+bool sl_is_principal(sl_bytes text); /* An email address, or principal://... */
 bool sl_is_project(sl_bytes text);
 
 /* The host and port: the one part of a URL that holds no secret. */

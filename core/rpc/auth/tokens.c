@@ -10,9 +10,11 @@
 enum { CANCEL_CHECK_MS = 50 };
 
 typedef struct keeper {
-    char *path; /* NULL for Application Default Credentials. Constant. */
+    char *path, *json; /* Both NULL for Application Default Credentials. Constant. */
     pthread_t thread;
 
+    size_t holds; /* Only on a text. */
+    bool stopping;
     sl_renewal renewal;
     sl_token token;
     sl_error failure; /* Of the latest fetch; its status is SL_OK if that succeeded. */
@@ -24,23 +26,25 @@ static struct {
     sl_monitor monitor; /* Guards the rest and the keepers. It is never held during a fetch. */
     keeper *keepers[SL_TOKENS_MAX_CREDENTIALS];
     size_t count;
-    bool stopping;
+    bool outwaits_metadata_server;
 } cache;
 
 /* A keeper's thread ---------------------------------------------------------------------------*/
 
+static _Thread_local const keeper *own_keeper;
+
 static bool is_running(void *unused) {
     (void)unused;
     SL_LOCKED(&cache.monitor);
-    return !cache.stopping;
+    return !own_keeper->stopping;
 }
 
-/* False once the cache is stopping. */
+/* False once the keeper is stopping. */
 static bool begin_fetch_when_due(keeper *self) {
     SL_LOCKED(&cache.monitor);
-    while (!cache.stopping && sl_clock_ms() < self->renewal.due_ms)
+    while (!self->stopping && sl_clock_ms() < self->renewal.due_ms)
         sl_monitor_wait(&cache.monitor, self->renewal.due_ms);
-    self->fetching = !cache.stopping;
+    self->fetching = !self->stopping;
     return self->fetching;
 }
 
@@ -93,8 +97,9 @@ static void log_failed_renewal(const sl_error *failure, int64_t left_ms) {
 }
 
 static sl_status fetch(keeper *self, sl_origin *origin, sl_error *err) {
-    if (origin->description == NULL)
-        SL_TRY(sl_discovery_find(self->path, is_running, origin, err));
+    if (origin->description == NULL &&
+        sl_discovery_find(self->path, self->json, is_running, origin, err) != SL_OK)
+        return err->status = cache.outwaits_metadata_server ? err->status : SL_FATAL;
     sl_grant grant = {0};
     int64_t asked_ms = sl_clock_ms();
     SL_TRY(sl_discovery_fetch(origin, is_running, &grant, err));
@@ -107,6 +112,7 @@ static sl_status fetch(keeper *self, sl_origin *origin, sl_error *err) {
 
 static void *keep_token_fresh(void *argument) {
     keeper *self = argument;
+    own_keeper = self;
     SL_AUTO(sl_origin_free) sl_origin origin = {0};
     while (begin_fetch_when_due(self)) {
         sl_error err;
@@ -125,25 +131,41 @@ static void *keep_token_fresh(void *argument) {
 
 /* Those who ask -------------------------------------------------------------------------------*/
 
-/* Requires the lock. */
-static keeper *find_keeper(const char *path) {
-    for (size_t i = 0; i < cache.count; i++)
-        if (sl_same_text(cache.keepers[i]->path, path))
-            return cache.keepers[i];
-    return NULL;
+/* cache.count if it has no keeper. Requires the lock. */
+static size_t place_of(const sl_token_request *request) {
+    size_t i = 0;
+    while (i < cache.count && !(sl_same_text(cache.keepers[i]->path, request->credentials) &&
+                                sl_same_text(cache.keepers[i]->json, request->credentials_json)))
+        i++;
+    return i;
 }
 
-/* NULL if there is no room for another. */
-static keeper *find_or_start_keeper(const char *path) {
-    SL_LOCKED(&cache.monitor);
-    keeper *self = find_keeper(path);
-    if (self != NULL || cache.count == SL_TOKENS_MAX_CREDENTIALS)
-        return self;
-    self = cache.keepers[cache.count++] = sl_alloc(sizeof *self);
-    self->path = path != NULL ? sl_strdup(path) : NULL;
+static keeper *start_keeper(const sl_token_request *request) {
+    keeper *self = sl_alloc(sizeof *self);
+    self->path = request->credentials != NULL ? sl_strdup(request->credentials) : NULL;
+    self->json = request->credentials_json != NULL ? sl_strdup(request->credentials_json) : NULL;
     self->renewal = sl_renewal_make();
     self->thread = sl_thread_start("sl-tokens", keep_token_fresh, self);
     return self;
+}
+
+/* NULL if there is no room for another. */
+static keeper *find_or_start_keeper(const sl_token_request *request, size_t new_holds) {
+    SL_LOCKED(&cache.monitor);
+    size_t place = place_of(request);
+    if (place == SL_TOKENS_MAX_CREDENTIALS)
+        return NULL;
+    if (place == cache.count)
+        cache.keepers[cache.count++] = start_keeper(request);
+    cache.keepers[place]->holds += new_holds;
+    return cache.keepers[place];
+}
+
+static sl_status fail_full(sl_error *err) {
+    return sl_fail(err, SL_FATAL,
+                   "a worker can use at most %d different Google credentials; share them between "
+                   "connectors, or run another worker",
+                   SL_TOKENS_MAX_CREDENTIALS);
 }
 
 static void reject(keeper *self, const char *access_token) {
@@ -178,12 +200,9 @@ static sl_status take(const keeper *self, sl_token *token, sl_error *err) {
 }
 
 sl_status sl_tokens_get(const sl_token_request *request, sl_token *token, sl_error *err) {
-    keeper *self = find_or_start_keeper(request->credentials);
+    keeper *self = find_or_start_keeper(request, 0);
     if (self == NULL)
-        return sl_fail(err, SL_FATAL,
-                       "a worker can use at most %d different Google credentials; share them "
-                       "between connectors, or run another worker",
-                       SL_TOKENS_MAX_CREDENTIALS);
+        return fail_full(err);
     if (request->rejected != NULL)
         reject(self, request->rejected);
     int64_t deadline_ms = sl_clock_ms() + SL_TOKEN_MAX_WAIT_MS;
@@ -192,29 +211,66 @@ sl_status sl_tokens_get(const sl_token_request *request, sl_token *token, sl_err
     return take(self, token, err);
 }
 
-char *sl_tokens_origin(const char *credentials) {
+char *sl_tokens_origin(const sl_token_request *request) {
     SL_LOCKED(&cache.monitor);
-    const keeper *self = find_keeper(credentials);
-    return self != NULL && self->origin != NULL ? sl_strdup(self->origin) : NULL;
+    size_t place = place_of(request);
+    const char *origin = place < cache.count ? cache.keepers[place]->origin : NULL;
+    return origin != NULL ? sl_strdup(origin) : NULL;
+}
+
+/* Starting and stopping -----------------------------------------------------------------------*/
+
+/* For one that is stopping, and no longer in the cache. */
+static void free_keeper(keeper *self) {
+    pthread_join(self->thread, NULL);
+    free(self->path);
+    free(self->json);
+    free(self->origin);
+    free(self);
+}
+
+sl_status sl_tokens_hold(const char *credentials_json, sl_error *err) {
+    sl_token_request request = {.credentials_json = credentials_json};
+    return find_or_start_keeper(&request, 1) != NULL ? SL_OK : fail_full(err);
+}
+
+/* Gives the keeper if that was its last hold, and otherwise NULL. */
+static keeper *drop_hold(const char *credentials_json) {
+    SL_LOCKED(&cache.monitor);
+    size_t place = place_of(&(sl_token_request){.credentials_json = credentials_json});
+    SL_ASSERT(place < cache.count);
+    keeper *self = cache.keepers[place];
+    if (--self->holds > 0)
+        return NULL;
+    cache.keepers[place] = cache.keepers[--cache.count];
+    self->stopping = true;
+    sl_monitor_notify(&cache.monitor);
+    return self;
+}
+
+void sl_tokens_release(const char *credentials_json) {
+    keeper *unused = drop_hold(credentials_json);
+    if (unused != NULL)
+        free_keeper(unused);
 }
 
 void sl_tokens_start(void) {
     sl_monitor_init(&cache.monitor);
-    cache.stopping = false;
+    cache.outwaits_metadata_server = false;
     json_object_seed(0); /* Before there are threads to race for it. */
+}
+
+void sl_tokens_outwait_metadata_server(void) {
+    cache.outwaits_metadata_server = true;
 }
 
 void sl_tokens_stop(void) {
     sl_monitor_lock(&cache.monitor);
-    cache.stopping = true;
+    for (size_t i = 0; i < cache.count; i++)
+        cache.keepers[i]->stopping = true;
     sl_monitor_notify(&cache.monitor);
     sl_monitor_unlock(&cache.monitor);
-    while (cache.count > 0) {
-        keeper *self = cache.keepers[--cache.count];
-        pthread_join(self->thread, NULL);
-        free(self->path);
-        free(self->origin);
-        free(self);
-    }
+    while (cache.count > 0)
+        free_keeper(cache.keepers[--cache.count]);
     sl_monitor_destroy(&cache.monitor);
 }

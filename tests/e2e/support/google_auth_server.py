@@ -56,6 +56,7 @@ class GoogleAuthServer:
     These attributes may be changed meanwhile:
 
     lifetime       of new tokens, in seconds
+    machine        whom the metadata server names
     subject_token  what STS accepts, and /subject serves
     override       None, or a function from a Request to (status, body), or to None for the usual
                    answer. It may block, to make the server slow.
@@ -63,16 +64,17 @@ class GoogleAuthServer:
     `requests` lists what was asked; `tokens` maps each token issued, in order, to its principal.
     """
 
-    def __init__(self, directory, lifetime=3600, tls=None):
+    def __init__(self, directory, lifetime=3600, tls=None, port=0):
         self.directory = directory
         self.lifetime = lifetime
         self.subject_token = SUBJECT_TOKEN
+        self.machine = MACHINE
         self.override = None
         self.requests = []
         self.tokens = {}
         self.expiries = {}
         self._lock = threading.Lock()
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._http = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
         self._http.answer = self._answer
         self.address = f"127.0.0.1:{self._http.server_port}"
         self.url = f"{'https' if tls else 'http'}://{self.address}"
@@ -204,9 +206,9 @@ class GoogleAuthServer:
         if request.path == "/":
             return 200, "computeMetadata/"
         if request.path == _ACCOUNT_PATH:
-            return 200, {"email": MACHINE, "aliases": ["default"], "scopes": []}
+            return 200, {"email": self.machine, "aliases": ["default"], "scopes": []}
         if request.path == _ACCOUNT_PATH + "token":
-            return 200, self._grant(MACHINE)
+            return 200, self._grant(self.machine)
         return 404, "Not found."
 
 

@@ -1,14 +1,20 @@
 """How a worker talks to Spanner: TLS, headers, sessions and connections."""
 
 import os
+import ssl
 from collections import Counter
 from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
+from api import flat_config, serve
 from google_auth_server import GoogleAuthServer
 from sinks import FileSink
+from tcp_relay import TcpRelay
+from test_query import query as query_source
+from test_query import tickets
 from truth import assert_exactly_once, committed
+from typed import TypedSink
 from worker import tool
 
 
@@ -48,8 +54,164 @@ def test_an_untrusted_server_is_sent_nothing(site, lake, flaw):
     ca_file = {"system roots": None, "another authority": stranger, "another name": authority}[flaw]
     site.configure(simulator, lake, endpoint=simulator.address, ca_file=ca_file)
     report = site.check().wait(1).output
-    assert "ca_file" in report or "not in peer certificate" in report
+    assert "ca_file" in report
     assert not simulator.calls()
+
+
+class MutualTls:
+    """A simulator behind a relay that lets in only the certificates of one authority."""
+
+    def __init__(self, site, simulator):
+        self.directory = site.directory
+        authority, _ = certify(site.directory, "authority")
+        certify(site.directory, "stranger")
+        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.context.load_cert_chain(*self.issue("server"))
+        self.context.load_verify_locations(authority)
+        self.context.verify_mode = ssl.CERT_REQUIRED
+        self.context.set_alpn_protocols(["h2"])
+        self.relay = site.enter_context(TcpRelay(simulator.address, self.context))
+        site.env["SPANNER_EMULATOR_HOST"] = None
+        self.source = {"endpoint": self.relay.address, "ca_file": authority, "google_auth": False}
+
+    def issue(self, name, by="authority"):
+        signer = "-CA", self.directory / f"{by}.pem", "-CAkey", self.directory / f"{by}.key"
+        extensions = ["-addext", "subjectAltName=IP:127.0.0.1"]
+        extensions += ["-addext", "basicConstraints=CA:FALSE"]
+        return certify(self.directory, name, *signer, *extensions)
+
+    def source_as(self, name, by="authority"):
+        certificate, key = self.issue(name, by)
+        return self.source | {"client_certificate": certificate, "client_key": key}
+
+
+@pytest.mark.parametrize("kind", ["stream", "query"])
+def test_a_client_certificate_is_shown_on_every_connection(site, lake, kind):
+    simulator = tickets(site, 50)
+    tls = MutualTls(site, simulator)
+    source = query_source() if kind == "query" else {"end": simulator.last_commit}
+    site.start(simulator, lake, **source | tls.source_as("reader")).wait()
+    assert len(lake.records()) == 50
+    assert len(tls.relay.clients) > 1 and set(tls.relay.clients) == {"reader"}
+    assert not any("authorization" in call["headers"] for call in simulator.calls())
+
+
+def test_a_client_certificate_can_go_with_google_tokens(site, lake):
+    site.env |= site.enter_context(GoogleAuthServer(site.directory)).env
+    simulator = site.simulate(backlog=20)
+    site.drain(simulator, lake, **MutualTls(site, simulator).source_as("a") | {"google_auth": None})
+    assert all("authorization" in call["headers"] for call in simulator.calls())
+
+
+def test_a_missing_or_unusable_client_certificate_is_named(site, lake):
+    simulator = site.simulate()
+    tls = MutualTls(site, simulator)
+    good, other = tls.source_as("reader"), tls.source_as("other", by="stranger")
+    for source, status, words in [
+        (tls.source, 1, "client_certificate"),
+        (other, 1, "client_certificate"),
+        (good | {"client_key": other["client_key"]}, 1, "is not the key of the first certificate"),
+        (good | {"client_key": good["client_certificate"]}, 1, "no unencrypted PEM private key"),
+        (good | {"client_certificate": good["client_key"]}, 1, "has no PEM certificate"),
+        (good | {"client_key": None}, 2, "set client_key too"),
+        (good | {"credentials": "key.json"}, 2, "no credentials are used"),
+    ]:
+        site.configure(simulator, lake, **source)
+        check = site.check().wait(status)
+        assert words in check.output + check.log
+    assert not simulator.calls()
+
+
+def test_a_replaced_client_certificate_is_used_once_the_old_one_is_refused(site, lake):
+    simulator = site.simulate(rate=50)
+    tls = MutualTls(site, simulator)
+    source = tls.source_as("old")
+    worker = site.start(simulator, lake, **source)
+    worker.wait_for_records(lake, 1)
+    tls.relay.replying.clear()
+    tls.relay.drop_connections()
+    certificate, key = tls.issue("new")
+    certificate.replace(source["client_certificate"])
+    key.replace(source["client_key"])
+    worker.wait_until(lambda: "new" in tls.relay.clients, "the new certificate")
+    tls.relay.replying.set()
+    worker.wait_for_records(lake, len(simulator.truth()) + 1)
+    worker.stop()
+
+
+def test_a_connector_that_stops_while_it_connects_leaves_no_connection(site, lake):
+    simulator = site.simulate()
+    relay = site.enter_context(TcpRelay(simulator.address))
+    site.env["SPANNER_EMULATOR_HOST"] = relay.address
+    relay.replying.clear()
+    api = serve(site)
+    api.create(flat_config(simulator, lake))
+    api.worker.wait_until(lambda: relay.connections == 1, "a connection")
+    api.stop()
+    relay.replying.set()
+    api.worker.wait_until(lambda: relay.connections == 0, "the connection to be closed")
+
+    relay.replying.clear()
+    api.resume()
+    api.worker.wait_until(lambda: relay.connections == 1, "another connection")
+    assert not api.worker.stop().messages("warn")
+
+
+def directions_of(simulator):
+    """What the requests for rows said of replicas, which must be the same in all."""
+    names = "include_replicas", "exclude_replicas", "auto_failover_disabled"
+    calls = [call for call in simulator.calls() if call["method"] != "CreateSession"]
+    first, *others = ({name: call[name] for name in names if name in call} for call in calls)
+    assert all(other == first for other in others)
+    return first
+
+
+def test_every_query_and_read_of_a_stream_is_directed(site, tmp_path):
+    simulator = site.simulate(backlog=50, rate=100)
+    whole = TypedSink(tmp_path, "whole", rows="lookup")
+    replicas = ["us-east1:READ_ONLY", "non-leader", "read-write"]
+    worker = site.start(simulator, whole, start="snapshot", replicas=replicas)
+
+    def has_made_all_kinds():
+        keyed = {call["keys"] > 0 for call in simulator.calls("StreamingRead")}
+        return keyed == {True, False} and simulator.partition_queries()
+
+    worker.wait_until(has_made_all_kinds, "a scan, a look-up and a partition's query")
+    worker.stop()
+    assert directions_of(simulator) == {
+        "include_replicas": [["us-east1", "READ_ONLY"], ["non-leader", ""], ["", "READ_WRITE"]]
+    }
+
+
+@pytest.mark.parametrize(
+    ("settings", "sent"),
+    [
+        ({}, {}),
+        ({"exclude_replicas": ["leader"]}, {"exclude_replicas": [["leader", ""]]}),
+        (
+            {"replicas": ["europe-west10"], "replica_failover": False},
+            {"include_replicas": [["europe-west10", ""]], "auto_failover_disabled": True},
+        ),
+    ],
+)
+def test_a_query_source_is_directed_as_its_settings_say(site, lake, settings, sent):
+    simulator = tickets(site, 20)
+    site.start(simulator, lake, **query_source(**settings)).wait()
+    assert directions_of(simulator) == sent
+
+
+def test_directions_that_spanner_would_refuse_or_ignore_are_refused(site, lake):
+    simulator = site.simulate()
+    for settings, words in [
+        ({"replicas": ["leader"], "exclude_replicas": ["us-east1"]}, "either this or replicas"),
+        ({"replica_failover": False}, "applies only to replicas"),
+        ({"replicas": ["leader"] * 11}, "10 at most"),
+        ({"replicas": ["leader", "readonly"]}, "write item 2 as LOCATION"),
+        ({"replicas": ["us-east1-b"]}, "write item 1 as LOCATION"),
+        ({"exclude_replicas": ["us-east1:witness"]}, "write item 1 as LOCATION"),
+        ({"exclude_replicas": ["a-" * 40 + "1"]}, "write item 1 as LOCATION"),
+    ]:
+        assert words in site.start(simulator, lake, **settings).failure(2)
 
 
 def test_requests_carry_the_role_the_priority_and_routing_headers(site, lake, dialect):

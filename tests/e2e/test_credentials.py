@@ -1,7 +1,11 @@
 """Google credentials: where they are found, how each kind gets a token, and what is reported."""
 
+import base64
 import json
 import re
+import signal
+import socket
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -21,6 +25,7 @@ from google_auth_server import (
     SERVICE_ACCOUNT,
     SUBJECT_TOKEN,
     USER,
+    GoogleAuthServer,
     key_pair,
 )
 from google_cloud import GoogleCloud
@@ -208,13 +213,77 @@ def test_the_metadata_server_is_not_asked_through_a_proxy(cloud):
 
 
 def test_with_no_credentials_one_message_says_where_it_looked(cloud):
-    message = cloud.start().failure()
+    message = cloud.check(status=1)
     for place in ["GOOGLE_APPLICATION_CREDENTIALS", f"/gcloud/{GCLOUD_FILE}", CLOSED_PORT]:
         assert place in message
     cloud.site.env |= cloud.auth.env | {"NO_GCE_CHECK": "True"}
     assert "NO_GCE_CHECK rules out" in cloud.start().failure()
     assert not cloud.auth.requests
     assert not cloud.spanner.calls()
+
+
+def test_a_worker_waits_for_a_metadata_server_that_is_not_up_yet(cloud, lake):
+    site = cloud.site
+    with socket.socket() as unopened:
+        unopened.bind(("127.0.0.1", 0))
+        port = unopened.getsockname()[1]
+        site.env["GCE_METADATA_HOST"] = f"127.0.0.1:{port}"
+        worker = cloud.start(end=cloud.spanner.last_commit)
+        worker.wait_for_log(f"no metadata server answers at 127.0.0.1:{port}.*trying again")
+    site.enter_context(GoogleAuthServer(site.directory, port=port))
+    assert not worker.wait().messages("error")
+    assert_exactly_once(lake.records(), cloud.spanner.truth())
+
+
+def test_tail_does_not_wait_for_a_metadata_server(cloud):
+    cloud.configure()
+    where = "--endpoint", cloud.spanner.address, cloud.spanner.database, cloud.spanner.stream
+    assert "found no Google credentials" in cloud.site.spanline("tail", *where).failure()
+
+
+def test_a_kubernetes_service_account_is_named_by_its_principal(cloud):
+    cloud.site.env |= cloud.auth.env
+    cloud.auth.machine = (
+        "principal://iam.googleapis.com/projects/123456789012/locations/global"
+        "/workloadIdentityPools/demo.svc.id.goog/subject/ns/cdc/sa/spanline"
+    )
+    assert f"as {cloud.auth.machine}, with credentials" in cloud.check()
+
+
+@pytest.mark.parametrize("spell", [str, lambda text: base64.b64encode(text.encode()).decode()])
+def test_credentials_can_be_given_as_text(cloud, spell):
+    cloud.site.env["KEY"] = spell(json.dumps(cloud.auth.service_account()))
+    report = cloud.check(credentials_json="${env:KEY}")
+    assert f"as {SERVICE_ACCOUNT}, with credentials from the credentials_json setting" in report
+    assert cloud.callers() == {SERVICE_ACCOUNT}
+
+
+def test_credentials_as_text_cannot_name_a_file_or_be_a_path(cloud):
+    subject = cloud.site.directory / "subject"
+    subject.write_text(SUBJECT_TOKEN)
+    external = cloud.auth.external_account(credential_source={"file": str(subject)})
+    for text, words in [
+        (json.dumps(external), "taken only from a file"),
+        (json.dumps(cloud.auth.impersonated(external)), "taken only from a file"),
+        (str(cloud.auth.write(cloud.auth.service_account())), "what a credentials file holds"),
+        (json.dumps(cloud.auth.authorized_user())[:-9], "not valid JSON"),
+    ]:
+        assert words in cloud.check(status=1, credentials_json=text)
+    assert not cloud.auth.requests
+
+
+def test_credentials_as_text_are_renewed_only_while_a_connector_uses_them(cloud):
+    def key_of(account):
+        return json.dumps(cloud.auth.service_account(client_email=account))
+
+    worker = cloud.start(credentials_json=key_of("first@demo.test"))
+    worker.wait_until(cloud.spanner.partition_queries, "a query with the first key")
+    cloud.configure(credentials_json=key_of("second@demo.test"))
+    worker.process.send_signal(signal.SIGHUP)
+    worker.wait_until(lambda: "second@demo.test" in cloud.callers(), "a call with the second key")
+    threads = Path(f"/proc/{worker.process.pid}/task").glob("*/comm")
+    assert [name.read_text() for name in threads].count("sl-tokens\n") == 1
+    cloud.assert_no_secret(worker.stop())
 
 
 def test_a_machine_without_a_service_account_is_told_to_attach_one(cloud):

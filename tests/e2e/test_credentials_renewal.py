@@ -82,7 +82,7 @@ def test_a_token_server_that_is_down_at_the_start_is_waited_for(site, lake):
     cloud = GoogleCloud(site, lake)
     cloud.auth.override = lambda _: (400, {"error": "temporarily_unavailable"})
     worker = cloud.start(cloud.auth.service_account(), end=cloud.spanner.last_commit)
-    worker.wait_for_log("temporarily_unavailable; trying again")
+    worker.wait_for_log("temporarily_unavailable .*; trying again")
     cloud.auth.override = None
     worker.wait()
     assert_exactly_once(lake.records(), cloud.spanner.truth())

@@ -1,5 +1,6 @@
 /* What a status from Spanner is taken to mean. The texts are those of Google's emulator. */
 #include "spanner/client/failure.h"
+#include "spanner/client/outage.h"
 #include "support.h"
 
 #define SESSION_TYPE "type.googleapis.com/google.spanner.v1.Session"
@@ -60,6 +61,68 @@ TEST(the_earliest_start_is_taken_from_a_refusal_that_names_it) {
     assert_false(sl_spanner_earliest_start(&status, &earliest));
 }
 
+#define NO_ADDRESS "failed to connect to all addresses; last error: UNKNOWN: "
+
+/* These texts are gRPC's, from old and new versions. */
+TEST(a_failed_connection_is_told_with_its_cause_first) {
+    static const char *const cases[][2] = {
+        {NO_ADDRESS "Failed to connect to remote host: Connection refused",
+         "connection refused: cannot reach Spanner at host:1"},
+        {NO_ADDRESS
+         "ipv4:127.0.0.1:1: Failed to connect to remote host: Timeout occurred: FD Shutdown",
+         "connection timed out: cannot reach Spanner at host:1"},
+        {"DNS resolution failed for host:1: C-ares status is not ARES_SUCCESS qtype=A name=host "
+         "is_balancer=0: Timeout while contacting DNS servers",
+         "DNS look-up failed: cannot reach Spanner at host:1"},
+        {NO_ADDRESS "something new", "UNKNOWN: something new: cannot reach Spanner at host:1"},
+        {"Socket closed", "connection closed: lost the connection to Spanner at host:1"},
+        {"The service hit a timeout.", "The service hit a timeout."},
+    };
+    for (size_t i = 0; i < SL_COUNT(cases); i++) {
+        sl_rpc_status status = status_of(GRPC_STATUS_UNAVAILABLE, cases[i][0]);
+        sl_spanner_clarify(&status, "host:1");
+        assert_string_equal(status.message, cases[i][1]);
+    }
+}
+
+TEST(a_denial_names_the_grant_that_is_lacking) {
+    static const char *const cases[][2] = {
+        {"Role r does not have required privileges on table sales.T.", "USAGE ON SCHEMA"},
+        {"Role r does not have required privileges on schema sales.", "USAGE ON SCHEMA"},
+        {"Role r does not have required privileges on table function READ_S.", "EXECUTE"},
+        {"Role r does not have required privileges on table INFORMATION_SCHEMA.COLUMNS.",
+         "spanner_info_reader"},
+        {"Caller is missing IAM permission", "spanner_info_reader"},
+    };
+    for (size_t i = 0; i < SL_COUNT(cases); i++) {
+        sl_rpc_status status = status_of(GRPC_STATUS_PERMISSION_DENIED, cases[i][0]);
+        sl_error err;
+        sl_spanner_fail(&status, &err);
+        assert_non_null(strstr(err.message, cases[i][1]));
+    }
+}
+
+static void keep_cause(void *reported, const char *cause) {
+    *(const char **)reported = cause;
+}
+
+TEST(an_outage_lasts_until_its_last_call_works_again) {
+    const char *reported = "from an earlier client";
+    sl_outage outage;
+    sl_outage_init(&outage, &(sl_source_setup){.context = &reported, .report_trouble = keep_cause});
+    bool first = false, second = false, healthy = false;
+    sl_outage_enter(&outage, &first, NULL);
+    assert_string_equal(reported, "from an earlier client");
+    sl_outage_enter(&outage, &first, "refused");
+    sl_outage_enter(&outage, &second, "reset");
+    sl_outage_leave(&outage, &healthy);
+    sl_outage_leave(&outage, &first);
+    assert_string_equal(reported, "reset");
+    sl_outage_leave(&outage, &second);
+    assert_null(reported);
+    sl_outage_destroy(&outage);
+}
+
 #define RETRY_IN_2500_MS "\x0A\x08\x08\x02\x10\x80\xCA\xB5\xEE\x01"
 #define SESSION_RESOURCE "\x0A\x2D" SESSION_TYPE
 
@@ -99,6 +162,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_status_is_retried_or_stops_the_connector),
         cmocka_unit_test(the_earliest_start_is_taken_from_a_refusal_that_names_it),
+        cmocka_unit_test(a_failed_connection_is_told_with_its_cause_first),
+        cmocka_unit_test(a_denial_names_the_grant_that_is_lacking),
+        cmocka_unit_test(an_outage_lasts_until_its_last_call_works_again),
         cmocka_unit_test(details_are_read_from_their_own_trailers),
         cmocka_unit_test(details_are_read_from_a_status_message),
         cmocka_unit_test(a_huge_retry_delay_is_capped_and_a_damaged_one_ignored),

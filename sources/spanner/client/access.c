@@ -4,12 +4,21 @@
 
 #include "rpc/auth/tokens.h"
 
-void sl_access_init(sl_access *access, const char *credentials, bool anonymous) {
-    *access = (sl_access){.anonymous = anonymous, .credentials = credentials};
+sl_status sl_access_init(sl_access *access, const sl_spanner_config *config, bool anonymous,
+                         sl_error *err) {
+    *access = (sl_access){.anonymous = anonymous || !config->google_auth,
+                          .request.credentials = config->credentials};
     sl_monitor_init(&access->monitor);
+    if (access->anonymous || config->credentials_json == NULL)
+        return SL_OK;
+    SL_TRY(sl_tokens_hold(config->credentials_json, err));
+    access->request.credentials_json = config->credentials_json;
+    return SL_OK;
 }
 
 void sl_access_destroy(sl_access *access) {
+    if (access->request.credentials_json != NULL)
+        sl_tokens_release(access->request.credentials_json);
     sl_monitor_destroy(&access->monitor);
 }
 
@@ -19,7 +28,7 @@ sl_status sl_access_take(sl_access *access, sl_call_auth *auth, sl_error *err) {
     /* Asked under the lock, so that a token just refused cannot be counted as a fresh one. */
     SL_LOCKED(&access->monitor);
     sl_token token;
-    SL_TRY(sl_tokens_get(&(sl_token_request){.credentials = access->credentials}, &token, err));
+    SL_TRY(sl_tokens_get(&access->request, &token, err));
     /* A metadata server may well replace a refused token with the same one. */
     if (access->refused || strcmp(token.access_token, access->token.access_token) != 0) {
         access->token = token;
@@ -32,17 +41,13 @@ sl_status sl_access_take(sl_access *access, sl_call_auth *auth, sl_error *err) {
     return SL_OK;
 }
 
-static bool is_uninterrupted(void *interrupted) {
-    return !atomic_load((const atomic_bool *)interrupted);
-}
-
-sl_status sl_access_await(sl_access *access, const atomic_bool *interrupted, sl_call_auth *auth,
-                          sl_error *err) {
+sl_status sl_access_await(sl_access *access, bool (*keep_waiting)(void *), void *context,
+                          sl_call_auth *auth, sl_error *err) {
     if (access->anonymous)
         return SL_OK;
-    sl_token_request request = {.credentials = access->credentials,
-                                .keep_waiting = is_uninterrupted,
-                                .context = (void *)interrupted};
+    sl_token_request request = access->request;
+    request.keep_waiting = keep_waiting;
+    request.context = context;
     sl_token token;
     SL_TRY(sl_tokens_get(&request, &token, err));
     return sl_access_take(access, auth, err);
@@ -63,8 +68,8 @@ void sl_access_accepted(sl_access *access, uint64_t number) {
 static void replace_token(sl_access *access) {
     access->refused = true;
     access->refusals++;
-    sl_token_request request = {.credentials = access->credentials,
-                                .rejected = access->token.access_token};
+    sl_token_request request = access->request;
+    request.rejected = access->token.access_token;
     sl_token replacement;
     sl_error err;
     /* Only the report matters here: the next call takes the token, or learns why there is none. */
@@ -104,7 +109,7 @@ bool sl_access_review(sl_access *access, uint64_t number, const char *permission
 }
 
 char *sl_access_describe(sl_access *access) {
-    SL_AUTO_FREE char *origin = access->anonymous ? NULL : sl_tokens_origin(access->credentials);
+    SL_AUTO_FREE char *origin = access->anonymous ? NULL : sl_tokens_origin(&access->request);
     if (origin == NULL)
         return NULL;
     SL_LOCKED(&access->monitor);

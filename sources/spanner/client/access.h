@@ -3,14 +3,16 @@
 #pragma once
 
 #include "base/os/thread.h"
+#include "base/token_provider.h"
 #include "rpc/grpc/call.h"
+#include "spanner/client/config.h"
 
 /* Fresh tokens that are refused in a row before the refusal counts as lasting. */
 enum { SL_ACCESS_MAX_REFUSALS = 5 };
 
 typedef struct sl_access {
-    bool anonymous;          /* No token is ever sent without TLS. */
-    const char *credentials; /* As in sl_token_request. */
+    bool anonymous;           /* No token is ever sent without TLS. */
+    sl_token_request request; /* Only its credentials are set. */
 
     sl_monitor monitor; /* Guards the rest. */
     sl_token token;     /* The latest that was sent. */
@@ -25,15 +27,16 @@ typedef struct sl_call_auth {
     uint64_t number;
 } sl_call_auth;
 
-/* `credentials` must outlive the access. */
-void sl_access_init(sl_access *access, const char *credentials, bool anonymous);
+/* `config` must outlive the access, which the caller destroys, on failure too. */
+SL_MUST_USE sl_status sl_access_init(sl_access *access, const sl_spanner_config *config,
+                                     bool anonymous, sl_error *err);
 void sl_access_destroy(sl_access *access);
 
 /* Fills a zeroed *auth, which the caller frees. SL_RETRY while a token is on its way. */
 SL_MUST_USE sl_status sl_access_take(sl_access *access, sl_call_auth *auth, sl_error *err);
-/* As sl_access_take, but waits for the token. */
-SL_MUST_USE sl_status sl_access_await(sl_access *access, const atomic_bool *interrupted,
-                                      sl_call_auth *auth, sl_error *err);
+/* As sl_access_take, but waits for the token. `keep_waiting` is as in sl_token_request. */
+SL_MUST_USE sl_status sl_access_await(sl_access *access, bool (*keep_waiting)(void *),
+                                      void *context, sl_call_auth *auth, sl_error *err);
 void sl_call_auth_free(sl_call_auth *auth);
 
 /* A call that carried token `number` was let in. */

@@ -21,6 +21,20 @@ static bool is_database_name(const char *name) {
     return *name == '\0';
 }
 
+static sl_status check_identity(const sl_spanner_config *config, sl_setting_error *err) {
+    if (config->client_certificate != NULL && config->client_key == NULL)
+        return sl_fail_setting(err, "client_certificate", "set client_key too");
+    if (config->client_key != NULL && config->client_certificate == NULL)
+        return sl_fail_setting(err, "client_key", "set client_certificate too");
+    if (config->credentials != NULL && config->credentials_json != NULL)
+        return sl_fail_setting(err, "credentials_json",
+                               "it takes the place of credentials; remove one");
+    if (!config->google_auth && (config->credentials != NULL || config->credentials_json != NULL))
+        return sl_fail_setting(err, "google_auth",
+                               "when it is false, no credentials are used; remove it or them");
+    return SL_OK;
+}
+
 sl_status sl_spanner_config_validate(const sl_spanner_config *config, sl_setting_error *err) {
     if (!is_database_name(config->database))
         return sl_fail_setting(err, "database",
@@ -29,7 +43,8 @@ sl_status sl_spanner_config_validate(const sl_spanner_config *config, sl_setting
     if (endpoint != NULL &&
         (*endpoint == '\0' || endpoint[strspn(endpoint, ALPHANUMERIC "-_.:[]")] != '\0'))
         return sl_fail_setting(err, "endpoint", "write it as host:port, with no scheme or path");
-    return SL_OK;
+    SL_TRY(check_identity(config, err));
+    return sl_replica_config_validate(&config->replicas, err);
 }
 
 sl_source_facts sl_spanner_facts(const sl_spanner_config *config, sl_string_list *texts) {

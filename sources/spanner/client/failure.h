@@ -20,5 +20,9 @@ sl_spanner_failure sl_spanner_classify(const sl_rpc_status *status);
 /* The earliest start that a refusal names, if it names one. */
 SL_MUST_USE bool sl_spanner_earliest_start(const sl_rpc_status *status, sl_time *earliest);
 
+/* Rewords gRPC's own account of a connection that failed: the cause, and then the address. Any
+ * other status is left as it is. */
+void sl_spanner_clarify(sl_rpc_status *status, const char *address);
+
 /* Fills err with the status and advice. SL_RETRY if asking again may help. */
 sl_status sl_spanner_fail(const sl_rpc_status *status, sl_error *err);

@@ -168,10 +168,15 @@ void sl_spanner_request_query(sl_spanner_request *request, const sl_spanner_conf
                                                              ? *statement->priority
                                                              : config->priority));
     options->request_tag = "app=spanline";
-    if (statement->key_read != NULL)
+    Google__Spanner__V1__DirectedReadOptions *directed =
+        sl_directed_read_fill(&request->query.directed, &config->replicas);
+    if (statement->key_read != NULL) {
         fill_key_read(request, session, statement);
-    else
+        request->query.read.directed_read_options = directed;
+    } else {
         fill_sql(request, session, statement);
+        request->query.message.directed_read_options = directed;
+    }
     address(request, config, "session", session);
 }
 

@@ -26,6 +26,7 @@ typedef struct sl_spanner_request {
             Google__Spanner__V1__TransactionOptions transaction;
             Google__Spanner__V1__TransactionOptions__ReadOnly read_only;
             Google__Spanner__V1__RequestOptions options;
+            sl_directed_read directed;
             Google__Protobuf__Struct values;
             struct sl_bound_parameter {
                 char name[8];

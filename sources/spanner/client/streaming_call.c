@@ -8,6 +8,8 @@ enum {
     LONGEST_RETRY_MS = 10000,
     SESSION_WAIT_MS = 100,
     WARNING_INTERVAL_MS = 10000,
+    /* Spanner breaks a query now and then. Only a second break with no progress is an outage. */
+    FAILURES_FOR_OUTAGE = 2,
 };
 
 sl_streaming_call sl_streaming_call_make(sl_call_group *group, sl_channel_pool *channels,
@@ -28,13 +30,23 @@ void sl_streaming_call_sleep(sl_streaming_call *call, int64_t until_ms) {
     set_timer(call, until_ms);
 }
 
-void sl_streaming_call_end(sl_streaming_call *call) {
+static void end_attempt(sl_streaming_call *call) {
     if (call->rpc != NULL)
         sl_call_abandon(call->rpc);
     call->rpc = NULL;
     call->state = SL_CALL_IDLE;
     sl_buffer_free(&call->unadmitted);
     sl_result_set_free(&call->result);
+}
+
+static void leave_outage(sl_streaming_call *call) {
+    if (SL_UNLIKELY(call->is_failing))
+        sl_outage_leave(sl_spanner_outage(call->group->client), &call->is_failing);
+}
+
+void sl_streaming_call_end(sl_streaming_call *call) {
+    end_attempt(call);
+    leave_outage(call);
 }
 
 /* Failures and retries -------------------------------------------------------------------------*/
@@ -66,9 +78,11 @@ void sl_streaming_call_retry(sl_streaming_call *call, const char *reason, int64_
         fail(call, NULL, &err);
         return;
     }
-    sl_streaming_call_end(call);
+    end_attempt(call);
     sl_spanner_count_retry(group->client);
     int64_t now_ms = sl_clock_ms(), delay_ms = sl_backoff_next(&call->backoff);
+    if (call->backoff.failures >= FAILURES_FOR_OUTAGE || call->silences > 0)
+        sl_outage_enter(sl_spanner_outage(group->client), &call->is_failing, reason);
     SL_AUTO_FREE char *line = group->ops->retrying(call->context, reason);
     log_retry(group, line, now_ms);
     set_timer(call, now_ms + SL_MAX(delay_ms, least_delay_ms));
@@ -79,6 +93,12 @@ bool sl_streaming_call_poll(sl_streaming_call *call, int64_t now_ms) {
         return false;
     if (call->state != SL_CALL_AWAITING)
         return true;
+    if (now_ms < call->silent_ms) {
+        if (!sl_channel_is_connected(sl_call_channel(call->rpc)))
+            sl_spanner_report_unconnected(call->group->client, &call->is_failing);
+        set_timer(call, call->silent_ms);
+        return false;
+    }
     sl_channel_retire(call->channels, sl_call_channel(call->rpc));
     call->silences++;
     sl_streaming_call_retry(call, call->group->ops->silence_reason, 0);
@@ -102,6 +122,7 @@ static void on_message(void *context, sl_bytes message) {
     const sl_streaming_call_ops *ops = call->group->ops;
     call->state = SL_CALL_OPEN;
     call->due_ms = SL_NEVER;
+    leave_outage(call);
     if (SL_LIKELY(ops->admit == NULL || ops->admit(call->context)))
         decode(call, message);
     else
@@ -164,9 +185,14 @@ bool sl_streaming_call_may_start(sl_streaming_call *call) {
 bool sl_streaming_call_start(sl_streaming_call *call, const sl_statement *statement) {
     static const sl_call_handler handler = {on_message, on_closed};
     SL_ASSERT(call->state == SL_CALL_IDLE);
+    sl_error no_token;
+    no_token.status = SL_OK;
     call->rpc = sl_spanner_start(call->group->client, statement, call->group->loop, call->channels,
-                                 &handler, call, &call->ticket);
+                                 &handler, call, &call->ticket, &no_token);
     if (call->rpc == NULL) {
+        if (no_token.status != SL_OK && call->group->ops->retrying != NULL)
+            sl_outage_enter(sl_spanner_outage(call->group->client), &call->is_failing,
+                            no_token.message);
         set_timer(call, sl_clock_ms() + SESSION_WAIT_MS);
         return false;
     }
@@ -179,6 +205,10 @@ void sl_streaming_call_await(sl_streaming_call *call, int64_t since_ms) {
     const sl_call_group *group = call->group;
     unsigned doublings = SL_MIN(call->silences, group->ops->max_silence_doublings);
     call->state = SL_CALL_AWAITING;
-    set_timer(call, since_ms + (group->silence_timeout_ms << doublings));
+    call->silent_ms = since_ms + (group->silence_timeout_ms << doublings);
+    /* Before the first message, the watchdog also looks whether there is a connection. */
+    set_timer(call, call->result.width > 0
+                        ? call->silent_ms
+                        : SL_MIN(call->silent_ms, since_ms + SL_RPC_SLOW_CONNECT_MS));
     sl_call_read(call->rpc);
 }

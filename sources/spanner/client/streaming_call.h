@@ -1,9 +1,9 @@
 /* A Spanner query or read whose rows are streamed, and which is made again when it breaks.
  *
  * This module paces the starts, decodes each message into rows, gives up on a call that has gone
- * silent, backs off and logs the retry. The call's owner (a partition's read, a scan or a look-up)
- * supplies each attempt's statement, since only it knows where to resume, and asks for each
- * message, so that a slow sink slows the server.
+ * silent, backs off, and logs and reports the retry. The call's owner (a partition's read, a scan
+ * or a look-up) supplies each attempt's statement, since only it knows where to resume, and asks
+ * for each message, so that a slow sink slows the server.
  *
  *             start            await
  *     IDLE ----------> OPEN ----------> AWAITING
@@ -74,10 +74,12 @@ typedef struct sl_streaming_call {
     void *context; /* For `rows` and the group's ops. */
 
     sl_streaming_call_state state;
-    int64_t due_ms; /* When the watchdog gives up, or else when the owner wants to go on. */
+    int64_t due_ms;    /* When the watchdog next looks, or else when the owner wants to go on. */
+    int64_t silent_ms; /* When the watchdog gives up. */
     sl_backoff backoff;
     unsigned silences; /* Attempts that the watchdog has ended since the last progress. */
     bool lost_session; /* The last attempt that Spanner failed had lost its session. */
+    bool is_failing;   /* As in client/outage.h. */
 
     sl_call *rpc; /* NULL while idle. */
     sl_spanner_ticket ticket;

@@ -13,7 +13,16 @@ enum {
     REQUEST_RESUME_TOKEN = 6,
     READ_RESUME_TOKEN = 9,
     REQUEST_OPTIONS = 11,
+    READ_DIRECTED = 14,
+    REQUEST_DIRECTED = 15,
 };
+enum {
+    DIRECTED_INCLUDE = 1,
+    DIRECTED_EXCLUDE = 2,
+    REPLICAS_SELECTION = 1,
+    REPLICAS_NO_FAILOVER = 2
+};
+enum { SELECTION_LOCATION = 1, SELECTION_TYPE = 2 };
 enum { OPTIONS_PRIORITY = 1, OPTIONS_REQUEST_TAG = 2 };
 enum { STRUCT_FIELDS = 1, MAP_KEY = 1, MAP_VALUE = 2, TYPE_CODE = 1, TYPE_ANNOTATION = 4 };
 
@@ -86,6 +95,26 @@ static void note_transaction(json_t *notes, const sim_request *request) {
                             json_string(timestamp_text(timestamp_at(transaction->read_us)).text));
 }
 
+/* Notes a list of directed reads, unless it is empty, as pairs of a location and a type. */
+static void note_replicas(json_t *notes, const char *name, sim_slice replicas) {
+    static const char *const types[] = {"", "READ_WRITE", "READ_ONLY"};
+    if (replicas.size == 0)
+        return;
+    json_t *list = json_array();
+    for (sim_field field; pb_next(&replicas, &field);) {
+        if (field.number == REPLICAS_NO_FAILOVER)
+            json_object_set_new(notes, "auto_failover_disabled", json_boolean(field.integer != 0));
+        if (field.number != REPLICAS_SELECTION)
+            continue;
+        sim_slice location = pb_find(field.bytes, SELECTION_LOCATION).bytes;
+        uint64_t type = pb_find(field.bytes, SELECTION_TYPE).integer;
+        json_array_append_new(list,
+                              json_pack("[s%,s]", location.data ? location.data : "", location.size,
+                                        types[type < COUNT_OF(types) ? type : 0]));
+    }
+    json_object_set_new(notes, name, list);
+}
+
 static void note_request(json_t *notes, const sim_request *request) {
     static const char *const priorities[] = {"UNSPECIFIED", "LOW", "MEDIUM", "HIGH"};
     sim_slice options = pb_find(request->message, REQUEST_OPTIONS).bytes;
@@ -98,6 +127,10 @@ static void note_request(json_t *notes, const sim_request *request) {
     json_object_set_new(notes, "priority",
                         json_string(priorities[priority < COUNT_OF(priorities) ? priority : 0]));
     json_object_set_new(notes, "request_tag", json_stringn(tag.data ? tag.data : "", tag.size));
+    sim_slice directed =
+        pb_find(request->message, request->is_read ? READ_DIRECTED : REQUEST_DIRECTED).bytes;
+    note_replicas(notes, "include_replicas", pb_find(directed, DIRECTED_INCLUDE).bytes);
+    note_replicas(notes, "exclude_replicas", pb_find(directed, DIRECTED_EXCLUDE).bytes);
     json_object_set_new(notes, "resumed", json_boolean(request->resume_token.size > 0));
 }
 

@@ -173,7 +173,7 @@ REFUSED = [
     ({"gcp.spanner.change.stream": None}, "Missing required .*gcp.spanner.change.stream"),
     ({"gcp.spanner.start.time": "03/04/2026"}, "start.time|source.start"),
     ({"gcp.spanner.low-watermark.enabled": "true"}, "low-watermark.enabled: no low watermarks"),
-    ({"gcp.spanner.credentials.json": '{"key": "marker"}'}, "credentials.json: .*only from files"),
+    ({"source.replicas": "nearest"}, "replicas: write item 1"),
     ({"gcp.spanner.credentials.path": "/etc/key.json"}, "allowed_paths"),
     ({"gcp.spanner.emulator.host": f"http://{CLOSED_PORT}"}, "emulator.host: .*environment"),
     ({"tombstones.on.delet": "false"}, 'on.delet: .*did you mean "tombstones.on.delete"'),
@@ -205,6 +205,62 @@ def test_what_would_change_the_output_is_refused_by_name(posting):
         assert re.search(pattern, message), (properties, message)
     assert posting.api.get("/connectors") == []
     assert "marker" not in posting.api.worker.log + "".join(r.text for r in posting.api.replies)
+
+
+# What published configs have beside the class, the database and the stream.
+KEY = {"gcp.spanner.credentials.json": '{"type": "service_account", "private_key": "marker"}'}
+PUBLISHED = {
+    "Google's guide": KEY | {"gcp.spanner.database.role": "cdc-role", "tasks.max": "10"},
+    "Google's REST example": KEY | {"heartbeat.interval.ms": "100", "tasks.max": "10"},
+    "a guide for GKE": KEY | {"kafka.topic.prefix": "spanner"},
+    "a generator for many databases": PLAIN_JSON
+    | {
+        "topic.prefix": "shop",
+        "tombstones.on.delete": "false",
+        "decimal.handling.mode": "string",
+        "time.precision.mode": "connect",
+    },
+    "a load test": {
+        "connector.spanner.sync.publisher.wait.timeout": "5000",
+        "connector.spanner.max.missed.heartbeats": "600",
+        "topic.creation.default.partitions": "10",
+    },
+    "a demo of mutable key ranges": KEY
+    | {
+        "gcp.spanner.mutable.window.minutes": "1",
+        "gcp.spanner.low-watermark.enabled": "false",
+        "internal.schema.history.kafka.bootstrap.servers": "broker:29092",
+        "bootstrap.servers": "broker:29092",
+    },
+}
+
+
+def test_published_configs_are_accepted(site, broker):
+    posting = Posting(site, broker, site.simulate(), converter="json")
+    for number, (origin, properties) in enumerate(PUBLISHED.items()):
+        config = posting.config(properties) | {"name": f"published{number}"}
+        assert posting.api.expect(200, "PUT", VALIDATE, config)["error_count"] == 0, origin
+        posting.api.create(config, config["name"], initial_state="STOPPED")
+    assert "marker" not in posting.api.worker.log + "".join(r.text for r in posting.api.replies)
+
+
+def test_posted_credentials_are_hidden_and_kept_for_the_same_host_only(posting):
+    api, path = posting.api, f"/connectors/{posting.name}/config"
+    api.create(posting.config(PLAIN_JSON | KEY), posting.name, initial_state="STOPPED")
+    shown = api.get(path)
+    assert shown["gcp.spanner.credentials.json"] == "[hidden]"
+    api.expect(200, "PUT", path, shown)
+    moved = shown | {"gcp.spanner.host": f"https://{CLOSED_PORT}"}
+    assert "send the secret again" in api.refusal(400, "PUT", path, moved)
+
+
+def test_what_omni_cannot_take_is_refused(posting):
+    ids = dict.fromkeys(["gcp.spanner.project.id", "gcp.spanner.instance.id"])
+    omni = PLAIN_JSON | ids | {"spanner.type": "omni", "gcp.spanner.host": f"https://{CLOSED_PORT}"}
+    assert "project.id: " in posting.refusal(omni | {"gcp.spanner.project.id": "mine"})
+    assert "required for omni" in posting.refusal(omni | {"gcp.spanner.host": None})
+    assert "environment" in posting.refusal(omni | {"spanner.omni.use.plaintext": "true"})
+    assert "takes no credentials" in posting.refusal(omni | KEY)
 
 
 def test_validation_gives_each_property_its_own_error(posting):

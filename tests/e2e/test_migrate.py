@@ -10,6 +10,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from debezium_peer import JSON_CONVERTER, converters, debezium_connector
 from debezium_sink import DebeziumSink, assert_topics_hold_the_truth
+from google_auth_server import SERVICE_ACCOUNT
+from google_cloud import GoogleCloud
+from test_connection import MutualTls, directions_of
 from truth import time_at, utc
 from worker import CLOSED_PORT
 
@@ -127,12 +130,12 @@ def test_a_running_connector_gets_a_warning(old):
 
 
 def test_every_refused_property_is_named_and_can_be_removed(old):
-    old.config |= {"gcp.spanner.credentials.json": "marker", "transforms": "a"}
+    old.config |= {"producer.override.ssl.key.password": "marker", "transforms": "a"}
     old.config |= {"transforms.a.type": "Mine", "transforms.a.x": "1"}
     refused = old.migrate().wait(2)
-    assert "gcp.spanner.credentials.json: " in refused.log and "transforms.a.type: " in refused.log
+    assert "ssl.key.password: " in refused.log and "transforms.a.type: " in refused.log
     assert not refused.output and "marker" not in refused.log
-    old.migrate("gcp.spanner.credentials.json=", "transforms*=").wait()
+    old.migrate("producer.override.ssl.key.password=", "transforms*=").wait()
     assert "no such property" in old.migrate("absent=").failure(2)
 
 
@@ -145,6 +148,64 @@ def test_a_password_is_not_printed(old):
     done = old.migrate().wait()
     assert "marker" not in done.output + done.log
     assert 'schema_registry_password = "${env:SCHEMA_REGISTRY_PASSWORD}"' in done.output
+
+
+def migrate_to_tls(old, address, authority):
+    """Appends the printed connector to the config, and returns the migration's process."""
+    del old.config["gcp.spanner.emulator.host"]
+    old.config |= {"gcp.spanner.host": f"https://{address}", "source.ca_file": str(authority)}
+    old.config["gcp.spanner.end.time"] = old.simulator.last_commit
+    old.site.env["SPANNER_EMULATOR_HOST"] = CLOSED_PORT
+    done = old.migrate("--start", "earliest").wait()
+    old.site.config.write_text(old.site.config.read_text() + done.output)
+    old.site.env["SPANNER_EMULATOR_HOST"] = None
+    return done
+
+
+def test_google_credentials_are_carried_over_and_not_printed(site, broker):
+    cloud = GoogleCloud(site, None, backlog=20)
+    old = OldConnect(site, cloud.spanner, broker, DebeziumSink(broker, "json").name)
+    key = json.dumps(cloud.auth.service_account(), indent=2)
+    old.config["gcp.spanner.credentials.json"] = key
+    old.config["gcp.spanner.credentials.path"] = "/ignored/by/debezium.json"
+    old.config["source.replicas"] = "us-east1,read-only"
+    done = migrate_to_tls(old, cloud.spanner.address, cloud.authority)
+    cloud.assert_no_secret(done)
+    assert "Set SPANNER_CREDENTIALS_JSON" in done.log
+    site.env["SPANNER_CREDENTIALS_JSON"] = key
+    cloud.assert_no_secret(site.run().wait())
+    assert cloud.callers() == {SERVICE_ACCOUNT}
+    assert directions_of(cloud.spanner)["include_replicas"] == [["us-east1", ""], ["", "READ_ONLY"]]
+
+
+def test_omni_gets_a_client_certificate_and_no_token(site, broker):
+    database = "projects/default/instances/default/databases/bank"
+    simulator = site.simulate(backlog=20, database=database)
+    tls = MutualTls(site, simulator)
+    old = OldConnect(site, simulator, broker, DebeziumSink(broker, "json").name)
+    certificate, key = map(str, tls.issue("reader"))
+    old.config["spanner.type"] = "OMNI"
+    old.config |= {
+        "spanner.omni.client.cert.path": certificate,
+        "spanner.omni.client.key.path": key,
+    }
+    migrate_to_tls(old, tls.relay.address, tls.source["ca_file"])
+    site.run().wait()
+    assert simulator.partition_queries() and set(tls.relay.clients) == {"reader"}
+    assert not any("authorization" in call["headers"] for call in simulator.calls())
+
+
+def test_what_debezium_ignores_is_listed_and_changes_nothing(old):
+    plain = old.migrate().wait().output.splitlines()
+    ignored = {
+        "decimal.handling.mode": "double",
+        "time.precision.mode": "connect",
+        "kafka.topic.prefix": "other",
+        "snapshot.mode": "initial",
+    }
+    old.config |= ignored
+    added = set(old.migrate().wait().output.splitlines()) ^ set(plain)
+    assert added == {f"# No effect here: {name}" for name in ignored}
 
 
 def test_trouble_with_connect_is_named(site, old):

@@ -19,7 +19,6 @@
 #include "spanner/stream/partition_list.h"
 
 #define START_PROPERTY "gcp.spanner.start.time"
-#define PASSWORD_VARIABLE "SCHEMA_REGISTRY_PASSWORD"
 
 enum { FILE_OPERAND, NAME_OPERAND, FIRST_CHANGE };
 
@@ -105,17 +104,25 @@ static int translate(migration *self) {
     return SL_EXIT_DONE;
 }
 
-/* The schema registry's password is the only secret that a translated config can have. */
-static void withhold_password(migration *self) {
-    static const char name[] = "schema_registry_password";
-    const sl_setting *setting = sl_settings_find(self->spec.sinks.items, name);
+/* Puts a reference to `variable` in the place of a secret that is written out. */
+static void withhold(migration *self, sl_settings *settings, const char *name, const char *what,
+                     const char *variable) {
+    const sl_setting *setting = sl_settings_find(settings, name);
     const char *written = setting != NULL ? setting->values.items[0] : NULL;
     if (written == NULL ||
         (strncmp(written, "${", 2) == 0 && strcspn(written, "}") + 1 == strlen(written)))
         return;
-    sl_settings_replace(self->spec.sinks.items, name, "${env:" PASSWORD_VARIABLE "}");
-    *SL_PUSH(&self->notes) =
-        sl_strdup("The registry's password is not printed. Set " PASSWORD_VARIABLE " to it.");
+    SL_AUTO_FREE char *reference = sl_format("${env:%s}", variable);
+    sl_settings_replace(settings, name, reference);
+    *SL_PUSH(&self->notes) = sl_format("%s is not printed. Set %s to it.", what, variable);
+}
+
+/* These are the only secrets that a translated config can have. */
+static void withhold_secrets(migration *self) {
+    withhold(self, &self->spec.source, "credentials_json", "The text of the Google credentials",
+             "SPANNER_CREDENTIALS_JSON");
+    withhold(self, self->spec.sinks.items, "schema_registry_password", "The registry's password",
+             "SCHEMA_REGISTRY_PASSWORD");
 }
 
 /* The start ------------------------------------------------------------------------------------*/
@@ -236,7 +243,7 @@ static int migrate(const void *untyped, sl_strings operands) {
     if ((flags->start == NULL && start_from_offsets(&self, &err) != SL_OK) ||
         note_state(&self, &err) != SL_OK)
         return sl_complain(SL_EXIT_FAILED, "%s", err.message);
-    withhold_password(&self);
+    withhold_secrets(&self);
     return print(&self);
 }
 

@@ -34,9 +34,17 @@ static const char *after_prefix(const char *text, const char *prefix) {
 
 /* The source -----------------------------------------------------------------------------------*/
 
-static void translate_database(sl_translator *self) {
-    const char *project = sl_translator_require(self, "gcp.spanner.project.id"),
-               *instance = sl_translator_require(self, "gcp.spanner.instance.id"),
+/* With Omni, Debezium reaches the id "default", but puts the configured one in its records. */
+static const char *take_id(sl_translator *self, const char *property, bool is_omni) {
+    if (!is_omni)
+        return sl_translator_require(self, property);
+    sl_translator_choose(self, property, (const char *const[]){"default", NULL}, 0);
+    return "default";
+}
+
+static void translate_database(sl_translator *self, bool is_omni) {
+    const char *project = take_id(self, "gcp.spanner.project.id", is_omni),
+               *instance = take_id(self, "gcp.spanner.instance.id", is_omni),
                *database = sl_translator_require(self, "gcp.spanner.database.id");
     if (project != NULL && instance != NULL && database != NULL)
         sl_translator_put(self, "source.database",
@@ -64,32 +72,64 @@ static void translate_host(sl_translator *self) {
 }
 
 /* Only the worker's environment can turn TLS off, so this must say the same. */
-static void check_emulator(sl_translator *self) {
-    static const char property[] = "gcp.spanner.emulator.host";
+static void check_plaintext_host(sl_translator *self, const char *property) {
     const char *url = take_unless_empty(self, property), *ours = self->setup.emulator_host;
     if (url == NULL)
         return;
     const char *host = after_prefix(url, "http://");
     if (ours == NULL || strcmp(host != NULL ? host : url, ours) != 0)
         sl_translator_refuse(self, property,
-                             "an emulator is reached only through the environment; set "
+                             "a server without TLS is reached only through the environment; set "
                              "SPANNER_EMULATOR_HOST to this host:port");
+}
+
+static void translate_cloud_access(sl_translator *self) {
+    static const char json[] = "gcp.spanner.credentials.json";
+    copy(self, "gcp.spanner.database.role", "source.role");
+    copy(self, json, "source.credentials_json");
+    if (json_object_get(self->result.flat, "source.credentials_json") == NULL)
+        copy(self, "gcp.spanner.credentials.path", "source.credentials");
+    translate_host(self);
+    check_plaintext_host(self, "gcp.spanner.emulator.host");
+}
+
+/* Debezium sends Omni neither credentials nor a role. */
+static void translate_omni_access(sl_translator *self) {
+    static const char host[] = "gcp.spanner.host", json[] = "gcp.spanner.credentials.json";
+    if (take_unless_empty(self, json) != NULL)
+        sl_translator_refuse(self, json, "omni takes no credentials, so remove this secret");
+    sl_translator_put(self, "source.google_auth", "false", "spanner.type");
+    if (take_unless_empty(self, host) == NULL)
+        sl_translator_refuse(self, host, "missing, and required for omni");
+    if (sl_translator_flag(self, "spanner.omni.use.plaintext", false)) {
+        check_plaintext_host(self, host);
+        return;
+    }
+    translate_host(self);
+    copy(self, "spanner.omni.client.cert.path", "source.client_certificate");
+    copy(self, "spanner.omni.client.key.path", "source.client_key");
 }
 
 static void translate_source(sl_translator *self) {
     static const char stream[] = "gcp.spanner.change.stream", start[] = "gcp.spanner.start.time";
+    static const char *const types[] = {"cloud", "omni", NULL};
+    static const char *const ours[] = {"source.accept_exclusions", "source.ca_file",
+                                       "source.replicas", "source.exclude_replicas",
+                                       "source.replica_failover"};
+    bool is_omni = sl_translator_choose(self, "spanner.type", types, 0) == 1;
     sl_translator_take(self, "connector.class");
     sl_translator_put(self, "connector.class", SL_DEBEZIUM_SOURCE_TYPE, "connector.class");
-    translate_database(self);
+    translate_database(self, is_omni);
     sl_translator_put(self, "source.stream", sl_translator_require(self, stream), stream);
     sl_translator_put(self, "source.start", "now", start);
     copy(self, start, "source.start");
     copy(self, "gcp.spanner.end.time", "source.end");
-    copy(self, "gcp.spanner.database.role", "source.role");
-    copy(self, "gcp.spanner.credentials.path", "source.credentials");
-    copy(self, "source.accept_exclusions", "source.accept_exclusions");
-    translate_host(self);
-    check_emulator(self);
+    for (size_t i = 0; i < SL_COUNT(ours); i++)
+        copy(self, ours[i], ours[i]);
+    if (is_omni)
+        translate_omni_access(self);
+    else
+        translate_cloud_access(self);
 }
 
 /* What is sent ---------------------------------------------------------------------------------*/

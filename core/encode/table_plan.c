@@ -33,6 +33,11 @@ static sl_columns merge_columns(const sl_change_record *record) {
             column.is_not_null = defined->is_not_null;
             column.key_ordinal = defined->key_ordinal;
         }
+        if (defined != NULL && column.type.code == SL_TYPE_UNKNOWN &&
+            sl_column_types_agree(&column.type, &defined->type)) {
+            column.type = defined->type;
+            column.type_json = defined->type_json;
+        }
         insert_by_ordinal(items, count++, &column);
     }
     for (size_t i = 0; !sl_change_lists_all_columns(record) && i < table.count; i++)

@@ -54,6 +54,13 @@ struct sl_column {
 /* Reads a type in Spanner's JSON form, such as {"code":"INT64"}. False if it is not an object. */
 SL_MUST_USE bool sl_column_type_parse(sl_bytes type_json, sl_column_type *type);
 
+/* Whether two accounts of one column's type can both be right. An unknown code fits any, since the
+ * emulator's records give a PROTO or an ENUM by its bare name. */
+static inline bool sl_column_types_agree(const sl_column_type *a, const sl_column_type *b) {
+    return a->is_array == b->is_array &&
+           (a->code == b->code || a->code == SL_TYPE_UNKNOWN || b->code == SL_TYPE_UNKNOWN);
+}
+
 /* Borrows the items, and works out their digest. */
 sl_columns sl_columns_make(const sl_column *items, size_t count);
 /* Owns: the caller frees the copy, which shares nothing with the original. Its names end with NUL.

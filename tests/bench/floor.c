@@ -275,7 +275,8 @@ static void receive_as_spanline(const settings *given) {
     sl_rpc_init();
     const char *session =
         create_session(given, open_channel(given), grpc_completion_queue_create_for_next(NULL));
-    sl_endpoint endpoint = {given->address, given->ca_pem == NULL, given->ca_pem};
+    sl_endpoint endpoint = {
+        .target = given->address, .plaintext = given->ca_pem == NULL, .ca_pem = given->ca_pem};
     sl_channel_pool pool = {.endpoint = &endpoint, .allows_delay = true};
     sl_loop *loop = sl_rpc_loop_new();
     for (const sl_rpc_request *query; (query = next_query(given, session)) != NULL;) {

@@ -1,6 +1,7 @@
 """Secrets come back masked, survive a round trip, and show nowhere."""
 
 import base64
+import itertools
 import json
 import re
 import shutil
@@ -105,6 +106,8 @@ def start_and_stop(site):
 
 def test_a_marker_in_every_secret_setting_shows_nowhere(site, tmp_path):
     secrets = [(s, name, takes) for s, name, takes in all_settings(site) if "secret" in takes]
+    of_source = {name: SECRET for section, name, _ in secrets if section.startswith("Source")}
+    secrets = [secret for secret in secrets if not secret[0].startswith("Source")]
     assert {section for section, _, _ in secrets} == {"Worker", "Every sink", "Sink `kafka`"}
     # The part after the comma would be an item of its own if the list were split carelessly.
     listed = [f"sasl.password=a,{SECRET}", f"ssl.key.password={SECRET}", "debug=conf,security"]
@@ -127,6 +130,10 @@ def test_a_marker_in_every_secret_setting_shows_nowhere(site, tmp_path):
         site.configure_all([connector(simulator, bus(**mistake))], **worker)
         processes.append(start_and_stop(site))
         shutil.rmtree(site.state_dir, ignore_errors=True)
+    for name, bad in itertools.product(of_source, bad_values(SECRET)):
+        site.configure_all([connector(simulator, bus(), **{name: bad})], **worker)
+        processes.append(start_and_stop(site))
+        shutil.rmtree(site.state_dir, ignore_errors=True)
     for name in access:
         for bad in [SECRET, SECRET], f"${{{SECRET}":
             site.configure_all(None, **worker | {"api": worker["api"] | {name: bad}})
@@ -138,10 +145,10 @@ def test_a_marker_in_every_secret_setting_shows_nowhere(site, tmp_path):
         site.configure_all(None, **worker, cluster=cluster)
         processes.append(start_and_stop(site))
 
-    filed = connector(simulator, bus(), name="filed")
+    filed = connector(simulator, bus(), name="filed", **of_source)
     api = serve(site, [filed], {"Authorization": f"Bearer {SECRET}"}, **worker)
     processes += [api.worker, site.check()]
-    config = flat_config(simulator, bus()) | {"name": "bank"}
+    config = flat_config(simulator, bus(), **of_source) | {"name": "bank"}
     api.create(config)
     configs = [flat_config(simulator, bus(**mistake)) | {"name": "bank"} for mistake in mistakes]
     configs += [config | {"connector.class": bad} for bad in ("x", None)]

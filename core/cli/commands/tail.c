@@ -10,6 +10,7 @@
 /* The text is passed on, for the source and the sink to check. */
 typedef struct tail_flags {
     const char *start, *end, *endpoint, *ca_file, *credentials, *role, *priority;
+    const char *client_certificate, *client_key, *google_auth, *replicas;
     const char *tables, *exclude_tables, *operations;
     int32_t output, log_level;
 } tail_flags;
@@ -35,9 +36,13 @@ static const sl_option tail_options[] = {
     PASSED_ON("endpoint", endpoint,
               "host:port, reached over TLS. SPANNER_EMULATOR_HOST takes its place."),
     PASSED_ON("ca-file", ca_file, "PEM certificates to trust in place of the system's."),
+    PASSED_ON("client-certificate", client_certificate, "A PEM certificate to show the server."),
+    PASSED_ON("client-key", client_key, "That certificate's private key."),
+    PASSED_ON("google-auth", google_auth, "false for a server that takes no Google tokens."),
     PASSED_ON("credentials", credentials,
               "A Google credentials file. By default, Application Default Credentials."),
     PASSED_ON("role", role, "The database role to read as."),
+    PASSED_ON("replicas", replicas, "The replicas to read from, with commas between them."),
     PASSED_ON("priority", priority, "low, medium or high."),
     {.name = "log-level",
      .type = SL_OPTION_CHOICE,
@@ -64,8 +69,12 @@ static void describe(sl_config_spec *spec, const tail_flags *flags, sl_strings o
     sl_settings_set(source, "end", flags->end);
     sl_settings_set(source, "endpoint", flags->endpoint);
     sl_settings_set(source, "ca_file", flags->ca_file);
+    sl_settings_set(source, "client_certificate", flags->client_certificate);
+    sl_settings_set(source, "client_key", flags->client_key);
+    sl_settings_set(source, "google_auth", flags->google_auth);
     sl_settings_set(source, "credentials", flags->credentials);
     sl_settings_set(source, "role", flags->role);
+    sl_settings_set(source, "replicas", flags->replicas);
     sl_settings_set(source, "priority", flags->priority);
 
     int32_t by_default = isatty(STDOUT_FILENO) ? SL_PRINT_TEXT : SL_PRINT_JSON;

@@ -120,10 +120,22 @@ static char *describe_proxy(CURL *curl, const sl_http_request *request) {
                             : sl_format("the proxy in %s", variable);
 }
 
-static sl_status report(CURLcode code, const char *detail, sl_error *err) {
+/* libcurl's own text does not say why, as in "Connection refused". */
+static sl_status report_no_connection(CURL *curl, const char *detail, sl_error *err) {
+    long code = 0;
+    char text[128];
+    curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &code);
+    if (code == 0)
+        return sl_fail(err, SL_RETRY, "%s", *detail != '\0' ? detail : "no connection");
+    return sl_fail(err, SL_RETRY, "%s: %s", strerror_r((int)code, text, sizeof text), detail);
+}
+
+static sl_status report(CURL *curl, CURLcode code, const char *detail, sl_error *err) {
     switch (code) {
     case CURLE_OK:
         return SL_OK;
+    case CURLE_COULDNT_CONNECT:
+        return report_no_connection(curl, detail, err);
     case CURLE_WRITE_ERROR:
         return sl_fail(err, SL_FATAL, "the reply is over %d MiB", SL_HTTP_MAX_REPLY_BYTES >> 20);
     case CURLE_URL_MALFORMAT:
@@ -156,7 +168,7 @@ sl_status sl_http_send(const sl_http_request *request, sl_http_reply *reply, sl_
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply->body);
 
-    sl_status status = report(perform(curl, request), detail, err);
+    sl_status status = report(curl, perform(curl, request), detail, err);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
     reply->location = copy_header(curl, "Location");
     reply->range = copy_header(curl, "Range");

@@ -195,8 +195,7 @@ static sl_status find_stream(sl_spanner *client, const char *name, sl_stream_inf
 }
 
 #define OPTIONS_SQL                                                                                \
-    DATABASE_OPTIONS_SQL                                                                           \
-    " UNION ALL "                                                                                  \
+    "SELECT option_name, option_value FROM information_schema.database_options UNION ALL "                                                                                  \
     "SELECT option_name, option_value FROM information_schema.change_stream_options "              \
     "WHERE change_stream_name = "
 

@@ -175,12 +175,6 @@ sl_status sl_spanner_connect(const sl_spanner_config *config, const sl_source_se
     return err->status;
 }
 
-sl_status sl_spanner_open(const sl_spanner_config *config, sl_log_scope log,
-                          const atomic_bool *interrupted, sl_spanner **out, sl_error *err) {
-    return sl_spanner_connect(config, &(sl_source_setup){.log = log, .interrupted = interrupted},
-                              out, err);
-}
-
 void sl_spanner_close(sl_spanner *client) {
     if (client == NULL)
         return;

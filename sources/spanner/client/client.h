@@ -22,10 +22,6 @@ typedef struct sl_spanner_ticket {
 SL_MUST_USE sl_status sl_spanner_connect(const sl_spanner_config *config,
                                          const sl_source_setup *setup, sl_spanner **client,
                                          sl_error *err);
-/* The same, with no reports. */
-SL_MUST_USE sl_status sl_spanner_open(const sl_spanner_config *config, sl_log_scope log,
-                                      const atomic_bool *interrupted, sl_spanner **client,
-                                      sl_error *err);
 /* Accepts NULL. After every call that was started through it is gone. */
 void sl_spanner_close(sl_spanner *client);
 

@@ -17,7 +17,7 @@ typedef struct sl_query_config {
     int64_t poll_interval_ms, staleness_ms, silence_timeout_ms, page_size, shards;
 } sl_query_config;
 
-enum { SL_QUERY_OPTION_COUNT = 20 };
+enum { SL_QUERY_OPTION_COUNT = SL_SPANNER_OPTION_COUNT + 13 };
 extern const sl_option sl_query_options[SL_QUERY_OPTION_COUNT];
 
 SL_MUST_USE sl_status sl_query_config_validate(void *untyped, sl_setting_error *err);

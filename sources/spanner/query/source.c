@@ -135,9 +135,9 @@ static sl_status check_commit_timestamp(sl_query *query, sl_error *err) {
         column->name.data);
 }
 
-static sl_status connect_and_probe(sl_query *query, const atomic_bool *interrupted, sl_error *err) {
+static sl_status connect_and_probe(sl_query *query, const sl_source_setup *setup, sl_error *err) {
     const sl_query_config *config = query->config;
-    SL_TRY(sl_spanner_open(&config->spanner, query->log, interrupted, &query->client, err));
+    SL_TRY(sl_spanner_connect(&config->spanner, setup, &query->client, err));
     sl_database_info database;
     SL_TRY(sl_catalog_database(query->client, &database, err));
     query->dialect = database.dialect;
@@ -177,7 +177,7 @@ static sl_status open_query(const sl_source_setup *setup, sl_source **out, sl_er
     query->facts.id_table = query->config->table;
     query->facts.id_column = query->config->column;
     *out = (sl_source *)query;
-    if (connect_and_probe(query, setup->interrupted, err) == SL_OK)
+    if (connect_and_probe(query, setup, err) == SL_OK)
         return SL_OK;
     close_query(*out);
     *out = NULL;

@@ -10,8 +10,7 @@ void sl_column_finder_free(sl_column_finder *finder) {
 static bool has_all(sl_columns table, sl_columns listed) {
     for (size_t i = 0; i < listed.count; i++) {
         const sl_column *own = &listed.items[i], *known = sl_columns_find(table, own->name);
-        if (known == NULL || known->is_key != own->is_key || known->type.code != own->type.code ||
-            known->type.is_array != own->type.is_array)
+        if (known == NULL || known->is_key != own->is_key || !sl_column_types_agree(&known->type, &own->type))
             return false;
     }
     return true;
@@ -62,7 +61,7 @@ static void distrust(sl_column_finder *finder, const sl_change_record *record) {
         "INFORMATION_SCHEMA does not show all that the stream sends of table %.*s, so its columns "
         "are "
         "taken from the records seen so far, and an update may not name all that it lacks. Grant "
-        "SELECT on the whole table to the account or role",
+        "SELECT on the whole table to the account or role, or spanner_info_reader to the role",
         SL_SPAN(record->table));
 }
 

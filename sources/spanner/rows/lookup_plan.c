@@ -124,7 +124,8 @@ sl_status sl_lookup_plan_make(sl_lookup_plan *plan, const sl_change_record *reco
     if (record->table_columns.count == 0)
         return sl_fail(err, SL_FATAL,
                        "INFORMATION_SCHEMA does not show the table at that time; "
-                       "grant SELECT on it to the account or role");
+                       "grant SELECT on it to the account or role, and USAGE ON SCHEMA if it is in "
+                       "a named schema");
     plan->read_time = read_time_for(record, plan->is_second);
     plan->keys = sl_columns_primary_key(record->table_columns);
     for (size_t i = 0; i < plan->keys.count; i++)
@@ -159,8 +160,7 @@ bool sl_lookup_plan_fits(const sl_change_record *record, sl_bytes metadata) {
     bool fits = sl_struct_type_columns(sl_result_metadata_row_type(metadata), &read);
     for (size_t i = 0; fits && i < read.count; i++) {
         const sl_column *planned = sl_columns_find(all_columns(record), read.items[i].name);
-        fits = planned == NULL || (planned->type.code == read.items[i].type.code &&
-                                   planned->type.is_array == read.items[i].type.is_array);
+        fits = planned == NULL || sl_column_types_agree(&planned->type, &read.items[i].type);
     }
     return fits;
 }

@@ -77,7 +77,7 @@ static sl_status prepare(table_scan *self, const sl_catalog_view *view, sl_error
     if (columns.count == 0)
         return sl_fail(err, SL_FATAL,
                        "INFORMATION_SCHEMA no longer shows the table; grant SELECT on it to the "
-                       "account or role");
+                       "account or role, and USAGE ON SCHEMA if it is in a named schema");
     self->keys = sl_columns_primary_key(columns);
     /* A table of one row may have no key, and a read needs a column. */
     self->row = sl_table_row_new(self->part.table,

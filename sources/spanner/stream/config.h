@@ -25,7 +25,7 @@ typedef struct sl_stream_config {
     sl_time start, end; /* end is SL_TIME_MAX if there is none. */
 } sl_stream_config;
 
-enum { SL_STREAM_OPTION_COUNT = 15 };
+enum { SL_STREAM_OPTION_COUNT = SL_SPANNER_OPTION_COUNT + 8 };
 extern const sl_option sl_stream_options[SL_STREAM_OPTION_COUNT];
 
 SL_MUST_USE sl_status sl_stream_config_validate(void *untyped, sl_setting_error *err);

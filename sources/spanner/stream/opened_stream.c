@@ -34,6 +34,7 @@ sl_status sl_stream_fail_gap(const sl_source *stream, sl_time position,
     bool exact = sl_spanner_earliest_start(refusal, &earliest);
     if (!exact)
         earliest = sl_stream_now(stream) - retention_ms * SL_MILLISECOND;
+    SL_AUTO_FREE char *connector = sl_shell_word(stream->log.connector);
     return sl_fail(err, SL_FATAL,
                    "change stream %s no longer has the changes from %s to %s%s: they are past its "
                    "retention of %s, or the stream was created again since. The stored position is "
@@ -42,5 +43,5 @@ sl_status sl_stream_fail_gap(const sl_source *stream, sl_time position,
                    "start = \"earliest\"",
                    stream->info.name, sl_time_format(position).text, exact ? "" : "about ",
                    sl_time_format(SL_MAX(earliest, position)).text,
-                   sl_duration_format(retention_ms).text, stream->log.connector);
+                   sl_duration_format(retention_ms).text, connector);
 }

@@ -106,6 +106,7 @@ void sl_read_functions_add_children(const sl_source *stream, sl_children *childr
 }
 
 sl_status sl_read_functions_check_watch(const sl_source *stream, const char *token, sl_error *err) {
+    SL_AUTO_FREE char *connector = sl_shell_word(stream->log.connector);
     SL_FOR_EACH (function, &stream->functions) {
         SL_AUTO_FREE char *item = sl_format("/%s/", *function);
         if (strstr(token, item) == NULL)
@@ -114,7 +115,7 @@ sl_status sl_read_functions_check_watch(const sl_source *stream, const char *tok
                            "Nothing was skipped. Stop the connector, and run `spanline connectors "
                            "rewind %s --to TIME` with the watermark that its status shows. "
                            "Changes after that time come again, with the same ids",
-                           stream->info.name, *function, stream->log.connector);
+                           stream->info.name, *function, connector);
     }
     return SL_OK;
 }

@@ -11,7 +11,8 @@ static bool is_taken(const sl_source *stream, const char *table) {
 static sl_status fail_hidden(const char *what, const char *table, sl_error *err) {
     return sl_fail(err, SL_FATAL,
                    "the snapshot needs %s table %s, which the role may not read; grant SELECT on "
-                   "the table to the role, or put it in every sink's exclude_tables",
+                   "the table to the role, and USAGE ON SCHEMA if it is in a named schema, or put "
+                   "it in every sink's exclude_tables",
                    what, table);
 }
 
@@ -67,7 +68,8 @@ static void warn_of_clause(const sl_source *stream, const sl_watch_clause *claus
     if (clause->is_for_all && role != NULL)
         sl_log(&stream->log, SL_LOG_WARN,
                "change stream %s is FOR ALL, but the snapshot has only the tables that role %s may "
-               "see, and cannot tell if there are others. Grant it SELECT on every table",
+               "see, and cannot tell if there are others. Grant it SELECT on every table, and "
+               "spanner_info_reader so that it sees them all",
                stream->info.name, role);
 }
 

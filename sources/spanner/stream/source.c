@@ -24,10 +24,9 @@ static void gather_facts(sl_source *stream) {
         stream->facts.partial_capture = stream->info.options.capture_type;
 }
 
-static sl_status connect_and_look_up(sl_source *stream, const atomic_bool *interrupted,
-                                     sl_error *err) {
+static sl_status connect_and_look_up(sl_source *stream, sl_error *err) {
     const sl_stream_config *config = stream->config;
-    SL_TRY(sl_spanner_open(&config->spanner, stream->log, interrupted, &stream->client, err));
+    SL_TRY(sl_spanner_connect(&config->spanner, &stream->setup, &stream->client, err));
 
     sl_database_info database;
     SL_TRY(sl_catalog_database(stream->client, &database, err));
@@ -59,7 +58,7 @@ static sl_status open_stream(const sl_source_setup *setup, sl_source **out, sl_e
     stream->config = setup->config;
     stream->log = setup->log;
     stream->setup = *setup;
-    if (connect_and_look_up(stream, setup->interrupted, err) != SL_OK) {
+    if (connect_and_look_up(stream, err) != SL_OK) {
         close_stream(stream);
         return err->status;
     }

@@ -5,6 +5,7 @@ database's dialect. Emulator 1.5.28 differs from Spanner in ways that a test mus
 
 - Change records drop the fractions of TIMESTAMP values, have null for NaN and the infinities, and
   show a commit timestamp column as the end of year 9999.
+- Change records have null for every PROTO and ENUM value.
 - It crashes on a NULL array element in a watched table, and on sorting PostgreSQL numerics, or
   floats with a NULL.
 - A REPLACE gives no DELETE, and a renamed table's records go on only if it keeps a synonym.

@@ -32,9 +32,10 @@ static const char tables[] =
     "CREATE TABLE entries (sink INTEGER NOT NULL REFERENCES sinks, key TEXT NOT NULL,"
     " value BLOB NOT NULL, checksum INTEGER NOT NULL, PRIMARY KEY (sink, key)) WITHOUT ROWID;";
 
-/* SQLite checks its own structure, but would not notice a changed name or length. */
+/* SQLite checks its own structure, but would not notice a changed name or length. The pragma
+ * gets no argument, which some versions take for a limit and others for a table's name. */
 static const char find_damage[] =
-    "SELECT 1 FROM pragma_integrity_check(1) WHERE integrity_check <> 'ok'"
+    "SELECT 1 FROM pragma_integrity_check WHERE integrity_check <> 'ok'"
     " UNION ALL SELECT 1 FROM definitions WHERE checksum <> checksum_of(connector, kind, text)"
     " UNION ALL SELECT 1 FROM tasks WHERE checksum <> checksum_of(connector, task, epoch)"
     " UNION ALL SELECT 1 FROM sinks WHERE checksum <> checksum_of(connector, name, note, task)"
@@ -131,6 +132,21 @@ static sl_status ask(sl_database *database, const char *sql, int *answer, sl_err
     return status;
 }
 
+/* A damaged schema and a statement that this SQLite cannot run give the same error code. Only the
+ * second also fails on a new database, and then replaces the error, whose advice would do harm. */
+static sl_status find_cause(const sl_database *database, sl_error *err) {
+    sl_database blank = {.path = database->path};
+    sl_error ignored;
+    if (open_in_memory(&blank, &ignored) == SL_OK &&
+        sqlite3_exec(blank.sqlite, find_damage, NULL, NULL, NULL) == SQLITE_ERROR)
+        sl_fail(err, SL_FATAL,
+                "SQLite %s cannot run the check of %s, nor of a new file (%s); keep the file, and "
+                "run spanline with SQLite 3.40 or 3.46, as in Debian 12 and 13",
+                sqlite3_libversion(), database->path, sqlite3_errmsg(blank.sqlite));
+    disconnect(&blank);
+    return err->status;
+}
+
 static sl_status verify(sl_database *database, sl_error *err) {
     int application, version, is_damaged;
     SL_TRY(ask(database, "PRAGMA application_id", &application, err));
@@ -143,7 +159,8 @@ static sl_status verify(sl_database *database, sl_error *err) {
                        "%s has state format %d, and this spanline reads up to %d; run the newer "
                        "version that wrote it",
                        database->path, version, FORMAT_VERSION);
-    SL_TRY(ask(database, find_damage, &is_damaged, err));
+    if (ask(database, find_damage, &is_damaged, err) != SL_OK)
+        return find_cause(database, err);
     return is_damaged ? sl_fail(err, SL_FATAL, "%s is damaged; " DAMAGE_ADVICE, database->path)
                       : SL_OK;
 }

@@ -148,6 +148,43 @@ static void a_newer_foreign_or_damaged_file_never_passes_for_a_new_one(void **st
     expect_refused(*state, "is damaged");
 }
 
+static void damage_outside_any_row_is_refused(void **state) {
+    enum { FREE_PAGE_COUNT_OFFSET = 39 }; /* Its lowest byte, in the file's header. */
+    sl_store_close(first_run(*state));
+    SL_AUTO_FREE char *path = sl_format("%s/state.db", (char *)*state);
+    SL_AUTO(sl_buffer_free) sl_buffer file = {0};
+    expect_ok(sl_read_file(path, 1 << 20, &file, &err), &err);
+    file.data[FREE_PAGE_COUNT_OFFSET]++;
+    write_file(*state, "state.db", sl_buffer_bytes(&file));
+    expect_refused(*state, "is damaged");
+}
+
+static int forbid_unions(sqlite3 *connection, char **message, const sqlite3_api_routines *api) {
+    (void)message;
+    (void)api;
+    sqlite3_limit(connection, SQLITE_LIMIT_COMPOUND_SELECT, 1);
+    return SQLITE_OK;
+}
+
+static void a_check_that_sqlite_cannot_run_is_not_called_damage(void **state) {
+    sl_store_close(first_run(*state));
+    run_sql(*state, "ALTER TABLE tasks RENAME TO tusks");
+    expect_refused(*state, "is damaged (no such table: tasks)");
+    run_sql(*state, "ALTER TABLE tusks RENAME TO tasks");
+
+    sl_store *store;
+    sqlite3_auto_extension((void (*)(void))forbid_unions);
+    sl_status status = sl_store_open(*state, SL_STORE_WRITE, &store, &err);
+    sqlite3_reset_auto_extension();
+    expect_fatal(status, &err, "too many terms in compound SELECT");
+    assert_non_null(strstr(err.message, sqlite3_libversion()));
+    assert_null(strstr(err.message, "damaged"));
+
+    store = open_store(*state, SL_STORE_WRITE);
+    expect_stored(store, "bank", AFTER_FIRST_RUN);
+    sl_store_close(store);
+}
+
 static void a_flipped_bit_anywhere_is_refused_or_changes_nothing(void **state) {
     enum { STRIDE = 41 };
     sl_store_close(first_run(*state));
@@ -188,6 +225,8 @@ int main(void) {
         DIRECTORY_TEST(a_second_worker_is_locked_out_but_a_reader_is_not),
         DIRECTORY_TEST(a_reader_creates_and_changes_nothing),
         DIRECTORY_TEST(a_newer_foreign_or_damaged_file_never_passes_for_a_new_one),
+        DIRECTORY_TEST(damage_outside_any_row_is_refused),
+        DIRECTORY_TEST(a_check_that_sqlite_cannot_run_is_not_called_damage),
         DIRECTORY_TEST(a_flipped_bit_anywhere_is_refused_or_changes_nothing),
         DIRECTORY_TEST(a_log_without_its_file_is_refused),
     };

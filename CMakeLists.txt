@@ -21,21 +21,22 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(AVRO REQUIRED IMPORTED_TARGET avro-c)
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libdeflate libzstd snappy)
-pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
-pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.85)
-pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc)
-pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-pkg_check_modules(LIBCONFIG REQUIRED IMPORTED_TARGET libconfig)
-pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
-pkg_check_modules(NETTLE REQUIRED IMPORTED_TARGET nettle)
-pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.34)
-pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
-pkg_check_modules(RDKAFKA REQUIRED IMPORTED_TARGET rdkafka>=2.0)
-pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
-pkg_check_modules(XXHASH REQUIRED libxxhash>=0.8) # Only its header is used.
+# Each minimum is Debian 12's version, the oldest that is tested.
+pkg_check_modules(AVRO REQUIRED IMPORTED_TARGET avro-c>=1.11)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libdeflate>=1.14 libzstd>=1.5 snappy>=1.1.9)
+pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto>=3.0)
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.88)
+pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc>=29) # The core of gRPC 1.51.
+pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal>=2.30)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.14)
+pkg_check_modules(LIBCONFIG REQUIRED IMPORTED_TARGET libconfig>=1.5)
+pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.75)
+pkg_check_modules(NETTLE REQUIRED IMPORTED_TARGET nettle>=3.8)
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.42)
+pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c>=1.4)
+pkg_check_modules(RDKAFKA REQUIRED IMPORTED_TARGET rdkafka>=2.0.2)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3>=3.40)
+pkg_check_modules(XXHASH REQUIRED libxxhash>=0.8.1) # Only its header is used.
 
 # The build tree has the shape of an installed one, so plugins are found the same way in both.
 set(SPANLINE_PLUGIN_DIR lib/spanline)
@@ -46,6 +47,10 @@ add_compile_definitions(_GNU_SOURCE SL_VERSION="${PROJECT_VERSION}"
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes
                     -Wmissing-prototypes -Wvla)
 add_link_options(LINKER:--as-needed LINKER:-z,relro LINKER:-z,now)
+# From 0.8.2 on, xxHash demands inlining that GCC cannot do at -Og.
+if(CMAKE_C_FLAGS MATCHES "-Og")
+  add_compile_definitions(XXH_NO_INLINE_HINTS=1)
+endif()
 if(SPANLINE_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -1,6 +1,6 @@
 # The simulator links nothing of the product's, so that the two cannot agree on a mistake.
-pkg_check_modules(SIMULATOR_LIBRARIES REQUIRED IMPORTED_TARGET libnghttp2 openssl sqlite3
-                  jansson>=2.14)
+pkg_check_modules(SIMULATOR_LIBRARIES REQUIRED IMPORTED_TARGET libnghttp2>=1.52 openssl>=3.0
+                  sqlite3>=3.40 jansson>=2.14)
 
 add_executable(spanline-sim
   main.c

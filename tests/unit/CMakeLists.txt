@@ -1,4 +1,4 @@
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka>=1.1.5)
 
 add_library(sl_test_support STATIC support.c)
 target_link_libraries(sl_test_support PUBLIC sl_base PkgConfig::CMOCKA)

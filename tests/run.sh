@@ -11,18 +11,23 @@ Usage: tests/run.sh [--quick | --full | STAGE...]
   --quick    dev
   --full     lint-all release asan-all tsan-all fuzz breakages heavy soak bench
   unit       only the unit tests, which need nothing but a C toolchain
+  format     reformats the sources as `lint` wants them
 END
 }
 
 readonly venv=$PWD/build/venv
+# Each version formats and warns differently. Debian 12 and 13 both have this one.
+readonly clang_format=clang-format-19 clang_tidy=clang-tidy-19
 readonly sanitized="not heavy and not unsanitized"
 # Between them, these start every kind of thread.
 readonly threaded=(tests/e2e/test_{reading,sinks,snapshot,kafka,pubsub,bucket,credentials,api_lifecycle,metrics,cluster,cluster_faults}.py)
 
-# install_python PIP_ARGUMENTS...: a change to the pinned versions starts the environment anew.
+# install_python PIP_ARGUMENTS...: a change to the pinned versions, or to the system's Python,
+# starts the environment anew.
 install_python() {
     deploy/install-packages.sh python3 python3-venv
-    if ! cmp -s tests/requirements.txt "$venv/requirements.txt"; then
+    if ! cmp -s tests/requirements.txt "$venv/requirements.txt" ||
+        ! "$venv/bin/python" -c 'import pip' 2>/dev/null; then
         rm -rf "$venv"
         /usr/bin/python3 -m venv "$venv"
         cp tests/requirements.txt "$venv/requirements.txt"
@@ -49,8 +54,8 @@ install_for() {
     deploy/install-packages.sh libcmocka-dev
     case $1 in
     asan* | fuzz) deploy/install-packages.sh clang libclang-rt-dev ;;&
-    lint*)
-        deploy/install-packages.sh clang-format clang-tidy shellcheck golang-go
+    lint* | format)
+        deploy/install-packages.sh "$clang_format" "$clang_tidy" shellcheck golang-go
         install_python ruff
         ;;
     asan* | tsan* | breakages | soak | bench) install_services ;;
@@ -70,16 +75,22 @@ build() {
 # What a release stored is never reformatted.
 files() { find core sinks sources tests deploy -name "*.$1" -not -path 'tests/compatibility/[0-9]*' | sort; }
 
+format() {
+    { files c && files h; } | xargs "$clang_format" -i
+    gofmt -w tests/services/pubsub tests/bench/go
+    "$venv/bin/ruff" format tests
+}
+
 # lint PATH_STEPS: how far clang-tidy's analyzer follows each function.
 lint() {
-    { files c && files h; } | xargs clang-format --dry-run --Werror
+    { files c && files h; } | xargs "$clang_format" --dry-run --Werror
     gofmt -d tests/services/pubsub tests/bench/go | diff /dev/null -
     "$venv/bin/ruff" check tests
     "$venv/bin/ruff" format --check tests
     { files sh && echo .ci/run deploy/package/debian/p*; } | xargs shellcheck
     cmake --preset dev --log-level=WARNING >/dev/null
     cmake --build --preset dev --target sl_proto
-    files c | xargs -P "$(nproc)" -n 8 clang-tidy -p build/dev --quiet \
+    files c | xargs -P "$(nproc)" -n 8 "$clang_tidy" -p build/dev --quiet \
         --extra-arg={-Xclang,-analyzer-config,-Xclang,"max-nodes=$1"} 2>&1 |
         { grep -vE '^[0-9]+ warnings? generated' || true; }
 }
@@ -121,6 +132,7 @@ fuzz() {
 }
 
 heavy() {
+    local fresh_debian=tests/e2e/test_fresh_debian.py
     deploy/install-packages.sh debootstrap
     tests/services/judges/fetch.sh
     tests/services/debezium/fetch.sh
@@ -128,7 +140,9 @@ heavy() {
     tests/services/spark/fetch.sh
     build release --target all unit_tests
     ctest --preset release -j "$(nproc)"
-    end_to_end release -m heavy tests/e2e
+    end_to_end release -m heavy tests/e2e --ignore "$fresh_debian"
+    # One at a time, since each uses every core.
+    "$venv/bin/pytest" -q "$fresh_debian"
 }
 
 breakages() { "$venv/bin/python" tests/breakages/run.py; }
@@ -151,7 +165,7 @@ run_stage() {
     case $1 in
     lint) lint 15000 ;;
     lint-all) lint 225000 ;;
-    unit | release | fuzz | breakages | heavy | soak | bench) "$1" ;;
+    format | unit | release | fuzz | breakages | heavy | soak | bench) "$1" ;;
     dev) test_preset dev "not heavy and not slow" tests/e2e ;;
     asan) test_preset asan "$sanitized" --first-cases tests/e2e ;;
     tsan) test_preset tsan "$sanitized" --first-cases "${threaded[@]}" ;;
@@ -167,7 +181,7 @@ case ${1:-} in
 *) stages=("$@") ;;
 esac
 for stage in "${stages[@]}"; do
-    [[ $stage =~ ^(lint(-all)?|unit|dev|release|asan(-all)?|tsan(-all)?|fuzz|breakages|heavy|soak|bench)$ ]] || { usage >&2 && exit 2; }
+    [[ $stage =~ ^(format|lint(-all)?|unit|dev|release|asan(-all)?|tsan(-all)?|fuzz|breakages|heavy|soak|bench)$ ]] || { usage >&2 && exit 2; }
 done
 
 # gRPC is not instrumented, so ThreadSanitizer cannot see the locks inside it.

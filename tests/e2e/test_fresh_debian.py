@@ -1,7 +1,7 @@
-"""The README's two commands, on a Debian 12 that has nothing installed."""
+"""The README's two commands, on each release of Debian, with nothing installed."""
 
 import pytest
-from debian_root import HOUR, DebianRoot
+from debian_root import HOUR, RELEASES, DebianRoot
 
 pytestmark = [
     pytest.mark.heavy,
@@ -9,10 +9,10 @@ pytestmark = [
 ]
 
 
-@pytest.fixture
-def fresh_debian(tmp_path):
+@pytest.fixture(params=RELEASES, ids="debian{}".format)
+def fresh_debian(request, tmp_path):
     """A function that runs a command in a copy of the repository, inside a new root."""
-    with DebianRoot.bootstrap(tmp_path / "root") as root:
+    with DebianRoot.bootstrap(tmp_path / "root", request.param) as root:
         root.add_repository("/spanline")
         yield lambda *command: root.run(*command, cwd="/spanline")
 
@@ -27,5 +27,5 @@ def test_the_unit_tests_need_only_a_c_toolchain(fresh_debian):
     assert not fresh_debian("sh", "-c", "command -v python3 java go clang || true")
 
 
-def test_the_quick_tests_install_what_they_need_and_pass(fresh_debian):
-    assert "All passed" in fresh_debian("tests/run.sh", "--quick")
+def test_the_tests_install_what_they_need_and_pass(fresh_debian):
+    assert "All passed" in fresh_debian("tests/run.sh")

@@ -1,4 +1,4 @@
-"""A Debian 12 with nothing installed, in which commands run as root."""
+"""A Debian with nothing installed, in which commands run as root."""
 
 import os
 import shutil
@@ -10,14 +10,25 @@ from worker import CLOSED_PORT, tool
 from simulator import REPOSITORY
 
 HOUR = 3600
-# The mounts live in a namespace of their own, so they end with the command.
-_ENTER = 'mount -t proc proc "$0/proc" && mount --rbind /dev "$0/dev" && exec chroot "$0" "$@"'
+RELEASES = {12: "bookworm", 13: "trixie"}
+# The mounts live in a namespace of their own, so they end with the command. In a mere chroot, the
+# kernel would refuse the namespaces that some tests make.
+_ENTER = """set -e
+mount --bind "$0" "$0"
+cd "$0"
+mount -t proc proc proc
+mount --rbind /dev dev
+mount --rbind /sys sys
+pivot_root . mnt
+umount --lazy /mnt
+exec "$@"
+"""
 
 
 def _host_mirror():
-    query = ["Release: bookworm", "Identifier: Packages"]
+    query = ["Label: Debian", "Identifier: Packages"]
     mirrors = tool("apt-get", "indextargets", "--format", "$(REPO_URI)", *query).split()
-    assert mirrors, "this machine's apt has no Debian 12 mirror"
+    assert mirrors, "this machine's apt has no Debian mirror"
     return mirrors[0]
 
 
@@ -41,9 +52,10 @@ class DebianRoot:
         self.path = path
 
     @classmethod
-    def bootstrap(cls, path):
-        assert os.geteuid() == 0, "debootstrap and chroot need root"
-        tool("debootstrap", "--variant=minbase", "bookworm", path, _host_mirror(), timeout=HOUR)
+    def bootstrap(cls, path, release):
+        assert os.geteuid() == 0, "debootstrap and mounts need root"
+        suite = RELEASES[release]
+        tool("debootstrap", "--variant=minbase", suite, path, _host_mirror(), timeout=HOUR)
         _share_package_settings(path)
         return cls(path)
 

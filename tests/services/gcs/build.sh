@@ -13,10 +13,11 @@ flock "$lock"
 sources=$(cat go.mod go.sum | sha256sum)
 [[ -x $directory/fake-gcs-server && $sources == "$(cat "$directory/sources" 2>/dev/null)" ]] && exit 0
 
-# From 1.21 on, Go fetches the toolchain that go.mod needs by itself. Debian 12's is older.
+# From 1.21 on, Go fetches this toolchain by itself. Debian 12's is older.
+export GOTOOLCHAIN=go1.26.8
 go=go
 if [[ $(cd / && go env GOVERSION) =~ ^go1\.(19|20) ]]; then
-    toolchain=$(cd / && echo "golang.org/toolchain@v0.0.1-go1.26.8.linux-$(go env GOARCH)")
+    toolchain=$(cd / && echo "golang.org/toolchain@v0.0.1-$GOTOOLCHAIN.linux-$(go env GOARCH)")
     (cd / && go mod download "$toolchain")
     root=$(cd / && go env GOMODCACHE)/$toolchain
     chmod +x "$root"/bin/* "$root"/pkg/tool/*/*

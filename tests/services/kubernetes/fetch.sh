@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Puts Helm, Kustomize, Compose and a Kubernetes API server in build/kubernetes. Does nothing if
-# they are current. Debian 12 lacks most of them, so they come from conda-forge.
+# they are current. Debian lacks most of them, so they come from conda-forge.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../../.."
 

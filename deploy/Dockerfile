@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t spanline:0.1.0 .
-FROM debian:12-slim AS build
+FROM debian:13-slim AS build
 WORKDIR /src
 COPY deploy/install-packages.sh deploy/
 RUN deploy/install-packages.sh dpkg-dev file
@@ -8,7 +8,7 @@ RUN cmake -S . -B /build -G Ninja \
  && cmake --build /build \
  && cpack --config /build/CPackConfig.cmake -G DEB -B /packages
 
-FROM debian:12-slim
+FROM debian:13-slim
 COPY --from=build /packages/*.deb /tmp/
 # The user comes before the package, so that its number is the one that the manifests name.
 RUN groupadd --gid 10001 spanline \

@@ -1,15 +1,16 @@
-"""The image, the .deb, the tarball and a build from git, each in a Debian 12 of its own."""
+"""The image, the .deb, the tarball and a build from git, each in a Debian of its own."""
 
 import fcntl
 import os
 import re
 import shlex
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
 from container import Container, Image, dockerfile, volume
-from debian_root import HOUR, DebianRoot
+from debian_root import HOUR, RELEASES, DebianRoot
 from manifests import DEPLOY, assert_runs_a_lone_worker, read_base
 from network import Network
 from sinks import FileSink
@@ -22,6 +23,10 @@ pytestmark = [pytest.mark.heavy, pytest.mark.timeout(HOUR)]
 
 CONFIG = "/etc/spanline/spanline.conf"
 DATA = Path("/var/lib/spanline/data")
+IMAGE_RELEASE = max(RELEASES)
+on_the_images_release = pytest.mark.parametrize(
+    "release", [IMAGE_RELEASE], ids="debian{}".format, indirect=True
+)
 
 
 def copy_build_context(target):
@@ -35,11 +40,12 @@ def copy_build_context(target):
 
 
 def follow_dockerfile(debian, directory):
-    """Leaves each stage's root in the directory. The last is "image"."""
+    """Leaves each stage's root in the directory. The last is "image". `debian` stands in for the
+    base image, so another release makes its own packages."""
     context = copy_build_context(directory / "context")
     for keyword, rest in dockerfile():
         match keyword, rest.split():
-            case "FROM", ["debian:12-slim", *alias]:
+            case "FROM", [base, *alias] if base == f"debian:{IMAGE_RELEASE}-slim":
                 root, cwd = debian.copy(directory / (alias[1] if alias else "image")), Path("/")
             case "WORKDIR", [path]:
                 cwd /= path
@@ -69,14 +75,20 @@ def made_once(tmp_path_factory, name, make):
     return directory
 
 
-@pytest.fixture(scope="session")
-def debian(tmp_path_factory):
-    return DebianRoot(made_once(tmp_path_factory, "debian", DebianRoot.bootstrap))
+@pytest.fixture(scope="session", params=RELEASES, ids="debian{}".format)
+def release(request):
+    return request.param
 
 
 @pytest.fixture(scope="session")
-def stages(tmp_path_factory, debian):
-    return made_once(tmp_path_factory, "stages", lambda path: follow_dockerfile(debian, path))
+def debian(tmp_path_factory, release):
+    make = partial(DebianRoot.bootstrap, release=release)
+    return DebianRoot(made_once(tmp_path_factory, f"debian{release}", make))
+
+
+@pytest.fixture(scope="session")
+def stages(tmp_path_factory, release, debian):
+    return made_once(tmp_path_factory, f"stages{release}", partial(follow_dockerfile, debian))
 
 
 @pytest.fixture
@@ -104,6 +116,7 @@ def assert_loads_every_plugin(root, program):
     assert all(re.search(rf"\b{name}\b", listing) for name in ("file", "kafka", "pubsub")), listing
 
 
+@on_the_images_release
 def test_the_image_runs_the_lone_workers_pod(site, stages):
     image = DebianRoot(stages / "image")
     assert not (image / "usr/bin/gcc").exists()
@@ -114,6 +127,7 @@ def test_the_image_runs_the_lone_workers_pod(site, stages):
     )
 
 
+@on_the_images_release
 def test_the_image_runs_with_nothing_but_a_new_volume(site, stages, network):
     image = Image.of_root(stages / "image")
     # An engine fills a new volume from the image, its owner included.
@@ -132,10 +146,11 @@ def install_deb(root, stages, *options):
     root.run("env", "DEBIAN_FRONTEND=noninteractive", *install, f"/tmp/{package.name}")
 
 
-def test_the_deb_runs_the_main_job_as_its_unit_says(site, root, stages, network):
+def test_the_deb_runs_the_main_job_as_its_unit_says(site, release, root, stages, network):
     install_deb(root, stages)
+    assert root.run("dpkg-query", "--show", "spanline").endswith(f"+debian{release}\n")
     assert_loads_every_plugin(root, "spanline")
-    unit_text = (root / "lib/systemd/system/spanline.service").read_text()
+    unit_text = (root / "usr/lib/systemd/system/spanline.service").read_text()
     unit = dict(re.findall(r"^(\w+)=(.*)", unit_text, re.MULTILINE))
     user = [int(root.run("id", flag, unit["User"])) for flag in ("--user", "--group")]
     state = f"/var/lib/{unit['StateDirectory']}"

@@ -7,18 +7,21 @@ usage() {
     cat <<'END'
 Usage: tests/run.sh [--quick | --full | STAGE...]
 
-  (nothing)  lint release asan tsan
+  (nothing)  lint release emulator asan tsan
   --quick    dev
-  --full     lint-all release asan-all tsan-all fuzz breakages heavy soak bench
+  --full     lint-all release emulator asan-all tsan-all fuzz breakages heavy soak bench
   unit       only the unit tests, which need nothing but a C toolchain
   format     reformats the sources as `lint` wants them
+
+Without Google's emulators the stage emulator is left out, unless it is named or
+REQUIRE_EMULATORS is set.
 END
 }
 
 readonly venv=$PWD/build/venv
 # Each version formats and warns differently. Debian 12 and 13 both have this one.
 readonly clang_format=clang-format-19 clang_tidy=clang-tidy-19
-readonly sanitized="not heavy and not unsanitized"
+readonly sanitized="not heavy and not emulator and not unsanitized"
 # Between them, these start every kind of thread.
 readonly threaded=(tests/e2e/test_{reading,sinks,snapshot,kafka,pubsub,bucket,credentials,api_lifecycle,metrics,cluster,cluster_faults}.py)
 
@@ -59,6 +62,10 @@ install_for() {
         install_python ruff
         ;;
     asan* | tsan* | breakages | soak | bench) install_services ;;
+    emulator)
+        deploy/install-packages.sh curl default-jdk-headless
+        install_python -r tests/requirements.txt
+        ;;
     dev | release | heavy)
         install_services
         install_desktop
@@ -115,7 +122,12 @@ unit() {
 # Linking the unit tests with link-time optimisation takes minutes, so that is left to `heavy`.
 release() {
     build release
-    end_to_end release -m "not heavy" tests/e2e
+    end_to_end release -m "not heavy and not emulator" tests/e2e
+}
+
+emulator() {
+    build release
+    end_to_end release -m emulator tests/e2e
 }
 
 # What a run finds stays in build/fuzz/corpus for the next, and a failing input in build/fuzz.
@@ -165,8 +177,8 @@ run_stage() {
     case $1 in
     lint) lint 15000 ;;
     lint-all) lint 225000 ;;
-    format | unit | release | fuzz | breakages | heavy | soak | bench) "$1" ;;
-    dev) test_preset dev "not heavy and not slow" tests/e2e ;;
+    format | unit | release | emulator | fuzz | breakages | heavy | soak | bench) "$1" ;;
+    dev) test_preset dev "not heavy and not emulator and not slow" tests/e2e ;;
     asan) test_preset asan "$sanitized" --first-cases tests/e2e ;;
     tsan) test_preset tsan "$sanitized" --first-cases "${threaded[@]}" ;;
     asan-all | tsan-all) test_preset "${1%-all}" "$sanitized" tests/e2e ;;
@@ -174,15 +186,23 @@ run_stage() {
 }
 
 case ${1:-} in
-"") stages=(lint release asan tsan) ;;
+"") stages=(lint release emulator asan tsan) ;;
 --quick) stages=(dev) ;;
---full) stages=(lint-all release asan-all tsan-all fuzz breakages heavy soak bench) ;;
+--full) stages=(lint-all release emulator asan-all tsan-all fuzz breakages heavy soak bench) ;;
 -h | --help) usage && exit 0 ;;
 *) stages=("$@") ;;
 esac
 for stage in "${stages[@]}"; do
-    [[ $stage =~ ^(format|lint(-all)?|unit|dev|release|asan(-all)?|tsan(-all)?|fuzz|breakages|heavy|soak|bench)$ ]] || { usage >&2 && exit 2; }
+    [[ $stage =~ ^(format|lint(-all)?|unit|dev|release|emulator|asan(-all)?|tsan(-all)?|fuzz|breakages|heavy|soak|bench)$ ]] || { usage >&2 && exit 2; }
 done
+
+# Google's emulators are not in Debian's archive, so this script does not install them.
+left_out=
+if [[ ${stages[*]} == *emulator* ]] && ! advice=$(tests/services/emulators/locate.sh 2>&1 >/dev/null); then
+    [[ $* != *emulator* && -z ${REQUIRE_EMULATORS:-} ]] || { echo "$advice" >&2 && exit 1; }
+    left_out="The stage emulator was left out. $advice"
+    read -ra stages <<<"${stages[*]/emulator/}"
+fi
 
 # gRPC is not instrumented, so ThreadSanitizer cannot see the locks inside it.
 export TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1
@@ -207,3 +227,4 @@ if [[ -v linters ]] && ! wait "$linters"; then
     exit 1
 fi
 printf '\nAll passed in %d s: %s\n' "$SECONDS" "${stages[*]}"
+[[ -z $left_out ]] || echo "$left_out" >&2

@@ -87,6 +87,8 @@ static sl_status copy_string(lexer *lex, sl_error *err) {
             return sl_fail(err, SL_FATAL, "a string cannot hold \\x00");
         if (is_next(lex, "\\\"") || is_next(lex, "\\\\"))
             pass(lex, true);
+        else if (*lex->at == '\\' && !is_any(lex->at[1], "fnrtxX"))
+            sl_buffer_add_char(lex->out, '\\'); /* Or libconfig 1.8 would change \a, \b and \v. */
         pass(lex, true);
     }
     pass(lex, true);

@@ -82,7 +82,9 @@ static void *count_steps(void *argument) {
     int listener = install_filter();
     counter->start_errno = listener < 0 ? errno : 0;
     sem_post(&counter->has_started);
-    for (uint32_t count = 0; listener >= 0;) {
+    if (listener < 0)
+        return NULL;
+    for (uint32_t count = 0;;) {
         struct seccomp_notif step = {0};
         /* Either request fails if a signal has interrupted the step, which then comes again. */
         if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &step) != 0)
@@ -94,7 +96,6 @@ static void *count_steps(void *argument) {
             listener, SECCOMP_IOCTL_NOTIF_SEND,
             &(struct seccomp_notif_resp){.id = step.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
     }
-    return NULL;
 }
 
 sl_status sl_steps_die_before(sl_step step, sl_error *err) {

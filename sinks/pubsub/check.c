@@ -7,6 +7,8 @@
 #include "service.h"
 #include "topic.h"
 
+enum { CALL_TIMEOUT_MS = 30000 };
+
 typedef struct inquiry {
     pubsub_context context;
     pubsub_service *service;
@@ -30,7 +32,8 @@ static sl_status call_once(inquiry *self, const char *method, const ProtobufCMes
     SL_TRY(service_authorize(self->service, err));
     sl_rpc_request request = service_request(self->service, method, message, routing);
     self->reply.size = 0;
-    SL_TRY(sl_blocking_call(&self->client, &request, keep_reply, &self->reply, &self->status, err));
+    SL_TRY(sl_blocking_call(&self->client, &request, CALL_TIMEOUT_MS, keep_reply, &self->reply,
+                            &self->status, err));
     sl_rpc_status_hide_token(&self->status, self->service->token.access_token);
     return SL_OK;
 }

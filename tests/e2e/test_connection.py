@@ -29,7 +29,9 @@ def certify(directory, name, *options):
 
 
 def serve_tls(site, subject="IP:127.0.0.1", **flags):
-    authority, authority_key = certify(site.directory, "authority")
+    # Python 3.13 refuses an authority that does not state its key's usage.
+    usage = ["-addext", "keyUsage=keyCertSign"]
+    authority, authority_key = certify(site.directory, "authority", *usage)
     signer = ["-CA", authority, "-CAkey", authority_key]
     extensions = ["-addext", f"subjectAltName={subject}", "-addext", "basicConstraints=CA:FALSE"]
     certificate, key = certify(site.directory, "server", *signer, *extensions)

@@ -107,6 +107,13 @@ def test_each_run_of_a_full_read_is_one_pass(site, lake, dialect):
     ] * 8
 
 
+def test_the_bounds_of_shards_get_the_silence_timeout(site, lake):
+    simulator = tickets(site, 30, fault="kind=silent,method=ExecuteStreamingSql,sql=MIN(")
+    site.start(simulator, lake, **query(shards=2, silence_timeout="300ms")).wait(timeout=20)
+    assert ids_of(lake.records()) == list(range(1, 31))
+    assert sum("MIN(" in call.get("sql", "") for call in simulator.calls()) == 2
+
+
 def kill_on_the_way(site, sink, kills, seed, has_all=lambda: False):
     chance = random.Random(seed)
     for _ in range(kills):

@@ -20,7 +20,7 @@ typedef struct faulty_config {
 } faulty_config;
 
 #define OPTION(member, kind, ...)                                                                  \
-    { .name = #member, .type = (kind), .offset = offsetof(faulty_config, member), __VA_ARGS__ }
+    {.name = #member, .type = (kind), .offset = offsetof(faulty_config, member), __VA_ARGS__}
 
 static const char *const calls[] = {"open", "write", "flush", NULL};
 static const char *const failures[] = {"retry", "fatal", NULL};

@@ -68,6 +68,7 @@ static const char *path_of(const sl_setup *setup) {
     return ((const journal_config *)setup->config)->path;
 }
 
+/* Leaves the file at its start. */
 static long committed_length(FILE *file) {
     long length = 0;
     for (frame_header frame; fread(&frame, sizeof frame, 1, file) == 1;) {
@@ -75,13 +76,14 @@ static long committed_length(FILE *file) {
             length = ftell(file);
         fseek(file, (long)frame.key_size + frame.value_size, SEEK_CUR);
     }
+    if (length < 0 || fseek(file, 0, SEEK_SET) != 0)
+        abort();
     return length;
 }
 
 /* Returns the length of the committed part. */
 static long restore_entries(FILE *file, sl_context *context) {
     long length = committed_length(file);
-    rewind(file);
     for (frame_header frame; ftell(file) < length && fread(&frame, sizeof frame, 1, file) == 1;) {
         size_t size = (size_t)frame.key_size + frame.value_size;
         char *body = malloc(size + 1);
@@ -125,9 +127,9 @@ static sl_status journal_open(const sl_setup *setup, sl_sink **sink, sl_error *e
 static void add_frame(FILE *file, uint32_t kind, sl_bytes key, sl_bytes value) {
     frame_header frame = {kind, (uint32_t)key.size, (uint32_t)value.size};
     fwrite(&frame, sizeof frame, 1, file);
-    if (key.size > 0)
+    if (key.data != NULL)
         fwrite(key.data, 1, key.size, file);
-    if (value.size > 0)
+    if (value.data != NULL)
         fwrite(value.data, 1, value.size, file);
 }
 
@@ -209,7 +211,6 @@ static sl_status journal_read_back(const sl_setup *setup, sl_visitor *visit, voi
         return host->fail(err, SL_FATAL, "open %s: %s", path_of(setup), strerror(errno));
     size_t length = (size_t)committed_length(file);
     char *frames = malloc(length + 1);
-    rewind(file);
     if (frames == NULL || fread(frames, 1, length, file) != length)
         abort();
     visit(state, (sl_bytes){frames, length});

@@ -65,9 +65,7 @@ static sl_status print_path(fake_host *host, const char *path) {
 static char *save_file(const fake_host *host) {
     char *path = sl_format("%s/made.avro", host->home);
     remove(path);
-    FILE *out = fopen(path, "wb");
-    assert_int_equal(fwrite(file.data, 1, file.size, out), file.size);
-    assert_int_equal(fclose(out), 0);
+    write_file(host->home, "made.avro", sl_buffer_bytes(&file));
     return path;
 }
 

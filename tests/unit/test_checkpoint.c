@@ -191,8 +191,7 @@ TEST(a_drained_partition_is_complete_at_its_end_and_read_on_for_a_later_one) {
 static const struct {
     sl_bytes key, value;
 } golden[] = {
-#define BYTES(text)                                                                                \
-    { text, sizeof(text) - 1 }
+#define BYTES(text) {text, sizeof(text) - 1}
     {BYTES("partition/a"), BYTES("\x08\x0A\x10\x14\x28\x01")},
     {BYTES("partition/b"), BYTES("\x08\x0A\x10\x0F\x1A\x10\x01\x02\0\0\0\0\0\0\x02\0\0\0\0\0\0\0"
                                  "\x30\x01")},

@@ -40,6 +40,7 @@ TEST(libconfig_reads_prepared_text_as_it_was_meant) {
         {"a = 1\r\nb = 2\rc\xC2\xA0: 3", "(a@1<1>b@2<2>c@3<3>)"},
         {"/* '\n */ a = '#/*\\\\' // '\nb = 'x' 'y'", "(a@2<#/*\\>b@3<xy>)"},
         {"a = '\\\\x00'; b = 2027-01-01T00:00:00Z", "(a@1<\\x00>b@1<2027-01-01T00:00:00Z>)"},
+        {"a = '\\bx\\.\\t\\x41\\\\b'", "(a@1<\\bx\\.\tA\\b>)"},
     };
     for (size_t i = 0; i < SL_COUNT(cases); i++) {
         SL_AUTO(sl_buffer_free) sl_buffer text = {0};
@@ -52,6 +53,12 @@ TEST(libconfig_reads_prepared_text_as_it_was_meant) {
         config_destroy(&config);
         expect_bytes(sl_buffer_bytes(&text), cases[i][1]);
     }
+}
+
+TEST(libconfig_gets_no_escape_that_its_versions_read_differently) {
+    SL_AUTO(sl_buffer_free) sl_buffer text = {0};
+    expect_ok(prepare("a = '\\a\\b\\v\\n'", &text), &err);
+    assert_non_null(strstr(sl_buffer_text(&text), "\"\\\\a\\\\b\\\\v\\n\""));
 }
 
 TEST(what_libconfig_would_drop_or_join_is_refused_at_its_line) {
@@ -99,6 +106,7 @@ TEST(a_file_in_utf16_is_refused) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(libconfig_reads_prepared_text_as_it_was_meant),
+        cmocka_unit_test(libconfig_gets_no_escape_that_its_versions_read_differently),
         cmocka_unit_test(what_libconfig_would_drop_or_join_is_refused_at_its_line),
         cmocka_unit_test(a_byte_order_mark_is_skipped),
         cmocka_unit_test(a_file_in_utf16_is_refused),

@@ -342,7 +342,7 @@ static void publishing_never_replaces_a_file(void **state) {
     assert_int_equal(fake_flush(host, true), SL_OK);
     fake_save(host);
     SL_AUTO_FREE char *taken = sl_format("%s/T/bank.lake.0.000000000000.1.avro", host->path);
-    assert_int_equal(fclose(fopen(taken, "w")), 0);
+    assert_int_equal(close(creat(taken, 0644)), 0);
     fake_expect_error(host, fake_publish(host), SL_FATAL, "File exists");
     fake_close(host);
     disk.plain = true;

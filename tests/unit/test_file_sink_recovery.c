@@ -1,4 +1,5 @@
 /* What the file sink makes of its note and of the files that an earlier run left. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -226,7 +227,7 @@ static void check_writes_nothing(void **state) {
 
 static void a_path_that_is_a_file_is_refused(void **state) {
     fake_host *host = *state;
-    assert_int_equal(fclose(fopen(host->path, "w")), 0);
+    assert_int_equal(close(creat(host->path, 0644)), 0);
     fake_expect_error(host, fake_check(host), SL_FATAL, "Not a directory");
     fake_expect_error(host, fake_open(host), SL_FATAL, "Not a directory");
 }
@@ -237,10 +238,8 @@ static void files_of_other_programs_are_left_alone(void **state) {
     const char *const names[] = {"README", "T/.bank.lake.0.000000000000.1.avro.crc",
                                  "T/.bank.lake.0.7.1.avro", "T/.bank.lake.0.000000000007.01.avro",
                                  "T/bank.lake.0."};
-    for (size_t i = 0; i < SL_COUNT(names); i++) {
-        SL_AUTO_FREE char *path = sl_format("%s/%s", host->path, names[i]);
-        assert_int_equal(fclose(fopen(path, "w")), 0);
-    }
+    for (size_t i = 0; i < SL_COUNT(names); i++)
+        write_file(host->path, names[i], SL_LITERAL(""));
     fake_start(host);
     for (size_t i = 0; i < SL_COUNT(names); i++)
         assert_int_equal(fake_count_files(host, names[i]), 1);

@@ -75,7 +75,7 @@ static struct config {
 static const char *const codec_names[] = {"null", "snappy", "deflate", NULL};
 
 #define OPTION(member, kind, ...)                                                                  \
-    { .name = #member, .type = (kind), .offset = offsetof(struct config, member), __VA_ARGS__ }
+    {.name = #member, .type = (kind), .offset = offsetof(struct config, member), __VA_ARGS__}
 
 static const sl_option options[] = {
     OPTION(path, SL_OPTION_PATH, .flags = SL_OPTION_REQUIRED, .help = "Where files go."),

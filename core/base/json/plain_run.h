@@ -24,7 +24,7 @@ static inline bool sl_json_are_plain(uint64_t word) {
 static inline const char *sl_json_skip_plain(const char *at, const char *end) {
 #ifdef __SSE2__
     for (; end - at >= 16; at += 16) {
-        __m128i block = _mm_loadu_si128((const __m128i *)(const void *)at);
+        __m128i block = _mm_loadu_si128((const __m128i *)at);
         /* The comparison is signed, so it takes in the non-ASCII bytes too. */
         __m128i special = _mm_or_si128(_mm_cmplt_epi8(block, _mm_set1_epi8(0x20)),
                                        _mm_or_si128(_mm_cmpeq_epi8(block, _mm_set1_epi8('"')),

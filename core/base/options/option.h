@@ -8,8 +8,7 @@ typedef struct sl_option_table {
     size_t count;
 } sl_option_table;
 
-#define SL_OPTION_TABLE(array)                                                                     \
-    { array, SL_COUNT(array) }
+#define SL_OPTION_TABLE(array) {array, SL_COUNT(array)}
 
 /* Has room for the value of any option. */
 typedef union sl_option_value {

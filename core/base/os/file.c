@@ -140,12 +140,13 @@ sl_status sl_write_file(const char *path, const sl_bytes *parts, size_t count,
 void sl_remove_abandoned_drafts(const char *directory) {
     enum { ABANDONED_AFTER_SECONDS = 600 };
     SL_AUTO(sl_directory_close) DIR *listing = opendir(directory);
+    int fd = listing != NULL ? dirfd(listing) : -1;
     struct stat info;
-    for (const struct dirent *entry; listing != NULL && (entry = readdir(listing)) != NULL;)
+    for (const struct dirent *entry; fd >= 0 && (entry = readdir(listing)) != NULL;)
         if (fnmatch(".*.draft", entry->d_name, 0) == 0 &&
-            fstatat(dirfd(listing), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+            fstatat(fd, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
             time(NULL) - info.st_mtime > ABANDONED_AFTER_SECONDS)
-            unlinkat(dirfd(listing), entry->d_name, 0);
+            unlinkat(fd, entry->d_name, 0);
 }
 
 static sl_status find_directory(const char *path, bool *exists, sl_error *err) {

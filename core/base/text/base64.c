@@ -44,7 +44,7 @@ __attribute__((target("ssse3"))) static size_t decode_blocks(sl_bytes text, char
     const __m128i order = _mm_setr_epi8(2, 1, 0, 6, 5, 4, 10, 9, 8, 14, 13, 12, -1, -1, -1, -1);
     size_t at = 0;
     for (; text.size - at >= BLOCK_BYTES; at += BLOCK_BYTES, out += (size_t)BLOCK_BYTES / 4 * 3) {
-        __m128i block = _mm_loadu_si128((const __m128i *)(const void *)(text.data + at));
+        __m128i block = _mm_loadu_si128((const __m128i *)(text.data + at));
         __m128i shift = shift_of(block, 'A', 'Z', 0) | shift_of(block, 'a', 'z', 26) |
                         shift_of(block, '0', '9', 52) | shift_of(block, '+', '+', 62) |
                         shift_of(block, '/', '/', 63);
@@ -53,7 +53,7 @@ __attribute__((target("ssse3"))) static size_t decode_blocks(sl_bytes text, char
         /* Joins 6 bits and 6 by a weight of 1 << 6, and then 12 and 12 by one of 1 << 12. */
         __m128i pairs = _mm_maddubs_epi16(_mm_add_epi8(block, shift), _mm_set1_epi16(0x0140));
         __m128i groups = _mm_madd_epi16(pairs, _mm_set1_epi32(0x00011000));
-        _mm_storeu_si128((__m128i *)(void *)out, _mm_shuffle_epi8(groups, order));
+        _mm_storeu_si128((__m128i *)out, _mm_shuffle_epi8(groups, order));
     }
     return at;
 }

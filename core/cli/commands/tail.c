@@ -16,7 +16,7 @@ typedef struct tail_flags {
 } tail_flags;
 
 #define PASSED_ON(flag, member, text)                                                              \
-    { .name = (flag), .offset = offsetof(tail_flags, member), .help = (text) }
+    {.name = (flag), .offset = offsetof(tail_flags, member), .help = (text)}
 
 static const sl_option tail_options[] = {
     {.name = "start",

@@ -47,14 +47,14 @@ static void on_closed(void *context, const sl_rpc_status *status) {
 }
 
 sl_status sl_blocking_call(sl_blocking_client *client, const sl_rpc_request *request,
-                           sl_message_reader *reader, void *context, sl_rpc_status *status,
-                           sl_error *err) {
+                           int64_t timeout_ms, sl_message_reader *reader, void *context,
+                           sl_rpc_status *status, sl_error *err) {
     static const sl_call_handler handler = {on_message, on_closed};
     blocking_call self = {.reader = reader, .context = context, .status = status, .err = err};
     self.call = sl_call_start(client->loop, &client->channels, request, &handler, &self);
     sl_call_read(self.call);
 
-    int64_t deadline_ms = sl_clock_ms() + SL_BLOCKING_TIMEOUT_MS;
+    int64_t deadline_ms = sl_clock_ms() + timeout_ms;
     int64_t slow_ms =
         client->unconnected != NULL ? sl_clock_ms() + SL_RPC_SLOW_CONNECT_MS : SL_NEVER;
     while (self.call != NULL) {

@@ -3,8 +3,6 @@
 
 #include "rpc/grpc/call.h"
 
-enum { SL_BLOCKING_TIMEOUT_MS = 30000 };
-
 typedef struct sl_blocking_client {
     sl_loop *loop;
     sl_channel_pool channels;
@@ -24,5 +22,5 @@ typedef sl_status sl_message_reader(void *context, sl_bytes message, sl_error *e
 /* Gives each reply to `reader`, and fails only if that does. How the call ended is in *status:
  * DEADLINE_EXCEEDED after the timeout, CANCELLED when interrupted. */
 SL_MUST_USE sl_status sl_blocking_call(sl_blocking_client *client, const sl_rpc_request *request,
-                                       sl_message_reader *reader, void *context,
+                                       int64_t timeout_ms, sl_message_reader *reader, void *context,
                                        sl_rpc_status *status, sl_error *err);

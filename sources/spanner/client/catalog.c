@@ -195,7 +195,7 @@ static sl_status find_stream(sl_spanner *client, const char *name, sl_stream_inf
 }
 
 #define OPTIONS_SQL                                                                                \
-    "SELECT option_name, option_value FROM information_schema.database_options UNION ALL "                                                                                  \
+    "SELECT option_name, option_value FROM information_schema.database_options UNION ALL "         \
     "SELECT option_name, option_value FROM information_schema.change_stream_options "              \
     "WHERE change_stream_name = "
 
@@ -301,7 +301,7 @@ sl_stream_refresh *sl_stream_refresh_start(sl_spanner *client, sl_dialect dialec
     sl_stream_refresh *refresh = sl_alloc(sizeof *refresh);
     refresh->started_ms = sl_clock_ms();
     refresh->group =
-        (sl_call_group){&ops, client, own->loop, .silence_timeout_ms = SL_BLOCKING_TIMEOUT_MS};
+        (sl_call_group){&ops, client, own->loop, .silence_timeout_ms = SL_SPANNER_CALL_TIMEOUT_MS};
     refresh->call =
         sl_streaming_call_make(&refresh->group, &own->channels, &answer_handler, refresh);
     sl_statement statement = options_statement(dialect, name);

@@ -106,8 +106,8 @@ static sl_status read_session(void *context, sl_bytes message, sl_error *err) {
 /* Waits for a token, and then for the call's end. *again says that a fresh token may fare better.
  */
 static sl_status call_with_token(sl_spanner *client, sl_spanner_request *request,
-                                 sl_message_reader *reader, void *context, sl_rpc_status *status,
-                                 bool *again, sl_error *err) {
+                                 int64_t timeout_ms, sl_message_reader *reader, void *context,
+                                 sl_rpc_status *status, bool *again, sl_error *err) {
     SL_AUTO(sl_call_auth_free) sl_call_auth auth = {0};
     client->slow_token_ms = sl_clock_ms() + SLOW_TOKEN_MS;
     if (sl_access_await(&client->access, keeps_waiting_for_token, client, &auth, err) != SL_OK) {
@@ -115,7 +115,8 @@ static sl_status call_with_token(sl_spanner *client, sl_spanner_request *request
         return err->status;
     }
     sl_spanner_request_authorize(request, &auth);
-    SL_TRY(sl_blocking_call(&client->blocking, &request->rpc, reader, context, status, err));
+    SL_TRY(sl_blocking_call(&client->blocking, &request->rpc, timeout_ms, reader, context, status,
+                            err));
     if (status->code == GRPC_STATUS_OK)
         sl_access_accepted(&client->access, auth.number);
     sl_spanner_clarify(status, client->endpoint.target);
@@ -132,7 +133,8 @@ static sl_status request_session(sl_spanner *client, sl_error *err) {
     sl_spanner_request_session(&request, client->config);
     sl_rpc_status status;
     for (bool again = true; again;)
-        SL_TRY(call_with_token(client, &request, read_session, client, &status, &again, err));
+        SL_TRY(call_with_token(client, &request, SL_SPANNER_CALL_TIMEOUT_MS, read_session, client,
+                               &status, &again, err));
     return status.code == GRPC_STATUS_OK ? SL_OK : sl_spanner_fail(&status, err);
 }
 
@@ -315,7 +317,10 @@ static sl_status run_once(sl_spanner *client, const sl_statement *statement, run
     SL_AUTO(sl_spanner_request_free) sl_spanner_request request = {0};
     sl_spanner_request_query(&request, client->config, session, statement);
 
-    sl_status result = call_with_token(client, &request, read_result, &query, status, again, err);
+    int64_t timeout_ms =
+        statement->timeout_ms > 0 ? statement->timeout_ms : SL_SPANNER_CALL_TIMEOUT_MS;
+    sl_status result =
+        call_with_token(client, &request, timeout_ms, read_result, &query, status, again, err);
     if (result == SL_OK && status->code == GRPC_STATUS_OK &&
         sl_result_set_is_mid_row(&query.result))
         sl_rpc_status_set(status, GRPC_STATUS_UNAVAILABLE, SL_LITERAL("the result ended mid-row"));

@@ -31,6 +31,8 @@ typedef struct sl_key_read {
 } sl_key_read;
 
 /* A single-use, read-only query. */
+enum { SL_SPANNER_CALL_TIMEOUT_MS = 30000 };
+
 typedef struct sl_statement {
     const char *sql;
     sl_parameter parameters[SL_STATEMENT_MAX_PARAMETERS];
@@ -39,4 +41,5 @@ typedef struct sl_statement {
     sl_time read_time;           /* 0 for none. */
     int64_t staleness_ms;        /* With neither this nor read_time, the read is strong. */
     const int32_t *priority;     /* In place of the config's, if not NULL. */
+    int64_t timeout_ms;          /* For sl_spanner_query. 0 for SL_SPANNER_CALL_TIMEOUT_MS. */
 } sl_statement;

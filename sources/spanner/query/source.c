@@ -215,6 +215,7 @@ static sl_status first_position(sl_source *source, sl_beginning *beginning, sl_e
     SL_AUTO(sl_sql_free) sl_sql sql = {.config = config, .dialect = query->dialect};
     if (config->shards > 1) {
         SL_TRY(sl_sql_bounds(&sql, query->schema.order[0], err));
+        sql.statement.timeout_ms = config->silence_timeout_ms; /* It may scan every row. */
         SL_TRY(run(query, &sql.statement,
                    (sl_result_handler){sl_result_ignore_metadata, read_bounds}, bounds, err));
     }

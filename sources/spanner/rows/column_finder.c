@@ -10,7 +10,8 @@ void sl_column_finder_free(sl_column_finder *finder) {
 static bool has_all(sl_columns table, sl_columns listed) {
     for (size_t i = 0; i < listed.count; i++) {
         const sl_column *own = &listed.items[i], *known = sl_columns_find(table, own->name);
-        if (known == NULL || known->is_key != own->is_key || !sl_column_types_agree(&known->type, &own->type))
+        if (known == NULL || known->is_key != own->is_key ||
+            !sl_column_types_agree(&known->type, &own->type))
             return false;
     }
     return true;

@@ -4,8 +4,7 @@
 #include "base/text/utf8.h"
 #include "model/key.h"
 
-#define NAME(text)                                                                                 \
-    { text, sizeof(text) - 1 }
+#define NAME(text) {text, sizeof(text) - 1}
 
 const sl_bytes sl_data_field_names[SL_DATA_FIELD_COUNT] = {
     [SL_DATA_COMMIT_TIMESTAMP] = NAME("commit_timestamp"),

@@ -5,6 +5,7 @@
 
 #include "base/os/clock.h"
 #include "base/text/quantity.h"
+#include "base/text/shell_word.h"
 #include "spanner/client/failure.h"
 
 sl_time sl_stream_now(const sl_source *stream) {

@@ -1,6 +1,7 @@
 #include "spanner/stream/read_functions.h"
 
 #include "base/os/clock.h"
+#include "base/text/shell_word.h"
 #include "spanner/client/failure.h"
 #include "spanner/client/sql_text.h"
 

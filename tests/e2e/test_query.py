@@ -5,6 +5,7 @@ import random
 import shutil
 import time
 from collections import Counter
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 import pytest
@@ -109,9 +110,11 @@ def test_each_run_of_a_full_read_is_one_pass(site, lake, dialect):
 
 def test_the_bounds_of_shards_get_the_silence_timeout(site, lake):
     simulator = tickets(site, 30, fault="kind=silent,method=ExecuteStreamingSql,sql=MIN(")
-    site.start(simulator, lake, **query(shards=2, silence_timeout="300ms")).wait(timeout=20)
+    site.start(simulator, lake, **query(shards=2, silence_timeout="300ms")).wait()
     assert ids_of(lake.records()) == list(range(1, 31))
-    assert sum("MIN(" in call.get("sql", "") for call in simulator.calls()) == 2
+    bounds = [call for call in simulator.calls() if "MIN(" in call.get("sql", "")]
+    first, second = (datetime.fromisoformat(call["time"]) for call in bounds)
+    assert second - first < timedelta(seconds=20)
 
 
 def kill_on_the_way(site, sink, kills, seed, has_all=lambda: False):

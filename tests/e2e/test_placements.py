@@ -59,3 +59,20 @@ def test_a_new_placement_stops_the_connector_and_the_advice_takes_it_in(site, la
     api.resume()
     api.worker.wait_until(lambda: len(first_arrivals(lake.records())) == 900, "every change")
     assert_exactly_once(first_arrivals(lake.records()), simulator.truth())
+
+
+def test_a_placement_whose_function_is_hidden_is_not_passed_over(site, lake):
+    simulator = site.simulate(backlog=50, hidden_functions=1, **PLACED)
+    site.configure(simulator, lake, role="reader")
+    assert "3 placements" in site.check().wait(1).output
+    simulator.restart(hidden_functions=0)
+    site.drain(simulator, lake, role="reader")
+    assert_exactly_once(lake.records(), simulator.truth())
+
+
+def test_a_new_placement_stops_a_role_that_may_not_read_it(site, lake):
+    simulator = site.simulate(rate=50, **PLACED | {"placements": 2})
+    worker = site.start(simulator, lake, role="reader")
+    worker.wait_for_records(lake, 1)
+    simulator.restart(placements=3, hidden_functions=1)
+    worker.wait_for_log("3 placements.*grant the role EXECUTE on each")

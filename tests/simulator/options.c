@@ -68,6 +68,8 @@ static const flag flags[] = {
     {"placements", FLAG_COUNT, AT(placements), "N",
      "A read function for each of N placements; 0 = one for the stream", .fallback = "0",
      .max = 10},
+    {"hidden-functions", FLAG_COUNT, AT(hidden_functions), "N",
+     "The catalogue hides the read functions of the last N placements", .fallback = "0", .max = 10},
     {"write-only", FLAG_TEXT, AT(write_only), "COLUMN",
      .help = "Columns of this name are being backfilled, and cannot be read"},
     {"watch", FLAG_TEXT, AT(watch), "TABLES",

@@ -50,7 +50,7 @@ typedef struct sim_options {
     int dialect, partition_mode, capture;
     unsigned exclusions; /* A bit for each that is set. */
     const char *write_only;
-    int64_t placements, versions_since_us;
+    int64_t placements, hidden_functions, versions_since_us;
     bool no_protos, suspended;
     int64_t retention_us, version_retention_us, now_us;
 

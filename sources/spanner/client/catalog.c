@@ -254,6 +254,7 @@ sl_status sl_catalog_placement_functions(const sl_stream_catalog *catalog, const
                                          sl_error *err) {
     sl_statement statement = {
         .sql = "SELECT 'function', routine_name FROM information_schema.routines UNION ALL "
+               "SELECT 'placement', placement_name FROM information_schema.placements UNION ALL "
                "SELECT 'stream', change_stream_name FROM information_schema.change_streams",
         .priority = &catalog->priority};
     SL_AUTO(answer_free) answer reply = {0};
@@ -261,13 +262,22 @@ sl_status sl_catalog_placement_functions(const sl_stream_catalog *catalog, const
     *read_time = reply.read_time;
     char **cells = reply.cells.items;
     SL_AUTO(sl_string_list_free) sl_string_list streams = {0};
-    for (size_t i = 0; i + 1 < reply.cells.count; i += 2)
+    size_t placements = 0;
+    for (size_t i = 0; i + 1 < reply.cells.count; i += 2) {
+        placements += strcmp(cells[i], "placement") == 0;
         if (strcmp(cells[i], "stream") == 0)
             sl_string_list_add(&streams, sl_text(cells[i + 1]));
+    }
     for (size_t i = 0; i + 1 < reply.cells.count; i += 2)
         if (strcmp(cells[i], "function") == 0 &&
             belongs_to_stream(cells[i + 1], prefix, catalog->stream, &streams))
             sl_string_list_add(functions, sl_text(cells[i + 1]));
+    if (functions->count < placements)
+        return sl_fail(err, SL_FATAL,
+                       "the database has %zu placements, but INFORMATION_SCHEMA shows only %zu of "
+                       "the read functions of change stream %s, so changes would be missed; grant "
+                       "the role EXECUTE on each",
+                       placements, functions->count, catalog->stream);
     return SL_OK;
 }
 

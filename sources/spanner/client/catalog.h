@@ -76,7 +76,8 @@ SL_MUST_USE sl_status sl_catalog_commit_timestamp_tables(sl_spanner *client, sl_
 SL_MUST_USE sl_status sl_catalog_stream(sl_spanner *client, sl_dialect dialect, const char *name,
                                         sl_stream_info *info, sl_error *err);
 
-/* Adds the names of the read functions of a stream that has one for each placement. */
+/* Fills an empty list with the names of the read functions of a stream that has one for each
+ * placement. Fails if it finds too few, as when a role may not call them all. */
 SL_MUST_USE sl_status sl_catalog_placement_functions(const sl_stream_catalog *catalog,
                                                      const char *prefix, sl_string_list *functions,
                                                      sl_time *read_time, sl_error *err);

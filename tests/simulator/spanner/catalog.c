@@ -33,6 +33,7 @@ static const char views[] =
     "  option_value TEXT);"
     "CREATE TABLE information_schema.routines (routine_catalog TEXT, routine_schema TEXT,"
     "  routine_name TEXT, routine_type TEXT);"
+    "CREATE TABLE information_schema.placements (placement_name TEXT);"
     "CREATE TABLE information_schema.column_options (table_catalog TEXT, table_schema TEXT,"
     "  table_name TEXT, column_name TEXT, option_name TEXT, option_type TEXT, option_value TEXT);";
 
@@ -137,8 +138,11 @@ static void add_stream(const builder *build) {
             flag_literal(build, options->watch == NULL && !options->suspended));
     if (options->placements == 0)
         add_function(build, "");
-    for (int placement = 0; placement < options->placements; placement++)
-        add_function(build, placement_suffix(placement).text);
+    for (int placement = 0; placement < options->placements; placement++) {
+        execute(build, "INSERT INTO placements VALUES ('p%d')", placement);
+        if (placement < options->placements - options->hidden_functions)
+            add_function(build, placement_suffix(placement).text);
+    }
     /* Spanner lists only the options that were set. */
     if (options->capture != CAPTURE_OLD_AND_NEW || build->epoch->capture != options->capture)
         execute(

@@ -115,14 +115,17 @@ static void end_part(bucket_file *file) {
     file->unsent = (sl_buffer){0};
 }
 
-/* Empty folders put no record at risk, so a refusal does not stop the connector. */
+/* Empty folders put no record at risk, so a failure to delete them does not hold up the connector.
+ */
 static sl_status delete_empty_folders(bucket *self, sl_error *err) {
     sl_status status = empty_folders_delete(&self->folders, err);
-    if (status != SL_FATAL)
+    if (status == SL_OK ||
+        (status == SL_RETRY && self->setup.host->interrupted(self->setup.context)))
         return status;
-    self->setup.host->log(self->setup.context, SL_LOG_WARN,
-                          "empty folders will pile up until this is put right and the connector is "
-                          "restarted: %s",
+    self->setup.host->log(self->setup.context, SL_LOG_WARN, "empty folders will %s: %s",
+                          status == SL_FATAL
+                              ? "pile up until this is put right and the connector is restarted"
+                              : "be deleted later",
                           err->message);
     return SL_OK;
 }

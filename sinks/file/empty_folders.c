@@ -1,7 +1,10 @@
 #include "empty_folders.h"
 
+#include "base/os/clock.h"
 #include "parallel.h"
 #include "parts.h"
+
+enum { PAUSE_MS = 10 * 60 * 1000 };
 
 void empty_folders_expect(empty_folders *folders, const char *path) {
     *SL_PUSH(&folders->candidates) = parts_folder(path);
@@ -49,10 +52,14 @@ static sl_status find_and_delete(empty_folders *folders, sl_error *err) {
 }
 
 sl_status empty_folders_delete(empty_folders *folders, sl_error *err) {
-    sl_status status = find_and_delete(folders, err);
+    sl_status status = sl_clock_ms() >= folders->resume_ms ? find_and_delete(folders, err) : SL_OK;
     sl_string_list_free(&folders->candidates);
-    if (status == SL_FATAL)
-        folders->phase = FOLDERS_IGNORED;
+    if (status != SL_OK) {
+        folders->phase = status == SL_FATAL ? FOLDERS_IGNORED : FOLDERS_UNKNOWN;
+        folders->resume_ms = sl_clock_ms() + PAUSE_MS;
+        free(folders->page_token);
+        folders->page_token = NULL;
+    }
     return status;
 }
 

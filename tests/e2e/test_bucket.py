@@ -111,6 +111,17 @@ def test_an_account_that_may_not_delete_folders_gets_one_warning(site, gcs, buck
     site.start(simulator, bucket).wait_until(lambda: not bucket.folders_of_parts(), "no folders")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "status"), [("layout", 501), ("folder", 429)])
+def test_records_are_delivered_while_requests_about_folders_fail(site, gcs, bucket, kind, status):
+    gcs.is_hierarchical = True
+    gcs.fault = lambda request: status if request.kind == kind else None
+    simulator = site.simulate(backlog=100)
+    [warning] = site.drain(simulator, bucket).messages("warn")
+    assert "empty folders" in warning and str(status) in warning
+    assert_exactly_once(bucket.records(), simulator.truth())
+
+
 @pytest.mark.parametrize("seed", seeds([1], [2, 101]))
 def test_exactly_once_through_kills_refusals_and_lost_replies(site, gcs, bucket, seed):
     struck = gcs.misbehave(seed, 0.04)

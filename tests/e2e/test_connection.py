@@ -98,6 +98,13 @@ def test_a_client_certificate_is_shown_on_every_connection(site, lake, kind):
     assert not any("authorization" in call["headers"] for call in simulator.calls())
 
 
+def test_check_says_why_no_credentials_were_sent(site, lake):
+    simulator = site.simulate()
+    site.configure(simulator, lake, **MutualTls(site, simulator).source_as("reader"))
+    output = site.check().wait().output
+    assert "google_auth is false" in output and "SPANNER_EMULATOR_HOST" not in output
+
+
 def test_a_client_certificate_can_go_with_google_tokens(site, lake):
     site.env |= site.enter_context(GoogleAuthServer(site.directory)).env
     simulator = site.simulate(backlog=20)

@@ -205,6 +205,8 @@ sl_blocking_client *sl_spanner_blocking_client(sl_spanner *client) {
 }
 
 char *sl_spanner_describe_caller(sl_spanner *client) {
+    if (!client->config->google_auth && !client->endpoint.plaintext)
+        return sl_strdup("(google_auth is false)");
     return sl_access_describe(&client->access);
 }
 

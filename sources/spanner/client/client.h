@@ -28,7 +28,8 @@ void sl_spanner_close(sl_spanner *client);
 /* Thread: any. */
 const sl_endpoint *sl_spanner_endpoint(const sl_spanner *client);
 sl_outage *sl_spanner_outage(sl_spanner *client);
-/* Whose credentials are in use, and from where; NULL if none are. Owns: the caller. */
+/* Whose credentials are in use, and from where; or why none are. NULL for SPANNER_EMULATOR_HOST.
+ * Owns: the caller. */
 char *sl_spanner_describe_caller(sl_spanner *client);
 
 /* Replaces a session that is lost or old, and fails once no more tokens can be had. A passing

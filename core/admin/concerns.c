@@ -36,7 +36,7 @@ static double seconds_in(const json_t *connector, const char *key) {
 static void judge_retention(verdict *self, double left, double lag) {
     if (left < 0)
         return;
-    double share_left = lag > 0 ? left / (left + lag) : 0;
+    double share_left = left > 0 && lag >= 0 ? left / (left + lag) : 0;
     bool is_critical = left < 3 * HOUR && share_left <= 0.25;
     if (left == 0)
         add(self, "retention", CRITICAL, "past retention",

@@ -1,4 +1,5 @@
 /* The parts of a cluster that need no broker: the topics' cache, and the merging of reports. */
+#include "admin/concerns.h"
 #include "admin/config_keys.h"
 #include "admin/overview.h"
 #include "cluster/loss.h"
@@ -111,6 +112,13 @@ static void a_topic_is_lost_only_if_something_shows_an_earlier_run(void **state)
     expect_lost((sl_loss_evidence){.has_task_topics = true}, true, true);
 }
 
+TEST(a_connector_with_no_lag_has_used_up_none_of_a_short_retention) {
+    json_auto_t *connector = json_pack("{s:s,s:s,s:f,s:f}", "name", "bank", "activity", "idle",
+                                       "lag_seconds", 0.0, "retention_left_seconds", 3600.0);
+    sl_concerns_add(connector);
+    assert_string_equal(json_string_value(json_object_get(connector, "severity")), "none");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_task_is_torn_until_its_commit_ends_and_any_name_survives),
@@ -118,6 +126,7 @@ int main(void) {
         cmocka_unit_test(a_topic_is_lost_only_if_something_shows_an_earlier_run),
         cmocka_unit_test(a_connector_goes_with_its_last_definition),
         cmocka_unit_test(the_latest_reports_add_up_and_the_cause_of_a_stall_speaks_for_all),
+        cmocka_unit_test(a_connector_with_no_lag_has_used_up_none_of_a_short_retention),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -194,6 +194,8 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *host) {
         .read_back = sink_read_back,
         .traits = sink_traits,
     };
+    if (host->size < sizeof *host)
+        return NULL;
     atomic_store(&the_host, host);
     return &plugin;
 }

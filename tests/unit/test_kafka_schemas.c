@@ -84,6 +84,12 @@ TEST(the_sink_sends_keys_and_mirrors_tables_where_it_has_tombstones) {
     assert_int_equal(plugin->traits(&setup), SL_SINK_SENDS_KEYS | SL_SINK_MIRRORS_TABLES);
 }
 
+TEST(the_sink_refuses_a_host_that_lacks_a_function_that_it_calls) {
+    static const sl_host host = {.size = offsetof(sl_host, report_trouble),
+                                 .abi_major = SL_SINK_ABI_MAJOR};
+    assert_null(sl_sink_entry(&host));
+}
+
 TEST(only_debezium_has_tombstones_unless_the_user_says) {
     kafka_config config = {.schema_topic = "", .tombstones = TOMBSTONES_BY_FORMAT};
     assert_true(rules_of(&config, DEBEZIUM, SL_ENCODING_JSON).tombstones);
@@ -191,6 +197,7 @@ int main(void) {
         cmocka_unit_test(a_long_list_of_columns_is_cut),
         cmocka_unit_test(nothing_is_said_of_equal_columns_or_of_what_is_no_record),
         cmocka_unit_test(the_sink_sends_keys_and_mirrors_tables_where_it_has_tombstones),
+        cmocka_unit_test(the_sink_refuses_a_host_that_lacks_a_function_that_it_calls),
         cmocka_unit_test(only_debezium_has_tombstones_unless_the_user_says),
         cmocka_unit_test(schemas_are_published_only_where_a_consumer_has_no_other_way_to_them),
         cmocka_unit_test(the_registry_is_asked_again_only_once_its_refusal_has_lapsed),

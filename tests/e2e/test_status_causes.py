@@ -1,6 +1,7 @@
 """The status says why a connector is not delivering, and what else needs attention."""
 
 import contextlib
+import os
 import re
 import signal
 import sqlite3
@@ -93,14 +94,13 @@ def test_calls_that_succeed_when_tried_again_change_nothing(site):
 
 
 @pytest.mark.slow
-def test_a_start_that_hangs_names_what_it_waits_for(site, lake):
-    simulator = site.simulate()
-    simulator.process.send_signal(signal.SIGSTOP)
-    site.callback(simulator.process.send_signal, signal.SIGCONT)
-    api = serve(site, [connector(simulator, lake)])
-    api.worker.wait_until(lambda: api.detail()["cause"], "a cause")
-    detail = api.detail()
-    assert detail["error"] or detail["cause"].endswith("still waiting for its source")
+def test_a_start_that_hangs_names_what_it_waits_for(site):
+    sink = FaultySink(site.directory)
+    os.mkfifo(sink.path)  # The sink reads its file to the end as it opens.
+    api = serve(site, [connector(site.simulate(), sink)])
+    cause = api.worker.wait_until(lambda: api.detail()["cause"], "a cause")
+    assert cause.endswith('still waiting for sink "lake"')
+    api.worker.kill()
 
 
 def test_a_failed_reload_is_shown_and_counted_until_one_succeeds(site, lake):

@@ -1,6 +1,6 @@
 # sl_sink(<type> <libraries>...) builds the directory <type> into the bundled plugin <type>.so.
 function(sl_sink type)
-  file(GLOB sources CONFIGURE_DEPENDS ${type}/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${type}/*.c)
   add_library(sink_${type} MODULE ${sources})
   target_link_libraries(sink_${type} PRIVATE ${ARGN})
   set_target_properties(sink_${type} PROPERTIES PREFIX "" OUTPUT_NAME ${type}

@@ -3,7 +3,7 @@
 
 #include "client.h"
 #include "rpc/kafka/admin.h"
-#include "topic_rules.h"
+#include "rules/topic_rules.h"
 
 /* Waits until a broker answers. */
 SL_MUST_USE sl_status admin_connect(kafka_client *client, sl_error *err);

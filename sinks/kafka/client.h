@@ -4,7 +4,7 @@
 
 #include "properties.h"
 #include "rpc/kafka/client.h"
-#include "size_limits.h"
+#include "rules/size_limits.h"
 
 typedef struct kafka_client {
     const kafka_context *context;

@@ -39,7 +39,7 @@ extern const sl_option config_options[CONFIG_OPTION_COUNT];
 /* What follows from the options together with the sink's format and encoding. */
 typedef struct format_rules {
     bool tombstones, publishes_schemas;
-    bool orders_versions; /* See latest_schema.h. */
+    bool orders_versions; /* See rules/latest_schema.h. */
     bool keys_name_rows;  /* Otherwise compaction would destroy records. */
 } format_rules;
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "config.h"
-#include "size_limits.h"
+#include "rules/size_limits.h"
 
 /* A limit can be raised and a delay can pass, so what was learned of them lapses. */
 enum { LEARNED_LIFE_MS = 10 * 60 * 1000 };

@@ -1,7 +1,7 @@
 #include "schema_framing.h"
 
 #include "base/os/clock.h"
-#include "schema_diff.h"
+#include "rules/schema_diff.h"
 
 void schema_framing_free(frame_set *set) {
     SL_FOR_EACH (frame, &set->frames)

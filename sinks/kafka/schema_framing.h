@@ -2,8 +2,8 @@
  * the registry or the schema topic, before its frame is given out. Thread: one user. */
 #pragma once
 
-#include "latest_schema.h"
 #include "names.h"
+#include "rules/latest_schema.h"
 #include "schema_registry.h"
 #include "schema_topic.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/json/writer.h"
 #include "names.h"
-#include "schema_diff.h"
+#include "rules/schema_diff.h"
 
 #define MEDIA_TYPE "application/vnd.schemaregistry.v1+json"
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "config.h"
-#include "latest_schema.h"
 #include "rpc/http/http.h"
+#include "rules/latest_schema.h"
 
 /* Zeroed, it is ready. It keeps its connection from one request to the next. */
 typedef struct registry_client {

@@ -1,9 +1,9 @@
 /* The sink's transactions, and when one is due. Thread: the producer's user. */
 #pragma once
 
-#include "pace.h"
 #include "producer.h"
 #include "rpc/kafka/transaction.h"
+#include "rules/pace.h"
 
 /* Zeroed, it is not open. */
 typedef struct kafka_transaction {

@@ -41,7 +41,8 @@ STACKS = [
     LIBRARIES + WORKER,
     LIBRARIES + SOURCES + WORKER + CLI,
     ["core/include/spanline", "sinks/example"],
-    *([*LIBRARIES, f"sinks/{name}"] for name in ("file", "kafka", "pubsub")),
+    LIBRARIES + folders("sinks/kafka", "rules ."),
+    *([*LIBRARIES, f"sinks/{name}"] for name in ("file", "pubsub")),
 ]
 
 PLUGIN_PROJECT = """\

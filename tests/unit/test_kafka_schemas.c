@@ -4,7 +4,7 @@
 
 #include "base/os/clock.h"
 #include "base/os/file.h"
-#include "kafka/schema_diff.h"
+#include "kafka/rules/schema_diff.h"
 #include "kafka/schema_framing.h"
 #include "support.h"
 

@@ -140,7 +140,8 @@ SL_MUST_USE static inline sl_status storage_publish(file_storage *storage, const
 static inline sl_status storage_fail_removed(const char *root, const char *path, sl_error *err) {
     return sl_fail(err, SL_FATAL,
                    "%s/%s held committed records, and was removed just before it was finished; put "
-                   "it back, or use another connector name to start anew. In a cluster, this is "
+                   "it back, or use another connector name to start anew, with start set to a "
+                   "time before that file's first record. In a cluster, this is "
                    "harmless if the task has moved",
                    root, path);
 }

@@ -237,7 +237,8 @@ static void add_heading(sl_printout *out, const json_t *connector) {
     sl_printout_add(out, SL_STRONG, "%s", sl_member_text(connector, "name"));
     sl_printout_add(out, SL_PLAIN, " is ");
     sl_printout_add(out, tone_of(connector), "%s", text_of(connector, "activity"));
-    if (json_is_true(json_object_get(connector, "is_scanning")))
+    if (json_is_true(json_object_get(connector, "is_scanning")) &&
+        activity_of(connector) == SL_ACTIVITY_FLOWING)
         sl_printout_add(out, SL_PLAIN, ", and reads rows");
     sl_printout_end_line(out);
 

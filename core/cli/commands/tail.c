@@ -10,7 +10,7 @@
 /* The text is passed on, for the source and the sink to check. */
 typedef struct tail_flags {
     const char *start, *end, *endpoint, *ca_file, *credentials, *role, *priority;
-    const char *client_certificate, *client_key, *google_auth, *replicas;
+    const char *client_certificate, *client_key, *google_auth, *replicas, *exclude_replicas;
     const char *tables, *exclude_tables, *operations;
     int32_t output, log_level;
 } tail_flags;
@@ -43,6 +43,7 @@ static const sl_option tail_options[] = {
               "A Google credentials file. By default, Application Default Credentials."),
     PASSED_ON("role", role, "The database role to read as."),
     PASSED_ON("replicas", replicas, "The replicas to read from, with commas between them."),
+    PASSED_ON("exclude-replicas", exclude_replicas, "Or the replicas not to read from."),
     PASSED_ON("priority", priority, "low, medium or high."),
     {.name = "log-level",
      .type = SL_OPTION_CHOICE,
@@ -75,6 +76,7 @@ static void describe(sl_config_spec *spec, const tail_flags *flags, sl_strings o
     sl_settings_set(source, "credentials", flags->credentials);
     sl_settings_set(source, "role", flags->role);
     sl_settings_set(source, "replicas", flags->replicas);
+    sl_settings_set(source, "exclude_replicas", flags->exclude_replicas);
     sl_settings_set(source, "priority", flags->priority);
 
     int32_t by_default = isatty(STDOUT_FILENO) ? SL_PRINT_TEXT : SL_PRINT_JSON;

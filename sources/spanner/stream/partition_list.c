@@ -75,7 +75,7 @@ static sl_status ask_until_agreed(sl_source *stream, const sl_statement *stateme
 }
 
 bool sl_stream_orders_partitions(const sl_source *stream) {
-    return !stream->info.has_mutable_key_ranges;
+    return !stream->info.has_mutable_key_ranges && !stream->info.has_function_per_placement;
 }
 
 sl_status sl_stream_partitions_at(sl_source *stream, sl_time time, sl_string_list *tokens,

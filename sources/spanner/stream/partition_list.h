@@ -5,7 +5,7 @@
 #include "model/source.h"
 
 /* Whether a partition begins only once those that had its keys before have ended. With mutable key
- * ranges, that is not so. */
+ * ranges or placements, that is not so. */
 bool sl_stream_orders_partitions(const sl_source *stream);
 
 /* Only for a stream of which that is true. Adds each token at least once. */

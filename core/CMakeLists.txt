@@ -2,7 +2,7 @@
 
 sl_library(sl_base base Threads::Threads m PkgConfig::JANSSON PkgConfig::NETTLE PkgConfig::PCRE2)
 target_include_directories(sl_base PUBLIC . include)
-sl_library(sl_model model sl_base)
+sl_library(sl_model model sl_base sl_proto)
 
 sl_library(sl_grpc rpc/grpc sl_base sl_proto PkgConfig::GRPC ${CMAKE_DL_LIBS})
 sl_library(sl_http rpc/http sl_base PkgConfig::CURL)

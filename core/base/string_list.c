@@ -28,3 +28,17 @@ void sl_string_list_free(sl_string_list *list) {
     free(list->items);
     *list = (sl_string_list){0};
 }
+
+static int compare_items(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void sl_string_list_sort(sl_string_list *list) {
+    if (list->count > 0)
+        qsort(list->items, list->count, sizeof *list->items, compare_items);
+}
+
+bool sl_sorted_list_has(const sl_string_list *list, const char *text) {
+    return list->count > 0 &&
+           bsearch(&text, list->items, list->count, sizeof *list->items, compare_items) != NULL;
+}

@@ -2,8 +2,12 @@
 
 #include "model/token_text.h"
 
+#define AHEAD_PREFIX "ahead:"
+
 sl_checkpoint *sl_checkpoint_new(void) {
-    return sl_alloc(sizeof(sl_checkpoint));
+    sl_checkpoint *checkpoint = sl_alloc(sizeof *checkpoint);
+    checkpoint->copies = sl_copies_none();
+    return checkpoint;
 }
 
 static void add_child(sl_checkpoint *checkpoint, const sl_child *child, sl_time start) {
@@ -15,7 +19,11 @@ sl_checkpoint *sl_checkpoint_begin(const sl_beginning *beginning) {
     sl_checkpoint *checkpoint = sl_checkpoint_new();
     checkpoint->header = (sl_checkpoint_header){.generation = 1, .start = beginning->start};
     SL_FOR_EACH (scan, &beginning->scans)
-        add_child(checkpoint, scan, beginning->scans_start);
+        add_child(checkpoint, scan, beginning->start);
+    if (beginning->has_snapshot) {
+        checkpoint->copies.snapshot_time = beginning->start - 1;
+        checkpoint->copies.taken.are_known = true;
+    }
     if (beginning->has_stream)
         sl_checkpoint_add(checkpoint, SL_ROOT_TOKEN, beginning->start, &(sl_string_list){0});
     sl_checkpoint_settle(checkpoint);
@@ -30,6 +38,7 @@ sl_checkpoint *sl_checkpoint_copy(const sl_checkpoint *checkpoint) {
     copy->header.tasks = checkpoint->header.tasks;
     copy->header.is_reset = checkpoint->header.is_reset;
     copy->header.start = checkpoint->header.start;
+    copy->copies = sl_copies_clone(&checkpoint->copies);
     copy->seal = checkpoint->seal;
     copy->unopened_seal_id = checkpoint->unopened_seal_id;
     for (size_t i = 0; i < checkpoint->partitions.count; i++)
@@ -66,6 +75,7 @@ void sl_checkpoint_free(sl_checkpoint **pointer) {
     SL_FOR_EACH (gone, &checkpoint->forgotten)
         free(gone->token);
     free(checkpoint->forgotten.items);
+    sl_copies_free(&checkpoint->copies);
     sl_entries_free(&checkpoint->tables);
     free(checkpoint->unsaved_tables.items);
     sl_string_list_free(&checkpoint->header.sinks);
@@ -82,11 +92,14 @@ sl_partition *sl_checkpoint_find(const sl_checkpoint *checkpoint, const char *to
 sl_partition *sl_checkpoint_add(sl_checkpoint *checkpoint, const char *token, sl_time start,
                                 const sl_string_list *parents) {
     sl_partition *partition = sl_alloc(sizeof *partition);
-    *partition = (sl_partition){.token = sl_strdup(token),
-                                .parents = sl_string_list_copy(parents),
-                                .start = start,
-                                .position = {.time = start},
-                                .unsaved = true};
+    *partition =
+        (sl_partition){.token = sl_strdup(token),
+                       .parents = sl_string_list_copy(parents),
+                       .start = start,
+                       .position = {.time = start},
+                       .is_ahead = sl_bytes_start_with(sl_text(token), SL_LITERAL(AHEAD_PREFIX)),
+                       .unsaved = true};
+    checkpoint->ahead_count += partition->is_ahead;
     *SL_PUSH(&checkpoint->partitions) = partition;
     sl_map_add(&checkpoint->by_token, sl_text(partition->token), partition);
     return partition;
@@ -102,6 +115,47 @@ sl_partition *sl_checkpoint_add_copy(sl_checkpoint *checkpoint, const sl_partiti
     copy->destinations = sl_string_list_copy(&partition->destinations);
     copy->sources = sl_string_list_copy(&partition->sources);
     return copy;
+}
+
+sl_partition *sl_checkpoint_find_ahead(const sl_checkpoint *checkpoint, const char *token) {
+    SL_AUTO_FREE char *name = sl_format(AHEAD_PREFIX "%s", token);
+    return sl_checkpoint_find(checkpoint, name);
+}
+
+sl_partition *sl_checkpoint_add_ahead(sl_checkpoint *checkpoint, const char *token, sl_time time) {
+    SL_AUTO_FREE char *name = sl_format(AHEAD_PREFIX "%s", token);
+    sl_partition *ahead = sl_checkpoint_add(checkpoint, name, time, &(sl_string_list){0});
+    sl_partition_set_phase(ahead, SL_PARTITION_FINISHED);
+    return ahead;
+}
+
+/* The caller takes it out of the vector. */
+static void drop(sl_checkpoint *checkpoint, sl_partition *partition) {
+    if (partition->saved_hash != 0)
+        *SL_PUSH(&checkpoint->forgotten) =
+            (sl_forgotten){sl_strdup(partition->token), partition->saved_parts.count};
+    checkpoint->ahead_count -= partition->is_ahead;
+    sl_map_remove(&checkpoint->by_token, sl_text(partition->token));
+    free_partition(partition);
+}
+
+void sl_checkpoint_start_empty(sl_checkpoint *checkpoint) {
+    sl_copies_start_empty(&checkpoint->copies);
+    size_t kept = 0;
+    SL_FOR_EACH (each, &checkpoint->partitions) {
+        if ((*each)->is_ahead)
+            drop(checkpoint, *each);
+        else
+            checkpoint->partitions.items[kept++] = *each;
+    }
+    checkpoint->partitions.count = kept;
+}
+
+void sl_checkpoint_drop_scans(sl_checkpoint *checkpoint) {
+    SL_FOR_EACH (each, &checkpoint->partitions)
+        if (sl_position_is_scan(&(*each)->position))
+            sl_partition_finish(*each, (*each)->start);
+    sl_checkpoint_settle(checkpoint);
 }
 
 void sl_partition_set_phase(sl_partition *partition, sl_partition_phase next) {
@@ -213,6 +267,8 @@ static inline bool apply(sl_checkpoint *checkpoint, sl_partition *partition,
     case SL_EVENT_RESTED:
         sl_partition_set_phase(partition, SL_PARTITION_RESTING);
         return false;
+    case SL_EVENT_COPIED:
+        break;
     }
     return false;
 }
@@ -244,6 +300,15 @@ static inline bool contradicts(const sl_checkpoint *checkpoint, const sl_partiti
     return sl_partition_is_finished(partition) && event->time > partition->position.time;
 }
 
+/* True for a row that was pending. */
+static inline bool apply_copied(sl_checkpoint *checkpoint, const sl_progress_events *events,
+                                size_t index) {
+    bool is_new = events->all.items[index].copied.sinks & checkpoint->sink_bit &&
+                  sl_copies_apply(&checkpoint->copies, events, index);
+    checkpoint->rows_passed += is_new;
+    return is_new;
+}
+
 sl_status sl_checkpoint_apply(sl_checkpoint *checkpoint, const sl_progress_events *events,
                               bool *is_new, sl_error *err) {
     checkpoint->by_event_index.count = 0;
@@ -252,6 +317,12 @@ sl_status sl_checkpoint_apply(sl_checkpoint *checkpoint, const sl_progress_event
 
     for (size_t i = 0; i < events->all.count; i++) {
         const sl_progress_event *event = &events->all.items[i];
+        if (SL_UNLIKELY(event->kind == SL_EVENT_COPIED)) {
+            bool is_pending = apply_copied(checkpoint, events, i);
+            if (is_new != NULL)
+                is_new[i] = is_pending;
+            continue;
+        }
         const char *token = sl_progress_events_token(events, event->partition);
         sl_partition **known = &checkpoint->by_event_index.items[event->partition];
         sl_partition *partition = *known != NULL ? *known : sl_checkpoint_find(checkpoint, token);
@@ -286,16 +357,19 @@ void sl_checkpoint_settle(sl_checkpoint *checkpoint) {
     checkpoint->finished_count = 0;
     for (size_t i = 0; i < checkpoint->partitions.count; i++) {
         sl_partition *partition = partitions[i];
-        if (partition->position.time >= checkpoint->low_watermark) {
-            checkpoint->finished_count += sl_partition_is_finished(partition);
-            partitions[kept++] = partition;
+        if (partition->position.time < checkpoint->low_watermark) {
+            drop(checkpoint, partition);
             continue;
         }
-        if (partition->saved_hash != 0)
-            *SL_PUSH(&checkpoint->forgotten) =
-                (sl_forgotten){sl_strdup(partition->token), partition->saved_parts.count};
-        sl_map_remove(&checkpoint->by_token, sl_text(partition->token));
-        free_partition(partition);
+        checkpoint->finished_count += sl_partition_is_finished(partition);
+        partitions[kept++] = partition;
     }
     checkpoint->partitions.count = kept;
+}
+
+sl_time sl_checkpoint_furthest(const sl_checkpoint *checkpoint) {
+    sl_time furthest = 0;
+    SL_FOR_EACH (partition, &checkpoint->partitions)
+        furthest = SL_MAX(furthest, (*partition)->position.time);
+    return furthest;
 }

@@ -9,7 +9,7 @@
  * already passed at that very time, since several can share it. Readers report what happens as
  * progress events (model/progress_event.h), and sl_checkpoint_apply applies them in order. An event
  * that the checkpoint already covers changes nothing, which is how a record that is read again
- * after a crash is recognised and skipped. A scan, which reads part of a table or query, is a
+ * after a crash is recognised and skipped. A scan, which reads part of a query's result, is a
  * partition too, with a cursor in its position.
  *
  * A task applies the same events to several checkpoints. The read state gets them as they are
@@ -50,11 +50,13 @@
  * reaches 21, A and B are dropped.
  *
  * resume.h picks the checkpoints to start from, and join.h shares a stream among several tasks.
+ * copies.h adds snapshots and backfills, which read tables beside the stream.
  * No I/O, clock or lock. Thread: one user at a time. */
 #pragma once
 
 #include "base/error.h"
 #include "base/map.h"
+#include "checkpoint/copies.h"
 #include "checkpoint/seal.h"
 #include "model/entries.h"
 #include "model/progress_event.h"
@@ -88,6 +90,7 @@ typedef struct sl_partition {
     /* With mutable key ranges: the partitions that it has moved ranges to at position.time, and
      * those that it has waited to take ranges from. */
     sl_string_list destinations, sources;
+    bool is_ahead; /* It is no partition, but an ahead entry: see gate.h. */
 
     bool unsaved;        /* Changed since codec.h last encoded it. */
     uint64_t saved_hash; /* Its part in the digest; 0 if it was never encoded. */
@@ -124,13 +127,16 @@ typedef struct sl_checkpoint {
 
     /* As of the last sl_checkpoint_settle. The true low watermark is never lower. */
     sl_time low_watermark;
-    size_t finished_count;
+    size_t finished_count, ahead_count;
     sl_time saved_low_watermark; /* As codec.h last encoded it. */
     /* Partitions that were encoded once and have been dropped since. */
     SL_VECTOR(sl_forgotten) forgotten;
-    uint64_t rows_passed; /* By its scans, since it was made or read. */
+    uint64_t rows_passed; /* By its scans and copies, since it was made or read. */
 
-    /* For codec.h: the entries of known_tables.h, which it carries but does not read. */
+    sl_copies copies;
+    uint32_t sink_bit; /* Which chunks concern it, in this run. The read state has none. */
+
+    /* For codec.h: the entries of known_tables.h and copies_codec.h, as they were last put. */
     sl_entries tables;
     SL_VECTOR(size_t) unsaved_tables; /* Their places. */
     uint64_t tables_hash;             /* Their part in the digest. */
@@ -146,8 +152,8 @@ typedef struct sl_checkpoint {
 /* With no partitions. Owns: the caller frees it. */
 sl_checkpoint *sl_checkpoint_new(void);
 sl_checkpoint *sl_checkpoint_begin(const sl_beginning *beginning);
-/* Copies the partitions, the seal, and the members of the header that hold for every sink, but no
- * tables. In the copy, nothing is saved or being read. */
+/* Copies the partitions, the copies, the seal, and the members of the header that hold for every
+ * sink, but no known tables. In the copy, nothing is saved or being read. */
 sl_checkpoint *sl_checkpoint_copy(const sl_checkpoint *checkpoint);
 /* Accepts NULL in *pointer, and leaves it there. */
 void sl_checkpoint_free(sl_checkpoint **pointer);
@@ -158,6 +164,35 @@ sl_partition *sl_checkpoint_find(const sl_checkpoint *checkpoint, const char *to
 sl_partition *sl_checkpoint_add(sl_checkpoint *checkpoint, const char *token, sl_time start,
                                 const sl_string_list *parents);
 sl_partition *sl_checkpoint_add_copy(sl_checkpoint *checkpoint, const sl_partition *partition);
+
+/* The ahead entry of the partition with this token. NULL if absent. */
+sl_partition *sl_checkpoint_find_ahead(const sl_checkpoint *checkpoint, const char *token);
+sl_partition *sl_checkpoint_add_ahead(sl_checkpoint *checkpoint, const char *token, sl_time time);
+/* For a sink that starts from another's position, and so has none of the earlier rows. */
+void sl_checkpoint_start_empty(sl_checkpoint *checkpoint);
+
+/* Before format 3, a snapshot was kept as scans, which began before the stream. */
+static inline bool sl_checkpoint_has_snapshot_scans(const sl_checkpoint *checkpoint) {
+    return checkpoint->low_watermark < checkpoint->header.start;
+}
+
+/* Removes them. The checkpoint must then be stored whole. */
+void sl_checkpoint_drop_scans(sl_checkpoint *checkpoint);
+
+static inline bool sl_checkpoint_is_in_snapshot(const sl_checkpoint *checkpoint) {
+    return checkpoint->copies.snapshot_time != 0 || sl_checkpoint_has_snapshot_scans(checkpoint);
+}
+
+/* The latest time that any partition has reached. */
+sl_time sl_checkpoint_furthest(const sl_checkpoint *checkpoint);
+
+/* The low watermark as sinks and users are told it. It stays at the time that rows are being read
+ * at, since they carry that time. */
+static inline sl_time sl_checkpoint_reported_low_watermark(const sl_checkpoint *checkpoint) {
+    const sl_copies *copies = &checkpoint->copies;
+    return SL_MIN(checkpoint->low_watermark,
+                  copies->snapshot_time != 0 ? copies->snapshot_time : copies->gate);
+}
 
 /* Aborts on a transition that the diagram above does not have. */
 void sl_partition_set_phase(sl_partition *partition, sl_partition_phase next);

@@ -3,10 +3,11 @@
 #include <endian.h>
 
 #include "base/hash.h"
+#include "checkpoint/copies_codec.h"
 #include "spanline/checkpoint.pb-c.h"
 
 /* A checkpoint is written in the oldest format that can hold it. */
-enum { PLAIN_FORMAT = 1, SEALED_FORMAT = 2, LATEST_FORMAT = SEALED_FORMAT };
+enum { PLAIN_FORMAT = 1, SEALED_FORMAT = 2, COPYING_FORMAT = 3, LATEST_FORMAT = COPYING_FORMAT };
 /* About a page of a query, since each commit puts the last part again. */
 enum { PART_IDENTITIES = 1024 };
 
@@ -15,14 +16,6 @@ enum { PART_IDENTITIES = 1024 };
 
 static uint64_t hash_entry(sl_bytes key, sl_bytes value) {
     return XXH3_64bits_withSeed(value.data, value.size, sl_hash(key)) | 1;
-}
-
-/* Returns the entry's hash. */
-static uint64_t put_message(sl_entries *entries, sl_bytes key, const ProtobufCMessage *message) {
-    SL_AUTO_FREE uint8_t *packed = sl_alloc(protobuf_c_message_get_packed_size(message));
-    sl_bytes value = {(char *)packed, protobuf_c_message_pack(message, packed)};
-    sl_entries_put(entries, key, value);
-    return hash_entry(key, value);
 }
 
 static sl_bytes partition_key(sl_buffer *key, const char *token) {
@@ -123,8 +116,15 @@ static void put_partition(sl_entries *entries, sl_bytes key, sl_partition *parti
         message.parents = partition->parents.items;
         message.n_parents = partition->parents.count;
     }
-    partition->saved_hash = put_message(entries, key, &message.base) + partition->saved_parts.hash;
+    partition->saved_hash = hash_entry(key, sl_entries_put_message(entries, key, &message.base)) +
+                            partition->saved_parts.hash;
     partition->unsaved = false;
+}
+
+/* A reader that ignored the copies would then leave rows out, or repeat changes. */
+static bool is_copying(const sl_checkpoint *checkpoint) {
+    return checkpoint->copies.snapshot_time != 0 || checkpoint->ahead_count > 0 ||
+           sl_copies_have_running(&checkpoint->copies, false);
 }
 
 void sl_checkpoint_encode_header(const sl_checkpoint *checkpoint, sl_entries *entries) {
@@ -153,9 +153,13 @@ void sl_checkpoint_encode_header(const sl_checkpoint *checkpoint, sl_entries *en
         if (seal_for(checkpoint, &(*partition)->position) != NULL)
             message.seal_id = checkpoint->seal.id;
     }
-    message.format_version = message.seal_id != 0 ? SEALED_FORMAT : PLAIN_FORMAT;
+    if (checkpoint->seal.id != 0 && sl_copies_hold_keys(&checkpoint->copies))
+        message.seal_id = checkpoint->seal.id;
+    message.format_version = is_copying(checkpoint) ? COPYING_FORMAT
+                             : message.seal_id != 0 ? SEALED_FORMAT
+                                                    : PLAIN_FORMAT;
     message.oldest_reader = message.format_version;
-    put_message(entries, HEADER_KEY, &message.base);
+    sl_entries_put_message(entries, HEADER_KEY, &message.base);
 }
 
 static void put_table(sl_checkpoint *checkpoint, const sl_entry *table) {
@@ -197,6 +201,9 @@ static bool put_unsaved(sl_checkpoint *checkpoint, sl_entries *entries) {
             put_partition(entries, partition_key(&key, partition->token), partition,
                           seal_for(checkpoint, &partition->position));
     }
+    SL_AUTO(sl_entries_free) sl_entries copies = {0};
+    sl_copies_encode(&checkpoint->copies, &checkpoint->seal, &copies);
+    sl_checkpoint_put_tables(checkpoint, &copies);
     SL_FOR_EACH (place, &checkpoint->unsaved_tables) {
         const sl_entry *table = &checkpoint->tables.all.items[*place];
         sl_entries_put(entries, table->key, table->value);
@@ -213,6 +220,7 @@ void sl_checkpoint_mark_unsaved(sl_checkpoint *checkpoint) {
         (*partition)->unsaved = true;
         (*partition)->saved_parts.identities = 0;
     }
+    sl_copies_mark_unsaved(&checkpoint->copies);
     checkpoint->unsaved_tables.count = 0;
     for (size_t place = 0; place < checkpoint->tables.all.count; place++)
         *SL_PUSH(&checkpoint->unsaved_tables) = place;
@@ -312,7 +320,10 @@ static bool read_checkpoint(sl_checkpoint *checkpoint, const Spanline__Header *h
         if (sl_bytes_start_with(entry->key, PARTITION_PREFIX) &&
             !read_partition(checkpoint, entries, entry))
             return false;
-        if (sl_bytes_start_with(entry->key, SL_LITERAL(SL_TABLE_ENTRY_PREFIX)))
+        bool is_of_copies = sl_is_copies_entry(entry->key);
+        if (is_of_copies && !sl_copies_decode(&checkpoint->copies, entry))
+            return false;
+        if (is_of_copies || sl_bytes_start_with(entry->key, SL_LITERAL(SL_TABLE_ENTRY_PREFIX)))
             put_table(checkpoint, entry);
         digest += hash_entry(entry->key, entry->value);
     }

@@ -33,7 +33,16 @@ static void join_partition(sl_partition *ours, const sl_partition *theirs) {
         sl_partition_park(ours);
 }
 
+static void join_ahead(sl_checkpoint *ours, const sl_partition *theirs) {
+    sl_partition *known = sl_checkpoint_find(ours, theirs->token);
+    if (known == NULL)
+        known = sl_checkpoint_add_copy(ours, theirs);
+    sl_position_join(&known->position, &theirs->position);
+    known->unsaved = true;
+}
+
 void sl_checkpoint_join(sl_checkpoint *ours, const sl_checkpoint *theirs) {
+    ours->copies.gate = SL_MAX(ours->copies.gate, theirs->copies.gate);
     sl_checkpoint_settle(ours);
     /* A partition that one side lacks has ended if it began below that side's low watermark.
      * Otherwise that side has yet to hear of it. */
@@ -46,8 +55,10 @@ void sl_checkpoint_join(sl_checkpoint *ours, const sl_checkpoint *theirs) {
             sl_partition_finish(*each, (*each)->position.time);
     }
     SL_FOR_EACH (each, &theirs->partitions)
-        if ((*each)->start >= ours->low_watermark &&
-            sl_checkpoint_find(ours, (*each)->token) == NULL)
+        if ((*each)->is_ahead)
+            join_ahead(ours, *each);
+        else if ((*each)->start >= ours->low_watermark &&
+                 sl_checkpoint_find(ours, (*each)->token) == NULL)
             sl_checkpoint_add_copy(ours, *each);
     sl_checkpoint_settle(ours);
 }

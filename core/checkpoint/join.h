@@ -14,5 +14,6 @@
 uint32_t sl_task_of(const char *token, uint32_t task_count);
 
 /* Makes `ours` cover what `theirs`, which is settled, covers too, and settles it. Where a partition
- * has merely moved on, it is not marked unsaved: the low watermark in the header says enough. */
+ * has merely moved on, it is not marked unsaved: the low watermark in the header says enough. The
+ * gate becomes the higher of the two. The rest of the copies stays ours: only task 0's count. */
 void sl_checkpoint_join(sl_checkpoint *ours, const sl_checkpoint *theirs);

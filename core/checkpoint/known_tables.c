@@ -254,6 +254,8 @@ static void merge_table(sl_known_tables *known, sl_bytes name, const Spanline__T
 
 void sl_known_tables_merge(sl_known_tables *known, const sl_entries *entries) {
     SL_FOR_EACH (entry, &entries->all) {
+        if (!sl_bytes_start_with(entry->key, SL_LITERAL(SL_TABLE_ENTRY_PREFIX)))
+            continue;
         Spanline__Table *message =
             spanline__table__unpack(NULL, entry->value.size, (const uint8_t *)entry->value.data);
         if (message != NULL && message->since < SL_TIME_MAX)

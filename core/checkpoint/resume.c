@@ -212,12 +212,11 @@ void sl_resume_begin(sl_resume_sinks *sinks, const char *source, const sl_beginn
     label(sinks, source);
 }
 
-sl_resume_point sl_resume_stored_point(const sl_resume_sinks *sinks) {
-    sl_resume_point least = {.low_watermark = SL_TIME_MAX};
+sl_time sl_resume_stored_low_watermark(const sl_resume_sinks *sinks) {
+    sl_time least = SL_TIME_MAX;
     SL_FOR_EACH (sink, sinks)
-        if (sink->type != NULL && sink->stored != NULL && !sink->stored->header.is_reset &&
-            sink->stored->low_watermark < least.low_watermark)
-            least = (sl_resume_point){sink->stored->low_watermark, sink->stored->header.start};
+        if (sink->type != NULL && sink->stored != NULL && !sink->stored->header.is_reset)
+            least = SL_MIN(least, sl_checkpoint_reported_low_watermark(sink->stored));
     return least;
 }
 
@@ -225,6 +224,7 @@ sl_time sl_resume_low_watermark(const sl_resume_sinks *sinks) {
     sl_time low_watermark = SL_TIME_MAX;
     SL_FOR_EACH (sink, sinks)
         if (sink->chosen != NULL)
-            low_watermark = SL_MIN(low_watermark, sink->chosen->low_watermark);
+            low_watermark =
+                SL_MIN(low_watermark, sl_checkpoint_reported_low_watermark(sink->chosen));
     return low_watermark;
 }

@@ -56,6 +56,6 @@ SL_MUST_USE sl_status sl_resume_check_none_stranded(const sl_resume_sinks *sinks
 
 /* Before a choice: the configured sinks' least stored position; SL_TIME_MAX if there is none.
  */
-sl_resume_point sl_resume_stored_point(const sl_resume_sinks *sinks);
+sl_time sl_resume_stored_low_watermark(const sl_resume_sinks *sinks);
 /* The least low watermark of the chosen checkpoints; SL_TIME_MAX if there are none. */
 sl_time sl_resume_low_watermark(const sl_resume_sinks *sinks);

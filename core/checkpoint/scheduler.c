@@ -51,10 +51,14 @@ static bool is_announced_in_all(const sl_partition *partition,
 sl_checkpoint *sl_scheduler_intersect(const sl_checkpoint *const *checkpoints, size_t count) {
     sl_checkpoint *read_state = sl_checkpoint_new();
     for (size_t i = 0; i < count; i++) {
+        const sl_copies *copies = &checkpoints[i]->copies;
+        read_state->copies.gate = SL_MIN(read_state->copies.gate, copies->gate);
+        read_state->copies.snapshot_time =
+            SL_MAX(read_state->copies.snapshot_time, copies->snapshot_time);
         for (size_t j = 0; j < checkpoints[i]->partitions.count; j++) {
             const sl_partition *partition = checkpoints[i]->partitions.items[j];
             /* What some sink has not heard of is announced again when its parent is read. */
-            if (sl_checkpoint_find(read_state, partition->token) != NULL ||
+            if (partition->is_ahead || sl_checkpoint_find(read_state, partition->token) != NULL ||
                 !is_announced_in_all(partition, checkpoints, count))
                 continue;
             sl_partition *least = sl_checkpoint_add_copy(read_state, partition);
@@ -158,10 +162,8 @@ sl_scheduler_state sl_scheduler_advance(sl_checkpoint *read_state, sl_scheduler_
         sl_partition *partition = read_state->partitions.items[i];
         if (!has_more(partition, limits.end))
             continue;
-        /* A stream's root follows the scans of its snapshot, which all begin before it. */
-        bool must_be_at_low_watermark = capped || strcmp(partition->token, SL_ROOT_TOKEN) == 0;
         if (partition->phase == SL_PARTITION_WAITING &&
-            (!must_be_at_low_watermark || partition->start <= read_state->low_watermark) &&
+            (!capped || partition->start <= read_state->low_watermark) &&
             sl_scheduler_awaited_parent(read_state, partition) == NULL &&
             sl_scheduler_awaited_source(read_state, partition) == NULL) {
             sl_partition_set_phase(partition, SL_PARTITION_READING);

@@ -13,7 +13,7 @@
 enum { SL_FINISHED_CAP = 4096 };
 
 /* A read state that covers only what all these settled checkpoints do. There must be at least one.
- * Owns: the caller. */
+ * Of their copies, it has only the lowest gate and the snapshot's time. Owns: the caller. */
 sl_checkpoint *sl_scheduler_intersect(const sl_checkpoint *const *checkpoints, size_t count);
 
 typedef struct sl_scheduler_limits {

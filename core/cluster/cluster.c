@@ -132,7 +132,7 @@ static sl_status find_position(void *positions, const sl_connector_config *confi
         SL_TRY(sl_offsets_read(config, store, &position, err));
     if (position != NULL)
         json_object_set_new(positions, config->name,
-                            json_string(position->low_watermark < position->header.start
+                            json_string(sl_checkpoint_is_in_snapshot(position)
                                             ? "only a part of its snapshot"
                                             : sl_time_format(position->low_watermark).text));
     return SL_OK;

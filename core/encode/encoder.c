@@ -20,7 +20,7 @@ struct sl_encoder {
     /* Reused from record to record. */
     sl_datum datum;
     sl_buffer table_plan_key, id, filtered_text;
-    SL_VECTOR(sl_mod) filtered_mods;
+    SL_VECTOR(sl_mod) filtered_mods, kept_mods;
     SL_VECTOR(sl_cell) cells;
 };
 
@@ -61,6 +61,7 @@ void sl_encoder_free(sl_encoder **pointer) {
     sl_buffer_free(&encoder->id);
     sl_buffer_free(&encoder->filtered_text);
     free(encoder->filtered_mods.items);
+    free(encoder->kept_mods.items);
     free(encoder->cells.items);
     free(encoder);
 }
@@ -113,8 +114,10 @@ static sl_status filter_record(sl_encoder *encoder, sl_column_filter *filter,
     encoder->filtered_mods.count = 0;
     for (size_t i = 0; i < record->mod_count; i++) {
         sl_mod *mod = SL_PUSH(&encoder->filtered_mods);
-        *mod = sl_column_filter_passes(filter, record, &record->mods[i]) ? record->mods[i]
-                                                                         : (sl_mod){0};
+        *mod = record->mods[i].key.size > 0 &&
+                       sl_column_filter_passes(filter, record, &record->mods[i])
+                   ? record->mods[i]
+                   : (sl_mod){0};
         sl_bytes *objects[] = {&mod->key, &mod->old_values, &mod->new_values, &mod->looked_up,
                                &mod->looked_up_after};
         for (size_t j = 0; j < SL_COUNT(objects); j++) {
@@ -180,12 +183,12 @@ static inline void add_change(sl_encoder *encoder, const sl_format_ops *format, 
 /* A record holds many rows, so only a key for the whole table keeps each row's changes in order. */
 static void add_whole_record(sl_encoder *encoder, sl_change_record record, sl_table_plan *plan,
                              sl_outputs *outputs) {
-    if (plan != NULL && plan->filter != NULL) {
-        record.mod_count = 0;
-        SL_FOR_EACH (mod, &encoder->filtered_mods)
-            if (mod->key.size > 0)
-                encoder->filtered_mods.items[record.mod_count++] = *mod;
-    }
+    encoder->kept_mods.count = 0;
+    for (size_t i = 0; i < record.mod_count; i++)
+        if (record.mods[i].key.size > 0)
+            *SL_PUSH(&encoder->kept_mods) = record.mods[i];
+    record.mods = encoder->kept_mods.items;
+    record.mod_count = encoder->kept_mods.count;
     if (record.mod_count == 0)
         return;
     sl_writer key = {encoder->datum.values.writer.out, .is_json = true};

@@ -18,7 +18,7 @@ static inline SL_MUST_USE bool sl_operation_parse(sl_bytes name, sl_operation *o
 
 /* One row's change. */
 typedef struct sl_mod {
-    sl_bytes key;                    /* As model/key.h spells it. */
+    sl_bytes key;                    /* As model/key.h spells it. Empty if it is left out. */
     sl_bytes old_values, new_values; /* JSON objects of the captured columns. */
     /* With SL_NEED_ROWS: objects of at least the columns that those lack, or empty. The second, if
      * there is one, takes the place of the first for the row after the change. */

@@ -26,6 +26,14 @@ void sl_entries_put(sl_entries *entries, sl_bytes key, sl_bytes value) {
     entry->value = (sl_bytes){value.data != NULL ? sl_bytes_dup(value) : NULL, value.size};
 }
 
+sl_bytes sl_entries_put_message(sl_entries *entries, sl_bytes key,
+                                const ProtobufCMessage *message) {
+    SL_AUTO_FREE uint8_t *packed = sl_alloc(protobuf_c_message_get_packed_size(message));
+    sl_entries_put(entries, key,
+                   (sl_bytes){(char *)packed, protobuf_c_message_pack(message, packed)});
+    return find(entries, key)->value;
+}
+
 const sl_entry *sl_entries_find(const sl_entries *entries, sl_bytes key) {
     return find(entries, key);
 }

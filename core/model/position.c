@@ -78,6 +78,10 @@ bool sl_position_reach(sl_position *position, sl_time time) {
     return true;
 }
 
+bool sl_position_covers(const sl_position *position, sl_time time, sl_identity identity) {
+    return time < position->time || (time == position->time && has(position, identity));
+}
+
 bool sl_position_pass(sl_position *position, sl_time time, sl_identity identity) {
     sl_position_reach(position, time);
     return time == position->time && sl_position_add(position, identity);

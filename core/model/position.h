@@ -3,7 +3,7 @@
  * Records that share a commit time may come in another order when asked for again, so they are
  * remembered by identity, not counted.
  *
- * A scan is a partition that reads a table's rows. Its place is a cursor, which sorts bytewise and
+ * A scan is a partition that reads a query's rows. Its place is a cursor, which sorts bytewise and
  * is never empty, with the rows passed at that cursor. Its time only tells how fresh it is. Thread:
  * one user at a time. */
 #pragma once
@@ -31,6 +31,7 @@ static inline bool sl_position_is_scan(const sl_position *position) {
     return position->cursor.size > 0;
 }
 
+bool sl_position_covers(const sl_position *position, sl_time time, sl_identity identity);
 /* Moves past a record. False if it was already covered. */
 bool sl_position_pass(sl_position *position, sl_time time, sl_identity identity);
 /* Moves to the start of `time`. False if the position is already there or further. */

@@ -16,6 +16,26 @@ void sl_children_free(sl_children *children) {
     *children = (sl_children){0};
 }
 
+sl_progress_event sl_progress_event_copy(const sl_progress_event *event) {
+    sl_progress_event copy = *event;
+    if (event->kind != SL_EVENT_ENDED)
+        return copy;
+    copy.children = sl_alloc(sizeof *copy.children);
+    SL_FOR_EACH (child, event->children) {
+        sl_child *added = sl_children_add(copy.children, sl_text(child->token));
+        added->parents = sl_string_list_copy(&child->parents);
+        sl_buffer_add(&added->cursor, sl_buffer_bytes(&child->cursor));
+    }
+    return copy;
+}
+
+void sl_progress_event_free(sl_progress_event *event) {
+    if (event->kind != SL_EVENT_ENDED)
+        return;
+    sl_children_free(event->children);
+    free(event->children);
+}
+
 uint32_t sl_progress_events_add_partition(sl_progress_events *events, const char *token) {
     *SL_PUSH(&events->token_offsets) = events->tokens.size;
     sl_buffer_add(&events->tokens, (sl_bytes){token, strlen(token) + 1});
@@ -31,12 +51,8 @@ void sl_progress_events_add_for_each(sl_progress_events *events, sl_progress_eve
 }
 
 void sl_progress_events_clear(sl_progress_events *events) {
-    for (size_t i = 0; i < events->all.count; i++) {
-        if (events->all.items[i].kind == SL_EVENT_ENDED) {
-            sl_children_free(events->all.items[i].children);
-            free(events->all.items[i].children);
-        }
-    }
+    SL_FOR_EACH (event, &events->all)
+        sl_progress_event_free(event);
     events->all.count = events->token_offsets.count = events->tokens.size = 0;
 }
 

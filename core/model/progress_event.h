@@ -23,9 +23,9 @@ void sl_children_free(sl_children *children);
 /* What a connector with no stored position begins with. The caller frees the scans. */
 typedef struct sl_beginning {
     sl_time start;
-    bool has_stream; /* Its root partition is read from `start`, once the scans have ended. */
+    bool has_stream;   /* Its root partition is read from `start`. */
+    bool has_snapshot; /* The stream follows the tables' rows as they were just before `start`. */
     sl_children scans;
-    sl_time scans_start; /* Before `start`, if there is a stream. */
 } sl_beginning;
 
 typedef enum sl_progress_event_kind {
@@ -43,7 +43,18 @@ typedef enum sl_progress_event_kind {
     /* Of scans. */
     SL_EVENT_ROW,    /* It has come to `cursor`, with the row `identity` if it gave one. */
     SL_EVENT_RESTED, /* It has no more to do in this run. This is never stored. */
+
+    /* A chunk (model/chunk.h) that is read at `time` has given all its rows up to the bound in
+     * `cursor`. Its token is the table's name. */
+    SL_EVENT_COPIED,
 } sl_progress_event_kind;
+
+typedef struct sl_copied {
+    uint32_t sinks;                    /* A bit for each that it concerns. */
+    uint32_t start_offset, start_size; /* Of the bound that the chunk began after. */
+    bool has_row;                      /* It gave the row at `cursor`. */
+    bool has_no_table;                 /* The table has gone. There are no bounds. */
+} sl_copied;
 
 typedef struct sl_progress_event {
     sl_progress_event_kind kind;
@@ -53,9 +64,23 @@ typedef struct sl_progress_event {
         sl_identity identity;
         sl_children *children; /* On the heap, owned by the sl_progress_events. */
         uint32_t other;        /* From sl_progress_events_add_partition. */
+        sl_copied copied;
     };
     uint32_t cursor_offset, cursor_size; /* From sl_progress_events_set_cursor. */
 } sl_progress_event;
+
+static inline bool sl_progress_event_names_other(const sl_progress_event *event) {
+    return event->kind >= SL_EVENT_ANNOUNCED && event->kind <= SL_EVENT_PARKED;
+}
+
+/* Whether its time is a place in a change stream. */
+static inline bool sl_progress_event_is_of_stream(const sl_progress_event *event) {
+    return event->kind <= SL_EVENT_PARKED;
+}
+
+/* With children of its own. Owns: the caller frees it, or adds it to an sl_progress_events. */
+sl_progress_event sl_progress_event_copy(const sl_progress_event *event);
+void sl_progress_event_free(sl_progress_event *event);
 
 /* A zeroed one is empty. */
 typedef struct sl_progress_events {
@@ -82,6 +107,19 @@ static inline void sl_progress_events_set_cursor(sl_progress_events *events,
 static inline sl_bytes sl_progress_events_cursor(const sl_progress_events *events,
                                                  const sl_progress_event *event) {
     return (sl_bytes){events->tokens.data + event->cursor_offset, event->cursor_size};
+}
+
+/* Copies the bound that a chunk began after, for its events to refer to. */
+static inline void sl_progress_events_set_chunk_start(sl_progress_events *events, sl_copied *copied,
+                                                      sl_bytes start) {
+    copied->start_offset = (uint32_t)events->tokens.size;
+    copied->start_size = (uint32_t)start.size;
+    sl_buffer_add(&events->tokens, start);
+}
+
+static inline sl_bytes sl_progress_events_chunk_start(const sl_progress_events *events,
+                                                      const sl_progress_event *event) {
+    return (sl_bytes){events->tokens.data + event->copied.start_offset, event->copied.start_size};
 }
 
 /* Adds a copy of `event` for each of the others. */

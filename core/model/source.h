@@ -15,6 +15,7 @@
 #include "base/os/event_loop.h"
 #include "base/os/log.h"
 #include "model/change.h"
+#include "model/chunk.h"
 #include "model/progress_event.h"
 #include "model/table.h"
 
@@ -58,6 +59,10 @@ typedef struct sl_partition_output_ops {
     /* Has the sinks that could repeat the rows so far commit them. */
     void (*end_page)(sl_partition_output *output);
 
+    /* A chunk calls this in place of all the above, in the order of the bounds. With a NULL record,
+     * it says that there are no more rows up to the bound. */
+    void (*copied)(sl_partition_output *output, const sl_change_record *record, sl_bytes bound);
+
     /* The memory that the read now holds for a half-received record. */
     void (*hold)(sl_partition_output *output, size_t bytes);
     /* Asks for that much of the budget to be set aside, in place of what was before, for bytes that
@@ -80,6 +85,7 @@ typedef struct sl_partition_output_ops {
     /* The partition is assigned again, from `time`, once it may move in. So it waits at no cost. */
     void (*parked)(sl_partition_output *output, sl_time time, const sl_string_list *sources);
     void (*rested)(sl_partition_output *output); /* A scan has no more to do until the next run. */
+    void (*returned)(sl_partition_output *output); /* The chunk is the engine's again. */
     void (*failed)(sl_partition_output *output, const sl_error *err);
 } sl_partition_output_ops;
 
@@ -98,8 +104,7 @@ typedef struct sl_source_setup {
 
     /* Thread: any. */
     void *context;
-    void (*wake)(void *context);                           /* Has `maintain` called soon. */
-    bool (*takes_table)(void *context, const char *table); /* Whether any sink does. */
+    void (*wake)(void *context); /* Has `maintain` called soon. */
     /* Names a failure that the source is retrying by itself, or with NULL says that it has passed.
      */
     void (*report_trouble)(void *context, const char *cause);
@@ -125,13 +130,9 @@ typedef struct sl_assigned_partition {
     /* For a scan: each sink's time and cursor when this run began. Borrowed until `read` returns.
      */
     sl_positions sink_positions;
+    sl_time end;     /* The last commit time to read, or SL_TIME_MAX. */
+    sl_chunk *chunk; /* If not NULL, this is read in place of a partition. */
 } sl_assigned_partition;
-
-/* How far a connector is. */
-typedef struct sl_resume_point {
-    sl_time low_watermark;
-    sl_time start; /* Of the stream. A low watermark before it means an unfinished snapshot. */
-} sl_resume_point;
 
 /* How one kind of partition is read. Thread: one reader thread, where the loop's handlers run too.
  */
@@ -146,6 +147,30 @@ typedef struct sl_reader_ops {
     /* Frees the reader and its reads, without calling their outputs. */
     void (*close)(sl_reader *reader);
 } sl_reader_ops;
+
+typedef struct sl_copy_settings {
+    size_t parallelism; /* Chunks at once. */
+    bool backfills_by_itself, ends_with_snapshot;
+} sl_copy_settings;
+
+/* What snapshots and backfills need of a source, which must read chunks as its scans. All but the
+ * first may block. Thread: the task's. */
+typedef struct sl_copy_ops {
+    sl_copy_settings (*settings)(const void *config);
+    /* Fills a zeroed survey as of `time`, or of now if that is 0. The caller frees it, on failure
+     * too. */
+    sl_status (*survey)(sl_source *source, sl_time time, sl_table_survey *survey, sl_error *err);
+    /* For a table of the last survey: SL_FATAL if all that the stream sends of it cannot be read.
+     */
+    sl_status (*check_table)(sl_source *source, const sl_table_info *table, sl_error *err);
+    /* For how long both the rows and the changes of a time can be read. */
+    int64_t (*version_retention_ms)(const sl_source *source);
+    /* Checkpoints before format 3 keep a snapshot as scans. Adds the rows that the unfinished ones
+     * have left, going by a survey at the snapshot's time. If that is too old, adds whole tables.
+     */
+    sl_status (*translate_scans)(sl_source *source, const sl_table_survey *survey,
+                                 const sl_children *scans, sl_unread_list *unread, sl_error *err);
+} sl_copy_ops;
 
 typedef struct sl_source_type {
     const char *name, *summary;
@@ -170,10 +195,12 @@ typedef struct sl_source_type {
 
     /* All that `setup` points to outlives the source. On failure, leaves nothing to close. */
     sl_status (*open)(const sl_source_setup *setup, sl_source **source, sl_error *err);
-    /* Fills a zeroed beginning, which has been found readable. */
-    sl_status (*first_position)(sl_source *source, sl_beginning *beginning, sl_error *err);
+    /* Fills a zeroed beginning, which has been found readable. The connector was asked to start
+     * `waited` ago. */
+    sl_status (*first_position)(sl_source *source, sl_time waited, sl_beginning *beginning,
+                                sl_error *err);
     /* Fails if reading cannot go on from there. */
-    sl_status (*check_position)(sl_source *source, sl_resume_point point, sl_error *err);
+    sl_status (*check_position)(sl_source *source, sl_time low_watermark, sl_error *err);
     /* The oldest time that can be read. NULL for a source whose position is no time. */
     sl_status (*earliest)(sl_source *source, sl_time *time, sl_error *err);
     /* One line on what was opened. Owns: the caller. */
@@ -187,7 +214,7 @@ typedef struct sl_source_type {
      * may be SL_NEVER for no end. That can change as it runs, and a low watermark at or before a
      * position that a read found to be gone is past it. */
     sl_time (*now)(const sl_source *source);
-    int64_t (*retention_ms)(const sl_source *source, sl_resume_point point);
+    int64_t (*retention_ms)(const sl_source *source);
     /* How long a healthy partition usually goes without moving, and how long at most. */
     int64_t (*usual_pause_ms)(const sl_source *source);
     int64_t (*longest_pause_ms)(const sl_source *source);
@@ -195,11 +222,9 @@ typedef struct sl_source_type {
     uint64_t (*retries)(const sl_source *source);
     /* Upkeep that readers cannot do without blocking. Called several times a second. */
     sl_status (*maintain)(sl_source *source, sl_error *err);
-    /* Is shown the cursors of the unfinished scans as often as `maintain` is called, and an empty
-     * list once when they are over. May be NULL. */
-    void (*watch_scans)(sl_source *source, const sl_assigned_partition *scans, size_t count);
     /* After all its readers are closed. */
     void (*close)(sl_source *source);
 
     sl_reader_ops partitions, scans; /* Zeroed for a kind that it does not have. */
+    sl_copy_ops copies;              /* Zeroed if it has no tables to copy. */
 } sl_source_type;

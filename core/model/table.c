@@ -8,3 +8,10 @@ void sl_table_list_free(sl_table_list *tables) {
     free(tables->items);
     *tables = (sl_table_list){0};
 }
+
+const sl_table_info *sl_table_list_find(const sl_table_list *tables, const char *name) {
+    SL_FOR_EACH (table, tables)
+        if (strcmp(table->name, name) == 0)
+            return table;
+    return NULL;
+}

@@ -58,8 +58,8 @@ BREAKAGES = [
     ),
     Breakage(
         "a sink runner writes what its checkpoint covers",
-        "core/engine/sink/sink_runner.c",
-        "if (runner->is_new.items[records->items[i].event] && kept++ != i)",
+        "core/engine/sink/admission.c",
+        "if (admission->is_new.items[records->items[i].event] && kept++ != i)",
         "if (kept++ != i)",
         "test_sinks.py put_back",
     ),

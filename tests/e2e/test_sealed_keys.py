@@ -65,7 +65,7 @@ def test_a_snapshots_position_shows_no_hashed_key(site, broker, is_hashed):
     in_store, in_export = stored(site), exported(site)
     topic = b"".join(base64.b64decode(m["value"] or "") for m in broker.read(bus.checkpoints))
     for place in in_store, in_export, topic:
-        assert b"snapshot/" in place or place is topic
+        assert b"copy/Transfers" in place or place is topic
         assert bool(re.search(b"americas|apac|emea", place)) != is_hashed
     finish_snapshot(site, simulator, bus)
 

@@ -196,20 +196,22 @@ def test_a_large_table_is_read_in_ranges_and_only_for_the_sinks_that_take_it(sit
     assert len(ranges) >= 3 and sum(ranges) == len(rows)
 
 
-def test_past_version_retention_it_stops_and_names_the_setting(site, lake):
+def test_a_snapshot_goes_on_after_an_outage_past_version_retention(site, lake):
     simulator = site.simulate(rows=900, backlog=4000, rate=0, throttle_rows=1500)
     site.configure(simulator, lake, start="snapshot")
-    check = site.check().wait()
-    assert "would take the snapshot" in check.output
-    assert "version_retention_period" in check.messages("warn")[0]
+    assert "would take the snapshot" in site.check().wait().output
     worker = site.run()
+    rows = rows_at(simulator.truth(), snapshot_time(worker))
     worker.wait_for_records(lake, 1)
-    worker.stop()
-    assert "would go on with the snapshot" in site.check().wait().output
+    assert "stream follows" not in worker.stop().log
 
-    simulator.restart(now=utc(simulator.started_at, hours=2))
-    assert "Raise version_retention_period" in site.run().failure()
-    assert "Raise version_retention_period" in site.check().wait(1).output
+    simulator.restart(now=utc(simulator.started_at, hours=2), throttle_rows=None)
+    assert "would go on with the snapshot" in site.check().wait().output
+    worker = site.run()
+    worker.wait_for_log("stream follows")
+    worker.stop()
+    assert sorted((mod["tableName"], mod["keysJson"]) for mod in lake.records()) == sorted(rows)
+    assert len({mod["commitTimestamp"] for mod in lake.records()}) == 2
 
 
 def test_a_masked_key_is_in_no_id(site, tmp_path):

@@ -304,8 +304,8 @@ static void append_fields(sl_entries *entries, size_t index, sl_bytes fields) {
 
 TEST(a_checkpoint_that_needs_a_newer_reader_is_refused) {
     AUTO_ENTRIES entries = golden_entries();
-    append_fields(&entries, GOLDEN_HEADER, SL_LITERAL("\x08\x04\x10\x03"));
-    expect_refused(&entries, "has format 4");
+    append_fields(&entries, GOLDEN_HEADER, SL_LITERAL("\x08\x05\x10\x04"));
+    expect_refused(&entries, "has format 5");
 }
 
 TEST(a_newer_versions_fields_and_keys_are_skipped_where_it_allows_that) {

@@ -301,7 +301,7 @@ typedef struct batching {
 static sl_status pack_record(void *context, const sl_change_record *record, sl_error *err) {
     static const sl_table table = {.sinks = {UINT32_MAX, UINT32_MAX, UINT32_MAX}};
     batching *into = context;
-    return sl_batch_builder_add(&into->builder, into->batch, &table, record, err);
+    return sl_batch_builder_add(&into->builder, into->batch, &table, record, UINT32_MAX, err);
 }
 
 /* A sink for each format and encoding, and one with a mask. */

@@ -1,10 +1,10 @@
 /* The query source's pure parts: sort keys, SQL text, and the checkpoints of scans. */
 #include "checkpoint/codec.h"
 #include "checkpoint/scheduler.h"
+#include "model/sort_key.h"
 #include "spanner/client/sql_text.h"
 #include "spanner/query/sql.h"
-#include "spanner/scan/sort_key.h"
-#include "spanner/snapshot/plan.h"
+
 #include "support.h"
 
 #define AUTO_BUFFER SL_AUTO(sl_buffer_free) sl_buffer
@@ -148,7 +148,7 @@ static sl_checkpoint *begin(sl_beginning beginning) {
 }
 
 static sl_checkpoint *one_scan(void) {
-    sl_beginning beginning = {.start = 1, .scans_start = 1};
+    sl_beginning beginning = {.start = 1};
     sl_buffer_add_char(&sl_children_add(&beginning.scans, SL_LITERAL("q"))->cursor, '=');
     return begin(beginning);
 }
@@ -265,47 +265,6 @@ TEST(a_scan_resumes_from_the_least_cursor_whatever_the_times) {
     assert_true(apply_row(read_state, 10, "=b", 3));
 }
 
-static void note_start(void *started, const sl_partition *partition) {
-    sl_string_list_add(started, sl_text(partition->token));
-}
-
-TEST(a_snapshot_keeps_little_state_and_its_stream_starts_last) {
-    enum { ROWS = 100000000 };
-    sl_beginning beginning = sl_snapshot_begin(SL_SECOND);
-    sl_snapshot_add_table(&beginning, "a/b");
-    AUTO_CHECKPOINT *read_state = begin(beginning);
-    SL_AUTO(sl_string_list_free) sl_string_list started = {0};
-    int64_t rows_read = 0;
-    for (size_t next = 0; next == 0 || *started.items[next - 1] != '\0'; next++) {
-        sl_scheduler_advance(read_state, (sl_scheduler_limits){SL_TIME_MAX, SL_FINISHED_CAP},
-                             note_start, &started);
-        assert_true(next < started.count && read_state->partitions.count < 10);
-        const sl_partition *scan = sl_checkpoint_find(read_state, started.items[next]);
-        sl_snapshot_part part;
-        sl_snapshot_cursor first;
-        if (!sl_snapshot_part_parse(scan->token, &part) ||
-            !sl_snapshot_cursor_parse(sl_buffer_bytes(&scan->position.cursor), &first)) {
-            assert_int_equal(rows_read, ROWS);
-            continue;
-        }
-        assert_string_equal(part.table, "a/b");
-        SL_AUTO(sl_progress_events_free) sl_progress_events events = {0};
-        sl_progress_event end = {.kind = SL_EVENT_ENDED,
-                                 .partition =
-                                     sl_progress_events_add_partition(&events, scan->token),
-                                 .time = scan->start + 1,
-                                 .children = sl_alloc(sizeof(sl_children))};
-        int64_t reach = SL_MIN(first.rows + sl_snapshot_splitter_rows(part), ROWS);
-        if (part.end_row == 0)
-            sl_snapshot_add_children(end.children, part, first,
-                                     (sl_snapshot_cursor){reach, SL_LITERAL("{}")});
-        else
-            rows_read += part.end_row - first.rows;
-        *SL_PUSH(&events.all) = end;
-        expect_ok(sl_checkpoint_apply(read_state, &events, NULL, &err), &err);
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sort_keys_follow_spanners_order),
@@ -319,7 +278,7 @@ int main(void) {
         cmocka_unit_test(a_page_of_ties_costs_the_same_however_many_came_before),
         SEEDED_TEST(stored_ties_are_always_those_at_the_cursor),
         cmocka_unit_test(a_scan_resumes_from_the_least_cursor_whatever_the_times),
-        cmocka_unit_test(a_snapshot_keeps_little_state_and_its_stream_starts_last),
+
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

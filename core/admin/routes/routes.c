@@ -45,6 +45,9 @@ static const route routes[] = {
     {"GET", "/spanline/connectors/*", sl_get_connector_overview, SL_ACCESS_STATUS, false},
     {"POST", "/spanline/connectors/*/preview", sl_post_preview, SL_ACCESS_OWNER, true},
     {"POST", "/spanline/connectors/*/rewind", sl_post_rewind, SL_ACCESS_OWNER, true},
+    {"GET", "/spanline/connectors/*/backfill", sl_get_backfill, SL_ACCESS_STATUS, false},
+    {"POST", "/spanline/connectors/*/backfill", sl_post_backfill, SL_ACCESS_OWNER, true},
+    {"DELETE", "/spanline/connectors/*/backfill", sl_delete_backfill, SL_ACCESS_OWNER, false},
     {"GET", "/metrics", sl_get_metrics, SL_ACCESS_PUBLIC, false},
     /* The page holds no data: it asks for that with credentials. */
     {"GET", "/ui", sl_get_ui, SL_ACCESS_PUBLIC, false},

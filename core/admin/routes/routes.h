@@ -26,7 +26,7 @@ sl_handler sl_get_plugins, sl_get_plugin_config, sl_put_validate;
 
 /* Our own. */
 sl_handler sl_get_overview, sl_get_connector_overview, sl_post_preview, sl_post_rewind,
-    sl_get_metrics, sl_get_ui;
+    sl_get_backfill, sl_post_backfill, sl_delete_backfill, sl_get_metrics, sl_get_ui;
 
 /* Kafka Connect's status of a connector; NULL if there is no such one. Owns: the caller. */
 json_t *sl_connect_status(const sl_admin *admin, const char *name);

@@ -21,8 +21,7 @@ static sl_status check_is_past(const sl_startup *startup, const sl_replay_reques
 /* The source's error speaks of a stored position, so reword it if --from is too early. */
 static sl_status check_is_retained(const sl_startup *startup, sl_time from, sl_setting_error *err) {
     const sl_source_type *type = startup->config->source_type;
-    sl_status status =
-        type->check_position(startup->source, (sl_resume_point){from, from}, &err->reason);
+    sl_status status = type->check_position(startup->source, from, &err->reason);
     sl_time earliest;
     sl_error ignored;
     if (status != SL_FATAL || type->earliest(startup->source, &earliest, &ignored) != SL_OK ||

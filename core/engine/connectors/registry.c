@@ -439,3 +439,19 @@ sl_change_result sl_registry_with_position(sl_registry *registry, const char *na
                ? SL_CHANGE_DONE
                : SL_CHANGE_FAILED;
 }
+
+sl_change_result sl_registry_restart_after(sl_registry *registry, const char *name,
+                                           sl_position_task *task, void *context, sl_error *err) {
+    SL_LOCKED(&registry->changes);
+    SL_AUTO(sl_listings_free) sl_listings found = {0};
+    sl_change_result result = look_up(registry, name, &found, err);
+    if (result != SL_CHANGE_DONE)
+        return result;
+    SL_AUTO(sl_connector_config_free) sl_connector_config config = {0};
+    if (make_config(registry, name, &config, err) != SL_OK ||
+        task(context, &config, registry->setup.store, err) != SL_OK)
+        return err->status == SL_FATAL ? SL_CHANGE_REFUSED : SL_CHANGE_FAILED;
+    json_auto_t *changes = json_object();
+    sl_stored_config_set_restart(changes, SL_ALL_TASKS);
+    return make(registry, name, changes, NULL, err);
+}

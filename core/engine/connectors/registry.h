@@ -74,3 +74,6 @@ typedef sl_status sl_position_task(void *context, const sl_connector_config *con
 /* If the task `moves` the position, the connector must be stopped, and stays so meanwhile. */
 sl_change_result sl_registry_with_position(sl_registry *registry, const char *name, bool moves,
                                            sl_position_task *task, void *context, sl_error *err);
+/* Runs a task that leaves something in the store for the connector, and then restarts that. */
+sl_change_result sl_registry_restart_after(sl_registry *registry, const char *name,
+                                           sl_position_task *task, void *context, sl_error *err);

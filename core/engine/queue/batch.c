@@ -8,9 +8,18 @@ sl_record_batch *sl_record_batch_new(size_t sink_count) {
     return batch;
 }
 
+static void free_taken(sl_record_batch *batch) {
+    for (size_t i = 0; batch->taken != NULL && i < batch->sink_count; i++)
+        sl_string_list_free(&batch->taken[i].names);
+    free(batch->taken);
+    batch->taken = NULL;
+}
+
 void sl_record_batch_free(sl_record_batch *batch) {
     if (batch == NULL)
         return;
+    free_taken(batch);
+    free(batch->returned.items);
     for (size_t sink_index = 0; sink_index < batch->sink_count; sink_index++)
         free(batch->sinks[sink_index].items);
     sl_checkpoint_free(&batch->peer_checkpoint);
@@ -25,6 +34,9 @@ void sl_record_batch_clear(sl_record_batch *batch) {
     sl_progress_events_clear(&batch->events);
     batch->bytes.size = 0;
     batch->ends_page = false;
+    batch->returned.count = 0;
+    batch->gate = 0;
+    free_taken(batch);
     sl_checkpoint_free(&batch->peer_checkpoint);
 }
 

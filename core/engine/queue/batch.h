@@ -29,6 +29,10 @@ typedef struct sl_record_batch {
     bool unblocks_partitions;       /* Other partitions may wait for one of its progress events. */
     sl_checkpoint *peer_checkpoint; /* Owned. What other tasks committed, in place of events. */
 
+    SL_VECTOR(sl_chunk *) returned; /* Chunks whose last rows are here or in an earlier batch. */
+    sl_time gate;                   /* If not 0, the sinks' gates rise to this, after the events. */
+    sl_taken_tables *taken;         /* Owned. If not NULL, each sink's from here on. */
+
     /* The queue's. */
     struct sl_record_batch *next;
     size_t charged_bytes, sinks_left;

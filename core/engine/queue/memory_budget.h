@@ -19,6 +19,7 @@ typedef struct sl_budget {
     atomic_size_t queued;    /* Batches that some sink runner has yet to pass. */
     atomic_size_t held;      /* Half-received rows. */
     atomic_size_t aside;     /* For wide flow-control windows. */
+    atomic_size_t gated;     /* Changes that wait behind a backfill's gate. */
     atomic_bool overdrawing; /* Some share has the overdraft. */
 } sl_budget;
 
@@ -28,11 +29,20 @@ typedef struct sl_budget_share {
     bool has_overdraft;
 } sl_budget_share;
 
+/* A quarter is for the gate. Past that, only the partitions that have yet to reach it go on. */
+static inline bool sl_budget_gate_is_full(const sl_budget *budget) {
+    return atomic_load_explicit(&budget->gated, memory_order_relaxed) >
+           atomic_load_explicit(&budget->limit, memory_order_relaxed) / 4;
+}
+
 static inline bool sl_budget_is_spent(const sl_budget *budget) {
     size_t limit = atomic_load_explicit(&budget->limit, memory_order_relaxed);
     size_t aside = atomic_load_explicit(&budget->aside, memory_order_relaxed);
     size_t used = atomic_load_explicit(&budget->queued, memory_order_relaxed) +
                   atomic_load_explicit(&budget->held, memory_order_relaxed);
+    /* No more than its quarter counts, or it would stop the reads that the gate waits for. */
+    size_t gated = atomic_load_explicit(&budget->gated, memory_order_relaxed);
+    used += SL_MIN(gated, limit / 4);
     /* More than half is aside only for a while after the limit has shrunk. */
     return used >= limit - SL_MIN(aside, limit / 2);
 }

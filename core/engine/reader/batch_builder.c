@@ -59,6 +59,7 @@ void sl_batch_builder_free(sl_batch_builder *builder) {
     for (size_t i = 0; i < builder->format_config_count; i++)
         sl_encoder_free(&builder->format_configs[i].encoder);
     free(builder->outputs.items);
+    sl_snapshot_filter_free(&builder->snapshot_filter);
 }
 
 static bool skips_transaction(const sl_sink_config *sink, const sl_change_record *record) {
@@ -89,9 +90,30 @@ static inline uint32_t sinks_for(const sl_batch_builder *builder, const sl_table
     return sinks;
 }
 
-sl_needs sl_batch_builder_needs(const sl_batch_builder *builder, const sl_table *table,
+static inline bool is_change_in_snapshot(const sl_batch_builder *builder,
+                                         const sl_change_record *record) {
+    return SL_UNLIKELY(builder->setup->snapshots != NULL) && record->row_order.size == 0;
+}
+
+/* As sl_snapshot_filter_apply. An at-least-once sink may have a row that still counts as pending,
+ * so it gets every delete. */
+static const sl_change_record *part_for(sl_batch_builder *builder, uint32_t sink_index,
+                                        const sl_table *table, const sl_change_record *record) {
+    const sl_table_copy *copy =
+        sl_copies_find_in_snapshot(&builder->setup->snapshots[sink_index], table->name.data);
+    if (copy == NULL || (record->operation == SL_DELETE &&
+                         sink_at(builder, sink_index)->delivery == SL_AT_LEAST_ONCE))
+        return record;
+    return sl_snapshot_filter_apply(&builder->snapshot_filter, copy, record);
+}
+
+sl_needs sl_batch_builder_needs(sl_batch_builder *builder, const sl_table *table,
                                 const sl_change_record *record) {
     uint32_t sinks = sinks_for(builder, table, record);
+    if (is_change_in_snapshot(builder, record))
+        FOR_EACH_SINK (sink_index, sinks)
+            if (part_for(builder, sink_index, table, record) == NULL)
+                sinks &= ~(1u << sink_index);
     sl_needs needs = 0;
     for (size_t i = 0; i < builder->format_config_count; i++)
         needs |= builder->format_configs[i].sinks & sinks ? builder->format_configs[i].needs : 0;
@@ -104,11 +126,10 @@ static void take_back(sl_record_batch *batch, uint32_t event) {
             list->count--;
 }
 
-sl_status sl_batch_builder_add(sl_batch_builder *builder, sl_record_batch *batch,
-                               const sl_table *table, const sl_change_record *record,
-                               sl_error *err) {
-    uint32_t event = (uint32_t)batch->events.all.count,
-             all_sinks = sinks_for(builder, table, record);
+static inline sl_status encode_for(sl_batch_builder *builder, sl_record_batch *batch,
+                                   const sl_table *table, const sl_change_record *record,
+                                   uint32_t all_sinks, sl_error *err) {
+    uint32_t event = (uint32_t)batch->events.all.count;
     for (size_t i = 0; i < builder->format_config_count; i++) {
         uint32_t sinks = builder->format_configs[i].sinks & all_sinks;
         if (sinks == 0)
@@ -138,4 +159,20 @@ sl_status sl_batch_builder_add(sl_batch_builder *builder, sl_record_batch *batch
                                  .is_unreadable = output->is_unreadable};
     }
     return SL_OK;
+}
+
+sl_status sl_batch_builder_add(sl_batch_builder *builder, sl_record_batch *batch,
+                               const sl_table *table, const sl_change_record *record,
+                               uint32_t sinks, sl_error *err) {
+    sinks &= sinks_for(builder, table, record);
+    if (is_change_in_snapshot(builder, record)) {
+        FOR_EACH_SINK (sink_index, sinks) {
+            const sl_change_record *part = part_for(builder, sink_index, table, record);
+            if (part != record)
+                sinks &= ~(1u << sink_index);
+            if (part != record && part != NULL)
+                SL_TRY(encode_for(builder, batch, table, part, 1u << sink_index, err));
+        }
+    }
+    return encode_for(builder, batch, table, record, sinks, err);
 }

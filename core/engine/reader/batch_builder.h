@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/queue/batch.h"
+#include "engine/reader/snapshot_filter.h"
 #include "engine/tables/table_guard.h"
 
 /* All that it points to outlives the batch builders. */
@@ -12,6 +13,7 @@ typedef struct sl_batch_builder_setup {
     sl_schema_cache *schemas;
     sl_table_guard *guard;                /* NULL where nothing is remembered. */
     sl_time low_watermarks[SL_MAX_SINKS]; /* Each sink's, when the run began. */
+    const sl_copies *snapshots;           /* The same, during a snapshot; otherwise NULL. */
 } sl_batch_builder_setup;
 
 typedef struct sl_batch_builder {
@@ -25,6 +27,7 @@ typedef struct sl_batch_builder {
     } format_configs[SL_MAX_SINKS];
     size_t format_config_count;
     sl_outputs outputs;
+    sl_snapshot_filter snapshot_filter;
 } sl_batch_builder;
 
 sl_batch_builder sl_batch_builder_make(const sl_batch_builder_setup *setup);
@@ -35,11 +38,11 @@ sl_encoder *sl_batch_builder_new_encoder(const sl_batch_builder_setup *setup,
                                          const sl_sink_config *sink);
 
 /* Those of the sinks that take the record. */
-sl_needs sl_batch_builder_needs(const sl_batch_builder *builder, const sl_table *table,
+sl_needs sl_batch_builder_needs(sl_batch_builder *builder, const sl_table *table,
                                 const sl_change_record *record);
 
-/* Adds a record's outputs for each sink that takes them, or on failure none. Its progress event
- * must be the next that is added. Allocates only to grow. */
+/* Adds a record's outputs for each of `sinks` that takes them, or on failure none. Its progress
+ * event must be the next that is added. Allocates only to grow. */
 SL_MUST_USE sl_status sl_batch_builder_add(sl_batch_builder *builder, sl_record_batch *batch,
                                            const sl_table *table, const sl_change_record *record,
-                                           sl_error *err);
+                                           uint32_t sinks, sl_error *err);

@@ -24,6 +24,9 @@ typedef struct output {
     const sl_reader_ops *kind;
     sl_read *read;
     sl_budget_share share;
+    sl_time reached;       /* A stream's partition has nothing more before this. */
+    sl_buffer chunk_start; /* The bound that a chunk began after, */
+    sl_copied copied;      /* and what its events share. Any other read is for all sinks. */
     uint64_t batch_number; /* The last batch that it was in, */
     uint32_t place;        /* and its token's place there. */
     LIST_ENTRY(output) link;
@@ -100,6 +103,9 @@ static inline uint32_t place_of(output *self) {
     if (self->batch_number != collector->batch_number) {
         self->batch_number = collector->batch_number;
         self->place = sl_progress_events_add_partition(&collector->batch->events, self->token);
+        if (self->assignment.chunk != NULL)
+            sl_progress_events_set_chunk_start(&collector->batch->events, &self->copied,
+                                               sl_buffer_bytes(&self->chunk_start));
     }
     return self->place;
 }
@@ -129,6 +135,7 @@ static void free_output(output *self) {
     LIST_REMOVE(self, link);
     free(self->token);
     free(self->clear_token);
+    sl_buffer_free(&self->chunk_start);
     free(self);
 }
 
@@ -197,7 +204,7 @@ static inline sl_progress_event *add_record(output *self, const sl_change_record
     uint32_t place = place_of(self);
     sl_error err;
     if (SL_UNLIKELY(sl_batch_builder_add(&collector->builder, collector->batch, table, record,
-                                         &err) != SL_OK)) {
+                                         self->copied.sinks, &err) != SL_OK)) {
         fail(collector, &err);
         return NULL;
     }
@@ -211,24 +218,47 @@ static inline sl_progress_event *add_record(output *self, const sl_change_record
 }
 
 static void on_record(sl_partition_output *base, const sl_change_record *record) {
+    ((output *)base)->reached = record->commit_time;
     if (add_record((output *)base, record) != NULL)
         finish_row((output *)base);
 }
 
-static void on_row(sl_partition_output *base, const sl_change_record *record, sl_time time,
-                   sl_bytes cursor) {
-    output *self = (output *)base;
+/* Adds the record's outputs, if there is a record, and an event with that cursor for the caller to
+ * complete. NULL once the collector has failed. */
+static inline sl_progress_event *add_row(output *self, const sl_change_record *record,
+                                         sl_bytes cursor) {
     sl_progress_event *event = record != NULL ? add_record(self, record) : NULL;
     if (self->collector->failed)
-        return;
+        return NULL;
     if (event == NULL) {
         uint32_t place = place_of(self);
         event = SL_PUSH(&self->collector->batch->events.all);
         *event = (sl_progress_event){.partition = place};
     }
+    sl_progress_events_set_cursor(&self->collector->batch->events, event, cursor);
+    return event;
+}
+
+static void on_row(sl_partition_output *base, const sl_change_record *record, sl_time time,
+                   sl_bytes cursor) {
+    output *self = (output *)base;
+    sl_progress_event *event = add_row(self, record, cursor);
+    if (event == NULL)
+        return;
     event->kind = SL_EVENT_ROW;
     event->time = time;
-    sl_progress_events_set_cursor(&self->collector->batch->events, event, cursor);
+    finish_row(self);
+}
+
+static void on_copied(sl_partition_output *base, const sl_change_record *record, sl_bytes bound) {
+    output *self = (output *)base;
+    sl_progress_event *event = add_row(self, record, bound);
+    if (event == NULL)
+        return;
+    event->kind = SL_EVENT_COPIED;
+    event->time = self->assignment.chunk->time;
+    event->copied = self->copied;
+    event->copied.has_row = record != NULL;
     finish_row(self);
 }
 
@@ -240,6 +270,7 @@ static void on_end_page(sl_partition_output *base) {
 }
 
 static void on_reached(sl_partition_output *base, sl_time time) {
+    ((output *)base)->reached = time;
     add_event((output *)base, (sl_progress_event){.kind = SL_EVENT_REACHED, .time = time});
 }
 
@@ -283,13 +314,20 @@ static bool on_set_aside(sl_partition_output *base, size_t bytes) {
     return sl_budget_set_aside(self->collector->shared->budget, &self->share, bytes);
 }
 
+static inline bool may_decode(output *self) {
+    sl_collector_shared *shared = self->collector->shared;
+    if (SL_UNLIKELY(sl_budget_gate_is_full(shared->budget)) && !self->share.has_overdraft &&
+        self->reached > atomic_load(&shared->read_state->gate))
+        return false;
+    return !is_held_back(self->collector) && sl_budget_admits(shared->budget, &self->share);
+}
+
 static bool on_admit(sl_partition_output *base) {
     output *self = (output *)base;
     sl_collector *collector = self->collector;
     /* Those that wait go first, or a busy partition could starve them. */
     bool may_jump = TAILQ_EMPTY(&collector->waiting) || self->share.has_overdraft;
-    if (may_jump && !is_held_back(collector) &&
-        sl_budget_admits(collector->shared->budget, &self->share))
+    if (may_jump && may_decode(self))
         return true;
     if (TAILQ_EMPTY(&collector->waiting)) {
         collector->poll_interval_ms = FIRST_POLL_MS;
@@ -339,6 +377,15 @@ static void on_rested(sl_partition_output *base) {
     end_output((output *)base);
 }
 
+static void on_returned(sl_partition_output *base) {
+    output *self = (output *)base;
+    if (!self->collector->failed) {
+        (void)place_of(self);
+        *SL_PUSH(&self->collector->batch->returned) = self->assignment.chunk;
+    }
+    end_output(self);
+}
+
 static void on_failed(sl_partition_output *base, const sl_error *err) {
     output *self = (output *)base;
     sl_task_events_fail(self->collector->shared->read_state->task_events, err);
@@ -349,7 +396,7 @@ static void resume_waiting(sl_collector *collector, int64_t now_ms) {
     collector->poll_interval_ms = SL_MIN(collector->poll_interval_ms * 2, LONGEST_POLL_MS);
     for (output *self = TAILQ_FIRST(&collector->waiting), *next; self != NULL; self = next) {
         next = TAILQ_NEXT(self, waiting_link);
-        if (is_held_back(collector) || !sl_budget_admits(collector->shared->budget, &self->share))
+        if (!may_decode(self))
             continue;
         TAILQ_REMOVE(&collector->waiting, self, waiting_link);
         self->is_waiting = false;
@@ -404,7 +451,8 @@ static void start_output(void *argument) {
     output *self = argument;
     sl_collector *collector = self->collector;
     LIST_INSERT_HEAD(&collector->outputs, self, link);
-    bool is_scan = sl_position_is_scan(&self->assignment.position);
+    bool is_scan =
+        self->assignment.chunk != NULL || sl_position_is_scan(&self->assignment.position);
     sl_reader **reader = &collector->readers[is_scan].reader;
     self->kind = collector->readers[is_scan].kind;
     if (*reader == NULL)
@@ -413,7 +461,8 @@ static void start_output(void *argument) {
     sl_position_free(&self->assignment.position);
 }
 
-void sl_collector_read(sl_collector_shared *shared, const sl_partition *partition) {
+/* On the thread that has the fewest. */
+static output *new_output(sl_collector_shared *shared, const char *token) {
     static const sl_partition_output_ops ops = {.needs = on_needs,
                                                 .takes_table = on_takes_table,
                                                 .record = on_record,
@@ -430,18 +479,38 @@ void sl_collector_read(sl_collector_shared *shared, const sl_partition *partitio
                                                 .parked = on_parked,
                                                 .row = on_row,
                                                 .end_page = on_end_page,
+                                                .copied = on_copied,
                                                 .rested = on_rested,
+                                                .returned = on_returned,
                                                 .failed = on_failed};
     sl_collector *collector = find_or_open(shared, sl_reader_pool_claim(shared->pool));
     output *self = sl_alloc(sizeof *self);
     *self = (output){.base = {&ops},
                      .collector = collector,
-                     .token = sl_strdup(partition->token),
-                     .clear_token = sl_seal_open_token(&shared->seal, partition->token)};
-    self->assignment = (sl_assigned_partition){
-        self->clear_token, partition->start, sl_position_copy(&partition->position),
-        sl_buffer_bytes(&shared->least_cursor), partition->sink_positions};
-    sl_reader_pool_post(collector->thread, start_output, self);
+                     .token = sl_strdup(token),
+                     .copied.sinks = UINT32_MAX};
+    return self;
+}
+
+void sl_collector_read(sl_collector_shared *shared, const sl_partition *partition) {
+    output *self = new_output(shared, partition->token);
+    self->clear_token = sl_seal_open_token(&shared->seal, partition->token);
+    self->reached = partition->position.time;
+    self->assignment = (sl_assigned_partition){self->clear_token,
+                                               partition->start,
+                                               sl_position_copy(&partition->position),
+                                               sl_buffer_bytes(&shared->least_cursor),
+                                               partition->sink_positions,
+                                               .end = shared->end};
+    sl_reader_pool_post(self->collector->thread, start_output, self);
+}
+
+void sl_collector_read_chunk(sl_collector_shared *shared, sl_chunk *chunk) {
+    output *self = new_output(shared, chunk->table);
+    sl_buffer_add(&self->chunk_start, sl_buffer_bytes(&chunk->range.after));
+    self->copied.sinks = chunk->sinks;
+    self->assignment = (sl_assigned_partition){.token = self->token, .chunk = chunk};
+    sl_reader_pool_post(self->collector->thread, start_output, self);
 }
 
 static void detach(void *argument) {

@@ -15,6 +15,7 @@ typedef struct sl_collector_shared {
     sl_reader_pool *pool;
     sl_batch_builder_setup batching;
     sl_source *source;
+    sl_time end; /* The last commit time that this run reads, or SL_TIME_MAX. */
     sl_buffer least_cursor;
     sl_seal seal; /* Opens the tokens that the source must be given in the clear. */
     sl_read_state *read_state;
@@ -26,5 +27,7 @@ typedef struct sl_collector_shared {
 
 /* Starts to read a partition on the thread that has the fewest. Copies what it needs. */
 void sl_collector_read(sl_collector_shared *shared, const sl_partition *partition);
+/* The same for a chunk, which must live until it is returned or the collectors are closed. */
+void sl_collector_read_chunk(sl_collector_shared *shared, sl_chunk *chunk);
 /* Publishes what has been read, and waits until the threads have let go of everything. */
 void sl_collector_close_all(sl_collector_shared *shared);

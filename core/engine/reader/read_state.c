@@ -7,8 +7,10 @@
 
 void sl_read_state_init(sl_read_state *read_state, sl_checkpoint *checkpoint, sl_queue *queue,
                         sl_task_events *task_events) {
-    *read_state =
-        (sl_read_state){.queue = queue, .task_events = task_events, .checkpoint = checkpoint};
+    *read_state = (sl_read_state){.queue = queue,
+                                  .task_events = task_events,
+                                  .gate = checkpoint->copies.gate,
+                                  .checkpoint = checkpoint};
     sl_monitor_init(&read_state->monitor);
 }
 
@@ -20,7 +22,7 @@ void sl_read_state_destroy(sl_read_state *read_state) {
 static bool unblocks_partitions(const sl_progress_events *events) {
     SL_FOR_EACH (event, &events->all)
         if (event->kind != SL_EVENT_RECORD && event->kind != SL_EVENT_REACHED &&
-            event->kind != SL_EVENT_ROW)
+            event->kind != SL_EVENT_ROW && event->kind != SL_EVENT_COPIED)
             return true;
     return false;
 }
@@ -39,8 +41,13 @@ void sl_read_state_publish(sl_read_state *read_state, sl_record_batch *batch) {
     }
     if (batch->peer_checkpoint != NULL)
         sl_checkpoint_join(read_state->checkpoint, batch->peer_checkpoint);
+    sl_copies *copies = &read_state->checkpoint->copies;
+    copies->gate = SL_MAX(copies->gate, batch->gate);
+    atomic_store(&read_state->gate, copies->gate);
+    SL_FOR_EACH (chunk, &batch->returned)
+        (*chunk)->is_returned = true;
     batch->unblocks_partitions = unblocks_partitions(&batch->events);
-    if (batch->unblocks_partitions)
+    if (batch->unblocks_partitions || batch->returned.count > 0)
         sl_task_events_nudge(read_state->task_events);
     sl_queue_push(read_state->queue, batch);
 }
@@ -67,7 +74,7 @@ sl_scheduler_state sl_read_state_advance(sl_read_state *read_state, sl_time end,
     if (!read_state->broken)
         state = sl_scheduler_advance(
             read_state->checkpoint, (sl_scheduler_limits){end, SL_FINISHED_CAP}, add_to_list, &due);
-    *low_watermark = read_state->checkpoint->low_watermark;
+    *low_watermark = sl_checkpoint_reported_low_watermark(read_state->checkpoint);
     sl_monitor_unlock(&read_state->monitor);
 
     /* These need no lock: a reader changes only the partition that it reads, and only this thread
@@ -78,24 +85,13 @@ sl_scheduler_state sl_read_state_advance(sl_read_state *read_state, sl_time end,
     return state;
 }
 
-bool sl_read_state_show_scans(sl_read_state *read_state, const sl_source_type *type,
-                              sl_source *source) {
-    SL_VECTOR(sl_assigned_partition) scans = {0};
-    sl_monitor_lock(&read_state->monitor);
-    SL_FOR_EACH (each, &read_state->checkpoint->partitions)
-        if (sl_position_is_scan(&(*each)->position))
-            *SL_PUSH(&scans) = (sl_assigned_partition){
-                .token = (*each)->token,
-                .start = (*each)->start,
-                .position = sl_position_copy(&(sl_position){.cursor = (*each)->position.cursor})};
-    sl_monitor_unlock(&read_state->monitor);
-
-    if (type->watch_scans != NULL)
-        type->watch_scans(source, scans.items, scans.count);
-    SL_FOR_EACH (scan, &scans)
-        sl_position_free(&scan->position);
-    free(scans.items);
-    return scans.count > 0;
+void sl_read_state_step_copier(sl_read_state *read_state, sl_copier *copier, sl_time now,
+                               sl_copier_orders *orders) {
+    SL_LOCKED(&read_state->monitor);
+    if (read_state->broken)
+        return;
+    sl_checkpoint_settle(read_state->checkpoint);
+    sl_copier_step(copier, read_state->checkpoint, now, orders);
 }
 
 static bool is_slower(const sl_partition *partition, const sl_partition_view *other) {

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "checkpoint/copier.h"
 #include "checkpoint/scheduler.h"
 #include "engine/queue/queue.h"
 #include "engine/status/task_events.h"
@@ -10,7 +11,8 @@
 typedef struct sl_read_state {
     sl_queue *queue;
     sl_task_events *task_events;
-    sl_monitor monitor; /* Guards the rest. Taken before the queue's, never after. */
+    _Atomic sl_time gate; /* The checkpoint's. */
+    sl_monitor monitor;   /* Guards the rest. Taken before the queue's, never after. */
     sl_checkpoint *checkpoint;
     bool broken; /* An event was refused, and nothing more may reach the sink runners. */
 } sl_read_state;
@@ -28,14 +30,14 @@ void sl_read_state_publish(sl_read_state *read_state, sl_record_batch *batch);
 /* As sl_scheduler_may_move_in. */
 bool sl_read_state_may_move_in(sl_read_state *read_state, const char *token, sl_time time,
                                const sl_string_list *sources);
-/* As sl_scheduler_advance. `start` runs outside the lock. Thread: the task's. */
+/* As sl_scheduler_advance. `start` runs outside the lock. Gives the reported low watermark. Thread:
+ * the task's. */
 sl_scheduler_state sl_read_state_advance(sl_read_state *read_state, sl_time end,
                                          sl_partition_starter *start, void *context,
                                          sl_time *low_watermark);
-/* Shows the source the unfinished scans, with their cursors alone, outside the lock. False if there
- * are none. Thread: the task's. */
-bool sl_read_state_show_scans(sl_read_state *read_state, const sl_source_type *type,
-                              sl_source *source);
+/* As sl_copier_step. Thread: the task's. */
+void sl_read_state_step_copier(sl_read_state *read_state, sl_copier *copier, sl_time now,
+                               sl_copier_orders *orders);
 
 enum { SL_SLOWEST_SHOWN = 5, SL_SHOWN_TOKEN_BYTES = 256 };
 

@@ -1,6 +1,8 @@
 #include "engine/recovery/dry_run.h"
 
 #include "base/text/quantity.h"
+#include "engine/recovery/copy_planning.h"
+#include "engine/recovery/first_attempt.h"
 #include "engine/recovery/startup_review.h"
 
 typedef struct checker {
@@ -39,26 +41,29 @@ static void check_sink(checker *self, sl_sink_handle *sink) {
 static void check_position(checker *self) {
     sl_startup *startup = &self->startup;
     const sl_source_type *type = startup->config->source_type;
-    if (!passed(self, sl_startup_choose(startup, &self->err)))
+    if (!passed(self, sl_first_attempt_find(startup->config, startup->store,
+                                            &startup->first_attempt, &self->err)) ||
+        !passed(self, sl_startup_choose(startup, &self->err)) ||
+        !passed(self, sl_copy_planning_run(startup, &startup->resume_sinks, &self->err)))
         return;
 
-    sl_resume_point point = startup->point;
-    if (!passed(self, type->check_position(startup->source, point, &self->err)))
+    sl_time low_watermark = sl_resume_low_watermark(&startup->resume_sinks);
+    sl_time snapshot_time = startup->resume_sinks.items[0].chosen->copies.snapshot_time;
+    if (!passed(self, type->check_position(startup->source, low_watermark, &self->err)))
         return;
-    int64_t left_ms = sl_startup_retention_left_ms(startup, point);
+    int64_t left_ms = sl_startup_retention_left_ms(startup, low_watermark);
     sl_duration_text left = sl_duration_format(left_ms == SL_NEVER ? 0 : left_ms);
     if (left_ms == SL_NEVER)
         report_success(self, sl_strdup(startup->is_first ? "would make its first pass"
                                                          : "would go on from its stored position"));
-    else if (point.low_watermark < point.start)
-        report_success(self,
-                       sl_format("would %s the snapshot at %s, which can be read for another %s",
-                                 startup->is_first ? "take" : "go on with",
-                                 sl_time_format(point.start - 1).text, left.text));
+    else if (snapshot_time != 0)
+        report_success(self, sl_format("would %s the snapshot at %s",
+                                       startup->is_first ? "take" : "go on with",
+                                       sl_time_format(snapshot_time).text));
     else
         report_success(self, sl_format("%s %s, which is retained for another %s",
                                        startup->is_first ? "would start at" : "would go on from",
-                                       sl_time_format(point.low_watermark).text, left.text));
+                                       sl_time_format(low_watermark).text, left.text));
 }
 
 static void check_all(checker *self) {
@@ -85,7 +90,10 @@ bool sl_dry_run_connector(const sl_connector_config *config, sl_store *store,
                           sl_dry_run_reporter *report, void *context) {
     SL_AUTO(sl_task_events_destroy) sl_task_events task_events;
     sl_task_events_init(&task_events);
-    checker self = {.startup = {.config = config, .store = store, .task_events = &task_events},
+    checker self = {.startup = {.config = config,
+                                .store = store,
+                                .task_events = &task_events,
+                                .is_trial = true},
                     .report = report,
                     .context = context,
                     .all_passed = true};

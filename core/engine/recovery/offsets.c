@@ -2,7 +2,6 @@
 
 #include "base/text/time_input.h"
 #include "checkpoint/scheduler.h"
-#include "checkpoint/task_merge.h"
 #include "engine/recovery/startup.h"
 
 /* As a start would, going by the store's copies alone. */
@@ -23,7 +22,12 @@ static sl_status choose(const sl_connector_config *config, sl_store *store, bool
     return sl_resume_choose(&all->sinks, config->source_identity, err);
 }
 
-static bool has_position(const sl_task_merge *all) {
+sl_status sl_offsets_choose(const sl_connector_config *config, sl_store *store, sl_task_merge *all,
+                            sl_error *err) {
+    return choose(config, store, false, all, err);
+}
+
+bool sl_offsets_have_position(const sl_task_merge *all) {
     const sl_checkpoint *chosen = all->sinks.items[0].chosen;
     return chosen != NULL && !chosen->header.is_reset;
 }
@@ -32,8 +36,8 @@ sl_status sl_offsets_read(const sl_connector_config *config, sl_store *store,
                           sl_checkpoint **position, sl_error *err) {
     SL_AUTO(sl_task_merge_free) sl_task_merge all = {0};
     *position = NULL;
-    SL_TRY(choose(config, store, false, &all, err));
-    if (!has_position(&all))
+    SL_TRY(sl_offsets_choose(config, store, &all, err));
+    if (!sl_offsets_have_position(&all))
         return SL_OK;
     const sl_checkpoint *chosen[SL_MAX_SINKS] = {all.sinks.items[0].chosen};
     for (size_t i = 1; i < config->sinks.count; i++)
@@ -52,7 +56,7 @@ void sl_offsets_explain(const sl_connector_config *config, sl_store *store,
         *SL_PUSH(sentences) = sl_format("It would not start: %s.", err.message);
         return;
     }
-    if (!has_position(&all)) {
+    if (!sl_offsets_have_position(&all)) {
         *SL_PUSH(sentences) =
             sl_strdup("No position is stored, so it begins where its source's settings say, "
                       "unless a sink has kept a position under this name.");
@@ -60,12 +64,25 @@ void sl_offsets_explain(const sl_connector_config *config, sl_store *store,
     }
     *SL_PUSH(sentences) = sl_format("It goes on from its stored position, %s, whatever start says.",
                                     sl_time_format(sl_resume_low_watermark(&all.sinks)).text);
+    const sl_copy_ops *ops = &config->source_type->copies;
+    bool backfills =
+        ops->settings != NULL && ops->settings(config->source_config).backfills_by_itself;
     SL_FOR_EACH (sink, &all.sinks)
         if (sink->origin == SL_RESUME_COPIED)
-            *SL_PUSH(sentences) = sl_format("Sink \"%s\" starts from the position of sink \"%s\", "
-                                            "%s, and gets no earlier changes.",
-                                            sink->name, sink->donor,
-                                            sl_time_format(sink->chosen->low_watermark).text);
+            *SL_PUSH(sentences) = sl_format(
+                "Sink \"%s\" starts from the position of sink \"%s\", "
+                "%s, and %s.",
+                sink->name, sink->donor, sl_time_format(sink->chosen->low_watermark).text,
+                backfills ? "is sent the tables' rows by a backfill" : "gets no earlier changes");
+}
+
+/* A backfill goes on from the new position, and a snapshot is given up. */
+static void carry_copies(const sl_checkpoint *from, sl_checkpoint *to) {
+    to->copies = sl_copies_clone(&from->copies);
+    to->copies.snapshot_time = 0;
+    sl_copies_cancel(&to->copies, true);
+    if (from->unopened_seal_id != 0)
+        sl_copies_cancel(&to->copies, false);
 }
 
 /* Only task 0's. The other tasks' are then of an older generation, and give way when it rescales.
@@ -76,8 +93,11 @@ static sl_status replace(sl_startup *startup, sl_time time, bool is_reset, sl_er
                     &(sl_beginning){.start = time, .has_stream = true},
                     sl_generation_after(sl_resume_latest_generation(&startup->resume_sinks)));
     for (size_t i = 0; i < startup->config->sinks.count; i++) {
-        startup->resume_sinks.items[i].chosen->header.is_reset = is_reset;
-        startup->resume_sinks.items[i].chosen->header.must_rescale = startup->saved.task_count > 1;
+        sl_sink_checkpoints *sink = &startup->resume_sinks.items[i];
+        sink->chosen->header.is_reset = is_reset;
+        sink->chosen->header.must_rescale = startup->saved.task_count > 1;
+        if (!is_reset && sink->stored != NULL)
+            carry_copies(sink->stored, sink->chosen);
     }
     return sl_startup_save(startup, err);
 }
@@ -103,7 +123,7 @@ static sl_status find_time(const sl_startup *startup, const char *text, sl_time 
     if (*time > now)
         return sl_fail(err, SL_FATAL, "%s is in the future, as Spanner's time is %s",
                        sl_time_format(*time).text, sl_time_format(now).text);
-    if (type->check_position(startup->source, (sl_resume_point){*time, *time}, err) == SL_FATAL)
+    if (type->check_position(startup->source, *time, err) == SL_FATAL)
         return sl_fail(err, SL_FATAL,
                        "the changes from %s on cannot be read, or are no longer retained; choose a "
                        "later time, or \"earliest\"",
@@ -115,7 +135,7 @@ static sl_status check_skips_nothing(const sl_connector_config *config, sl_store
                                      sl_time time, sl_error *err) {
     SL_AUTO(sl_checkpoint_free) sl_checkpoint *position = NULL;
     SL_TRY(sl_offsets_read(config, store, &position, err));
-    if (position != NULL && position->low_watermark < position->header.start)
+    if (position != NULL && sl_checkpoint_is_in_snapshot(position))
         return sl_fail(
             err, SL_FATAL,
             "that would skip the rest of the snapshot; say so with --skip, or \"skip\": true");

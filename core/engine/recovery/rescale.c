@@ -2,6 +2,7 @@
 
 #include "checkpoint/codec.h"
 #include "checkpoint/task_merge.h"
+#include "engine/recovery/copy_planning.h"
 #include "engine/recovery/sealing.h"
 #include "engine/recovery/staged_output.h"
 #include "engine/recovery/startup_review.h"
@@ -90,18 +91,18 @@ static sl_status choose(rescaling *self, sl_startup *first, sl_error *err) {
                                   config->source_type->identity_settings, err));
     SL_TRY(sl_resume_choose(sinks, config->source_identity, err));
     const sl_checkpoint *chosen = sinks->items[0].chosen;
-    if (chosen == NULL || chosen->header.is_reset) {
-        SL_TRY(sl_startup_open_source(first, err));
-        SL_TRY(sl_startup_review_source(first, err));
-        SL_TRY(sl_startup_review_tables(first, err));
-        return sl_startup_begin(first, sinks, err);
-    }
-    for (size_t i = 0; i < config->sinks.count; i++) {
+    first->is_first = chosen == NULL || chosen->header.is_reset;
+    for (size_t i = 0; !first->is_first && i < config->sinks.count; i++) {
         SL_TRY(sl_sealing_check_unlocked(sinks->items[i].chosen, err));
         if (sinks->items[i].origin == SL_RESUME_COPIED)
             sl_startup_log_copy(first, &sinks->items[i]);
     }
-    return SL_OK;
+    SL_TRY(sl_startup_open_source(first, err));
+    SL_TRY(sl_startup_review_source(first, err));
+    SL_TRY(sl_startup_review_tables(first, err));
+    if (first->is_first)
+        SL_TRY(sl_startup_begin(first, sinks, err));
+    return sl_copy_planning_run(first, sinks, err);
 }
 
 /* A task that is gone gets an empty one of generation 0, for the sake of its sink's note. */

@@ -1,5 +1,6 @@
 #include "engine/recovery/sealing.h"
 
+#include "checkpoint/copies_codec.h"
 #include "encode/mask.h"
 
 /* That of the first sink that hashes a key column, or none. */
@@ -25,6 +26,14 @@ static bool open_position(const sl_seal *seal, sl_position *position) {
     return is_sound;
 }
 
+static bool open_all(const sl_seal *seal, sl_checkpoint *checkpoint) {
+    SL_FOR_EACH (partition, &checkpoint->partitions)
+        if (sl_position_is_scan(&(*partition)->position) &&
+            !open_position(seal, &(*partition)->position))
+            return false;
+    return sl_copies_unseal(&checkpoint->copies, seal);
+}
+
 sl_status sl_sealing_unlock(sl_checkpoint *checkpoint, const sl_connector_config *config,
                             sl_error *err) {
     if (checkpoint == NULL || checkpoint->unopened_seal_id == 0)
@@ -35,12 +44,10 @@ sl_status sl_sealing_unlock(sl_checkpoint *checkpoint, const sl_connector_config
                            : (sl_seal){0};
         if (seal.id != checkpoint->unopened_seal_id)
             continue;
-        SL_FOR_EACH (partition, &checkpoint->partitions)
-            if (sl_position_is_scan(&(*partition)->position) &&
-                !open_position(&seal, &(*partition)->position))
-                return sl_fail(err, SL_FATAL,
-                               "a sealed key in the checkpoint is damaged; restore it from a "
-                               "backup, or give the connector a new name to start anew");
+        if (!open_all(&seal, checkpoint))
+            return sl_fail(err, SL_FATAL,
+                           "a sealed key in the checkpoint is damaged; restore it from a "
+                           "backup, or give the connector a new name to start anew");
         checkpoint->seal = seal;
         checkpoint->unopened_seal_id = 0;
         break;

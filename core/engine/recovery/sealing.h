@@ -1,6 +1,6 @@
-/* Keeps a hashed key column out of stored checkpoints. A scan's position is a row's key, and a
- * query's shards are named by their bounds, so these are sealed with a sink's mask_key.
- * No I/O. Thread: one user per checkpoint. */
+/* Keeps a hashed key column out of stored checkpoints. A scan's position and a copy's bounds are
+ * rows' keys, and a query's shards are named by their bounds, so these are sealed with a sink's
+ * mask_key. No I/O. Thread: one user per checkpoint. */
 #pragma once
 
 #include "checkpoint/checkpoint.h"

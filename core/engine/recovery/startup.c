@@ -3,7 +3,6 @@
 #include "checkpoint/codec.h"
 #include "encode/format.h"
 #include "engine/recovery/sealing.h"
-#include "engine/tables/sink_names.h"
 
 /* A note means something only to the plugin that wrote it. */
 static sl_bytes note_for(const sl_startup *startup, const sl_sink_checkpoints *resumed) {
@@ -95,18 +94,6 @@ static void report_trouble(void *startup, const char *cause) {
     sl_metrics_set_trouble(((sl_startup *)startup)->metrics, NULL, cause);
 }
 
-static bool takes_table(void *context, const char *name) {
-    const sl_startup *startup = context;
-    sl_table_info table = {.name = (char *)name};
-    SL_FOR_EACH (listed, &startup->tables)
-        if (strcmp(listed->name, name) == 0)
-            table = *listed;
-    SL_FOR_EACH (sink, &startup->config->sinks)
-        if (sl_sink_gets_table(sink, &table) && sink->operations & 1u << SL_INSERT)
-            return true;
-    return false;
-}
-
 /* For sl_source_setup's `sink_needing_all`. Owns: the caller. */
 static char *find_sink_needing_all(const sl_connector_config *config) {
     SL_FOR_EACH (sink, &config->sinks) {
@@ -128,7 +115,7 @@ sl_status sl_startup_open_source(sl_startup *startup, sl_error *err) {
                              .interrupted = &startup->task_events->stopping,
                              .wake = wake,
                              .context = startup,
-                             .takes_table = takes_table,
+
                              .report_trouble = report_trouble};
     SL_FOR_EACH (sink, &config->sinks)
         setup.needs |= sl_format_config_needs(&sink->format_config);
@@ -148,8 +135,8 @@ sl_status sl_startup_read_restored(sl_startup *startup, sl_error *err) {
 
 void sl_startup_log_copy(const sl_startup *startup, const sl_sink_checkpoints *resumed) {
     sl_log(&(sl_log_scope){.connector = startup->config->name, .sink = resumed->name}, SL_LOG_INFO,
-           "starts from the position of sink \"%s\", %s, and gets no earlier changes",
-           resumed->donor, sl_time_format(resumed->chosen->low_watermark).text);
+           "starts from the position of sink \"%s\", %s", resumed->donor,
+           sl_time_format(resumed->chosen->low_watermark).text);
 }
 
 uint64_t sl_generation_after(uint64_t generation) {
@@ -170,9 +157,11 @@ static sl_status check_letters_kept(const sl_sink_config *sink, const sl_sink_ch
 
 sl_status sl_startup_begin(const sl_startup *startup, sl_resume_sinks *sinks, sl_error *err) {
     const sl_checkpoint *reset = sinks->items[0].chosen;
+    sl_time waited =
+        startup->first_attempt != 0 ? SL_MAX(sl_clock_wall() - startup->first_attempt, 0) : 0;
     sl_beginning beginning = {0};
     sl_status status =
-        startup->config->source_type->first_position(startup->source, &beginning, err);
+        startup->config->source_type->first_position(startup->source, waited, &beginning, err);
     if (status == SL_OK)
         sl_resume_begin(sinks, startup->config->source_identity, &beginning,
                         reset != NULL ? reset->header.generation + 1 : 1);
@@ -192,8 +181,6 @@ sl_status sl_startup_choose(sl_startup *startup, sl_error *err) {
         SL_TRY(sl_startup_begin(startup, &startup->resume_sinks, err));
     for (size_t i = 0; i < config->sinks.count; i++)
         SL_TRY(sl_sealing_check_unlocked(startup->resume_sinks.items[i].chosen, err));
-    startup->point = (sl_resume_point){sl_resume_low_watermark(&startup->resume_sinks),
-                                       startup->resume_sinks.items[0].chosen->header.start};
     return SL_OK;
 }
 
@@ -206,10 +193,9 @@ void sl_startup_encode(const sl_startup *startup, sl_checkpoint *checkpoint, sl_
     sl_checkpoint_encode_all(checkpoint, entries);
 }
 
-/* Once any snapshot is done; 0 for no end. */
-static int64_t stream_retention_ms(const sl_startup *startup, sl_time start) {
-    int64_t retention_ms = startup->config->source_type->retention_ms(
-        startup->source, (sl_resume_point){start, start});
+/* 0 for no end. */
+static int64_t stream_retention_ms(const sl_startup *startup) {
+    int64_t retention_ms = startup->config->source_type->retention_ms(startup->source);
     return retention_ms == SL_NEVER ? 0 : retention_ms;
 }
 
@@ -219,8 +205,7 @@ sl_status sl_startup_save(sl_startup *startup, sl_error *err) {
     for (size_t i = 0; i < config->sinks.count; i++) {
         const sl_sink_checkpoints *resumed = &startup->resume_sinks.items[i];
         if (startup->source != NULL)
-            resumed->chosen->header.retention_ms =
-                stream_retention_ms(startup, resumed->chosen->header.start);
+            resumed->chosen->header.retention_ms = stream_retention_ms(startup);
         sl_store_update update = {.task = config->task,
                                   .sink = resumed->name,
                                   .replaces_all = true,
@@ -230,10 +215,10 @@ sl_status sl_startup_save(sl_startup *startup, sl_error *err) {
     return sl_store_commit(startup->store, config->name, batch.items, batch.count, err);
 }
 
-int64_t sl_startup_retention_left_ms(const sl_startup *startup, sl_resume_point point) {
+int64_t sl_startup_retention_left_ms(const sl_startup *startup, sl_time low_watermark) {
     const sl_source_type *type = startup->config->source_type;
-    int64_t retention_ms = type->retention_ms(startup->source, point);
-    int64_t age_ms = (type->now(startup->source) - point.low_watermark) / SL_MILLISECOND;
+    int64_t retention_ms = type->retention_ms(startup->source);
+    int64_t age_ms = (type->now(startup->source) - low_watermark) / SL_MILLISECOND;
     return retention_ms == SL_NEVER ? SL_NEVER : SL_MAX(retention_ms - age_ms, 0);
 }
 

@@ -7,13 +7,16 @@
 #include "engine/sink/sink_handle.h"
 #include "engine/tables/table_guard.h"
 
-/* Start with the first four members, as far as they are needed, which must outlive it. It must not
+/* Start with the first seven members, as far as they are needed, which must outlive it. It must not
  * be moved. */
 typedef struct sl_startup {
     const sl_connector_config *config;
     sl_store *store;
     sl_task_events *task_events;
     sl_metrics *metrics;
+    sl_time first_attempt; /* As in first_attempt.h; 0 for now. */
+    bool must_replan;      /* The last run ended itself for the sake of copy_planning.h. */
+    bool is_trial;         /* No run follows. */
 
     sl_saved saved;
     sl_bytes notes[SL_MAX_SINKS]; /* They point into `saved`. */
@@ -26,7 +29,7 @@ typedef struct sl_startup {
     sl_known_tables known; /* From every checkpoint that has been read. */
     sl_table_guard *guard; /* Guards `known`, once the tables have been reviewed. */
     bool is_first;
-    sl_resume_point point; /* Of the chosen checkpoints. */
+
 } sl_startup;
 
 /* Fills `saved` and `resume_sinks`. */
@@ -57,7 +60,7 @@ SL_MUST_USE sl_status sl_startup_save(sl_startup *startup, sl_error *err);
 uint64_t sl_generation_after(uint64_t generation);
 
 /* For how much longer the open source keeps the changes there: 0 if they are gone, or SL_NEVER. */
-int64_t sl_startup_retention_left_ms(const sl_startup *startup, sl_resume_point point);
+int64_t sl_startup_retention_left_ms(const sl_startup *startup, sl_time low_watermark);
 
 /* Closes the sinks and the source. */
 void sl_startup_free(sl_startup *startup);

@@ -1,6 +1,7 @@
 #include "engine/recovery/task_assignment.h"
 
 #include "base/os/clock.h"
+#include "engine/recovery/backfill_request.h"
 #include "engine/recovery/rescale.h"
 
 enum { WAIT_MS = 30000, POLL_MS = 20, LEAVER_POLL_MS = 100 };
@@ -30,6 +31,7 @@ uint64_t sl_task_assignment_epoch(const sl_startup *startup) {
     for (size_t i = 0; i < config->sinks.count; i++) {
         const sl_checkpoint *stored = startup->resume_sinks.items[i].stored;
         if (stored == NULL || stored->header.assignment_epoch != latest ||
+            sl_checkpoint_has_snapshot_scans(stored) ||
             !fits(&stored->header, config, &config->sinks.items[i]))
             return 0;
     }
@@ -127,8 +129,20 @@ static void nudge(void *task_events) {
     sl_task_events_nudge(task_events);
 }
 
-sl_status sl_task_assignment_enter(const sl_connector_config *config, sl_store *store,
-                                   sl_task_events *task_events, sl_store **claimed, sl_error *err) {
+/* Whether a backfill request waits that could be taken up now. */
+static sl_status find_request(const sl_startup *first, bool *is_waiting, sl_error *err) {
+    json_auto_t *request = NULL;
+    SL_TRY(sl_backfill_request_load(first->store, first->config->name, &request, err));
+    SL_FOR_EACH (resumed, &first->resume_sinks)
+        *is_waiting |= resumed->type != NULL && resumed->stored != NULL &&
+                       !sl_checkpoint_is_in_snapshot(resumed->stored) &&
+                       resumed->stored->copies.request < sl_backfill_request_id(request);
+    return SL_OK;
+}
+
+sl_status sl_task_assignment_enter(sl_startup *startup, sl_store *store, sl_error *err) {
+    const sl_connector_config *config = startup->config;
+    sl_task_events *task_events = startup->task_events;
     sl_claim claim = {.connector = config->name,
                       .task = config->task,
                       .assigned_of = config->task_count,
@@ -139,14 +153,22 @@ sl_status sl_task_assignment_enter(const sl_connector_config *config, sl_store *
         SL_TRY(await_assignment(config, store, task_events, err));
     else if (sl_is_clustered(config->worker))
         await_leavers(config, store, task_events);
-    SL_TRY(sl_store_claim(store, &claim, claimed, err));
+    SL_TRY(sl_store_claim(store, &claim, &startup->store, err));
     if (config->task > 0)
-        return check_assigned(config, *claimed, err);
+        return check_assigned(config, startup->store, err);
 
     SL_AUTO(sl_startup_free)
-    sl_startup first = {.config = config, .store = *claimed, .task_events = task_events};
+    sl_startup first = {
+        config,           startup->store,         task_events,
+        startup->metrics, startup->first_attempt, .must_replan = startup->must_replan};
     SL_TRY(sl_startup_read_store(&first, err));
-    return must_rescale(&first) ? sl_rescale(&first, err) : SL_OK;
+    bool must_plan = startup->must_replan;
+    if (config->task_count > 1)
+        SL_TRY(find_request(&first, &must_plan, err));
+    if (!must_rescale(&first) && !(must_plan && config->task_count > 1))
+        return SL_OK;
+    startup->must_replan = false;
+    return sl_rescale(&first, err);
 }
 
 sl_status sl_task_assignment_confirm(const sl_startup *startup, sl_error *err) {

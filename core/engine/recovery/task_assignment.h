@@ -3,18 +3,17 @@
  * A task may run only if that matches its configuration. Otherwise task 0 rescales: it bars the
  * others from starting, fences them, joins all that they have committed, and stores the result for
  * the new tasks in one commit, under a higher assignment epoch. A first start with several tasks
- * goes the same way, so `start` is resolved once.
+ * goes the same way, so `start` is resolved once. So does each change to a snapshot or backfill
+ * that copy_planning.h makes.
  *
  * Thread: the task's. */
 #pragma once
 
 #include "engine/recovery/startup.h"
 
-/* Claims the task, and returns once its checkpoints have the configured assignment. Owns: the
- * caller releases *claimed, on failure too. */
-SL_MUST_USE sl_status sl_task_assignment_enter(const sl_connector_config *config, sl_store *store,
-                                               sl_task_events *task_events, sl_store **claimed,
-                                               sl_error *err);
+/* Claims the startup's task, and returns once the checkpoints have the configured assignment.
+ * Owns: the caller releases startup->store, on failure too. */
+SL_MUST_USE sl_status sl_task_assignment_enter(sl_startup *startup, sl_store *store, sl_error *err);
 
 /* After sl_startup_save: SL_RETRY if a sink has brought back a checkpoint for another task count.
  */

@@ -3,18 +3,22 @@
 #include "base/os/clock.h"
 #include "checkpoint/codec.h"
 #include "checkpoint/join.h"
+#include "engine/sink/admission.h"
 #include "state/schema_store.h"
 
-enum { HURRIED_INTERVAL_MS = 50 };
+enum { HURRIED_INTERVAL_MS = 50, GATED_INTERVAL_MS = 200 };
 
 struct sl_sink_runner {
     sl_sink_runner_setup setup;
     pthread_t thread;
 
+    sl_monitor monitor; /* Guards the summary. */
+    sl_copy_summary copies;
+
     /* The thread's own. */
     sl_checkpoint *checkpoint;
     sl_buffer saved_note;
-    SL_VECTOR(bool) is_new;
+    sl_admission admission;
     size_t schemas_kept;
     uint64_t tables_revision;
     sl_tally tally;
@@ -43,6 +47,16 @@ static void note_dead_letters(sl_sink_runner *runner) {
         header->letters_since = sink->oldest_letter;
 }
 
+static void show_progress(sl_sink_runner *runner) {
+    const sl_checkpoint *checkpoint = runner->checkpoint;
+    sl_sink_progress *progress = runner->setup.progress;
+    atomic_store(&progress->low_watermark, sl_checkpoint_reported_low_watermark(checkpoint));
+    atomic_store(&progress->rows, checkpoint->rows_passed);
+    atomic_store(&progress->awaits_gate, sl_gate_should_close(checkpoint));
+    SL_LOCKED(&runner->monitor);
+    runner->copies = sl_copies_sum_up(&checkpoint->copies);
+}
+
 /* The order is the guarantee: records durable, then the position, then the records shown. */
 static sl_status commit(sl_sink_runner *runner, bool last, sl_error *err) {
     sl_sink_handle *sink = runner->setup.sink;
@@ -59,15 +73,15 @@ static sl_status commit(sl_sink_runner *runner, bool last, sl_error *err) {
     sl_checkpoint_encode_changes(runner->checkpoint, &changes);
 
     sl_bytes note;
-    SL_TRY(sl_sink_flush(sink, &changes, runner->checkpoint->low_watermark, last, &note, err));
+    SL_TRY(sl_sink_flush(sink, &changes, sl_checkpoint_reported_low_watermark(runner->checkpoint),
+                         last, &note, err));
     if (changes.all.count > 0 || !sl_bytes_equal(note, sl_buffer_bytes(&runner->saved_note))) {
         SL_TRY(save(runner, &changes, note, err));
         runner->saved_note.size = 0;
         sl_buffer_add(&runner->saved_note, note);
         /* Whoever sees the watermark pass a record must find it counted. */
         sl_tally_commit(&runner->tally, sink->context.metrics, sink->config->name);
-        atomic_store(&runner->setup.progress->low_watermark, runner->checkpoint->low_watermark);
-        atomic_store(&runner->setup.progress->rows, runner->checkpoint->rows_passed);
+        show_progress(runner);
     }
     return sl_sink_publish(sink, err);
 }
@@ -114,29 +128,46 @@ static sl_status refuse_unreadable(sl_sink_runner *runner, const sl_record_batch
     return SL_OK;
 }
 
-/* The checkpoint runs ahead of the sink here, but after a failure it is never committed. */
-static sl_status deliver(sl_sink_runner *runner, sl_record_batch *batch, sl_error *err) {
-    if (batch->peer_checkpoint != NULL)
-        sl_checkpoint_join(runner->checkpoint, batch->peer_checkpoint);
-    SL_TRY(keep_new_schemas(runner, err));
-    while (runner->is_new.count < batch->events.all.count)
-        *SL_PUSH(&runner->is_new) = false;
-    SL_TRY(sl_checkpoint_apply(runner->checkpoint, &batch->events, runner->is_new.items, err));
-
-    sl_encoded_list *records = &batch->sinks[runner->setup.index];
-    size_t kept = 0;
-    bool has_unreadable = false;
-    for (size_t i = 0; i < records->count; i++) {
-        has_unreadable |= records->items[i].is_unreadable;
-        if (runner->is_new.items[records->items[i].event] && kept++ != i)
-            records->items[kept - 1] = records->items[i];
-    }
-    records->count = kept;
+static sl_status write_records(sl_sink_runner *runner, const sl_record_batch *batch,
+                               sl_encoded_list *records, sl_error *err) {
     sl_tally_add(&runner->tally, records);
+    bool has_unreadable = false;
+    SL_FOR_EACH (record, records)
+        has_unreadable |= record->is_unreadable;
     if (SL_UNLIKELY(has_unreadable))
         SL_TRY(refuse_unreadable(runner, batch, records, err));
     return records->count > 0 ? sl_sink_write(runner->setup.sink, &(sl_batch){batch, records}, err)
                               : SL_OK;
+}
+
+static sl_status write_released(void *runner, sl_record_batch *batch, sl_error *err) {
+    return write_records(runner, batch, &batch->sinks[0], err);
+}
+
+/* The checkpoint runs ahead of the sink here, but after a failure it is never committed. */
+static sl_status deliver(sl_sink_runner *runner, sl_record_batch *batch, sl_error *err) {
+    SL_TRY(keep_new_schemas(runner, err));
+    sl_encoded_list *records = &batch->sinks[runner->setup.index];
+    SL_TRY(sl_admission_sift(&runner->admission, batch, records, err));
+    SL_TRY(write_records(runner, batch, records, err));
+
+    sl_copies *copies = &runner->checkpoint->copies;
+    if (batch->peer_checkpoint != NULL)
+        sl_checkpoint_join(runner->checkpoint, batch->peer_checkpoint);
+    if (batch->taken != NULL)
+        sl_copies_set_taken(copies, &batch->taken[runner->setup.index]);
+    copies->gate = SL_MAX(copies->gate, batch->gate);
+    return sl_admission_release(&runner->admission, write_released, runner, err);
+}
+
+/* Other tasks see only what is committed. Gives how soon after the last commit they need the next.
+ */
+static int64_t peers_interval_ms(const sl_sink_runner *runner, const sl_record_batch *batch) {
+    if (batch->unblocks_partitions || batch->gate != 0)
+        return HURRIED_INTERVAL_MS;
+    return runner->checkpoint->copies.gate != SL_TIME_MAX
+               ? GATED_INTERVAL_MS
+               : runner->setup.sink->config->commit_interval_ms;
 }
 
 /* Until the next commit. A record that just missed this one waits through it and through the next,
@@ -162,9 +193,8 @@ static sl_status run(sl_sink_runner *runner, sl_error *err) {
             SL_TRY(deliver(runner, batch, err));
             if (batch->ends_page && setup->sink->config->delivery == SL_AT_LEAST_ONCE)
                 commit_ms = 0;
-            /* Other tasks see only what is committed. */
-            if (batch->unblocks_partitions && setup->connector->task_count > 1)
-                commit_ms = SL_MIN(commit_ms, committed_ms + HURRIED_INTERVAL_MS);
+            if (setup->connector->task_count > 1)
+                commit_ms = SL_MIN(commit_ms, committed_ms + peers_interval_ms(runner, batch));
             sl_queue_pass(setup->queue, setup->index);
         }
         if (!ended && (setup->sink->context.flush_requested || sl_clock_ms() >= commit_ms)) {
@@ -189,8 +219,12 @@ static void *run_thread(void *argument) {
 
 sl_sink_runner *sl_sink_runner_start(sl_sink_runner_setup setup, sl_checkpoint *checkpoint) {
     sl_sink_runner *runner = sl_alloc(sizeof *runner);
-    *runner = (sl_sink_runner){.setup = setup, .checkpoint = checkpoint};
-    atomic_store(&setup.progress->low_watermark, checkpoint->low_watermark);
+    *runner = (sl_sink_runner){.setup = setup,
+                               .checkpoint = checkpoint,
+                               .admission = sl_admission_make(checkpoint, setup.budget)};
+    sl_monitor_init(&runner->monitor);
+    checkpoint->sink_bit = 1u << setup.index;
+    show_progress(runner);
     /* The first commit is the whole checkpoint, which a transactional sink may not have yet. */
     checkpoint->header.kept_by_sink = setup.sink->config->delivery == SL_TRANSACTIONAL;
     checkpoint->header.has_staged_output = setup.sink->config->delivery == SL_STAGED;
@@ -200,11 +234,19 @@ sl_sink_runner *sl_sink_runner_start(sl_sink_runner_setup setup, sl_checkpoint *
     return runner;
 }
 
-void sl_sink_runner_join(sl_sink_runner *runner) {
+sl_copy_summary sl_sink_runner_copies(sl_sink_runner *runner) {
+    SL_LOCKED(&runner->monitor);
+    return runner->copies;
+}
+
+sl_copy_summary sl_sink_runner_join(sl_sink_runner *runner) {
     pthread_join(runner->thread, NULL);
+    sl_copy_summary copies = runner->copies;
+    sl_monitor_destroy(&runner->monitor);
+    sl_admission_free(&runner->admission);
     sl_checkpoint_free(&runner->checkpoint);
     sl_buffer_free(&runner->saved_note);
     sl_tally_free(&runner->tally);
-    free(runner->is_new.items);
     free(runner);
+    return copies;
 }

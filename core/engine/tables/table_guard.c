@@ -170,3 +170,8 @@ void sl_table_guard_encode(sl_table_guard *guard, uint64_t *revision, sl_entries
         sl_known_tables_encode(guard->known, *revision, entries);
     *revision = guard->known->revision;
 }
+
+uint64_t sl_table_guard_revision(sl_table_guard *guard) {
+    SL_LOCKED(&guard->monitor);
+    return guard->known->revision;
+}

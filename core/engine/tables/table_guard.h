@@ -37,5 +37,7 @@ SL_MUST_USE sl_status sl_table_guard_answer(sl_table_guard *guard, sl_source *so
 uint32_t sl_table_guard_pin_key_order(void *context, const char *table, uint32_t proposed);
 /* Adds what other tasks know. */
 void sl_table_guard_merge(sl_table_guard *guard, const sl_entries *entries);
+/* Rises whenever the known tables change. */
+uint64_t sl_table_guard_revision(sl_table_guard *guard);
 /* Adds the entries that have changed since *revision, and moves that on. */
 void sl_table_guard_encode(sl_table_guard *guard, uint64_t *revision, sl_entries *entries);

@@ -6,12 +6,15 @@
 #include "base/text/quantity.h"
 #include "checkpoint/join.h"
 #include "engine/reader/collector.h"
+#include "engine/recovery/copy_planning.h"
+#include "engine/recovery/first_attempt.h"
 #include "engine/recovery/startup_review.h"
 #include "engine/recovery/task_assignment.h"
 #include "engine/sink/sink_runner.h"
+#include "engine/task/peers.h"
 #include "model/token_text.h"
 
-enum { SURVEY_INTERVAL_MS = 150, LEAST_STUCK_MS = 2000, REST_PER_WORK = 19 };
+enum { SURVEY_INTERVAL_MS = 150, LEAST_STUCK_MS = 2000 };
 
 struct sl_pipeline {
     sl_pipeline_setup setup;
@@ -28,12 +31,11 @@ struct sl_pipeline {
     sl_sink_progress progress[SL_MAX_SINKS];
     sl_collector_shared shared;
 
-    uint64_t assignment_epoch;
-    bool is_fenced; /* Another task has moved on to a later assignment epoch. */
-    uint64_t peer_revisions[SL_MAX_TASKS]; /* The store's, when each task was last read. */
-    int64_t next_peers_ms;
+    sl_peers peers;
+    sl_copy_driver *copies;            /* NULL unless this is task 0 of a connector that has any. */
+    sl_copies snapshots[SL_MAX_SINKS]; /* During a snapshot: each sink's, as the run began. */
 
-    uint64_t committed_rows; /* By the sink runner that has fewest. */
+    uint64_t committed_rows; /* By all the sink runners. */
     uint64_t retries;        /* The source's, as far as the metrics have them. */
     int64_t next_survey_ms;
     int64_t moved_ms, warned_ms; /* When the watermark last moved, and a stall was last logged. */
@@ -51,7 +53,8 @@ static sl_status open_sinks(sl_startup *startup, sl_error *err) {
 static sl_status start_up(sl_startup *startup, sl_store *store, sl_error *err) {
     const sl_connector_config *config = startup->config;
     sl_metrics_set_opening(startup->metrics, "its stored state");
-    SL_TRY(sl_task_assignment_enter(config, store, startup->task_events, &startup->store, err));
+    SL_TRY(sl_first_attempt_find(config, store, &startup->first_attempt, err));
+    SL_TRY(sl_task_assignment_enter(startup, store, err));
     SL_TRY(sl_store_raise_epoch(startup->store, config->name, config->task, 0, err));
     SL_TRY(sl_startup_load(startup, 0, err));
     sl_metrics_set_opening(startup->metrics, "its source");
@@ -62,11 +65,11 @@ static sl_status start_up(sl_startup *startup, sl_store *store, sl_error *err) {
     SL_TRY(sl_startup_read_restored(startup, err));
     SL_TRY(sl_startup_review_tables(startup, err));
     SL_TRY(sl_startup_choose(startup, err));
-    /* A stream's reads find out for themselves if they cannot go on. A snapshot's might not. */
-    if (!startup->is_first && startup->point.low_watermark < startup->point.start)
-        SL_TRY(startup->config->source_type->check_position(startup->source, startup->point, err));
+    if (config->task_count == 1)
+        SL_TRY(sl_copy_planning_run(startup, &startup->resume_sinks, err));
     /* Until this is saved, a worker that has lost the task may have come this far. */
     SL_TRY(sl_startup_save(startup, err));
+    SL_TRY(sl_first_attempt_forget(config, startup->store, err));
     return sl_task_assignment_confirm(startup, err);
 }
 
@@ -76,30 +79,26 @@ static void wind_down(sl_startup *startup) {
     sl_store_release(&startup->store);
 }
 
-static sl_resume_point point_at(const sl_pipeline *pipeline, sl_time low_watermark) {
-    return (sl_resume_point){low_watermark, pipeline->startup.point.start};
-}
-
 /* On sl_clock_ms; 0 for never. */
-static int64_t expiry_ms(const sl_startup *startup, sl_resume_point point) {
-    int64_t left_ms = sl_startup_retention_left_ms(startup, point);
+static int64_t expiry_ms(const sl_startup *startup, sl_time low_watermark) {
+    int64_t left_ms = sl_startup_retention_left_ms(startup, low_watermark);
     return left_ms == SL_NEVER ? 0 : sl_clock_ms() + left_ms;
 }
 
 /* Owns: the caller. */
 static char *describe_start(const sl_startup *startup) {
-    sl_resume_point point = startup->point;
+    sl_time snapshot_time = startup->resume_sinks.items[0].chosen->copies.snapshot_time;
     /* A source of scans alone has no time to start at: it would pass for its bookmark. */
     if (startup->config->source_type->partitions.open == NULL)
         return sl_strdup(startup->is_first ? "starting its first pass"
                                            : "going on from the stored position");
-    if (point.low_watermark < point.start)
+    if (snapshot_time != 0)
         return sl_format("%s snapshot at %s",
                          startup->is_first ? "starting with a" : "going on with the",
-                         sl_time_format(point.start - 1).text);
+                         sl_time_format(snapshot_time).text);
     return sl_format("%s %s",
                      startup->is_first ? "starting at" : "going on from the stored position,",
-                     sl_time_format(point.low_watermark).text);
+                     sl_time_format(sl_resume_low_watermark(&startup->resume_sinks)).text);
 }
 
 static void log_start(const sl_pipeline *pipeline) {
@@ -127,7 +126,29 @@ static void note_first_scans(sl_pipeline *pipeline, const sl_checkpoint *read_fr
             least = cursor;
     }
     sl_buffer_add(&pipeline->shared.least_cursor, least);
-    pipeline->status.is_scanning = least.size > 0;
+    pipeline->status.is_scanning = least.size > 0 || read_from->copies.snapshot_time != 0;
+}
+
+/* The connector's last commit time, as far as it is known yet; or SL_TIME_MAX. */
+static sl_time find_end(const sl_startup *startup) {
+    const sl_connector_config *config = startup->config;
+    const sl_checkpoint *first = startup->resume_sinks.items[0].chosen;
+    if (!sl_connector_copies_tables(config) || first->copies.snapshot_time != 0 ||
+        !config->source_type->copies.settings(config->source_config).ends_with_snapshot)
+        return config->source_type->end(config->source_config);
+    return SL_MAX(first->copies.consistent_at, sl_resume_low_watermark(&startup->resume_sinks) - 1);
+}
+
+/* A snapshot's run reads the stream only as far as the time of its rows. */
+static void prepare_copies(sl_pipeline *pipeline, const sl_checkpoint *const *checkpoints) {
+    const sl_connector_config *config = pipeline->setup.config;
+    sl_time snapshot_time = pipeline->read_state.checkpoint->copies.snapshot_time;
+    pipeline->shared.end = snapshot_time != 0 ? snapshot_time : pipeline->status.end;
+    for (size_t i = 0; snapshot_time != 0 && i < config->sinks.count; i++)
+        pipeline->snapshots[i] = sl_copies_clone(&checkpoints[i]->copies);
+    pipeline->shared.batching.snapshots = snapshot_time != 0 ? pipeline->snapshots : NULL;
+    if (config->task == 0 && sl_connector_copies_tables(config))
+        pipeline->copies = sl_copy_driver_new(&pipeline->shared, checkpoints);
 }
 
 static void start_runners(sl_pipeline *pipeline) {
@@ -141,15 +162,18 @@ static void start_runners(sl_pipeline *pipeline) {
         pipeline->shared.batching.low_watermarks[i] = checkpoints[i]->low_watermark;
     }
 
-    pipeline->assignment_epoch = checkpoints[0]->header.assignment_epoch;
+    pipeline->peers = (sl_peers){setup->config, setup->store, pipeline->startup.guard,
+                                 .assignment_epoch = checkpoints[0]->header.assignment_epoch};
     pipeline->queue = sl_queue_new(count, &pipeline->budget);
     sl_read_state_init(&pipeline->read_state, sl_scheduler_intersect(checkpoints, count),
                        pipeline->queue, setup->task_events);
+    prepare_copies(pipeline, checkpoints);
     for (size_t i = 0; i < count; i++) {
         sl_sink_runner_setup runner = {.connector = setup->config,
                                        .index = i,
                                        .sink = &pipeline->startup.sinks[i],
                                        .queue = pipeline->queue,
+                                       .budget = &pipeline->budget,
                                        .store = pipeline->startup.store,
                                        .schemas = pipeline->schemas,
                                        .guard = pipeline->startup.guard,
@@ -165,26 +189,33 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
                            sl_error *err) {
     const sl_connector_config *config = setup.config;
     sl_pipeline *pipeline = sl_alloc(sizeof *pipeline);
-    *pipeline = (sl_pipeline){
-        .setup = setup,
-        .log = sl_connector_log_scope(config),
-        .startup = {.config = config, .task_events = setup.task_events, .metrics = setup.metrics},
-        .budget = {.limit = atomic_load(setup.memory_bytes)}};
+    *pipeline = (sl_pipeline){.setup = setup,
+                              .log = sl_connector_log_scope(config),
+                              .startup = {.config = config,
+                                          .task_events = setup.task_events,
+                                          .metrics = setup.metrics,
+
+                                          .must_replan = status->must_replan},
+                              .budget = {.limit = atomic_load(setup.memory_bytes)}};
     sl_status started = start_up(&pipeline->startup, setup.store, err);
     sl_metrics_set_opening(setup.metrics, NULL);
     if (started != SL_OK) {
-        sl_resume_point stored = sl_resume_stored_point(&pipeline->startup.resume_sinks);
-        if (pipeline->startup.source != NULL && stored.low_watermark != SL_TIME_MAX)
+        sl_time stored = sl_resume_stored_low_watermark(&pipeline->startup.resume_sinks);
+        if (pipeline->startup.source != NULL && stored != SL_TIME_MAX)
             status->expires_ms = expiry_ms(&pipeline->startup, stored);
+        if (pipeline->startup.store != NULL)
+            sl_first_attempt_remember(config, pipeline->startup.store,
+                                      pipeline->startup.first_attempt);
         wind_down(&pipeline->startup);
         free(pipeline);
         return err->status;
     }
-    sl_time low_watermark = pipeline->startup.point.low_watermark;
+    sl_time low_watermark = sl_resume_low_watermark(&pipeline->startup.resume_sinks);
     pipeline->status = (sl_pipeline_status){.first_low_watermark = low_watermark,
                                             .read_low_watermark = low_watermark,
                                             .committed_low_watermark = low_watermark,
-                                            .end = config->source_type->end(config->source_config)};
+                                            .changes_read = status->changes_read,
+                                            .end = find_end(&pipeline->startup)};
     pipeline->moved_ms = sl_clock_ms();
     log_start(pipeline);
 
@@ -200,7 +231,8 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
         .source = pipeline->startup.source,
         .read_state = &pipeline->read_state,
         .budget = &pipeline->budget,
-        .tables = &pipeline->tables};
+        .tables = &pipeline->tables,
+        .changes_read = status->changes_read};
     start_runners(pipeline);
     note_first_scans(pipeline, pipeline->read_state.checkpoint);
     *out = pipeline;
@@ -224,43 +256,49 @@ static void survey(sl_pipeline *pipeline, size_t runner) {
     status->slowest_sink = runner;
     status->waits_for_sink = sl_queue_find_laggard(pipeline->queue, &status->slowest_sink) ||
                              status->committed_low_watermark < status->read_low_watermark;
-    SL_AUTO_FREE char *words =
-        status->waits_for_sink ? sl_format(status->is_stuck ? "sink \"%s\" is not keeping up"
-                                                            : "sink \"%s\" has yet to commit",
-                                           config->sinks.items[status->slowest_sink].name)
-                               : sl_read_state_describe_slowest(&pipeline->read_state, status->end,
-                                                                pipeline->setup.config->task_count);
+    SL_AUTO_FREE char *words = NULL;
+    if (status->waits_for_sink)
+        words = sl_format(status->is_stuck ? "sink \"%s\" is not keeping up"
+                                           : "sink \"%s\" has yet to commit",
+                          config->sinks.items[status->slowest_sink].name);
+    else if (*status->copying.table != '\0' && !status->copying.awaits_stream)
+        words = sl_format("table %s is being read%s%s", status->copying.table,
+                          *status->copying.obstacle != '\0' ? ": " : "", status->copying.obstacle);
+    else
+        words = sl_read_state_describe_slowest(&pipeline->read_state, pipeline->shared.end,
+                                               config->task_count);
     snprintf(status->hold_up, sizeof status->hold_up, "%s", words);
     sl_read_state_count_partitions(&pipeline->read_state, config->task, config->task_count,
                                    &status->partitions);
 }
 
-/* A stalled connector must not look like an idle one, whose heartbeats move the watermark. */
-static void watch_watermark(sl_pipeline *pipeline) {
+/* A stalled connector must not look like an idle one, whose heartbeats move the watermark.
+ * `is_idle` is for a task that has nothing to do while another reads a snapshot. */
+static void watch_watermark(sl_pipeline *pipeline, bool is_idle) {
     const sl_connector_config *config = pipeline->setup.config;
     const sl_source *source = pipeline->startup.source;
     sl_pipeline_status *status = &pipeline->status;
     size_t runner = 0; /* The one with the least low watermark. */
     sl_time low_watermark = SL_TIME_MAX;
-    uint64_t rows = UINT64_MAX;
+    uint64_t rows = 0;
     for (size_t i = 0; i < config->sinks.count; i++) {
         sl_time committed = atomic_load(&pipeline->progress[i].low_watermark);
         if (committed < low_watermark) {
             low_watermark = committed;
             runner = i;
         }
-        uint64_t committed_rows = atomic_load(&pipeline->progress[i].rows);
-        rows = SL_MIN(rows, committed_rows);
+        rows += atomic_load(&pipeline->progress[i].rows);
     }
     int64_t now_ms = sl_clock_ms();
-    if (low_watermark > status->committed_low_watermark || rows > pipeline->committed_rows) {
+    if (low_watermark > status->committed_low_watermark || rows > pipeline->committed_rows ||
+        is_idle) {
         if (pipeline->warned_ms > pipeline->moved_ms)
             sl_log(&pipeline->log, SL_LOG_INFO, "the watermark moves again");
         status->committed_low_watermark = low_watermark;
         pipeline->committed_rows = rows;
         pipeline->moved_ms = now_ms;
     }
-    status->expires_ms = expiry_ms(&pipeline->startup, point_at(pipeline, low_watermark));
+    status->expires_ms = expiry_ms(&pipeline->startup, low_watermark);
     int64_t commit_ms = config->sinks.items[runner].commit_interval_ms,
             stood_ms = now_ms - pipeline->moved_ms;
     int64_t warn_after_ms = 2 * (config->source_type->longest_pause_ms(source) + commit_ms);
@@ -299,9 +337,9 @@ static sl_status take_failure(sl_pipeline *pipeline, sl_error *err) {
     if (sl_task_events_take_failure(pipeline->setup.task_events, err) == SL_OK)
         return SL_OK;
     sl_error at_low_watermark;
-    sl_resume_point point = point_at(pipeline, pipeline->status.read_low_watermark);
-    if (sl_startup_retention_left_ms(&pipeline->startup, point) == 0 &&
-        pipeline->setup.config->source_type->check_position(pipeline->startup.source, point,
+    sl_time low_watermark = pipeline->status.read_low_watermark;
+    if (sl_startup_retention_left_ms(&pipeline->startup, low_watermark) == 0 &&
+        pipeline->setup.config->source_type->check_position(pipeline->startup.source, low_watermark,
                                                             &at_low_watermark) == SL_FATAL)
         *err = at_low_watermark;
     return err->status;
@@ -318,57 +356,16 @@ static void read_metrics(sl_pipeline *pipeline) {
     pipeline->retries = retries;
     status->now = config->source_type->now(pipeline->startup.source);
     status->clock_offset = status->now - sl_clock_wall();
-    status->memory_bytes =
-        atomic_load(&pipeline->budget.queued) + atomic_load(&pipeline->budget.held);
-    for (size_t i = 0; i < config->sinks.count; i++)
+    status->memory_bytes = atomic_load(&pipeline->budget.queued) +
+                           atomic_load(&pipeline->budget.held) +
+                           atomic_load(&pipeline->budget.gated);
+    status->copies = (sl_copy_summary){0};
+    for (size_t i = 0; i < config->sinks.count; i++) {
         status->sink_low_watermarks[i] = atomic_load(&pipeline->progress[i].low_watermark);
-}
-
-/* Joins what another task has committed in every sink into *peer_checkpoint, and makes that if
- * it is NULL. False if that task should be read again. */
-static bool read_peer(sl_pipeline *pipeline, uint32_t task, sl_checkpoint **peer_checkpoint) {
-    sl_connector_config config = sl_connector_config_for(pipeline->setup.config, task);
-    SL_AUTO(sl_startup_free) sl_startup peer = {.config = &config, .store = pipeline->setup.store};
-    sl_error err;
-    sl_status status = sl_startup_read_store(&peer, &err);
-    pipeline->is_fenced |= sl_task_assignment_latest_epoch(&peer) > pipeline->assignment_epoch;
-    if (status != SL_OK || sl_task_assignment_epoch(&peer) != pipeline->assignment_epoch)
-        return status != SL_RETRY;
-    const sl_checkpoint *stored[SL_MAX_SINKS] = {peer.resume_sinks.items[0].stored};
-    for (size_t i = 0; i < config.sinks.count; i++) {
-        stored[i] = peer.resume_sinks.items[i].stored;
-        /* The peer has a newer mask_key, so this task is about to be restarted with it. */
-        if (stored[i]->unopened_seal_id != 0)
-            return true;
+        if (pipeline->copies != NULL)
+            status->copies =
+                sl_copy_summary_choose(status->copies, sl_sink_runner_copies(pipeline->runners[i]));
     }
-    sl_table_guard_merge(pipeline->startup.guard, &stored[0]->tables);
-    SL_AUTO(sl_checkpoint_free)
-    sl_checkpoint *in_every_sink = sl_scheduler_intersect(stored, config.sinks.count);
-    if (*peer_checkpoint == NULL)
-        *peer_checkpoint = sl_checkpoint_copy(in_every_sink);
-    else
-        sl_checkpoint_join(*peer_checkpoint, in_every_sink);
-    return true;
-}
-
-/* What the other tasks have committed, joined; NULL if none has committed since the last look. It
- * looks seldom enough to take a twentieth of the thread's time. Owns: the caller. */
-static sl_checkpoint *read_peers(sl_pipeline *pipeline) {
-    const sl_connector_config *config = pipeline->setup.config;
-    int64_t began_ms = sl_clock_ms();
-    if (began_ms < pipeline->next_peers_ms)
-        return NULL;
-    sl_checkpoint *peer_checkpoint = NULL;
-    for (uint32_t task = 0; task < config->task_count; task++) {
-        uint64_t revision =
-            task != config->task ? sl_store_revision(pipeline->setup.store, config->name, task) : 0;
-        if (revision != 0 && revision != pipeline->peer_revisions[task] &&
-            read_peer(pipeline, task, &peer_checkpoint))
-            pipeline->peer_revisions[task] = revision;
-    }
-    /* Reading the peers may take a twentieth of this thread's time. */
-    pipeline->next_peers_ms = sl_clock_ms() + REST_PER_WORK * (sl_clock_ms() - began_ms);
-    return peer_checkpoint;
 }
 
 /* The peers' checkpoint goes through the queue, so that each sink runner has it before the records
@@ -376,15 +373,35 @@ static sl_checkpoint *read_peers(sl_pipeline *pipeline) {
 static sl_status follow_peers(sl_pipeline *pipeline, sl_error *err) {
     if (pipeline->setup.config->task_count == 1 || sl_budget_is_spent(&pipeline->budget))
         return SL_OK;
-    sl_checkpoint *peer_checkpoint = read_peers(pipeline);
+    sl_checkpoint *peer_checkpoint = sl_peers_read(&pipeline->peers);
     if (peer_checkpoint != NULL) {
         sl_record_batch *batch = sl_record_batch_new(pipeline->setup.config->sinks.count);
         batch->peer_checkpoint = peer_checkpoint;
         sl_read_state_publish(&pipeline->read_state, batch);
     }
     /* A task with no partition of its own has nothing to commit, so no fence would tell it. */
-    return pipeline->is_fenced ? sl_fail(err, SL_RETRY, "the partitions have been reassigned")
-                               : SL_OK;
+    return pipeline->peers.is_fenced ? sl_fail(err, SL_RETRY, "the partitions have been reassigned")
+                                     : SL_OK;
+}
+
+static bool any_sink_awaits_gate(const sl_pipeline *pipeline) {
+    for (size_t i = 0; i < pipeline->setup.config->sinks.count; i++)
+        if (atomic_load(&pipeline->progress[i].awaits_gate))
+            return true;
+    return false;
+}
+
+static void drive_copies(sl_pipeline *pipeline) {
+    sl_pipeline_status *status = &pipeline->status;
+    sl_copy_driver_step(pipeline->copies, &status->copying);
+    if (pipeline->shared.batching.snapshots != NULL) {
+        status->must_replan = !status->copying.is_active && finish_runners(pipeline);
+        return;
+    }
+    /* A review blocks, so it is not tried unless the source has just been heard from. */
+    bool is_moving = sl_clock_ms() - pipeline->moved_ms < SURVEY_INTERVAL_MS;
+    status->must_replan = (!status->copying.is_active && any_sink_awaits_gate(pipeline)) ||
+                          (is_moving && sl_copy_driver_review(pipeline->copies));
 }
 
 sl_status sl_pipeline_step(sl_pipeline *pipeline, sl_pipeline_status *out, sl_error *err) {
@@ -393,21 +410,24 @@ sl_status sl_pipeline_step(sl_pipeline *pipeline, sl_pipeline_status *out, sl_er
     SL_TRY(take_failure(pipeline, err));
     SL_TRY(follow_peers(pipeline, err));
     SL_TRY(sl_table_guard_answer(pipeline->startup.guard, pipeline->startup.source, err));
-    if (status->is_scanning)
-        status->is_scanning =
-            sl_read_state_show_scans(&pipeline->read_state, type, pipeline->startup.source);
-    sl_scheduler_state state = sl_read_state_advance(
-        &pipeline->read_state, status->end, start_partition, pipeline, &status->read_low_watermark);
+    sl_scheduler_state state =
+        sl_read_state_advance(&pipeline->read_state, pipeline->shared.end, start_partition,
+                              pipeline, &status->read_low_watermark);
     if (state == SL_SCHEDULER_STUCK) {
         SL_AUTO_FREE char *cause = sl_read_state_describe_slowest(
-            &pipeline->read_state, status->end, pipeline->setup.config->task_count);
+            &pipeline->read_state, pipeline->shared.end, pipeline->setup.config->task_count);
         return sl_fail(err, SL_FATAL, "%s, which the stream has not given; the position is kept",
                        cause);
     }
-    status->complete = state == SL_SCHEDULER_COMPLETE && finish_runners(pipeline);
+    bool is_in_snapshot = pipeline->shared.batching.snapshots != NULL;
+    status->complete =
+        state == SL_SCHEDULER_COMPLETE && !is_in_snapshot && finish_runners(pipeline);
     atomic_store(&pipeline->budget.limit, atomic_load(pipeline->setup.memory_bytes));
     /* In this order, the counters cover every change up to the watermark. */
-    watch_watermark(pipeline);
+    watch_watermark(pipeline,
+                    is_in_snapshot && state == SL_SCHEDULER_COMPLETE && pipeline->copies == NULL);
+    if (pipeline->copies != NULL)
+        drive_copies(pipeline);
     read_metrics(pipeline);
     *out = *status;
     return type->maintain(pipeline->startup.source, err);
@@ -423,17 +443,22 @@ sl_status sl_pipeline_close(sl_pipeline *pipeline, sl_pipeline_status *status, s
     status->partitions = (sl_partition_counts){0};
     status->memory_bytes = 0;
     status->committed_low_watermark = SL_TIME_MAX;
+    status->copies = (sl_copy_summary){0};
+    status->copying = (sl_copy_activity){0};
     sl_queue_close(pipeline->queue);
     for (size_t i = 0; i < setup.config->sinks.count; i++) {
-        sl_sink_runner_join(pipeline->runners[i]);
+        sl_copy_summary copies = sl_sink_runner_join(pipeline->runners[i]);
+        if (pipeline->copies != NULL)
+            status->copies = sl_copy_summary_choose(status->copies, copies);
+        sl_copies_free(&pipeline->snapshots[i]);
         status->sink_low_watermarks[i] = atomic_load(&pipeline->progress[i].low_watermark);
         status->committed_low_watermark =
             SL_MIN(status->committed_low_watermark, status->sink_low_watermarks[i]);
     }
-    status->expires_ms =
-        expiry_ms(&pipeline->startup, point_at(pipeline, status->committed_low_watermark));
+    status->expires_ms = expiry_ms(&pipeline->startup, status->committed_low_watermark);
     /* Sinks may hold table names and schemas until they are closed. */
     wind_down(&pipeline->startup);
+    sl_copy_driver_free(pipeline->copies);
     sl_read_state_destroy(&pipeline->read_state);
     sl_queue_destroy(pipeline->queue);
     sl_table_routes_destroy(&pipeline->tables);

@@ -11,6 +11,7 @@
 #include "engine/reader/reader_pool.h"
 #include "engine/status/metrics.h"
 #include "engine/status/task_events.h"
+#include "engine/task/copy_driver.h"
 #include "state/store.h"
 
 typedef struct sl_pipeline sl_pipeline;
@@ -35,6 +36,11 @@ typedef struct sl_pipeline_status {
     uint64_t changes_read;
     bool is_scanning; /* It reads tables, not a stream, so its low watermarks say little. */
     bool complete;    /* Everything up to the end has been read, and the sinks are done with it. */
+    bool must_replan; /* The run is to end, so that the next can plan a snapshot or backfill. */
+
+    /* Only task 0 has these. */
+    sl_copy_summary copies; /* Of the latest snapshot or backfill, as it is committed. */
+    sl_copy_activity copying;
 
     sl_time clock_offset; /* The source's clock less the wall clock. */
     size_t memory_bytes;
@@ -47,7 +53,8 @@ typedef struct sl_pipeline_status {
     char hold_up[1024]; /* What it waits for, in words; empty before the first step. */
 } sl_pipeline_status;
 
-/* On failure, leaves nothing to close, and sets status->expires_ms if it has learned it. */
+/* Goes on from the status's must_replan and changes_read. On failure, leaves nothing to close, and
+ * sets status->expires_ms if it has learned it. */
 SL_MUST_USE sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **pipeline,
                                        sl_pipeline_status *status, sl_error *err);
 /* Starts the partitions that are due and does the upkeep. To be called after each task event, and

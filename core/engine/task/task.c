@@ -7,7 +7,7 @@
 #include "base/text/quantity.h"
 #include "engine/recovery/staged_output.h"
 
-enum { STEP_MS = 200, FIRST_RETRY_MS = 500, LONGEST_RETRY_MS = 30000 };
+enum { STEP_MS = 200, COPYING_STEP_MS = 20, FIRST_RETRY_MS = 500, LONGEST_RETRY_MS = 30000 };
 
 struct sl_task {
     sl_pipeline_setup setup;
@@ -62,10 +62,12 @@ static sl_status drive(sl_task *task, sl_pipeline *pipeline, sl_pipeline_status 
             next_check_ms = sl_clock_ms() + STEP_MS;
         }
         SL_TRY(sl_pipeline_step(pipeline, run, err));
-        if (run->complete)
+        if (run->complete || run->must_replan)
             break;
         set_status(task, SL_TASK_RUNNING, run);
-        sl_task_events_wait(&task->task_events, sl_clock_ms() + STEP_MS);
+        /* Nothing wakes this thread when the stream passes the time that rows wait for. */
+        sl_task_events_wait(&task->task_events,
+                            sl_clock_ms() + (run->copying.is_active ? COPYING_STEP_MS : STEP_MS));
     }
     return SL_OK;
 }
@@ -78,6 +80,9 @@ static sl_status run_pipeline(sl_task *task, sl_pipeline_status *run) {
                                 .first_low_watermark = run->committed_low_watermark,
                                 .expires_ms = run->expires_ms,
                                 .clock_offset = run->clock_offset,
+                                .must_replan = run->must_replan,
+                                .changes_read = run->must_replan ? run->changes_read : 0,
+                                .copies = run->copies,
                                 .end = run->end};
     if (sl_pipeline_open(task->setup, &pipeline, run, &err) != SL_OK)
         return err.status == SL_RETRY && is_stopping(task) ? SL_OK : report(task, run, &err);
@@ -100,6 +105,8 @@ static sl_task_phase run_until_over(sl_task *task, sl_pipeline_status *run) {
     sl_backoff backoff = {.first_ms = FIRST_RETRY_MS, .ceiling_ms = LONGEST_RETRY_MS};
     while (!is_stopping(task)) {
         sl_status status = run_pipeline(task, run);
+        if (status == SL_OK && run->must_replan)
+            continue;
         /* A stop may cut short the delivery of a stream that was read to its end. */
         if (status == SL_OK)
             return run->complete && !is_stopping(task) ? SL_TASK_COMPLETE : SL_TASK_STOPPED;

@@ -117,13 +117,12 @@ static sl_status read_watermark(const sl_connector_config *config, sl_store *sto
     SL_AUTO(sl_checkpoint_free) sl_checkpoint *position = NULL;
     if (sl_offsets_read(config, store, &position, err) != SL_OK)
         return sl_wrap(err, "read its position");
-    sl_time low_watermark = position != NULL ? position->low_watermark : 0;
+    sl_time low_watermark = position != NULL ? sl_checkpoint_reported_low_watermark(position) : 0;
     int64_t expires_ms =
         run->expires_ms != 0 && low_watermark != 0
             ? run->expires_ms + (low_watermark - run->committed_low_watermark) / SL_MILLISECOND
             : 0;
-    if (expires_ms == 0 && position != NULL && position->header.retention_ms > 0 &&
-        low_watermark >= position->header.start)
+    if (expires_ms == 0 && position != NULL && position->header.retention_ms > 0)
         expires_ms = SL_MAX(sl_clock_ms() + position->header.retention_ms -
                                 (sl_clock_wall() - low_watermark) / SL_MILLISECOND,
                             1);

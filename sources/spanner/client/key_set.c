@@ -3,10 +3,16 @@
 #include <endian.h>
 
 #include "base/json/scanner.h"
+#include "model/key_order.h"
 #include "spanner/client/value.h"
 
 enum { READ_KEY_SET_FIELD = 6, KEY_SET_KEYS_FIELD = 1, KEY_SET_RANGES_FIELD = 2 };
-enum { RANGE_START_CLOSED_FIELD = 1, RANGE_START_OPEN_FIELD = 2, RANGE_END_CLOSED_FIELD = 3 };
+enum {
+    RANGE_START_CLOSED_FIELD = 1,
+    RANGE_START_OPEN_FIELD = 2,
+    RANGE_END_CLOSED_FIELD = 3,
+    RANGE_END_OPEN_FIELD = 4
+};
 
 static void add_varint(sl_buffer *out, uint64_t value) {
     out->size =
@@ -73,14 +79,17 @@ bool sl_key_set_add(sl_buffer *out, const sl_mod *mods, size_t count, sl_columns
 }
 
 /* A closed end with no key parts is a prefix of every key. */
-bool sl_key_set_add_after(sl_buffer *out, sl_bytes key, sl_columns key_columns) {
+bool sl_key_set_add_range(sl_buffer *out, sl_bytes after, sl_bytes through,
+                          sl_columns key_columns) {
     SL_AUTO(sl_buffer_free) sl_buffer range = {0};
     SL_AUTO(sl_buffer_free) sl_buffer set = {0};
-    if (key.size == 0)
-        add_field(&range, RANGE_START_CLOSED_FIELD, SL_LITERAL(""));
-    else if (!add_key(&range, RANGE_START_OPEN_FIELD, key, key_columns))
+    sl_bytes first = sl_bound_key(after), last = sl_bound_key(through);
+    uint64_t start = first.size == 0 || sl_bound_is_before_row(after) ? RANGE_START_CLOSED_FIELD
+                                                                      : RANGE_START_OPEN_FIELD;
+    uint64_t end = sl_bound_is_before_row(through) ? RANGE_END_OPEN_FIELD : RANGE_END_CLOSED_FIELD;
+    if (!add_key(&range, start, first, first.size > 0 ? key_columns : (sl_columns){0}) ||
+        !add_key(&range, end, last, last.size > 0 ? key_columns : (sl_columns){0}))
         return false;
-    add_field(&range, RANGE_END_CLOSED_FIELD, SL_LITERAL(""));
     add_field(&set, KEY_SET_RANGES_FIELD, sl_buffer_bytes(&range));
     add_field(out, READ_KEY_SET_FIELD, sl_buffer_bytes(&set));
     return true;

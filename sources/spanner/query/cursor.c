@@ -1,6 +1,6 @@
 #include "spanner/query/cursor.h"
 
-#include "spanner/scan/sort_key.h"
+#include "model/sort_key.h"
 
 enum { PASS_DIGITS = 12 };
 

@@ -286,7 +286,8 @@ static void destroy(sl_scan *scan) {
 
 sl_read *sl_query_read(sl_reader *reader, const sl_assigned_partition *assignment,
                        sl_partition_output *output) {
-    static const sl_scan_ops ops = {begin, {on_metadata, on_row}, complete, too_old, destroy};
+    static const sl_scan_ops ops = {
+        begin, {on_metadata, on_row}, complete, too_old, .destroy = destroy};
     shard_scan *self = sl_alloc(sizeof *self);
     *self = (shard_scan){.base = {.ops = &ops, .output = output, .title = "the query"},
                          .query = sl_scanner_owner(reader),

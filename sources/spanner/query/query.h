@@ -17,7 +17,7 @@ typedef struct sl_query {
     sl_result_schema schema; /* As it was at the start. */
     sl_source_facts facts;
     sl_string_list fact_texts;
-    _Atomic int64_t free_turns;
+
 } sl_query;
 
 /* sl_reader_ops.read: makes one shard's passes. */

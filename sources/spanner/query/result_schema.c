@@ -1,11 +1,11 @@
 #include "spanner/query/result_schema.h"
 
 #include "base/text/suggest.h"
+#include "model/sort_key.h"
 #include "spanner/client/result_columns.h"
 #include "spanner/client/result_metadata.h"
 #include "spanner/client/sql_text.h"
 #include "spanner/query/sql.h"
-#include "spanner/scan/sort_key.h"
 
 void sl_result_schema_free(sl_result_schema *schema) {
     sl_columns_free(&schema->columns);

@@ -5,11 +5,11 @@
 #include "base/os/clock.h"
 #include "base/text/decimal.h"
 #include "base/text/time_input.h"
+#include "model/sort_key.h"
 #include "spanner/client/failure.h"
 #include "spanner/client/sql_text.h"
 #include "spanner/query/query.h"
 #include "spanner/scan/scanner.h"
-#include "spanner/scan/sort_key.h"
 
 static sl_query *query_of(const sl_source *source) {
     return (sl_query *)source;
@@ -172,7 +172,7 @@ static void close_query(sl_source *source) {
 
 static sl_status open_query(const sl_source_setup *setup, sl_source **out, sl_error *err) {
     sl_query *query = sl_alloc(sizeof *query);
-    *query = (sl_query){.config = setup->config, .log = setup->log, .free_turns = INT32_MAX};
+    *query = (sl_query){.config = setup->config, .log = setup->log};
     query->facts = sl_spanner_facts(&query->config->spanner, &query->fact_texts);
     query->facts.id_table = query->config->table;
     query->facts.id_column = query->config->column;
@@ -205,11 +205,13 @@ static void add_shard(sl_beginning *beginning, const sl_query_config *config, sl
     sl_cursor_add_start(&sl_children_add(&beginning->scans, sl_text(token))->cursor, config, 0);
 }
 
-static sl_status first_position(sl_source *source, sl_beginning *beginning, sl_error *err) {
+static sl_status first_position(sl_source *source, sl_time waited, sl_beginning *beginning,
+                                sl_error *err) {
+    (void)waited;
     sl_query *query = query_of(source);
     const sl_query_config *config = query->config;
     beginning->start = now(source) - config->staleness_ms * SL_MILLISECOND;
-    beginning->scans_start = beginning->start -= beginning->start % SL_MICROSECOND;
+    beginning->start -= beginning->start % SL_MICROSECOND;
 
     int64_t bounds[2] = {0};
     SL_AUTO(sl_sql_free) sl_sql sql = {.config = config, .dialect = query->dialect};
@@ -243,13 +245,13 @@ static bool is_bounded(const void *config) {
     return ((const sl_query_config *)config)->poll_interval_ms == 0;
 }
 
-static sl_status check_position(sl_source *source, sl_resume_point point, sl_error *err) {
-    (void)source, (void)point, (void)err;
+static sl_status check_position(sl_source *source, sl_time low_watermark, sl_error *err) {
+    (void)source, (void)low_watermark, (void)err;
     return SL_OK;
 }
 
-static int64_t retention_ms(const sl_source *source, sl_resume_point point) {
-    (void)source, (void)point;
+static int64_t retention_ms(const sl_source *source) {
+    (void)source;
     return SL_NEVER;
 }
 
@@ -297,10 +299,9 @@ static sl_status maintain(sl_source *source, sl_error *err) {
 
 static sl_reader *open_reader(sl_source *source, sl_loop *loop) {
     sl_query *query = query_of(source);
-    return sl_scanner_open((sl_scanner_setup){query->client, query->log,
-                                              query->config->silence_timeout_ms, &query->free_turns,
-                                              query},
-                           loop);
+    return sl_scanner_open(
+        (sl_scanner_setup){query->client, query->log, query->config->silence_timeout_ms, query},
+        loop);
 }
 
 const sl_source_type sl_query_source = {

@@ -129,6 +129,7 @@ static bool pass_first(stage *self) {
         break;
     case SL_EVENT_ROW:
     case SL_EVENT_RESTED:
+    case SL_EVENT_COPIED:
         abort(); /* A scan has no stage. */
     case SL_EVENT_DRAINED:
         output->ops->drained(output, first->time);

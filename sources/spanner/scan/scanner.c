@@ -3,17 +3,15 @@
 #include "base/os/clock.h"
 #include "spanner/client/failure.h"
 
-enum {
-    CUT_OFF_PAUSE_MS = 500, /* Such a call ended with OK, which has reset the backoff. */
-    TURN_POLL_MS = 10,      /* Another thread may free a turn. */
-};
+/* Such a call ended with OK, which has reset the backoff. */
+enum { CUT_OFF_PAUSE_MS = 500 };
 
 struct sl_scanner {
     sl_scanner_setup setup;
     sl_call_group calls;
     sl_retry_warnings warnings;
     sl_channel_pool channels;
-    TAILQ_HEAD(, sl_scan) waiting, active;
+    TAILQ_HEAD(, sl_scan) scans;
 };
 
 void *sl_scanner_owner(sl_reader *reader) {
@@ -24,28 +22,20 @@ sl_read *sl_scanner_add(sl_reader *reader, sl_scan *scan) {
     scan->scanner = (sl_scanner *)reader;
     scan->call = sl_streaming_call_make(&scan->scanner->calls, &scan->scanner->channels,
                                         &scan->ops->result, scan);
-    TAILQ_INSERT_TAIL(&scan->scanner->waiting, scan, link);
+    TAILQ_INSERT_TAIL(&scan->scanner->scans, scan, link);
     return (sl_read *)scan;
 }
 
 static void free_scan(sl_scan *scan) {
-    sl_scanner *scanner = scan->scanner;
     sl_streaming_call_end(&scan->call);
-    if (scan->has_turn) {
-        TAILQ_REMOVE(&scanner->active, scan, link);
-        atomic_fetch_add(scanner->setup.free_turns, 1);
-    } else {
-        TAILQ_REMOVE(&scanner->waiting, scan, link);
-    }
+    TAILQ_REMOVE(&scan->scanner->scans, scan, link);
     scan->ops->destroy(scan);
 }
 
 void sl_scanner_close(sl_reader *reader) {
     sl_scanner *scanner = (sl_scanner *)reader;
-    while (!TAILQ_EMPTY(&scanner->active))
-        free_scan(TAILQ_FIRST(&scanner->active));
-    while (!TAILQ_EMPTY(&scanner->waiting))
-        free_scan(TAILQ_FIRST(&scanner->waiting));
+    while (!TAILQ_EMPTY(&scanner->scans))
+        free_scan(TAILQ_FIRST(&scanner->scans));
     sl_channel_pool_free(&scanner->channels);
     free(scanner);
 }
@@ -93,6 +83,12 @@ static bool admit(void *context) {
 static void on_decoded(void *context, size_t message_bytes) {
     (void)message_bytes;
     sl_scan *scan = context;
+    if (scan->ops->has_had_enough != NULL && scan->ops->has_had_enough(scan)) {
+        sl_streaming_call_end(&scan->call);
+        scan->output->ops->hold(scan->output, 0);
+        sl_scan_sleep(scan, 0);
+        return;
+    }
     scan->output->ops->hold(scan->output, scan->call.result.row.capacity);
     sl_streaming_call_await(&scan->call, sl_clock_coarse_ms());
 }
@@ -138,31 +134,14 @@ sl_reader *sl_scanner_open(sl_scanner_setup setup, sl_loop *loop) {
                                      setup.silence_timeout_ms,
                                      .warnings = &scanner->warnings};
     scanner->channels.endpoint = sl_spanner_endpoint(setup.client);
-    TAILQ_INIT(&scanner->waiting);
-    TAILQ_INIT(&scanner->active);
+    TAILQ_INIT(&scanner->scans);
     return (sl_reader *)scanner;
-}
-
-/* Turns and timers -----------------------------------------------------------------------------*/
-
-static bool take_turn(sl_scanner *scanner) {
-    int64_t turns = atomic_load(scanner->setup.free_turns);
-    while (turns > 0)
-        if (atomic_compare_exchange_weak(scanner->setup.free_turns, &turns, turns - 1))
-            return true;
-    return false;
 }
 
 int64_t sl_scanner_tick(sl_reader *reader, int64_t now_ms) {
     sl_scanner *scanner = (sl_scanner *)reader;
-    while (!TAILQ_EMPTY(&scanner->waiting) && take_turn(scanner)) {
-        sl_scan *scan = TAILQ_FIRST(&scanner->waiting);
-        TAILQ_REMOVE(&scanner->waiting, scan, link);
-        TAILQ_INSERT_TAIL(&scanner->active, scan, link);
-        scan->has_turn = true;
-    }
-    int64_t next_ms = TAILQ_EMPTY(&scanner->waiting) ? SL_NEVER : now_ms + TURN_POLL_MS;
-    for (sl_scan *scan = TAILQ_FIRST(&scanner->active), *next; scan != NULL; scan = next) {
+    int64_t next_ms = SL_NEVER;
+    for (sl_scan *scan = TAILQ_FIRST(&scanner->scans), *next; scan != NULL; scan = next) {
         next = TAILQ_NEXT(scan, link);
         sl_error err;
         if (!sl_streaming_call_poll(&scan->call, now_ms) ||

@@ -1,4 +1,4 @@
-/* Runs scans on one reader thread: it limits how many run at once, and ties each one's streaming
+/* Runs scans on one reader thread: it ties each one's streaming
  * call to its partition output. What a scan asks for, and what it makes of the rows, is up to its
  * sl_scan_ops. Thread: one reader thread. Nothing here blocks. */
 #pragma once
@@ -22,6 +22,9 @@ typedef struct sl_scan_ops {
     /* The call's timestamp is past version retention. On SL_OK, `begin` follows. */
     sl_status (*too_old)(sl_scan *scan, sl_error *err);
     void (*destroy)(sl_scan *scan);
+    /* Asked after each message. After true, the call is cut short and `begin` follows. May be NULL.
+     */
+    bool (*has_had_enough)(sl_scan *scan);
 } sl_scan_ops;
 
 /* The first member of a scan of any kind. Set the first three, and leave the rest zero. */
@@ -32,7 +35,7 @@ struct sl_scan {
 
     sl_scanner *scanner;
     TAILQ_ENTRY(sl_scan) link;
-    bool has_turn, has_left;
+    bool has_left;
     sl_streaming_call call;
 };
 
@@ -41,9 +44,6 @@ typedef struct sl_scanner_setup {
     sl_spanner *client;
     sl_log_scope log;
     int64_t silence_timeout_ms;
-    /* How many more scans may begin, shared between threads. Each keeps its turn until it leaves.
-     */
-    _Atomic int64_t *free_turns;
     void *owner;
 } sl_scanner_setup;
 

@@ -23,7 +23,8 @@ const sl_option sl_stream_options[] = {
     {.name = "end",
      .type = SL_OPTION_STRING,
      .offset = offsetof(sl_stream_config, end_text),
-     .help = "The last commit time to read, inclusive. Without it the connector never ends."},
+     .help = "The last commit time to read, inclusive; or \"snapshot\" for a one-off copy. Without "
+             "it the connector never ends."},
     {.name = "heartbeat",
      .type = SL_OPTION_DURATION,
      .fallback = "2s",
@@ -44,13 +45,18 @@ const sl_option sl_stream_options[] = {
      .min = "1",
      .max = "256",
      .offset = offsetof(sl_stream_config, snapshot_parallelism),
-     .help = "How many key ranges a snapshot reads at once."},
+     .help = "How many key ranges a snapshot or backfill reads at once."},
     {.name = "snapshot_priority",
      .type = SL_OPTION_CHOICE,
      .choices = sl_spanner_priorities,
      .fallback = "low",
      .offset = offsetof(sl_stream_config, snapshot_priority),
-     .help = "The priority of a snapshot's reads within Spanner."},
+     .help = "The priority of a snapshot's or backfill's reads within Spanner."},
+    {.name = "auto_backfill",
+     .type = SL_OPTION_BOOL,
+     .fallback = "true",
+     .offset = offsetof(sl_stream_config, auto_backfill),
+     .help = "With start = \"snapshot\": backfills each table that a sink comes to take later."},
     {.name = "accept_exclusions",
      .type = SL_OPTION_CHOICES,
      .choices = sl_exclusion_names,
@@ -83,8 +89,12 @@ static sl_status read_interval(sl_stream_config *config, sl_setting_error *err) 
         SL_TRY(read_time("start", config->start_text, "\"now\", \"earliest\", \"snapshot\", or ",
                          &config->start, err));
     config->end = SL_TIME_MAX;
-    if (config->end_text != NULL)
-        SL_TRY(read_time("end", config->end_text, "", &config->end, err));
+    config->ends_with_snapshot =
+        config->end_text != NULL && sl_time_input_is(config->end_text, "snapshot");
+    if (config->ends_with_snapshot && config->start_kind != SL_START_SNAPSHOT)
+        return sl_fail_setting(err, "end", "it can be \"snapshot\" only if start is too");
+    if (config->end_text != NULL && !config->ends_with_snapshot)
+        SL_TRY(read_time("end", config->end_text, "\"snapshot\", or ", &config->end, err));
     if (config->start_kind == SL_START_AT && config->end < config->start)
         return sl_fail_setting(err, "end", "it is before start");
     return SL_OK;

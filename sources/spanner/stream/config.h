@@ -18,14 +18,16 @@ typedef struct sl_stream_config {
     const char *stream, *start_text, *end_text;
     int64_t heartbeat_ms, silence_timeout_ms, snapshot_parallelism;
     int32_t snapshot_priority;
+    bool auto_backfill;
     sl_exclusions accepted_exclusions;
 
     /* Filled by sl_stream_config_validate. */
     sl_start_kind start_kind;
     sl_time start, end; /* end is SL_TIME_MAX if there is none. */
+    bool ends_with_snapshot;
 } sl_stream_config;
 
-enum { SL_STREAM_OPTION_COUNT = SL_SPANNER_OPTION_COUNT + 8 };
+enum { SL_STREAM_OPTION_COUNT = SL_SPANNER_OPTION_COUNT + 9 };
 extern const sl_option sl_stream_options[SL_STREAM_OPTION_COUNT];
 
 SL_MUST_USE sl_status sl_stream_config_validate(void *untyped, sl_setting_error *err);

@@ -4,7 +4,7 @@
 #include "model/source.h"
 #include "spanner/client/catalog.h"
 #include "spanner/client/streaming_call.h"
-#include "spanner/snapshot/snapshot.h"
+#include "spanner/copy/chunk_reader.h"
 #include "spanner/stream/config.h"
 
 struct sl_source {
@@ -16,7 +16,7 @@ struct sl_source {
     sl_source_facts facts;
     sl_string_list fact_texts;
     sl_source_setup setup;
-    sl_snapshot *snapshot;
+    sl_chunk_source chunks;
     sl_stream_catalog catalog;
     sl_catalog_cache *catalog_cache;
     /* Its read function, or one for each placement; and the query that calls each. */
@@ -25,6 +25,7 @@ struct sl_source {
 
     /* Only the task's thread uses these. */
     sl_stream_info latest;      /* As it was last read. */
+    sl_watch_clause clause;     /* As of the last survey. */
     bool has_sent_partial_rows; /* Its capture type has at some time left values out. */
     sl_stream_refresh *refresh; /* NULL between readings. */
     int64_t next_refresh_ms;

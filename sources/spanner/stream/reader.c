@@ -25,6 +25,7 @@ struct sl_read {
     LIST_ENTRY(sl_read) link;
     sl_reader *reader;
     const char *token;
+    sl_time end; /* The last commit time to read. */
     sl_token_kind kind;
     size_t function; /* Which of the stream's read functions it calls. */
     sl_dispatch dispatch;
@@ -77,7 +78,7 @@ static void park(sl_read *read) {
 }
 
 static void drain(sl_read *read) {
-    read->dispatch.output->ops->drained(read->dispatch.output, read->reader->stream->config->end);
+    read->dispatch.output->ops->drained(read->dispatch.output, read->end);
     free_read(read);
 }
 
@@ -267,7 +268,7 @@ static void start_query(sl_read *read) {
     if (!sl_streaming_call_may_start(&read->call))
         return;
     sl_partition_query query;
-    sl_partition_state_begin_query(&read->dispatch.state, reader->stream->config->end);
+    sl_partition_state_begin_query(&read->dispatch.state, read->end);
     sl_partition_query_init(&query, reader->stream, read->function,
                             read->kind == SL_TOKEN_INITIAL_QUERY ? SL_ROOT_TOKEN : read->token,
                             read->dispatch.state.query_start, read->dispatch.state.query_end,
@@ -298,7 +299,7 @@ static void watch_placements(sl_read *read, int64_t now_ms) {
     if (sl_read_functions_check_watch(stream, read->token, &err) != SL_OK) {
         output->ops->failed(output, &err);
         free_read(read);
-    } else if (known_at > stream->config->end) {
+    } else if (known_at > read->end) {
         drain(read);
     } else {
         if (sl_position_reach(&read->dispatch.state.position, known_at))
@@ -360,6 +361,7 @@ sl_read *sl_stream_read(sl_reader *reader, const sl_assigned_partition *assignme
     *read =
         (sl_read){.reader = reader,
                   .token = assignment->token,
+                  .end = assignment->end,
                   .kind = kind,
                   .function = function,
                   .dispatch = dispatch,

@@ -5,7 +5,9 @@
 #include "spanner/stream/option_watch.h"
 #include "spanner/stream/read_functions.h"
 #include "spanner/stream/reader.h"
+#include "spanner/stream/scan_migration.h"
 #include "spanner/stream/start.h"
+#include "spanner/stream/table_survey.h"
 
 enum { MEDIUM_PRIORITY = 1 }; /* In sl_spanner_priorities. */
 
@@ -44,7 +46,7 @@ static sl_status connect_and_look_up(sl_source *stream, sl_error *err) {
 
 static void close_stream(sl_source *stream) {
     sl_stream_refresh_free(&stream->refresh);
-    sl_snapshot_free(stream->snapshot);
+    sl_watch_clause_free(&stream->clause);
     sl_catalog_cache_free(stream->catalog_cache);
     sl_spanner_close(stream->client);
     sl_string_list_free(&stream->fact_texts);
@@ -64,14 +66,13 @@ static sl_status open_stream(const sl_source_setup *setup, sl_source **out, sl_e
     }
     stream->catalog_cache = sl_catalog_cache_new(&stream->catalog, setup);
     const sl_stream_config *config = stream->config;
-    stream->snapshot =
-        sl_snapshot_new((sl_snapshot_setup){.client = stream->client,
-                                            .catalog = stream->catalog_cache,
-                                            .log = stream->log,
-                                            .capture_type = stream->info.options.capture_type,
-                                            .priority = config->snapshot_priority,
-                                            .parallelism = config->snapshot_parallelism,
-                                            .silence_timeout_ms = config->silence_timeout_ms});
+    stream->chunks = (sl_chunk_source){.client = stream->client,
+                                       .catalog = stream->catalog_cache,
+                                       .log = stream->log,
+                                       .capture_type = stream->info.options.capture_type,
+                                       .priority = config->snapshot_priority,
+                                       .silence_timeout_ms = config->silence_timeout_ms,
+                                       .clock_offset = stream->clock_offset};
     *out = stream;
     return SL_OK;
 }
@@ -81,7 +82,15 @@ static sl_time end(const void *config) {
 }
 
 static bool is_bounded(const void *config) {
-    return end(config) != SL_TIME_MAX;
+    return end(config) != SL_TIME_MAX || ((const sl_stream_config *)config)->ends_with_snapshot;
+}
+
+static sl_copy_settings copy_settings(const void *untyped) {
+    const sl_stream_config *config = untyped;
+    return (sl_copy_settings){.parallelism = (size_t)config->snapshot_parallelism,
+                              .backfills_by_itself = config->start_kind == SL_START_SNAPSHOT &&
+                                                     config->auto_backfill && !is_bounded(config),
+                              .ends_with_snapshot = config->ends_with_snapshot};
 }
 
 static char *describe(const sl_source *stream) {
@@ -106,39 +115,14 @@ static const sl_source_facts *facts(const sl_source *stream) {
     return &stream->facts;
 }
 
-static bool is_listed(const sl_table_list *tables, const char *name) {
-    SL_FOR_EACH (table, tables)
-        if (strcmp(table->name, name) == 0)
-            return true;
-    return false;
-}
-
-/* A role sees the names in the stream's FOR clause, even of tables that it may not read. */
-static sl_status add_hidden_tables(sl_source *stream, sl_time time, sl_table_list *tables,
-                                   sl_error *err) {
-    SL_AUTO(sl_watch_clause_free) sl_watch_clause clause = {0};
-    SL_TRY(sl_catalog_watch_clause(&stream->catalog, time, &clause, err));
-    SL_FOR_EACH (item, &clause.items)
-        if (!is_listed(tables, item->table))
-            *SL_PUSH(tables) = (sl_table_info){.name = sl_strdup(item->table)};
-    return SL_OK;
-}
-
-static sl_status list_tables(sl_source *stream, sl_table_list *tables, sl_error *err) {
-    sl_watched_tables watched = {0};
-    sl_status status = sl_catalog_tables(&stream->catalog, 0, &watched, err);
-    *tables = watched.tables;
-    SL_TRY(status);
-    return stream->config->spanner.role != NULL
-               ? add_hidden_tables(stream, watched.read_time, tables, err)
-               : SL_OK;
-}
-
-static int64_t retention_ms(const sl_source *stream, sl_resume_point point) {
+static int64_t version_retention_ms(const sl_source *stream) {
     const sl_live_options *options = &stream->latest.options;
-    int64_t period_ms = sl_stream_looks_up(stream) || point.low_watermark < point.start
-                            ? SL_MIN(options->retention_ms, options->version_retention_ms)
-                            : options->retention_ms;
+    return SL_MIN(options->retention_ms, options->version_retention_ms);
+}
+
+static int64_t retention_ms(const sl_source *stream) {
+    int64_t period_ms = sl_stream_looks_up(stream) ? version_retention_ms(stream)
+                                                   : stream->latest.options.retention_ms;
     /* A refusal overrules the options: they may have been altered since they were read, or the
      * stream may have been created again. */
     sl_time lost = atomic_load(&stream->lost_position);
@@ -165,12 +149,8 @@ static sl_status maintain(sl_source *stream, sl_error *err) {
     return sl_catalog_cache_maintain(stream->catalog_cache, err);
 }
 
-static void watch_scans(sl_source *stream, const sl_assigned_partition *scans, size_t count) {
-    sl_snapshot_watch_scans(stream->snapshot, scans, count);
-}
-
-static sl_reader *open_snapshot_reader(sl_source *stream, sl_loop *loop) {
-    return sl_snapshot_open_reader(stream->snapshot, loop);
+static sl_reader *open_chunk_reader(sl_source *stream, sl_loop *loop) {
+    return sl_chunk_reader_open(&stream->chunks, loop);
 }
 
 const sl_source_type sl_change_stream_source = {
@@ -192,18 +172,20 @@ const sl_source_type sl_change_stream_source = {
     .earliest = sl_stream_earliest,
     .describe = describe,
     .facts = facts,
-    .list_tables = list_tables,
+    .list_tables = sl_stream_list_tables,
     .now = sl_stream_now,
     .retention_ms = retention_ms,
     .usual_pause_ms = usual_pause_ms,
     .longest_pause_ms = longest_pause_ms,
     .retries = retries,
     .maintain = maintain,
-    .watch_scans = watch_scans,
+
     .close = close_stream,
 
     .partitions = {sl_stream_open_reader, sl_stream_read, sl_stream_resume, sl_stream_tick,
                    sl_stream_close_reader},
-    .scans = {open_snapshot_reader, sl_snapshot_read, sl_scanner_resume, sl_scanner_tick,
+    .scans = {open_chunk_reader, sl_chunk_reader_read, sl_scanner_resume, sl_scanner_tick,
               sl_scanner_close},
+    .copies = {copy_settings, sl_stream_survey, sl_stream_check_table, version_retention_ms,
+               sl_stream_translate_scans},
 };

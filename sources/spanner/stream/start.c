@@ -3,11 +3,10 @@
 #include "base/text/quantity.h"
 #include "spanner/client/failure.h"
 #include "spanner/rows/lookup.h"
-#include "spanner/snapshot/plan.h"
 #include "spanner/stream/option_watch.h"
-#include "spanner/stream/snapshot_tables.h"
+#include "spanner/stream/table_survey.h"
 
-enum { MAX_MARGIN_MS = 60000, AMPLE_VERSION_RETENTION_MS = 24 * 3600 * 1000 };
+enum { MAX_MARGIN_MS = 60000 };
 
 static sl_status try_function(sl_source *stream, size_t function, sl_time time,
                               sl_rpc_status *refusal, sl_error *err) {
@@ -174,49 +173,53 @@ static sl_status keep_within_look_ups(sl_source *stream, bool may_move, sl_time 
                        sl_time_format(edge).text);
     sl_log(&stream->log, SL_LOG_WARN,
            "look-ups reach back only as far as the database has old versions (its version "
-           "retention is %s), so \"earliest\" leaves out the stream's changes from %s to %s",
+           "retention is %s), so the start leaves out the stream's changes from %s to %s",
            sl_duration_format(retention_ms).text, sl_time_format(*start).text,
            sl_time_format(edge).text);
     *start = edge;
     return SL_OK;
 }
 
-static sl_status plan_snapshot(sl_source *stream, sl_time time, sl_beginning *beginning,
-                               sl_error *err) {
-    SL_AUTO(sl_string_list_free) sl_string_list tables = {0};
-    SL_TRY(sl_snapshot_choose_tables(stream, time, &tables, err));
-    *beginning = sl_snapshot_begin(time);
-    SL_FOR_EACH (table, &tables)
-        sl_snapshot_add_table(beginning, *table);
-    if (stream->latest.options.version_retention_ms < AMPLE_VERSION_RETENTION_MS)
-        sl_log(&stream->log, SL_LOG_WARN,
-               "the snapshot must be finished within %s, the database's version retention, outages "
-               "included. For a large database, first raise version_retention_period, which can be "
-               "up to 7d",
-               sl_duration_format(stream->latest.options.version_retention_ms).text);
-    return SL_OK;
+/* Moves *start back from the present by `waited`, or as far towards that as can be read. */
+static sl_status go_back(sl_source *stream, sl_time waited, sl_time *start, sl_error *err) {
+    sl_time present = *start, wanted = whole_micros(present - waited);
+    bool is_too_old;
+    SL_TRY(is_before_stream(stream, wanted, &is_too_old, err));
+    *start = wanted;
+    if (is_too_old)
+        SL_TRY(find_earliest(stream, start, err));
+    *start = SL_MIN(SL_MAX(*start, wanted), present);
+    if (waited > stream->latest.options.retention_ms * SL_MILLISECOND)
+        sl_log(
+            &stream->log, SL_LOG_WARN,
+            "it was first started at %s, but the stream no longer has the changes from then to %s",
+            sl_time_format(wanted).text, sl_time_format(*start).text);
+    return sl_stream_looks_up(stream) ? keep_within_look_ups(stream, true, start, err) : SL_OK;
 }
 
-sl_status sl_stream_first_position(sl_source *stream, sl_beginning *beginning, sl_error *err) {
+sl_status sl_stream_first_position(sl_source *stream, sl_time waited, sl_beginning *beginning,
+                                   sl_error *err) {
     *beginning = (sl_beginning){.has_stream = true};
     SL_TRY(find_readable_start(stream, &beginning->start, err));
-    if (stream->config->start_kind == SL_START_SNAPSHOT)
-        return plan_snapshot(stream, beginning->start, beginning, err);
+    if (stream->config->start_kind == SL_START_SNAPSHOT) {
+        sl_time time = beginning->start;
+        *beginning = (sl_beginning){.start = time + 1, .has_stream = true, .has_snapshot = true};
+        return sl_stream_warn_of_unseen_tables(stream, time, err);
+    }
+    if (stream->config->start_kind == SL_START_NOW)
+        return go_back(stream, waited, &beginning->start, err);
     return sl_stream_looks_up(stream) ? keep_within_look_ups(stream, false, &beginning->start, err)
                                       : SL_OK;
 }
 
-sl_status sl_stream_check_position(sl_source *stream, sl_resume_point point, sl_error *err) {
-    bool in_snapshot = point.low_watermark < point.start, is_past = false;
-    sl_time time = in_snapshot ? point.start - 1 : point.low_watermark;
+sl_status sl_stream_check_position(sl_source *stream, sl_time time, sl_error *err) {
     sl_rpc_status refusal;
     SL_TRY(try_time(stream, time, &refusal, err));
     if (refusal.code != GRPC_STATUS_OK) {
         sl_option_watch_read_now(stream);
         return sl_stream_fail_gap(stream, time, &refusal, err);
     }
-    if (in_snapshot)
-        return sl_snapshot_check_tables(stream, time, err);
+    bool is_past = false;
     if (sl_stream_looks_up(stream))
         SL_TRY(is_before_versions(stream, time, &is_past, err));
     return is_past ? sl_lookup_fail_too_old(time, err) : SL_OK;

@@ -4,8 +4,7 @@
 
 #include "spanner/stream/opened_stream.h"
 
-SL_MUST_USE sl_status sl_stream_first_position(sl_source *stream, sl_beginning *beginning,
-                                               sl_error *err);
-SL_MUST_USE sl_status sl_stream_check_position(sl_source *stream, sl_resume_point point,
-                                               sl_error *err);
+SL_MUST_USE sl_status sl_stream_first_position(sl_source *stream, sl_time waited,
+                                               sl_beginning *beginning, sl_error *err);
+SL_MUST_USE sl_status sl_stream_check_position(sl_source *stream, sl_time time, sl_error *err);
 sl_status sl_stream_earliest(sl_source *stream, sl_time *time, sl_error *err);

@@ -1,4 +1,4 @@
-#include "spanner/scan/sort_key.h"
+#include "model/sort_key.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -1,0 +1,226 @@
+#include "checkpoint/gate.h"
+
+/* A partition that has given an event after the gate. */
+typedef struct waiter {
+    char *token;
+    sl_time reached;   /* It has nothing more before this. */
+    sl_time last_time; /* Of any of its events. An announcement may be later than `reached`. */
+    uint32_t place;    /* Among the tokens of a release. */
+} waiter;
+
+/* An event that the checkpoint has yet to take. Those that only move a position are not kept. */
+typedef struct waiting_event {
+    waiter *waiter;
+    sl_progress_event event; /* Owns its children. */
+    char *other;             /* The token that it names, or NULL. */
+} waiting_event;
+
+/* What has been looked up for one of a batch's tokens. */
+typedef struct token_state {
+    waiter *waiter;
+    sl_partition *ahead;
+    bool knows_ahead;
+} token_state;
+
+struct sl_gate {
+    sl_checkpoint *checkpoint;
+    SL_VECTOR(waiter *) waiters;
+    sl_map waiters_by_token;
+    SL_VECTOR(waiting_event) waiting;
+
+    /* Reused from call to call. */
+    sl_progress_events admitted; /* Has only events of its own. */
+    SL_VECTOR(token_state) tokens;
+    SL_VECTOR(bool) is_new;
+};
+
+bool sl_gate_should_close(const sl_checkpoint *checkpoint) {
+    return !sl_gate_is_needed(checkpoint) && checkpoint->copies.snapshot_time == 0 &&
+           sl_copies_have_running(&checkpoint->copies, false);
+}
+
+void sl_gate_close(sl_checkpoint *checkpoint) {
+    sl_copies *copies = &checkpoint->copies;
+    SL_ASSERT(sl_gate_should_close(checkpoint));
+    copies->gate = sl_checkpoint_furthest(checkpoint);
+    sl_string_list_free(&copies->held);
+    SL_FOR_EACH (copy, &copies->tables)
+        if (copy->state == SL_COPY_RUNNING)
+            sl_string_list_add(&copies->held, sl_text(copy->table));
+    copies->names_unsaved = true;
+}
+
+sl_gate *sl_gate_new(sl_checkpoint *checkpoint) {
+    sl_gate *gate = sl_alloc(sizeof *gate);
+    gate->checkpoint = checkpoint;
+    return gate;
+}
+
+static void free_waiter(waiter *self) {
+    free(self->token);
+    free(self);
+}
+
+void sl_gate_free(sl_gate *gate) {
+    if (gate == NULL)
+        return;
+    SL_FOR_EACH (each, &gate->waiting) {
+        sl_progress_event_free(&each->event);
+        free(each->other);
+    }
+    free(gate->waiting.items);
+    SL_FOR_EACH (each, &gate->waiters)
+        free_waiter(*each);
+    free(gate->waiters.items);
+    sl_map_free(&gate->waiters_by_token);
+    free(gate->admitted.all.items);
+    free(gate->tokens.items);
+    free(gate->is_new.items);
+    free(gate);
+}
+
+size_t sl_gate_bytes(const sl_gate *gate) {
+    return gate->waiting.count * sizeof *gate->waiting.items;
+}
+
+/* Events as they come --------------------------------------------------------------------------*/
+
+static waiter *waiter_of(sl_gate *gate, token_state *state, const char *token) {
+    if (state->waiter == NULL)
+        state->waiter = sl_map_get(&gate->waiters_by_token, sl_text(token));
+    if (state->waiter == NULL) {
+        state->waiter = *SL_PUSH(&gate->waiters) = sl_alloc(sizeof *state->waiter);
+        state->waiter->token = sl_strdup(token);
+        sl_map_add(&gate->waiters_by_token, sl_text(state->waiter->token), state->waiter);
+    }
+    return state->waiter;
+}
+
+static sl_partition *ahead_of(sl_gate *gate, token_state *state, const char *token) {
+    if (!state->knows_ahead)
+        state->ahead = sl_checkpoint_find_ahead(gate->checkpoint, token);
+    state->knows_ahead = true;
+    return state->ahead;
+}
+
+/* False if the record had been delivered already. */
+static bool pass_ahead(sl_gate *gate, token_state *state, const char *token,
+                       const sl_progress_event *record) {
+    if (ahead_of(gate, state, token) == NULL)
+        state->ahead = sl_checkpoint_add_ahead(gate->checkpoint, token, record->time);
+    bool is_new = sl_position_pass(&state->ahead->position, record->time, record->identity);
+    state->ahead->unsaved |= is_new;
+    return is_new;
+}
+
+static void keep(sl_gate *gate, waiter *of, const sl_progress_events *events,
+                 const sl_progress_event *event) {
+    waiting_event *kept = SL_PUSH(&gate->waiting);
+    *kept = (waiting_event){of, .event = sl_progress_event_copy(event)};
+    if (sl_progress_event_names_other(event))
+        kept->other = sl_strdup(sl_progress_events_token(events, event->other));
+}
+
+/* For an event after the gate. Gives what the checkpoint takes in its place. */
+static sl_progress_event hold_back(sl_gate *gate, const sl_progress_events *events,
+                                   const sl_progress_event *event, sl_fate *fate) {
+    const char *token = sl_progress_events_token(events, event->partition);
+    token_state *state = &gate->tokens.items[event->partition];
+    waiter *of = waiter_of(gate, state, token);
+    of->last_time = SL_MAX(of->last_time, event->time);
+    if (event->kind != SL_EVENT_ANNOUNCED)
+        of->reached = SL_MAX(of->reached, event->time);
+
+    if (*fate == SL_FATE_HOLD ||
+        (event->kind != SL_EVENT_RECORD && event->kind != SL_EVENT_REACHED))
+        keep(gate, of, events, event);
+    else if (*fate == SL_FATE_DELIVER && !pass_ahead(gate, state, token, event))
+        *fate = SL_FATE_SKIP;
+    return (sl_progress_event){.kind = SL_EVENT_REACHED,
+                               .partition = event->partition,
+                               .time = SL_MIN(of->reached, gate->checkpoint->copies.gate + 1)};
+}
+
+static bool is_after_gate(const sl_gate *gate, const sl_progress_event *event) {
+    return sl_progress_event_is_of_stream(event) && event->time > gate->checkpoint->copies.gate;
+}
+
+static bool was_delivered_ahead(sl_gate *gate, const sl_progress_events *events,
+                                const sl_progress_event *event) {
+    if (event->kind != SL_EVENT_RECORD)
+        return false;
+    const sl_partition *ahead = ahead_of(gate, &gate->tokens.items[event->partition],
+                                         sl_progress_events_token(events, event->partition));
+    return ahead != NULL && sl_position_covers(&ahead->position, event->time, event->identity);
+}
+
+sl_status sl_gate_apply(sl_gate *gate, const sl_progress_events *events, sl_fate *fates,
+                        sl_error *err) {
+    gate->tokens.count = gate->admitted.all.count = gate->is_new.count = 0;
+    while (gate->tokens.count < events->token_offsets.count)
+        *SL_PUSH(&gate->tokens) = (token_state){0};
+    for (size_t i = 0; i < events->all.count; i++) {
+        sl_progress_event event = events->all.items[i];
+        if (is_after_gate(gate, &event))
+            event = hold_back(gate, events, &event, &fates[i]);
+        else if (fates[i] == SL_FATE_DELIVER && was_delivered_ahead(gate, events, &event))
+            fates[i] = SL_FATE_SKIP;
+        *SL_PUSH(&gate->admitted.all) = event;
+        *SL_PUSH(&gate->is_new) = false;
+    }
+
+    sl_progress_events admitted = *events;
+    admitted.all = gate->admitted.all;
+    SL_TRY(sl_checkpoint_apply(gate->checkpoint, &admitted, gate->is_new.items, err));
+    for (size_t i = 0; i < events->all.count; i++)
+        if (fates[i] != SL_FATE_SKIP && !is_after_gate(gate, &events->all.items[i]))
+            fates[i] = gate->is_new.items[i] ? SL_FATE_DELIVER : SL_FATE_SKIP;
+    return SL_OK;
+}
+
+/* Releasing ------------------------------------------------------------------------------------*/
+
+/* Within a partition times never fall, and a child begins when its parents end. So the events up to
+ * a time depend on none of the others. */
+static void take_waiting(sl_gate *gate, sl_time time, sl_progress_events *released) {
+    size_t kept = 0;
+    SL_FOR_EACH (each, &gate->waiting) {
+        if (each->event.time > time) {
+            gate->waiting.items[kept++] = *each;
+            continue;
+        }
+        each->event.partition = each->waiter->place;
+        if (each->other != NULL)
+            each->event.other = sl_progress_events_add_partition(released, each->other);
+        free(each->other);
+        *SL_PUSH(&released->all) = each->event;
+    }
+    gate->waiting.count = kept;
+}
+
+static void move_waiters(sl_gate *gate, sl_time time, sl_progress_events *released) {
+    size_t kept = 0;
+    SL_FOR_EACH (each, &gate->waiters) {
+        waiter *self = *each;
+        *SL_PUSH(&released->all) =
+            (sl_progress_event){.kind = SL_EVENT_REACHED,
+                                .partition = self->place,
+                                .time = self->reached > time ? time + 1 : self->reached};
+        if (self->last_time > time) {
+            gate->waiters.items[kept++] = self;
+            continue;
+        }
+        sl_map_remove(&gate->waiters_by_token, sl_text(self->token));
+        free_waiter(self);
+    }
+    gate->waiters.count = kept;
+}
+
+sl_status sl_gate_release(sl_gate *gate, sl_error *err) {
+    SL_AUTO(sl_progress_events_free) sl_progress_events released = {0};
+    SL_FOR_EACH (each, &gate->waiters)
+        (*each)->place = sl_progress_events_add_partition(&released, (*each)->token);
+    take_waiting(gate, gate->checkpoint->copies.gate, &released);
+    move_waiters(gate, gate->checkpoint->copies.gate, &released);
+    return sl_checkpoint_apply(gate->checkpoint, &released, NULL, err);
+}

@@ -1,0 +1,282 @@
+#include "engine/recovery/copy_planning.h"
+
+#include "checkpoint/gate.h"
+#include "engine/recovery/backfill_request.h"
+#include "engine/tables/lacking_tables.h"
+
+typedef struct planning {
+    const sl_startup *startup;
+    const sl_connector_config *config;
+    const sl_copy_ops *ops;
+    bool nan_is_last;
+    sl_checkpoint *checkpoints[SL_MAX_SINKS];
+    size_t count;
+    bool has_new_sink;
+    sl_table_survey survey;
+    json_t *request;
+} planning;
+
+static void planning_free(planning *self) {
+    sl_table_survey_free(&self->survey);
+    json_decref(self->request);
+}
+
+bool sl_connector_copies_tables(const sl_connector_config *config) {
+    return config->source_type->copies.survey != NULL && config->replay == NULL;
+}
+
+/* The other half leaves time to read the stream up to the next one. */
+sl_time sl_snapshot_time_left(const sl_connector_config *config, const sl_source *source,
+                              sl_time time) {
+    const sl_source_type *type = config->source_type;
+    return time + type->copies.version_retention_ms(source) / 2 * SL_MILLISECOND -
+           type->now(source);
+}
+
+SL_PRINTF(3, 4)
+static void tell(const planning *self, const char *sink, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    if (!self->startup->is_trial)
+        sl_logv(&(sl_log_scope){.connector = self->config->name, .sink = sink}, SL_LOG_INFO, format,
+                arguments);
+    va_end(arguments);
+}
+
+static sl_status survey_at(planning *self, sl_time time, sl_error *err) {
+    sl_table_survey_free(&self->survey);
+    return self->ops->survey(self->startup->source, time, &self->survey, err);
+}
+
+static bool any_running(const planning *self, bool of_snapshot) {
+    for (size_t i = 0; i < self->count; i++)
+        if (sl_copies_have_running(&self->checkpoints[i]->copies, of_snapshot))
+            return true;
+    return false;
+}
+
+/* Begins a copy of each table that the sink lacks, or else says that it does. */
+static sl_status copy_lacking(planning *self, size_t index, sl_copy_kind kind, sl_error *err) {
+    const sl_sink_config *sink = &self->config->sinks.items[index];
+    sl_copies *copies = &self->checkpoints[index]->copies;
+    sl_table_inquiry inquiry = {self->config, self->startup->source, &self->survey,
+                                kind == SL_COPY_SNAPSHOT};
+    SL_AUTO(sl_string_list_free) sl_string_list lacking = {0};
+    SL_TRY(sl_lacking_tables_find(&inquiry, sink, sl_checkpoint_furthest(self->checkpoints[index]),
+                                  &copies->taken, &lacking, err));
+    if (kind != SL_COPY_SNAPSHOT &&
+        !self->ops->settings(self->config->source_config).backfills_by_itself) {
+        sl_lacking_tables_warn(self->config, sink, &lacking);
+        return SL_OK;
+    }
+    SL_FOR_EACH (name, &lacking)
+        sl_copies_begin_whole(copies, sl_table_list_find(&self->survey.tables, *name), kind,
+                              self->nan_is_last);
+    if (kind != SL_COPY_SNAPSHOT && lacking.count > 0)
+        tell(self, sink->name, "lacks the earlier rows of table %s%s, so a backfill begins",
+             lacking.items[0], lacking.count > 1 ? " and others" : "");
+    return SL_OK;
+}
+
+/* Checkpoints before format 3 ------------------------------------------------------------------*/
+
+static void unread_free(sl_unread_list *unread) {
+    SL_FOR_EACH (rows, unread) {
+        free(rows->table);
+        sl_key_range_free(&rows->range);
+    }
+    free(unread->items);
+}
+
+/* If the snapshot's time is past version retention, it is not known where its ranges end. A
+ * backfill of the unfinished tables is then safe, since that leaves out no change. */
+static sl_status translate_scans(planning *self, sl_checkpoint *checkpoint, sl_error *err) {
+    SL_AUTO(sl_children_free) sl_children scans = {0};
+    SL_FOR_EACH (each, &checkpoint->partitions)
+        if (sl_position_is_scan(&(*each)->position))
+            sl_buffer_add(&sl_children_add(&scans, sl_text((*each)->token))->cursor,
+                          sl_buffer_bytes(&(*each)->position.cursor));
+    SL_AUTO(unread_free) sl_unread_list unread = {0};
+    SL_TRY(survey_at(self, checkpoint->header.start - 1, err));
+    SL_TRY(self->ops->translate_scans(self->startup->source, &self->survey, &scans, &unread, err));
+
+    sl_copy_kind kind = self->survey.is_too_old ? SL_COPY_BACKFILL : SL_COPY_SNAPSHOT;
+    if (kind == SL_COPY_BACKFILL)
+        SL_TRY(survey_at(self, 0, err));
+    else
+        checkpoint->copies.snapshot_time = checkpoint->header.start - 1;
+    SL_FOR_EACH (rows, &unread) {
+        const sl_table_info *table = sl_table_list_find(&self->survey.tables, rows->table);
+        if (table == NULL)
+            continue;
+        sl_table_copy *copy = sl_copies_find(&checkpoint->copies, rows->table);
+        if (copy == NULL)
+            copy = sl_copies_begin(&checkpoint->copies, table, kind, self->nan_is_last);
+        sl_key_ranges_add(&copy->pending, sl_buffer_bytes(&rows->range.after),
+                          sl_buffer_bytes(&rows->range.through));
+    }
+    sl_checkpoint_drop_scans(checkpoint);
+    return SL_OK;
+}
+
+/* Snapshots ------------------------------------------------------------------------------------*/
+
+static bool is_in_snapshot(const planning *self) {
+    for (size_t i = 0; i < self->count; i++)
+        if (self->checkpoints[i]->copies.snapshot_time != 0)
+            return true;
+    return false;
+}
+
+/* The time that the snapshot can go on at, or 0 if it must move. */
+static sl_time time_to_keep(const planning *self) {
+    sl_time time = self->checkpoints[0]->copies.snapshot_time;
+    for (size_t i = 1; i < self->count; i++)
+        if (self->checkpoints[i]->copies.snapshot_time != time)
+            return 0;
+    bool is_due = self->startup->must_replan ||
+                  sl_snapshot_time_left(self->config, self->startup->source, time) <= 0;
+    return is_due && !self->startup->is_first ? 0 : time;
+}
+
+/* Leaves the survey at the time that rows are to be read at. */
+static sl_status choose_snapshot_time(planning *self, sl_error *err) {
+    sl_time kept = time_to_keep(self),
+            end = self->config->source_type->end(self->config->source_config);
+    SL_TRY(survey_at(self, kept, err));
+    if (self->survey.is_too_old)
+        SL_TRY(survey_at(self, 0, err));
+    if (self->survey.time > end)
+        SL_TRY(survey_at(self, end, err));
+    if (self->survey.is_too_old)
+        return sl_fail(
+            err, SL_FATAL,
+            "end: %s is past the database's version retention, so the rest of the snapshot "
+            "cannot be read as of then. Remove end, or set it to \"snapshot\"",
+            sl_time_format(end).text);
+    if (self->survey.time != kept)
+        tell(self, NULL, "snapshot: the rest is read as of %s, once the stream has reached that",
+             sl_time_format(self->survey.time).text);
+    return SL_OK;
+}
+
+/* The rows that have their default already would never get it from the stream. */
+static sl_status check_has_no_new_column(const sl_table_info *table, sl_error *err) {
+    for (size_t i = 0; i < table->columns.count; i++)
+        if (table->columns.items[i].is_write_only)
+            return sl_fail(err, SL_RETRY,
+                           "the snapshot waits until Spanner has filled in the new column %s.%s",
+                           table->name, table->columns.items[i].name.data);
+    return SL_OK;
+}
+
+static bool is_in_any_snapshot(const planning *self, const char *table) {
+    for (size_t i = 0; i < self->count; i++)
+        if (sl_copies_find_in_snapshot(&self->checkpoints[i]->copies, table) != NULL)
+            return true;
+    return false;
+}
+
+static sl_status continue_snapshot(planning *self, sl_error *err) {
+    SL_TRY(choose_snapshot_time(self, err));
+    /* A grant may have been lost. */
+    SL_FOR_EACH (table, &self->survey.tables)
+        if (is_in_any_snapshot(self, table->name))
+            SL_TRY(self->ops->check_table(self->startup->source, table, err));
+    for (size_t i = 0; i < self->count; i++) {
+        self->checkpoints[i]->copies.snapshot_time = self->survey.time;
+        self->checkpoints[i]->copies.gate = SL_TIME_MAX;
+        SL_TRY(copy_lacking(self, i, SL_COPY_SNAPSHOT, err));
+    }
+    SL_FOR_EACH (table, &self->survey.tables)
+        if (is_in_any_snapshot(self, table->name))
+            SL_TRY(check_has_no_new_column(table, err));
+    return SL_OK;
+}
+
+static void finish_snapshot(planning *self) {
+    for (size_t i = 0; i < self->count; i++) {
+        sl_copies *copies = &self->checkpoints[i]->copies;
+        copies->consistent_at = SL_MAX(copies->consistent_at, copies->snapshot_time);
+        copies->snapshot_time = 0;
+    }
+    bool ends = self->ops->settings(self->config->source_config).ends_with_snapshot;
+    tell(self, NULL, "snapshot: every table is read%s", ends ? "" : "; the stream follows");
+}
+
+/* Backfills ------------------------------------------------------------------------------------*/
+
+static bool awaits_request(const planning *self, size_t index) {
+    return self->checkpoints[index]->copies.request < sl_backfill_request_id(self->request);
+}
+
+static void take_request(planning *self, size_t index) {
+    const sl_sink_config *sink = &self->config->sinks.items[index];
+    sl_copies *copies = &self->checkpoints[index]->copies;
+    size_t before = sl_copies_sum_up(copies).running;
+    sl_backfill_request_apply(self->request, sink, &self->survey.tables, self->nan_is_last, copies);
+    size_t after = sl_copies_sum_up(copies).running;
+    if (after > before)
+        tell(self, sink->name, "a backfill of %zu table%s begins, as was asked", after,
+             after > 1 ? "s" : "");
+    else if (after < before)
+        tell(self, sink->name, "the backfill is cancelled");
+}
+
+/* A connector that only streams can do without the catalogue. */
+static sl_status plan_backfills(planning *self, sl_error *err) {
+    bool is_bounded = self->config->source_type->is_bounded(self->config->source_config),
+         is_asked = false;
+    for (size_t i = 0; i < self->count; i++)
+        is_asked |= awaits_request(self, i);
+    sl_status surveyed = is_asked || !is_bounded ? survey_at(self, 0, err) : SL_OK;
+    if (surveyed == SL_RETRY ||
+        (surveyed == SL_FATAL && is_asked && !sl_backfill_request_cancels(self->request)))
+        return surveyed;
+
+    for (size_t i = 0; i < self->count; i++) {
+        if (awaits_request(self, i))
+            take_request(self, i);
+        if (surveyed == SL_OK && !is_bounded)
+            SL_TRY(copy_lacking(self, i, SL_COPY_BACKFILL, err));
+        if (sl_gate_should_close(self->checkpoints[i]))
+            sl_gate_close(self->checkpoints[i]);
+    }
+    if (is_bounded && any_running(self, false))
+        return sl_fail(
+            err, SL_FATAL,
+            "end: a backfill is under way, and reads the tables as they are now. Remove end "
+            "until it is done, or cancel it with `spanline connectors backfill` and --cancel");
+    return SL_OK;
+}
+
+sl_status sl_copy_planning_run(const sl_startup *startup, sl_resume_sinks *sinks, sl_error *err) {
+    const sl_connector_config *config = startup->config;
+    if (!sl_connector_copies_tables(config))
+        return SL_OK;
+    SL_AUTO(planning_free)
+    planning self = {startup, config, &config->source_type->copies,
+                     config->source_type->facts(startup->source)->is_postgresql,
+                     .count = config->sinks.count};
+    SL_TRY(sl_backfill_request_load(startup->store, config->name, &self.request, err));
+    for (size_t i = 0; i < self.count; i++) {
+        sl_checkpoint *checkpoint = self.checkpoints[i] = sinks->items[i].chosen;
+        if (sl_checkpoint_has_snapshot_scans(checkpoint))
+            SL_TRY(translate_scans(&self, checkpoint, err));
+        if (sinks->items[i].origin == SL_RESUME_COPIED)
+            sl_checkpoint_start_empty(checkpoint);
+        self.has_new_sink |= sinks->items[i].origin != SL_RESUME_OWN;
+        /* That request was for a position that is gone. */
+        if (startup->is_first)
+            checkpoint->copies.request = sl_backfill_request_id(self.request);
+    }
+
+    if (is_in_snapshot(&self)) {
+        if (self.has_new_sink || any_running(&self, true))
+            SL_TRY(continue_snapshot(&self, err));
+        if (any_running(&self, true))
+            return SL_OK;
+        finish_snapshot(&self);
+    }
+    return plan_backfills(&self, err);
+}

@@ -1,19 +1,17 @@
 """What spanline's other sinks, formats and ways of reading cost, against its own plainest."""
 
-import statistics
 from collections import Counter
 
 from backlog import conclude, contest, drain, take_turns
 from changes import parse
 from contestants import Spanline, ToFiles, ToKafka, lake_records
-from lineup import FILES, FLOOR, FLOORS
+from lineup import FLOOR, FLOORS
 from processes import NoFigure, Program
 from pubsub_fake import PubSubFake
-from report import Target, spread
+from report import Target
 from worker import environment
 
 COUNT = 150_000
-SAME_MEMORY = 1.25
 
 
 def require_each_once(records, count):
@@ -110,45 +108,3 @@ def lookups(arena):
             *(round(n * 1000 / count) for n in counts),
             f"{cost.cpu_seconds / count * 1e6:.0f}",
         )
-
-
-def copy_table(arena, source):
-    """The cost of a worker that is stopped once it has read the last row."""
-    contestant = Counted("snapshot", source={"start": "snapshot", "end": None})
-    before = len(source.partition_queries())
-    with contestant.prepare(arena) as run:
-        run.source = source
-        with contestant.start(run) as worker:
-            # The stream is queried only once the snapshot is read.
-            while len(source.partition_queries()) == before and not worker.has_exited(0.1):
-                worker.sample()
-            cost = worker.stop()
-        contestant.check(run)
-    return cost
-
-
-def snapshot(arena):
-    report, peaks = arena.report, []
-    report.table(
-        f"A snapshot to files, median of {arena.few_runs}",
-        *("Rows", "CPU µs per row", "Streamed, µs per change", "Peak MiB"),
-    )
-    for count in arena.scaled(50_000), arena.scaled(500_000):
-        copies, streams = [], []
-        with arena.source(backlog=count, partitions=4) as source:
-            for _ in range(arena.few_runs):
-                copies.append(copy_table(arena, source))
-                streams.append(drain(arena, FILES, source))
-        copied, streamed = (
-            [c.cpu_seconds / count * 1e6 for c in each] for each in (copies, streams)
-        )
-        peaks.append(statistics.median(cost.peak_mib for cost in copies))
-        report.row(f"{count:,}", spread(copied), spread(streamed), f"{peaks[-1]:.0f}")
-    report.limits(
-        (
-            "A row's CPU, times a change's",
-            statistics.median(copied) / statistics.median(streamed),
-            1,
-        ),
-        ("Ten times the rows: times the memory", peaks[1] / peaks[0], SAME_MEMORY),
-    )

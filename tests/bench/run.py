@@ -16,6 +16,7 @@ sys.path += [str(REPOSITORY / "tests/e2e/support"), str(REPOSITORY / "tests/e2e"
 BUILD = os.environ.setdefault("SPANLINE_BUILD", str(REPOSITORY / "build" / "release"))
 
 import bounds
+import copies
 import features
 import live
 import sharing
@@ -47,7 +48,8 @@ PARTS = {
     "formats": features.formats,
     "mutable": features.mutable,
     "lookups": features.lookups,
-    "snapshot": features.snapshot,
+    "copies": copies.speed,
+    "backfill": copies.latency,
     "handover": sharing.handover,
     "sharing": sharing.sharing,
     "idle-cluster": sharing.idle_cluster,

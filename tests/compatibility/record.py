@@ -11,6 +11,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e" / "support"))
 
 from deployment import Deployment
 from kafka_broker import KafkaBroker
+from stored_copy import StoredCopy
 from stored_release import Stored
 
 if len(sys.argv) != 2:
@@ -20,3 +21,7 @@ with tempfile.TemporaryDirectory() as scratch, KafkaBroker(Path(scratch, "kafka"
         Path(scratch, kind).mkdir()
         with Deployment(Path(scratch, kind)) as site:
             Stored(site, broker, Path(sys.argv[1]).resolve(), kind).record()
+    for kind in "snapshot", "backfill":
+        Path(scratch, kind).mkdir()
+        with Deployment(Path(scratch, kind)) as site:
+            StoredCopy(site, Path(sys.argv[1], kind).resolve(), kind).record()

@@ -3,7 +3,7 @@
 #include "base/json/document.h"
 #include "engine/recovery/offsets.h"
 
-#define KIND "first_attempt"
+#define KIND "first-attempt"
 
 /* 0 if none is stored. */
 static sl_status load(const sl_connector_config *config, sl_store *store, sl_time *time,

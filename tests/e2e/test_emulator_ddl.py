@@ -207,7 +207,7 @@ def test_the_manuals_statements_raise_retention(site, spanner, lake):
     spanner.ddl("CREATE CHANGE STREAM `Everything` FOR ALL OPTIONS (retention_period = '1d')")
     worker = site.start(spanner, lake)
     worker.wait_for_log("retention 1d")
-    versions = statement("snapshots-and-queries.md", r"ALTER DATABASE \w+ SET OPTIONS \(.*?\)")
+    versions = statement("snapshots-and-backfills.md", r"ALTER DATABASE \w+ SET OPTIONS \(.*?\)")
     changes = statement("monitoring.md", r"ALTER CHANGE STREAM \w+ SET OPTIONS \(.*?\)")
     spanner.ddl_as_written(versions, changes.replace("30d", "7d"))
     worker.wait_for_log("retention_period is now 7d")

@@ -195,7 +195,8 @@ def test_state_follows_the_live_partitions_and_not_the_history(site, tmp_path):
         queries = simulator.partition_queries()
         live = {f"partition/{query['token']}" for query in queries if "outcome" not in query}
         tables = {f"table/{change['table']}" for change in simulator.truth()}
-        return len(queries) > 100 and journal.checkpoint_keys() == live | tables | {"header"}
+        fixed = {"header", "copies", "copies/names"}
+        return len(queries) > 100 and journal.checkpoint_keys() == live | tables | fixed
 
     worker.wait_until(keeps_only_live_partitions, "finished partitions to be forgotten")
     worker.stop()

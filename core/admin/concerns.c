@@ -2,6 +2,7 @@
 #include "admin/concerns.h"
 
 #include "admin/activity.h"
+#include "base/text/backfill_advice.h"
 #include "base/text/quantity.h"
 #include "base/text/shell_word.h"
 #include "config/connect_properties.h"
@@ -83,11 +84,12 @@ static char *advise(const json_t *connector, sl_activity activity, double retent
         activity != SL_ACTIVITY_STOPPED)
         return NULL;
     SL_AUTO_FREE char *name = sl_shell_word(sl_flat_get(connector, "name"));
+    SL_AUTO_FREE char *healing = sl_backfill_advice(sl_flat_get(connector, "name"));
     if (retention_left == 0)
         return sl_format("To go on without the lost changes, run `spanline connectors stop %s`, "
                          "`spanline connectors rewind %s --to earliest --skip` and `spanline "
-                         "connectors resume %s`.",
-                         name, name, name);
+                         "connectors resume %s`. %s.",
+                         name, name, name, healing);
     if (activity != SL_ACTIVITY_FAILED)
         return sl_format("`spanline connectors resume %s` starts it.", name);
     bool is_from_file = sl_same_text(sl_flat_get(connector, "origin"), "file");

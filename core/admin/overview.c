@@ -1,6 +1,7 @@
 #include "admin/overview.h"
 
 #include "admin/activity.h"
+#include "admin/backfill_progress.h"
 #include "admin/concerns.h"
 #include "admin/request.h"
 #include "config/connect_properties.h"
@@ -102,6 +103,7 @@ static json_t *task_report(const sl_task_view *task, const char *worker_id) {
     json_object_set_new(report, "cause", sl_json_text(cause));
     json_object_set_new(report, "error", sl_json_text(error));
     json_object_set_new(report, "is_scanning", json_boolean(run->is_scanning));
+    json_object_set_new(report, "backfill", sl_backfill_progress(task));
     json_object_set_new(report, "watermark", watermark_of(run->committed_low_watermark));
     json_object_set_new(report, "lag_seconds", lag_of(task, run->committed_low_watermark));
     json_object_set_new(report, "usual_lag_seconds", json_real((double)run->usual_lag_ms / 1000));
@@ -271,6 +273,7 @@ json_t *sl_overview_merge(const sl_listing *connector, const json_t *reports, co
     static const char *const from_worst[] = {"state", "activity", "cause", "error", "held_by"};
     for (size_t i = 0; i < SL_COUNT(from_worst); i++)
         take(sum, worst, from_worst[i]);
+    take(sum, find_report(reports, connector->name, 0), "backfill");
     sl_concerns_add(sum);
     return sum;
 }

@@ -1,5 +1,7 @@
 #include "cluster/loss.h"
 
+#include "base/text/backfill_advice.h"
+
 /* Leaves room in an error for the advice. The config topic has them all. */
 enum { MAX_LISTED_BYTES = 1000 };
 
@@ -34,10 +36,12 @@ sl_status sl_loss_refuse(const sl_cluster_config *config, sl_loss_evidence evide
     bool are_both_lost = sl_loss_affects(evidence, SL_TOPIC_CONFIG);
     SL_AUTO(sl_buffer_free) sl_buffer positions = {0};
     list_positions(definitions, &positions);
+    SL_AUTO_FREE char *healing = sl_backfill_advice(NULL);
     return sl_fail(err, SL_FATAL,
                    "topic %s was deleted after the cluster had run, and with it the connectors' "
                    "positions%s%s. Set each connector's start to a time that its sinks already "
-                   "have, and run `spanline state accept-loss FILE`.%s",
+                   "have, and run `spanline state accept-loss FILE`.%s If no such time is known "
+                   "or retained, set start = \"now\". %s",
                    state_topic, are_both_lost ? ", as was " : "", are_both_lost ? config_topic : "",
-                   sl_buffer_text(&positions));
+                   sl_buffer_text(&positions), healing);
 }

@@ -39,11 +39,13 @@ groups:
         annotations:
           summary: "{{ $labels.connector }} keeps failing and starting again"
 
+      # A snapshot holds the watermark at the time that its rows are read at.
       - alert: SpanlineLagHigh
         expr: |
           spanline_watermark_lag_seconds > 300
           unless ignoring (activity)
           spanline_connector_activity{activity=~"paused|stopped|complete|failed"} == 1
+          unless on (job, connector) spanline_backfill_running{kind="snapshot"} == 1
         for: 10m
         labels: {severity: warning}
         annotations:

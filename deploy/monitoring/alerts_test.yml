@@ -71,7 +71,7 @@ tests:
           - exp_labels: {severity: warning, connector: looping, cause: run}
             exp_annotations: {summary: looping keeps failing and starting again}
 
-  - name: lag alerts unless the connector was paused
+  - name: lag alerts unless the connector was paused or is in its snapshot
     interval: 1m
     input_series:
       - {series: 'spanline_watermark_lag_seconds{connector="slow"}', values: 600x10}
@@ -79,6 +79,10 @@ tests:
       - {series: 'spanline_watermark_lag_seconds{connector="held"}', values: 600x10}
       - {series: 'spanline_connector_activity{connector="held", activity="paused"}', values: 1x10}
       - {series: 'spanline_watermark_lag_seconds{connector="prompt"}', values: 3x10}
+      - {series: 'spanline_backfill_running{connector="slow", kind="snapshot"}', values: 0x10}
+      - {series: 'spanline_backfill_running{connector="slow", kind="backfill"}', values: 1x10}
+      - {series: 'spanline_watermark_lag_seconds{connector="new", task="1"}', values: 600x10}
+      - {series: 'spanline_backfill_running{connector="new", task="0", kind="snapshot"}', values: 1x10}
     alert_rule_test:
       - {alertname: SpanlineLagHigh, eval_time: 9m}
       - alertname: SpanlineLagHigh

@@ -1,6 +1,7 @@
 #include "records.h"
 
 #include "base/os/clock.h"
+#include "base/text/backfill_advice.h"
 
 #define TOMBSTONE_SUFFIX SL_LITERAL("-tombstone")
 
@@ -33,10 +34,19 @@ sl_status records_expect(record_writer *writer, const kafka_context *context, sl
     return SL_OK;
 }
 
+/* A backfill's rows come in their place among the changes, so compaction keeps the right ones. */
+static sl_status check_keeps_newer(const kafka_context *context, const char *topic,
+                                   const topic_facts *facts, sl_error *err) {
+    if (!context->keeps_newer || topic_rules_check_keeps_newer(topic, facts, err) == SL_OK)
+        return SL_OK;
+    SL_AUTO_FREE char *healing = sl_backfill_advice(context->connector);
+    return sl_fail(err, err->status, "%s. %s", err->message, healing);
+}
+
 static sl_status check_policy(const kafka_context *context, const char *topic,
                               const topic_facts *facts, sl_error *err) {
     if (context->rules.keys_name_rows || !topic_rules_is_compacted(facts))
-        return context->keeps_newer ? topic_rules_check_keeps_newer(topic, facts, err) : SL_OK;
+        return check_keeps_newer(context, topic, facts, err);
     return sl_fail(
         err, SL_FATAL,
         "topic %s has cleanup.policy=%s, and in this format a key stands for a table and "

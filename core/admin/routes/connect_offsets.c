@@ -3,6 +3,7 @@
 
 #include "admin/overview.h"
 #include "admin/routes/routes.h"
+#include "base/text/backfill_advice.h"
 #include "base/text/time_input.h"
 #include "config/connect_properties.h"
 #include "engine/recovery/offsets.h"
@@ -135,12 +136,28 @@ void sl_patch_offsets(const sl_request *request, sl_reply *reply) {
 typedef struct order {
     sl_rewind rewind;
     sl_time time;
+    bool has_skipped;
 } order;
 
 static sl_status carry_out(void *context, const sl_connector_config *config, sl_store *store,
                            sl_error *err) {
     order *self = context;
-    return sl_offsets_rewind(config, store, self->rewind, &self->time, err);
+    /* With skip, a rewind works even where no position can be chosen. */
+    SL_AUTO(sl_checkpoint_free) sl_checkpoint *before = NULL;
+    bool is_unknown = sl_offsets_read(config, store, &before, err) != SL_OK;
+    SL_TRY(sl_offsets_rewind(config, store, self->rewind, &self->time, err));
+    self->has_skipped = is_unknown || (before != NULL && (sl_checkpoint_is_in_snapshot(before) ||
+                                                          self->time > before->low_watermark));
+    return SL_OK;
+}
+
+/* Owns: the caller. */
+static json_t *describe_rewind(const order *self, const char *connector) {
+    SL_AUTO_FREE char *healing = sl_backfill_advice(connector);
+    return json_sprintf("Once resumed, it sends every change from %s on%s%s.",
+                        sl_time_format(self->time).text,
+                        self->has_skipped ? ", and skips what it had yet to send. " : "",
+                        self->has_skipped ? healing : "");
 }
 
 void sl_post_rewind(const sl_request *request, sl_reply *reply) {
@@ -152,6 +169,5 @@ void sl_post_rewind(const sl_request *request, sl_reply *reply) {
             "Send {\"to\": \"2026-01-02T03:04:05Z\"}; or \"now\" or \"earliest\" for the time.");
     else if (with_position(request, true, carry_out, &self, reply))
         sl_reply_json(reply, 200,
-                      json_pack("{s:s++}", "message", "Once resumed, it sends every change from ",
-                                sl_time_format(self.time).text, " on."));
+                      json_pack("{s:o}", "message", describe_rewind(&self, request->name)));
 }

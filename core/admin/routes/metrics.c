@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "admin/activity.h"
+#include "admin/backfill_progress.h"
 #include "admin/overview.h"
 #include "admin/routes/routes.h"
 #include "base/os/file.h"
@@ -22,6 +23,10 @@ typedef enum metric {
     LAG,
     RETENTION,
     PARTITIONS,
+    BACKFILL_RUNNING,
+    BACKFILL_TABLES,
+    BACKFILL_ROWS,
+    BACKFILL_CONSISTENT,
     RECORDS,
     BYTES,
     DEAD_LETTERS,
@@ -55,6 +60,14 @@ static const struct {
     [RETENTION] = {"spanline_retention_remaining_seconds", "gauge",
                    "How long the watermark may stand before Spanner drops undelivered changes."},
     [PARTITIONS] = {"spanline_partitions", "gauge", "The stream's partitions, by state."},
+    [BACKFILL_RUNNING] = {"spanline_backfill_running", "gauge",
+                          "1 while a snapshot, backfill or repair has rows left to send."},
+    [BACKFILL_TABLES] = {"spanline_backfill_tables", "gauge",
+                         "The tables of the latest snapshot or backfill, by state."},
+    [BACKFILL_ROWS] = {"spanline_backfill_rows", "gauge",
+                       "The rows that the latest snapshot or backfill has sent."},
+    [BACKFILL_CONSISTENT] = {"spanline_backfill_consistent_timestamp_seconds", "gauge",
+                             "The commit time from which its copy is consistent across rows."},
     [RECORDS] = {"spanline_records_total", "counter", "Records that the sink has committed."},
     [BYTES] = {"spanline_bytes_total", "counter",
                "Their encoded size, before framing and compression."},
@@ -141,6 +154,22 @@ static void add_sink(scrape *self, const char *task_labels, const sl_task_view *
     add_latencies(self, labels, sink_metrics);
 }
 
+static void add_backfill(scrape *self, const char *labels, sl_copy_summary copies) {
+    for (sl_copy_kind kind = SL_COPY_SNAPSHOT; kind <= SL_COPY_REPAIR; kind++)
+        add_by(self, BACKFILL_RUNNING, labels, "kind", sl_copy_kind_names[kind],
+               copies.running > 0 && copies.kind == kind);
+    size_t counts[] = {[SL_COPY_RUNNING] = copies.running,
+                       [SL_COPY_DONE] = sl_backfill_tables_done(copies),
+                       [SL_COPY_CANCELLED] = copies.cancelled,
+                       [SL_COPY_DROPPED] = copies.dropped};
+    for (size_t state = 0; state < SL_COUNT(counts); state++)
+        add_by(self, BACKFILL_TABLES, labels, "state", sl_copy_state_names[state],
+               (double)counts[state]);
+    add(self, BACKFILL_ROWS, labels, (double)copies.rows);
+    if (copies.consistent_at != 0)
+        add(self, BACKFILL_CONSISTENT, labels, (double)copies.consistent_at / (double)SL_SECOND);
+}
+
 static void add_task(void *context, const sl_task_view *task) {
     scrape *self = context;
     const sl_pipeline_status *run = &task->status.run;
@@ -161,6 +190,8 @@ static void add_task(void *context, const sl_task_view *task) {
     add_by(self, PARTITIONS, labels, "state", "reading", (double)counts->reading);
     add_by(self, PARTITIONS, labels, "state", "waiting", (double)counts->waiting);
     add_by(self, PARTITIONS, labels, "state", "finished", (double)counts->finished);
+    if (task->task == 0)
+        add_backfill(self, labels, sl_backfill_summary_of(task));
 
     SL_LOCKED(&task->metrics->monitor);
     add(self, CHANGES, labels, (double)task->metrics->changes_read);

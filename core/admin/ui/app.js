@@ -13,6 +13,7 @@
  * @typedef {keyof typeof SEVERITIES} Severity
  * @typedef {{kind: string, severity: Severity, label: string, text: string}} Concern
  * @typedef {{worker_id: string, time: string, error: string}} FailedReload
+ * @typedef {{state: string, tables: {dropped: number}, text: string}} Backfill Or a snapshot.
  *
  * @typedef {object} Sink
  * @property {string} name
@@ -28,6 +29,7 @@
  * @property {string} source
  * @property {keyof typeof ACTIVITIES} activity
  * @property {boolean} is_scanning
+ * @property {Backfill | null} backfill
  * @property {string | null} watermark
  * @property {number | null} lag_seconds
  * @property {number | null} retention_left_seconds
@@ -137,6 +139,13 @@ function spellProblems({ activity, cause, error, concerns }) {
   ];
 }
 
+/** Null unless it is under way, or did not send every table. @param {Connector} connector @returns {Cell | null} */
+function spellUnfinishedBackfill({ backfill }) {
+  if (!backfill) return null;
+  if (backfill.state === "cancelled" || backfill.tables.dropped > 0) return { text: backfill.text, tone: "warn" };
+  return backfill.state === "done" ? null : { text: backfill.text };
+}
+
 // The document ------------------------------------------------------------------------------------
 
 /** @param {string} selector @param {ParentNode} within */
@@ -158,10 +167,10 @@ function write(element, content) {
   else delete element.dataset.tone;
 }
 
-/** @param {HTMLElement} element @param {string | null | undefined} text */
-function writeOrHide(element, text) {
-  write(element, text ?? "");
-  element.hidden = !text;
+/** @param {HTMLElement} element @param {string | Cell | null | undefined} content */
+function writeOrHide(element, content) {
+  write(element, content ?? "");
+  element.hidden = !content;
 }
 
 /**
@@ -324,6 +333,7 @@ class Card {
     write(this.#part(".row-retention"), spellRetention(connector));
     write(this.#part(".row-rate"), spellCount(connector.changes_per_second));
     writeChildren(this.#part(".problems"), "span", spellProblems(connector), write);
+    writeOrHide(this.#part(".row-backfill"), spellUnfinishedBackfill(connector));
 
     // Drawing the charts of hundreds of closed rows each second would be wasted.
     this.#showDetails = () => this.element.open && this.#writeDetails(connector, period);
@@ -339,6 +349,7 @@ class Card {
     write(part(".meaning"), connector.is_scanning && activity === "flowing" ? "Copying rows" : ACTIVITIES[activity].meaning);
     write(part(".source"), connector.source);
     writeOrHide(part(".advice"), connector.advice);
+    writeOrHide(part(".backfill"), spellUnfinishedBackfill(connector) ? null : connector.backfill?.text);
     writeOrHide(part(".waiting-for"), holder && `Holding the watermark: ${holder.text}`);
 
     this.#lag.show(this.samples.map((s) => ({ time: s.time, value: s.lag_seconds })), period);

@@ -7,7 +7,7 @@
 #include "base/text/timestamp.h"
 #include "cli/admin_client/client.h"
 
-enum { INDENT = 2, LABEL_COLUMNS = 16, PROBLEMS_ON_TOP = 3 };
+enum { INDENT = 2, LABEL_COLUMNS = 16, PROBLEMS_ON_TOP = 3, MOST_TABLES_SHOWN = 20 };
 
 /* Figures -------------------------------------------------------------------------------------- */
 
@@ -65,6 +65,100 @@ static figure time_of(const json_t *object, const char *key) {
 static const char *text_of(const json_t *object, const char *key) {
     const char *text = sl_member_text(object, key);
     return *text != '\0' ? text : unknown.text;
+}
+
+/* Snapshots and backfills ---------------------------------------------------------------------- */
+
+/* Of a backfill or one of its tables. */
+static sl_tone backfill_tone(const json_t *object) {
+    bool is_short = sl_member_is(object, "state", "cancelled") ||
+                    sl_member_is(object, "state", "dropped") ||
+                    number_of(json_object_get(object, "tables"), "dropped") > 0;
+    return is_short ? SL_WARNING : SL_PLAIN;
+}
+
+/* Gives how many it has left out. Those that are done come last, so they are left out first. */
+static size_t add_table_rows(sl_text_table *rows, const json_t *sink) {
+    static const char *const states[] = {"dropped", "cancelled", "running", "done"};
+    const json_t *tables = json_object_get(sink, "tables");
+    size_t shown = 0;
+    for (size_t state = 0; state < SL_COUNT(states); state++) {
+        for (size_t i = 0; i < json_array_size(tables) && shown < MOST_TABLES_SHOWN; i++) {
+            const json_t *table = json_array_get(tables, i);
+            if (!sl_member_is(table, "state", states[state]))
+                continue;
+            SL_AUTO_FREE char *sent = sl_format("%.0f", number_of(table, "rows"));
+            sl_text_table_add(rows, SL_PLAIN, text_of(sink, "name"));
+            sl_text_table_add(rows, SL_PLAIN, text_of(table, "name"));
+            sl_text_table_add(rows, backfill_tone(table), states[state]);
+            sl_text_table_add(rows, SL_PLAIN, sent);
+            shown++;
+        }
+    }
+    return json_array_size(tables) - shown;
+}
+
+static void add_backfilled_tables(sl_printout *out, const json_t *sinks) {
+    SL_AUTO(sl_text_table_free)
+    sl_text_table rows = {
+        .columns = {{"SINK", false}, {"TABLE", false}, {"STATE", false}, {"ROWS SENT", true}}};
+    size_t left_out = 0;
+    for (size_t i = 0; i < json_array_size(sinks); i++)
+        left_out += add_table_rows(&rows, json_array_get(sinks, i));
+    sl_printout_add_table(out, INDENT, &rows);
+    if (left_out == 0)
+        return;
+    sl_printout_add(out, SL_FAINT, "%*sand %zu more, which --json lists", INDENT, "", left_out);
+    sl_printout_end_line(out);
+}
+
+static void add_names(sl_printout *out, const char *noun, const json_t *names) {
+    size_t count = json_array_size(names);
+    sl_printout_add(out, SL_PLAIN, "%s%s", noun, count > 1 ? "s" : "");
+    for (size_t i = 0; i < SL_MIN(count, MOST_TABLES_SHOWN); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        sl_printout_add(out, SL_PLAIN, "%s %s", i > 0 ? "," : "", name != NULL ? name : "");
+    }
+    if (count > MOST_TABLES_SHOWN)
+        sl_printout_add(out, SL_PLAIN, " and %zu more", count - MOST_TABLES_SHOWN);
+}
+
+void sl_view_backfill_request(sl_printout *out, const char *connector, const json_t *request) {
+    const json_t *tables = json_object_get(request, "tables");
+    sl_printout_add(out, SL_STRONG, "%s", connector);
+    if (json_is_true(json_object_get(request, "cancel"))) {
+        sl_printout_add_paragraph(out, SL_PLAIN, " will send no more of its backfill.");
+        return;
+    }
+    sl_printout_add(out, SL_PLAIN, " will send the rows of ");
+    add_names(out, json_is_array(tables) ? "table" : "every table", tables);
+    add_names(out, " to sink", json_object_get(request, "sinks"));
+    sl_printout_add_paragraph(out, SL_PLAIN, ".");
+}
+
+void sl_view_backfill_result(sl_printout *out, const json_t *sinks) {
+    add_backfilled_tables(out, sinks);
+    for (size_t i = 0; i < json_array_size(sinks); i++) {
+        const json_t *sink = json_array_get(sinks, i);
+        if (*sl_member_text(sink, "consistent_at") == '\0')
+            continue;
+        sl_printout_add(out, SL_PLAIN, "The rows in sink %s are consistent from %s on.",
+                        text_of(sink, "name"), text_of(sink, "consistent_at"));
+        sl_printout_end_line(out);
+    }
+}
+
+/* A line for each connector whose latest is under way, or did not send every table. */
+static void add_unfinished_backfills(sl_printout *out, const json_t *connectors) {
+    for (size_t i = 0; i < json_array_size(connectors); i++) {
+        const json_t *connector = json_array_get(connectors, i),
+                     *backfill = json_object_get(connector, "backfill");
+        if (!json_is_object(backfill) ||
+            (sl_member_is(backfill, "state", "done") && backfill_tone(backfill) == SL_PLAIN))
+            continue;
+        sl_printout_add(out, SL_STRONG, "%s: ", sl_member_text(connector, "name"));
+        sl_printout_add_paragraph(out, backfill_tone(backfill), text_of(backfill, "text"));
+    }
 }
 
 /* Connectors ----------------------------------------------------------------------------------- */
@@ -167,6 +261,7 @@ static void add_list(sl_printout *out, const json_t *connectors) {
     if (table.cells.count == 0)
         sl_printout_add_paragraph(out, SL_PLAIN,
                                   "No connectors. `spanline connectors apply FILE` makes one.");
+    add_unfinished_backfills(out, connectors);
 }
 
 static void add_sinks(sl_printout *out, const json_t *connector) {
@@ -306,6 +401,9 @@ void sl_view_connector(sl_printout *out, const json_t *connector) {
              duration_of(connector, "lag_seconds").text);
     add_fact(out, "Retention left", concern_tone(connector, "retention"),
              duration_of(connector, "retention_left_seconds").text);
+    const json_t *backfill = json_object_get(connector, "backfill");
+    if (json_is_object(backfill))
+        add_fact(out, "Copy", backfill_tone(backfill), text_of(backfill, "text"));
     SL_AUTO_FREE char *changes =
         sl_format("%.0f read, %s a second", number_of(connector, "changes_read"),
                   count_of(connector, "changes_per_second").text);
@@ -320,6 +418,7 @@ void sl_view_connector(sl_printout *out, const json_t *connector) {
     sl_printout_end_line(out);
     add_tasks(out, connector);
     add_sinks(out, connector);
+    add_backfilled_tables(out, json_object_get(backfill, "sinks"));
     add_slowest_partitions(out, connector);
 }
 

@@ -12,6 +12,9 @@ void sl_view_list(sl_printout *out, const json_t *status);
 void sl_view_connector(sl_printout *out, const json_t *connector);
 /* The worker, the worst problems, the list, then each connector's sinks and slowest partitions. */
 void sl_view_top(sl_printout *out, const json_t *status);
+/* The `request` and the `sinks` of the reply of /spanline/connectors/{}/backfill. */
+void sl_view_backfill_request(sl_printout *out, const char *connector, const json_t *request);
+void sl_view_backfill_result(sl_printout *out, const json_t *sinks);
 /* The reply of /connectors/{}/offsets. */
 void sl_view_offsets(sl_printout *out, const json_t *reply);
 /* The reply of /spanline/connectors/{}/preview. */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "admin/backfill_progress.h"
 #include "base/os/clock.h"
 #include "base/text/quantity.h"
 
@@ -48,7 +49,11 @@ static void add_task(void *context, const sl_task_view *task) {
     summary *self = context;
     const sl_pipeline_status *run = &task->status.run;
     self->changes += run->changes_read;
-    if (task->status.phase == SL_TASK_RUNNING && run->is_scanning)
+    SL_AUTO_FREE char *copying =
+        task->has_run && sl_backfill_is_under_way(task) ? sl_backfill_describe(task) : NULL;
+    if (copying != NULL)
+        sl_buffer_printf(&self->text, "%s %s | ", task->name, copying);
+    else if (task->status.phase == SL_TASK_RUNNING && run->is_scanning)
         sl_buffer_printf(&self->text, "%s reading rows | ", task->name);
     else if (has_progress_to_show(&task->status))
         sl_buffer_printf(&self->text, "%s %d%%, at %s, %s behind | ", task->name, percent_done(run),

@@ -1,4 +1,5 @@
-/* The line that shows a bounded run or a catch-up on a terminal. Thread: main. */
+/* The line that shows a bounded run, a catch-up, a snapshot or a backfill on a terminal.
+ * Thread: main. */
 #pragma once
 
 #include "engine/task/worker.h"

@@ -13,4 +13,5 @@ extern const sl_command sl_run_command, sl_check_command, sl_tail_command, sl_ca
 
 /* The subcommands of `spanline connectors` that are in other files than its own. */
 extern const sl_command sl_apply_command, sl_pause_command, sl_resume_command, sl_stop_command,
-    sl_restart_command, sl_delete_command, sl_offsets_command, sl_rewind_command;
+    sl_restart_command, sl_delete_command, sl_offsets_command, sl_rewind_command,
+    sl_backfill_command;

@@ -1,5 +1,6 @@
 #include "cli/replay/dry_run.h"
 
+#include "base/text/backfill_advice.h"
 #include "base/text/suggest.h"
 #include "encode/pattern.h"
 #include "engine/recovery/startup_review.h"
@@ -27,10 +28,11 @@ static sl_status check_is_retained(const sl_startup *startup, sl_time from, sl_s
     if (status != SL_FATAL || type->earliest(startup->source, &earliest, &ignored) != SL_OK ||
         from >= earliest)
         return status;
+    SL_AUTO_FREE char *healing = sl_backfill_advice(startup->config->name);
     return sl_fail_setting(err, "--from",
                            "%s is before the stream was created, or is no longer retained; the "
-                           "earliest time that can be replayed is %s",
-                           sl_time_format(from).text, sl_time_format(earliest).text);
+                           "earliest time that can be replayed is %s. %s",
+                           sl_time_format(from).text, sl_time_format(earliest).text, healing);
 }
 
 static bool is_taken(const sl_connector_config *connector, const char *table) {

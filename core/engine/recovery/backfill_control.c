@@ -1,95 +1,27 @@
 #include "engine/recovery/backfill_control.h"
 
 #include "base/text/shell_word.h"
+#include "base/text/suggest.h"
 #include "config/connect_properties.h"
+#include "encode/pattern.h"
+#include "engine/recovery/backfill_report.h"
 #include "engine/recovery/backfill_request.h"
 #include "engine/recovery/copy_planning.h"
-#include "engine/recovery/offsets.h"
 #include "engine/tables/lacking_tables.h"
 #include "model/key.h"
-
-/* What the store says of a connector's copies. */
-typedef struct standing {
-    sl_task_merge all;
-    json_t *request;
-    bool has_position, is_in_snapshot, is_requested;
-    sl_copy_summary summary;
-} standing;
-
-static void standing_free(standing *self) {
-    sl_task_merge_free(&self->all);
-    json_decref(self->request);
-}
-
-static sl_status read_standing(const sl_connector_config *config, sl_store *store, standing *self,
-                               sl_error *err) {
-    SL_TRY(sl_backfill_request_load(store, config->name, &self->request, err));
-    SL_TRY(sl_offsets_choose(config, store, &self->all, err));
-    self->has_position = sl_offsets_have_position(&self->all);
-    for (size_t i = 0; self->has_position && i < config->sinks.count; i++) {
-        sl_sink_checkpoints *sink = &self->all.sinks.items[i];
-        if (sink->origin == SL_RESUME_COPIED)
-            sl_checkpoint_start_empty(sink->chosen);
-        self->is_in_snapshot |= sl_checkpoint_is_in_snapshot(sink->chosen);
-        self->is_requested |= sink->chosen->copies.request < sl_backfill_request_id(self->request);
-        self->summary =
-            sl_copy_summary_choose(self->summary, sl_copies_sum_up(&sink->chosen->copies));
-    }
-    return SL_OK;
-}
-
-/* Reporting ------------------------------------------------------------------------------------*/
-
-static json_t *time_or_null(sl_time time) {
-    return time != 0 ? json_string(sl_time_format(time).text) : json_null();
-}
-
-static const char *state_of(const standing *self) {
-    if (self->is_requested)
-        return sl_backfill_request_cancels(self->request) ? "cancelling" : "requested";
-    return self->is_in_snapshot ? sl_copy_state_names[SL_COPY_RUNNING]
-                                : sl_copy_summary_state(self->summary);
-}
-
-static json_t *report_sink(const sl_sink_checkpoints *sink) {
-    json_t *tables = json_array();
-    SL_FOR_EACH (copy, &sink->chosen->copies.tables)
-        json_array_append_new(tables, json_pack("{s:o,s:s,s:I}", "name", sl_json_text(copy->table),
-                                                "state", sl_copy_state_names[copy->state], "rows",
-                                                (json_int_t)copy->rows));
-    return json_pack("{s:o,s:o}", "name", sl_json_text(sink->name), "tables", tables);
-}
-
-sl_status sl_backfill_report(const sl_connector_config *config, sl_store *store, json_t **report,
-                             sl_error *err) {
-    SL_AUTO(standing_free) standing self = {0};
-    SL_TRY(read_standing(config, store, &self, err));
-    /* Until a request is taken up, the checkpoints tell of an earlier one. */
-    bool is_current = !self.is_requested || sl_backfill_request_cancels(self.request);
-    json_t *sinks = json_array();
-    for (size_t i = 0; self.has_position && is_current && i < config->sinks.count; i++)
-        if (self.all.sinks.items[i].chosen->copies.tables.count > 0)
-            json_array_append_new(sinks, report_sink(&self.all.sinks.items[i]));
-    const char *kind = self.is_in_snapshot          ? sl_copy_kind_names[SL_COPY_SNAPSHOT]
-                       : json_array_size(sinks) > 0 ? sl_copy_kind_names[self.summary.kind]
-                                                    : NULL;
-    *report =
-        json_pack("{s:s,s:s?,s:o,s:o}", "state", state_of(&self), "kind", kind, "consistent_at",
-                  time_or_null(is_current && !self.is_in_snapshot ? self.summary.consistent_at : 0),
-                  "sinks", sinks);
-    return SL_OK;
-}
 
 /* Checking what is asked -----------------------------------------------------------------------*/
 
 typedef struct inquiry {
     sl_startup startup;
     sl_table_survey survey;
-    uint32_t sinks; /* A bit for each that is asked for. */
+    uint32_t sinks;        /* A bit for each that is asked for. */
+    sl_string_list tables; /* Those that are to be read. */
     size_t key_count, key_bytes;
 } inquiry;
 
 static void inquiry_free(inquiry *self) {
+    sl_string_list_free(&self->tables);
     sl_table_survey_free(&self->survey);
     sl_startup_free(&self->startup);
 }
@@ -103,6 +35,8 @@ static bool is_list_of_names(const json_t *list) {
 
 /* An empty list is refused, since a script that made one did not mean every table. */
 static sl_status check_shape(const json_t *asked, sl_error *err) {
+    if (!json_is_object(asked))
+        return sl_fail(err, SL_FATAL, "send an object, such as {\"tables\": [\"A\"]}");
     const char *name;
     json_t *value;
     json_object_foreach ((json_t *)asked, name, value) {
@@ -111,6 +45,9 @@ static sl_status check_shape(const json_t *asked, sl_error *err) {
             return sl_fail(err, SL_FATAL,
                            "\"%s\" must be a list of one or more names; leave it out for all",
                            name);
+        if (is_list && json_array_size(value) > SL_MAX_BACKFILL_NAMES)
+            return sl_fail(err, SL_FATAL, "\"%s\" may have %d names at most; use * for more", name,
+                           SL_MAX_BACKFILL_NAMES);
         if (!is_list && strcmp(name, "keys") != 0)
             return sl_fail(err, SL_FATAL,
                            "\"%s\" is not known; send \"tables\", \"sinks\" or \"keys\"", name);
@@ -119,9 +56,7 @@ static sl_status check_shape(const json_t *asked, sl_error *err) {
                 err, SL_FATAL,
                 "send \"keys\" in place of \"tables\", as {\"Table\": [{\"Id\": \"1\"}]}");
     }
-    return json_is_object(asked)
-               ? SL_OK
-               : sl_fail(err, SL_FATAL, "send an object, such as {\"tables\": [\"A\"]}");
+    return SL_OK;
 }
 
 static sl_status choose_sinks(inquiry *self, const json_t *names, sl_error *err) {
@@ -129,15 +64,14 @@ static sl_status choose_sinks(inquiry *self, const json_t *names, sl_error *err)
     self->sinks = names == NULL ? UINT32_MAX : 0;
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
-        SL_AUTO(sl_buffer_free) sl_buffer known = {0};
+        SL_AUTO(sl_suggestion_free) sl_suggestion suggestion = {.typed = name};
         size_t place = 0;
         for (; place < config->sinks.count && strcmp(config->sinks.items[place].name, name) != 0;
              place++)
-            sl_buffer_printf(&known, "%s%s", place > 0 ? ", " : "",
-                             config->sinks.items[place].name);
+            sl_suggestion_offer(&suggestion, config->sinks.items[place].name);
         if (place == config->sinks.count)
-            return sl_fail(err, SL_FATAL, "there is no sink \"%s\"; the connector has %s", name,
-                           sl_buffer_text(&known));
+            return sl_fail(err, SL_FATAL, "there is no sink \"%s\"; %s", name,
+                           sl_suggestion_hint(&suggestion));
         self->sinks |= 1u << place;
     }
     return SL_OK;
@@ -152,40 +86,65 @@ static bool is_taken(const inquiry *self, const sl_table_info *table) {
 }
 
 static sl_status fail_unknown_table(const inquiry *self, const char *name, sl_error *err) {
+    SL_AUTO(sl_suggestion_free) sl_suggestion suggestion = {.typed = name};
     SL_FOR_EACH (table, &self->survey.tables)
-        if (strcasecmp(table->name, name) == 0)
-            return sl_fail(err, SL_FATAL, "the stream has no table \"%s\"; write it as %s", name,
-                           table->name);
-    return sl_fail(
-        err, SL_FATAL,
-        "the stream has no table \"%s\"; check its name and schema, or add it to the change stream",
-        name);
+        sl_suggestion_offer(&suggestion, table->name);
+    return sl_fail(err, SL_FATAL, "the stream has no table \"%s\"; %s", name,
+                   sl_suggestion_hint(&suggestion));
 }
 
-static sl_status check_table(const inquiry *self, const char *name, sl_error *err) {
-    const sl_table_info *table = sl_table_list_find(&self->survey.tables, name);
-    if (table == NULL)
-        return fail_unknown_table(self, name, err);
+static sl_status fail_not_taken(const char *what, sl_error *err) {
+    return sl_fail(err, SL_FATAL,
+                   "none of the sinks asked for takes the rows of %s; see their tables, "
+                   "exclude_tables and operations",
+                   what);
+}
+
+static sl_status choose_table(inquiry *self, const sl_table_info *table, sl_error *err) {
     if (!is_taken(self, table))
-        return sl_fail(err, SL_FATAL,
-                       "none of those sinks takes the rows of table %s; see their tables, "
-                       "exclude_tables and operations",
-                       name);
+        return fail_not_taken(table->name, err);
+    if (sl_string_list_has(&self->tables, table->name))
+        return SL_OK;
+    sl_string_list_add(&self->tables, sl_text(table->name));
     return self->startup.config->source_type->copies.check_table(self->startup.source, table, err);
 }
 
-static sl_status check_tables(const inquiry *self, const json_t *names, sl_error *err) {
-    for (size_t i = 0; i < json_array_size(names); i++)
-        SL_TRY(check_table(self, json_string_value(json_array_get(names, i)), err));
-    bool takes_any = false;
+/* As in a sink's `tables`, except that a table's exact name stands for that table alone. */
+static sl_status choose_matching(inquiry *self, const char *pattern, sl_error *err) {
+    const sl_table_info *exact = sl_table_list_find(&self->survey.tables, pattern);
+    if (exact != NULL)
+        return choose_table(self, exact, err);
+    SL_TRY(sl_table_pattern_check(pattern, err));
+    bool matches_any = false, takes_any = false;
     SL_FOR_EACH (table, &self->survey.tables) {
+        if (!sl_table_matches(pattern, table->name))
+            continue;
+        matches_any = true;
         takes_any |= is_taken(self, table);
-        if (names == NULL && is_taken(self, table))
-            SL_TRY(check_table(self, table->name, err));
+        if (is_taken(self, table))
+            SL_TRY(choose_table(self, table, err));
     }
-    return takes_any ? SL_OK
-                     : sl_fail(err, SL_FATAL,
-                               "none of those sinks takes the rows of any table in the stream");
+    if (!matches_any)
+        return fail_unknown_table(self, pattern, err);
+    return takes_any ? SL_OK : fail_not_taken(pattern, err);
+}
+
+static sl_status choose_all(inquiry *self, sl_error *err) {
+    SL_FOR_EACH (table, &self->survey.tables)
+        if (is_taken(self, table))
+            SL_TRY(choose_table(self, table, err));
+    return self->tables.count > 0 ? SL_OK : fail_not_taken("any table in the stream", err);
+}
+
+static sl_status choose_named(inquiry *self, const json_t *patterns, json_t *request,
+                              sl_error *err) {
+    for (size_t i = 0; i < json_array_size(patterns); i++)
+        SL_TRY(choose_matching(self, json_string_value(json_array_get(patterns, i)), err));
+    json_t *names = json_array();
+    SL_FOR_EACH (name, &self->tables)
+        json_array_append_new(names, sl_json_text(*name));
+    json_object_set_new(request, "tables", names);
+    return SL_OK;
 }
 
 /* A request is stored in the clear. */
@@ -229,8 +188,10 @@ static sl_status spell_keys(inquiry *self, json_t *asked, json_t *by_table, sl_e
     const char *name;
     json_t *keys;
     json_object_foreach (asked, name, keys) {
-        SL_TRY(check_table(self, name, err));
         const sl_table_info *table = sl_table_list_find(&self->survey.tables, name);
+        if (table == NULL)
+            return fail_unknown_table(self, name, err);
+        SL_TRY(choose_table(self, table, err));
         SL_TRY(check_shows_key(self->startup.config, table, err));
         if (json_array_size(keys) == 0)
             return sl_fail(err, SL_FATAL, "the keys of table %s must be a list of one or more",
@@ -245,6 +206,35 @@ static sl_status spell_keys(inquiry *self, json_t *asked, json_t *by_table, sl_e
     return SL_OK;
 }
 
+/* Leaves out a sink that would get no row, so that the request says where to look for its result.
+ * Owns: the caller. */
+static json_t *list_receivers(const inquiry *self) {
+    const sl_connector_config *config = self->startup.config;
+    json_t *names = json_array();
+    for (size_t i = 0; i < config->sinks.count; i++) {
+        bool receives = false;
+        SL_FOR_EACH (table, &self->tables)
+            receives =
+                receives || sl_sink_takes_rows(&config->sinks.items[i],
+                                               sl_table_list_find(&self->survey.tables, *table));
+        if (receives && self->sinks >> i & 1)
+            json_array_append_new(names, sl_json_text(config->sinks.items[i].name));
+    }
+    return names;
+}
+
+static sl_status consult_source(inquiry *self, const json_t *asked, json_t *request,
+                                sl_error *err) {
+    SL_TRY(sl_startup_open_source(&self->startup, err));
+    SL_TRY(self->startup.config->source_type->copies.survey(self->startup.source, 0, &self->survey,
+                                                            err));
+    json_t *tables = json_object_get(asked, "tables"), *keys = json_object_get(asked, "keys");
+    if (keys == NULL)
+        return tables != NULL ? choose_named(self, tables, request, err) : choose_all(self, err);
+    json_object_set_new(request, "keys", json_object());
+    return spell_keys(self, keys, json_object_get(request, "keys"), err);
+}
+
 /* Adds the sinks, and the tables or keys, to the request. */
 static sl_status fill_request(const sl_connector_config *config, const json_t *asked,
                               json_t *request, sl_error *err) {
@@ -252,85 +242,91 @@ static sl_status fill_request(const sl_connector_config *config, const json_t *a
     sl_task_events_init(&task_events);
     SL_AUTO(inquiry_free)
     inquiry self = {.startup = {.config = config, .task_events = &task_events}};
-    SL_TRY(check_shape(asked, err));
     SL_TRY(choose_sinks(&self, json_object_get(asked, "sinks"), err));
-    json_t *sinks = json_array();
-    json_object_set_new(request, "sinks", sinks);
-    for (size_t i = 0; i < config->sinks.count; i++)
-        if (self.sinks >> i & 1)
-            json_array_append_new(sinks, sl_json_text(config->sinks.items[i].name));
-
-    SL_TRY(sl_startup_open_source(&self.startup, err));
-    SL_TRY(config->source_type->copies.survey(self.startup.source, 0, &self.survey, err));
-    json_t *tables = json_object_get(asked, "tables"), *keys = json_object_get(asked, "keys");
-    if (keys != NULL) {
-        json_object_set_new(request, "keys", json_object());
-        return spell_keys(&self, keys, json_object_get(request, "keys"), err);
-    }
-    if (tables != NULL)
-        json_object_set(request, "tables", tables);
-    return check_tables(&self, tables, err);
+    sl_status status = consult_source(&self, asked, request, err);
+    if (status == SL_RETRY)
+        return sl_wrap(err, "no backfill was requested, since the tables cannot be checked now; "
+                            "ask again once Spanner answers");
+    SL_TRY(status);
+    json_object_set_new(request, "sinks", list_receivers(&self));
+    return SL_OK;
 }
 
 /* Asking ---------------------------------------------------------------------------------------*/
 
-static sl_status check_is_timely(const sl_connector_config *config, const standing *self,
-                                 bool cancels, sl_error *err) {
-    SL_AUTO_FREE char *name = sl_shell_word(config->name);
-    bool is_under_way = self->is_requested ? !sl_backfill_request_cancels(self->request)
-                                           : self->summary.running > 0;
-    if (self->is_in_snapshot)
+static sl_status judge_timing(const char *connector, const sl_backfill_standing *standing,
+                              bool cancels, sl_error *err) {
+    SL_AUTO_FREE char *word = sl_shell_word(connector);
+    bool is_running = standing->summary.running > 0;
+    if (standing->is_in_snapshot)
         return sl_fail(err, SL_FATAL, "%s",
                        cancels ? "a snapshot cannot be cancelled; to go on without the rest of it, "
-                                 "rewind the connector with --skip"
+                                 "stop the connector and rewind it with --skip"
                                : "the snapshot is still running; ask again once it is done");
     if (cancels)
-        return is_under_way ? SL_OK : sl_fail(err, SL_FATAL, "no backfill is running");
-    if (!self->has_position)
+        return is_running || standing->pending != SL_PENDING_NONE
+                   ? SL_OK
+                   : sl_fail(err, SL_FATAL, "no backfill is running");
+    if (!standing->has_position)
         return sl_fail(err, SL_FATAL,
-                       "it has yet to start; ask again once it runs, or set start = \"snapshot\"");
-    if (is_under_way)
+                       "the connector has yet to start; ask again once it runs, or set start = "
+                       "\"snapshot\"");
+    if (is_running && standing->pending == SL_PENDING_CANCEL)
         return sl_fail(err, SL_FATAL,
-                       "a backfill is running already; wait for it, or run `spanline connectors "
+                       "a backfill is still being cancelled; ask again once the connector runs");
+    if (is_running || standing->pending == SL_PENDING_BACKFILL)
+        return sl_fail(err, SL_FATAL,
+                       "a backfill is under way already; wait for it, or run `spanline connectors "
                        "backfill %s --cancel`",
-                       name);
-    return self->is_requested
-               ? sl_fail(err, SL_FATAL,
-                         "a backfill is still being cancelled; ask again once the connector runs")
-               : SL_OK;
+                       word);
+    return SL_OK;
 }
 
-static uint64_t last_request(const sl_connector_config *config, const standing *self) {
-    uint64_t last = sl_backfill_request_id(self->request);
+/* Also gives the id of the latest request that the store or any sink has had. */
+static sl_status check_is_timely(const sl_connector_config *config, sl_store *store,
+                                 sl_backfill_order *order, uint64_t *latest, sl_error *err) {
+    SL_AUTO(sl_backfill_standing_free) sl_backfill_standing standing = {0};
+    SL_TRY(sl_backfill_standing_read(config, store, &standing, err));
+    order->is_untimely = judge_timing(config->name, &standing, order->asked == NULL, err) != SL_OK;
+    if (order->is_untimely)
+        return err->status;
+    *latest = sl_backfill_request_id(standing.request);
     for (size_t i = 0; i < config->sinks.count; i++)
-        last = SL_MAX(last, self->all.sinks.items[i].chosen->copies.request);
-    return last;
+        *latest = SL_MAX(*latest, standing.all.sinks.items[i].chosen->copies.request);
+    return SL_OK;
+}
+
+sl_status sl_backfill_check(const sl_connector_config *config, sl_store *store,
+                            sl_backfill_order *order, sl_error *err) {
+    if (!sl_connector_copies_tables(config))
+        return sl_fail(
+            err, SL_FATAL,
+            "a %s has no backfill; to read its rows again, stop it and reset its offsets",
+            config->source_type->name);
+    if (order->asked == NULL) {
+        json_object_set_new(order->request, "cancel", json_true());
+        return SL_OK;
+    }
+    if (config->source_type->is_bounded(config->source_config))
+        return sl_fail(
+            err, SL_FATAL,
+            "a backfill reads the tables as they are now, so it needs a connector without `end`");
+    SL_TRY(check_shape(order->asked, err));
+    uint64_t latest;
+    SL_TRY(check_is_timely(config, store, order, &latest, err));
+    return fill_request(config, order->asked, order->request, err);
 }
 
 sl_status sl_backfill_ask(const sl_connector_config *config, sl_store *store,
                           sl_backfill_order *order, sl_error *err) {
-    bool cancels = order->asked == NULL;
-    if (!sl_connector_copies_tables(config))
-        return sl_fail(err, SL_FATAL,
-                       "a %s has no backfill; to read its rows again, reset its offsets",
-                       config->source_type->name);
-    if (!cancels && config->source_type->is_bounded(config->source_config))
-        return sl_fail(
-            err, SL_FATAL,
-            "a backfill reads the tables as they are now, so it needs a connector without `end`");
-    SL_AUTO(standing_free) standing self = {0};
-    SL_TRY(read_standing(config, store, &self, err));
-    order->is_untimely = check_is_timely(config, &self, cancels, err) != SL_OK;
-    if (order->is_untimely)
-        return err->status;
-
-    json_auto_t *request =
-        json_pack("{s:I}", "id", (json_int_t)sl_generation_after(last_request(config, &self)));
-    if (cancels)
-        json_object_set_new(request, "cancel", json_true());
-    else
-        SL_TRY(fill_request(config, order->asked, request, err));
-    SL_AUTO_FREE char *text = json_dumps(request, JSON_COMPACT);
+    uint64_t latest;
+    SL_TRY(check_is_timely(config, store, order, &latest, err));
+    json_object_set_new(order->request, "id",
+                        json_integer((json_int_t)sl_generation_after(latest)));
+    SL_AUTO_FREE char *text = json_dumps(order->request, JSON_COMPACT);
     json_auto_t *changes = json_pack("{s:s}", SL_BACKFILL_KIND, text);
-    return sl_store_define(store, config->name, changes, err);
+    SL_TRY(sl_store_define(store, config->name, changes, err));
+    sl_log(&(sl_log_scope){.connector = config->name}, SL_LOG_INFO,
+           "a backfill was %s through the API", order->asked != NULL ? "requested" : "cancelled");
+    return SL_OK;
 }

@@ -69,11 +69,12 @@ void sl_offsets_explain(const sl_connector_config *config, sl_store *store,
         ops->settings != NULL && ops->settings(config->source_config).backfills_by_itself;
     SL_FOR_EACH (sink, &all.sinks)
         if (sink->origin == SL_RESUME_COPIED)
-            *SL_PUSH(sentences) = sl_format(
-                "Sink \"%s\" starts from the position of sink \"%s\", "
-                "%s, and %s.",
-                sink->name, sink->donor, sl_time_format(sink->chosen->low_watermark).text,
-                backfills ? "is sent the tables' rows by a backfill" : "gets no earlier changes");
+            *SL_PUSH(sentences) =
+                sl_format("Sink \"%s\" starts from the position of sink \"%s\", "
+                          "%s, and %s.",
+                          sink->name, sink->donor, sl_time_format(sink->chosen->low_watermark).text,
+                          backfills ? "is sent the tables' rows by a backfill"
+                                    : "gets no earlier rows until you ask for a backfill");
 }
 
 /* A backfill goes on from the new position, and a snapshot is given up. */

@@ -1,6 +1,7 @@
 #include "engine/task/worker.h"
 
 #include "base/os/clock.h"
+#include "engine/recovery/copy_planning.h"
 #include "engine/recovery/offsets.h"
 #include "engine/recovery/staged_output.h"
 
@@ -33,9 +34,10 @@ typedef struct member {
     bool is_dismissed; /* In any state: it is no longer assigned to this worker. */
     bool is_at_rest;   /* It was not meant to run when it was last prepared. */
     sl_target target;
-    sl_connector_config *config; /* NULL if it could not be made. */
-    sl_task *run;                /* From RUNNING on. */
-    sl_task_status status;       /* Without a run, how the last one ended. */
+    sl_connector_config *config;        /* NULL if it could not be made. */
+    sl_task *run;                       /* From RUNNING on. */
+    sl_task_status status;              /* Without a run, how the last one ended. */
+    sl_pending_request pending_request; /* As it was when the task was last prepared. */
 } member;
 
 struct sl_worker {
@@ -132,6 +134,23 @@ static sl_status read_watermark(const sl_connector_config *config, sl_store *sto
     return SL_OK;
 }
 
+/* The same for its snapshot or backfill. A failure is one that read_watermark has met too. */
+static sl_pending_request read_copies(const sl_connector_config *config, sl_store *store,
+                                      sl_pipeline_status *run) {
+    SL_AUTO(sl_backfill_standing_free) sl_backfill_standing standing = {0};
+    sl_error ignored;
+    if (config->task != 0 || !sl_connector_copies_tables(config) ||
+        sl_backfill_standing_read(config, store, &standing, &ignored) != SL_OK)
+        return SL_PENDING_NONE;
+    run->copies = standing.summary;
+    return standing.pending;
+}
+
+/* A run takes up the request as it opens. */
+static sl_pending_request still_pending(const member *self, const sl_task_status *status) {
+    return status->run.read_low_watermark == 0 ? self->pending_request : SL_PENDING_NONE;
+}
+
 static bool should_run(const sl_worker *worker, const member *self) {
     return !worker->is_stopping && !self->is_dismissed && self->target == SL_TARGET_RUNNING;
 }
@@ -139,6 +158,7 @@ static bool should_run(const sl_worker *worker, const member *self) {
 /* Requires the monitor. */
 static void poll_run(sl_worker *worker, member *self) {
     self->status = sl_task_get_status(self->run);
+    self->pending_request = still_pending(self, &self->status);
     if (sl_task_is_over(self->status.phase)) {
         sl_task_join(self->run);
         self->run = NULL;
@@ -183,6 +203,7 @@ static void prepare(sl_worker *worker, member *self) {
     sl_task_status status = {.phase = SL_TASK_STOPPED, .run = self->status.run};
     sl_store *store = worker->setup.store;
     member_state next = IDLE;
+    sl_pending_request pending_request = SL_PENDING_NONE;
     sl_connector_config *config = sl_alloc(sizeof *config);
     if (sl_connector_config_make(config, worker->setup.config, &self->spec, &status.error) ==
         SL_OK) {
@@ -190,6 +211,7 @@ static void prepare(sl_worker *worker, member *self) {
         config->task = self->task;
         sl_error err;
         sl_status reading = read_watermark(config, store, &status.run, &err);
+        pending_request = read_copies(config, store, &status.run);
         if (should_run(worker, self))
             next = RUNNING;
         else if (sl_staged_output_may_exist(config, store))
@@ -208,6 +230,7 @@ static void prepare(sl_worker *worker, member *self) {
     free_config(&self->config);
     self->config = config;
     self->status = status;
+    self->pending_request = pending_request;
     self->is_at_rest = self->target != SL_TARGET_RUNNING;
     set_state(self, next);
     if (next == IDLE)
@@ -321,6 +344,7 @@ void sl_worker_visit(sl_worker *worker, const char *name, sl_task_visitor *visit
             .is_at_rest = self->is_at_rest,
             .is_stopping = self->state == STOPPING || self->state == RESTARTING ||
                            (self->state == PREPARING && !should_run(worker, self))};
+        view.pending_request = still_pending(self, &view.status);
         visit(context, &view);
     }
 }

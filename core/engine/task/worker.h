@@ -3,6 +3,7 @@
  * Thread: any, concurrently, unless stated. */
 #pragma once
 
+#include "engine/recovery/backfill_report.h"
 #include "engine/task/task.h"
 
 typedef struct sl_worker sl_worker;
@@ -33,6 +34,7 @@ typedef struct sl_task_view {
     bool has_run;     /* It has a thread that is not over. */
     bool is_stopping; /* It has been told to stop, and has not finished doing so. */
     bool is_at_rest;  /* It was paused or stopped when it was last loaded, and has not run since. */
+    sl_pending_request pending_request; /* For task 0: what its next run will take up. */
     sl_metrics *metrics;
 } sl_task_view;
 

@@ -3,6 +3,8 @@
 #include <sys/queue.h>
 
 #include "base/os/clock.h"
+#include "base/text/backfill_advice.h"
+#include "base/text/shell_word.h"
 #include "spanner/client/failure.h"
 #include "spanner/client/key_set.h"
 #include "spanner/rows/lookup_plan.h"
@@ -57,14 +59,18 @@ void sl_lookup_free(sl_lookup *lookup) {
     free(lookup);
 }
 
-sl_status sl_lookup_fail_too_old(sl_time time, sl_error *err) {
-    return sl_fail(err, SL_FATAL,
-                   "rows = \"lookup\" cannot read rows as they were at %s, which is past the "
-                   "database's version retention. Nothing was skipped. Get past these changes with "
-                   "rows = \"captured\"; the format chronon cannot, and needs a new connector with "
-                   "start = \"snapshot\". "
-                   "Then raise version_retention_period to cover your longest outage",
-                   sl_time_format(time).text);
+sl_status sl_lookup_fail_too_old(const char *connector, sl_time time, sl_error *err) {
+    SL_AUTO_FREE char *word = sl_shell_word(connector);
+    SL_AUTO_FREE char *healing = sl_backfill_advice(connector);
+    return sl_fail(
+        err, SL_FATAL,
+        "rows = \"lookup\" cannot read rows as they were at %s, which is past the "
+        "database's version retention. Nothing was skipped. Raise "
+        "version_retention_period to cover your longest outage, and get past these "
+        "changes with rows = \"captured\", which the format chronon cannot use. Or go on "
+        "without them: stop the connector, run `spanline connectors rewind %s --to "
+        "earliest --skip`, and resume it. %s",
+        sl_time_format(time).text, word, healing);
 }
 
 /* Ends -----------------------------------------------------------------------------------------*/
@@ -145,7 +151,8 @@ static void on_failed(void *context, const sl_rpc_status *status, sl_error *err)
     if (status != NULL) {
         lookup->mismatches = status->code == GRPC_STATUS_NOT_FOUND;
         if (sl_spanner_classify(status) == SL_SPANNER_READ_TOO_OLD)
-            sl_lookup_fail_too_old(lookup->plan->read_time, err);
+            sl_lookup_fail_too_old(lookup->lookups->calls.log.connector, lookup->plan->read_time,
+                                   err);
     }
     finish(lookup, err);
 }

@@ -41,4 +41,4 @@ sl_lookup *sl_lookup_start(sl_lookups *lookups, sl_change_record *record, bool i
 void sl_lookup_free(sl_lookup *lookup);
 
 /* Says that rows cannot be read as they were at `time`, and what to do. */
-sl_status sl_lookup_fail_too_old(sl_time time, sl_error *err);
+sl_status sl_lookup_fail_too_old(const char *connector, sl_time time, sl_error *err);

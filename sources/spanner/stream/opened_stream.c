@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/os/clock.h"
+#include "base/text/backfill_advice.h"
 #include "base/text/quantity.h"
 #include "base/text/shell_word.h"
 #include "spanner/client/failure.h"
@@ -36,13 +37,13 @@ sl_status sl_stream_fail_gap(const sl_source *stream, sl_time position,
     if (!exact)
         earliest = sl_stream_now(stream) - retention_ms * SL_MILLISECOND;
     SL_AUTO_FREE char *connector = sl_shell_word(stream->log.connector);
+    SL_AUTO_FREE char *healing = sl_backfill_advice(stream->log.connector);
     return sl_fail(err, SL_FATAL,
                    "change stream %s no longer has the changes from %s to %s%s: they are past its "
                    "retention of %s, or the stream was created again since. The stored position is "
-                   "kept. To go on without them, stop the connector and run `spanline connectors "
-                   "rewind %s --to earliest --skip`, or give it a new name and "
-                   "start = \"earliest\"",
+                   "kept. To go on without them, stop the connector, run `spanline connectors "
+                   "rewind %s --to earliest --skip`, and resume it. %s",
                    stream->info.name, sl_time_format(position).text, exact ? "" : "about ",
                    sl_time_format(SL_MAX(earliest, position)).text,
-                   sl_duration_format(retention_ms).text, connector);
+                   sl_duration_format(retention_ms).text, connector, healing);
 }

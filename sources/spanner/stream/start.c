@@ -222,7 +222,7 @@ sl_status sl_stream_check_position(sl_source *stream, sl_time time, sl_error *er
     bool is_past = false;
     if (sl_stream_looks_up(stream))
         SL_TRY(is_before_versions(stream, time, &is_past, err));
-    return is_past ? sl_lookup_fail_too_old(time, err) : SL_OK;
+    return is_past ? sl_lookup_fail_too_old(stream->log.connector, time, err) : SL_OK;
 }
 
 sl_status sl_stream_earliest(sl_source *stream, sl_time *time, sl_error *err) {

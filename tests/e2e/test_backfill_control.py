@@ -9,6 +9,7 @@ from api import Api, serve
 from cluster import Cluster
 from prometheus import Scrape
 from sinks import FaultySink
+from spanner_emulator import insert
 from test_snapshot import rows_at
 from truth import utc
 from worker import TEST_PLUGINS, connector
@@ -116,7 +117,7 @@ def test_a_request_that_makes_no_sense_is_refused_and_changes_nothing(site):
     for flags, words in [
         (["--tables=Acounts"], 'no table "Acounts"; did you mean "Accounts"?'),
         (["--tables=Accounts,x*"], 'no table "x*"'),
-        (["--tables=/(/"], "("),
+        (["--tables=/(/"], '"/(/": the regular expression is not valid'),
         (["--tables=Samples"], "takes the rows of Samples; see their tables, exclude_tables"),
         (["--tables=Sam*"], "takes the rows of Sam*"),
         (["--sinks=lak"], 'no sink "lak"; did you mean "lake"?'),
@@ -192,6 +193,7 @@ def test_a_snapshot_shows_its_progress_even_when_paused_and_admits_no_request(si
     assert (paused["table"], paused["waits_for"]) == (None, "the connector to run")
     bank.restart()
     bank.wait_for_progress(**paused)
+    assert bank.api.detail()["retention_left_seconds"] > 0
 
     bank.simulator.restart(faults=[])
     bank.api.resume()
@@ -311,6 +313,14 @@ def test_a_connector_that_is_backfilling_is_healthy(site):
     assert [d for d in seen if d["severity"] != "none" or d["is_scanning"]] == []
 
 
+def test_a_table_that_cannot_be_read_yet_is_named_with_the_reason(site):
+    bank = Bank(site, simulated={"write_only": "Note"})
+    bank.backfill("--tables=Accounts").wait()
+    detail = bank.wait_for(lambda d: "Note" in (d["backfill"]["waits_for"] or ""), "the reason")
+    assert detail["backfill"]["waits_for"].startswith("table Accounts: ")
+    assert detail["backfill"]["text"].endswith(detail["backfill"]["waits_for"])
+
+
 def test_a_one_off_copy_shows_its_progress_on_a_terminal(site, lake):
     simulator = site.simulate(backlog=300, faults=[NO_TRANSFERS])
     site.configure(simulator, lake, start="snapshot", end="snapshot")
@@ -319,6 +329,20 @@ def test_a_one_off_copy_shows_its_progress_on_a_terminal(site, lake):
     simulator.restart(faults=[])
     worker.wait()
     assert rows_sent(lake) == rows_now(simulator)
+
+
+@pytest.mark.emulator
+def test_the_command_on_the_emulator(site, spanner):
+    spanner.ddl("CREATE TABLE `Items` (`Id` INT64, `Size` INT64) PRIMARY KEY (`Id`)")
+    spanner.commit(*(insert("Items", Id=n, Size=n) for n in range(220)))
+    spanner.create_stream()
+    sink = FaultySink(site.directory)
+    api = serve(site, [connector(spanner, sink, start="now")])
+    api.wait_for_activity("idle")
+    command = ["connectors", "backfill", "bank", "--url", api.url, "--wait"]
+    assert "did you mean" in site.spanline(*command, "--tables=itens").failure(2)
+    assert re.search("done +220\n", site.spanline(*command, "--tables=items").wait().output)
+    assert len(set(rows_sent(sink))) == len(sink.records()) == 220
 
 
 @pytest.mark.slow

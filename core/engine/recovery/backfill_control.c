@@ -114,7 +114,8 @@ static sl_status choose_matching(inquiry *self, const char *pattern, sl_error *e
     const sl_table_info *exact = sl_table_list_find(&self->survey.tables, pattern);
     if (exact != NULL)
         return choose_table(self, exact, err);
-    SL_TRY(sl_table_pattern_check(pattern, err));
+    if (sl_table_pattern_check(pattern, err) != SL_OK)
+        return sl_wrap(err, "\"%s\"", pattern);
     bool matches_any = false, takes_any = false;
     SL_FOR_EACH (table, &self->survey.tables) {
         if (!sl_table_matches(pattern, table->name))
@@ -287,9 +288,9 @@ static sl_status check_is_timely(const sl_connector_config *config, sl_store *st
                                  sl_backfill_order *order, uint64_t *latest, sl_error *err) {
     SL_AUTO(sl_backfill_standing_free) sl_backfill_standing standing = {0};
     SL_TRY(sl_backfill_standing_read(config, store, &standing, err));
-    order->is_untimely = judge_timing(config->name, &standing, order->asked == NULL, err) != SL_OK;
-    if (order->is_untimely)
-        return err->status;
+    sl_status status = judge_timing(config->name, &standing, order->asked == NULL, err);
+    order->is_untimely = status != SL_OK;
+    SL_TRY(status);
     *latest = sl_backfill_request_id(standing.request);
     for (size_t i = 0; i < config->sinks.count; i++)
         *latest = SL_MAX(*latest, standing.all.sinks.items[i].chosen->copies.request);

@@ -24,8 +24,8 @@ typedef struct sl_backfill_standing {
 
 /* Fills a zeroed one, which the caller frees, on failure too. */
 SL_MUST_USE sl_status sl_backfill_standing_read(const sl_connector_config *config, sl_store *store,
-                                                sl_backfill_standing *standing, sl_error *err);
-void sl_backfill_standing_free(sl_backfill_standing *standing);
+                                                sl_backfill_standing *self, sl_error *err);
+void sl_backfill_standing_free(sl_backfill_standing *self);
 
 /* "requested", "cancelling", or else the summary's state. */
 const char *sl_backfill_state(sl_pending_request pending, sl_copy_summary summary);

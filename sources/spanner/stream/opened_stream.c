@@ -42,7 +42,8 @@ sl_status sl_stream_fail_gap(const sl_source *stream, sl_time position,
                    "change stream %s no longer has the changes from %s to %s%s: they are past its "
                    "retention of %s, or the stream was created again since. The stored position is "
                    "kept. To go on without them, stop the connector, run `spanline connectors "
-                   "rewind %s --to earliest --skip`, and resume it. %s",
+                   "rewind %s --to earliest --skip` and resume it, or give it a new name and "
+                   "start = \"earliest\". %s",
                    stream->info.name, sl_time_format(position).text, exact ? "" : "about ",
                    sl_time_format(SL_MAX(earliest, position)).text,
                    sl_duration_format(retention_ms).text, connector, healing);

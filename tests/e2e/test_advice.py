@@ -130,7 +130,7 @@ def test_the_way_on_for_a_connector_that_was_paused_past_its_retention(site):
     settings = left_paused(site, "bank", "1h", hours=2)
     site.simulate(retention="1h", origin=utc(datetime.now(UTC), hours=-3))
     api = serve(site, [settings])
-    for command in re.findall("`.*?`", api.detail()["advice"]):
+    for command in re.findall("`spanline connectors .*?`", api.detail()["advice"]):
         follow(site, api, command).wait()
     api.wait_for_watermark(utc(datetime.now(UTC)))
     assert api.detail()["concerns"] == []

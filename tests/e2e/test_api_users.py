@@ -40,6 +40,7 @@ OPEN = [
     "/ui/app.js",
     "/spanline/status",
     "/spanline/connectors/bank",
+    "/spanline/connectors/bank/backfill",
     "/connectors",
     "/connectors?expand=status",
     "/connectors/bank/status",

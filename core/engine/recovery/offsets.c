@@ -90,6 +90,9 @@ static void carry_copies(const sl_checkpoint *from, sl_checkpoint *to) {
  */
 static sl_status replace(sl_startup *startup, sl_time time, bool is_reset, sl_error *err) {
     SL_TRY(sl_resume_check_none_stranded(&startup->resume_sinks, err));
+ bool has_run = false;
+ SL_FOR_EACH (sink, &startup->resume_sinks)
+ has_run |= sink->stored != NULL && !sink->stored->header.is_reset;
     sl_resume_begin(&startup->resume_sinks, startup->config->source_identity,
                     &(sl_beginning){.start = time, .has_stream = true},
                     sl_generation_after(sl_resume_latest_generation(&startup->resume_sinks)));
@@ -99,6 +102,8 @@ static sl_status replace(sl_startup *startup, sl_time time, bool is_reset, sl_er
         sink->chosen->header.must_rescale = startup->saved.task_count > 1;
         if (!is_reset && sink->stored != NULL)
             carry_copies(sink->stored, sink->chosen);
+ else if (!is_reset && has_run)
+ sl_checkpoint_start_empty(sink->chosen);
     }
     return sl_startup_save(startup, err);
 }

@@ -3,23 +3,12 @@
 #include "cli/commands/commands.h"
 
 static const sl_command *const commands[] = {
-    &sl_run_command,
-    &sl_check_command,
-    &sl_tail_command,
-    &sl_cat_command,
-    &sl_schema_command,
-    &sl_connectors_command,
-    &sl_top_command,
-    &sl_replay_command,
-    &sl_dead_letters_command,
-    &sl_state_command,
-    &sl_migrate_command,
-    &sl_plugins_command,
-    &sl_plugin_test_command,
-    &sl_settings_command,
-    &sl_complete_command,
-    &sl_manual_command,
-    NULL,
+    &sl_run_command,          &sl_check_command,       &sl_verify_command,
+    &sl_tail_command,         &sl_cat_command,         &sl_schema_command,
+    &sl_connectors_command,   &sl_top_command,         &sl_replay_command,
+    &sl_dead_letters_command, &sl_state_command,       &sl_migrate_command,
+    &sl_plugins_command,      &sl_plugin_test_command, &sl_settings_command,
+    &sl_complete_command,     &sl_manual_command,      NULL,
 };
 
 const sl_command sl_program = {

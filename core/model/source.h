@@ -172,6 +172,24 @@ typedef struct sl_copy_ops {
                                  const sl_children *scans, sl_unread_list *unread, sl_error *err);
 } sl_copy_ops;
 
+/* A table as it was at one time. */
+typedef struct sl_table_version {
+    sl_table_info info; /* With the columns that could be read then. */
+    /* The settings that have the source leave out some of its changes, by sl_operation, or whole
+     * transactions. NULL where there is none. */
+    const char *omitting[3], *omitting_transactions;
+    bool may_expire; /* The database may delete its rows by itself. */
+} sl_table_version;
+
+/* Takes the tables, each followed by its rows. Owns: the arguments are borrowed until return. */
+typedef struct sl_table_visitor {
+    void *context;
+    sl_status (*table)(void *context, const sl_table_version *table, bool *wants_rows,
+                       sl_error *err);
+    /* Each once, as a snapshot would give it. */
+    sl_status (*row)(void *context, const sl_change_record *row, sl_error *err);
+} sl_table_visitor;
+
 typedef struct sl_source_type {
     const char *name, *summary;
     sl_option_table options;
@@ -227,4 +245,9 @@ typedef struct sl_source_type {
 
     sl_reader_ops partitions, scans; /* Zeroed for a kind that it does not have. */
     sl_copy_ops copies;              /* Zeroed if it has no tables to copy. */
+
+
+    /* Reads the tables as they were at `time`, and may block. NULL for a source that cannot. */
+    sl_status (*read_tables)(sl_source *source, sl_time time, const sl_table_visitor *visitor,
+                             sl_error *err);
 } sl_source_type;

@@ -321,14 +321,12 @@ static sl_status bucket_inspect(file_storage *storage, const char *path, storage
     return SL_OK;
 }
 
-static sl_status bucket_read(file_storage *storage, const char *path, size_t max_bytes,
-                             sl_buffer *contents, sl_error *err) {
-    sl_gcs_object object;
-    SL_TRY(sl_gcs_read(bucket_of(storage)->gcs, path, max_bytes, &object, contents, err));
-    if (!object.exists || object.size > max_bytes)
-        return sl_fail(err, SL_FATAL, "%s/%s has gone, or has over %zu bytes", storage->root, path,
-                       max_bytes);
-    return SL_OK;
+static sl_status bucket_read(file_storage *storage, const char *path, uint64_t length,
+                             storage_reader reader, bool *exists, sl_error *err) {
+    sl_gcs *gcs = bucket_of(storage)->gcs;
+    return is_in_progress(path)
+               ? parts_read((parted_file){gcs, storage->root, path}, length, reader, exists, err)
+               : parts_read_object(gcs, path, reader, exists, err);
 }
 
 /* Markers --------------------------------------------------------------------------------------*/

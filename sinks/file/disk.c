@@ -335,10 +335,23 @@ static sl_status disk_inspect(file_storage *storage, const char *path, storage_i
 
 /* Reading --------------------------------------------------------------------------------------*/
 
-static sl_status disk_read(file_storage *storage, const char *path, size_t max_bytes,
-                           sl_buffer *contents, sl_error *err) {
+static sl_status disk_read(file_storage *storage, const char *path, uint64_t length,
+                           storage_reader reader, bool *exists, sl_error *err) {
+    enum { PIECE_BYTES = 256 << 10 };
     SL_AUTO_FREE char *full = full_path(storage, path);
-    return sl_read_file(full, max_bytes, contents, err);
+    SL_AUTO(sl_fd_close) int fd = open(full, O_RDONLY | O_CLOEXEC);
+    *exists = fd >= 0;
+    if (fd < 0)
+        return errno == ENOENT ? SL_OK : sl_fail_errno(err, errno, "open");
+    SL_AUTO(sl_buffer_free) sl_buffer piece = {0};
+    for (uint64_t left = length; left > 0; left -= piece.size) {
+        piece.size = 0;
+        SL_TRY(sl_read_up_to(fd, (size_t)SL_MIN(left, PIECE_BYTES), "the file", &piece, err));
+        if (piece.size == 0)
+            break;
+        SL_TRY(reader.take(reader.state, sl_buffer_bytes(&piece), err));
+    }
+    return SL_OK;
 }
 
 /* NULL at the end, with errno 0, or after a failure. */
@@ -423,7 +436,8 @@ static sl_status disk_read_marker(file_storage *storage, const char *path, sl_bu
     storage_info info;
     SL_TRY(disk_inspect(storage, path, &info, err));
     *exists = info.exists;
-    return *exists ? disk_read(storage, path, STORAGE_MAX_MARKER_BYTES, contents, err) : SL_OK;
+    SL_AUTO_FREE char *full = full_path(storage, path);
+    return *exists ? sl_read_file(full, STORAGE_MAX_MARKER_BYTES, contents, err) : SL_OK;
 }
 
 /* The storage ----------------------------------------------------------------------------------*/

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "rpc/gcs/crc32c.h"
-#include "storage.h"
 
 enum { NUMBER_DIGITS = 10 };
 
@@ -96,6 +95,25 @@ sl_status parts_confirm(parted_file file, uint64_t length, sl_error *err) {
     SL_AUTO(inventory_free) inventory found = {0};
     SL_TRY(take_inventory(file, &found, err));
     return cut_at(&found, length) ? SL_OK : fail_incomplete(&found, length, err);
+}
+
+sl_status parts_read_object(sl_gcs *gcs, const char *name, storage_reader reader, bool *exists,
+                            sl_error *err) {
+    SL_AUTO(sl_buffer_free) sl_buffer contents = {0};
+    sl_gcs_object object;
+    SL_TRY(sl_gcs_read(gcs, name, SIZE_MAX, &object, &contents, err));
+    *exists = object.exists;
+    return reader.take(reader.state, sl_buffer_bytes(&contents), err);
+}
+
+sl_status parts_read(parted_file file, uint64_t length, storage_reader reader, bool *exists,
+                     sl_error *err) {
+    SL_AUTO(inventory_free) inventory found = {0};
+    SL_TRY(take_inventory(file, &found, err));
+    *exists = cut_at(&found, length);
+    for (size_t i = 0; *exists && i < found.pieces.count; i++)
+        SL_TRY(parts_read_object(file.gcs, found.pieces.items[i].name, reader, exists, err));
+    return SL_OK;
 }
 
 static sl_status join(sl_gcs *gcs, const piece *pieces, size_t count, piece *joined,

@@ -10,6 +10,7 @@
 
 #include "names.h"
 #include "rpc/gcs/gcs.h"
+#include "storage.h"
 
 #define PARTS_FOLDER OWN_FOLDER "/parts/"
 
@@ -31,6 +32,12 @@ SL_MUST_USE sl_status parts_add(parted_file file, uint32_t number, sl_bytes cont
 /* Fails unless the parts have this length between them. */
 SL_MUST_USE sl_status parts_confirm(parted_file file, uint64_t length, sl_error *err);
 SL_MUST_USE sl_status parts_copy(parted_file file, const char *to, uint64_t length, sl_error *err);
+
+/* As storage_read, with one object in memory at a time. The second is for any single object. */
+SL_MUST_USE sl_status parts_read(parted_file file, uint64_t length, storage_reader reader,
+                                 bool *exists, sl_error *err);
+SL_MUST_USE sl_status parts_read_object(sl_gcs *gcs, const char *name, storage_reader reader,
+                                        bool *exists, sl_error *err);
 
 /* These two end the file, and add to *spent its objects that are still to be deleted. */
 SL_MUST_USE sl_status parts_publish(parted_file file, const char *to, uint64_t length,

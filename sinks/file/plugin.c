@@ -222,7 +222,13 @@ static sl_status sink_publish(sl_sink *sink, sl_error *err) {
 static sl_status sink_read_back(const sl_setup *setup, sl_visitor *visit, void *state,
                                 sl_error *err) {
     SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
-    return read_back(&sink->context, settings_of(setup).codec, visit, state, err);
+    return read_back(&sink->context, visit, state, err);
+}
+
+static sl_status sink_read_delivered(const sl_setup *setup, const sl_delivered_reader *reader,
+                                     sl_error *err) {
+    SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
+    return read_delivered(sink->context.storage, setup, reader, err);
 }
 
 static sl_delivery sink_delivery(const void *config) {
@@ -254,6 +260,7 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *host) {
         .check = sink_check,
         .read_back = sink_read_back,
         .commit_interval_ms = sink_commit_interval_ms,
+        .read_delivered = sink_read_delivered,
     };
     if (host->abi_major != SL_SINK_ABI_MAJOR || host->size < sizeof *host)
         return NULL;

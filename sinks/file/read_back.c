@@ -1,122 +1,173 @@
 #include "read_back.h"
 
-#include <libdeflate.h>
-#include <snappy-c.h>
-#include <zstd.h>
+#include "base/map.h"
+#include "file_reader.h"
 
-#include "base/varint.h"
-#include "container.h"
+typedef struct chosen_file {
+    char *path; /* Its finished name, which it may not have yet. */
+    const char *table;
+    sl_encoding encoding;
 
-enum { MAX_FILE_BYTES = 1 << 30, MAX_BLOCK_BYTES = 64 << 20 };
+    /* For a file that a note lists. */
+    char *dot_path;
+    uint64_t length;
+    bool sealed;
+} chosen_file;
 
-typedef struct listing {
-    const writer_context *context;
-    sl_string_list paths;
-} listing;
+typedef struct file_choice {
+    file_storage *storage;
+    SL_VECTOR(chosen_file) files;
 
-static void listing_free(listing *found) {
-    sl_string_list_free(&found->paths);
+    const char *prefix; /* Of one writer's names, or else what all the tasks' names start with. */
+    sl_string_list directories;
+    sl_map tables; /* By directory. */
+} file_choice;
+
+static void file_choice_free(file_choice *choice) {
+    SL_FOR_EACH (file, &choice->files) {
+        free(file->path);
+        free(file->dot_path);
+    }
+    free(choice->files.items);
+    sl_string_list_free(&choice->directories);
+    sl_map_free(&choice->tables);
 }
 
-static sl_status list_finished(void *state, const char *directory, const char *text,
-                               sl_error *err) {
-    (void)err;
-    listing *found = state;
+/* A file that was listed comes before its entry in a note. */
+static int compare_files(const void *a, const void *b) {
+    const chosen_file *left = a, *right = b;
+    int order = strcmp(left->path, right->path);
+    return order != 0 ? order : (left->dot_path != NULL) - (right->dot_path != NULL);
+}
+
+/* A running writer may finish the file at any moment. A sealed file under neither name was finished
+ * and then taken away, whereas an open one has been copied by the writer's next run. */
+static sl_status read_file(file_storage *storage, const chosen_file *file,
+                           const sl_delivered_reader *reader, sl_error *err) {
+    sl_delivered blank = {.size = sizeof blank,
+                          .encoding = file->encoding,
+                          .table = sl_text(file->table != NULL ? file->table : "")};
+    bool exists = false;
+    if (file->dot_path != NULL)
+        SL_TRY(
+            file_reader_read(storage, file->dot_path, file->length, blank, reader, &exists, err));
+    if (!exists)
+        SL_TRY(file_reader_read(storage, file->path, STORAGE_WHOLE, blank, reader, &exists, err));
+    if (exists || file->sealed)
+        return SL_OK;
+    SL_AUTO_FREE char *place =
+        storage_locate(storage, file->dot_path != NULL ? file->dot_path : file->path);
+    return sl_fail(err, SL_RETRY,
+                   "%s held committed records, and is gone. Try again if the worker has just "
+                   "restarted, and otherwise put the file back",
+                   place);
+}
+
+static sl_status read_chosen(file_choice *choice, const sl_delivered_reader *reader,
+                             sl_error *err) {
+    chosen_file *files = choice->files.items;
+    if (choice->files.count > 0)
+        qsort(files, choice->files.count, sizeof *files, compare_files);
+    for (size_t i = 0; i < choice->files.count; i++)
+        if (i == 0 || strcmp(files[i].path, files[i - 1].path) != 0)
+            SL_TRY(read_file(choice->storage, &files[i], reader, err));
+    return SL_OK;
+}
+
+static void choose_if_finished(file_choice *choice, const char *directory, const char *text,
+                               const char *prefix, const char *table) {
     file_name name;
-    if (names_parse(text, found->context->prefix, &name) && name.finished)
-        *SL_PUSH(&found->paths) = sl_format("%s/%s", directory, text);
+    if (names_parse(text, prefix, &name) && name.finished)
+        *SL_PUSH(&choice->files) = (chosen_file){
+            .path = sl_format("%s/%s", directory, text), .table = table, .encoding = name.encoding};
+}
+
+/* One writer's files ---------------------------------------------------------------------------*/
+
+typedef struct value_visitor {
+    sl_visitor *visit;
+    void *state;
+} value_visitor;
+
+static sl_status visit_values(void *state, const sl_delivered *found, sl_error *err) {
+    (void)err;
+    const value_visitor *visitor = state;
+    visitor->visit(visitor->state, found->values);
     return SL_OK;
 }
 
-static int compare_paths(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
+static sl_status choose_writers(void *state, const char *directory, const char *text,
+                                sl_error *err) {
+    (void)err;
+    file_choice *choice = state;
+    choose_if_finished(choice, directory, text, choice->prefix, NULL);
+    return SL_OK;
 }
 
-/* *block becomes the plain bytes, which are in `room`, of MAX_BLOCK_BYTES, unless they were. */
-static bool expand(codec_kind codec, sl_bytes *block, char *room) {
-    size_t size = MAX_BLOCK_BYTES;
-    bool is_sound = false;
-    switch (codec) {
-    case CODEC_NULL:
-        return true;
-    case CODEC_SNAPPY: /* A checksum follows the data. */
-        is_sound = block->size >= sizeof(uint32_t) &&
-                   snappy_uncompress(block->data, block->size - sizeof(uint32_t), room, &size) ==
-                       SNAPPY_OK;
-        break;
-    case CODEC_DEFLATE: {
-        struct libdeflate_decompressor *deflate = libdeflate_alloc_decompressor();
-        SL_ASSERT(deflate != NULL);
-        is_sound = libdeflate_deflate_decompress(deflate, block->data, block->size, room, size,
-                                                 &size) == LIBDEFLATE_SUCCESS;
-        libdeflate_free_decompressor(deflate);
-        break;
-    }
-    case CODEC_ZSTANDARD:
-        size = ZSTD_decompress(room, size, block->data, block->size);
-        is_sound = !ZSTD_isError(size);
-        break;
-    }
-    *block = (sl_bytes){room, size};
-    return is_sound;
+sl_status read_back(const writer_context *context, sl_visitor *visit, void *state, sl_error *err) {
+    SL_AUTO(file_choice_free)
+    file_choice choice = {.storage = context->storage, .prefix = context->prefix};
+    SL_TRY(storage_list(choice.storage, "", choose_writers, &choice, err));
+    value_visitor visitor = {visit, state};
+    return read_chosen(&choice, &(sl_delivered_reader){.take = visit_values, .state = &visitor},
+                       err);
 }
 
-static bool take(sl_bytes *in, uint64_t size, sl_bytes *taken) {
-    if (size > in->size)
-        return false;
-    *taken = (sl_bytes){in->data, size};
-    *in = sl_bytes_after(*in, size);
-    return true;
+/* All the tasks' files -------------------------------------------------------------------------*/
+
+/* NULL unless the table is wanted. `directory` may be a period's. */
+static const char *table_of(const file_choice *choice, const char *directory) {
+    return sl_map_get(&choice->tables, (sl_bytes){directory, strcspn(directory, "/")});
 }
 
-static bool take_sized(sl_bytes *in, sl_bytes *taken) {
-    uint64_t size;
-    return sl_varint_take(in, &size) && take(in, (uint64_t)sl_unzigzag(size), taken);
+static sl_status choose_any_tasks(void *state, const char *directory, const char *text,
+                                  sl_error *err) {
+    (void)err;
+    file_choice *choice = state;
+    const char *table = table_of(choice, directory);
+    if (table == NULL || !sl_bytes_start_with(sl_text(text), sl_text(choice->prefix)))
+        return SL_OK;
+    const char *task = text + strlen(choice->prefix);
+    SL_AUTO_FREE char *prefix =
+        sl_format("%s%.*s.", choice->prefix, (int)strspn(task, "0123456789"), task);
+    choose_if_finished(choice, directory, text, prefix, table);
+    return SL_OK;
 }
 
-/* As container.c writes it: the magic, a map in one piece, and the sync marker. */
-static bool take_header(sl_bytes *in, sl_bytes *marker) {
-    sl_bytes magic, key, value;
-    uint64_t count;
-    if (!take(in, 4, &magic) || !sl_bytes_equal(magic, SL_LITERAL("Obj\x01")) ||
-        !sl_varint_take(in, &count))
-        return false;
-    for (int64_t left = sl_unzigzag(count); left > 0; left--)
-        if (!take_sized(in, &key) || !take_sized(in, &value))
-            return false;
-    return sl_varint_take(in, &count) && count == 0 && take(in, sizeof(sync_marker), marker);
-}
-
-static bool visit_blocks(sl_bytes in, codec_kind codec, char *room, sl_visitor *visit,
-                         void *state) {
-    sl_bytes marker, block, end;
-    if (!take_header(&in, &marker))
-        return false;
-    for (uint64_t count; in.size > 0; visit(state, block))
-        if (!sl_varint_take(&in, &count) || !take_sized(&in, &block) ||
-            !take(&in, marker.size, &end) || !sl_bytes_equal(end, marker) ||
-            !expand(codec, &block, room))
-            return false;
-    return true;
-}
-
-sl_status read_back(const writer_context *context, codec_kind codec, sl_visitor *visit, void *state,
-                    sl_error *err) {
-    SL_AUTO(listing_free) listing found = {.context = context};
-    SL_TRY(storage_list(context->storage, "", list_finished, &found, err));
-    if (found.paths.count > 0)
-        qsort(found.paths.items, found.paths.count, sizeof(char *), compare_paths);
-
-    SL_AUTO(sl_buffer_free) sl_buffer contents = {0};
-    SL_AUTO_FREE char *room = sl_realloc(NULL, MAX_BLOCK_BYTES);
-    SL_FOR_EACH (path, &found.paths) {
-        contents.size = 0;
-        SL_TRY(storage_read(context->storage, *path, MAX_FILE_BYTES, &contents, err));
-        if (strcmp(strrchr(*path, '.') + 1, names_extension(SL_ENCODING_JSON)) == 0)
-            visit(state, sl_buffer_bytes(&contents));
-        else if (!visit_blocks(sl_buffer_bytes(&contents), codec, room, visit, state))
-            return sl_fail(err, SL_FATAL, "%s/%s is not a whole Avro file", context->storage->root,
-                           *path);
+static sl_status choose_noted(file_choice *choice, const char *prefix, sl_bytes text,
+                              sl_error *err) {
+    SL_AUTO(note_free) file_note note = {0};
+    SL_TRY(note_decode(text, &note, err));
+    SL_FOR_EACH (file, &note.files) {
+        const char *table = table_of(choice, file->directory);
+        file_name name = note_file_name(file, note.epoch), finished = name;
+        finished.finished = true;
+        if (table != NULL)
+            *SL_PUSH(&choice->files) =
+                (chosen_file){.path = names_path(file->directory, prefix, finished),
+                              .table = table,
+                              .encoding = file->encoding,
+                              .dot_path = names_path(file->directory, prefix, name),
+                              .length = file->length,
+                              .sealed = file->sealed};
     }
     return SL_OK;
+}
+
+sl_status read_delivered(file_storage *storage, const sl_setup *setup,
+                         const sl_delivered_reader *reader, sl_error *err) {
+    SL_AUTO_FREE char *sink = names_sink(setup->connector, setup->sink);
+    SL_AUTO_FREE char *start = sl_format("%s.", sink);
+    SL_AUTO(file_choice_free) file_choice choice = {.storage = storage, .prefix = start};
+    for (size_t i = 0; i < setup->tables.count; i++) {
+        const char *table = setup->tables.items[i];
+        const char *directory = *SL_PUSH(&choice.directories) = names_directory(sl_text(table));
+        sl_map_add(&choice.tables, sl_text(directory), (void *)table);
+    }
+    SL_TRY(storage_list(storage, "", choose_any_tasks, &choice, err));
+    for (uint32_t task = 0; task < reader->note_count; task++) {
+        SL_AUTO_FREE char *prefix = names_prefix(setup->connector, setup->sink, task);
+        SL_TRY(choose_noted(&choice, prefix, reader->notes[task], err));
+    }
+    return read_chosen(&choice, reader, err);
 }

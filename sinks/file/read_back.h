@@ -1,10 +1,14 @@
-/* Reads a writer's finished files as a consumer would, for `spanline plugin-test`. Thread: any. */
+/* Chooses the files to read back, and reads them in name order, which keeps each row's records in
+ * order. It holds the names of all those files. Thread: any. */
 #pragma once
 
-#include "codec.h"
 #include "recovery.h"
 
-/* Visits each JSON file whole and each block of an Avro file, which must have this codec. Files
- * come in name order, and may have 1 GiB each. */
-SL_MUST_USE sl_status read_back(const writer_context *context, codec_kind codec, sl_visitor *visit,
-                                void *state, sl_error *err);
+/* For `spanline plugin-test`: visits one writer's finished files, as a consumer would. */
+SL_MUST_USE sl_status read_back(const writer_context *context, sl_visitor *visit, void *state,
+                                sl_error *err);
+
+/* For `spanline verify`: gives the finished files of all the sink's tasks, and what the notes cover
+ * of their files in progress. */
+SL_MUST_USE sl_status read_delivered(file_storage *storage, const sl_setup *setup,
+                                     const sl_delivered_reader *reader, sl_error *err);

@@ -28,6 +28,14 @@ typedef struct storage_info {
 typedef sl_status storage_visitor(void *state, const char *directory, const char *name,
                                   sl_error *err);
 
+/* Takes a file's bytes, piece by piece. */
+typedef struct storage_reader {
+    sl_status (*take)(void *state, sl_bytes piece, sl_error *err);
+    void *state;
+} storage_reader;
+
+#define STORAGE_WHOLE UINT64_MAX /* As a length. */
+
 enum { STORAGE_MAX_PARTS = 4, STORAGE_MAX_MARKER_BYTES = 64 << 10 };
 
 /* Each is described at the function of its name, below. */
@@ -54,8 +62,8 @@ typedef struct storage_ops {
                       sl_error *err);
     sl_status (*inspect)(file_storage *storage, const char *path, storage_info *info,
                          sl_error *err);
-    sl_status (*read)(file_storage *storage, const char *path, size_t max_bytes,
-                      sl_buffer *contents, sl_error *err);
+    sl_status (*read)(file_storage *storage, const char *path, uint64_t length,
+                      storage_reader reader, bool *exists, sl_error *err);
     sl_status (*create_marker)(file_storage *storage, const char *path, sl_bytes contents,
                                sl_error *err);
     sl_status (*read_marker)(file_storage *storage, const char *path, sl_buffer *contents,
@@ -185,11 +193,12 @@ SL_MUST_USE static inline sl_status storage_inspect(file_storage *storage, const
     return storage->ops->inspect(storage, path, info, err);
 }
 
-/* Adds a finished file to *contents. More than max_bytes is an error. */
+/* Reads a finished file as STORAGE_WHOLE, or one in progress as far as a length that it had at a
+ * sync. *exists is false if the file is gone, which may show only after some pieces. */
 SL_MUST_USE static inline sl_status storage_read(file_storage *storage, const char *path,
-                                                 size_t max_bytes, sl_buffer *contents,
-                                                 sl_error *err) {
-    return storage->ops->read(storage, path, max_bytes, contents, err);
+                                                 uint64_t length, storage_reader reader,
+                                                 bool *exists, sl_error *err) {
+    return storage->ops->read(storage, path, length, reader, exists, err);
 }
 
 /* Markers --------------------------------------------------------------------------------------*/

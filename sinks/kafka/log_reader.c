@@ -1,6 +1,5 @@
 #include "log_reader.h"
 
-#include "names.h"
 #include "rpc/kafka/admin.h"
 
 /* Not rd_kafka_query_watermark_offsets, which in older versions overruns its timeout. */
@@ -40,14 +39,21 @@ static void release_message(rd_kafka_message_t **message) {
         rd_kafka_message_destroy(*message);
 }
 
-static sl_status consume(kafka_client *reader, rd_kafka_topic_t *topic, int32_t partition,
-                         int64_t end, log_visitor *visit, void *context, sl_error *err) {
+/* How much of one partition to read. */
+typedef struct log_span {
+    int32_t partition;
+    int64_t end;
+    bool catches_up; /* It goes on past `end`, for as long as there is more. */
+} log_span;
+
+static sl_status consume(kafka_client *reader, rd_kafka_topic_t *topic, log_span span,
+                         message_visitor visitor, sl_error *err) {
     sl_kafka_deadline deadline = client_deadline(reader);
     int64_t position = 0;
     bool is_held_back = false;
-    while (position < end) {
+    while (position < span.end || (span.catches_up && !is_held_back)) {
         SL_AUTO(release_message)
-        rd_kafka_message_t *message = rd_kafka_consume(topic, partition, SL_KAFKA_SLICE_MS);
+        rd_kafka_message_t *message = rd_kafka_consume(topic, span.partition, SL_KAFKA_SLICE_MS);
         if (message == NULL) {
             if (sl_kafka_keep_waiting(&reader->kafka, deadline, err) != SL_OK)
                 return is_held_back ? sl_wrap(err, "another writer's transaction is still open")
@@ -63,15 +69,14 @@ static sl_status consume(kafka_client *reader, rd_kafka_topic_t *topic, int32_t 
             return sl_kafka_fail(&reader->kafka, message->err, NULL, err);
         } else {
             position = message->offset + 1;
-            visit(context, (sl_bytes){message->key, message->key_len},
-                  (sl_bytes){message->payload, message->len});
+            SL_TRY(visitor.visit(visitor.context, message, err));
         }
     }
     return SL_OK;
 }
 
-static sl_status read_partition(kafka_client *reader, const char *name, int32_t partition,
-                                int64_t end, log_visitor *visit, void *context, sl_error *err) {
+static sl_status read_partition(kafka_client *reader, const char *name, log_span span,
+                                message_visitor visitor, sl_error *err) {
     SL_AUTO(sl_kafka_release_topic)
     rd_kafka_topic_t *topic = rd_kafka_topic_new(reader->kafka.handle, name, NULL);
     if (topic == NULL)
@@ -79,64 +84,43 @@ static sl_status read_partition(kafka_client *reader, const char *name, int32_t 
     /* A consumer that starts before it knows the leader looks again only after half a second. */
     SL_TRY(sl_kafka_admin_find(&reader->kafka, name, client_deadline(reader),
                                &(sl_kafka_topic_info){0}, err));
-    if (rd_kafka_consume_start(topic, partition, RD_KAFKA_OFFSET_BEGINNING) != 0)
+    if (rd_kafka_consume_start(topic, span.partition, RD_KAFKA_OFFSET_BEGINNING) != 0)
         return sl_kafka_fail(&reader->kafka, rd_kafka_last_error(), NULL, err);
-    sl_status status = consume(reader, topic, partition, end, visit, context, err);
-    rd_kafka_consume_stop(topic, partition);
+    sl_status status = consume(reader, topic, span, visitor, err);
+    rd_kafka_consume_stop(topic, span.partition);
     return status;
+}
+
+typedef struct pair_visitor {
+    log_visitor *visit;
+    void *context;
+} pair_visitor;
+
+static sl_status visit_pair(void *context, const rd_kafka_message_t *message, sl_error *err) {
+    (void)err;
+    const pair_visitor *self = context;
+    self->visit(self->context, (sl_bytes){message->key, message->key_len},
+                (sl_bytes){message->payload, message->len});
+    return SL_OK;
 }
 
 sl_status log_reader_read(kafka_client *reader, const char *topic, int64_t end, log_visitor *visit,
                           void *context, sl_error *err) {
-    return read_partition(reader, topic, 0, end, visit, context, err);
+    pair_visitor pairs = {visit, context};
+    return read_partition(reader, topic, (log_span){.end = end},
+                          (message_visitor){visit_pair, &pairs}, err);
 }
 
-/* Reading the sink's records back --------------------------------------------------------------*/
-
-typedef struct reading {
-    kafka_client *uncommitted, *committed; /* Only the first sees past an open transaction. */
-    sl_visitor *visit;
-    void *state;
-} reading;
-
-static void reading_free(reading *self) {
-    client_free(&self->uncommitted);
-    client_free(&self->committed);
-}
-
-static void visit_value(void *context, sl_bytes key, sl_bytes value) {
-    (void)key;
-    const reading *self = context;
-    if (value.data != NULL)
-        self->visit(self->state, value);
-}
-
-static sl_status read_topic(reading *self, const char *name, sl_error *err) {
+sl_status log_reader_read_topic(kafka_client *reader, kafka_client *uncommitted, const char *topic,
+                                message_visitor visitor, sl_error *err) {
     sl_kafka_topic_info info = {0};
-    SL_TRY(sl_kafka_admin_find(&self->uncommitted->kafka, name, client_deadline(self->uncommitted),
-                               &info, err));
+    SL_TRY(
+        sl_kafka_admin_find(&uncommitted->kafka, topic, client_deadline(uncommitted), &info, err));
     for (int32_t partition = 0; partition < info.partition_count; partition++) {
-        int64_t end;
-        SL_TRY(find_end(self->uncommitted, name, partition, &end, err));
-        SL_TRY(read_partition(self->committed, name, partition, end, visit_value, self, err));
-    }
-    return SL_OK;
-}
-
-sl_status log_reader_read_back(const kafka_context *context, sl_strings tables, sl_visitor *visit,
-                               void *state, sl_error *err) {
-    SL_AUTO(reading_free) reading self = {.visit = visit, .state = state};
-    SL_TRY(client_open(context, ROLE_UNCOMMITTED_READER, &self.uncommitted, err));
-    SL_TRY(client_open(context, ROLE_COMMITTED_READER, &self.committed, err));
-    SL_AUTO(sl_string_list_free) sl_string_list done = {0}; /* Tables can share a topic. */
-    for (size_t i = 0; i < tables.count; i++) {
-        SL_AUTO_FREE char *name = NULL;
-        SL_TRY(names_route(context, sl_text(tables.items[i]), &name, err));
-        if (sl_string_list_has(&done, name))
-            continue;
-        sl_string_list_add(&done, sl_text(name));
-        if (read_topic(&self, name, err) != SL_OK)
-            return sl_wrap(err, "read topic %s", name);
+        log_span span = {partition, .catches_up = true};
+        SL_TRY(find_end(uncommitted, topic, partition, &span.end, err));
+        if (span.end > 0)
+            SL_TRY(read_partition(reader, topic, span, visitor, err));
     }
     return SL_OK;
 }

@@ -16,7 +16,16 @@ SL_MUST_USE sl_status log_reader_find_end(kafka_client *reader, const char *topi
 SL_MUST_USE sl_status log_reader_read(kafka_client *reader, const char *topic, int64_t end,
                                       log_visitor *visit, void *context, sl_error *err);
 
-/* For `spanline plugin-test`: visits every value in the tables' topics, a partition at a time. It
- * waits for open transactions, since one that has just been committed may still look open. */
-SL_MUST_USE sl_status log_reader_read_back(const kafka_context *context, sl_strings tables,
-                                           sl_visitor *visit, void *state, sl_error *err);
+/* Is given each message, which is borrowed until it returns. A failure ends the reading. */
+typedef struct message_visitor {
+    sl_status (*visit)(void *context, const rd_kafka_message_t *message, sl_error *err);
+    void *context;
+} message_visitor;
+
+/* Visits all of a topic, if it exists, a partition at a time. It goes past the end that
+ * `uncommitted` sees at first, until it has caught up with the writers. So of a record that
+ * compaction has removed meanwhile, it visits the replacement. `reader` may be `uncommitted` too.
+ */
+SL_MUST_USE sl_status log_reader_read_topic(kafka_client *reader, kafka_client *uncommitted,
+                                            const char *topic, message_visitor visitor,
+                                            sl_error *err);

@@ -4,7 +4,7 @@
 
 #include "base/os/clock.h"
 #include "checkpoint_topic.h"
-#include "log_reader.h"
+#include "read_back.h"
 #include "records.h"
 #include "schema_registry.h"
 #include "validation.h"
@@ -167,7 +167,13 @@ static sl_status sink_check(const sl_setup *setup, sl_error *err) {
 static sl_status sink_read_back(const sl_setup *setup, sl_visitor *visit, void *state,
                                 sl_error *err) {
     SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
-    return log_reader_read_back(&sink->context, setup->tables, visit, state, err);
+    return read_back(&sink->context, setup->tables, visit, state, err);
+}
+
+static sl_status sink_read_delivered(const sl_setup *setup, const sl_delivered_reader *reader,
+                                     sl_error *err) {
+    SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
+    return read_delivered(&sink->context, setup->tables, reader, err);
 }
 
 static sl_status validate(const sl_setup *setup, sl_error *err) {
@@ -193,6 +199,7 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *host) {
         .check = sink_check,
         .read_back = sink_read_back,
         .traits = sink_traits,
+        .read_delivered = sink_read_delivered,
     };
     if (host->size < sizeof *host)
         return NULL;

@@ -1,5 +1,8 @@
 #include "schema_registry.h"
 
+#include <inttypes.h>
+
+#include "base/json/document.h"
 #include "base/json/writer.h"
 #include "names.h"
 #include "rules/schema_diff.h"
@@ -266,6 +269,27 @@ sl_status schema_registry_find_latest(const kafka_context *context, registry_cli
                        "cannot read the latest version of subject %s, which may therefore stay "
                        "behind the table's schema: %s",
                        subject, err->message);
+    return SL_OK;
+}
+
+static sl_status find_schema(const kafka_context *context, registry_client *client, uint32_t id,
+                             sl_buffer *schema, sl_error *err) {
+    SL_AUTO_FREE char *path = sl_format("/schemas/ids/%" PRIu32, id);
+    SL_AUTO(answer_free) answer reply = {0};
+    SL_TRY(ask(context, client, path, (sl_bytes){0}, &reply, err));
+    if (reply.status != HTTP_OK)
+        return fail_refused(context, &reply, err);
+    sl_buffer_add(schema, sl_text(sl_member_text(reply.body, "schema")));
+    return schema->size > 0 ? SL_OK
+                            : sl_fail(err, SL_FATAL,
+                                      "the answer has no schema. Check the URL in schema_registry");
+}
+
+sl_status schema_registry_find_schema(const kafka_context *context, registry_client *client,
+                                      uint32_t id, sl_buffer *schema, sl_error *err) {
+    if (find_schema(context, client, id, schema, err) != SL_OK)
+        return sl_wrap(err, "schema registry %s: schema %" PRIu32, context->config->registry.url,
+                       id);
     return SL_OK;
 }
 

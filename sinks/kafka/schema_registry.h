@@ -24,5 +24,9 @@ SL_MUST_USE sl_status schema_registry_find_id(const kafka_context *context, regi
 SL_MUST_USE sl_status schema_registry_find_latest(const kafka_context *context,
                                                   registry_client *client, const char *subject,
                                                   subject_version *latest, sl_error *err);
+/* Adds the text of the schema that has this id. */
+SL_MUST_USE sl_status schema_registry_find_schema(const kafka_context *context,
+                                                  registry_client *client, uint32_t id,
+                                                  sl_buffer *schema, sl_error *err);
 /* Reaches the registry and signs in. Changes nothing. */
 SL_MUST_USE sl_status schema_registry_check(const kafka_context *context, sl_error *err);

@@ -293,6 +293,13 @@ static sl_status add_value(const decoder *d, const sl_avro_type *type, int depth
     return SL_OK;
 }
 
+sl_status sl_avro_add_json(sl_buffer *out, const sl_avro_type *type, sl_bytes datum,
+                           sl_error *err) {
+    line_state state = HELD;
+    SL_TRY(add_value(&(decoder){&(sl_avro_printer){0}, &datum, out, &state, err}, type, 1));
+    return state == HELD ? SL_OK : sl_fail(err, SL_FATAL, "a value is too long");
+}
+
 /* Lines ----------------------------------------------------------------------------------------*/
 
 static sl_status print_datum(sl_avro_printer *printer, const sl_avro_type *type, sl_bytes *in,

@@ -22,4 +22,8 @@ SL_MUST_USE sl_status sl_avro_print_block(sl_avro_printer *printer, const sl_avr
                                           sl_bytes datums, int64_t count, size_t stored_bytes,
                                           sl_error *err);
 
+/* Adds one small datum as it would be printed. */
+SL_MUST_USE sl_status sl_avro_add_json(sl_buffer *out, const sl_avro_type *type, sl_bytes datum,
+                                       sl_error *err);
+
 SL_MUST_USE sl_status sl_avro_take_long(sl_bytes *in, int64_t *value, sl_error *err);

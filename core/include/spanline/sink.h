@@ -218,7 +218,7 @@ typedef struct sl_setup {
      * means that the host's state was lost, and open must refuse. */
     sl_bytes note;
     /* For check, open and read_back: the tables that the sink would get now. Empty if they are not
-     * known. Records of other tables can come too. */
+     * known. Records of other tables can come too. For read_delivered: those that it must read. */
     sl_strings tables;
     const char *format; /* The sink's `format`, such as "mod". More may be added. */
     /* NULL for a configuration from the worker's own file. Otherwise validate must refuse whatever
@@ -287,6 +287,43 @@ typedef struct sl_host {
     void (*report_trouble)(sl_context *context, const char *cause);
 } sl_host;
 
+/* What was delivered ---------------------------------------------------------------------------*/
+
+/* The schema that an Avro datum was written in. Never grows. */
+typedef struct sl_delivered_schema {
+    sl_bytes json;
+    uint64_t fingerprint; /* If `json` is empty, the host looks among the schemas that it kept. */
+} sl_delivered_schema;
+
+/* One record that read_delivered has found, or several of one table that lie end to end. Leave zero
+ * whatever the sink does not keep. */
+typedef struct sl_delivered {
+    uint32_t size;
+    sl_encoding encoding;
+    sl_bytes table;
+    /* Bare Avro datums, or lines of JSON, as the host gave them. NULL data is a tombstone. */
+    sl_bytes values;
+    sl_delivered_schema schema;
+
+    /* For a single record. `key` is its format_key if it had one, and a tombstone needs it. */
+    sl_bytes id, key;
+    sl_delivered_schema key_schema;
+    /* Not 0 if the record replaces those before it that have the same key and the same number here,
+     * as in one partition of a compacted topic. */
+    uint32_t compacted_log;
+} sl_delivered;
+
+typedef struct sl_delivered_reader {
+    uint32_t size;
+    /* SL_STAGED: the last saved note of each task, by its number. One may be empty. */
+    const sl_bytes *notes;
+    size_t note_count;
+    /* Borrows *found until it returns. A failure is read_delivered's to return. Thread: that of
+     * read_delivered. */
+    sl_status (*take)(void *state, const sl_delivered *found, sl_error *err);
+    void *state;
+} sl_delivered_reader;
+
 /* The plugin -----------------------------------------------------------------------------------*/
 
 typedef struct sl_sink sl_sink; /* Defined by the plugin. */
@@ -346,6 +383,13 @@ typedef struct sl_sink_plugin {
     int64_t (*commit_interval_ms)(const void *config);
     /* Gets the setup that validate has accepted. NULL means no traits. */
     sl_sink_traits (*traits)(const sl_setup *setup);
+    /* For `spanline verify`, beside running writers: gives all that this sink's tasks, present and
+     * former, had committed to setup->tables before the call, with each row's records in the order
+     * that they were written. Repeats, later records and other tables do no harm. A record that was
+     * replaced during the call may be left out only if its replacement is given. Changes nothing.
+     * After SL_RETRY the host may start over, with newer notes. */
+    sl_status (*read_delivered)(const sl_setup *setup, const sl_delivered_reader *reader,
+                                sl_error *err);
 } sl_sink_plugin;
 
 /* The one exported symbol. Returns a static table, or NULL if the host is too old for this plugin.

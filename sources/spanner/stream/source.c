@@ -9,6 +9,8 @@
 #include "spanner/stream/start.h"
 #include "spanner/stream/table_survey.h"
 
+#include "spanner/stream/table_reader.h"
+
 enum { MEDIUM_PRIORITY = 1 }; /* In sl_spanner_priorities. */
 
 static void gather_facts(sl_source *stream) {
@@ -173,6 +175,8 @@ const sl_source_type sl_change_stream_source = {
     .describe = describe,
     .facts = facts,
     .list_tables = sl_stream_list_tables,
+
+    .read_tables = sl_stream_read_tables,
     .now = sl_stream_now,
     .retention_ms = retention_ms,
     .usual_pause_ms = usual_pause_ms,

@@ -1,0 +1,197 @@
+#include "cli/verify/node.h"
+
+#include "base/varint.h"
+
+/* Avro -----------------------------------------------------------------------------------------*/
+
+SL_INLINE bool take_long(sl_bytes *in, int64_t *value) {
+    uint64_t zigzag;
+    if (!sl_varint_take(in, &zigzag))
+        return false;
+    *value = sl_unzigzag(zigzag);
+    return true;
+}
+
+SL_INLINE bool take_exactly(sl_bytes *in, uint64_t size, sl_bytes *taken) {
+    if (size > in->size)
+        return false;
+    *taken = (sl_bytes){in->data, (size_t)size};
+    *in = sl_bytes_after(*in, taken->size);
+    return true;
+}
+
+SL_INLINE bool take_sized(sl_bytes *in, sl_bytes *taken) {
+    int64_t size;
+    return take_long(in, &size) && take_exactly(in, (uint64_t)size, taken);
+}
+
+SL_INLINE const sl_avro_member *take_choice(sl_bytes *in, const sl_avro_type *type) {
+    int64_t index;
+    return take_long(in, &index) && (uint64_t)index < type->members.count
+               ? &type->members.items[index]
+               : NULL;
+}
+
+static sl_json_value name_of(const sl_avro_member *member) {
+    return (sl_json_value){SL_JSON_STRING, false, {member->label.data + 1, member->label.size - 2}};
+}
+
+/* No format has an empty record within another. Refusing one keeps the work linear in the bytes. */
+static bool take_compound(sl_bytes *in, int depth, sl_node *node) {
+    node->value.kind = node->type->kind == SL_AVRO_ARRAY ? SL_JSON_ARRAY : SL_JSON_OBJECT;
+    node->value.text = *in;
+    sl_node_parts parts = sl_node_open(node);
+    parts.depth = depth + 1;
+    parts.json.failed = depth == SL_AVRO_MAX_DEPTH;
+    sl_json_value name;
+    for (sl_node part; sl_node_next(&parts, &name, &part);) {
+    }
+    return !parts.json.failed && parts.json.at > in->data &&
+           take_exactly(in, (size_t)(parts.json.at - in->data), &node->value.text);
+}
+
+SL_INLINE bool take_avro(sl_bytes *in, const sl_avro_type *type, int depth, sl_node *node) {
+    const sl_avro_member *chosen;
+    if (type->kind == SL_AVRO_UNION) {
+        if ((chosen = take_choice(in, type)) == NULL)
+            return false;
+        type = chosen->type;
+    }
+    *node = (sl_node){type, {SL_JSON_NUMBER, false, {in->data, 0}}};
+    sl_json_value *value = &node->value;
+    int64_t number;
+    switch (type->kind) {
+    case SL_AVRO_NULL:
+        value->kind = SL_JSON_NULL;
+        return true;
+    case SL_AVRO_BOOLEAN:
+        value->kind = in->size > 0 && in->data[0] != 0 ? SL_JSON_TRUE : SL_JSON_FALSE;
+        return take_exactly(in, 1, &value->text);
+    case SL_AVRO_INT:
+    case SL_AVRO_LONG:
+        if (!take_long(in, &number))
+            return false;
+        value->text.size = (size_t)(in->data - value->text.data);
+        return true;
+    case SL_AVRO_FLOAT:
+        return take_exactly(in, sizeof(float), &value->text);
+    case SL_AVRO_DOUBLE:
+        return take_exactly(in, sizeof(double), &value->text);
+    case SL_AVRO_FIXED:
+        return take_exactly(in, type->size, &value->text);
+    case SL_AVRO_BYTES:
+    case SL_AVRO_STRING:
+        value->kind = SL_JSON_STRING;
+        return take_sized(in, &value->text);
+    case SL_AVRO_ENUM:
+        if ((chosen = take_choice(in, type)) != NULL)
+            *value = name_of(chosen);
+        return chosen != NULL;
+    case SL_AVRO_RECORD:
+    case SL_AVRO_ARRAY:
+    case SL_AVRO_MAP:
+        return take_compound(in, depth, node);
+    case SL_AVRO_UNION: /* Avro has none directly within another. */
+        break;
+    }
+    return false;
+}
+
+/* Starts the next run of an array's or a map's items, each of which takes a byte at least. */
+static bool take_count(sl_bytes *in, int64_t *count) {
+    int64_t ignored_size;
+    if (!take_long(in, count) || *count == INT64_MIN ||
+        (*count < 0 && !take_long(in, &ignored_size)))
+        return false;
+    *count = *count < 0 ? -*count : *count;
+    return (uint64_t)*count <= in->size;
+}
+
+SL_INLINE bool next_in_avro(sl_node_parts *parts, sl_json_value *name, sl_node *part) {
+    const sl_avro_type *type = parts->type;
+    const sl_avro_member *member = type->members.items;
+    sl_bytes in = {parts->json.at, (size_t)(parts->json.end - parts->json.at)};
+    bool is_sound =
+        type->kind == SL_AVRO_RECORD || parts->left > 0 || take_count(&in, &parts->left);
+    parts->is_over = !is_sound || parts->left == 0;
+    if (!parts->is_over) {
+        *name = (sl_json_value){.kind = SL_JSON_STRING};
+        if (type->kind == SL_AVRO_RECORD) {
+            member += type->members.count - (size_t)parts->left;
+            *name = name_of(member);
+        }
+        parts->left--;
+        is_sound = (type->kind != SL_AVRO_MAP || take_sized(&in, &name->text)) &&
+                   take_avro(&in, member->type, parts->depth, part);
+    }
+    parts->json.at = in.data;
+    parts->json.failed = !is_sound;
+    return is_sound && !parts->is_over;
+}
+
+/* Either encoding ------------------------------------------------------------------------------*/
+
+sl_node_parts sl_node_open(const sl_node *node) {
+    sl_node_parts parts = {.type = node->type, .has_names = node->value.kind == SL_JSON_OBJECT};
+    parts.is_over = !parts.has_names && node->value.kind != SL_JSON_ARRAY;
+    if (parts.is_over)
+        return parts;
+    parts.json = sl_json_scan(node->value.text);
+    if (node->type == NULL)
+        sl_json_enter(&parts.json, parts.has_names ? '{' : '[');
+    else if (node->type->kind == SL_AVRO_RECORD)
+        parts.left = (int64_t)node->type->members.count;
+    else if (node->type->kind != SL_AVRO_ARRAY && node->type->kind != SL_AVRO_MAP)
+        parts.json.failed = true;
+    return parts;
+}
+
+SL_INLINE bool next(sl_node_parts *parts, sl_json_value *name, sl_node *part) {
+    if (parts->is_over || parts->json.failed)
+        return false;
+    if (parts->type != NULL)
+        return next_in_avro(parts, name, part);
+    part->type = NULL;
+    *name = (sl_json_value){.kind = SL_JSON_STRING};
+    parts->is_over =
+        !(parts->has_names ? sl_json_member(&parts->json, name) : sl_json_element(&parts->json));
+    return !parts->is_over && sl_json_next(&parts->json, &part->value);
+}
+
+bool sl_node_next(sl_node_parts *parts, sl_json_value *name, sl_node *part) {
+    return next(parts, name, part);
+}
+
+bool sl_node_pick(sl_node *object, const sl_bytes *names, size_t count, sl_node *found) {
+    memset(found, 0, count * sizeof *found);
+    if (object->value.kind != SL_JSON_OBJECT)
+        return false;
+    sl_node_parts parts = sl_node_open(object);
+    sl_json_value name;
+    for (sl_node member; next(&parts, &name, &member);)
+        for (size_t i = 0; i < count; i++)
+            if (sl_bytes_equal(name.text, names[i]))
+                found[i] = member;
+    object->value.text.size = (size_t)(parts.json.at - object->value.text.data);
+    return !parts.json.failed;
+}
+
+sl_node sl_node_member(sl_node object, const char *name) {
+    sl_node found;
+    return sl_node_pick(&object, (sl_bytes[]){sl_text(name)}, 1, &found) ? found : (sl_node){0};
+}
+
+bool sl_node_integer(const sl_node *node, int64_t *number) {
+    sl_bytes text = node->value.text;
+    if (node->value.kind != SL_JSON_NUMBER)
+        return false;
+    return node->type == NULL ? sl_bytes_to_int64(text, number) : take_long(&text, number);
+}
+
+sl_bytes sl_node_text(const sl_node *node, sl_buffer *scratch) {
+    sl_bytes text;
+    scratch->size = 0;
+    return node->value.kind == SL_JSON_STRING && sl_json_content(&node->value, scratch, &text)
+               ? text
+               : SL_LITERAL("");
+}

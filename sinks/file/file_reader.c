@@ -1,0 +1,206 @@
+#include "file_reader.h"
+
+#include <endian.h>
+#include <libdeflate.h>
+#include <snappy-c.h>
+#include <zstd.h>
+
+#include "base/varint.h"
+#include "container.h"
+
+#define MAGIC SL_LITERAL("Obj\x01")
+
+enum { FIRST_ROOM_BYTES = 1 << 20, MAX_RUN_BYTES = 512 << 20 };
+
+typedef struct file_reader {
+    const sl_delivered_reader *reader;
+    sl_delivered found;
+    sl_buffer pending; /* The start of a header, a block or a line that is not whole yet. */
+
+    bool has_header;
+    sl_buffer schema, plain;
+    codec_kind codec;
+    sync_marker marker;
+} file_reader;
+
+static void file_reader_free(file_reader *self) {
+    sl_buffer_free(&self->pending);
+    sl_buffer_free(&self->schema);
+    sl_buffer_free(&self->plain);
+}
+
+static sl_status fail_damaged(const char *flaw, sl_error *err) {
+    return sl_fail(err, SL_FATAL, "%s. Put the original back, or remove the file", flaw);
+}
+
+static sl_status give(file_reader *self, sl_bytes values, sl_error *err) {
+    self->found.values = values;
+    return self->reader->take(self->reader->state, &self->found, err);
+}
+
+/* Codecs ---------------------------------------------------------------------------------------*/
+
+/* A checksum of the plain bytes follows the data. */
+static bool expand_snappy(sl_bytes block, char *room, size_t *size) {
+    uint32_t checksum;
+    if (block.size < sizeof checksum)
+        return false;
+    block.size -= sizeof checksum;
+    memcpy(&checksum, block.data + block.size, sizeof checksum);
+    return snappy_uncompress(block.data, block.size, room, size) == SNAPPY_OK &&
+           libdeflate_crc32(0, room, *size) == be32toh(checksum);
+}
+
+static bool expand_deflate(sl_bytes block, char *room, size_t *size) {
+    struct libdeflate_decompressor *deflate = libdeflate_alloc_decompressor();
+    SL_ASSERT(deflate != NULL);
+    bool is_sound = libdeflate_deflate_decompress(deflate, block.data, block.size, room, *size,
+                                                  size) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(deflate);
+    return is_sound;
+}
+
+static bool expand_zstandard(sl_bytes block, char *room, size_t *size) {
+    *size = ZSTD_decompress(room, *size, block.data, block.size);
+    return !ZSTD_isError(*size);
+}
+
+/* *block becomes the plain bytes. Not every codec tells their size, so the room is doubled until
+ * they fit. */
+static bool expand(file_reader *self, sl_bytes *block) {
+    static bool (*const expanders[])(sl_bytes, char *,
+                                     size_t *) = {[CODEC_SNAPPY] = expand_snappy,
+                                                  [CODEC_DEFLATE] = expand_deflate,
+                                                  [CODEC_ZSTANDARD] = expand_zstandard};
+    if (self->codec == CODEC_NULL)
+        return true;
+    for (size_t room = FIRST_ROOM_BYTES; room <= MAX_RUN_BYTES; room *= 2) {
+        size_t size = room;
+        if (expanders[self->codec](*block, sl_buffer_reserve(&self->plain, room), &size)) {
+            *block = (sl_bytes){self->plain.data, size};
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Avro containers. What is cut off stays in *rest, until the next piece has come. --------------*/
+
+static bool take(sl_bytes *in, uint64_t size, sl_bytes *taken) {
+    if (size > in->size)
+        return false;
+    *taken = (sl_bytes){in->data, size};
+    *in = sl_bytes_after(*in, size);
+    return true;
+}
+
+static bool take_sized(sl_bytes *in, sl_bytes *taken) {
+    uint64_t size;
+    return sl_varint_take(in, &size) && take(in, (uint64_t)sl_unzigzag(size), taken);
+}
+
+static bool take_metadata(sl_bytes *in, sl_bytes *schema, sl_bytes *codec) {
+    for (uint64_t zigzag, ignored_size; sl_varint_take(in, &zigzag);) {
+        int64_t count = sl_unzigzag(zigzag);
+        if (count == 0)
+            return true;
+        if (count < 0 && !sl_varint_take(in, &ignored_size))
+            return false;
+        for (sl_bytes key, value; count != 0; count += count < 0 ? 1 : -1) {
+            if (!take_sized(in, &key) || !take_sized(in, &value))
+                return false;
+            if (sl_bytes_equal(key, SL_LITERAL("avro.schema")))
+                *schema = value;
+            else if (sl_bytes_equal(key, SL_LITERAL("avro.codec")))
+                *codec = value;
+        }
+    }
+    return false;
+}
+
+static sl_status take_header(file_reader *self, sl_bytes *rest, sl_error *err) {
+    sl_bytes in = *rest, magic = MAGIC, marker, schema = {0}, codec = SL_LITERAL("null");
+    bool is_whole = take(&in, MAGIC.size, &magic) && take_metadata(&in, &schema, &codec) &&
+                    take(&in, sizeof self->marker, &marker);
+    if (!sl_bytes_equal(magic, MAGIC))
+        return fail_damaged("it is not an Avro file", err);
+    if (!is_whole)
+        return SL_OK;
+    while (codec_names[self->codec] != NULL &&
+           !sl_bytes_equal(codec, sl_text(codec_names[self->codec])))
+        self->codec++;
+    if (codec_names[self->codec] == NULL || schema.size == 0)
+        return fail_damaged("its header has no schema, or names an unknown codec", err);
+    sl_buffer_add(&self->schema, schema);
+    self->found.schema.json = sl_buffer_bytes(&self->schema);
+    memcpy(self->marker.bytes, marker.data, marker.size);
+    self->has_header = true;
+    *rest = in;
+    return SL_OK;
+}
+
+static sl_status take_blocks(file_reader *self, sl_bytes *rest, sl_error *err) {
+    if (!self->has_header)
+        SL_TRY(take_header(self, rest, err));
+    uint64_t count;
+    for (sl_bytes in = *rest, block, marker;
+         self->has_header && sl_varint_take(&in, &count) && take_sized(&in, &block) &&
+         take(&in, sizeof self->marker, &marker);
+         *rest = in) {
+        if (memcmp(marker.data, self->marker.bytes, marker.size) != 0 || !expand(self, &block))
+            return fail_damaged("a block is damaged", err);
+        SL_TRY(give(self, block, err));
+    }
+    return SL_OK;
+}
+
+/* Files ----------------------------------------------------------------------------------------*/
+
+/* Only the last `new_bytes` can have a line's end. */
+static sl_status take_lines(file_reader *self, sl_bytes *rest, size_t new_bytes, sl_error *err) {
+    const char *last = memrchr(rest->data + rest->size - new_bytes, '\n', new_bytes);
+    sl_bytes lines;
+    if (last == NULL || !take(rest, (size_t)(last + 1 - rest->data), &lines))
+        return SL_OK;
+    return give(self, lines, err);
+}
+
+static sl_status take_piece(void *state, sl_bytes piece, sl_error *err) {
+    file_reader *self = state;
+    sl_buffer *pending = &self->pending;
+    sl_bytes rest = piece;
+    if (pending->size > 0) {
+        sl_buffer_add(pending, piece);
+        rest = sl_buffer_bytes(pending);
+    }
+    SL_TRY(self->found.encoding == SL_ENCODING_JSON ? take_lines(self, &rest, piece.size, err)
+                                                    : take_blocks(self, &rest, err));
+    if (rest.size > MAX_RUN_BYTES)
+        return fail_damaged("a block or a line has over 512 MiB", err);
+    if (pending->size == 0)
+        sl_buffer_add(pending, rest);
+    else if (rest.size < pending->size)
+        memmove(pending->data, rest.data, pending->size = rest.size);
+    return SL_OK;
+}
+
+static sl_status read_all(file_reader *self, file_storage *storage, const char *path,
+                          uint64_t length, bool *exists, sl_error *err) {
+    SL_TRY(storage_read(storage, path, length, (storage_reader){take_piece, self}, exists, err));
+    if (*exists && self->found.encoding == SL_ENCODING_JSON && self->pending.size > 0)
+        return give(self, sl_buffer_bytes(&self->pending), err);
+    if (*exists && self->found.encoding == SL_ENCODING_AVRO &&
+        (self->pending.size > 0 || !self->has_header))
+        return fail_damaged("it is not a whole Avro file", err);
+    return SL_OK;
+}
+
+sl_status file_reader_read(file_storage *storage, const char *path, uint64_t length,
+                           sl_delivered blank, const sl_delivered_reader *reader, bool *exists,
+                           sl_error *err) {
+    SL_AUTO(file_reader_free) file_reader self = {.reader = reader, .found = blank};
+    if (read_all(&self, storage, path, length, exists, err) == SL_OK)
+        return SL_OK;
+    SL_AUTO_FREE char *place = storage_locate(storage, path);
+    return sl_wrap(err, "%s", place);
+}

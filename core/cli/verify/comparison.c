@@ -27,14 +27,10 @@ static uint64_t hash_key(uint32_t table, sl_bytes key) {
     return XXH3_64bits_withSeed(key.data, key.size, table);
 }
 
+/* An unknown cell spoils the sum, and so only has its bucket compared row by row. */
 static void digest_add(digest *set, uint64_t key_hash, const uint64_t *cells, size_t count) {
-    uint64_t hash = key_hash;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t pair[] = {hash, cells[i] == SL_CELL_UNKNOWN ? SL_CELL_NULL : cells[i]};
-        hash = XXH3_64bits(pair, sizeof pair);
-    }
     set->count++;
-    set->sum += hash;
+    set->sum += XXH3_64bits_withSeed(cells, count * sizeof *cells, key_hash);
 }
 
 sl_comparison *sl_comparison_new(size_t fold_bytes) {

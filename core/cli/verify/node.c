@@ -32,23 +32,21 @@ SL_INLINE const sl_avro_member *take_choice(sl_bytes *in, const sl_avro_type *ty
                : NULL;
 }
 
-static sl_json_value name_of(const sl_avro_member *member) {
+SL_INLINE sl_json_value name_of(const sl_avro_member *member) {
     return (sl_json_value){SL_JSON_STRING, false, {member->label.data + 1, member->label.size - 2}};
 }
 
-/* No format has an empty record within another. Refusing one keeps the work linear in the bytes. */
-static bool take_compound(sl_bytes *in, int depth, sl_node *node) {
-    node->value.kind = node->type->kind == SL_AVRO_ARRAY ? SL_JSON_ARRAY : SL_JSON_OBJECT;
-    node->value.text = *in;
-    sl_node_parts parts = sl_node_open(node);
-    parts.depth = depth + 1;
-    parts.json.failed = depth == SL_AVRO_MAX_DEPTH;
-    sl_json_value name;
-    for (sl_node part; sl_node_next(&parts, &name, &part);) {
-    }
-    return !parts.json.failed && parts.json.at > in->data &&
-           take_exactly(in, (size_t)(parts.json.at - in->data), &node->value.text);
+/* Starts the next run of an array's or a map's items, each of which takes a byte at least. */
+static bool take_count(sl_bytes *in, int64_t *count) {
+    int64_t ignored_size;
+    if (!take_long(in, count) || *count == INT64_MIN ||
+        (*count < 0 && !take_long(in, &ignored_size)))
+        return false;
+    *count = *count < 0 ? -*count : *count;
+    return (uint64_t)*count <= in->size;
 }
+
+static bool take_compound(sl_bytes *in, int depth, sl_node *node);
 
 SL_INLINE bool take_avro(sl_bytes *in, const sl_avro_type *type, int depth, sl_node *node) {
     const sl_avro_member *chosen;
@@ -97,14 +95,33 @@ SL_INLINE bool take_avro(sl_bytes *in, const sl_avro_type *type, int depth, sl_n
     return false;
 }
 
-/* Starts the next run of an array's or a map's items, each of which takes a byte at least. */
-static bool take_count(sl_bytes *in, int64_t *count) {
-    int64_t ignored_size;
-    if (!take_long(in, count) || *count == INT64_MIN ||
-        (*count < 0 && !take_long(in, &ignored_size)))
+static bool skip_items(sl_bytes *in, const sl_avro_type *type, int depth) {
+    sl_node item;
+    sl_bytes name;
+    for (int64_t left; take_count(in, &left);) {
+        if (left == 0)
+            return true;
+        for (; left > 0; left--)
+            if ((type->kind == SL_AVRO_MAP && !take_sized(in, &name)) ||
+                !take_avro(in, type->members.items[0].type, depth, &item))
+                return false;
+    }
+    return false;
+}
+
+/* No format has an empty record within another. Refusing one keeps the work linear in the bytes. */
+static bool take_compound(sl_bytes *in, int depth, sl_node *node) {
+    const sl_avro_type *type = node->type;
+    sl_bytes rest = *in;
+    sl_node field;
+    if (depth == SL_AVRO_MAX_DEPTH ||
+        (type->kind != SL_AVRO_RECORD && !skip_items(&rest, type, depth + 1)))
         return false;
-    *count = *count < 0 ? -*count : *count;
-    return (uint64_t)*count <= in->size;
+    for (size_t i = 0; type->kind == SL_AVRO_RECORD && i < type->members.count; i++)
+        if (!take_avro(&rest, type->members.items[i].type, depth + 1, &field))
+            return false;
+    node->value.kind = type->kind == SL_AVRO_ARRAY ? SL_JSON_ARRAY : SL_JSON_OBJECT;
+    return rest.size < in->size && take_exactly(in, in->size - rest.size, &node->value.text);
 }
 
 SL_INLINE bool next_in_avro(sl_node_parts *parts, sl_json_value *name, sl_node *part) {
@@ -122,7 +139,7 @@ SL_INLINE bool next_in_avro(sl_node_parts *parts, sl_json_value *name, sl_node *
         }
         parts->left--;
         is_sound = (type->kind != SL_AVRO_MAP || take_sized(&in, &name->text)) &&
-                   take_avro(&in, member->type, parts->depth, part);
+                   take_avro(&in, member->type, 0, part);
     }
     parts->json.at = in.data;
     parts->json.failed = !is_sound;
@@ -162,23 +179,37 @@ bool sl_node_next(sl_node_parts *parts, sl_json_value *name, sl_node *part) {
     return next(parts, name, part);
 }
 
+/* Looks from *next on, and then from the start, since members mostly come in the names' order. */
+SL_INLINE size_t find_name(sl_bytes name, const sl_bytes *names, size_t count, size_t *next) {
+    for (size_t left = count, i = *next; left > 0; left--, i++) {
+        i = i < count ? i : 0;
+        if (names[i].size == name.size && sl_bytes_equal(name, names[i])) {
+            *next = i + 1;
+            return i;
+        }
+    }
+    return count;
+}
+
 bool sl_node_pick(sl_node *object, const sl_bytes *names, size_t count, sl_node *found) {
     memset(found, 0, count * sizeof *found);
     if (object->value.kind != SL_JSON_OBJECT)
         return false;
+    uint64_t sizes = 0; /* Most other members are told by the size of their names. */
+    for (size_t i = 0; i < count; i++)
+        sizes |= UINT64_C(1) << names[i].size % 64;
     sl_node_parts parts = sl_node_open(object);
     sl_json_value name;
-    for (sl_node member; next(&parts, &name, &member);)
-        for (size_t i = 0; i < count; i++)
-            if (sl_bytes_equal(name.text, names[i]))
-                found[i] = member;
+    size_t next_name = 0;
+    for (sl_node member; next(&parts, &name, &member);) {
+        size_t place = sizes >> name.text.size % 64 & 1
+                           ? find_name(name.text, names, count, &next_name)
+                           : count;
+        if (place < count)
+            found[place] = member;
+    }
     object->value.text.size = (size_t)(parts.json.at - object->value.text.data);
     return !parts.json.failed;
-}
-
-sl_node sl_node_member(sl_node object, const char *name) {
-    sl_node found;
-    return sl_node_pick(&object, (sl_bytes[]){sl_text(name)}, 1, &found) ? found : (sl_node){0};
 }
 
 bool sl_node_integer(const sl_node *node, int64_t *number) {

@@ -18,6 +18,11 @@ static inline bool sl_node_is_null(const sl_node *node) {
     return node->value.kind == SL_JSON_NULL;
 }
 
+/* Whether it is null, or an object or array with nothing in it. Any part would take more bytes. */
+static inline bool sl_node_is_empty(const sl_node *node) {
+    return sl_node_is_null(node) || node->value.text.size <= strlen("{}");
+}
+
 /* The record that `bytes` start with, of which nothing is checked yet. */
 static inline sl_node sl_node_record(sl_bytes bytes, const sl_avro_type *type) {
     return (sl_node){type, {SL_JSON_OBJECT, false, bytes}};
@@ -28,7 +33,6 @@ typedef struct sl_node_parts {
     const sl_avro_type *type;
     sl_json json; /* In Avro too, it holds the place and the failure. */
     bool has_names, is_over;
-    int depth;
     int64_t left; /* In this run of an Avro array or map; or the fields that a record has left. */
 } sl_node_parts;
 
@@ -39,8 +43,6 @@ bool sl_node_next(sl_node_parts *parts, sl_json_value *name, sl_node *part);
 /* Fills found[i] with the member names[i], or else zeroes it, and cuts the node's text to the
  * object's true length. False if the object is damaged. */
 SL_MUST_USE bool sl_node_pick(sl_node *object, const sl_bytes *names, size_t count, sl_node *found);
-/* Absent unless there is such a member. */
-sl_node sl_node_member(sl_node object, const char *name);
 
 SL_MUST_USE bool sl_node_integer(const sl_node *node, int64_t *number);
 /* A string's content, for which `scratch` may be emptied and used. Empty for any other node. */

@@ -17,11 +17,14 @@ void sl_record_reader_free(sl_record_reader *reader) {
 }
 
 sl_time sl_time_of_id(sl_bytes id) {
-    char text[] = "####-##-##T##:##:##.#########Z";
-    size_t taken = 0;
-    for (char *at = text; *at != '\0' && taken < id.size; at++)
-        if (*at != '-' && *at != ':')
-            *at = id.data[taken++];
+    char text[] = "YYYY-MM-DDThh:mm:ss.nnnnnnnnnZ";
+    if (id.size < strlen("YYYYMMDDThhmmss.nnnnnnnnnZ"))
+        return 0;
+    memcpy(text, id.data, 4);
+    memcpy(text + 5, id.data + 4, 2);
+    memcpy(text + 8, id.data + 6, 5);
+    memcpy(text + 14, id.data + 11, 2);
+    memcpy(text + 17, id.data + 13, 13);
     sl_time time;
     return sl_time_parse((sl_bytes){text, sizeof text - 1}, &time) ? time : 0;
 }
@@ -52,7 +55,7 @@ static sl_status read_mod(sl_record_reader *reader, sl_node *record, sl_error *e
     sl_node found[COUNT];
     if (!sl_node_pick(record, names, COUNT, found))
         return fail_foreign(reader, err);
-    sl_found_change change = {.time = sl_time_of_id(found[ID].value.text),
+    sl_found_change change = {.id = found[ID].value.text,
                               .table = sl_node_text(&found[TABLE], &reader->table)};
     return give_mod(reader, change, &found[TYPE], &found[KEY], &found[NEW_VALUES], err);
 }
@@ -98,13 +101,13 @@ static sl_status read_mutation(sl_record_reader *reader, sl_node *record, sl_err
         return fail_foreign(reader, err);
     if (!sl_node_is_null(&found[FLAT_ID])) {
         sl_found_change flat = {
-            .time = sl_time_of_id(found[FLAT_ID].value.text),
+            .id = found[FLAT_ID].value.text,
             .operation = found[IS_BEFORE].value.kind == SL_JSON_TRUE ? SL_DELETE : SL_INSERT,
             .row = *record,
             .nanos = found[FLAT_NANOS]};
         return reader->take(reader->context, &flat, err);
     }
-    sl_found_change change = {.time = sl_time_of_id(found[ID].value.text),
+    sl_found_change change = {.id = found[ID].value.text,
                               .table = sl_node_text(&found[TABLE], &reader->table),
                               .key = sl_node_text(&found[KEY], &reader->key),
                               .row = found[AFTER],

@@ -7,7 +7,8 @@
 
 /* One change, as far as its record tells. It points into the record and the reader. */
 typedef struct sl_found_change {
-    sl_time time; /* 0 if it is not known. */
+    sl_bytes id;  /* May be empty. */
+    sl_time time; /* 0 unless the record has it outside an id. */
     /* An INSERT has the whole row. An UPDATE has the columns that it names. */
     sl_operation operation;
     sl_bytes table, key; /* Either may be empty. Without a key, `row` has the key's columns. */

@@ -232,8 +232,10 @@ sl_status sl_row_hasher_hash(sl_row_hasher *self, const sl_found_change *change,
     }
     if (!hash_members(self, &change->row, row->kind == SL_ROW_EXPECTED))
         return sl_fail(err, SL_FATAL, "a record's row is damaged");
-    hash_nanos(self, &change->nanos);
-    forget_uncaptured(self, &change->uncaptured);
+    if (!sl_node_is_empty(&change->nanos))
+        hash_nanos(self, &change->nanos);
+    if (!sl_node_is_empty(&change->uncaptured))
+        forget_uncaptured(self, &change->uncaptured);
     row->cells = self->cells;
     row->cell_count = (uint32_t)self->columns.count;
     row->key = change->key;

@@ -13,12 +13,12 @@ typedef struct sl_row_hasher sl_row_hasher;
 SL_MUST_USE sl_status sl_row_hasher_new(const sl_table_plan *plan, sl_row_hasher **hasher,
                                         sl_error *err);
 /* Accepts NULL. */
-void sl_row_hasher_free(sl_row_hasher *hasher);
+void sl_row_hasher_free(sl_row_hasher *self);
 
 /* Those that the sink gets, in the order of the cells. */
-sl_columns sl_row_hasher_columns(const sl_row_hasher *hasher);
+sl_columns sl_row_hasher_columns(const sl_row_hasher *self);
 
 /* Fills the row's key and cells, which are valid until the next call. Its kind must be set, and the
  * source's rows must come first. A column that the table no longer has is ignored. */
-SL_MUST_USE sl_status sl_row_hasher_hash(sl_row_hasher *hasher, const sl_found_change *change,
+SL_MUST_USE sl_status sl_row_hasher_hash(sl_row_hasher *self, const sl_found_change *change,
                                          sl_hashed_row *row, sl_error *err);

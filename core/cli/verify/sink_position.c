@@ -7,29 +7,41 @@ static bool is_copying(const sl_checkpoint *checkpoint) {
     return checkpoint->low_watermark < checkpoint->header.start;
 }
 
-static sl_status add_task(const sl_connector_config *config, size_t sink_index, sl_store *store,
-                          sl_task_merge *all, sl_sink_position *position, uint32_t *task_count,
-                          sl_error *err) {
-    SL_AUTO(sl_startup_free) sl_startup startup = {.config = config, .store = store};
-    SL_TRY(sl_startup_read_store(&startup, err));
-    *task_count = startup.saved.task_count;
-    sl_buffer note = {0};
-    sl_buffer_add(&note, startup.notes[sink_index]);
-    *SL_PUSH(&position->notes) = (sl_bytes){note.data, note.size};
-    /* The store's copy of a transactional sink's checkpoint is never ahead of the sink's own. */
-    SL_FOR_EACH (sink, &startup.resume_sinks)
-        sink->transactional = false;
-    return sl_task_merge_add(all, &startup.resume_sinks, err);
+static sl_status merge_checkpoints(const sl_connector_config *connector, sl_store *store,
+                                   sl_task_merge *all, sl_error *err) {
+    for (uint32_t task = 0, count = 1; task < count; task++) {
+        sl_connector_config of_task = sl_connector_config_for(connector, task);
+        SL_AUTO(sl_startup_free) sl_startup startup = {.config = &of_task, .store = store};
+        SL_TRY(sl_startup_read_store(&startup, err));
+        count = startup.saved.task_count;
+        /* The store's copy of a transactional sink's checkpoint is never ahead of its own. */
+        SL_FOR_EACH (sink, &startup.resume_sinks)
+            sink->transactional = false;
+        SL_TRY(sl_task_merge_add(all, &startup.resume_sinks, err));
+    }
+    return SL_OK;
+}
+
+/* Only after all the checkpoints, since one task's may cover what another has just committed. */
+static sl_status read_notes(const sl_connector_config *connector, size_t sink_index,
+                            sl_store *store, sl_sink_position *position, sl_error *err) {
+    for (uint32_t task = 0, count = 1; task < count; task++) {
+        sl_connector_config of_task = sl_connector_config_for(connector, task);
+        SL_AUTO(sl_startup_free) sl_startup startup = {.config = &of_task, .store = store};
+        SL_TRY(sl_startup_read_store(&startup, err));
+        count = startup.saved.task_count;
+        sl_buffer note = {0};
+        sl_buffer_add(&note, startup.notes[sink_index]);
+        *SL_PUSH(&position->notes) = (sl_bytes){note.data, note.size};
+    }
+    return SL_OK;
 }
 
 sl_status sl_sink_position_read(const sl_connector_config *connector, const sl_sink_config *sink,
                                 sl_store *store, sl_sink_position *position, sl_error *err) {
     SL_AUTO(sl_task_merge_free) sl_task_merge all = {0};
     size_t index = (size_t)(sink - connector->sinks.items);
-    for (uint32_t task = 0, count = 1; task < count; task++) {
-        sl_connector_config of_task = sl_connector_config_for(connector, task);
-        SL_TRY(add_task(&of_task, index, store, &all, position, &count, err));
-    }
+    SL_TRY(merge_checkpoints(connector, store, &all, err));
     SL_TRY(sl_resume_check_source(&all.sinks, connector->source_identity,
                                   connector->source_type->identity_settings, err));
     SL_TRY(sl_resume_choose(&all.sinks, connector->source_identity, err));
@@ -40,7 +52,7 @@ sl_status sl_sink_position_read(const sl_connector_config *connector, const sl_s
                        "worker first, or verify where its state_dir is");
     position->time = own->chosen->low_watermark - 1;
     position->is_copying = is_copying(own->chosen);
-    return SL_OK;
+    return read_notes(connector, index, store, position, err);
 }
 
 void sl_sink_position_free(sl_sink_position *position) {

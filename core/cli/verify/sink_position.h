@@ -9,7 +9,7 @@
 typedef struct sl_sink_position {
     sl_time time;    /* The sink has every change up to and at this. */
     bool is_copying; /* A snapshot or a backfill is under way, so it lacks rows for now. */
-    /* Each task's, from the same commits as the time. Owns: their bytes. */
+    /* Each task's, from commits that cover the time. Owns: their bytes. */
     SL_VECTOR(sl_bytes) notes;
 } sl_sink_position;
 

@@ -174,6 +174,28 @@ static sl_status on_row(void *context, const sl_change_record *row, sl_error *er
     return SL_OK;
 }
 
+/* A table may be missing from the past because it is newer, or because the role cannot see it. */
+static sl_status check_unread_tables(verification *self, sl_error *err) {
+    SL_FOR_EACH (table, &self->request->startup->tables) {
+        if (!is_requested(self, table->name) ||
+            sl_map_get(&self->by_name, sl_text(table->name)) != NULL)
+            continue;
+        if (table->columns.count == 0)
+            return sl_fail(err, SL_FATAL,
+                           "table %s cannot be read; grant SELECT on it to the role, or choose the "
+                           "other tables with --tables",
+                           table->name);
+        sl_findings_note(self->findings, "%s: not compared, since the stream did not have it then.",
+                         table->name);
+    }
+    if (self->tables.count == 0)
+        return sl_fail(err, SL_FATAL,
+                       "the stream had none of its tables at %s. Run the worker until the sink has "
+                       "caught up",
+                       sl_time_format(self->findings->time).text);
+    return SL_OK;
+}
+
 static sl_status read_source(verification *self, sl_error *err) {
     const sl_startup *startup = self->request->startup;
     sl_batch_builder_setup setup = {
@@ -182,16 +204,7 @@ static sl_status read_source(verification *self, sl_error *err) {
     self->reader.take = take_expected;
     SL_TRY(startup->config->source_type->read_tables(
         startup->source, self->findings->time, &(sl_table_visitor){self, on_table, on_row}, err));
-
-    for (size_t i = 0; i < self->request->tables.count; i++)
-        if (sl_map_get(&self->by_name, sl_text(self->request->tables.items[i])) == NULL)
-            return sl_fail(err, SL_FATAL,
-                           "table %s cannot be read as of %s. If it is newer than that, try again "
-                           "when the sink has caught up. Otherwise grant SELECT on it to the role, "
-                           "or choose the other tables with --tables",
-                           self->request->tables.items[i],
-                           sl_time_format(self->findings->time).text);
-    return SL_OK;
+    return check_unread_tables(self, err);
 }
 
 /* The sink's records ---------------------------------------------------------------------------*/
@@ -215,7 +228,8 @@ static sl_status take_delivered(void *context, const sl_found_change *change, sl
     if (table == NULL)
         return SL_OK;
 
-    sl_time time = change->time != 0 ? change->time : sl_time_of_id(found->id);
+    sl_time time = change->time != 0 ? change->time
+                                     : sl_time_of_id(change->id.size > 0 ? change->id : found->id);
     /* A compacted log needs no time to put a record in its place. */
     if (time == 0 && found->compacted_log == 0)
         return refuse(self, sl_fail(err, SL_FATAL,

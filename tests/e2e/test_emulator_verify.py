@@ -1,4 +1,4 @@
-"""`spanline verify` on Google's emulator, whose streams and reads spell values in their own ways."""
+"""`spanline verify` on Google's emulator, whose streams and reads spell values differently."""
 
 import pytest
 import samples

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from sinks import FaultySink, FileSink
+from test_query import query
 from test_snapshot import rows_at
 from typed import WHOLE
 from verifying import await_position, damage_mods, differences, rewrite, total, verify
@@ -255,6 +256,11 @@ def test_what_cannot_be_judged_is_refused_by_name(site, tmp_path, lake, settings
     assert list(verify(site, "--sinks", "lake")) == ["lake"]
 
 
+def test_a_query_is_refused(site, lake):
+    site.configure(site.simulate(workload="tickets"), lake, **query())
+    assert "spanner-query has no tables" in verify(site, status=2)["lake"]["error"]
+
+
 def test_a_copy_that_is_not_ready_gets_a_clear_answer(site, lake):
     simulator = site.simulate(workload="uniform", backlog=5000, throttle_rows=200)
     site.configure(simulator, lake, start="snapshot")
@@ -277,6 +283,13 @@ def test_a_table_that_the_role_cannot_read_is_not_passed(site, lake):
     drain(site, simulator, lake, role="reader")
     assert "table Transfers cannot be read" in verify(site, status=1)["lake"]["error"]
     verify(site, "--tables", "Accounts")
+
+
+def test_a_table_that_is_newer_than_the_position_is_named_and_left_out(site, lake):
+    simulator = site.simulate(backlog=1900, schema_changes_every=500)
+    site.drain(simulator, lake, end=simulator.truth()[100]["commit_timestamp"])
+    assert verify(site)["lake"]["notes"][0].startswith("Cards: not compared")
+    assert "none of its tables" in verify(site, "--tables", "Cards", status=1)["lake"]["error"]
 
 
 def test_a_broken_read_goes_on_where_it_was(site, lake):

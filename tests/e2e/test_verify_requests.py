@@ -19,7 +19,7 @@ class BackfillApi(HTTPServer):
         self.requests, self.sizes, self.refusals = [], [], 0
         self.is_running, self.outcome, self.on_done = False, {"state": "done"}, lambda: None
 
-    def keys(self):
+    def sent_keys(self):
         return [k for r in self.requests for keys in r.get("keys", {}).values() for k in keys]
 
 
@@ -81,7 +81,7 @@ def test_the_differing_keys_are_sent_and_the_sink_is_verified_again(site, api):
     assert (result["result"], result["after_repair"]["result"]) == ("different", "equal")
     (request,) = api.requests
     assert (request["sinks"], list(request["keys"]), api.refusals) == (["lake"], [made[0][1]], 1)
-    assert sorted(map(str, api.keys())) == sorted(str(json.loads(d[2])) for d in made)
+    assert sorted(map(str, api.sent_keys())) == sorted(str(json.loads(d[2])) for d in made)
 
 
 def test_pages_keep_to_the_limits_and_wait_for_each_other(site, api):
@@ -95,7 +95,7 @@ def test_pages_keep_to_the_limits_and_wait_for_each_other(site, api):
     rewrite(path, long_keys_instead)
     done = site.spanline("verify", site.config, "--repair", "--url", api.url).wait(1)
     assert "Sent again: keys 2900" in done.output and "after the repair: different" in done.output
-    assert len({str(key) for key in api.keys()}) == 2900 and not api.refusals
+    assert len({str(key) for key in api.sent_keys()}) == 2900 and not api.refusals
     assert max(api.sizes) <= 64 << 10
 
     api.requests.clear()

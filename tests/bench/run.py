@@ -20,6 +20,7 @@ import copies
 import features
 import live
 import sharing
+import verification
 import workloads
 from arena import Arena
 
@@ -50,6 +51,7 @@ PARTS = {
     "lookups": features.lookups,
     "copies": copies.speed,
     "backfill": copies.latency,
+    "verify": verification.verify,
     "handover": sharing.handover,
     "sharing": sharing.sharing,
     "idle-cluster": sharing.idle_cluster,

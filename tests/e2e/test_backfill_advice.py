@@ -15,7 +15,7 @@ from worker import connector
 
 NAME = "Bob's bank"
 ENCODED = "Bob's%20bank"
-NO_DELETES = "sends no deletes; `spanline verify` with --repair does"
+NO_DELETES = "sends no deletes; `spanline verify FILE --repair` does"
 
 
 def offered(message):

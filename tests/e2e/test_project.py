@@ -35,7 +35,7 @@ WORKER = [
     *folders("core", "conformance cluster"),
     *folders("core/admin", ". routes server"),
 ]
-CLI = folders("core/cli", "app migrate replay parser terminal admin_client commands .")
+CLI = folders("core/cli", "app migrate replay parser terminal admin_client verify commands .")
 STACKS = [
     LIBRARIES + SOURCES,
     LIBRARIES + WORKER,

@@ -78,6 +78,7 @@ sl_unit_test(test_store sl_state)
 sl_unit_test(test_cluster sl_admin)
 sl_unit_test(test_dead_letters sl_state)
 sl_unit_test(test_time)
+sl_unit_test(test_verify sl_cli)
 
 sl_library(sl_pubsub_sink ${PROJECT_SOURCE_DIR}/sinks/pubsub sl_grpc)
 target_include_directories(sl_pubsub_sink INTERFACE ${PROJECT_SOURCE_DIR}/sinks)

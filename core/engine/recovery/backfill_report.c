@@ -7,7 +7,7 @@
 sl_status sl_backfill_standing_read(const sl_connector_config *config, sl_store *store,
                                     sl_backfill_standing *self, sl_error *err) {
     SL_TRY(sl_backfill_request_load(store, config->name, &self->request, err));
-    SL_TRY(sl_offsets_choose(config, store, &self->all, err));
+    SL_TRY(sl_offsets_choose(config, store, false, &self->all, err));
     self->has_position = sl_offsets_have_position(&self->all);
     for (size_t i = 0; self->has_position && i < config->sinks.count; i++) {
         sl_sink_checkpoints *sink = &self->all.sinks.items[i];

@@ -4,9 +4,8 @@
 #include "checkpoint/scheduler.h"
 #include "engine/recovery/startup.h"
 
-/* As a start would, going by the store's copies alone. */
-static sl_status choose(const sl_connector_config *config, sl_store *store, bool checks_source,
-                        sl_task_merge *all, sl_error *err) {
+sl_status sl_offsets_choose(const sl_connector_config *config, sl_store *store, bool checks_source,
+                            sl_task_merge *all, sl_error *err) {
     for (uint32_t task = 0, count = 1; task < count; task++) {
         sl_connector_config of_task = sl_connector_config_for(config, task);
         SL_AUTO(sl_startup_free) sl_startup startup = {.config = &of_task, .store = store};
@@ -22,11 +21,6 @@ static sl_status choose(const sl_connector_config *config, sl_store *store, bool
     return sl_resume_choose(&all->sinks, config->source_identity, err);
 }
 
-sl_status sl_offsets_choose(const sl_connector_config *config, sl_store *store, sl_task_merge *all,
-                            sl_error *err) {
-    return choose(config, store, false, all, err);
-}
-
 bool sl_offsets_have_position(const sl_task_merge *all) {
     const sl_checkpoint *chosen = all->sinks.items[0].chosen;
     return chosen != NULL && !chosen->header.is_reset;
@@ -36,7 +30,7 @@ sl_status sl_offsets_read(const sl_connector_config *config, sl_store *store,
                           sl_checkpoint **position, sl_error *err) {
     SL_AUTO(sl_task_merge_free) sl_task_merge all = {0};
     *position = NULL;
-    SL_TRY(sl_offsets_choose(config, store, &all, err));
+    SL_TRY(sl_offsets_choose(config, store, false, &all, err));
     if (!sl_offsets_have_position(&all))
         return SL_OK;
     const sl_checkpoint *chosen[SL_MAX_SINKS] = {all.sinks.items[0].chosen};
@@ -52,7 +46,7 @@ void sl_offsets_explain(const sl_connector_config *config, sl_store *store,
                         sl_string_list *sentences) {
     SL_AUTO(sl_task_merge_free) sl_task_merge all = {0};
     sl_error err;
-    if (choose(config, store, true, &all, &err) != SL_OK) {
+    if (sl_offsets_choose(config, store, true, &all, &err) != SL_OK) {
         *SL_PUSH(sentences) = sl_format("It would not start: %s.", err.message);
         return;
     }
@@ -90,9 +84,9 @@ static void carry_copies(const sl_checkpoint *from, sl_checkpoint *to) {
  */
 static sl_status replace(sl_startup *startup, sl_time time, bool is_reset, sl_error *err) {
     SL_TRY(sl_resume_check_none_stranded(&startup->resume_sinks, err));
- bool has_run = false;
- SL_FOR_EACH (sink, &startup->resume_sinks)
- has_run |= sink->stored != NULL && !sink->stored->header.is_reset;
+    bool has_run = false;
+    SL_FOR_EACH (sink, &startup->resume_sinks)
+        has_run |= sink->stored != NULL && !sink->stored->header.is_reset;
     sl_resume_begin(&startup->resume_sinks, startup->config->source_identity,
                     &(sl_beginning){.start = time, .has_stream = true},
                     sl_generation_after(sl_resume_latest_generation(&startup->resume_sinks)));
@@ -102,8 +96,8 @@ static sl_status replace(sl_startup *startup, sl_time time, bool is_reset, sl_er
         sink->chosen->header.must_rescale = startup->saved.task_count > 1;
         if (!is_reset && sink->stored != NULL)
             carry_copies(sink->stored, sink->chosen);
- else if (!is_reset && has_run)
- sl_checkpoint_start_empty(sink->chosen);
+        else if (!is_reset && has_run)
+            sl_checkpoint_start_empty(sink->chosen);
     }
     return sl_startup_save(startup, err);
 }

@@ -11,7 +11,7 @@
 /* Fills an empty merge with each sink's chosen checkpoint, as a start would by the store's copies
  * alone. */
 SL_MUST_USE sl_status sl_offsets_choose(const sl_connector_config *config, sl_store *store,
-                                        sl_task_merge *all, sl_error *err);
+                                        bool checks_source, sl_task_merge *all, sl_error *err);
 /* False if the next start is a first one. */
 bool sl_offsets_have_position(const sl_task_merge *all);
 

@@ -79,18 +79,28 @@ bool sl_key_set_add(sl_buffer *out, const sl_mod *mods, size_t count, sl_columns
 }
 
 /* A closed end with no key parts is a prefix of every key. */
-bool sl_key_set_add_range(sl_buffer *out, sl_bytes after, sl_bytes through,
-                          sl_columns key_columns) {
+static bool add_range(sl_buffer *out, uint64_t start, sl_bytes first, uint64_t end, sl_bytes last,
+                      sl_columns key_columns) {
     SL_AUTO(sl_buffer_free) sl_buffer range = {0};
     SL_AUTO(sl_buffer_free) sl_buffer set = {0};
-    sl_bytes first = sl_bound_key(after), last = sl_bound_key(through);
-    uint64_t start = first.size == 0 || sl_bound_is_before_row(after) ? RANGE_START_CLOSED_FIELD
-                                                                      : RANGE_START_OPEN_FIELD;
-    uint64_t end = sl_bound_is_before_row(through) ? RANGE_END_OPEN_FIELD : RANGE_END_CLOSED_FIELD;
-    if (!add_key(&range, start, first, first.size > 0 ? key_columns : (sl_columns){0}) ||
+    if (!add_key(&range, first.size > 0 ? start : RANGE_START_CLOSED_FIELD, first,
+                 first.size > 0 ? key_columns : (sl_columns){0}) ||
         !add_key(&range, end, last, last.size > 0 ? key_columns : (sl_columns){0}))
         return false;
     add_field(&set, KEY_SET_RANGES_FIELD, sl_buffer_bytes(&range));
     add_field(out, READ_KEY_SET_FIELD, sl_buffer_bytes(&set));
     return true;
+}
+
+bool sl_key_set_add_after(sl_buffer *out, sl_bytes key, sl_columns key_columns) {
+    return add_range(out, RANGE_START_OPEN_FIELD, key, RANGE_END_CLOSED_FIELD, SL_LITERAL(""),
+                     key_columns);
+}
+
+bool sl_key_set_add_range(sl_buffer *out, sl_bytes after, sl_bytes through,
+                          sl_columns key_columns) {
+    uint64_t start =
+        sl_bound_is_before_row(after) ? RANGE_START_CLOSED_FIELD : RANGE_START_OPEN_FIELD;
+    uint64_t end = sl_bound_is_before_row(through) ? RANGE_END_OPEN_FIELD : RANGE_END_CLOSED_FIELD;
+    return add_range(out, start, sl_bound_key(after), end, sl_bound_key(through), key_columns);
 }

@@ -3,9 +3,9 @@
 /* A partition that has given an event after the gate. */
 typedef struct waiter {
     char *token;
-    sl_time reached;   /* It has nothing more before this. */
-    sl_time last_time; /* Of any of its events. An announcement may be later than `reached`. */
-    uint32_t place;    /* Among the tokens of a release. */
+    sl_position position; /* Where the checkpoint would have it, but for the gate. */
+    bool is_drained;
+    uint32_t place; /* Among the tokens of a release. */
 } waiter;
 
 /* An event that the checkpoint has yet to take. Those that only move a position are not kept. */
@@ -57,6 +57,7 @@ sl_gate *sl_gate_new(sl_checkpoint *checkpoint) {
 }
 
 static void free_waiter(waiter *self) {
+    sl_position_free(&self->position);
     free(self->token);
     free(self);
 }
@@ -127,22 +128,25 @@ static sl_progress_event hold_back(sl_gate *gate, const sl_progress_events *even
     const char *token = sl_progress_events_token(events, event->partition);
     token_state *state = &gate->tokens.items[event->partition];
     waiter *of = waiter_of(gate, state, token);
-    of->last_time = SL_MAX(of->last_time, event->time);
-    if (event->kind != SL_EVENT_ANNOUNCED)
-        of->reached = SL_MAX(of->reached, event->time);
-
-    if (*fate == SL_FATE_HOLD ||
-        (event->kind != SL_EVENT_RECORD && event->kind != SL_EVENT_REACHED))
+    sl_position_reach(&of->position, event->time);
+    of->is_drained = event->kind == SL_EVENT_DRAINED;
+    if (event->kind == SL_EVENT_RECORD)
+        sl_position_pass(&of->position, event->time, event->identity);
+    else if (event->kind == SL_EVENT_ENDED || sl_progress_event_names_other(event))
         keep(gate, of, events, event);
-    else if (*fate == SL_FATE_DELIVER && !pass_ahead(gate, state, token, event))
+
+    if (*fate == SL_FATE_DELIVER && !pass_ahead(gate, state, token, event))
         *fate = SL_FATE_SKIP;
     return (sl_progress_event){.kind = SL_EVENT_REACHED,
                                .partition = event->partition,
-                               .time = SL_MIN(of->reached, gate->checkpoint->copies.gate + 1)};
+                               .time =
+                                   SL_MIN(of->position.time, gate->checkpoint->copies.gate + 1)};
 }
 
+/* An announcement moves no position, and its announcer may end before its time. */
 static bool is_after_gate(const sl_gate *gate, const sl_progress_event *event) {
-    return sl_progress_event_is_of_stream(event) && event->time > gate->checkpoint->copies.gate;
+    return sl_progress_event_is_of_stream(event) && event->kind != SL_EVENT_ANNOUNCED &&
+           event->time > gate->checkpoint->copies.gate;
 }
 
 static bool was_delivered_ahead(sl_gate *gate, const sl_progress_events *events,
@@ -198,18 +202,28 @@ static void take_waiting(sl_gate *gate, sl_time time, sl_progress_events *releas
     gate->waiting.count = kept;
 }
 
+/* Adds the events that take the checkpoint to the waiter's position. */
+static void catch_up(const waiter *self, sl_progress_events *released) {
+    sl_progress_event event = {SL_EVENT_RECORD, self->place, .time = self->position.time};
+    for (size_t i = 0; i < self->position.count; i++) {
+        event.identity = self->position.passed[i];
+        *SL_PUSH(&released->all) = event;
+    }
+    event.kind = self->is_drained ? SL_EVENT_DRAINED : SL_EVENT_REACHED;
+    *SL_PUSH(&released->all) = event;
+}
+
 static void move_waiters(sl_gate *gate, sl_time time, sl_progress_events *released) {
     size_t kept = 0;
     SL_FOR_EACH (each, &gate->waiters) {
         waiter *self = *each;
-        *SL_PUSH(&released->all) =
-            (sl_progress_event){.kind = SL_EVENT_REACHED,
-                                .partition = self->place,
-                                .time = self->reached > time ? time + 1 : self->reached};
-        if (self->last_time > time) {
+        if (self->position.time > time) {
+            *SL_PUSH(&released->all) =
+                (sl_progress_event){SL_EVENT_REACHED, self->place, .time = time + 1};
             gate->waiters.items[kept++] = self;
             continue;
         }
+        catch_up(self, released);
         sl_map_remove(&gate->waiters_by_token, sl_text(self->token));
         free_waiter(self);
     }

@@ -1,8 +1,8 @@
 /* The gate keeps a backfilled table's changes behind its rows, and lets other tables' changes pass.
  *
- * While a sink's gate is closed at time T, its checkpoint takes no event after T. So it stays a
- * plain cut through the stream, which a restart reads on from and other tasks can trust. A record
- * after T goes one of two ways:
+ * While a sink's gate is closed at time T, its checkpoint takes no event after T, other than an
+ * announcement. So it stays a plain cut through the stream, which a restart reads on from, and
+ * which other tasks and a new sink can trust. A record after T goes one of two ways:
  *
  *   of a held table   It waits in memory until the gate has risen to its time. A crash loses it,
  *                     and it is read again.

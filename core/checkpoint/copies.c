@@ -31,7 +31,10 @@ sl_copies sl_copies_clone(const sl_copies *copies) {
                                  copy->rows,
                                  sl_key_order_make(copy->order.columns, copy->order.nan_is_last),
                                  .unsaved = true};
-        sl_key_ranges_add_all(&added->pending, &copy->pending);
+        /* They may be sealed, and so must not be compared. */
+        SL_FOR_EACH (range, &copy->pending)
+            *SL_PUSH(&added->pending) =
+                sl_key_range_make(sl_buffer_bytes(&range->after), sl_buffer_bytes(&range->through));
     }
     return clone;
 }

@@ -321,7 +321,7 @@ static bool read_checkpoint(sl_checkpoint *checkpoint, const Spanline__Header *h
             !read_partition(checkpoint, entries, entry))
             return false;
         bool is_of_copies = sl_is_copies_entry(entry->key);
-        if (is_of_copies && !sl_copies_decode(&checkpoint->copies, entry))
+        if (is_of_copies && !sl_copies_decode(&checkpoint->copies, entry, header->seal_id != 0))
             return false;
         if (is_of_copies || sl_bytes_start_with(entry->key, SL_LITERAL(SL_TABLE_ENTRY_PREFIX)))
             put_table(checkpoint, entry);

@@ -113,7 +113,9 @@ void sl_copies_encode(sl_copies *copies, const sl_seal *seal, sl_entries *entrie
 static bool read_times(sl_copies *copies, sl_bytes value) {
     Spanline__CopyTimes *message =
         spanline__copy_times__unpack(NULL, value.size, (const uint8_t *)value.data);
-    bool is_sound = message != NULL && message->snapshot_time >= 0 && message->gate > 0;
+    /* The copier adds to a closed gate's time. */
+    bool is_sound = message != NULL && message->snapshot_time >= 0 && message->gate > 0 &&
+                    (message->gate == SL_TIME_MAX || message->gate < SL_TIME_MAX - SL_SECOND);
     if (is_sound) {
         copies->request = message->request;
         copies->snapshot_time = message->snapshot_time;
@@ -122,6 +124,13 @@ static bool read_times(sl_copies *copies, sl_bytes value) {
     }
     spanline__copy_times__free_unpacked(message, NULL);
     return is_sound;
+}
+
+static bool is_sorted(const sl_string_list *names) {
+    for (size_t i = 1; i < names->count; i++)
+        if (strcmp(names->items[i - 1], names->items[i]) >= 0)
+            return false;
+    return true;
 }
 
 static bool read_names(sl_copies *copies, sl_bytes value) {
@@ -134,7 +143,7 @@ static bool read_names(sl_copies *copies, sl_bytes value) {
     copies->held =
         sl_string_list_copy(&(sl_string_list){.items = message->held, .count = message->n_held});
     spanline__copy_names__free_unpacked(message, NULL);
-    return true;
+    return is_sorted(&copies->taken.names) && is_sorted(&copies->held);
 }
 
 static bool read_order(const Spanline__Copy *message, sl_key_order *order) {
@@ -163,6 +172,7 @@ static bool read_copy(sl_table_copy *copy, sl_bytes value) {
     Spanline__Copy *message = spanline__copy__unpack(NULL, value.size, (const uint8_t *)value.data);
     bool is_sound = message != NULL && message->kind <= SL_COPY_REPAIR &&
                     message->state <= SL_COPY_DROPPED && message->n_pending % 2 == 0 &&
+                    (message->n_pending > 0) == (message->state == SL_COPY_RUNNING) &&
                     read_order(message, &copy->order);
     if (is_sound) {
         copy->kind = message->kind;
@@ -177,13 +187,16 @@ static bool read_copy(sl_table_copy *copy, sl_bytes value) {
     return is_sound;
 }
 
-bool sl_copies_decode(sl_copies *copies, const sl_entry *entry) {
+bool sl_copies_decode(sl_copies *copies, const sl_entry *entry, bool is_sealed) {
     if (sl_bytes_equal(entry->key, TIMES_KEY))
         return read_times(copies, entry->value);
     if (sl_bytes_equal(entry->key, NAMES_KEY))
         return read_names(copies, entry->value);
     SL_AUTO_FREE char *table = sl_bytes_dup(sl_bytes_after(entry->key, strlen(COPY_PREFIX)));
-    return read_copy(sl_copies_add(copies, table), entry->value);
+    if (sl_copies_find(copies, table) != NULL)
+        return false;
+    sl_table_copy *copy = sl_copies_add(copies, table);
+    return read_copy(copy, entry->value) && (is_sealed || sl_key_ranges_are_sound(&copy->pending));
 }
 
 static bool open_bound(sl_buffer *bound, const sl_seal *seal) {
@@ -195,9 +208,12 @@ static bool open_bound(sl_buffer *bound, const sl_seal *seal) {
 }
 
 bool sl_copies_unseal(sl_copies *copies, const sl_seal *seal) {
-    SL_FOR_EACH (copy, &copies->tables)
+    SL_FOR_EACH (copy, &copies->tables) {
         SL_FOR_EACH (range, &copy->pending)
             if (!open_bound(&range->after, seal) || !open_bound(&range->through, seal))
                 return false;
+        if (!sl_key_ranges_are_sound(&copy->pending))
+            return false;
+    }
     return true;
 }

@@ -13,9 +13,10 @@ void sl_copies_encode(sl_copies *copies, const sl_seal *seal, sl_entries *entrie
 /* Makes the next sl_copies_encode give every entry. */
 void sl_copies_mark_unsaved(sl_copies *copies);
 /* Takes one entry, with its bounds as they were stored. False if it is damaged. */
-SL_MUST_USE bool sl_copies_decode(sl_copies *copies, const sl_entry *entry);
+SL_MUST_USE bool sl_copies_decode(sl_copies *copies, const sl_entry *entry, bool is_sealed);
 
 /* Whether any pending range is bounded by a row's key. */
 bool sl_copies_hold_keys(const sl_copies *copies);
-/* After decoding: opens the bounds. False if one was not sealed with this seal. */
+/* After decoding: opens the bounds. False if one was not sealed with this seal, or they are out of
+ * order. */
 SL_MUST_USE bool sl_copies_unseal(sl_copies *copies, const sl_seal *seal);

@@ -40,6 +40,15 @@ static void erase(sl_key_ranges *ranges, size_t place) {
     sl_key_range_free(&taken);
 }
 
+bool sl_key_ranges_are_sound(const sl_key_ranges *ranges) {
+    SL_FOR_EACH (range, ranges)
+        if (sl_key_range_is_empty(range) ||
+            (range > ranges->items &&
+             compare(&range[-1].through, sl_buffer_bytes(&range->after)) >= 0))
+            return false;
+    return true;
+}
+
 bool sl_key_ranges_have(const sl_key_ranges *ranges, sl_bytes bound) {
     size_t place = place_of(ranges, bound);
     return place < ranges->count && compare(&ranges->items[place].after, bound) < 0;

@@ -6,6 +6,9 @@
 /* In order, apart from each other, and none empty. Owns its ranges. A zeroed one is empty. */
 typedef SL_VECTOR(sl_key_range) sl_key_ranges;
 
+/* Whether ranges that came from elsewhere are as the type requires. */
+bool sl_key_ranges_are_sound(const sl_key_ranges *ranges);
+
 bool sl_key_ranges_have(const sl_key_ranges *ranges, sl_bytes bound);
 /* Each takes the rows after one bound, up to and including the other. Neither may point into the
  * set. */

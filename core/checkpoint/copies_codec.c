@@ -138,8 +138,9 @@ static bool read_names(sl_copies *copies, sl_bytes value) {
         spanline__copy_names__unpack(NULL, value.size, (const uint8_t *)value.data);
     if (message == NULL)
         return false;
-    sl_copies_set_taken(copies, &(sl_taken_tables){message->are_known, message->saw_every_table,
-                                                   .names = {message->taken, message->n_taken}});
+    sl_copies_set_taken(
+        copies, &(sl_taken_tables){message->are_known, message->saw_every_table,
+                                   .names = {.items = message->taken, .count = message->n_taken}});
     copies->held =
         sl_string_list_copy(&(sl_string_list){.items = message->held, .count = message->n_held});
     spanline__copy_names__free_unpacked(message, NULL);

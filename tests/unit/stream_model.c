@@ -48,6 +48,9 @@ static void add_records(model_stream *stream, const size_t *owners, size_t *rank
     for (int i = 6 * round; i < 6 * round + 6 && stream->record_count < MAX_RECORDS && !one_in(3);
          i++) {
         size_t key = random_below(stream->key_count);
+        if (!model_table_is_watched(&stream->tables[model_stream_table_of(stream, key)], time))
+            continue;
+        bool deletes = model_stream_row(stream, key, time).exists && one_in(3);
         char transaction = (char)('a' + i / 2), sequence = (char)('0' + i % 2);
         stream->records[stream->record_count++] = (model_record){
             .time = time,
@@ -55,6 +58,7 @@ static void add_records(model_stream *stream, const size_t *owners, size_t *rank
             .partition = owners[key],
             .events_before = stream->event_count,
             .rank = time >= stream->start ? ranks[key]++ : 0,
+            .deletes = deletes,
             .identity = sl_change_identity((sl_bytes){&transaction, 1}, (sl_bytes){&sequence, 1})};
     }
 }
@@ -124,17 +128,37 @@ static void add_mutable_instant(model_stream *stream, size_t *owners, size_t *ra
         move_key(stream, owners, time, true);
 }
 
-void model_stream_generate(model_stream *stream, bool is_mutable) {
-    *stream = (model_stream){.is_mutable = is_mutable, .partition_count = 1};
-    stream->key_count = 1 + random_below(MAX_KEYS);
-    stream->start = random_between(0, 3);
-    stream->horizon = random_between(4, 24);
-    size_t owners[MAX_KEYS] = {0}, ranks[MAX_KEYS] = {0}, calm = 2 + random_below(4);
+/* The first table has about half of the keys. The last may come or go. */
+static void make_tables(model_stream *stream) {
+    for (size_t key = 0; key < stream->key_count; key++)
+        stream->tables[one_in(3) ? 0 : random_below(TABLE_COUNT)].keys |= 1u << key;
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        stream->tables[i].dropped = SL_TIME_MAX;
+    model_table *last = &stream->tables[TABLE_COUNT - 1];
+    if (stream->is_live && one_in(2))
+        *(one_in(2) ? &last->added : &last->dropped) =
+            stream->tick * random_between(1, stream->horizon / stream->tick);
+    stream->first_rows = (key_set)(random_word() | random_word());
+}
+
+void model_stream_generate(model_stream *stream, bool is_mutable, bool is_live) {
+    *stream = (model_stream){.is_mutable = is_mutable,
+                             .tick = is_live ? SL_MILLISECOND : 1,
+                             .is_live = is_live,
+                             .has_snapshot = is_live && one_in(2),
+                             .partition_count = 1};
+    stream->key_count = is_live && one_in(2) ? MAX_KEYS : 1 + random_below(MAX_KEYS);
+    sl_time first_tick = stream->tick * random_between(is_live, 3);
+    stream->start = first_tick + stream->has_snapshot;
+    stream->horizon = stream->tick * (is_live ? random_between(16, 48) : random_between(4, 24));
+    stream->now = is_live ? first_tick : 2 * stream->horizon;
+    make_tables(stream);
+    size_t owners[MAX_KEYS] = {0}, ranks[MAX_KEYS] = {0}, calm = 2 + random_below(is_live ? 8 : 4);
     repartition(stream, owners, 0, stream->key_count, 0);
     /* The initial query may leave out those that end at its very start, if they have no records
      * then. */
     bool names_ending = is_mutable && one_in(2);
-    for (sl_time time = 0; time < stream->horizon; time++) {
+    for (sl_time time = 0; time < stream->horizon; time += stream->tick) {
         if (is_mutable)
             add_mutable_instant(stream, owners, ranks, time, calm,
                                 time == stream->start && !names_ending);
@@ -162,6 +186,23 @@ const model_partition *model_stream_find(const model_stream *stream, const char 
         if (strcmp(stream->partitions[i].token, token) == 0)
             return &stream->partitions[i];
     fail_with("there is no partition %s", token);
+}
+
+size_t model_stream_table_of(const model_stream *stream, size_t key) {
+    size_t table = 0;
+    while (!(stream->tables[table].keys >> key & 1))
+        table++;
+    return table;
+}
+
+model_row model_stream_row(const model_stream *stream, size_t key, sl_time time) {
+    model_row row = {.exists = stream->first_rows >> key & 1};
+    for (size_t i = 0; i < stream->record_count && stream->records[i].time <= time; i++) {
+        const model_record *record = &stream->records[i];
+        if (record->key == key)
+            row = (model_row){row.version + (record->time >= stream->start), !record->deletes};
+    }
+    return row;
 }
 
 model_query model_query_begin(const model_stream *stream, const model_partition *partition,
@@ -215,23 +256,29 @@ static const model_event *find_next_event(model_query *query) {
     return NULL;
 }
 
+static model_reply heartbeat(model_query *query, sl_time quiet_until) {
+    const model_stream *stream = query->stream;
+    sl_time time = stream->is_live && one_in(2)
+                       ? quiet_until
+                       : random_between(query->reached, SL_MAX(quiet_until, query->reached));
+    query->reached = SL_MAX(query->reached, time - time % stream->tick);
+    return (model_reply){.kind = REPLY_HEARTBEAT, .time = query->reached};
+}
+
 model_reply model_query_next(model_query *query) {
+    const model_stream *stream = query->stream;
     const model_partition *partition = query->partition;
     const model_event *event = find_next_event(query);
     const model_record *record = pick_record(query);
-    bool is_endless = record == NULL && partition->end == SL_TIME_MAX && query->end == SL_TIME_MAX;
+    sl_time next = record != NULL ? record->time : event != NULL ? event->time : partition->end;
+    bool must_wait = SL_MIN(next, query->end) > (stream->is_live ? stream->now : SL_TIME_MAX - 1);
 
-    sl_time quiet_until = (record != NULL  ? record->time
-                           : event != NULL ? event->time
-                                           : partition->end) -
-                          1;
-    quiet_until = SL_MIN(quiet_until, SL_MIN(query->end, query->stream->horizon + 1));
-    if (is_endless || (quiet_until >= query->reached && query->children_sent == 0 && one_in(3))) {
-        query->reached = random_between(query->reached, SL_MAX(quiet_until, query->reached));
-        return (model_reply){.kind = REPLY_HEARTBEAT, .time = query->reached};
-    }
+    sl_time quiet_until = SL_MIN(next - 1, query->end);
+    quiet_until = SL_MIN(quiet_until, stream->is_live ? stream->now : stream->horizon + 1);
+    if (must_wait || (quiet_until >= query->reached && query->children_sent == 0 && one_in(3)))
+        return heartbeat(query, quiet_until);
     if (record != NULL) {
-        query->sent[record - query->stream->records] = true;
+        query->sent[record - stream->records] = true;
         query->reached = record->time;
         return (model_reply){.kind = REPLY_RECORD, .time = record->time, .record = record};
     }

@@ -1,62 +1,79 @@
-/* Drives the pure parts of the engine and the reader through random streams, schedules, crashes and
- * changes of configuration, wired together as pipeline.c, lane.c, peers.c, regroup.c and reader.c
- * wire them. */
+/* Drives the pure parts of the engine and the reader through random streams, schedules, snapshots,
+ * backfills, crashes and changes of configuration, wired together as pipeline.c, sink_runner.c,
+ * peers.c, rescale.c, copy_driver.c and collector.c wire them. sink_model.h judges the outcome. */
+#include <inttypes.h>
+
+#include "base/os/log.h"
 #include "checkpoint/codec.h"
+#include "checkpoint/copier.h"
+#include "checkpoint/copies_codec.h"
 #include "checkpoint/join.h"
-#include "checkpoint/resume.h"
 #include "checkpoint/scheduler.h"
 #include "checkpoint/task_merge.h"
+#include "database_model.h"
+#include "engine/reader/snapshot_filter.h"
+#include "engine/sink/admission.h"
+#include "sink_model.h"
 #include "spanner/stream/partition_state.h"
-#include "stream_model.h"
 #include "support.h"
 
-enum { SINK_COUNT = 4, MAX_SINKS = 3, MAX_TASKS = 3, THREAD_COUNT = 2, STEPS_TO_A_STALL = 200000 };
+enum { SINK_COUNT = 4, MAX_SINKS = 3, MAX_TASKS = 3, THREAD_COUNT = 2, MAX_CHUNKS = 3 };
+enum { STEPS_TO_A_STALL = 200000 };
 
 static const char *const sink_names[SINK_COUNT] = {"a", "b", "c", "d"};
 
-/* How many records of each key a sink has. They must be the first ones. */
-typedef struct holdings {
-    size_t of_key[MAX_KEYS];
-} holdings;
-
-/* A durable checkpoint, and what the sink held when it was committed. */
+/* A durable checkpoint, and the rows that were pending when it was committed. */
 typedef struct saved {
     sl_entries entries;
-    holdings held;
+    key_set pending;
 } saved;
 
+/* One task's part of a sink. */
 typedef struct sink {
-    bool transactional;
     saved stored, own;
-    sl_time low_watermark;
+    sl_time low_watermark, reported;
 } sink;
 
-typedef struct sink_index {
+typedef struct sink_runner {
     sink *sink;
+    model_sink *destination;
     sl_checkpoint *checkpoint;
-    holdings held;
+    sl_admission admission;
+    sl_copies snapshot; /* As the run began. */
+    SL_VECTOR(model_message) uncommitted;
+    key_set rows_written; /* From the batch in hand. */
     size_t cursor, pass_odds, commit_odds;
-    bool has_committed;
-} sink_index;
+    bool has_committed, awaits_gate;
+} sink_runner;
 
-typedef struct batch {
-    sl_progress_events events;
-    SL_VECTOR(const model_record *) records; /* By mark. */
-    sl_checkpoint *peer_checkpoint;
-    holdings news_held;
-} batch;
+/* Where a read's events go. */
+typedef struct output {
+    size_t thread;
+    size_t batch_number; /* The last batch that it was in, */
+    uint32_t place;      /* and its token's place there. */
+} output;
 
 typedef struct reader {
     sl_partition_state progress;
     model_query query;
-    size_t thread;
+    output output;
 } reader;
 
-/* The stream and the sinks survive a crash. */
+typedef struct chunk_reader {
+    sl_chunk *chunk;
+    sl_buffer start;
+    output output;
+} chunk_reader;
+
+/* These survive a crash. */
 static model_stream stream;
+static model_database database;
+static model_sink destinations[SINK_COUNT];
 static sink sinks_of[MAX_TASKS][SINK_COUNT];
 static uint32_t task_count;
 static unsigned present; /* A bit for each sink in the configuration. */
+static sl_seal seal;
+static sl_time reviewed_at; /* When planning last looked for tables that a sink lacks, or 0. */
 
 typedef struct task_run {
     uint32_t task;
@@ -64,13 +81,18 @@ typedef struct task_run {
     sl_checkpoint *read_state;
     sl_scheduler_state state;
     size_t finished_limit, slow_key;
-    sink_index sinks[MAX_SINKS];
+    sink_runner sinks[MAX_SINKS];
     size_t sink_count;
     sl_time window;
     reader readers[MAX_PARTITIONS];
     size_t reader_count;
-    batch open[THREAD_COUNT];
-    SL_VECTOR(batch) queue;
+    sl_copier *copier;
+    chunk_reader chunk_readers[MAX_CHUNKS];
+    size_t chunk_count;
+    sl_record_batch *open[THREAD_COUNT];
+    size_t batch_numbers[THREAD_COUNT];
+    SL_VECTOR(sl_record_batch *) queue;
+    sl_budget budget;
     bool crashed;
 } task_run;
 
@@ -79,28 +101,33 @@ static task_run *run; /* The one whose turn it is. */
 
 static sl_error err;
 
+#define FOR_EACH_SINK(self)                                                                        \
+    for (sink_runner * (self) = run->sinks; (self) < run->sinks + run->sink_count; (self)++)
+
 /* Checks ---------------------------------------------------------------------------------------*/
 
-static void check_all_held_before(const holdings *held, sl_time time) {
-    for (size_t i = 0; i < stream.record_count && stream.records[i].time < time; i++) {
-        const model_record *record = &stream.records[i];
-        require(record->time < stream.start || record->rank < held->of_key[record->key],
-                "lost: a record at %d, below %d", (int)record->time, (int)time);
-    }
+static void check_low_watermark(const sink_runner *self) {
+    require(self->checkpoint->low_watermark >= self->sink->low_watermark, "a low watermark fell");
+    self->sink->low_watermark = self->checkpoint->low_watermark;
+    model_sink_check_has_all_before(self->destination, self->checkpoint->low_watermark);
 }
 
-static void check_low_watermark(sink *self, const sl_checkpoint *checkpoint, const holdings *held) {
-    require(checkpoint->low_watermark >= self->low_watermark, "a floor fell");
-    self->low_watermark = checkpoint->low_watermark;
-    check_all_held_before(held, checkpoint->low_watermark);
+static void report_low_watermark(const sink_runner *self) {
+    sl_time reported = sl_checkpoint_reported_low_watermark(self->checkpoint);
+    require(reported >= self->sink->reported, "a reported low watermark fell");
+    self->sink->reported = reported;
+    self->destination->reported = SL_MAX(self->destination->reported, reported);
 }
 
-static void check_nothing_stale_is_stored(const sl_entries *entries, sl_time low_watermark) {
-    size_t count = 0, limit = 1; /* The header. */
+static void check_nothing_stale_is_stored(const sl_entries *entries,
+                                          const sl_checkpoint *checkpoint) {
+    size_t count = 0, live = 0;
     SL_FOR_EACH (entry, &entries->all)
         count += entry->value.data != NULL;
     for (size_t i = 0; i < stream.partition_count; i++)
-        limit += stream.partitions[i].end >= low_watermark;
+        live += stream.partitions[i].end >= checkpoint->low_watermark;
+    size_t of_copies = stream.is_live ? 2 + checkpoint->copies.tables.count : 0;
+    size_t limit = 1 + live + SL_MIN(checkpoint->ahead_count, live) + of_copies;
     require(count <= limit, "unbounded: %zu entries are stored, not at most %zu", count, limit);
 }
 
@@ -119,6 +146,59 @@ static size_t count_started(void) {
     SL_FOR_EACH (partition, &run->read_state->partitions)
         count += (*partition)->phase == SL_PARTITION_READING;
     return count;
+}
+
+/* Batches --------------------------------------------------------------------------------------*/
+
+/* Makes sure of an open batch, and of the token's place in it. */
+static sl_record_batch *batch_for(output *self, const char *token) {
+    sl_record_batch **open = &run->open[self->thread];
+    if (*open == NULL) {
+        *open = sl_record_batch_new(run->sink_count);
+        run->batch_numbers[self->thread]++;
+    }
+    if (self->batch_number != run->batch_numbers[self->thread])
+        self->place = sl_progress_events_add_partition(&(*open)->events, token);
+    self->batch_number = run->batch_numbers[self->thread];
+    return *open;
+}
+
+static bool is_left_out(const sink_runner *self, const model_message *change) {
+    const sl_table_copy *copy = sl_copies_find_in_snapshot(
+        &self->snapshot, model_database_table(&database, change->key)->name.data);
+    if (copy == NULL || (!change->row.exists && self->destination->delivery == SL_AT_LEAST_ONCE))
+        return false;
+    SL_AUTO(sl_snapshot_filter_free) sl_snapshot_filter filter = {0};
+    sl_mod mod = {.key = sl_text(database.keys[change->key])};
+    return sl_snapshot_filter_apply(&filter, copy,
+                                    &(sl_change_record){.mods = &mod, .mod_count = 1}) == NULL;
+}
+
+/* For the batch's next event. The message itself is the record's value. */
+static void add_message(sl_record_batch *batch, model_message message, uint32_t sinks) {
+    sl_encoded record = {
+        .table = model_database_table(&database, message.key),
+        .commit_time = message.time,
+        .event = (uint32_t)batch->events.all.count,
+        .value = sl_record_batch_add_bytes(batch, (sl_bytes){(char *)&message, sizeof message})};
+    for (size_t i = 0; i < run->sink_count; i++)
+        if (sinks >> i & 1 && run->sinks[i].destination->taken >> message.key & 1 &&
+            !(message.kind == MESSAGE_CHANGE && is_left_out(&run->sinks[i], &message)))
+            *SL_PUSH(&batch->sinks[i]) = record;
+}
+
+static void publish(sl_record_batch **open) {
+    sl_record_batch *batch = *open;
+    if (batch == NULL)
+        return;
+    expect_ok(sl_checkpoint_apply(run->read_state, &batch->events, NULL, &err), &err);
+    if (batch->peer_checkpoint != NULL)
+        sl_checkpoint_join(run->read_state, batch->peer_checkpoint);
+    run->read_state->copies.gate = SL_MAX(run->read_state->copies.gate, batch->gate);
+    SL_FOR_EACH (chunk, &batch->returned)
+        (*chunk)->is_returned = true;
+    *SL_PUSH(&run->queue) = batch;
+    *open = NULL;
 }
 
 /* Readers --------------------------------------------------------------------------------------*/
@@ -141,25 +221,26 @@ static void start_reader(void *context, const sl_partition *partition) {
     reader *self = &run->readers[run->reader_count++];
     *self = (reader){
         .progress = sl_partition_state_make(partition->token, &partition->position, run->window),
-        .thread = random_below(THREAD_COUNT)};
+        .output.thread = random_below(THREAD_COUNT)};
     begin_query(self, model_stream_find(&stream, partition->token));
 }
 
 static void add_event(reader *self, sl_progress_event event, const model_record *record) {
-    batch *open = &run->open[self->thread];
-    event.partition = sl_progress_events_add_partition(&open->events, self->query.partition->token);
-    *SL_PUSH(&open->events.all) = event;
-    *SL_PUSH(&open->records) = record;
+    sl_record_batch *batch = batch_for(&self->output, self->query.partition->token);
+    if (record != NULL)
+        add_message(batch,
+                    (model_message){MESSAGE_CHANGE, record->key, record->time,
+                                    .row = {record->rank + 1, !record->deletes}},
+                    UINT32_MAX);
+    event.partition = self->output.place;
+    *SL_PUSH(&batch->events.all) = event;
 }
 
 static void add_event_for_each(reader *self, sl_progress_event_kind kind, sl_time time,
                                const sl_string_list *others) {
-    batch *open = &run->open[self->thread];
-    sl_progress_event event = {.kind = kind, .time = time};
-    event.partition = sl_progress_events_add_partition(&open->events, self->query.partition->token);
-    sl_progress_events_add_for_each(&open->events, event, others);
-    while (open->records.count < open->events.all.count)
-        *SL_PUSH(&open->records) = NULL;
+    sl_record_batch *batch = batch_for(&self->output, self->query.partition->token);
+    sl_progress_event event = {.kind = kind, .partition = self->output.place, .time = time};
+    sl_progress_events_add_for_each(&batch->events, event, others);
 }
 
 static void free_reader(reader *self) {
@@ -169,7 +250,7 @@ static void free_reader(reader *self) {
 
 static void end_query(reader *self) {
     sl_partition_state *progress = &self->progress;
-    sl_query_outcome verdict = sl_partition_state_query_ended(progress, 2 * stream.horizon);
+    sl_query_outcome verdict = sl_partition_state_query_ended(progress, stream.now);
     if (verdict == SL_OUTCOME_ENDED) {
         sl_progress_event event = {.kind = SL_EVENT_ENDED, .time = progress->end};
         event.children = sl_alloc(sizeof *event.children);
@@ -206,7 +287,7 @@ static sl_string_list tokens_of(const size_t *partitions, size_t count) {
 
 static void receive_event(reader *self, const model_event *event) {
     SL_AUTO(sl_string_list_free) sl_string_list announced = tokens_of(&event->announced, 1);
-    SL_AUTO(sl_string_list_free) sl_string_list destinations = tokens_of(&event->destination, 1);
+    SL_AUTO(sl_string_list_free) sl_string_list targets = tokens_of(&event->destination, 1);
     SL_AUTO(sl_string_list_free) sl_string_list sources = tokens_of(event->sources, 2);
     bool counts;
     expect_ok(announced.count > 0
@@ -221,7 +302,7 @@ static void receive_event(reader *self, const model_event *event) {
     add_event(self,
               (sl_progress_event){.kind = SL_EVENT_REACHED, .time = self->progress.position.time},
               NULL);
-    add_event_for_each(self, SL_EVENT_MOVED_OUT, event->time, &destinations);
+    add_event_for_each(self, SL_EVENT_MOVED_OUT, event->time, &targets);
     if (!sl_scheduler_may_move_in(run->read_state, self->query.partition->token, event->time,
                                   &sources)) {
         add_event_for_each(self, SL_EVENT_PARKED, event->time, &sources);
@@ -236,6 +317,9 @@ static bool may_end_early(const reader *self) {
 }
 
 static void step_reader(reader *self) {
+    if (sl_budget_gate_is_full(&run->budget) &&
+        self->progress.position.time > run->read_state->copies.gate)
+        return;
     if (self->progress.phase == SL_STREAM_DRAINED) {
         end_query(self);
         return;
@@ -275,16 +359,57 @@ static void step_reader(reader *self) {
     }
 }
 
-/* The head and the sink runners
- * -----------------------------------------------------------------------*/
+/* Chunks ---------------------------------------------------------------------------------------*/
 
-static void publish(batch *open) {
-    if (open->events.all.count == 0)
-        return;
-    expect_ok(sl_checkpoint_apply(run->read_state, &open->events, NULL, &err), &err);
-    *SL_PUSH(&run->queue) = *open;
-    *open = (batch){0};
+static message_kind kind_of_rows(sl_copy_kind kind) {
+    return kind == SL_COPY_SNAPSHOT ? MESSAGE_SNAPSHOT : MESSAGE_BACKFILL;
 }
+
+static void step_chunk_reader(chunk_reader *self) {
+    sl_chunk *chunk = self->chunk;
+    sl_record_batch *batch = batch_for(&self->output, chunk->table);
+    size_t key;
+    model_chunk_reply reply = model_database_read(&database, chunk, &key);
+    if (reply == CHUNK_RETURNED) {
+        *SL_PUSH(&batch->returned) = chunk;
+        sl_buffer_free(&self->start);
+        *self = run->chunk_readers[--run->chunk_count];
+        return;
+    }
+    if (reply == CHUNK_ROW)
+        add_message(batch,
+                    (model_message){kind_of_rows(chunk->kind), key, chunk->time,
+                                    .row = model_stream_row(&stream, key, chunk->time)},
+                    chunk->sinks);
+    sl_progress_event *event = SL_PUSH(&batch->events.all);
+    *event = (sl_progress_event){.kind = SL_EVENT_COPIED,
+                                 .partition = self->output.place,
+                                 .time = chunk->time,
+                                 .copied = {chunk->sinks, .has_row = reply == CHUNK_ROW}};
+    sl_progress_events_set_chunk_start(&batch->events, &event->copied,
+                                       sl_buffer_bytes(&self->start));
+    sl_progress_events_set_cursor(&batch->events, event, sl_buffer_bytes(&chunk->range.after));
+}
+
+static void step_copier(void) {
+    SL_AUTO(sl_copier_orders_free) sl_copier_orders orders = {0};
+    sl_copier_step(run->copier, run->read_state, stream.now, &orders);
+    if (orders.events.all.count > 0 || orders.gate != 0) {
+        sl_record_batch *batch = sl_record_batch_new(run->sink_count);
+        batch->events = orders.events;
+        batch->gate = orders.gate;
+        orders.events = (sl_progress_events){0};
+        publish(&batch);
+    }
+    SL_FOR_EACH (chunk, &orders.chunks) {
+        require(run->chunk_count < MAX_CHUNKS, "unbounded: too many chunks are read at once");
+        chunk_reader *added = &run->chunk_readers[run->chunk_count++];
+        *added = (chunk_reader){*chunk, .output.thread = random_below(THREAD_COUNT)};
+        sl_buffer_add(&added->start, sl_buffer_bytes(&(*chunk)->range.after));
+    }
+}
+
+/* The task's thread and the sink runners -------------------------------------------------------*/
 
 static void advance(void) {
     run->state = sl_scheduler_advance(run->read_state, run->limits, start_reader, NULL);
@@ -297,79 +422,146 @@ static void advance(void) {
     if (stream.is_mutable && run->read_state->finished_count <= run->limits.finished_cap)
         run->finished_limit =
             SL_MAX(run->finished_limit, run->limits.finished_cap + count_started());
+    if (run->copier != NULL)
+        step_copier();
 }
 
-static void hold_too(holdings *held, const holdings *more) {
-    for (size_t key = 0; key < MAX_KEYS; key++)
-        held->of_key[key] = SL_MAX(held->of_key[key], more->of_key[key]);
+static key_set pending_in(const sl_checkpoint *checkpoint) {
+    return model_database_pending(&database, &checkpoint->copies);
 }
 
 static sl_checkpoint *load(const saved *copy) {
     sl_checkpoint *checkpoint;
     expect_ok(sl_checkpoint_decode(&copy->entries, &checkpoint, &err), &err);
+    if (checkpoint == NULL)
+        return NULL;
+    if (checkpoint->unopened_seal_id != 0)
+        assert_true(sl_copies_unseal(&checkpoint->copies, &seal));
+    checkpoint->unopened_seal_id = 0;
+    require(pending_in(checkpoint) == copy->pending, "other rows are pending than were stored");
     return checkpoint;
 }
 
 static void hear_from(uint32_t peer) {
     sl_checkpoint *stored[SINK_COUNT];
     size_t count = 0;
-    batch told = {0};
-    for (size_t i = 0; i < SINK_COUNT; i++) {
-        if (!(present >> i & 1))
-            continue;
-        const saved *copy = &sinks_of[peer][i].stored;
-        for (size_t key = 0; key < MAX_KEYS; key++)
-            if (count == 0 || copy->held.of_key[key] < told.news_held.of_key[key])
-                told.news_held.of_key[key] = copy->held.of_key[key];
-        stored[count++] = load(copy);
-    }
-    told.peer_checkpoint = sl_scheduler_intersect((const sl_checkpoint *const *)stored, count);
+    for (size_t i = 0; i < SINK_COUNT; i++)
+        if (present >> i & 1)
+            stored[count++] = load(&sinks_of[peer][i].stored);
+    sl_record_batch *told = sl_record_batch_new(run->sink_count);
+    told->peer_checkpoint = sl_scheduler_intersect((const sl_checkpoint *const *)stored, count);
     while (count > 0)
         sl_checkpoint_free(&stored[--count]);
-    sl_checkpoint_join(run->read_state, told.peer_checkpoint);
-    *SL_PUSH(&run->queue) = told;
+    publish(&told);
 }
 
-static void pass_batch(sink_index *self) {
-    const batch *next = &run->queue.items[self->cursor++];
-    if (next->peer_checkpoint != NULL) {
-        sl_checkpoint_join(self->checkpoint, next->peer_checkpoint);
-        hold_too(&self->held, &next->news_held);
+static void send_message(sink_runner *self, model_message message) {
+    if (self->destination->delivery == SL_AT_LEAST_ONCE)
+        model_sink_take(self->destination, message);
+    else
+        *SL_PUSH(&self->uncommitted) = message;
+}
+
+static void write_records(sink_runner *self, const sl_record_batch *batch,
+                          const sl_encoded_list *records) {
+    SL_FOR_EACH (record, records) {
+        model_message message;
+        memcpy(&message, batch->bytes.data + record->value.offset, sizeof message);
+        if (message.kind != MESSAGE_CHANGE) {
+            require(!(self->rows_written >> message.key & 1), "repeated: a row in one batch");
+            self->rows_written |= 1u << message.key;
+        }
+        send_message(self, message);
     }
-    SL_AUTO_FREE bool *is_new = sl_alloc(next->events.all.count);
-    expect_ok(sl_checkpoint_apply(self->checkpoint, &next->events, is_new, &err), &err);
-    for (size_t i = 0; i < next->events.all.count; i++) {
-        if (!is_new[i])
+}
+
+static sl_status write_released(void *self, sl_record_batch *batch, sl_error *unused) {
+    (void)unused;
+    write_records(self, batch, &batch->sinks[0]);
+    return SL_OK;
+}
+
+/* A key that has stopped being pending, with no row written, must have had none. The destination is
+ * told of that too, so that it knows which changes are due. */
+static void account_for_rows(sink_runner *self, const sl_record_batch *batch, key_set passed) {
+    require((self->rows_written & ~passed) == 0, "repeated: a row was sent that was not pending");
+    sl_time time = 0;
+    SL_FOR_EACH (event, &batch->events.all)
+        if (event->kind == SL_EVENT_COPIED)
+            time = event->time;
+    for (size_t key = 0; key < stream.key_count; key++) {
+        if (!((passed & ~self->rows_written) >> key & 1))
             continue;
-        const model_record *record = next->records.items[i];
-        size_t due = self->held.of_key[record->key]++;
-        require(record->rank == due, "%s: key %zu got its record %zu, but %zu was due",
-                record->rank < due ? "repeated" : "lost or reordered", record->key, record->rank,
-                due);
+        const sl_table_copy *copy = sl_copies_find(&self->checkpoint->copies,
+                                                   model_database_table(&database, key)->name.data);
+        if (copy->state == SL_COPY_DROPPED) {
+            send_message(self, (model_message){MESSAGE_DROPPED, .key = key});
+            continue;
+        }
+        model_row row = model_stream_row(&stream, key, time);
+        require(!row.exists, "lost: the row of key %zu", key);
+        send_message(self, (model_message){kind_of_rows(copy->kind), key, time, row, true});
     }
+    self->rows_written = 0;
 }
 
-static void save(saved *copy, const sl_entries *changes, const sink_index *self) {
+static void pass_batch(sink_runner *self) {
+    sl_record_batch *batch = run->queue.items[self->cursor++];
+    sl_encoded_list *records = &batch->sinks[self - run->sinks];
+    key_set pending = pending_in(self->checkpoint);
+    expect_ok(sl_admission_sift(&self->admission, batch, records, &err), &err);
+    write_records(self, batch, records);
+    account_for_rows(self, batch, pending & ~pending_in(self->checkpoint));
+
+    if (batch->peer_checkpoint != NULL)
+        sl_checkpoint_join(self->checkpoint, batch->peer_checkpoint);
+    self->checkpoint->copies.gate = SL_MAX(self->checkpoint->copies.gate, batch->gate);
+    expect_ok(sl_admission_release(&self->admission, write_released, self, &err), &err);
+}
+
+static void save(saved *copy, const sl_entries *changes, const sl_checkpoint *checkpoint) {
     SL_FOR_EACH (entry, &changes->all)
         sl_entries_put(&copy->entries, entry->key, entry->value);
-    copy->held = self->held;
-    check_nothing_stale_is_stored(&copy->entries, self->checkpoint->low_watermark);
+    copy->pending = pending_in(checkpoint);
+    check_nothing_stale_is_stored(&copy->entries, checkpoint);
 }
 
-static void commit(sink_index *self, bool may_crash) {
+static void save_whole(saved *copy, sl_checkpoint *checkpoint) {
+    SL_AUTO(sl_entries_free) sl_entries all = {0};
+    checkpoint->seal = seal;
+    sl_checkpoint_forget_tables(checkpoint);
+    sl_checkpoint_encode_all(checkpoint, &all);
+    sl_entries_free(&copy->entries);
+    save(copy, &all, checkpoint);
+}
+
+static void commit(sink_runner *self, bool may_crash) {
     SL_AUTO(sl_entries_free) sl_entries changes = {0};
     if (!self->has_committed)
         SL_FOR_EACH (entry, &self->sink->own.entries.all)
             sl_entries_put(&changes, entry->key, (sl_bytes){0});
     self->has_committed = true;
     sl_checkpoint_encode_changes(self->checkpoint, &changes);
-    check_low_watermark(self->sink, self->checkpoint, &self->held);
-    if (self->sink->transactional) {
-        save(&self->sink->own, &changes, self);
-        run->crashed = may_crash && one_in(16);
+    SL_FOR_EACH (message, &self->uncommitted)
+        model_sink_take(self->destination, *message);
+    self->uncommitted.count = 0;
+    check_low_watermark(self);
+    report_low_watermark(self);
+    self->awaits_gate = sl_gate_should_close(self->checkpoint);
+    if (self->destination->delivery == SL_TRANSACTIONAL) {
+        save(&self->sink->own, &changes, self->checkpoint);
+        run->crashed = may_crash && one_in(stream.is_live ? 64 : 16);
     }
     if (!run->crashed)
-        save(&self->sink->stored, &changes, self);
+        save(&self->sink->stored, &changes, self->checkpoint);
+}
+
+static void finish_runners(void) {
+    FOR_EACH_SINK (self) {
+        while (self->cursor < run->queue.count)
+            pass_batch(self);
+        commit(self, false);
+    }
 }
 
 static bool has_laggard(void) {
@@ -380,13 +572,15 @@ static bool has_laggard(void) {
 }
 
 static void step(bool may_crash) {
-    sink_index *self = &run->sinks[random_below(run->sink_count)];
+    sink_runner *self = &run->sinks[random_below(run->sink_count)];
     size_t choice = random_below(10);
     /* As with a full budget. Otherwise the peers would wait behind heartbeats for ever. */
     if (task_count > 1 && has_laggard())
         choice = SL_MAX(choice, 7);
     if (task_count > 1 && one_in(12) && !has_laggard())
         hear_from((run->task + 1 + (uint32_t)random_below(task_count - 1)) % task_count);
+    else if (choice < 2 && run->chunk_count > 0)
+        step_chunk_reader(&run->chunk_readers[random_below(run->chunk_count)]);
     else if (choice < 5 && run->reader_count > 0)
         step_reader(&run->readers[random_below(run->reader_count)]);
     else if (choice == 5)
@@ -401,82 +595,79 @@ static void step(bool may_crash) {
 
 /* Runs -----------------------------------------------------------------------------------------*/
 
-static size_t origin_of(const sl_sink_checkpoints *history) {
-    return (size_t)((history->origin == SL_RESUME_COPIED ? history->donor : history->name)[0] -
-                    'a');
+static size_t index_of(const char *sink_name) {
+    return (size_t)(sink_name[0] - 'a');
 }
 
-/* A sink that the connector no longer has is not opened, so only the stored copy is known. */
-static holdings held_by(uint32_t task, size_t index) {
-    const sink *self = &sinks_of[task][index];
-    holdings held = self->stored.held;
-    if (present >> index & 1)
-        hold_too(&held, &self->own.held);
-    return held;
-}
-
-static void add_sink_index(sink *self, sl_checkpoint *checkpoint, holdings held) {
-    sink_index *added = &run->sinks[run->sink_count++];
-    *added = (sink_index){.sink = self, .checkpoint = checkpoint, .held = held};
-    size_t slow = task_count > 1 ? 3 : 8; /* There, each generation of partitions waits for it. */
-    added->pass_odds = one_in(3) ? slow : 1;
-    added->commit_odds = one_in(3) ? slow : 1;
-    check_low_watermark(self, checkpoint, &held);
-
-    SL_AUTO(sl_entries_free) sl_entries all = {0};
-    sl_checkpoint_encode_all(checkpoint, &all);
-    sl_entries_free(&self->stored.entries);
-    save(&self->stored, &all, added);
-    checkpoint->header.kept_by_sink = self->transactional;
-    sl_checkpoint_mark_unsaved(checkpoint);
-}
-
+/* The configured sinks come first. One that the connector no longer has is not opened, so only the
+ * stored copy is known. */
 static sl_resume_sinks histories_of(uint32_t task) {
     const sink *sinks = sinks_of[task];
     sl_resume_sinks histories = {0};
-    for (size_t i = 0; i < SINK_COUNT; i++) {
-        bool is_present = present >> i & 1;
-        if (is_present || sinks[i].stored.entries.all.count > 0)
+    for (size_t i = 0; i < SINK_COUNT; i++)
+        if (present >> i & 1)
             *SL_PUSH(&histories) =
                 (sl_sink_checkpoints){.name = sink_names[i],
-                                      .type = is_present ? "model" : NULL,
-                                      .transactional = is_present && sinks[i].transactional,
+                                      .type = "model",
+                                      .transactional = destinations[i].delivery == SL_TRANSACTIONAL,
                                       .stored = load(&sinks[i].stored),
-                                      .restored = is_present ? load(&sinks[i].own) : NULL};
-    }
+                                      .restored = load(&sinks[i].own)};
+    for (size_t i = 0; i < SINK_COUNT; i++)
+        if (!(present >> i & 1) && sinks[i].stored.entries.all.count > 0)
+            *SL_PUSH(&histories) =
+                (sl_sink_checkpoints){.name = sink_names[i], .stored = load(&sinks[i].stored)};
     return histories;
 }
 
-static void choose(sl_resume_sinks *histories) {
-    expect_ok(sl_resume_choose(histories, "stream", &err), &err);
-    if (sl_resume_low_watermark(histories) == SL_TIME_MAX)
-        sl_resume_begin(histories, "stream",
-                        &(sl_beginning){.start = stream.start, .has_stream = true}, 1);
+static void prepare_destination(const sl_sink_checkpoints *history) {
+    model_sink *self = &destinations[index_of(history->name)];
+    if (history->origin != SL_RESUME_OWN) {
+        require(!self->has_begun, "lost: a sink that was put back has skipped ahead");
+        bool is_copied = history->origin == SL_RESUME_COPIED;
+        model_sink_begin(self, history->chosen,
+                         is_copied ? &destinations[index_of(history->donor)] : NULL);
+        self->owed = database.backfills_by_itself ? self->taken : 0;
+    }
+    self->in_snapshot = model_database_in_snapshot(&database, &history->chosen->copies);
 }
 
-static void forget_sinks(void) {
-    for (size_t task = 0; task < MAX_TASKS; task++) {
-        for (sink *self = sinks_of[task]; self < sinks_of[task] + SINK_COUNT; self++) {
-            sl_entries_free(&self->stored.entries);
-            sl_entries_free(&self->own.entries);
-            *self = (sink){.transactional = self->transactional};
+/* False if planning has refused the connector's end, which has then been removed. */
+static bool choose(sl_resume_sinks *histories, bool plans, bool must_replan) {
+    expect_ok(sl_resume_choose(histories, "stream", &err), &err);
+    bool is_first = sl_resume_low_watermark(histories) == SL_TIME_MAX;
+    if (is_first)
+        sl_resume_begin(histories, "stream",
+                        &(sl_beginning){stream.start, true, .has_snapshot = stream.has_snapshot},
+                        1);
+    if (stream.is_live && plans) {
+        stream.now += stream.tick;
+        sl_status status = model_database_plan(
+            &database, (sl_startup){.must_replan = must_replan, .is_first = is_first}, histories,
+            &err);
+        if (status != SL_OK) {
+            expect_fatal(status, &err, "Remove end");
+            database.end = SL_TIME_MAX;
+            return false;
         }
+        reviewed_at = database.end == SL_TIME_MAX ? stream.now : 0;
     }
+    SL_FOR_EACH (history, histories)
+        if (history->type != NULL && (plans || run->task == 0))
+            prepare_destination(history);
+    return true;
 }
 
 /* No task is running. */
-static void rescale(uint32_t new_count) {
+static void rescale(uint32_t new_count, bool must_replan) {
     SL_AUTO(sl_task_merge_free) sl_task_merge all = {0};
-    holdings held[SINK_COUNT] = {0};
-    for (uint32_t task = 0; task < MAX_TASKS; task++) {
-        SL_AUTO(sl_resume_sinks_free) sl_resume_sinks histories = histories_of(task);
-        expect_ok(sl_task_merge_add(&all, &histories, &err), &err);
-        for (size_t i = 0; i < SINK_COUNT; i++) {
-            holdings more = held_by(task, i);
-            hold_too(&held[i], &more);
+    do {
+        sl_task_merge_free(&all);
+        all = (sl_task_merge){0};
+        for (uint32_t task = 0; task < MAX_TASKS; task++) {
+            SL_AUTO(sl_resume_sinks_free) sl_resume_sinks histories = histories_of(task);
+            expect_ok(sl_task_merge_add(&all, &histories, &err), &err);
         }
-    }
-    choose(&all.sinks);
+    } while (!choose(&all.sinks, true, must_replan));
     task_count = new_count;
     SL_FOR_EACH (merged, &all.sinks) {
         if (merged->type == NULL)
@@ -485,54 +676,80 @@ static void rescale(uint32_t new_count) {
         header->tasks = task_count;
         header->assignment_epoch = all.assignment_epoch + 1;
         header->kept_by_sink = false;
-        size_t index = (size_t)(merged->name[0] - 'a');
-        require(merged->origin == SL_RESUME_OWN || sinks_of[0][index].stored.entries.all.count == 0,
-                "lost: a sink that was put back has skipped ahead");
         for (uint32_t task = 0; task < MAX_TASKS; task++) {
-            saved *stored = &sinks_of[task][index].stored;
+            saved *stored = &sinks_of[task][index_of(merged->name)].stored;
             sl_entries_free(&stored->entries);
-            stored->held = held[origin_of(merged)];
             if (task < task_count)
-                sl_checkpoint_encode_all(merged->chosen, &stored->entries);
+                save_whole(stored, merged->chosen);
         }
     }
 }
 
-static void start_run(sl_time end) {
-    SL_AUTO(sl_resume_sinks_free) sl_resume_sinks histories = histories_of(run->task);
-    choose(&histories);
+static void add_sink_runner(size_t index, sl_checkpoint *checkpoint) {
+    checkpoint->sink_bit = 1u << run->sink_count;
+    sink_runner *added = &run->sinks[run->sink_count++];
+    *added = (sink_runner){.sink = &sinks_of[run->task][index],
+                           .destination = &destinations[index],
+                           .checkpoint = checkpoint,
+                           .admission = sl_admission_make(checkpoint, &run->budget),
+                           .snapshot = sl_copies_clone(&checkpoint->copies),
+                           .awaits_gate = sl_gate_should_close(checkpoint)};
+    size_t slow = task_count > 1 ? 3 : 8; /* There, each generation of partitions waits for it. */
+    added->pass_odds = one_in(3) ? slow : 1;
+    added->commit_odds = one_in(3) ? slow : 1;
+    check_low_watermark(added);
+
+    save_whole(&added->sink->stored, checkpoint);
+    checkpoint->header.kept_by_sink = added->destination->delivery == SL_TRANSACTIONAL;
+    sl_checkpoint_mark_unsaved(checkpoint);
+}
+
+static void start_run(bool must_replan) {
+    SL_AUTO(sl_resume_sinks_free) sl_resume_sinks histories = {0};
+    do {
+        sl_resume_sinks_free(&histories);
+        histories = histories_of(run->task);
+    } while (!choose(&histories, task_count == 1, must_replan));
     const sl_checkpoint *checkpoints[MAX_SINKS];
     SL_FOR_EACH (history, &histories) {
         if (history->type == NULL)
             continue;
         checkpoints[run->sink_count] = history->chosen;
-        add_sink_index(&sinks_of[run->task][history->name[0] - 'a'], history->chosen,
-                       held_by(run->task, origin_of(history)));
+        add_sink_runner(index_of(history->name), history->chosen);
         history->chosen = NULL;
     }
     run->read_state = sl_scheduler_intersect(checkpoints, run->sink_count);
-    run->limits = (sl_scheduler_limits){end, one_in(4) ? SL_FINISHED_CAP : random_below(4)};
+    sl_time snapshot_time = run->read_state->copies.snapshot_time;
+    run->limits = (sl_scheduler_limits){snapshot_time != 0 ? snapshot_time : database.end,
+                                        one_in(4) ? SL_FINISHED_CAP : random_below(4)};
     run->finished_limit =
         SL_MAX(run->limits.finished_cap + stream.key_count, count_finished_above_low_watermark());
-    run->window = stream.is_mutable ? random_between(1, 12) : 0;
+    run->window = stream.is_mutable ? stream.tick * random_between(1, 12) : 0;
     run->slow_key = random_below(2 * stream.key_count);
-}
-
-static void free_batch(batch *self) {
-    sl_progress_events_free(&self->events);
-    free(self->records.items);
-    sl_checkpoint_free(&self->peer_checkpoint);
+    run->budget.limit = one_in(3) ? 0 : SIZE_MAX; /* With none, one held change fills the gate. */
+    if (run->task == 0)
+        run->copier = sl_copier_new(checkpoints, run->sink_count,
+                                    (sl_copier_limits){1 + random_below(MAX_CHUNKS),
+                                                       stream.tick * random_between(1, 3),
+                                                       stream.tick * random_between(1, 8)});
 }
 
 static void lose_run(void) {
-    for (size_t i = 0; i < run->sink_count; i++)
-        sl_checkpoint_free(&run->sinks[i].checkpoint);
+    FOR_EACH_SINK (self) {
+        sl_admission_free(&self->admission);
+        sl_checkpoint_free(&self->checkpoint);
+        sl_copies_free(&self->snapshot);
+        free(self->uncommitted.items);
+    }
     for (size_t i = 0; i < run->reader_count; i++)
         sl_partition_state_free(&run->readers[i].progress);
+    for (size_t i = 0; i < run->chunk_count; i++)
+        sl_buffer_free(&run->chunk_readers[i].start);
+    sl_copier_free(run->copier);
     for (size_t i = 0; i < THREAD_COUNT; i++)
-        free_batch(&run->open[i]);
+        sl_record_batch_free(run->open[i]);
     SL_FOR_EACH (queued, &run->queue)
-        free_batch(queued);
+        sl_record_batch_free(*queued);
     free(run->queue.items);
     sl_checkpoint_free(&run->read_state);
     *run = (task_run){.task = run->task};
@@ -540,42 +757,117 @@ static void lose_run(void) {
 
 #define FOR_EACH_RUN for (run = runs; run < runs + task_count; run++)
 
-static bool all_have_read_everything(void) {
+/* Planning -------------------------------------------------------------------------------------*/
+
+/* A request replaces the last one, so only the latest is sure to be taken up. */
+static void ask_for_backfill(void) {
+    bool cancels = one_in(4);
+    unsigned sinks = cancels ? 0 : present & (unsigned)(random_word() | random_word());
+    sl_string_list names = {0};
+    for (size_t i = 0; i < SINK_COUNT; i++)
+        if (sinks >> i & 1)
+            sl_string_list_add(&names, sl_text(sink_names[i]));
+    key_set asked = model_database_request(&database, cancels, &names);
+    sl_string_list_free(&names);
+    for (size_t i = 0; i < SINK_COUNT; i++) {
+        destinations[i].requested = sinks >> i & 1 ? asked : 0;
+        destinations[i].owed = cancels ? 0 : destinations[i].owed;
+    }
+}
+
+/* Whether task 0 has yet to take up a request, or to look for tables that a sink lacks. */
+static bool has_news(void) {
+    for (size_t i = 0; i < runs[0].sink_count; i++)
+        if (runs[0].sinks[i].checkpoint->copies.request < database.request_id)
+            return true;
+    return database.end == SL_TIME_MAX && reviewed_at <= stream.tables[TABLE_COUNT - 1].added &&
+           stream.now > stream.tables[TABLE_COUNT - 1].added;
+}
+
+/* In task 0's turn. */
+static bool must_end_run(void) {
+    bool is_copying = run->copier != NULL && !sl_copier_is_over(run->copier);
+    if (run->read_state->copies.snapshot_time != 0)
+        return !is_copying;
+    FOR_EACH_SINK (self)
+        if (self->awaits_gate && !is_copying)
+            return true;
+    return one_in(20) && has_news();
+}
+
+static void replan(void) {
+    finish_runners();
     FOR_EACH_RUN
+        lose_run();
+    if (task_count > 1)
+        rescale(task_count, true);
+    FOR_EACH_RUN
+        start_run(true);
+}
+
+/* Histories ------------------------------------------------------------------------------------*/
+
+/* Each task crashes by itself, while the others go on. A tick takes about `pace` of each task's
+ * turns. */
+static void take_turn(bool has_mishaps, size_t pace) {
+    run = &runs[random_below(task_count)];
+    step(has_mishaps);
+    if (run->crashed || (has_mishaps && task_count > 1 && one_in(stream.is_live ? 800 : 200))) {
+        lose_run();
+        start_run(false);
+    }
+    if (!stream.is_live)
+        return;
+    if (one_in(pace * task_count))
+        stream.now += stream.tick;
+    if (run->task == 0 && has_mishaps && one_in(500))
+        ask_for_backfill();
+    if (run->task == 0 && must_end_run())
+        replan();
+}
+
+static bool is_done_copying(const sink_runner *self) {
+    const sl_checkpoint *checkpoint = self->checkpoint;
+    return checkpoint->copies.snapshot_time == 0 && !sl_gate_is_needed(checkpoint) &&
+           (run->task > 0 || !sl_copies_have_running(&checkpoint->copies, false));
+}
+
+static bool all_have_read_everything(void) {
+    FOR_EACH_RUN {
         if (run->state != SL_SCHEDULER_COMPLETE && run->read_state->low_watermark < stream.horizon)
             return false;
-    return true;
+        FOR_EACH_SINK (self)
+            if (!is_done_copying(self))
+                return false;
+    }
+    return !stream.is_live || !has_news();
 }
 
+/* The clock slows down, so that even the slowest connector catches up with it. */
 static void run_to_the_end(void) {
     for (size_t steps = 0; !all_have_read_everything();) {
-        require(++steps < STEPS_TO_A_STALL, "stalled at %d", (int)run->read_state->low_watermark);
-        run = &runs[random_below(task_count)];
-        step(false);
+        require(++steps < STEPS_TO_A_STALL, "stalled at %" PRId64,
+                runs[0].read_state->low_watermark);
+        take_turn(false, 20 + steps / 100);
     }
+    sl_time end = SL_MIN(database.end, stream.horizon);
     FOR_EACH_RUN {
-        sl_time end = SL_MIN(run->limits.end, stream.horizon);
-        for (sink_index *self = run->sinks; self < run->sinks + run->sink_count; self++) {
-            while (self->cursor < run->queue.count)
-                pass_batch(self);
-            commit(self, false);
+        finish_runners();
+        require(run->budget.gated == 0, "unbounded: an open gate holds memory");
+        FOR_EACH_SINK (self)
             require(self->sink->low_watermark >= end,
-                    "stalled: a sink's floor is short of the end");
-            check_all_held_before(&self->held, end + 1);
-        }
+                    "stalled: a sink's low watermark is short of the end");
     }
+    for (size_t i = 0; i < SINK_COUNT; i++)
+        if (present >> i & 1)
+            model_sink_check_is_whole(&destinations[i], end);
 }
 
-/* Each task crashes by itself, while the others go on. */
-static void run_for_a_while(sl_time end) {
-    for (size_t steps = random_below(300 * (size_t)task_count); steps > 0; steps--) {
-        run = &runs[random_below(task_count)];
-        step(true);
-        if (run->crashed || (task_count > 1 && one_in(200))) {
-            lose_run();
-            start_run(end);
-        }
-    }
+static void run_for_a_while(void) {
+    size_t pace = stream.is_live ? (size_t)random_between(30, 200) : 0;
+    for (size_t steps = random_below((size_t)task_count * (stream.is_live ? 1500 : 300)); steps > 0;
+         steps--)
+        take_turn(true, pace);
 }
 
 static unsigned random_sinks(void) {
@@ -583,51 +875,86 @@ static unsigned random_sinks(void) {
 }
 
 static sl_time random_end(void) {
-    return one_in(2) ? SL_TIME_MAX : random_between(stream.start, stream.horizon);
+    if (stream.is_live ? !one_in(4) : one_in(2))
+        return SL_TIME_MAX;
+    sl_time end = random_between(stream.start, stream.horizon);
+    return SL_MAX(end - end % stream.tick, stream.start);
 }
 
-static void play_history(bool is_mutable, uint32_t max_tasks) {
-    model_stream_generate(&stream, is_mutable);
+static void set_up_history(bool is_mutable, bool is_live) {
+    static const sl_delivery deliveries[] = {SL_AT_LEAST_ONCE, SL_STAGED, SL_STAGED,
+                                             SL_TRANSACTIONAL, SL_TRANSACTIONAL};
+    model_stream_generate(&stream, is_mutable, is_live);
+    model_database_init(&database, &stream);
     for (size_t i = 0; i < SINK_COUNT; i++) {
-        bool transactional = one_in(3);
-        for (uint32_t task = 0; task < MAX_TASKS; task++) {
-            sinks_of[task][i] = (sink){.transactional = transactional};
-            runs[task] = (task_run){.task = task};
-        }
+        bool is_choosy = is_live && one_in(4);
+        destinations[i] = (model_sink){&stream, RANDOM_ITEM(deliveries),
+                                       .taken = ~(is_choosy ? stream.tables[1].keys : 0)};
+        if (is_choosy)
+            sl_string_list_add(&database.sinks_without_second_table, sl_text(sink_names[i]));
     }
+    memset(sinks_of, 0, sizeof sinks_of);
+    for (uint32_t task = 0; task < MAX_TASKS; task++)
+        runs[task] = (task_run){.task = task};
+    seal = is_live && one_in(4) ? sl_seal_make("secret") : (sl_seal){0};
     task_count = 1;
     present = random_sinks();
-    sl_time end = random_end();
-    for (size_t lives = random_below(10) + 1; lives-- > 0;) {
-        unsigned before = present;
-        present = one_in(4) ? random_sinks() : present;
-        if (max_tasks > 1 && (present != before || task_count == 1 || one_in(3)))
-            rescale((uint32_t)random_between(1, max_tasks));
-        if (lives == 0)
-            end = one_in(2) ? SL_TIME_MAX : stream.horizon - 1;
-        FOR_EACH_RUN
-            start_run(end);
-        if (lives == 0 || (end != SL_TIME_MAX && one_in(4)))
-            run_to_the_end();
-        run_for_a_while(end);
-        FOR_EACH_RUN
-            lose_run();
-        end = one_in(3) ? random_end() : end;
+    database.end = random_end();
+}
+
+static void tear_down_history(void) {
+    for (size_t task = 0; task < MAX_TASKS; task++) {
+        for (sink *self = sinks_of[task]; self < sinks_of[task] + SINK_COUNT; self++) {
+            sl_entries_free(&self->stored.entries);
+            sl_entries_free(&self->own.entries);
+        }
     }
-    forget_sinks();
+    model_database_free(&database);
     model_stream_free(&stream);
 }
 
+static void play_history(bool is_mutable, bool is_live, uint32_t max_tasks) {
+    set_up_history(is_mutable, is_live);
+    for (size_t lives = random_below(is_live ? 6 : 10) + 1; lives-- > 0;) {
+        unsigned before = present;
+        present = one_in(is_live ? 2 : 4) ? random_sinks() : present;
+        if (lives == 0)
+            database.end = is_live || one_in(2) ? SL_TIME_MAX : stream.horizon - 1;
+        if (max_tasks > 1 && (present != before || task_count == 1 || one_in(3)))
+            rescale((uint32_t)random_between(1, max_tasks), false);
+        FOR_EACH_RUN
+            start_run(false);
+        if (is_live)
+            run_for_a_while();
+        if (lives == 0 || (!is_live && database.end != SL_TIME_MAX && one_in(4)))
+            run_to_the_end();
+        if (!is_live)
+            run_for_a_while();
+        FOR_EACH_RUN
+            lose_run();
+        database.end = one_in(3) ? random_end() : database.end;
+    }
+    tear_down_history();
+}
+
 static void play_immutable_history(void) {
-    play_history(false, 1);
+    play_history(false, false, 1);
 }
 
 static void play_mutable_history(void) {
-    play_history(true, 1);
+    play_history(true, false, 1);
 }
 
 static void play_shared_history(void) {
-    play_history(one_in(2), MAX_TASKS);
+    play_history(one_in(2), false, MAX_TASKS);
+}
+
+static void play_copying_history(void) {
+    play_history(one_in(2), true, 1);
+}
+
+static void play_shared_copying_history(void) {
+    play_history(one_in(2), true, MAX_TASKS);
 }
 
 TEST(every_sink_gets_every_record_once_and_in_order_with_bounded_state) {
@@ -642,11 +969,25 @@ TEST(the_same_holds_where_a_changing_number_of_tasks_share_the_stream) {
     for_each_seed(400, play_shared_history);
 }
 
-int main(void) {
+TEST(snapshots_and_backfills_give_each_row_once_and_in_its_place_among_the_changes) {
+    for_each_seed(600, play_copying_history);
+}
+
+TEST(they_do_so_too_where_a_changing_number_of_tasks_share_the_stream) {
+    for_each_seed(80, play_shared_copying_history);
+}
+
+/* An argument is a pattern for the names of the tests to run. */
+int main(int argc, char **argv) {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
+    sl_log_configure(SL_LOG_ERROR, SL_LOG_TEXT);
     const struct CMUnitTest tests[] = {
         SEEDED_TEST(every_sink_gets_every_record_once_and_in_order_with_bounded_state),
         SEEDED_TEST(the_same_holds_where_key_ranges_move_between_live_partitions),
         SEEDED_TEST(the_same_holds_where_a_changing_number_of_tasks_share_the_stream),
+        SEEDED_TEST(snapshots_and_backfills_give_each_row_once_and_in_its_place_among_the_changes),
+        SEEDED_TEST(they_do_so_too_where_a_changing_number_of_tasks_share_the_stream),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

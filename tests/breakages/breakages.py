@@ -8,10 +8,12 @@ class Breakage(NamedTuple):
     path: str
     sound: str
     broken: str
-    tests: str  # A file of tests/e2e, and an expression for pytest's -k.
+    # A file of tests/e2e and an expression for pytest's -k, or the model and a test's pattern.
+    tests: str
 
 
 POWER_CUT = "test_crash_points.py power-cut"
+COPY_MODEL = "test_histories.c snapshots_and_backfills*"
 
 BREAKAGES = [
     Breakage(
@@ -62,6 +64,27 @@ BREAKAGES = [
         "if (admission->is_new.items[records->items[i].event] && kept++ != i)",
         "if (kept++ != i)",
         "test_sinks.py put_back",
+    ),
+    Breakage(
+        "the gate lets a held change through",
+        "core/engine/sink/held_records.c",
+        "if (record->commit_time <= time)",
+        "if (record->commit_time <= time || time > 0)",
+        COPY_MODEL,
+    ),
+    Breakage(
+        "a change that went ahead of the gate is delivered again",
+        "core/checkpoint/gate.c",
+        "    return ahead != NULL && sl_position_covers(",
+        "    return ahead != NULL && event->time < 0 && sl_position_covers(",
+        COPY_MODEL,
+    ),
+    Breakage(
+        "the gate rises while rows are being read",
+        "core/checkpoint/copier.c",
+        "        if (lent->chunk->rows_to_cut == 0)",
+        "        if (lent->chunk->rows_to_cut < 0)",
+        COPY_MODEL,
     ),
     Breakage(
         "the position is saved before the flush",

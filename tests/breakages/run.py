@@ -23,11 +23,22 @@ def make_copy():
     subprocess.run(["cmake", "--preset", "dev"], cwd=COPY, check=True, stdout=subprocess.DEVNULL)
 
 
+def failing_unit_test(program, pattern):
+    done = subprocess.run(
+        [COPY / "build/dev/tests/unit" / program, pattern], capture_output=True, text=True
+    )
+    started = re.findall(r"^\[ RUN +\] (\w+)", done.stdout, re.MULTILINE)
+    assert len(started) == 1, f"{pattern} must name one test of {program}"
+    return started[0] if done.returncode else None
+
+
 def failing_test(tests):
     """Builds the copy, and gives the first of these tests that fails on it, or None."""
     build = ["cmake", "--build", "--preset", "dev"]
     subprocess.run(build, cwd=COPY, check=True, stdout=subprocess.DEVNULL)
     file, expression = tests.split(" ", 1)
+    if file.endswith(".c"):
+        return failing_unit_test(file.removesuffix(".c"), expression)
     pytest = [sys.executable, "-m", "pytest", "-qx", "-m", "not heavy", "-k", expression]
     done = subprocess.run(
         [*pytest, REPOSITORY / "tests/e2e" / file],

@@ -807,6 +807,15 @@ static void replan(void) {
 
 /* Histories ------------------------------------------------------------------------------------*/
 
+/* While records are to come, the clock keeps near the stream. Otherwise rows would mostly be read
+ * after the last change. */
+static void move_clock(size_t pace) {
+    sl_time lag = SL_MAX(stream.now - run->read_state->low_watermark, 0) / stream.tick;
+    size_t brake = stream.now < stream.horizon ? (size_t)SL_MIN(lag * lag / 4, 32) : 0;
+    if (one_in(pace * task_count * (1 + brake)))
+        stream.now += stream.tick;
+}
+
 /* Each task crashes by itself, while the others go on. A tick takes about `pace` of each task's
  * turns. */
 static void take_turn(bool has_mishaps, size_t pace) {
@@ -818,8 +827,7 @@ static void take_turn(bool has_mishaps, size_t pace) {
     }
     if (!stream.is_live)
         return;
-    if (one_in(pace * task_count))
-        stream.now += stream.tick;
+    move_clock(pace);
     if (run->task == 0 && has_mishaps && one_in(500))
         ask_for_backfill();
     if (run->task == 0 && must_end_run())
@@ -845,9 +853,14 @@ static bool all_have_read_everything(void) {
 
 /* The clock slows down, so that even the slowest connector catches up with it. */
 static void run_to_the_end(void) {
-    for (size_t steps = 0; !all_have_read_everything();) {
-        require(++steps < STEPS_TO_A_STALL, "stalled at %" PRId64,
-                runs[0].read_state->low_watermark);
+    while (stream.now < stream.horizon)
+        take_turn(true, 40);
+    sl_time reached = 0;
+    for (size_t steps = 0, stalled = 0; !all_have_read_everything(); steps++) {
+        sl_time low_watermark = SL_MIN(runs[0].read_state->low_watermark, stream.horizon);
+        stalled = low_watermark > reached ? 0 : stalled + 1;
+        reached = SL_MAX(reached, low_watermark);
+        require(stalled < STEPS_TO_A_STALL, "stalled at %" PRId64, reached);
         take_turn(false, 20 + steps / 100);
     }
     sl_time end = SL_MIN(database.end, stream.horizon);
@@ -970,11 +983,11 @@ TEST(the_same_holds_where_a_changing_number_of_tasks_share_the_stream) {
 }
 
 TEST(snapshots_and_backfills_give_each_row_once_and_in_its_place_among_the_changes) {
-    for_each_seed(600, play_copying_history);
+    for_each_seed(1000, play_copying_history);
 }
 
 TEST(they_do_so_too_where_a_changing_number_of_tasks_share_the_stream) {
-    for_each_seed(80, play_shared_copying_history);
+    for_each_seed(100, play_shared_copying_history);
 }
 
 /* An argument is a pattern for the names of the tests to run. */

@@ -138,7 +138,7 @@ static void make_tables(model_stream *stream) {
     if (stream->is_live && one_in(2))
         *(one_in(2) ? &last->added : &last->dropped) =
             stream->tick * random_between(1, stream->horizon / stream->tick);
-    stream->first_rows = (key_set)(random_word() | random_word());
+    stream->first_rows = mostly_ones();
 }
 
 void model_stream_generate(model_stream *stream, bool is_mutable, bool is_live) {

@@ -87,6 +87,11 @@ bool one_in(size_t odds) {
     return random_below(odds) == 0;
 }
 
+unsigned mostly_ones(void) {
+    uint64_t half = random_word();
+    return (unsigned)(half | random_word());
+}
+
 void add_random_text(sl_buffer *out, size_t most_characters) {
     static const uint32_t awkward[] = {'"',  '\\', '/',   '\n',  '\t',   1,      0x1F,    0x7F,
                                        0x80, 0xE9, 0x7FF, 0x800, 0xD7FF, 0xFFFF, 0x10000, 0x10FFFF};

@@ -30,6 +30,8 @@ size_t random_below(size_t limit);
 /* Both ends are included. */
 int64_t random_between(int64_t least, int64_t most);
 bool one_in(size_t odds);
+/* About three bits in four are set. */
+unsigned mostly_ones(void);
 #define RANDOM_ITEM(array) ((array)[random_below(SL_COUNT(array))])
 /* Adds valid UTF-8 with no NUL, rich in what needs escaping. */
 void add_random_text(sl_buffer *out, size_t most_characters);

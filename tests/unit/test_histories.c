@@ -762,7 +762,7 @@ static void lose_run(void) {
 /* A request replaces the last one, so only the latest is sure to be taken up. */
 static void ask_for_backfill(void) {
     bool cancels = one_in(4);
-    unsigned sinks = cancels ? 0 : present & (unsigned)(random_word() | random_word());
+    unsigned sinks = cancels ? 0 : present & mostly_ones();
     sl_string_list names = {0};
     for (size_t i = 0; i < SINK_COUNT; i++)
         if (sinks >> i & 1)

@@ -18,7 +18,7 @@
 #include "support.h"
 
 enum { SINK_COUNT = 4, MAX_SINKS = 3, MAX_TASKS = 3, THREAD_COUNT = 2, MAX_CHUNKS = 3 };
-enum { STEPS_TO_A_STALL = 200000 };
+enum { STEPS_TO_A_STALL = 1000000 };
 
 static const char *const sink_names[SINK_COUNT] = {"a", "b", "c", "d"};
 

@@ -11,7 +11,7 @@ typedef struct planning {
     bool nan_is_last;
     sl_checkpoint *checkpoints[SL_MAX_SINKS];
     size_t count;
-    bool has_new_sink;
+    uint32_t new_sinks; /* A bit for each that has no checkpoint of its own. */
     sl_table_survey survey;
     json_t *request;
 } planning;
@@ -139,6 +139,17 @@ static sl_time time_to_keep(const planning *self) {
     return is_due && !self->startup->is_first ? 0 : time;
 }
 
+/* Rows that were read before this could lack changes that a sink has passed or left out. */
+static sl_time least_snapshot_time(const planning *self) {
+    sl_time least = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        const sl_checkpoint *checkpoint = self->checkpoints[i];
+        sl_time time = checkpoint->copies.snapshot_time;
+        least = SL_MAX(least, time != 0 ? time : sl_checkpoint_furthest(checkpoint));
+    }
+    return least;
+}
+
 /* Leaves the survey at the time that rows are to be read at. */
 static sl_status choose_snapshot_time(planning *self, sl_error *err) {
     sl_time kept = time_to_keep(self),
@@ -146,8 +157,9 @@ static sl_status choose_snapshot_time(planning *self, sl_error *err) {
     SL_TRY(survey_at(self, kept, err));
     if (self->survey.is_too_old)
         SL_TRY(survey_at(self, 0, err));
-    if (self->survey.time > end)
-        SL_TRY(survey_at(self, end, err));
+    sl_time latest = SL_MAX(end, least_snapshot_time(self));
+    if (self->survey.time > latest)
+        SL_TRY(survey_at(self, latest, err));
     if (self->survey.is_too_old)
         return sl_fail(
             err, SL_FATAL,
@@ -184,9 +196,12 @@ static sl_status continue_snapshot(planning *self, sl_error *err) {
         if (is_in_any_snapshot(self, table->name))
             SL_TRY(self->ops->check_table(self->startup->source, table, err));
     for (size_t i = 0; i < self->count; i++) {
+        /* A sink that is past its own snapshot may have had changes of a table that it lacks. */
+        bool is_past =
+            self->checkpoints[i]->copies.snapshot_time == 0 && !(self->new_sinks >> i & 1);
         self->checkpoints[i]->copies.snapshot_time = self->survey.time;
         self->checkpoints[i]->copies.gate = SL_TIME_MAX;
-        SL_TRY(copy_lacking(self, i, SL_COPY_SNAPSHOT, err));
+        SL_TRY(copy_lacking(self, i, is_past ? SL_COPY_BACKFILL : SL_COPY_SNAPSHOT, err));
     }
     SL_FOR_EACH (table, &self->survey.tables)
         if (is_in_any_snapshot(self, table->name))
@@ -265,14 +280,14 @@ sl_status sl_copy_planning_run(const sl_startup *startup, sl_resume_sinks *sinks
             SL_TRY(translate_scans(&self, checkpoint, err));
         if (sinks->items[i].origin == SL_RESUME_COPIED)
             sl_checkpoint_start_empty(checkpoint);
-        self.has_new_sink |= sinks->items[i].origin != SL_RESUME_OWN;
+        self.new_sinks |= (uint32_t)(sinks->items[i].origin != SL_RESUME_OWN) << i;
         /* That request was for a position that is gone. */
         if (startup->is_first)
             checkpoint->copies.request = sl_backfill_request_id(self.request);
     }
 
     if (is_in_snapshot(&self)) {
-        if (self.has_new_sink || any_running(&self, true))
+        if (self.new_sinks != 0 || any_running(&self, true))
             SL_TRY(continue_snapshot(&self, err));
         if (any_running(&self, true))
             return SL_OK;

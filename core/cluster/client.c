@@ -1,6 +1,7 @@
 #include "cluster/client.h"
 
 #include "base/os/clock.h"
+#include "rpc/kafka/cache_fault.h"
 
 enum {
     TIMEOUT_MS = 15000,
@@ -104,6 +105,8 @@ sl_status sl_cluster_client_open(sl_kafka *client, const sl_cluster_config *conf
                             .google_auth = config->google_auth,
                             .google_principal = config->google_principal,
                             .timeout_ms = TIMEOUT_MS};
+    if (type == RD_KAFKA_PRODUCER)
+        sl_kafka_avoid_cache_fault(conf);
     sl_kafka_configure(client, setup, defaults, conf);
     SL_AUTO_FREE char *max_bytes = sl_format("%d", MAX_RECORD_BYTES);
     sl_kafka_settings_apply(conf,

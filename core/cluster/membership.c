@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/os/clock.h"
+#include "rpc/kafka/cache_fault.h"
 
 enum {
     POLL_MS = 50,
@@ -121,8 +122,11 @@ static void offer_again(sl_membership *self) {
 }
 
 /* Deletes the task topics that no connector needs. If a connector has come back meanwhile, this
- * worker will read of that and create its topic again. */
+ * worker will read of that and create its topic again. Where a topic that comes back would crash
+ * the members, all are kept. */
 static void delete_unwanted(sl_membership *self, const partition_list *wanted) {
+    if (sl_kafka_has_cache_fault(rd_kafka_version()))
+        return;
     sl_error err;
     FOR_EACH_PARTITION (old, self->subscribed)
         if (!list_has(wanted, old->topic, old->partition) &&

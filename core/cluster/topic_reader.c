@@ -6,6 +6,7 @@
 #include <sys/random.h>
 
 #include "base/os/clock.h"
+#include "rpc/kafka/cache_fault.h"
 
 enum { POLL_MS = 100, FORGET_REPORT_MS = 600000, LAST_FLUSH_MS = 1000 };
 
@@ -160,8 +161,10 @@ static sl_status open_clients(sl_topic_reader *reader, sl_error *err) {
     reader->producer.owner = reader;
     SL_TRY(sl_cluster_client_open(&reader->producer, reader->config, RD_KAFKA_PRODUCER, conf,
                                   writing, err));
-    return sl_cluster_client_open(&reader->consumer, reader->config, RD_KAFKA_CONSUMER,
-                                  rd_kafka_conf_new(), reading, err);
+    conf = rd_kafka_conf_new();
+    sl_kafka_avoid_cache_fault(conf);
+    return sl_cluster_client_open(&reader->consumer, reader->config, RD_KAFKA_CONSUMER, conf,
+                                  reading, err);
 }
 
 static sl_status prepare_topic(sl_topic_reader *reader, sl_cluster_topic topic,

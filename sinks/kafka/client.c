@@ -1,6 +1,7 @@
 #include "client.h"
 
 #include "base/os/clock.h"
+#include "rpc/kafka/cache_fault.h"
 
 static void log_line(const sl_kafka *kafka, const char *facility, const char *text) {
     const kafka_context *context = kafka->setup.context;
@@ -101,6 +102,8 @@ sl_status client_open(const kafka_context *context, client_role role, kafka_clie
                             .google_principal = config->google_principal,
                             .timeout_ms = config->timeout_ms};
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    if (role_is_producer(role))
+        sl_kafka_avoid_cache_fault(conf);
     sl_kafka_configure(&client->kafka, setup, properties_defaults(role), conf);
     properties_apply_rules(conf, role, context->writer);
     if (!role_is_producer(role))

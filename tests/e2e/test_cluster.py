@@ -9,7 +9,7 @@ from api import flat_config
 from cluster import Cluster, in_id_order
 from kafka_sink import ACCESS_TOKEN, PASSWORD, KafkaSink
 from sinks import FileSink
-from test_kafka_access import google_sink
+from test_kafka_access import google_sink, librdkafka_version
 from test_snapshot import assert_snapshot_then_stream, rows_at
 from truth import assert_exactly_once, committed, utc
 from worker import connector
@@ -47,7 +47,8 @@ def test_tasks_share_a_stream_and_their_number_can_change(site, broker, lake):
         one.wait_for_watermark(simulator.truth()[-1]["commit_timestamp"])
     assert_all_so_far(cluster, simulator, bus, lake)
     assert {path.name.split(".")[2] for path in lake.files()} == {"0", "1", "2"}
-    assert len(broker.topics(f"{cluster.group}-tasks-.*")) == 1
+    kept = 3 if (2, 4) <= librdkafka_version() < (2, 10) else 1
+    assert len(broker.topics(f"{cluster.group}-tasks-.*")) == kept
 
 
 @pytest.mark.unsanitized

@@ -7,6 +7,11 @@
 enum { MAX_REPLICAS = 10000, TOPICS_PER_REQUEST = 200 };
 /* Fewer are asked about one by one, since the list of all topics can be long. */
 enum { MIN_TOPICS_TO_LIST = 8 };
+/* Of the names of missing topics in one message. */
+enum { MAX_LIST_BYTES = 1000 };
+
+/* Segments are small, since the active one is never compacted and readers go through it. */
+static const char *const compacted[] = {"cleanup.policy=compact", "segment.bytes=16777216"};
 
 sl_status admin_connect(kafka_client *client, sl_error *err) {
     const rd_kafka_metadata_t *metadata = NULL;
@@ -49,6 +54,39 @@ static void log_creation(const kafka_context *context, const char *topic, int64_
                        "created topic %s, with replication factor %" PRId64, topic, replicas);
 }
 
+static sl_status refuse_missing(kafka_client *client, const sl_kafka_topic_plan *plan,
+                                sl_error *err) {
+    const char *policy = plan->config.items == compacted ? " with cleanup.policy=compact" : "";
+    if (client->missing_topics == NULL)
+        return sl_fail(err, SL_FATAL, "it does not exist. Create it%s, or set create_topics = true",
+                       policy);
+    SL_AUTO_FREE char *entry = sl_format("%s%s", plan->name, policy);
+    if (!sl_string_list_has(client->missing_topics, entry))
+        sl_string_list_add(client->missing_topics, sl_text(entry));
+    return SL_OK;
+}
+
+sl_status admin_report_missing(const kafka_client *client, sl_error *err) {
+    const kafka_context *context = client->context;
+    SL_AUTO(sl_buffer_free) sl_buffer list = {0};
+    size_t left_out = 0;
+    SL_FOR_EACH (entry, client->missing_topics) {
+        if (list.size < MAX_LIST_BYTES) {
+            sl_buffer_printf(&list, "%s%s", list.size > 0 ? ", " : "", *entry);
+            continue;
+        }
+        context->host->log(context->host_context, SL_LOG_WARN, "also missing: topic %s", *entry);
+        left_out++;
+    }
+    if (left_out > 0)
+        sl_buffer_printf(&list, ", and %zu more that the log names", left_out);
+    if (list.size == 0)
+        return SL_OK;
+    return sl_fail(err, SL_FATAL,
+                   "these topics do not exist: %s. Create them, or set create_topics = true",
+                   sl_buffer_text(&list));
+}
+
 /* *existed says whether there was nothing to create. */
 static sl_status create_if_missing(kafka_client *client, const sl_kafka_topic_plan *plan,
                                    bool is_dry_run, bool *existed, sl_error *err) {
@@ -59,7 +97,7 @@ static sl_status create_if_missing(kafka_client *client, const sl_kafka_topic_pl
     if (info.exists)
         return SL_OK;
     if (!context->config->create_topics)
-        return sl_fail(err, SL_FATAL, "it does not exist. Create it, or set create_topics = true");
+        return refuse_missing(client, plan, err);
     int64_t replicas;
     SL_TRY(choose_replicas(client, &info, &replicas, err));
     bool is_new = false;
@@ -217,11 +255,10 @@ sl_status admin_describe(kafka_client *client, sl_strings topics, topic_facts *f
 }
 
 sl_kafka_topic_plan admin_compacted_plan(const char *name) {
-    /* Segments are small, since the active one is never compacted and readers go through it. */
-    static const char *const config[] = {"cleanup.policy=compact", "segment.bytes=16777216"};
     /* The smallest that Confluent Cloud allows. */
     static const char *const modest[] = {"cleanup.policy=compact", "segment.bytes=52428800"};
-    return (sl_kafka_topic_plan){name, 1, {config, SL_COUNT(config)}, {modest, SL_COUNT(modest)}};
+    return (sl_kafka_topic_plan){
+        name, 1, {compacted, SL_COUNT(compacted)}, {modest, SL_COUNT(modest)}};
 }
 
 sl_status admin_require_compaction(const kafka_context *context, const char *topic,

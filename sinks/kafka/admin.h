@@ -15,6 +15,8 @@ SL_MUST_USE sl_status admin_ensure(kafka_client *client, const sl_kafka_topic_pl
  * that is NULL. */
 SL_MUST_USE sl_status admin_dry_run(kafka_client *client, const sl_kafka_topic_plan *plan,
                                     bool *exists, topic_facts *facts, sl_error *err);
+/* Fails if the client's missing_topics has any, and names them all. */
+SL_MUST_USE sl_status admin_report_missing(const kafka_client *client, sl_error *err);
 
 /* Does the work of admin_ensure for many topics in a few requests, as far as it can. Each topic
  * whose is_ready it leaves false still needs admin_ensure. */

@@ -2,6 +2,7 @@
  * delivery reports. Thread: one user; only the log comes from librdkafka's threads. */
 #pragma once
 
+#include "base/string_list.h"
 #include "properties.h"
 #include "rpc/kafka/client.h"
 #include "rules/size_limits.h"
@@ -19,6 +20,9 @@ typedef struct kafka_client {
     _Atomic int64_t throttled_until_ms;
 
     int64_t default_replicas; /* The brokers' default.replication.factor; 0 until it is asked. */
+    /* Unless it is NULL, a topic that is missing and may not be created is added to it, and is no
+     * failure. Borrowed. */
+    sl_string_list *missing_topics;
 } kafka_client;
 
 /* Connects in the background. Owns: the caller frees *client, on failure too. */

@@ -124,21 +124,32 @@ static sl_status commit_written(sl_sink *sink, const sl_commit *commit, sl_error
     return transaction_commit(&sink->transaction, &sink->producer, err);
 }
 
-static sl_status end_call(sl_sink *sink, sl_status status) {
-    watch_set_busy(sink->producer.watch, false);
+/* What librdkafka says of a deleted topic, such as "Purged in queue", is only a symptom. */
+static void put_cause_first(sl_sink *sink, sl_error *err) {
+    if (sink->context.host->interrupted(sink->context.host_context))
+        return;
+    SL_AUTO_FREE char *fault = watch_find_topic_fault(sink->producer.watch);
+    if (fault != NULL)
+        sl_error_prepend(err, "%s", fault);
+}
+
+static sl_status end_call(sl_sink *sink, sl_status status, sl_error *err) {
     if (status != SL_OK)
         warn_if_overdue(sink);
+    if (status == SL_RETRY)
+        put_cause_first(sink, err);
+    watch_set_busy(sink->producer.watch, false);
     return status;
 }
 
 static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err) {
     watch_set_busy(sink->producer.watch, true);
-    return end_call(sink, write_batch(sink, batch, err));
+    return end_call(sink, write_batch(sink, batch, err), err);
 }
 
 static sl_status sink_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
     watch_set_busy(sink->producer.watch, true);
-    return end_call(sink, commit_written(sink, commit, err));
+    return end_call(sink, commit_written(sink, commit, err), err);
 }
 
 static sl_status sink_check(const sl_setup *setup, sl_error *err) {
@@ -149,14 +160,18 @@ static sl_status sink_check(const sl_setup *setup, sl_error *err) {
     SL_AUTO(client_free) kafka_client *client = NULL;
     SL_TRY(client_open(context, ROLE_UNCOMMITTED_READER, &client, err));
     SL_TRY(admin_connect(client, err));
+    SL_AUTO(sl_string_list_free) sl_string_list missing_topics = {0};
+    client->missing_topics = &missing_topics;
     SL_TRY(records_check(&sink->records, client, setup->tables, err));
-    if (context->config->registry.url != NULL)
-        SL_TRY(schema_registry_check(context, err));
     if (context->rules.publishes_schemas)
         SL_TRY(schema_topic_check(client, err));
+    if (is_transactional(sink))
+        SL_TRY(checkpoint_topic_check(client, err));
+    SL_TRY(admin_report_missing(client, err));
+    if (context->config->registry.url != NULL)
+        SL_TRY(schema_registry_check(context, err));
     if (!is_transactional(sink))
         return SL_OK;
-    SL_TRY(checkpoint_topic_check(client, err));
     context->host->log(context->host_context, SL_LOG_INFO,
                        "consumers need isolation.level=read_committed, which is not the Java "
                        "client's default; the transactional id is %s",

@@ -59,18 +59,26 @@ static char *failure_since(kafka_watch *watch, int64_t since_ms) {
                                                      : NULL;
 }
 
-/* Asks the brokers about the sink's topics. NULL if they answer, and find no fault. */
-static char *probe(kafka_watch *watch) {
-    sl_kafka *kafka = &watch->client->kafka;
-    int64_t began_ms = sl_clock_ms(), progress_ms = atomic_load(&watch->progress_ms);
+/* False if the brokers do not answer. */
+static bool ask_about_topics(kafka_watch *watch, char **fault) {
     /* With no topic open, librdkafka would let the brokers create those that it has cached. */
     bool asks_for_all = !has_topics(watch);
     const rd_kafka_metadata_t *metadata = NULL;
-    if (rd_kafka_metadata(kafka->handle, asks_for_all, NULL, &metadata, PROBE_MS) ==
-        RD_KAFKA_RESP_ERR_NO_ERROR) {
+    if (rd_kafka_metadata(watch->client->kafka.handle, asks_for_all, NULL, &metadata, PROBE_MS) !=
+        RD_KAFKA_RESP_ERR_NO_ERROR)
+        return false;
+    *fault = fault_of_topics(watch, metadata);
+    rd_kafka_metadata_destroy(metadata);
+    return true;
+}
+
+/* NULL if the brokers answer, and find no fault with the sink's topics. */
+static char *probe(kafka_watch *watch) {
+    sl_kafka *kafka = &watch->client->kafka;
+    int64_t began_ms = sl_clock_ms(), progress_ms = atomic_load(&watch->progress_ms);
+    char *fault;
+    if (ask_about_topics(watch, &fault)) {
         watch->answered_ms = began_ms;
-        char *fault = fault_of_topics(watch, metadata);
-        rd_kafka_metadata_destroy(metadata);
         return fault;
     }
     if (atomic_load(&watch->progress_ms) != progress_ms)
@@ -161,6 +169,11 @@ void watch_add_topic(kafka_watch *watch, const char *name) {
 void watch_set_busy(kafka_watch *watch, bool is_busy) {
     if (watch != NULL)
         atomic_store(&watch->busy_since_ms, is_busy ? sl_clock_ms() : SL_NEVER);
+}
+
+char *watch_find_topic_fault(kafka_watch *watch) {
+    char *fault = NULL;
+    return watch != NULL && has_topics(watch) && ask_about_topics(watch, &fault) ? fault : NULL;
 }
 
 void watch_note_progress(kafka_watch *watch) {

@@ -16,5 +16,8 @@ void watch_stop(kafka_watch *watch);
 void watch_add_topic(kafka_watch *watch, const char *name);
 /* At the start and at the end of each call from the host. */
 void watch_set_busy(kafka_watch *watch, bool is_busy);
+/* Asks the brokers at once about the sink's topics. NULL if they find no fault, or do not answer
+ * within a second. Owns: the caller. */
+char *watch_find_topic_fault(kafka_watch *watch);
 /* The brokers have stored something. */
 void watch_note_progress(kafka_watch *watch);

@@ -1,5 +1,6 @@
 """What the Kafka sink writes to a real broker, read back by Kafka's own Java consumer."""
 
+import re
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
@@ -85,7 +86,7 @@ def test_a_missing_topic_is_named_and_not_left_to_the_broker_to_create(site, bro
     bus = KafkaSink(broker, create_topics=False)
     broker.create(bus.checkpoints, "cleanup.policy=compact", partitions=4)
     site.configure(simulator, bus, end=simulator.last_commit)
-    assert f"topic {bus.name}: it does not exist" in site.check().wait(1).output
+    assert f"topics do not exist: {bus.name}. " in site.check().wait(1).output
     assert f"topic {bus.name}: it does not exist" in site.run().failure()
     assert not broker.topics(bus.topics)
 
@@ -236,6 +237,25 @@ def test_check_names_the_missing_topic_of_a_table(site, broker):
     bus = KafkaSink(broker, create_topics=False, delivery="at-least-once", tables=["Accounts"])
     bus.settings["topic"] += ".{table}"
     site.configure(site.simulate(), bus)
-    assert f"topic {bus.name}.Accounts: it does not exist" in site.check().wait(1).output
+    assert f"topics do not exist: {bus.name}.Accounts. " in site.check().wait(1).output
     broker.create(f"{bus.name}.Accounts")
+    site.check().wait()
+
+
+@pytest.mark.parametrize("padding", [0, 222])
+def test_check_names_every_missing_topic(site, broker, padding):
+    bus = KafkaSink(broker, create_topics=False)
+    prefix = bus.name + "x" * padding
+    bus.settings["topic"] = prefix + ".{table}"
+    simulator = site.simulate(backlog=20, dialect="postgresql")
+    site.configure(simulator, bus)
+    check = site.check().wait(1)
+    assert ("more that the log names" in check.output) == (padding > 0)
+    topics = re.findall(rf"{prefix}\.[\w.-]*\w", check.output + check.log)
+    assert len(topics) == 5
+    assert f"{bus.checkpoints} with cleanup.policy=compact" in check.output + check.log
+    for topic in topics:
+        broker.create(topic)
+    assert "Create it with cleanup.policy=compact" in site.run().failure()
+    broker.create(bus.checkpoints, "cleanup.policy=compact")
     site.check().wait()

@@ -1,5 +1,6 @@
 """The status names what holds the sink up, long before its timeout, until that has passed."""
 
+import re
 import signal
 
 import pytest
@@ -61,11 +62,17 @@ def test_brokers_that_stop_answering(site, broker):
 
 @pytest.mark.parametrize("option", ["topic", "checkpoint_topic"])
 def test_a_topic_that_is_deleted(site, broker, option):
-    bus = KafkaSink(broker)
+    """Older versions of librdkafka hold the records. With newer ones the write fails at once, and
+    the next attempt finds the topic missing."""
+    bus = KafkaSink(broker, create_topics=False)
+    broker.create(bus.name)
+    broker.create(bus.checkpoints, "cleanup.policy=compact")
     watched = Watched(site, bus, rate=20)
     bus.wait_for(watched.worker, 20)
     broker.ask("delete", topic := bus.settings[option])
-    watched.wait_for_cause(f"topic {topic} no longer exists")
+    gone = re.compile(f'sink "{bus.name}": topic {topic}( no longer exists|: it does not exist)')
+    watched.worker.wait_until(lambda: gone.match(watched.cause()), "the topic to be named")
+    assert all(gone.search(warning) for warning in watched.worker.messages("warn"))
     assert not broker.topics(topic)
 
 

@@ -19,7 +19,7 @@ enum {
     HUGE_RECORDS = 8,
     ANY_ENCODING = -1,
     STEP_RECORDS = 2, /* One for each table. */
-    MAX_STEPS = 200,
+    MAX_STEP_LIVES = 400,
 };
 
 static const char *const usual_tables[] = {"Accounts", "Orders"};
@@ -339,21 +339,24 @@ static sl_status check_guarantee(sl_suite *suite, sl_outcome *outcome, sl_error 
     return SL_OK;
 }
 
-/* Kills one life before each step of its flush in turn, until the flush has no more. All lives
- * write equally many records, so that their flushes take the same steps. */
-static sl_status kill_at_each_step(sl_trial *trial, bool is_in_background, uint32_t *kills,
-                                   bool *is_cut_short, sl_error *err) {
-    for (uint32_t number = 1; number <= MAX_STEPS; number++) {
+/* Kills one life before each step of its flush in turn, thread by thread, until the flush has no
+ * more. All lives write equally many records, so that their flushes take the same steps. */
+static sl_status kill_at_each_step(sl_trial *trial, uint32_t *kills, bool *is_cut_short,
+                                   sl_error *err) {
+    sl_step step = {SL_STEPS_OF_CALLER, 1};
+    for (int lives = 0; lives < MAX_STEP_LIVES; lives++) {
         sl_life life = {.until = trial->written + STEP_RECORDS,
                         .max_records = STEP_RECORDS,
                         .ending = SL_END_UNSAVED,
-                        .crash = {.moment = SL_AT_STEP,
-                                  .call = SL_CALL_FLUSH,
-                                  .step = {number, is_in_background}}};
+                        .crash = {.moment = SL_AT_STEP, .call = SL_CALL_FLUSH, .step = step}};
         SL_TRY(live(trial, life, err));
-        if (trial->fatal_call_returned || trial->step_failure.status != SL_OK)
+        if (trial->step_failure.status != SL_OK)
             return SL_OK;
-        ++*kills;
+        *kills += !trial->fatal_call_returned;
+        step = trial->fatal_call_returned ? (sl_step){step.thread + 1, 1}
+                                          : (sl_step){step.thread, step.number + 1};
+        if (step.thread >= trial->step_threads)
+            return SL_OK;
     }
     *is_cut_short = true;
     return SL_OK;
@@ -361,7 +364,7 @@ static sl_status kill_at_each_step(sl_trial *trial, bool is_in_background, uint3
 
 /* The time between two commits can be too short for a timer to hit, but the second needs a step. */
 static sl_status check_atomic_commit(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    _Static_assert((2 * MAX_STEPS + 1) * STEP_RECORDS <= SL_SAMPLE_MAX_RECORDS, "too few records");
+    _Static_assert((MAX_STEP_LIVES + 1) * STEP_RECORDS <= SL_SAMPLE_MAX_RECORDS, "too few records");
     if (suite->facts->delivery != SL_TRANSACTIONAL)
         return sl_outcome_skip(outcome, "it matters only for a transactional sink");
     if (!suite->facts->has_read_back)
@@ -372,8 +375,7 @@ static sl_status check_atomic_commit(sl_suite *suite, sl_outcome *outcome, sl_er
     SL_TRY(live(trial, (sl_life){.until = STEP_RECORDS}, err));
     uint32_t kills = 0;
     bool is_cut_short = false;
-    if (kill_at_each_step(trial, false, &kills, &is_cut_short, err) != SL_OK ||
-        kill_at_each_step(trial, true, &kills, &is_cut_short, err) != SL_OK ||
+    if (kill_at_each_step(trial, &kills, &is_cut_short, err) != SL_OK ||
         finish(trial, trial->written, err) != SL_OK)
         return sl_wrap(err, "flush must commit the records and the entries in one transaction; "
                             "after kills between its system calls");
@@ -384,8 +386,8 @@ static sl_status check_atomic_commit(sl_suite *suite, sl_outcome *outcome, sl_er
                          "NOT CHECKED, since it needs Linux 5.7 or later, with seccomp allowed: %s",
                          trial->step_failure.message);
     else if (is_cut_short)
-        sl_buffer_printf(&outcome->remark, "NOT CHECKED past the first %d system calls of flush",
-                         MAX_STEPS);
+        sl_buffer_printf(&outcome->remark,
+                         "NOT CHECKED past the first %" PRIu32 " system calls of flush", kills);
     else
         sl_buffer_printf(&outcome->remark,
                          "killed before each system call of flush, %" PRIu32 " in all", kills);

@@ -149,7 +149,8 @@ static sl_error *begin(sl_driver *driver, sl_sink_call call) {
     if (is_fatal_call(driver) && driver->life.crash.moment == SL_DURING)
         sl_child_die_after(1 + driver->trial->call_ns[call] * draw(driver, call, SHARES) / SHARES);
     if (is_fatal_call(driver) && driver->life.crash.moment == SL_AT_STEP &&
-        sl_steps_die_before(driver->life.crash.step, &driver->trial->step_failure) != SL_OK)
+        sl_steps_die_before(driver->life.crash.step, &driver->trial->step_threads,
+                            &driver->trial->step_failure) != SL_OK)
         sl_child_die();
     sl_child_enter(sl_sink_call_names[call]);
     driver->call_start = sl_clock_wall();

@@ -2,6 +2,7 @@
  * calls that libc makes internally, and needs no right to trace. See seccomp_unotify(2). */
 #include "conformance/steps.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -11,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/os/thread.h"
 #include "conformance/child.h"
 
@@ -55,7 +57,8 @@ static const uint32_t harmless_calls[] = {
 typedef struct step_counter {
     sl_step fatal;
     pid_t caller;
-    sem_t has_started;
+    SL_VECTOR(pid_t) others;
+    sem_t may_start, has_started;
     int start_errno;
 } step_counter;
 
@@ -77,8 +80,38 @@ static int install_filter(void) {
                         &(struct sock_fprog){SL_COUNT(code), code});
 }
 
+/* The system lists threads in the order of their starts. The main one runs no plugin. */
+static sl_status list_others(step_counter *counter, sl_error *err) {
+    DIR *threads = opendir("/proc/self/task");
+    if (threads == NULL)
+        return sl_fail_errno(err, errno, "list the threads in /proc/self/task");
+    for (const struct dirent *entry; (entry = readdir(threads)) != NULL;) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (thread != 0 && thread != getpid() && thread != counter->caller)
+            *SL_PUSH(&counter->others) = thread;
+    }
+    closedir(threads);
+    return SL_OK;
+}
+
+static bool is_counted(const step_counter *counter, pid_t thread) {
+    uint32_t counted = counter->fatal.thread;
+    if (thread == counter->caller)
+        return counted == SL_STEPS_OF_CALLER;
+    for (size_t i = 0; i < counter->others.count; i++)
+        if (thread == counter->others.items[i])
+            return counted == SL_STEPS_OF_FIRST_OTHER + i;
+    return thread != getpid() && counted == SL_STEPS_OF_NEW_THREADS;
+}
+
+static void await(sem_t *event) {
+    while (sem_wait(event) != 0) {
+    }
+}
+
 static void *count_steps(void *argument) {
     step_counter *counter = argument;
+    await(&counter->may_start);
     int listener = install_filter();
     counter->start_errno = listener < 0 ? errno : 0;
     sem_post(&counter->has_started);
@@ -89,8 +122,7 @@ static void *count_steps(void *argument) {
         /* Either request fails if a signal has interrupted the step, which then comes again. */
         if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &step) != 0)
             continue;
-        bool is_in_background = (pid_t)step.pid != counter->caller;
-        if (is_in_background == counter->fatal.is_in_background && ++count == counter->fatal.number)
+        if (is_counted(counter, (pid_t)step.pid) && ++count == counter->fatal.number)
             sl_child_die();
         ioctl(
             listener, SECCOMP_IOCTL_NOTIF_SEND,
@@ -98,13 +130,16 @@ static void *count_steps(void *argument) {
     }
 }
 
-sl_status sl_steps_die_before(sl_step step, sl_error *err) {
+sl_status sl_steps_die_before(sl_step step, uint32_t *thread_count, sl_error *err) {
     static step_counter counter; /* Its thread ends with the process. */
     counter = (step_counter){.fatal = step, .caller = gettid()};
+    SL_TRY(list_others(&counter, err));
+    *thread_count = SL_STEPS_OF_FIRST_OTHER + (uint32_t)counter.others.count;
+    sem_init(&counter.may_start, 0, 0);
     sem_init(&counter.has_started, 0, 0);
     pthread_detach(sl_thread_start("sl-steps", count_steps, &counter));
-    while (sem_wait(&counter.has_started) != 0) {
-    }
+    sem_post(&counter.may_start); /* Only now, since naming the thread takes steps. */
+    await(&counter.has_started);
     return counter.start_errno == 0
                ? SL_OK
                : sl_fail_errno(err, counter.start_errno, "watch system calls with seccomp");

@@ -5,13 +5,20 @@
 
 #include "base/error.h"
 
+/* Whose steps are counted. Each has a count of its own, so that its steps keep their numbers
+ * whatever the others do meanwhile. */
+enum {
+    SL_STEPS_OF_CALLER,
+    SL_STEPS_OF_NEW_THREADS, /* All that start later, together. */
+    SL_STEPS_OF_FIRST_OTHER, /* From here on, each other thread, in the order of their starts. */
+};
+
 typedef struct sl_step {
+    uint32_t thread; /* As above. */
     uint32_t number; /* From 1. */
-    /* Counts the steps of all other threads, and not the caller's. The two are counted apart so
-     * that the caller's keep their numbers whatever goes on in the background. */
-    bool is_in_background;
 } sl_step;
 
-/* Counts from now on, for the rest of the process. Fails if the system does not allow it.
- * Thread: one of a child's, once. */
-SL_MUST_USE sl_status sl_steps_die_before(sl_step step, sl_error *err);
+/* Counts from now on, for the rest of the process. Sets *thread_count to one more than the last
+ * sl_step.thread that has a meaning. Fails if the system does not allow it.
+ * Thread: one of a child's but its main thread, once. */
+SL_MUST_USE sl_status sl_steps_die_before(sl_step step, uint32_t *thread_count, sl_error *err);

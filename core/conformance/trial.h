@@ -70,6 +70,7 @@ typedef struct sl_trial {
     sl_error failure; /* What a call of the latest life failed with, by the rules; or SL_OK. */
     bool fatal_call_returned; /* The latest kill came after its call, and not within it. */
     sl_error step_failure;    /* Why SL_AT_STEP cannot work on this system; or SL_OK. */
+    uint32_t step_threads;    /* The thread count of the latest sl_steps_die_before. */
     uint32_t refusal_count;
     bool refused[SL_SAMPLE_MAX_RECORDS];
     int64_t call_ns[SL_CALL_COUNT]; /* How long each took last, to aim a kill into the next. */

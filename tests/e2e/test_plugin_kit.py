@@ -198,7 +198,7 @@ BETWEEN = ["", "sync=true", "pause=5ms", "sync=true pause=5ms", "thread=true"]
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("between", BETWEEN)
+@pytest.mark.parametrize("between", [*BETWEEN, "thread=true busy=true"])
 @pytest.mark.parametrize(("order", "harm"), [("records", "repeated"), ("entries", "lost")])
 def test_separate_commits_are_caught_with_every_seed(site, order, harm, between):
     settings = [f"split={order}-first", *between.split()]

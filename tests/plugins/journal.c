@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <spanline/sink.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +27,7 @@ static const char *const split_names[] = {"none", "records-first", "entries-firs
 typedef struct journal_config {
     const char *path;
     int32_t split;
-    bool sync, thread;
+    bool sync, thread, busy;
     int64_t pause_ms;
 } journal_config;
 
@@ -50,6 +51,10 @@ static const sl_option options[] = {
      .type = SL_OPTION_BOOL,
      .offset = offsetof(journal_config, thread),
      .help = "Commit on another thread."},
+    {.name = "busy",
+     .type = SL_OPTION_BOOL,
+     .offset = offsetof(journal_config, busy),
+     .help = "Have one more thread make system calls at odd times."},
 };
 
 struct sl_sink {
@@ -60,6 +65,8 @@ struct sl_sink {
     size_t held_size;
     bool has_records;        /* Since the last commit. */
     const sl_commit *commit; /* The one under way. */
+    pthread_t busy_thread;
+    atomic_bool is_closing;
 };
 
 static const sl_host *host;
@@ -109,6 +116,13 @@ static sl_status journal_check(const sl_setup *setup, sl_error *err) {
     return SL_OK;
 }
 
+static void *keep_busy(void *argument) {
+    const sl_sink *sink = argument;
+    for (unsigned seed = (unsigned)getpid(); !atomic_load(&sink->is_closing);)
+        usleep((useconds_t)rand_r(&seed) % 100);
+    return NULL;
+}
+
 static sl_status journal_open(const sl_setup *setup, sl_sink **sink, sl_error *err) {
     FILE *file = fopen(path_of(setup), "a+e");
     if (file == NULL)
@@ -121,6 +135,8 @@ static sl_status journal_open(const sl_setup *setup, sl_sink **sink, sl_error *e
     (*sink)->config = setup->config;
     if ((*sink)->config->split == SPLIT_ENTRIES_FIRST)
         (*sink)->held = open_memstream(&(*sink)->held_bytes, &(*sink)->held_size);
+    if ((*sink)->config->busy && pthread_create(&(*sink)->busy_thread, NULL, keep_busy, *sink) != 0)
+        abort();
     return SL_OK;
 }
 
@@ -197,6 +213,9 @@ static sl_status journal_flush(sl_sink *sink, sl_commit *commit, sl_error *err) 
 }
 
 static void journal_close(sl_sink *sink) {
+    atomic_store(&sink->is_closing, true);
+    if (sink->config->busy)
+        pthread_join(sink->busy_thread, NULL);
     fclose(sink->file);
     if (sink->held != NULL)
         fclose(sink->held);

@@ -16,6 +16,8 @@ if ! cmp -s pom.xml "$target/pom.xml"; then
     cp pom.xml "$target/pom.xml"
 fi
 if ! cat ./*.java | cmp -s - "$target/sources"; then
+    # Without this, a compilation that is cut short could leave classes that pass for current.
+    rm -f "$target/sources"
     javac -proc:none -cp "$target/jars/*" -d "$target/classes" ./*.java
     [[ ! -d META-INF ]] || cp -r META-INF "$target/classes"
     cat ./*.java >"$target/sources"

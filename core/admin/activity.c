@@ -36,6 +36,8 @@ sl_activity sl_activity_of(const sl_task_view *task) {
             return SL_ACTIVITY_STOPPING; /* It has failed, and is closing its sinks. */
         if (is_in_trouble(task))
             return SL_ACTIVITY_RETRYING;
+        if (!task->status.run.has_heard)
+            return SL_ACTIVITY_STARTING;
         return has_changes(task->metrics) ? SL_ACTIVITY_FLOWING : SL_ACTIVITY_IDLE;
     case SL_TASK_RETRYING:
         return SL_ACTIVITY_RETRYING;

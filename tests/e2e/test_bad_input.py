@@ -92,7 +92,7 @@ def test_a_malformed_record_names_its_partition_and_is_not_skipped(site, lake, d
     fault = f"kind=malformed,variant={variant},partition=1,after=15"
     simulator = site.simulate(dialect=dialect, backlog=300, faults=[fault])
     message = site.start_bounded(simulator, lake).failure()
-    assert re.search(r"partition \S+0001: malformed record", message)
+    assert re.fullmatch(r'connector "bank": malformed record .* \(partition \S+0001\)', message)
     assert_recovers(site, simulator, lake)
 
 

@@ -247,3 +247,30 @@ def test_every_worker_of_a_cluster_shows_a_cause_and_a_failed_reload(site, broke
     assert other.get("/connectors/bank/config")["source.priority"] == "low"
     other.worker.wait_until(lambda: not failed_workers(other), "the failure to be gone")
     cluster.stop_all()
+
+
+def test_a_restart_waits_for_the_first_answer_and_names_the_refusal_first(site, lake):
+    simulator = site.simulate(backlog=20)
+    api = serve(site, [connector(simulator, lake)])
+    api.wait_for_watermark(simulator.last_commit)
+    api.stop()
+    # The first attempts fail in a way that passes, which delays the refusal.
+    query = "kind=status,method=ExecuteStreamingSql,sql=READ_"
+    gone = f"{query},code=5,times=0,message=Change Stream not found"
+    simulator.restart(faults=[f"{query},code=14,times=4", gone])
+    for command in "resume", "restart":
+        message = site.spanline("connectors", command, "bank", "--url", api.url).failure()
+        assert re.fullmatch(r"bank has failed: Change Stream not found.*\(partition \S+\)", message)
+
+
+def test_a_run_is_starting_until_its_source_is_heard_from(site, lake):
+    simulator = site.simulate()
+    api = serve(site, [connector(simulator, lake, heartbeat="2s")])
+    api.wait_for_activity("idle")
+    api.stop()
+    simulator.restart(faults=["kind=silent,times=0,method=ExecuteStreamingSql,sql=READ_"])
+    api.expect(202, "PUT", "/connectors/bank/resume")
+    api.worker.wait_until(lambda: api.detail()["partitions"]["reading"], "a query")
+    assert api.detail()["activity"] == "starting"
+    simulator.restart(faults=[])
+    api.wait_for_activity("idle")

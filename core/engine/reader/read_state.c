@@ -47,7 +47,8 @@ void sl_read_state_publish(sl_read_state *read_state, sl_record_batch *batch) {
     SL_FOR_EACH (chunk, &batch->returned)
         (*chunk)->is_returned = true;
     batch->unblocks_partitions = unblocks_partitions(&batch->events);
-    if (batch->unblocks_partitions || batch->returned.count > 0)
+    bool is_first = batch->events.all.count > 0 && !atomic_exchange(&read_state->has_heard, true);
+    if (batch->unblocks_partitions || batch->returned.count > 0 || is_first)
         sl_task_events_nudge(read_state->task_events);
     sl_queue_push(read_state->queue, batch);
 }

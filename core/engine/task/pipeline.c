@@ -15,6 +15,8 @@
 #include "model/token_text.h"
 
 enum { SURVEY_INTERVAL_MS = 150, LEAST_STUCK_MS = 2000 };
+/* A refusal comes well within this. A quiet partition says nothing until its first heartbeat. */
+enum { FIRST_ANSWER_MS = 10000 };
 
 struct sl_pipeline {
     sl_pipeline_setup setup;
@@ -270,6 +272,7 @@ static void survey(sl_pipeline *pipeline, size_t runner) {
     snprintf(status->hold_up, sizeof status->hold_up, "%s", words);
     sl_read_state_count_partitions(&pipeline->read_state, config->task, config->task_count,
                                    &status->partitions);
+    status->has_heard |= status->partitions.reading == 0;
 }
 
 /* A stalled connector must not look like an idle one, whose heartbeats move the watermark.
@@ -304,6 +307,8 @@ static void watch_watermark(sl_pipeline *pipeline, bool is_idle) {
     int64_t warn_after_ms = 2 * (config->source_type->longest_pause_ms(source) + commit_ms);
     status->usual_lag_ms =
         2 * (config->source_type->usual_pause_ms(source) + commit_ms) + LEAST_STUCK_MS;
+    status->has_heard |=
+        atomic_load(&pipeline->read_state.has_heard) || stood_ms >= FIRST_ANSWER_MS;
     status->is_stuck = stood_ms >= SL_MIN(status->usual_lag_ms, warn_after_ms);
     bool must_warn = now_ms - SL_MAX(pipeline->moved_ms, pipeline->warned_ms) >= warn_after_ms;
     if (must_warn || now_ms >= pipeline->next_survey_ms) {

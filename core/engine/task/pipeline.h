@@ -34,6 +34,7 @@ typedef struct sl_pipeline_status {
     sl_time now, end;                /* By the source's clock; end may be SL_TIME_MAX. */
     int64_t expires_ms; /* When the watermark passes out of retention, on sl_clock_ms; or 0. */
     uint64_t changes_read;
+    bool has_heard;   /* The source has answered a read, or there is no answer to wait for. */
     bool is_scanning; /* It reads tables, not a stream, so its low watermarks say little. */
     bool complete;    /* Everything up to the end has been read, and the sinks are done with it. */
     bool must_replan; /* The run is to end, so that the next can plan a snapshot or backfill. */

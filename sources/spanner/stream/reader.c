@@ -233,7 +233,7 @@ static void on_failed(void *context, const sl_rpc_status *status, sl_error *err)
         atomic_store(&stream->lost_position, position);
         sl_stream_fail_gap(stream, position, status, err);
     }
-    sl_wrap(err, "partition %s", sl_token_brief(read->token).text);
+    sl_fail(err, err->status, "%s (partition %s)", err->message, sl_token_brief(read->token).text);
     read->dispatch.output->ops->failed(read->dispatch.output, err);
     free_read(read);
 }

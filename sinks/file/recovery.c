@@ -76,8 +76,7 @@ static sl_status survey_missing_file(const survey *found, const note_file *file,
     }
     return sl_fail(err, SL_FATAL,
                    "%s held %" PRIu64 " bytes of committed records and is missing; put it back "
-                   "(or, if path was changed, the old path), or use another connector name to "
-                   "start anew, with start set to a time before that file's first record",
+                   "(or, if path was changed, the old path), " STORAGE_START_ANEW,
                    place, file->length);
 }
 
@@ -92,8 +91,7 @@ static sl_status survey_noted_file(const survey *found, const note_file *file, s
     SL_AUTO_FREE char *place = storage_locate(found->context->storage, path);
     return sl_fail(err, SL_FATAL,
                    "%s has %" PRIu64 " bytes, but %" PRIu64 " were committed; put the original "
-                   "back, or use another connector name to start anew, with start set to a time "
-                   "before that file's first record",
+                   "back, " STORAGE_START_ANEW,
                    place, info.length, file->length);
 }
 

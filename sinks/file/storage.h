@@ -144,13 +144,17 @@ SL_MUST_USE static inline sl_status storage_publish(file_storage *storage, const
     return storage->ops->publish(storage, from, to, length, must_exist, err);
 }
 
+/* The second way out, once committed records are gone from a file in progress. */
+#define STORAGE_START_ANEW                                                                         \
+    "or write its records again: use another connector name, and a start that is early enough, "   \
+    "such as \"earliest\". A rewind or a reset of the offsets does not clear this"
+
 /* The failure of storage_publish, for both kinds of storage. */
 static inline sl_status storage_fail_removed(const char *root, const char *path, sl_error *err) {
     return sl_fail(err, SL_FATAL,
                    "%s/%s held committed records, and was removed just before it was finished; put "
-                   "it back, or use another connector name to start anew, with start set to a "
-                   "time before that file's first record. In a cluster, this is "
-                   "harmless if the task has moved",
+                   "it back, " STORAGE_START_ANEW
+                   ". In a cluster, this is harmless if the task has moved",
                    root, path);
 }
 

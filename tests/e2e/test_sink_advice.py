@@ -73,6 +73,19 @@ def test_after_a_file_in_progress_is_cut_short(site, simulator, tmp_path, way):
         assert_starts_anew_under_another_name(site, simulator, lake)
 
 
+def test_after_the_path_is_removed_while_a_file_is_open(site, simulator, tmp_path):
+    lake = FileSink(tmp_path, roll_interval="1h")
+    api = serve(site, [connector(simulator, lake)])
+    api.wait_for_watermark(simulator.last_commit)
+    lake.path.rename(tmp_path / "removed")
+    assert str(lake.path) in api.wait_for_activity("failed")["error"]
+    message = site.spanline("connectors", "restart", "bank", "--url", api.url).failure()
+    assert "use another connector name" in message and 'such as "earliest"' in message
+    assert "A rewind or a reset of the offsets does not clear this" in message
+    api.worker.kill()
+    assert_starts_anew_under_another_name(site, simulator, lake)
+
+
 def test_a_damaged_marker_can_be_deleted(site, simulator, lake):
     site.drain(simulator, lake, end=time_at(simulator.truth(), 0.5))
     marker = lake.path / "_spanline/.bank.lake.0.owner"

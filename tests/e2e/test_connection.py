@@ -301,3 +301,21 @@ def test_hot_partitions_get_the_wide_windows_that_memory_allows(
     assert worker.log.count("raise worker.memory") == (wide < partitions)
     assert_exactly_once(lake.records(), simulator.truth())
     assert len({query["connection"] for query in simulator.partition_queries()}) > wide
+
+
+@pytest.mark.parametrize(
+    ("flag", "sent"),
+    [("--replicas", "include_replicas"), ("--exclude-replicas", "exclude_replicas")],
+)
+def test_tail_takes_replicas_and_a_client_certificate(site, lake, flag, sent):
+    simulator = site.simulate(backlog=20)
+    tls = MutualTls(site, simulator)
+    source = tls.source_as("reader") | {"start": "earliest", "end": simulator.last_commit}
+    site.configure(simulator, lake, **source)
+    source["google_auth"] = "false"
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in source.items()]
+    where = simulator.database, simulator.stream
+    tail = site.spanline("tail", *where, *flags, flag, "us-east1:READ_ONLY,leader").wait()
+    assert len(tail.output.splitlines()) == len(simulator.truth())
+    assert set(tls.relay.clients) == {"reader"}
+    assert directions_of(simulator) == {sent: [["us-east1", "READ_ONLY"], ["leader", ""]]}

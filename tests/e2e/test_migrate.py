@@ -116,6 +116,20 @@ def test_no_change_that_debezium_has_yet_to_publish_is_before_the_start(old):
         assert utc(old.simulator.origin) < old.start() <= first["commit_timestamp"]
 
 
+@pytest.mark.parametrize("mode", ["mutable", "immutable"])
+def test_with_placements_no_unpublished_change_is_before_the_start(site, broker, mode):
+    simulator = site.simulate(backlog=300, watch="Accounts", partition_mode=mode, placements=2)
+    old = OldConnect(site, simulator, broker, DebeziumSink(broker, "json").name)
+    functions = [f"READ_{simulator.stream}_placement_p{n}" for n in range(2)]
+    old.config["gcp.spanner.placement.tvf.names"] = ",".join(functions)
+    changes = simulator.truth()
+    lagging = changes[-1]["partition_token"]
+    old.store(offsets_after(c for c in changes if c["partition_token"] != lagging))
+    assert "# No effect here: gcp.spanner.placement.tvf.names" in old.migrate().wait().output
+    first = next(c for c in changes if c["partition_token"] == lagging)
+    assert old.start() <= first["commit_timestamp"]
+
+
 def test_a_start_that_cannot_be_known_is_not_guessed(old):
     del old.config["gcp.spanner.start.time"]
     assert "give --start" in old.migrate().failure()

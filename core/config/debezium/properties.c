@@ -52,6 +52,8 @@ const sl_debezium_property sl_debezium_properties[] = {
     IDLE("gcp.spanner.stream.event.queue.capacity", 0),
     IDLE("gcp.spanner.offset.batch.retrieval.timeout.ms", 0),
     IDLE("gcp.spanner.mutable.window.minutes", 0),
+    /* Every placement's function is found in the catalogue, and read. */
+    IDLE("gcp.spanner.placement.tvf.names", 0),
     READ("spanner.type", 0, "cloud, or omni for a server that takes no Google credentials."),
     READ("spanner.omni.client.cert.path", 0, "For omni: the client's certificate."),
     READ("spanner.omni.client.key.path", 0, "For omni: that certificate's key."),

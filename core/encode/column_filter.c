@@ -79,6 +79,14 @@ static rule choose_rule(const sl_format_config *config, const char *table,
     return chosen;
 }
 
+/* Also one that the record does not list, but has a value for. */
+static bool may_hide_a_column(const sl_format_config *config, const char *table) {
+    sl_mask mask;
+    return config->include_columns.count > 0 ||
+           sl_column_matches_any(config->exclude_columns, table, NULL) ||
+           sl_mask_find(config->mask_columns, table, NULL, &mask);
+}
+
 sl_status sl_column_filter_make(const sl_format_config *config, const char *table,
                                 sl_columns columns, sl_column_filter **out, sl_error *err) {
     sl_column_filter *filter = sl_alloc(sizeof *filter + columns.count * sizeof(rule));
@@ -91,11 +99,10 @@ sl_status sl_column_filter_make(const sl_format_config *config, const char *tabl
                             (const uint8_t *)config->mask_key);
 
     sl_status status = SL_OK;
-    bool has_effect = filter->filters_updates || filter->withholds_table;
+    bool has_effect = filter->filters_updates || may_hide_a_column(config, table);
     for (size_t i = 0; i < columns.count; i++) {
         const sl_column *column = &filter->columns.items[i];
         action chosen = (filter->rules[i] = choose_rule(config, table, column)).action;
-        has_effect |= chosen != KEEP;
         if (column->is_key && !filter->withholds_table && (chosen == EXCLUDE || chosen == REPLACE))
             status = sl_fail(err, SL_FATAL,
                              "%s: %s.%s is in the primary key, and without it rows would merge; "
@@ -218,7 +225,12 @@ bool sl_column_filter_add_object(sl_column_filter *filter, sl_buffer *out, sl_by
     sl_writer writer = {out, .is_json = true};
     sl_column_walker members = sl_column_walker_scan(&filter->index, object);
     sl_write_record_start(&writer);
-    while (sl_column_walker_next(&members)) {
+    bool is_whole = true;
+    while (sl_column_walker_next(&members) || members.met_unknown_column) {
+        if (SL_UNLIKELY(members.met_unknown_column)) {
+            is_whole = members.met_unknown_column = false;
+            continue;
+        }
         const rule *applied = &filter->rules[members.place];
         if (applied->action == EXCLUDE)
             continue;
@@ -230,5 +242,5 @@ bool sl_column_filter_add_object(sl_column_filter *filter, sl_buffer *out, sl_by
                                                        : sl_buffer_bytes(&applied->replacement));
     }
     sl_write_record_end(&writer);
-    return !members.met_unknown_column;
+    return is_whole;
 }

@@ -8,7 +8,7 @@
 
 typedef struct sl_column_filter sl_column_filter;
 
-/* *filter is NULL if the settings leave these columns alone. Fails if it would merge rows, by
+/* *filter is NULL if the settings leave this table alone. Fails if it would merge rows, by
  * hiding a key column in any way but a hash. Borrows the config. Owns: the caller frees the filter.
  */
 SL_MUST_USE sl_status sl_column_filter_make(const sl_format_config *config, const char *table,
@@ -28,6 +28,6 @@ sl_columns sl_column_filter_columns(const sl_column_filter *filter, sl_columns c
 bool sl_column_filter_passes(sl_column_filter *filter, const sl_change_record *record,
                              const sl_mod *mod);
 /* Adds the filtered form of a JSON object of columns. Allocates only to grow buffers. False if it
- * has a member that is not one of the table's columns. */
+ * has a member that is not one of the table's columns, which it leaves out. */
 SL_MUST_USE bool sl_column_filter_add_object(sl_column_filter *filter, sl_buffer *out,
                                              sl_bytes object);

@@ -21,6 +21,7 @@ struct sl_encoder {
     sl_datum datum;
     sl_buffer table_plan_key, id, filtered_text;
     SL_VECTOR(sl_mod) filtered_mods, kept_mods;
+    SL_VECTOR(size_t) incomplete_mods; /* Indexes of those that had an unlisted column, rising. */
     SL_VECTOR(sl_cell) cells;
 };
 
@@ -62,6 +63,7 @@ void sl_encoder_free(sl_encoder **pointer) {
     sl_buffer_free(&encoder->filtered_text);
     free(encoder->filtered_mods.items);
     free(encoder->kept_mods.items);
+    free(encoder->incomplete_mods.items);
     free(encoder->cells.items);
     free(encoder);
 }
@@ -106,9 +108,9 @@ sl_status sl_encoder_preview(sl_encoder *encoder, const sl_table_info *table,
 
 #define UNLISTED_COLUMN "the record has a value for a column that its column_types do not list"
 
-/* Makes *record a filtered copy of itself, in which a mod that does not pass has no key. */
-static sl_status filter_record(sl_encoder *encoder, sl_column_filter *filter,
-                               sl_change_record *record, sl_error *err) {
+/* Makes *record a filtered copy of itself, in which a mod that does not pass has no key. A value
+ * for an unlisted column is left out, since it may be one that the filter should hide. */
+static void filter_record(sl_encoder *encoder, sl_column_filter *filter, sl_change_record *record) {
     sl_buffer *text = &encoder->filtered_text;
     sl_buffer_reset(text, KEPT_BYTES);
     encoder->filtered_mods.count = 0;
@@ -120,14 +122,15 @@ static sl_status filter_record(sl_encoder *encoder, sl_column_filter *filter,
                    : (sl_mod){0};
         sl_bytes *objects[] = {&mod->key, &mod->old_values, &mod->new_values, &mod->looked_up,
                                &mod->looked_up_after};
+        bool is_whole = true;
         for (size_t j = 0; j < SL_COUNT(objects); j++) {
             size_t start = text->size;
-            if (objects[j]->size > 0 && !sl_column_filter_add_object(filter, text, *objects[j]))
-                return sl_fail(err, SL_FATAL,
-                               UNLISTED_COLUMN ", so the filters and masks cannot be applied. "
-                                               "Nothing was skipped; exclude_tables gets past it");
+            if (objects[j]->size > 0)
+                is_whole &= sl_column_filter_add_object(filter, text, *objects[j]);
             objects[j]->size = text->size - start;
         }
+        if (SL_UNLIKELY(!is_whole))
+            *SL_PUSH(&encoder->incomplete_mods) = i;
     }
     /* Only now has the buffer stopped moving. */
     const char *at = sl_buffer_bytes(text).data;
@@ -138,7 +141,6 @@ static sl_status filter_record(sl_encoder *encoder, sl_column_filter *filter,
             objects[j]->data = at;
     }
     record->mods = encoder->filtered_mods.items;
-    return SL_OK;
 }
 
 static inline sl_extent add_bytes(sl_buffer *out, sl_bytes bytes) {
@@ -241,12 +243,21 @@ static void add_mod(sl_encoder *encoder, const sl_change_record *record, size_t 
 
 static void add_mods(sl_encoder *encoder, const sl_change_record *record, sl_table_plan *plan,
                      sl_outputs *outputs) {
+    size_t next = 0; /* In incomplete_mods. */
     for (size_t i = 0; i < record->mod_count; i++) {
         if (record->mods[i].key.size == 0)
             continue;
-        if (SL_UNLIKELY(record->has_unreadable_key))
+        if (SL_UNLIKELY(next < encoder->incomplete_mods.count) &&
+            encoder->incomplete_mods.items[next] == i) {
+            next++;
+            add_unreadable(encoder, record, i,
+                           UNLISTED_COLUMN ", which is left out since the sink filters columns",
+                           outputs);
+        } else if (SL_UNLIKELY(record->has_unreadable_key))
             add_unreadable(encoder, record, i, "a key in its record is not of its column's type",
                            outputs);
+        else if (SL_UNLIKELY(encoder->format->takes_whole_records))
+            add_unreadable(encoder, record, i, UNLISTED_COLUMN ", in another row", outputs);
         else
             add_mod(encoder, record, i, plan, outputs);
     }
@@ -261,16 +272,18 @@ sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record *record, sl
     if (encoder->needs_table_plans)
         SL_TRY(find_table_plan(encoder, record, &plan, err));
     sl_change_record filtered;
+    encoder->incomplete_mods.count = 0;
     if (plan != NULL && plan->filter != NULL) {
         if (sl_column_filter_withholds_table(plan->filter))
             return SL_OK;
         filtered = *record;
-        SL_TRY(filter_record(encoder, plan->filter, &filtered, err));
+        filter_record(encoder, plan->filter, &filtered);
         record = &filtered;
     }
     encoder->datum.values.writer.out = bytes;
     sl_buffer_reset(&encoder->datum.values.scratch, KEPT_BYTES);
-    if (encoder->format->takes_whole_records && !record->has_unreadable_key)
+    if (encoder->format->takes_whole_records && !record->has_unreadable_key &&
+        encoder->incomplete_mods.count == 0)
         add_whole_record(encoder, *record, plan, outputs);
     else
         add_mods(encoder, record, plan, outputs);

@@ -106,3 +106,19 @@ def test_such_a_letter_hides_what_the_sink_hides(site, tmp_path):
     (letter,) = site.state_dir.glob("dead-letters/**/*.letter")
     assert "soon" in letter.read_text() and "swordfish" not in letter.read_text()
     assert len(sink.records()) == 1
+
+
+@pytest.mark.parametrize("format", ["mod", "mutation", "record"])
+def test_under_a_filter_an_unlisted_column_follows_on_error_unseen(site, tmp_path, format):
+    settings = {"format": format, "exclude_columns": ["future:T.Secret"]}
+    bad = {"keys": {"K": "2"}, "new_values": {"Secret": "swordfish"} | GOOD["new_values"]}
+    records = insert(1, "T", GOOD, bad), insert(2, "T", GOOD, columns=[KEY, WHEN, SECRET])
+    failure = play(site, FaultySink(tmp_path, **settings), *records).failure()
+    assert "do not list" in failure and 'on_error = "dead-letter"' in failure
+
+    sink = FaultySink(tmp_path, on_error="dead-letter", **settings)
+    worker = play(site, sink, *records).wait()
+    letters = [path.read_text() for path in site.state_dir.glob("dead-letters/**/*.letter")]
+    assert len(letters) == (2 if format == "record" else 1)
+    assert all("do not list" in letter and "2024-01-01" in letter for letter in letters)
+    assert "swordfish" not in f"{failure}{worker.log}{letters}{sink.records()}"

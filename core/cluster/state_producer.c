@@ -45,6 +45,13 @@ static sl_status confirm(sl_state_producer *producer, sl_membership *membership,
     }
 }
 
+static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *report, void *client) {
+    (void)handle;
+    sl_state_producer *producer = ((sl_kafka *)client)->owner;
+    if (producer->delivery_error == RD_KAFKA_RESP_ERR_NO_ERROR)
+        producer->delivery_error = sl_kafka_delivery_error(report);
+}
+
 sl_status sl_state_producer_open(sl_state_producer *producer, const sl_cluster_config *config,
                                  sl_membership *membership, const sl_claim *claim, sl_error *err) {
     SL_AUTO_FREE char *prefix = sl_topic_cache_task_prefix(claim->connector, claim->task);
@@ -56,8 +63,11 @@ sl_status sl_state_producer_open(sl_state_producer *producer, const sl_cluster_c
                                          {"retry.backoff.ms", "10"},
                                          {NULL, NULL}};
     producer->topic = sl_topic_name(config, SL_TOPIC_STATE);
-    SL_TRY(sl_cluster_client_open(&producer->client, config, RD_KAFKA_PRODUCER, rd_kafka_conf_new(),
-                                  settings, err));
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+    producer->client.owner = producer;
+    SL_TRY(
+        sl_cluster_client_open(&producer->client, config, RD_KAFKA_PRODUCER, conf, settings, err));
     sl_kafka_deadline deadline = sl_kafka_deadline_new(&producer->client, claim->interrupted);
     /* Without a connection, librdkafka would look for the coordinator only on a slow timer. */
     SL_TRY(sl_kafka_admin_find(&producer->client, producer->topic, deadline,
@@ -83,6 +93,12 @@ sl_status sl_state_producer_write(sl_state_producer *producer, sl_bytes key, sl_
 }
 
 sl_status sl_state_producer_commit(sl_state_producer *producer, sl_error *err) {
-    rd_kafka_poll(producer->client.handle, 0); /* Or its errors would pile up. */
+    sl_kafka *client = &producer->client;
+    sl_kafka_deadline deadline = sl_kafka_deadline_new(client, NULL);
+    while (rd_kafka_flush(client->handle, SL_KAFKA_SLICE_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
+        SL_TRY(sl_kafka_keep_waiting(client, deadline, err));
+    /* librdkafka itself fails the commit for any other error, and says more of it. */
+    if (producer->delivery_error == RD_KAFKA_RESP_ERR__GAPLESS_GUARANTEE)
+        return sl_kafka_fail(client, producer->delivery_error, NULL, err);
     return run(producer, rd_kafka_commit_transaction, err);
 }

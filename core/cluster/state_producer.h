@@ -10,6 +10,7 @@ typedef struct sl_state_producer {
     sl_kafka client;
     char *topic;
     sl_kafka_transaction transaction;
+    rd_kafka_resp_err_t delivery_error; /* Of the first record that failed. */
 } sl_state_producer;
 
 /* Fences the task's earlier producers. For an assigned claim, it then has the group's coordinator

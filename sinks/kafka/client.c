@@ -69,12 +69,13 @@ static void on_report(rd_kafka_t *handle, const rd_kafka_message_t *message, voi
     kafka_client *client = ((sl_kafka *)opaque)->owner;
     client->unreported--;
     client->reported_bytes += client_weight(message->key_len, message->len);
-    if (SL_LIKELY(message->err == RD_KAFKA_RESP_ERR_NO_ERROR))
+    rd_kafka_resp_err_t code = sl_kafka_delivery_error(message);
+    if (SL_LIKELY(code == RD_KAFKA_RESP_ERR_NO_ERROR))
         return;
     /* A failure purges the other messages, whose reports may come first. */
     if (client->delivery_error == RD_KAFKA_RESP_ERR_NO_ERROR ||
         client_is_purged(client->delivery_error)) {
-        client->delivery_error = message->err;
+        client->delivery_error = code;
         client->failed_opaque = rd_kafka_topic_opaque(message->rkt);
     }
 }

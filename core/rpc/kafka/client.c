@@ -206,6 +206,8 @@ sl_status sl_kafka_fail(const sl_kafka *client, rd_kafka_resp_err_t code, const 
         code = rd_kafka_fatal_error(client->handle, cause, sizeof cause);
         text = code != RD_KAFKA_RESP_ERR_NO_ERROR ? cause : text;
     }
+    if (code == RD_KAFKA_RESP_ERR__GAPLESS_GUARANTEE && text == NULL)
+        text = "a batch was not confirmed, though a later one was stored";
     if (code == RD_KAFKA_RESP_ERR__FENCED && setup->user->fenced != NULL)
         return sl_fail(err, SL_RETRY, "fenced: %s", setup->user->fenced);
     sl_kafka_properties_hide(setup->properties, text != NULL ? text : rd_kafka_err2str(code), shown,

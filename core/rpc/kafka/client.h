@@ -108,6 +108,15 @@ sl_status sl_kafka_fail(const sl_kafka *client, rd_kafka_resp_err_t code, const 
 /* Gives SL_OK if the error is NULL, and else as sl_kafka_fail. Owns: takes the error. */
 sl_status sl_kafka_outcome(const sl_kafka *client, rd_kafka_error_t *error, sl_error *err);
 
+/* The error in a delivery report. librdkafka takes a batch that was refused for delivered once a
+ * later one is stored. But a broker checks no sequence number of a producer that is new to the
+ * partition, so that batch may be lost. Such a report has no offset. */
+static inline rd_kafka_resp_err_t sl_kafka_delivery_error(const rd_kafka_message_t *report) {
+    return report->err == RD_KAFKA_RESP_ERR_NO_ERROR && report->offset == RD_KAFKA_OFFSET_INVALID
+               ? RD_KAFKA_RESP_ERR__GAPLESS_GUARANTEE
+               : report->err;
+}
+
 /* For SL_AUTO. */
 static inline void sl_kafka_release_topic(rd_kafka_topic_t **topic) {
     if (*topic != NULL)

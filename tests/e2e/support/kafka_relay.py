@@ -2,13 +2,14 @@
 
 import contextlib
 import queue
+import re
 import socket
 import socketserver
 import struct
 import threading
 import time
 
-_END_TXN = 26
+_PRODUCE, _END_TXN = 0, 26
 
 
 class _Connection(socketserver.StreamRequestHandler):
@@ -33,7 +34,22 @@ class _Connection(socketserver.StreamRequestHandler):
             loss = self.server.losses.pop(0) if is_commit and self.server.losses else None
             self.muted |= loss is not None
             if loss == "reply" or not self.muted:
-                broker.sendall(size + request)
+                broker.sendall(size + self._misdirected(request))
+
+    def _misdirected(self, request):
+        topic = self.server.refused_topic
+        if topic is None or request[:2] != struct.pack(">H", _PRODUCE):
+            return request
+        client_id_size = struct.unpack_from(">H", request, 8)[0]
+        has_no_transaction = request[10 + client_id_size :].startswith((b"\xff\xff", b"\0\0"))
+        if has_no_transaction and self.server.refuses_only_transactions:
+            return request
+        # The name comes before a list of one partition, number 0, in either encoding.
+        name = re.escape(topic.encode()) + rb"(?=(\x00\x00\x00\x01|\x02)\x00{4})"
+        request, count = re.subn(name, b"x" * len(topic), request, count=1)
+        if count > 0:
+            self.server.refused_topic = None
+        return request
 
     def _pass_replies(self, broker):
         on_the_way = queue.SimpleQueue()
@@ -53,8 +69,9 @@ class _Connection(socketserver.StreamRequestHandler):
 
 class Relay(socketserver.ThreadingTCPServer):
     """Each of the next commits takes a "request" or a "reply" from `losses`, and loses that. Its
-    connection then stays silent. Each reply is `delay` seconds late. Leaving the `with` block ends
-    every connection, as if the broker had gone."""
+    connection then stays silent. Each reply is `delay` seconds late. The next write to
+    `refused_topic` is refused, as by a broker that has yet to hear of the topic. Leaving the `with`
+    block ends every connection, as if the broker had gone."""
 
     allow_reuse_address = daemon_threads = True
 
@@ -63,6 +80,7 @@ class Relay(socketserver.ThreadingTCPServer):
         self.address = f"127.0.0.1:{broker.relay_port}"
         self.broker = ("127.0.0.1", broker.relayed_port)
         self.losses, self.delay, self.connections = [], delay, []
+        self.refused_topic, self.refuses_only_transactions = None, False
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.02]).start()

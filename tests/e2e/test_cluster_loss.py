@@ -39,7 +39,8 @@ class Trial:
         topics = [f"{self.cluster.group}-{suffix}" for suffix in suffixes]
         for deletion in self.admin.delete_topics(topics).values():
             deletion.result(TIMEOUT_SECONDS)
-        wait_until(lambda: not self.broker.topics("|".join(topics)), "the topics to go")
+        # A worker that notices the loss creates the config topic again, for its evidence.
+        wait_until(lambda: not self.broker.topics(topics[-1]), "the topics to go")
 
     def create(self, suffix):
         topic = NewTopic(f"{self.cluster.group}-{suffix}", 1, config={"cleanup.policy": "compact"})

@@ -123,8 +123,8 @@ static void put_partition(sl_entries *entries, sl_bytes key, sl_partition *parti
 
 /* A reader that ignored the copies would then leave rows out, or repeat changes. */
 static bool is_copying(const sl_checkpoint *checkpoint) {
-    return checkpoint->copies.snapshot_time != 0 || checkpoint->ahead_count > 0 ||
-           sl_copies_have_running(&checkpoint->copies, false);
+    return checkpoint->copies.snapshot_time != 0 || checkpoint->copies.gate != SL_TIME_MAX ||
+           checkpoint->ahead_count > 0 || sl_copies_have_running(&checkpoint->copies, false);
 }
 
 void sl_checkpoint_encode_header(const sl_checkpoint *checkpoint, sl_entries *entries) {

@@ -9,7 +9,7 @@ static void free_copy(sl_table_copy *copy) {
     sl_key_ranges_free(&copy->pending);
 }
 
-static void forget_copies(sl_copies *copies) {
+void sl_copies_forget(sl_copies *copies) {
     SL_FOR_EACH (copy, &copies->tables)
         free_copy(copy);
     copies->tables.count = 0;
@@ -40,7 +40,7 @@ sl_copies sl_copies_clone(const sl_copies *copies) {
 }
 
 void sl_copies_free(sl_copies *copies) {
-    forget_copies(copies);
+    sl_copies_forget(copies);
     free(copies->tables.items);
     sl_string_list_free(&copies->taken.names);
     sl_string_list_free(&copies->held);
@@ -70,7 +70,7 @@ sl_table_copy *sl_copies_add(sl_copies *copies, const char *table) {
 sl_table_copy *sl_copies_begin(sl_copies *copies, const sl_table_info *table, sl_copy_kind kind,
                                bool nan_is_last) {
     if (copies->snapshot_time == 0 && !sl_copies_have_running(copies, false))
-        forget_copies(copies);
+        sl_copies_forget(copies);
     sl_table_copy *copy = sl_copies_find(copies, table->name);
     if (copy == NULL)
         copy = sl_copies_add(copies, table->name);

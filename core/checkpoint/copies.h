@@ -91,6 +91,8 @@ sl_table_copy *sl_copies_begin(sl_copies *copies, const sl_table_info *table, sl
 /* The same, with every row pending. */
 void sl_copies_begin_whole(sl_copies *copies, const sl_table_info *table, sl_copy_kind kind,
                            bool nan_is_last);
+/* Forgets every table's copy. The checkpoint must then be stored whole. */
+void sl_copies_forget(sl_copies *copies);
 /* For the codec: adds a zeroed copy of a table that has none. */
 sl_table_copy *sl_copies_add(sl_copies *copies, const char *table);
 void sl_copies_end(sl_copies *copies, sl_table_copy *copy, sl_copy_state state);

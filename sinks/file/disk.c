@@ -12,8 +12,8 @@
 
 #include "base/map.h"
 #include "base/os/file.h"
-#include "names.h"
-#include "period.h"
+#include "rules/names.h"
+#include "rules/period.h"
 
 /* An empty file, OWN_FOLDER "/.<name>" LATEST_SUFFIX, bears the name of the file that a writer
  * finished last. It shows whether the state knows of that file after it has been taken away. */

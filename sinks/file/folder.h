@@ -5,7 +5,7 @@
 
 #include "container.h"
 #include "recovery.h"
-#include "schema_spans.h"
+#include "rules/schema_spans.h"
 
 typedef struct file_settings {
     sl_encoding encoding;

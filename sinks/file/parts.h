@@ -8,8 +8,8 @@
  * Thread: any, with one at a time for each file. */
 #pragma once
 
-#include "names.h"
 #include "rpc/gcs/gcs.h"
+#include "rules/names.h"
 #include "storage.h"
 
 #define PARTS_FOLDER OWN_FOLDER "/parts/"

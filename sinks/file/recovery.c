@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "recovery_rules.h"
+#include "rules/recovery_rules.h"
 
 /* How old the note that a check is given may be, with room for a file server's clock. */
 enum { MOMENT_SECONDS = 300 };

@@ -2,7 +2,7 @@
  * then leads the next writer to the same result. */
 #pragma once
 
-#include "note.h"
+#include "rules/note.h"
 #include "storage.h"
 
 /* What identifies one writer in a storage, and its way to the host. Owns: nothing. */

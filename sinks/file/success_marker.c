@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "names.h"
+#include "rules/names.h"
 
 struct success_marker {
     file_storage *storage;

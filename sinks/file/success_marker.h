@@ -9,7 +9,7 @@
  * Thread: one at a time. */
 #pragma once
 
-#include "period.h"
+#include "rules/period.h"
 #include "storage.h"
 
 typedef struct success_marker success_marker;

@@ -41,8 +41,8 @@ STACKS = [
     LIBRARIES + WORKER,
     LIBRARIES + SOURCES + WORKER + CLI,
     ["core/include/spanline", "sinks/example"],
-    LIBRARIES + folders("sinks/kafka", "rules ."),
-    *([*LIBRARIES, f"sinks/{name}"] for name in ("file", "pubsub")),
+    *(LIBRARIES + folders(f"sinks/{name}", "rules .") for name in ("file", "kafka")),
+    [*LIBRARIES, "sinks/pubsub"],
 ]
 
 PLUGIN_PROJECT = """\

@@ -29,7 +29,7 @@ sl_unit_test(test_file_sink_recovery sl_fake_host)
 sl_unit_test(test_file_sink_disk sl_fake_host)
 sl_unit_test(test_file_sink_periods sl_fake_host)
 sl_unit_test(test_file_sink_schemas sl_fake_host)
-target_sources(test_file_sink_schemas PRIVATE ${PROJECT_SOURCE_DIR}/sinks/file/schema_spans.c)
+target_sources(test_file_sink_schemas PRIVATE ${PROJECT_SOURCE_DIR}/sinks/file/rules/schema_spans.c)
 target_include_directories(test_file_sink_schemas PRIVATE ${PROJECT_SOURCE_DIR}/sinks)
 sl_unit_test(test_avro_reader sl_fake_host sl_encode)
 

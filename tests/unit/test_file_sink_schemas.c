@@ -1,7 +1,7 @@
 /* Records of several schemas that interleave: first the spans alone, then the real files. */
 #include "base/os/file.h"
 #include "fake_host.h"
-#include "file/schema_spans.h"
+#include "file/rules/schema_spans.h"
 
 enum { MAX_RECORDS = 4000, MAX_ROWS = 48, MAX_VERSIONS = 40, VERSION_MICROS = 100 };
 

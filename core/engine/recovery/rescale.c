@@ -111,6 +111,9 @@ static sl_checkpoint *share_for(const rescaling *self, uint32_t task, size_t sin
     bool goes_on = task < self->config->task_count;
     sl_checkpoint *share = goes_on ? sl_checkpoint_copy(merged)
                                    : sl_checkpoint_begin(&(sl_beginning){.has_stream = true});
+    /* Only in a snapshot does another task need to know which rows are pending. */
+    if (task > 0 && share->copies.snapshot_time == 0)
+        sl_copies_forget(&share->copies);
     share->header.generation = goes_on ? merged->header.generation : 0;
     share->header.is_reset = !goes_on;
     share->header.assignment_epoch = self->merge.assignment_epoch;

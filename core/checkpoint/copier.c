@@ -218,16 +218,22 @@ static sl_chunk *lend(sl_copier *copier, table_work *work, sl_key_range range,
     return chunk;
 }
 
+/* A snapshot's cuts are forgotten when its round ends, so they must leave time to read the rows. */
+static void lend_cut(sl_copier *copier, table_work *work, sl_time now, sl_copier_orders *orders) {
+    sl_chunk *chunk = lend(copier, work, sl_key_ranges_take_first(&work->uncut), orders);
+    chunk->rows_to_cut = FIRST_RANGE_ROWS << 2 * SL_MIN(work->cuts, RANGE_QUADRUPLINGS);
+    chunk->deadline = copier->is_snapshot ? now + (copier->deadline - now) / 2 : SL_TIME_MAX;
+    work->is_being_cut = true;
+}
+
 /* False if the table has nothing to read for now. Cutting comes first, since the rest waits for it.
  */
-static bool lend_next(sl_copier *copier, table_work *work, sl_copier_orders *orders) {
+static bool lend_next(sl_copier *copier, table_work *work, sl_time now, sl_copier_orders *orders) {
     if (work->uncut.count > 0 && work->kind == SL_COPY_REPAIR) {
         lend(copier, work, sl_key_ranges_take_first(&work->uncut), orders);
     } else if (work->uncut.count > 0 && !work->is_being_cut &&
                work->ready.count < copier->limits.parallelism) {
-        work->is_being_cut = true;
-        lend(copier, work, sl_key_ranges_take_first(&work->uncut), orders)->rows_to_cut =
-            FIRST_RANGE_ROWS << 2 * SL_MIN(work->cuts, RANGE_QUADRUPLINGS);
+        lend_cut(copier, work, now, orders);
     } else if (work->ready.count > 0) {
         lend(copier, work, work->ready.items[--work->ready.count], orders);
     } else {
@@ -240,7 +246,7 @@ static void lend_chunks(sl_copier *copier, sl_time now, sl_copier_orders *orders
     size_t place = copier->first_unfinished;
     while (place < copier->works.count && copier->lent.count < copier->limits.parallelism) {
         table_work *work = &copier->works.items[place];
-        if (now < work->rests_until || !lend_next(copier, work, orders))
+        if (now < work->rests_until || !lend_next(copier, work, now, orders))
             place++;
     }
 }

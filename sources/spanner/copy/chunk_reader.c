@@ -79,7 +79,7 @@ static void consult_catalog(chunk_scan *self) {
 
 static bool has_had_enough(sl_scan *scan) {
     const chunk_scan *self = (chunk_scan *)scan;
-    return !only_cuts(self) && self->rows > 0 &&
+    return self->rows > 0 &&
            sl_clock_ms() * SL_MILLISECOND + self->source->clock_offset >= self->chunk->deadline;
 }
 
@@ -95,8 +95,8 @@ static sl_status begin(sl_scan *scan, sl_error *err) {
         consult_catalog(self);
     if (self->row == NULL)
         return SL_OK;
-    if (has_reached_end(self) ||
-        (only_cuts(self) ? self->rows >= chunk->rows_to_cut : has_had_enough(scan))) {
+    if (has_reached_end(self) || has_had_enough(scan) ||
+        (only_cuts(self) && self->rows >= chunk->rows_to_cut)) {
         give_back(self, SL_CHUNK_READ);
         return SL_OK;
     }

@@ -4,6 +4,7 @@
 
 /* The first ranges of a table are small, so that a small table is read in parallel too. */
 enum { FIRST_RANGE_ROWS = 256, RANGE_QUADRUPLINGS = 4 };
+enum { LONGEST_ROUND_HEARTBEATS = 16 };
 
 /* One table, for the sinks whose copies of it are of one kind. */
 typedef struct table_work {
@@ -41,6 +42,7 @@ struct sl_copier {
     bool has_begun;   /* A backfill has chosen a time of its own. */
     sl_time deadline; /* When the round ends, or when a backfill stops waiting for it to begin. */
     sl_time longest_wait;
+    sl_time last_wait; /* How long the stream took to pass the T of a backfill's latest round. */
 };
 
 /* Making one -----------------------------------------------------------------------------------*/
@@ -278,14 +280,19 @@ static void raise_gate(sl_copier *copier, const sl_checkpoint *read_state, sl_ti
     /* The wait doubles each time that it runs out, so a stream that lags steadily gets its turn. */
     copier->longest_wait = copier->phase == WAITING && copier->longest_wait > 0
                                ? 2 * copier->longest_wait
-                               : 4 * copier->limits.heartbeat;
+                               : SL_MAX(4 * copier->limits.heartbeat, 2 * copier->last_wait);
     copier->deadline = now + copier->longest_wait;
     copier->phase = WAITING;
 }
 
-/* A held change waits for the low watermark and then for the round to end. */
+/* A held change waits for the low watermark and then for the round to end. Where the stream lags by
+ * more than a heartbeat, the round grows with that, or nearly all the time would go on waiting. */
 static sl_time round_length(const sl_copier *copier) {
-    return copier->is_snapshot ? copier->limits.snapshot_round : copier->limits.heartbeat * 3 / 4;
+    sl_time heartbeat = copier->limits.heartbeat;
+    if (copier->is_snapshot)
+        return copier->limits.snapshot_round;
+    return SL_MIN(heartbeat * 3 / 4 + SL_MAX(copier->last_wait - heartbeat, 0),
+                  LONGEST_ROUND_HEARTBEATS * heartbeat);
 }
 
 static bool has_passed(const sl_copier *copier, const sl_checkpoint *read_state) {
@@ -320,6 +327,7 @@ void sl_copier_step(sl_copier *copier, const sl_checkpoint *read_state, sl_time 
         raise_gate(copier, read_state, now, orders);
     if (copier->phase == WAITING && has_passed(copier, read_state)) {
         copier->phase = READING;
+        copier->last_wait = now - (copier->deadline - copier->longest_wait);
         copier->deadline = now + round_length(copier);
     }
     if (copier->phase == READING && now < copier->deadline)

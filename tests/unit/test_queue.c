@@ -34,6 +34,19 @@ TEST(with_the_sinks_empty_one_half_received_row_at_a_time_may_overdraw) {
     assert_true(sl_budget_admits(&budget, &first));
 }
 
+TEST(a_read_that_a_full_gate_waits_for_may_overdraw_to_begin_a_row) {
+    sl_budget budget = {.limit = 100};
+    sl_budget_share stopped = {0}, first = {0}, second = {0};
+    sl_budget_hold(&budget, &stopped, 100);
+    assert_false(sl_budget_admits(&budget, &first));
+
+    budget.gated = 26;
+    assert_true(sl_budget_admits(&budget, &first));
+    assert_false(sl_budget_admits(&budget, &second));
+    sl_budget_hold(&budget, &first, 0);
+    assert_true(sl_budget_admits(&budget, &second));
+}
+
 static sl_record_batch *push_bytes(sl_queue *queue, size_t size) {
     sl_record_batch *batch = sl_queue_new_batch(queue);
     assert_int_equal(batch->bytes.size, 0);
@@ -158,6 +171,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(half_received_rows_count_against_the_budget_until_they_are_let_go),
         cmocka_unit_test(with_the_sinks_empty_one_half_received_row_at_a_time_may_overdraw),
+        cmocka_unit_test(a_read_that_a_full_gate_waits_for_may_overdraw_to_begin_a_row),
         cmocka_unit_test(the_queue_takes_no_more_than_its_lead_however_large_the_budget),
         cmocka_unit_test(half_of_the_budget_may_be_set_aside_and_is_then_lost_to_the_rest),
         cmocka_unit_test(only_what_is_free_is_set_aside_and_a_smaller_limit_takes_it_back),

@@ -57,8 +57,10 @@ static inline bool sl_budget_admits(sl_budget *budget, sl_budget_share *share) {
     if (share->has_overdraft || sl_budget_has_room(budget))
         return true;
     /* With the queue empty, half-received rows are all that fills the budget, and would wait
-     * for each other for ever. One at a time may finish. */
-    share->has_overdraft = share->held > 0 && atomic_load(&budget->queued) == 0 &&
+     * for each other for ever. One at a time may finish. Those that a full gate has stopped
+     * cannot, so the reads that it waits for may begin a row too. */
+    share->has_overdraft = (share->held > 0 || sl_budget_gate_is_full(budget)) &&
+                           atomic_load(&budget->queued) == 0 &&
                            !atomic_exchange(&budget->overdrawing, true);
     return share->has_overdraft;
 }
@@ -71,9 +73,8 @@ static inline void sl_budget_end_overdraft(sl_budget *budget, sl_budget_share *s
 }
 
 static inline void sl_budget_hold(sl_budget *budget, sl_budget_share *share, size_t bytes) {
-    if (bytes == share->held)
-        return;
-    atomic_fetch_add(&budget->held, bytes - share->held); /* Wraps round to subtract. */
+    if (bytes != share->held)
+        atomic_fetch_add(&budget->held, bytes - share->held); /* Wraps round to subtract. */
     share->held = bytes;
     if (bytes == 0)
         sl_budget_end_overdraft(budget, share);

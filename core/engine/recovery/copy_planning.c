@@ -219,6 +219,27 @@ static void finish_snapshot(planning *self) {
     tell(self, NULL, "snapshot: every table is read%s", ends ? "" : "; the stream follows");
 }
 
+/* A connector that ends with its snapshot has no backfill. If a sink has come to lack a table
+ * since, the snapshot goes on at the present. */
+static sl_status reopen_snapshot(planning *self, sl_error *err) {
+    SL_TRY(survey_at(self, 0, err));
+    sl_table_inquiry inquiry = {self->config, self->startup->source, &self->survey, true};
+    SL_AUTO(sl_string_list_free) sl_string_list lacking = {0};
+    for (size_t i = 0; i < self->count; i++) {
+        sl_time since = sl_checkpoint_furthest(self->checkpoints[i]);
+        sl_taken_tables taken = sl_taken_tables_copy(&self->checkpoints[i]->copies.taken);
+        sl_status status = sl_lacking_tables_find(&inquiry, &self->config->sinks.items[i], since,
+                                                  &taken, &lacking, err);
+        sl_string_list_free(&taken.names);
+        SL_TRY(status);
+    }
+    if (lacking.count == 0)
+        return SL_OK;
+    for (size_t i = 0; i < self->count; i++)
+        self->checkpoints[i]->copies.snapshot_time = self->survey.time;
+    return continue_snapshot(self, err);
+}
+
 /* Backfills ------------------------------------------------------------------------------------*/
 
 static bool awaits_request(const planning *self, size_t index) {
@@ -292,6 +313,9 @@ sl_status sl_copy_planning_run(const sl_startup *startup, sl_resume_sinks *sinks
         if (any_running(&self, true))
             return SL_OK;
         finish_snapshot(&self);
+    } else if (self.ops->settings(config->source_config).ends_with_snapshot &&
+               !any_running(&self, false)) {
+        SL_TRY(reopen_snapshot(&self, err));
     }
     return plan_backfills(&self, err);
 }

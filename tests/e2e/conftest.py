@@ -1,6 +1,7 @@
 import pytest
 
 pytest.register_assert_rewrite(
+    "copies",
     "debezium_sink",
     "deployment",
     "framing",

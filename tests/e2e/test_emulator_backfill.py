@@ -73,20 +73,23 @@ def test_kills_under_live_writes_leave_a_compacted_topic_with_each_keys_row(site
     )
 
 
-def test_a_repair_finds_keys_of_every_type_and_deletes_those_without_a_row(site, spanner):
-    """PostgreSQL's keys are never NULL, descending or numeric."""
-    is_googlesql, rows = spanner.dialect == "googlesql", {}
-    for type_, values in KEYS.items():
-        if type_ == "NUMERIC" and not is_googlesql:
-            continue
-        table = samples.name_of(type_)
-        key = "`N`, `K` DESC" if is_googlesql and len(rows) % 2 else "`K`, `N`"
-        spanner.ddl(
-            f"CREATE TABLE `{table}` (`N` INT64, `K` {type_}, `V` INT64 NOT NULL) "
-            f"PRIMARY KEY ({key})"
-        )
-        rows[table] = list(itertools.product(values + [None] * is_googlesql, range(3)))
+def create_a_table_for_each_key_type(spanner):
+    """Returns each table's keys. PostgreSQL's are never NULL, descending or numeric."""
+    shapes = [(type_, "`K`, `N`", []) for type_ in KEYS if type_ != "NUMERIC"]
+    if spanner.dialect == "googlesql":
+        orders = itertools.cycle(["`K`, `N`", "`N`, `K` DESC"])
+        shapes = [(type_, next(orders), [None]) for type_ in KEYS]
+    rows = {}
+    for type_, key, null in shapes:
+        table, columns = samples.name_of(type_), f"`N` INT64, `K` {type_}, `V` INT64 NOT NULL"
+        spanner.ddl(f"CREATE TABLE `{table}` ({columns}) PRIMARY KEY ({key})")
+        rows[table] = list(itertools.product(KEYS[type_] + null, range(3)))
         spanner.commit(*(insert(table, K=k, N=n, V=0) for k, n in rows[table]))
+    return rows
+
+
+def test_a_repair_finds_keys_of_every_type_and_deletes_those_without_a_row(site, spanner):
+    rows = create_a_table_for_each_key_type(spanner)
     spanner.create_stream()
     sink = TypedSink(site.directory)
     api = serve_bank(site, spanner, sink, start="now")
@@ -94,7 +97,7 @@ def test_a_repair_finds_keys_of_every_type_and_deletes_those_without_a_row(site,
     finish(api, spanner)
     assert_folds_to_tables(sink.records(), spanner, list(rows))
 
-    # The sink misses these changes, and only the rows that they leave alone are not asked for.
+    # The sink misses these changes.
     api = serve_bank(site, spanner, sink, start="now")
     api.stop()
     for table, keys in rows.items():

@@ -56,6 +56,17 @@ def test_five_times_the_version_retention_with_an_outage_gives_an_exact_copy(sit
     )
 
 
+def test_a_snapshot_moves_on_if_the_stream_reaches_its_time_too_late(site, lake):
+    late = "kind=delay,partition=1,after=0,duration=1500ms,times=1"
+    simulator = site.simulate(
+        backlog=400, rate=30, version_retention="1s", throttle_rows=300, faults=[late]
+    )
+    api = serve_bank(site, simulator, lake, start="snapshot")
+    until = finish(api, simulator, "snapshot")
+    assert api.worker.log.count("the rest is read as of") >= 2
+    assert_snapshot(lake.records(), simulator.truth(), until)
+
+
 def assert_folds_to(records, truth, time):
     latest = {(r["table"], r["key"]): r for r in records if utc(r["commit_timestamp"]) <= time}
     got = {row: exact(record["after"]) for row, record in latest.items() if record["after"]}

@@ -1,5 +1,8 @@
 #include "engine/recovery/backfill_control.h"
 
+#include <ctype.h>
+
+#include "base/text/base64.h"
 #include "base/text/shell_word.h"
 #include "base/text/suggest.h"
 #include "config/connect_properties.h"
@@ -164,6 +167,40 @@ static sl_status check_shows_key(const sl_connector_config *config, const sl_tab
     return SL_OK;
 }
 
+static bool is_plain_base64(sl_bytes text) {
+    SL_AUTO(sl_buffer_free) sl_buffer bytes = {0};
+    SL_AUTO(sl_buffer_free) sl_buffer again = {0};
+    if (!sl_base64_decode(&bytes, text))
+        return false;
+    sl_base64_encode(&again, sl_buffer_bytes(&bytes));
+    return sl_bytes_equal(sl_buffer_bytes(&again), text);
+}
+
+static bool is_uuid(sl_bytes text) {
+    static const char shape[] = "00000000-0000-0000-0000-000000000000";
+    for (size_t i = 0; i < text.size && text.size == strlen(shape); i++)
+        if (shape[i] == '-' ? text.data[i] != '-' : !isxdigit((unsigned char)text.data[i]))
+            return false;
+    return text.size == strlen(shape);
+}
+
+/* model/key.h takes these types as they come. Spanner would refuse the read, or answer it with a
+ * key of another spelling, and either would stop the connector. */
+static bool has_spanners_texts(const json_t *key, sl_columns columns) {
+    for (const sl_column *column = columns.items; column < columns.items + columns.count;
+         column++) {
+        const json_t *value = json_object_get(key, column->name.data);
+        sl_bytes text = {json_string_value(value), json_string_length(value)};
+        sl_type_code type = column->type.code;
+        if (!json_is_null(value) &&
+            ((type == SL_TYPE_STRING && !json_is_string(value)) ||
+             (type == SL_TYPE_BYTES && !(json_is_string(value) && is_plain_base64(text))) ||
+             (type == SL_TYPE_UUID && !is_uuid(text))))
+            return false;
+    }
+    return true;
+}
+
 /* Adds the key as model/key.h spells it. */
 static sl_status add_key(inquiry *self, const sl_key_order *order, const json_t *key,
                          json_t *spelled, sl_error *err) {
@@ -172,6 +209,7 @@ static sl_status add_key(inquiry *self, const sl_key_order *order, const json_t 
     SL_AUTO(sl_buffer_free) sl_buffer bound = {0};
     SL_AUTO(sl_buffer_free) sl_buffer scratch = {0};
     if (!json_is_object(key) || json_object_size(key) != order->columns.count ||
+        !has_spanners_texts(key, order->columns) ||
         sl_key_add(&text, sl_text(object), order->columns, &scratch, err) != SL_OK ||
         !sl_bound_add(&bound, order, sl_buffer_bytes(&text), &scratch))
         return sl_fail(

@@ -95,9 +95,14 @@ static bool fill_view(sl_catalog_cache *cache, sl_time time, sl_catalog_view *vi
         want(cache, &cache->wanted, time);
         return false;
     }
+    /* An exact question may have been refused before any later time was asked about. */
+    const sl_era *last = &cache->history.items[cache->history.count - 1];
+    if (era->value == NULL && last->value == NULL) {
+        want(cache, &cache->wanted, last->last + SL_MICROSECOND);
+        return false;
+    }
     *view = (sl_catalog_view){era->first, era->last, era->value, atomic_load(&cache->revision),
                               .is_later = era->value == NULL};
-    /* The last era is the present's, so it has a version. */
     while (view->version == NULL)
         view->version = (++era)->value;
     return true;

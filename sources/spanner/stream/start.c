@@ -204,7 +204,7 @@ sl_status sl_stream_first_position(sl_source *stream, sl_time waited, sl_beginni
     if (stream->config->start_kind == SL_START_SNAPSHOT) {
         sl_time time = beginning->start;
         *beginning = (sl_beginning){.start = time + 1, .has_stream = true, .has_snapshot = true};
-        return sl_stream_warn_of_unseen_tables(stream, time, err);
+        return sl_stream_warn_of_unseen_tables(stream, err);
     }
     if (stream->config->start_kind == SL_START_NOW)
         return go_back(stream, waited, &beginning->start, err);

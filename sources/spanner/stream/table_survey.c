@@ -99,8 +99,8 @@ sl_status sl_stream_check_table(sl_source *stream, const sl_table_info *table, s
     return may_lack ? check_all_columns(stream, table->name, err) : SL_OK;
 }
 
-sl_status sl_stream_warn_of_unseen_tables(sl_source *stream, sl_time time, sl_error *err) {
-    SL_TRY(read_clause(stream, time, err));
+sl_status sl_stream_warn_of_unseen_tables(sl_source *stream, sl_error *err) {
+    SL_TRY(read_clause(stream, 0, err));
     const sl_watch_clause *clause = &stream->clause;
     const char *role = stream->config->spanner.role;
     if (!clause->is_for_all && clause->items.count == 0)

@@ -11,6 +11,5 @@ SL_MUST_USE sl_status sl_stream_survey(sl_source *stream, sl_time time, sl_table
 SL_MUST_USE sl_status sl_stream_check_table(sl_source *stream, const sl_table_info *table,
                                             sl_error *err);
 
-/* For a first snapshot at `time`: warns if it may lack tables that no check can find. */
-SL_MUST_USE sl_status sl_stream_warn_of_unseen_tables(sl_source *stream, sl_time time,
-                                                      sl_error *err);
+/* For a first snapshot: warns if it may lack tables that no check can find. */
+SL_MUST_USE sl_status sl_stream_warn_of_unseen_tables(sl_source *stream, sl_error *err);

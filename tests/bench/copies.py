@@ -8,13 +8,14 @@ import statistics
 import threading
 import time
 import urllib.request
+from dataclasses import dataclass
 from datetime import datetime
 
 from backlog import drain
 from contestants import Spanline
 from features import Counted
 from lineup import FILES
-from processes import NoFigure
+from processes import Cost, NoFigure
 from report import spread
 from worker import TEST_PLUGINS
 
@@ -48,65 +49,80 @@ class Backfills:
             if worker.sample().has_exited(0.02) or time.monotonic() > deadline:
                 raise NoFigure(f"did not finish its backfill: {worker.log[-200:]}")
 
-    def run(self, worker, **body):
-        """When it was accepted and when it was done, in seconds since the epoch."""
+    def ask(self, worker, **body):
         self._repeat(worker, lambda: self._call(body))
-        began = time.time()
-        self._repeat(worker, lambda: (self._call() or {}).get("state") == "done")
-        return began, time.time()
+
+    def follow(self, worker):
+        """Waits until the copy is done. Gives the time and the rows sent at each look."""
+        looks = []
+
+        def is_done():
+            report = self._call() or {"sinks": [], "state": None}
+            rows = sum(table["rows"] for sink in report["sinks"] for table in sink["tables"])
+            looks.append((time.time(), rows))
+            return report["state"] == "done"
+
+        self._repeat(worker, is_done)
+        return looks
 
 
-def take_snapshot(arena, source):
-    return drain(
-        arena, Counted("snapshot", source={"start": "snapshot", "end": "snapshot"}), source
-    )
+@dataclass
+class Copying:
+    cost: Cost
+    first_rows_seconds: float
+    rate: float  # From the first rows to the last.
 
 
-def take_backfill(arena, source):
-    """The worker's cost, and the seconds from the request to the last row's commit."""
-    contestant = Counted("backfill", source={"start": "now", "end": None}, commit_interval="100ms")
+def copy_table(arena, source, how):
+    start = "snapshot" if how == "Snapshot" else "now"
+    contestant = Counted(how, source={"start": start, "end": None}, commit_interval="50ms")
     with contestant.prepare(arena) as run:
         run.source, backfills = source, Backfills(run.name)
         contestant.worker = {"listen": backfills.listen}
         with contestant.start(run) as worker:
-            began, ended = backfills.run(worker)
+            if how == "Backfill":
+                backfills.ask(worker)
+            began, looks = time.time(), backfills.follow(worker)
             cost = worker.stop()
         contestant.check(run)
-    return cost, ended - began
+    first_time, first_rows = next(look for look in looks if look[1] > 0)
+    last_time = next(moment for moment, rows in looks if rows == source.count)
+    if first_rows == source.count:
+        raise NoFigure("was done too soon to be timed")
+    rate = (source.count - first_rows) / (last_time - first_time)
+    return Copying(cost, first_time - began, rate)
 
 
 def speed(arena):
-    report, peaks = arena.report, []
+    report, peaks = arena.report, {"Snapshot": [], "Backfill": []}
     report.table(
         f"A table to files, median of {arena.few_runs}",
-        *("Rows", "How", "Rows a second", "CPU µs per row", "Peak MiB"),
+        *("Rows", "How", "Seconds to the first rows", "Then rows a second"),
+        *("CPU µs per row", "Peak MiB"),
     )
-    for count in arena.scaled(100_000), arena.scaled(1_000_000):
-        turns = {"Streamed": [], "Snapshot": [], "Backfill": []}
+    for count in arena.scaled(250_000, least=200_000), arena.scaled(2_500_000, least=200_000):
+        turns, rates, micros = {how: [] for how in peaks}, {}, {}
         with arena.source(backlog=count, partitions=4) as source:
             for _ in range(arena.few_runs):
-                streamed, copied = drain(arena, FILES, source), take_snapshot(arena, source)
-                turns["Streamed"].append((streamed, streamed.wall_seconds))
-                turns["Snapshot"].append((copied, copied.wall_seconds))
-                turns["Backfill"].append(take_backfill(arena, source))
-        rates, micros, peak = {}, {}, {}
-        for how, costs in turns.items():
-            each = [cost.cpu_seconds / count * 1e6 for cost, _ in costs]
-            micros[how] = statistics.median(each)
-            rates[how] = statistics.median(count / seconds for _, seconds in costs)
-            peak[how] = statistics.median(cost.peak_mib for cost, _ in costs)
-            report.row(f"{count:,}", how, f"{rates[how]:,.0f}", spread(each), f"{peak[how]:.0f}")
-        peaks.append(peak)
-    report.limits(
-        ("A snapshot row's CPU, times a change's", micros["Snapshot"] / micros["Streamed"], 1),
-        ("A backfill's time, times a snapshot's", rates["Snapshot"] / rates["Backfill"], 1 / 0.8),
-        *(
-            (
-                f"{how}, ten times the rows: times the memory",
-                peaks[1][how] / peaks[0][how],
-                SAME_MEMORY,
+                for how, each in turns.items():
+                    each.append(copy_table(arena, source, how))
+            streamed_micros = drain(arena, FILES, source).cpu_seconds / count * 1e6
+        for how, each in turns.items():
+            rates[how] = statistics.median(turn.rate for turn in each)
+            micros[how] = [turn.cost.cpu_seconds / count * 1e6 for turn in each]
+            peaks[how].append(statistics.median(turn.cost.peak_mib for turn in each))
+            wait = statistics.median(turn.first_rows_seconds for turn in each)
+            report.row(
+                *(f"{count:,}", how, f"{wait:.2f}", f"{rates[how]:,.0f}"),
+                *(spread(micros[how]), f"{peaks[how][-1]:.0f}"),
             )
-            for how in ("Snapshot", "Backfill")
+    row_micros = statistics.median(micros["Snapshot"])
+    report.limits(
+        ("A snapshot row's CPU, times a change's", row_micros / streamed_micros, 1),
+        ("A snapshot's rate, times a backfill's", rates["Snapshot"] / rates["Backfill"], 1 / 0.8),
+        *(
+            (f"{how}, ten times the rows: times the memory", large / small, SAME_MEMORY)
+            for how, (small, large) in peaks.items()
         ),
     )
 
@@ -147,7 +163,7 @@ class Growth(threading.Thread):
 
 
 def latency(arena):
-    """The sink is the tests' plainest, which appends each record to a file at once."""
+    """The sink is the tests' plainest, which appends records to a file at each commit."""
     source_settings = {"start": "now", "end": None, "heartbeat": f"{HEARTBEAT_MS}ms"}
     contestant = Spanline("backfill", source=source_settings, type="faulty", encoding="json")
     history = {"rows": arena.scaled(1_000_000), "backlog": arena.scaled(1_500_000)}
@@ -156,19 +172,21 @@ def latency(arena):
         arena.source(workload="bank", rate=LIVE_RATE, seconds=LIMIT_SECONDS, **history) as source,
     ):
         run.source, backfills = source, Backfills(run.name)
-        contestant.sink["path"] = run.directory / "lines"
+        contestant.sink |= {"path": run.directory / "lines", "commit_interval": "10ms"}
         contestant.worker = {"listen": backfills.listen, "plugin_path": [TEST_PLUGINS]}
         with Growth(run.directory / "lines") as growth, contestant.start(run) as worker:
             quiet_from = time.time() + 1
             time.sleep(1 + QUIET_SECONDS)
-            began, ended = backfills.run(worker, tables=["Accounts"])
+            began = time.time()
+            backfills.ask(worker, tables=["Accounts"])
+            ended = backfills.follow(worker)[-1][0]
             time.sleep(1)
             worker.stop()
         waits = {"No backfill": [], "Other tables": [], "The table": []}
         for table, committed, arrived in growth.changes():
-            if quiet_from <= committed < began - 1:
+            if quiet_from <= committed < began - 0.1:
                 waits["No backfill"].append((arrived - committed) * 1000)
-            elif began - 1 <= committed < ended:
+            elif began - 0.1 <= committed < ended:
                 kind = "The table" if table == "Accounts" else "Other tables"
                 waits[kind].append((arrived - committed) * 1000)
 
@@ -181,11 +199,8 @@ def latency(arena):
         most[kind] = statistics.quantiles(each, n=100)[-1]
         figures = statistics.median(each), most[kind], max(each)
         report.row(kind, f"{len(each):,}", *(f"{ms:,.0f}" for ms in figures))
+    added = {kind: max(ms - most["No backfill"], 0) for kind, ms in most.items()}
     report.limits(
-        ("Other tables' 99th percentile: ms more", most["Other tables"] - most["No backfill"], 100),
-        (
-            "The table's 99th percentile: heartbeats more",
-            (most["The table"] - most["No backfill"]) / HEARTBEAT_MS,
-            2,
-        ),
+        ("Other tables' 99th percentile: ms more", added["Other tables"], 100),
+        ("The table's 99th percentile: heartbeats more", added["The table"] / HEARTBEAT_MS, 2),
     )

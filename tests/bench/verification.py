@@ -3,7 +3,7 @@
 import statistics
 
 from contestants import ToFiles
-from features import SAME_MEMORY
+from copies import SAME_MEMORY
 from processes import NoFigure, Program
 from report import spread
 from worker import environment
@@ -22,15 +22,11 @@ def _finish(run, *arguments):
 
 def _costs(arena, source, format_):
     """Those of a snapshot, of `cat` on its files, and of `verify`, which must find them equal."""
-    copier = ToFiles("snapshot", format=format_, source={"start": "snapshot", "end": None})
-    before = len(source.partition_queries())
+    copier = ToFiles("snapshot", format=format_, source={"start": "snapshot", "end": "snapshot"})
     with copier.prepare(arena) as run:
         run.source = source
         with copier.start(run) as worker:
-            # The stream is queried only once the snapshot is read.
-            while len(source.partition_queries()) == before and not worker.has_exited(0.1):
-                worker.sample()
-            copied = worker.stop()
+            copied = worker.finish(SECONDS)
         printed = _finish(run, "cat", *run.directory.glob("lake/[!_]*/*"))
         verified = _finish(run, "verify", run.directory / "worker.conf", "--json")
         if f'"rows":{source.count},' not in (run.directory / "stdout").read_text():

@@ -71,3 +71,16 @@ def test_without_auto_backfill_the_log_gives_the_command(site, lake):
     assert api.get(BACKFILL)["kind"] == "snapshot"
     api.worker.stop()
     assert not any(mod["snapshot"] for mod in new.records()) and starts(api) == 1
+
+
+def test_a_sink_that_is_added_just_before_a_rewind_is_backfilled(site, lake):
+    simulator, new = site.simulate(**SMALL | {"rate": 0}), FileSink(site.directory, "new")
+    take_snapshot(site, simulator, lake)
+    api = serve_bank(site, simulator, lake, start="snapshot")
+    api.stop()
+    api.worker.stop()
+    api = serve_bank(site, simulator, lake, new, start="snapshot")
+    api.expect(200, "POST", "/spanline/connectors/bank/rewind", {"to": "now", "skip": True})
+    api.resume()
+    wait_for_copy(api)
+    assert_whole(new, simulator, finish(api, simulator), "Accounts")

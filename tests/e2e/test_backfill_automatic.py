@@ -1,9 +1,11 @@
 """A connector that began with a snapshot backfills whatever a sink comes to lack."""
 
 import pytest
+from api import serve
 from copies import BACKFILL, assert_backfilled, finish, serve_bank, table_states, wait_for_copy
 from sinks import FileSink
 from truth import committed
+from worker import connector
 
 SMALL = {"rows": 60, "backlog": 400, "rate": 60}
 
@@ -79,7 +81,7 @@ def test_a_sink_that_is_added_just_before_a_rewind_is_backfilled(site, lake):
     api = serve_bank(site, simulator, lake, start="snapshot")
     api.stop()
     api.worker.stop()
-    api = serve_bank(site, simulator, lake, new, start="snapshot")
+    api = serve(site, [connector(simulator, lake, new, start="snapshot")])
     api.expect(200, "POST", "/spanline/connectors/bank/rewind", {"to": "now", "skip": True})
     api.resume()
     wait_for_copy(api)

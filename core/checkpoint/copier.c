@@ -153,7 +153,7 @@ static void take_cut(table_work *work, const sl_chunk *chunk) {
     make_ready(work, after, cut);
     sl_key_ranges_add(&work->uncut, cut, through);
     work->is_being_cut = false;
-    work->cuts++;
+    work->cuts += chunk->outcome == SL_CHUNK_READ;
 }
 
 static void finish_if_done(sl_copier *copier, table_work *work, sl_copier_orders *orders) {
@@ -181,11 +181,13 @@ static void take_back(sl_copier *copier, lent_chunk lent, sl_time now, sl_copier
     work->chunks_out--;
     work->rows += chunk->rows;
     work->has_no_table |= chunk->outcome == SL_CHUNK_NO_TABLE;
-    if (chunk->rows_to_cut > 0) {
+    if (chunk->rows_to_cut > 0)
         take_cut(work, chunk);
-    } else {
+    else
         make_ready(work, sl_buffer_bytes(&chunk->range.after),
                    sl_buffer_bytes(&chunk->range.through));
+    /* That the keys can be read does not show that the rows can. */
+    if (chunk->rows_to_cut == 0 || chunk->obstacle != NULL) {
         free(work->obstacle);
         work->obstacle = chunk->obstacle;
         chunk->obstacle = NULL;

@@ -16,6 +16,11 @@ void sl_copies_forget(sl_copies *copies) {
     copies->consistent_at = 0;
 }
 
+void sl_copies_forget_if_over(sl_copies *copies) {
+    if (copies->snapshot_time == 0 && !sl_copies_have_running(copies, false))
+        sl_copies_forget(copies);
+}
+
 sl_copies sl_copies_clone(const sl_copies *copies) {
     sl_copies clone = {.request = copies->request,
                        .snapshot_time = copies->snapshot_time,
@@ -67,10 +72,17 @@ sl_table_copy *sl_copies_add(sl_copies *copies, const char *table) {
     return added;
 }
 
+void sl_copies_remove(sl_copies *copies, const sl_table_copy *copy) {
+    size_t place = (size_t)(copy - copies->tables.items);
+    sl_table_copy *at = &copies->tables.items[place];
+    sl_taken_tables_forget(&copies->taken, at->table);
+    free_copy(at);
+    memmove(at, at + 1, (--copies->tables.count - place) * sizeof *at);
+}
+
 sl_table_copy *sl_copies_begin(sl_copies *copies, const sl_table_info *table, sl_copy_kind kind,
                                bool nan_is_last) {
-    if (copies->snapshot_time == 0 && !sl_copies_have_running(copies, false))
-        sl_copies_forget(copies);
+    sl_copies_forget_if_over(copies);
     sl_table_copy *copy = sl_copies_find(copies, table->name);
     if (copy == NULL)
         copy = sl_copies_add(copies, table->name);

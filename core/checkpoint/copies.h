@@ -93,7 +93,11 @@ void sl_copies_begin_whole(sl_copies *copies, const sl_table_info *table, sl_cop
                            bool nan_is_last);
 /* Forgets every table's copy. The checkpoint must then be stored whole. */
 void sl_copies_forget(sl_copies *copies);
-/* For the codec: adds a zeroed copy of a table that has none. */
+/* The same, unless a snapshot or backfill is still under way. */
+void sl_copies_forget_if_over(sl_copies *copies);
+/* Forgets one, and that the sink takes its table. The checkpoint must then be stored whole. */
+void sl_copies_remove(sl_copies *copies, const sl_table_copy *copy);
+/* Adds a zeroed copy of a table that has none. */
 sl_table_copy *sl_copies_add(sl_copies *copies, const char *table);
 void sl_copies_end(sl_copies *copies, sl_table_copy *copy, sl_copy_state state);
 /* Cancels the running copies of a snapshot, or else those of a backfill, and opens the gate. Gives

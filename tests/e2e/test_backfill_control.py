@@ -172,7 +172,10 @@ def test_a_table_that_goes_half_way_fails_the_wait_and_shows(site):
     bank = Bank(site, simulated={"faults": [NO_TRANSFERS]})
     waiting = bank.backfill("--wait")
     bank.wait_until_only_transfers_is_left()
-    bank.simulator.restart(faults=[], watch="Accounts,Samples,audit.Events")
+    bank.simulator.restart(watch="Accounts,Samples,audit.Events")
+    # Until then, the rows are read as of a time when the stream had the table.
+    bank.api.wait_for_watermark(bank.simulator.started_at)
+    bank.simulator.restart(faults=[])
     assert "table Transfers was dropped" in waiting.failure()
     assert "3 of 4 tables done, 1 dropped" in bank.wait_for_progress(state="done")["text"]
     assert "1 dropped" in bank.command("list").wait().output

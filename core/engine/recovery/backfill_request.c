@@ -53,13 +53,16 @@ static void begin_repair(sl_copies *copies, const sl_table_info *table, bool nan
         sl_copies_end(copies, copy, SL_COPY_DROPPED);
 }
 
+/* Notes a table that has gone, or been hidden from the role, since it was asked for. */
 static void note_if_dropped(sl_copies *copies, const sl_table_list *tables,
-                            const sl_sink_config *sink, const char *name) {
-    if (sl_table_list_find(tables, name) == NULL && sl_sink_takes_table(sink, name))
-        sl_copies_end(copies,
-                      sl_copies_begin(copies, &(sl_table_info){.name = (char *)name},
-                                      SL_COPY_BACKFILL, false),
-                      SL_COPY_DROPPED);
+                            const sl_sink_config *sink, const char *name, sl_copy_kind kind) {
+    const sl_table_info *table = sl_table_list_find(tables, name);
+    if ((table != NULL && table->columns.count > 0) || !sl_sink_takes_table(sink, name))
+        return;
+    sl_table_copy *copy = sl_copies_find(copies, name);
+    copy = copy != NULL ? copy : sl_copies_add(copies, name);
+    copy->kind = kind;
+    sl_copies_end(copies, copy, SL_COPY_DROPPED);
 }
 
 void sl_backfill_request_apply(const json_t *request, const sl_sink_config *sink,
@@ -69,16 +72,23 @@ void sl_backfill_request_apply(const json_t *request, const sl_sink_config *sink
         sl_copies_cancel(copies, false);
     if (!lists(json_object_get(request, "sinks"), sink->name))
         return;
-    const json_t *names = json_object_get(request, "tables"),
-                 *keys = json_object_get(request, "keys");
+    json_t *names = json_object_get(request, "tables"), *keys = json_object_get(request, "keys");
+    bool is_for_all = keys == NULL && json_array_size(names) == 0;
+    sl_copies_forget_if_over(copies);
     SL_FOR_EACH (table, tables) {
         if (table->columns.count == 0 || !sl_sink_takes_rows(sink, table))
             continue;
         if (json_object_get(keys, table->name) != NULL)
             begin_repair(copies, table, nan_is_last, json_object_get(keys, table->name));
-        else if (keys == NULL && (json_array_size(names) == 0 || lists(names, table->name)))
+        else if (is_for_all || lists(names, table->name))
             sl_copies_begin_whole(copies, table, SL_COPY_BACKFILL, nan_is_last);
     }
+    for (size_t i = 0; is_for_all && i < tables->count; i++)
+        note_if_dropped(copies, tables, sink, tables->items[i].name, SL_COPY_BACKFILL);
     for (size_t i = 0; i < json_array_size(names); i++)
-        note_if_dropped(copies, tables, sink, text_at(names, i));
+        note_if_dropped(copies, tables, sink, text_at(names, i), SL_COPY_BACKFILL);
+    const char *name;
+    json_t *of_table;
+    json_object_foreach (keys, name, of_table)
+        note_if_dropped(copies, tables, sink, name, SL_COPY_REPAIR);
 }

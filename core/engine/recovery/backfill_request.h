@@ -2,8 +2,7 @@
  * another replaces it. Each sink's checkpoint says whether it has taken that one up.
  *
  *     {"id": 1767323045000000, "sinks": ["lake"], "tables": ["A"]}       no tables stands for all
- *     {"id": ..., "sinks": ["lake"], "keys": {"A": ["{\\"Id\\":\\"1\\"}"]}}  as model/key.h spells
- * them
+ *     {"id": ..., "sinks": ["lake"], "keys": {"A": ["{\"Id\":\"1\"}"]}}  as in model/key.h
  *     {"id": ..., "cancel": true}
  *
  * Ids rise. Thread: any. */

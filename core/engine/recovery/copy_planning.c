@@ -25,12 +25,21 @@ bool sl_connector_copies_tables(const sl_connector_config *config) {
     return config->source_type->copies.survey != NULL && config->replay == NULL;
 }
 
-/* The other half leaves time to read the stream up to the next one. */
+/* The other half of retention leaves time to read the stream up to the next time. At the
+ * connector's end there is no next one, so rows are read for as long as Spanner has them. */
 sl_time sl_snapshot_time_left(const sl_connector_config *config, const sl_source *source,
                               sl_time time) {
     const sl_source_type *type = config->source_type;
-    return time + type->copies.version_retention_ms(source) / 2 * SL_MILLISECOND -
-           type->now(source);
+    sl_time retention = type->copies.version_retention_ms(source) * SL_MILLISECOND;
+    return time >= type->end(config->source_config) ? retention
+                                                    : time + retention / 2 - type->now(source);
+}
+
+const sl_table_copy *sl_find_unwanted_copy(const sl_sink_config *sink, const sl_copies *copies) {
+    SL_FOR_EACH (copy, &copies->tables)
+        if (copy->state == SL_COPY_RUNNING && !sl_sink_takes_table(sink, copy->table))
+            return copy;
+    return NULL;
 }
 
 SL_PRINTF(3, 4)
@@ -53,6 +62,18 @@ static bool any_running(const planning *self, bool of_snapshot) {
         if (sl_copies_have_running(&self->checkpoints[i]->copies, of_snapshot))
             return true;
     return false;
+}
+
+static void remove_unwanted_copies(planning *self) {
+    for (size_t i = 0; i < self->count; i++) {
+        const sl_sink_config *sink = &self->config->sinks.items[i];
+        sl_copies *copies = &self->checkpoints[i]->copies;
+        for (const sl_table_copy *copy; (copy = sl_find_unwanted_copy(sink, copies)) != NULL;) {
+            tell(self, sink->name, "no longer takes table %s, so it is not sent the rest of it",
+                 copy->table);
+            sl_copies_remove(copies, copy);
+        }
+    }
 }
 
 /* Begins a copy of each table that the sink lacks, or else says that it does. */
@@ -307,8 +328,10 @@ sl_status sl_copy_planning_run(const sl_startup *startup, sl_resume_sinks *sinks
             checkpoint->copies.request = sl_backfill_request_id(self.request);
     }
 
+    bool has_rows_left = self.new_sinks != 0 || any_running(&self, true);
+    remove_unwanted_copies(&self);
     if (is_in_snapshot(&self)) {
-        if (self.new_sinks != 0 || any_running(&self, true))
+        if (has_rows_left)
             SL_TRY(continue_snapshot(&self, err));
         if (any_running(&self, true))
             return SL_OK;

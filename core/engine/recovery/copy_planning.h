@@ -15,8 +15,9 @@ bool sl_connector_copies_tables(const sl_connector_config *config);
 SL_MUST_USE sl_status sl_copy_planning_run(const sl_startup *startup, sl_resume_sinks *sinks,
                                            sl_error *err);
 
-/* For how much longer a snapshot's rows should be read at this time; 0 or less if it is due to
- * move.
- */
+/* A running copy of a table that the sink no longer takes, which planning removes; or NULL. */
+const sl_table_copy *sl_find_unwanted_copy(const sl_sink_config *sink, const sl_copies *copies);
+
+/* How much longer a snapshot's rows should be read at `time`; 0 or less if that is due to move. */
 sl_time sl_snapshot_time_left(const sl_connector_config *config, const sl_source *source,
                               sl_time time);

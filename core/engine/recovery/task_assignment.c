@@ -2,6 +2,7 @@
 
 #include "base/os/clock.h"
 #include "engine/recovery/backfill_request.h"
+#include "engine/recovery/copy_planning.h"
 #include "engine/recovery/rescale.h"
 
 enum { WAIT_MS = 30000, POLL_MS = 20, LEAVER_POLL_MS = 100 };
@@ -140,6 +141,16 @@ static sl_status find_request(const sl_startup *first, bool *is_waiting, sl_erro
     return SL_OK;
 }
 
+static bool has_unwanted_copy(const sl_startup *first) {
+    for (size_t i = 0; i < first->config->sinks.count; i++) {
+        const sl_checkpoint *stored = first->resume_sinks.items[i].stored;
+        if (stored != NULL &&
+            sl_find_unwanted_copy(&first->config->sinks.items[i], &stored->copies) != NULL)
+            return true;
+    }
+    return false;
+}
+
 sl_status sl_task_assignment_enter(sl_startup *startup, sl_store *store, sl_error *err) {
     const sl_connector_config *config = startup->config;
     sl_task_events *task_events = startup->task_events;
@@ -162,7 +173,7 @@ sl_status sl_task_assignment_enter(sl_startup *startup, sl_store *store, sl_erro
         config,           startup->store,         task_events,
         startup->metrics, startup->first_attempt, .must_replan = startup->must_replan};
     SL_TRY(sl_startup_read_store(&first, err));
-    bool must_plan = startup->must_replan;
+    bool must_plan = startup->must_replan || has_unwanted_copy(&first);
     if (config->task_count > 1)
         SL_TRY(find_request(&first, &must_plan, err));
     if (!must_rescale(&first) && !(must_plan && config->task_count > 1))

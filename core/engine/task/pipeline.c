@@ -34,7 +34,9 @@ struct sl_pipeline {
     sl_collector_shared shared;
 
     sl_peers peers;
-    sl_copy_driver *copies;            /* NULL unless this is task 0 of a connector that has any. */
+    /* These two are NULL unless this is task 0 of a connector that copies tables. */
+    sl_table_watch *watch;
+    sl_copy_driver *copies;
     sl_copies snapshots[SL_MAX_SINKS]; /* During a snapshot: each sink's, as the run began. */
 
     uint64_t committed_rows; /* By all the sink runners. */
@@ -149,8 +151,14 @@ static void prepare_copies(sl_pipeline *pipeline, const sl_checkpoint *const *ch
     for (size_t i = 0; snapshot_time != 0 && i < config->sinks.count; i++)
         pipeline->snapshots[i] = sl_copies_clone(&checkpoints[i]->copies);
     pipeline->shared.batching.snapshots = snapshot_time != 0 ? pipeline->snapshots : NULL;
-    if (config->task == 0 && sl_connector_copies_tables(config))
-        pipeline->copies = sl_copy_driver_new(&pipeline->shared, checkpoints);
+    if (config->task != 0 || !sl_connector_copies_tables(config))
+        return;
+    pipeline->watch = sl_table_watch_new(&pipeline->shared, checkpoints);
+    pipeline->copies = sl_copy_driver_new(&pipeline->shared, pipeline->watch, checkpoints);
+}
+
+static bool is_in_snapshot(const sl_pipeline *pipeline) {
+    return pipeline->shared.batching.snapshots != NULL;
 }
 
 static void start_runners(sl_pipeline *pipeline) {
@@ -196,7 +204,6 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
                               .startup = {.config = config,
                                           .task_events = setup.task_events,
                                           .metrics = setup.metrics,
-
                                           .must_replan = status->must_replan},
                               .budget = {.limit = atomic_load(setup.memory_bytes)}};
     sl_status started = start_up(&pipeline->startup, setup.store, err);
@@ -275,6 +282,19 @@ static void survey(sl_pipeline *pipeline, size_t runner) {
     status->has_heard |= status->partitions.reading == 0;
 }
 
+static void warn_of_stall(sl_pipeline *pipeline, sl_time low_watermark, int64_t now_ms) {
+    const sl_pipeline_status *status = &pipeline->status;
+    pipeline->warned_ms = now_ms;
+    bool expires = status->expires_ms != 0;
+    SL_AUTO_FREE char *trouble = sl_metrics_troubles(pipeline->setup.metrics, 0);
+    sl_log(&pipeline->log, SL_LOG_WARN, "the watermark has stood at %s for %s: %s%s%s%s%s",
+           sl_time_format(low_watermark - 1).text,
+           sl_duration_format(now_ms - pipeline->moved_ms).text, trouble != NULL ? trouble : "",
+           trouble != NULL ? "; " : "", status->hold_up,
+           expires ? ". Changes will pass out of retention in " : "",
+           expires ? sl_duration_format(status->expires_ms - now_ms).text : "");
+}
+
 /* A stalled connector must not look like an idle one, whose heartbeats move the watermark.
  * `is_idle` is for a task that has nothing to do while another reads a snapshot. */
 static void watch_watermark(sl_pipeline *pipeline, bool is_idle) {
@@ -315,16 +335,8 @@ static void watch_watermark(sl_pipeline *pipeline, bool is_idle) {
         pipeline->next_survey_ms = now_ms + SURVEY_INTERVAL_MS;
         survey(pipeline, runner);
     }
-    if (!must_warn)
-        return;
-    pipeline->warned_ms = now_ms;
-    bool expires = status->expires_ms != 0;
-    SL_AUTO_FREE char *trouble = sl_metrics_troubles(pipeline->setup.metrics, 0);
-    sl_log(&pipeline->log, SL_LOG_WARN, "the watermark has stood at %s for %s: %s%s%s%s%s",
-           sl_time_format(low_watermark - 1).text, sl_duration_format(stood_ms).text,
-           trouble != NULL ? trouble : "", trouble != NULL ? "; " : "", status->hold_up,
-           expires ? ". Changes will pass out of retention in " : "",
-           expires ? sl_duration_format(status->expires_ms - now_ms).text : "");
+    if (must_warn)
+        warn_of_stall(pipeline, low_watermark, now_ms);
 }
 
 /* Without waiting, so that a sink that stalls on the last records is still watched. */
@@ -399,14 +411,14 @@ static bool any_sink_awaits_gate(const sl_pipeline *pipeline) {
 static void drive_copies(sl_pipeline *pipeline) {
     sl_pipeline_status *status = &pipeline->status;
     sl_copy_driver_step(pipeline->copies, &status->copying);
-    if (pipeline->shared.batching.snapshots != NULL) {
+    if (is_in_snapshot(pipeline)) {
         status->must_replan = !status->copying.is_active && finish_runners(pipeline);
         return;
     }
     /* A review blocks, so it is not tried unless the source has just been heard from. */
     bool is_moving = sl_clock_ms() - pipeline->moved_ms < SURVEY_INTERVAL_MS;
     status->must_replan = (!status->copying.is_active && any_sink_awaits_gate(pipeline)) ||
-                          (is_moving && sl_copy_driver_review(pipeline->copies));
+                          (is_moving && sl_table_watch_review(pipeline->watch));
 }
 
 sl_status sl_pipeline_step(sl_pipeline *pipeline, sl_pipeline_status *out, sl_error *err) {
@@ -424,13 +436,12 @@ sl_status sl_pipeline_step(sl_pipeline *pipeline, sl_pipeline_status *out, sl_er
         return sl_fail(err, SL_FATAL, "%s, which the stream has not given; the position is kept",
                        cause);
     }
-    bool is_in_snapshot = pipeline->shared.batching.snapshots != NULL;
-    status->complete =
-        state == SL_SCHEDULER_COMPLETE && !is_in_snapshot && finish_runners(pipeline);
+    bool has_read_stream = state == SL_SCHEDULER_COMPLETE;
+    status->complete = has_read_stream && !is_in_snapshot(pipeline) && finish_runners(pipeline);
     atomic_store(&pipeline->budget.limit, atomic_load(pipeline->setup.memory_bytes));
     /* In this order, the counters cover every change up to the watermark. */
     watch_watermark(pipeline,
-                    is_in_snapshot && state == SL_SCHEDULER_COMPLETE && pipeline->copies == NULL);
+                    has_read_stream && is_in_snapshot(pipeline) && pipeline->copies == NULL);
     if (pipeline->copies != NULL)
         drive_copies(pipeline);
     read_metrics(pipeline);
@@ -464,6 +475,7 @@ sl_status sl_pipeline_close(sl_pipeline *pipeline, sl_pipeline_status *status, s
     /* Sinks may hold table names and schemas until they are closed. */
     wind_down(&pipeline->startup);
     sl_copy_driver_free(pipeline->copies);
+    sl_table_watch_free(pipeline->watch);
     sl_read_state_destroy(&pipeline->read_state);
     sl_queue_destroy(pipeline->queue);
     sl_table_routes_destroy(&pipeline->tables);

@@ -196,6 +196,16 @@ static sl_status too_old(sl_scan *scan, sl_error *err) {
     return SL_OK;
 }
 
+/* A backfill can wait for a grant, and the stream must not stop for it. */
+static sl_status refused(sl_scan *scan, sl_error *err) {
+    chunk_scan *self = (chunk_scan *)scan;
+    if (self->chunk->kind == SL_COPY_SNAPSHOT)
+        return err->status;
+    self->chunk->obstacle = sl_strdup(err->message);
+    give_back(self, SL_CHUNK_UNREADABLE);
+    return SL_OK;
+}
+
 static void destroy(sl_scan *scan) {
     chunk_scan *self = (chunk_scan *)scan;
     sl_buffer_free(&self->row_order);
@@ -215,7 +225,8 @@ sl_reader *sl_chunk_reader_open(sl_chunk_source *source, sl_loop *loop) {
 sl_read *sl_chunk_reader_read(sl_reader *reader, const sl_assigned_partition *assignment,
                               sl_partition_output *output) {
     static const sl_scan_ops ops = {
-        begin, {sl_result_ignore_metadata, on_row}, complete, too_old, destroy, has_had_enough};
+        begin,  {sl_result_ignore_metadata, on_row}, complete, too_old, destroy, has_had_enough,
+        refused};
     sl_chunk *chunk = assignment->chunk;
     chunk_scan *self = sl_alloc(sizeof *self);
     *self = (chunk_scan){

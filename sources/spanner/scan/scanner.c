@@ -104,8 +104,12 @@ static void on_completed(void *context) {
 static void on_failed(void *context, const sl_rpc_status *status, sl_error *err) {
     sl_scan *scan = context;
     scan->output->ops->hold(scan->output, 0);
-    bool is_too_old = status != NULL && sl_spanner_classify(status) == SL_SPANNER_READ_TOO_OLD;
-    settle(scan, is_too_old ? scan->ops->too_old(scan, err) : err->status, err);
+    if (status != NULL && sl_spanner_classify(status) == SL_SPANNER_READ_TOO_OLD)
+        settle(scan, scan->ops->too_old(scan, err), err);
+    else if (status != NULL && scan->ops->refused != NULL)
+        settle(scan, scan->ops->refused(scan, err), err);
+    else
+        settle(scan, err->status, err);
 }
 
 static char *on_retrying(void *context, const char *reason) {

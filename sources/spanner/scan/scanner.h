@@ -25,6 +25,9 @@ typedef struct sl_scan_ops {
     /* Asked after each message. After true, the call is cut short and `begin` follows. May be NULL.
      */
     bool (*has_had_enough)(sl_scan *scan);
+    /* Spanner has refused the call for another lasting reason, which *err gives. On SL_OK, `begin`
+     * follows. If this is NULL, the scan fails. */
+    sl_status (*refused)(sl_scan *scan, sl_error *err);
 } sl_scan_ops;
 
 /* The first member of a scan of any kind. Set the first three, and leave the rest zero. */

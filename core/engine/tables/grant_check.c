@@ -1,0 +1,32 @@
+#include "engine/tables/grant_check.h"
+
+void sl_grant_check_free(sl_grant_check *check) {
+    sl_table_survey_free(&check->survey);
+    sl_string_list_free(&check->passed);
+}
+
+static void survey_at(sl_grant_check *check, sl_time time) {
+    sl_grant_check_free(check);
+    check->time = time;
+    check->survey_failure.status =
+        check->type->copies.survey(check->source, time, &check->survey, &check->survey_failure);
+}
+
+sl_status sl_grant_check_table(sl_grant_check *check, const char *table, sl_time time,
+                               sl_error *err) {
+    /* Then there is no role, and one cannot come during a run. */
+    if (check->survey.has_every_table)
+        return SL_OK;
+    if (time != check->time)
+        survey_at(check, time);
+    if (check->survey_failure.status != SL_OK) {
+        *err = check->survey_failure;
+        return err->status;
+    }
+    const sl_table_info *found = sl_table_list_find(&check->survey.tables, table);
+    if (found == NULL || sl_string_list_has(&check->passed, table))
+        return SL_OK;
+    SL_TRY(check->type->copies.check_table(check->source, found, err));
+    sl_string_list_add(&check->passed, sl_text(table));
+    return SL_OK;
+}

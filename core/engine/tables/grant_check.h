@@ -1,0 +1,23 @@
+/* Checks that all that the stream sends of a table can still be read, once for each time that rows
+ * are read at. Thread: the task's. */
+#pragma once
+
+#include "model/source.h"
+
+/* Start with the first two members, which must outlive it. */
+typedef struct sl_grant_check {
+    const sl_source_type *type;
+    sl_source *source;
+
+    /* For the last time that was asked about. */
+    sl_time time;
+    sl_table_survey survey;
+    sl_error survey_failure; /* Its status is SL_OK if there was none. */
+    sl_string_list passed;
+} sl_grant_check;
+
+void sl_grant_check_free(sl_grant_check *check);
+
+/* May block. A table that the stream did not have at that time passes. */
+SL_MUST_USE sl_status sl_grant_check_table(sl_grant_check *check, const char *table, sl_time time,
+                                           sl_error *err);

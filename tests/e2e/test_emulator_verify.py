@@ -55,23 +55,58 @@ def test_a_default_that_the_stream_never_sent_is_a_difference(site, spanner, lak
     assert differences(verify(site, status=1)["lake"]) == [("unequal", "T", '{"Id":"1"}', "Later")]
 
 
-def test_only_a_table_whose_rows_expire_may_keep_deleted_ones(site, spanner, tmp_path):
-    table = "CREATE TABLE `{}` (`Id` INT64 NOT NULL, `At` TIMESTAMP) PRIMARY KEY (`Id`)"
-    spanner.ddl(table.format("Lasting"), table.format("Expiring"))
+def expire(spanner, table):
     spanner.ddl_as_written(
-        "ALTER TABLE Expiring ADD ROW DELETION POLICY (OLDER_THAN(`At`, INTERVAL 1 DAY))"
+        f"ALTER TABLE {table} ADD ROW DELETION POLICY (OLDER_THAN(`At`, INTERVAL 1 DAY))"
         if spanner.dialect == "googlesql"
-        else 'ALTER TABLE "Expiring" ADD TTL INTERVAL \'1 days\' ON "At"'
+        else f'ALTER TABLE "{table}" ADD TTL INTERVAL \'1 days\' ON "At"'
     )
-    spanner.create_stream()
-    start = spanner.commit(insert("Lasting", Id=1), insert("Expiring", Id=1))
+
+
+def verify_without_deletes(site, spanner, tmp_path, start, tables):
+    """Row 1 of each table is deleted, and the sink loses that."""
     lake = FileSink(tmp_path, exclude_system_deletes=True)
     site.drain(spanner, lake, start=start, end=spanner.now())
     before = lake.files()
-    spanner.commit(delete("Lasting", 1), delete("Expiring", 1))
+    spanner.commit(*(delete(table, 1) for table in reversed(tables)))
     site.drain(spanner, lake, start=start, end=spanner.now())
     for path in set(lake.files()) - set(before):
         path.unlink()
-    result = verify(site, status=1)["lake"]
+    return verify(site, status=1)["lake"]
+
+
+def test_only_a_table_whose_rows_expire_may_keep_deleted_ones(site, spanner, tmp_path):
+    table = "CREATE TABLE `{}` (`Id` INT64 NOT NULL, `At` TIMESTAMP) PRIMARY KEY (`Id`)"
+    spanner.ddl(table.format("Lasting"), table.format("Expiring"))
+    expire(spanner, "Expiring")
+    spanner.create_stream()
+    start = spanner.commit(insert("Lasting", Id=1), insert("Expiring", Id=1))
+    result = verify_without_deletes(site, spanner, tmp_path, start, ["Lasting", "Expiring"])
     assert differences(result) == [("extra", "Lasting", '{"Id":"1"}')]
     assert total(result, "by_design") == 1
+
+
+def test_rows_expire_only_with_a_parent_that_does(site, spanner, tmp_path):
+    """By interleaving or by a foreign key that cascades."""
+    is_google = spanner.dialect == "googlesql"
+    children = []
+    for parent in "Lasting", "Expiring":
+        table = "CREATE TABLE `{}` (`Id` INT64 NOT NULL, `At` TIMESTAMP{}) PRIMARY KEY (`Id`)"
+        reference = f", FOREIGN KEY (`Id`) REFERENCES `{parent}Child` (`Id`) ON DELETE CASCADE"
+        spanner.ddl(table.format(parent, ""))
+        if parent == "Expiring":
+            expire(spanner, parent)
+        spanner.ddl_as_written(
+            f"CREATE TABLE {parent}Child (Id INT64 NOT NULL) PRIMARY KEY (Id), "
+            f"INTERLEAVE IN PARENT {parent} ON DELETE CASCADE"
+            if is_google
+            else f'CREATE TABLE "{parent}Child" ("Id" bigint PRIMARY KEY) '
+            f'INTERLEAVE IN PARENT "{parent}" ON DELETE CASCADE'
+        )
+        spanner.ddl(table.format(f"{parent}Ref", reference))
+        children += [f"{parent}Child", f"{parent}Ref"]
+    spanner.create_stream()
+    start = spanner.commit(*(insert(t, Id=1) for t in ("Lasting", "Expiring", *children)))
+    result = verify_without_deletes(site, spanner, tmp_path, start, children)
+    assert [d[:2] for d in differences(result)] == [("extra", table) for table in children[:2]]
+    assert total(result, "by_design") == 2

@@ -185,6 +185,25 @@ def test_filters_and_masks_apply_and_hidden_values_stay_hidden(site, tmp_path):
         assert total(result, "missing") == total(result, "rows") > 5 == len(differences(result))
 
 
+def test_a_key_from_before_its_mask_is_not_shown(site, tmp_path):
+    sinks = every_format(tmp_path)
+    simulator = site.simulate(workload="uniform", backlog=3, capture=WHOLE)
+    drain(site, simulator, *sinks)
+    masks = {"mask_columns": ["OrderId=hash"], "mask_key": "marker-mask-key-of-some-length"}
+    site.configure(simulator, *every_format(tmp_path, **masks))
+    for result in verify(site, status=1).values():
+        assert [d[2] for d in differences(result) if d[0] == "extra"] == ["(hidden)"] * 3
+
+
+def test_an_extra_key_that_is_a_hash_is_shown(site, tmp_path):
+    lake = FileSink(tmp_path, mask_columns=["OrderId=hash"], mask_key="marker-mask-key-the-first")
+    simulator = uniform_copy(site, lake, rows=3)
+    lake.settings["mask_key"] = "marker-mask-key-the-second"
+    site.configure(simulator, lake)
+    shown = [d[2] for d in differences(verify(site, status=1)["lake"]) if d[0] == "extra"]
+    assert shown == sorted(record["keysJson"] for record in lake.records())
+
+
 def test_a_value_that_should_be_masked_is_a_difference(site, tmp_path):
     simulator, lake = site.simulate(backlog=300), FileSink(tmp_path, tables=["Accounts"])
     drain(site, simulator, lake)
@@ -283,6 +302,15 @@ def test_a_table_that_the_role_cannot_read_is_not_passed(site, lake):
     drain(site, simulator, lake, role="reader")
     assert "table Transfers cannot be read" in verify(site, status=1)["lake"]["error"]
     verify(site, "--tables", "Accounts")
+
+
+@pytest.mark.parametrize("watch", ["Accounts", "Accounts(Balance,Note)", None])
+def test_a_column_that_the_role_cannot_read_is_not_passed(site, lake, watch):
+    simulator = site.simulate(backlog=200, watch=watch, grant="Accounts(AccountId,Balance)")
+    drain(site, simulator, lake, role="reader")
+    assert "all that the stream sends of table Accounts" in verify(site, status=1)["lake"]["error"]
+    simulator.restart(grant="Accounts")
+    verify(site)
 
 
 def test_a_table_that_is_newer_than_the_position_is_named_and_left_out(site, lake):

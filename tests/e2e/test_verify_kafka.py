@@ -3,9 +3,13 @@
 import json
 
 import pytest
+from api import Api
 from cluster import Cluster
 from confluent_kafka import Producer
+from copies import ask, serve_bank, wait_for_copy, wait_for_rows
 from kafka_sink import KafkaSink
+from test_snapshot import rows_at
+from truth import utc
 from typed import WHOLE
 from verifying import await_position, differences, total, verify
 from worker import connector
@@ -112,6 +116,51 @@ def test_an_old_record_that_comes_last_counts_only_where_it_replaces_the_newer(s
     results = verify(site, status=1)
     assert not differences(results[log.name])
     assert [d[2] for d in differences(results[table.name])] == [first["keysJson"]]
+
+
+def test_an_old_record_is_judged_although_it_has_replaced_a_later_one(site, broker):
+    simulator = site.simulate(capture=WHOLE, backlog=500, rows=20)
+    bus = KafkaSink(broker, encoding="json", tables=["Accounts"], **COMPACTED)
+    site.drain(simulator, bus, end=simulator.started_at)
+    first = bus.records()[0]
+    later = first | {"id": "2200" + first["id"][4:]}
+    produce(broker, bus.name, [(first["keysJson"], json.dumps(r), {}) for r in (later, first)])
+    assert [d[2] for d in differences(verify(site, status=1)[bus.name])] == [first["keysJson"]]
+
+
+def test_a_topic_that_the_broker_has_compacted_equals_the_database(site, broker):
+    """After a backfill and a kill under live writes."""
+    simulator = site.simulate(capture=WHOLE, rows=200, backlog=1000, rate=200, throttle_rows=150)
+    bus = KafkaSink(broker, encoding="json", tombstones=True, tables=["Accounts"])
+    eager = "cleanup.policy=compact", "segment.ms=500", "min.cleanable.dirty.ratio=0"
+    broker.create(bus.name, *eager, partitions=2)
+    api = serve_bank(site, simulator, bus, start="now")
+    ask(api)
+    wait_for_rows(api)
+    api.worker.kill()
+    api = Api(site.run())
+    api.wait_for_state("RUNNING")
+    wait_for_copy(api)
+    sent = {(m["partition"], m["offset"]) for m in broker.read(bus.topics)}
+
+    def has_lost_records_everywhere():
+        kept = {(m["partition"], m["offset"]) for m in broker.read(bus.topics)}
+        return {partition for partition, _ in sent - kept} == {0, 1}
+
+    api.worker.wait_until(has_lost_records_everywhere, "the log cleaner")
+    assert total(verify(site)[bus.name], "rows") > 100
+
+    api.worker.stop()
+    next_change = simulator.wait_for_truth(len(simulator.truth()) + 1)[-1]
+    until = utc(next_change["commit_timestamp"], microseconds=1)
+    site.drain(simulator, bus, start="now", end=until)
+    last = {message["key"]: message["value"] for message in bus.messages()}
+    mods = {key: json.loads(value) for key, value in last.items() if value}
+    rows = {key: json.loads(key) | json.loads(mod["newValuesJson"]) for key, mod in mods.items()}
+    truth = rows_at(simulator.truth(), until)
+    assert rows == {key: c["after"] for (table, key), c in truth.items() if table == "Accounts"}
+    result = verify(site)[bus.name]
+    assert (total(result, "rows"), total(result, "changed_since")) == (len(rows), 0)
 
 
 def test_a_compacted_topic_of_partial_rows_is_refused(site, broker):

@@ -25,17 +25,19 @@ class BackfillApi(HTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def _answer(self, status, body):
-        assert self.path == "/spanline/connectors/bank/backfill"
+        assert self.path.removesuffix("/backfill") == "/spanline/connectors/bank"
         self.send_response(status)
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
 
     def do_GET(self):
         api = self.server
+        if not self.path.endswith("/backfill"):
+            return self._answer(200, {"activity": "flowing"})
         was_running, api.is_running = api.is_running, False
         if was_running and api.requests:
             api.on_done()
-        self._answer(200, {"state": "running"} if was_running else api.outcome)
+        return self._answer(200, {"state": "running"} if was_running else api.outcome)
 
     def do_POST(self):
         api, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
@@ -123,7 +125,7 @@ def test_masked_keys_are_never_sent(site, api):
 
 def test_a_repair_that_fails_says_why(site, api):
     damage_mods(live_copy(site, 20), "Email")
-    api.outcome = {"state": "failed", "error": "the table is gone"}
+    api.outcome = {"state": "cancelled", "request": {"cancel": True}}
     command = "verify", site.config, "--repair", "--url"
-    assert 'ended as "failed": the table is gone' in site.spanline(*command, api.url).failure()
+    assert "its backfill was cancelled" in site.spanline(*command, api.url).failure()
     assert "no answer from a worker" in site.spanline(*command, CLOSED_PORT).failure()

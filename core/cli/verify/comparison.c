@@ -65,7 +65,8 @@ typedef struct key_state {
     sl_time time;       /* Of its latest change. */
     sl_time reset_time; /* Of its latest change that was not a part. */
     uint32_t compacted_log, cell_count;
-    bool exists, has_later, is_expected;
+    uint32_t later_log; /* The compacted log that ends with an SL_ROW_LATER, or 0. */
+    bool exists, is_foreign, is_expected;
     /* The cells, and then the time of each. NULL until a change with cells has come. */
     uint64_t *cells;
     uint32_t key_size;
@@ -139,9 +140,11 @@ static void add_cells(fold *self, key_state *state, uint32_t count) {
 static void apply(fold *self, const sl_hashed_row *row) {
     key_state *state = find_or_add_state(self, row);
     if (row->kind == SL_ROW_LATER) {
-        state->has_later = true;
+        state->later_log = row->compacted_log;
         return;
     }
+    if (row->compacted_log == state->later_log)
+        state->later_log = 0;
     if (row->compacted_log != 0 && row->compacted_log == state->compacted_log) {
         reset(state, SL_TIME_MAX);
         state->time = state->reset_time = 0;
@@ -152,6 +155,7 @@ static void apply(fold *self, const sl_hashed_row *row) {
         state->time = row->time;
         state->exists = row->kind != SL_ROW_DELETED;
         state->compacted_log = row->compacted_log;
+        state->is_foreign = row->is_foreign;
     }
     if (row->kind != SL_ROW_PART)
         reset(state, state->reset_time = row->time);
@@ -180,7 +184,7 @@ static bool has_digest(const fold *self, digest expected) {
 static sl_status compare_row(key_state *state, const sl_hashed_row *row,
                              const sl_difference_visitor *visitor, sl_error *err) {
     sl_difference difference = {SL_MISSING, row->table, row->key,
-                                .has_later = state != NULL && state->has_later};
+                                .has_later = state != NULL && state->later_log != 0};
     if (state == NULL || !state->exists)
         return visitor->difference(visitor->context, &difference, err);
     state->is_expected = true;
@@ -204,7 +208,7 @@ static sl_status compare_rows(bucket *chosen, fold *folded, const sl_difference_
     for (size_t i = 0; i < folded->states.count; i++) {
         const key_state *state = folded->states.items[i];
         sl_difference extra = {SL_EXTRA, state->table, key_of(state),
-                               .has_later = state->has_later};
+                               .has_later = state->later_log != 0, .is_foreign = state->is_foreign};
         if (state->exists && !state->is_expected)
             SL_TRY(visitor->difference(visitor->context, &extra, err));
     }

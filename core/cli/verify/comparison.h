@@ -20,7 +20,8 @@ typedef struct sl_difference {
     sl_difference_kind kind;
     uint32_t table;
     sl_bytes key;
-    bool has_later;                   /* The key had a row of the kind SL_ROW_LATER. */
+    bool has_later;                   /* The key's last row in a log is an SL_ROW_LATER. */
+    bool is_foreign;                  /* An extra row's latest change is. */
     const uint64_t *expected, *found; /* The cells of an unequal row. */
 } sl_difference;
 

@@ -18,8 +18,8 @@ typedef struct sl_shown_key {
 
 typedef struct sl_table_findings {
     char *name;
-    bool has_masked_key;
-    uint64_t rows; /* In the source. */
+    bool has_masked_key; /* In this sink or another. */
+    uint64_t rows;       /* In the source. */
     uint64_t differences[SL_DIFFERENCE_KINDS];
     uint64_t by_design;     /* Rows that differ as the settings would have it. */
     uint64_t changed_since; /* Rows whose record of that time may have been compacted away. */
@@ -36,7 +36,7 @@ typedef struct sl_findings {
     sl_string_list notes; /* Sentences that help to read the result. */
 
     bool keeps_keys;
-    sl_spill keys; /* If so, a row for each difference, with the kind SL_ROW_DELETED if extra. */
+    sl_spill keys; /* If so, those to repair, with the kind SL_ROW_DELETED if extra. */
     bool is_after_repair;
 } sl_findings;
 

@@ -29,7 +29,14 @@ sl_time sl_time_of_id(sl_bytes id) {
     return sl_time_parse((sl_bytes){text, sizeof text - 1}, &time) ? time : 0;
 }
 
-static sl_status fail_foreign(const sl_record_reader *reader, sl_error *err) {
+bool sl_id_is_foreign(sl_bytes id, const sl_origin_hash *origin) {
+    const char *colon = id.size > 0 ? memrchr(id.data, ':', id.size) : NULL;
+    /* The number of a part may follow the origin. */
+    return colon != NULL && !sl_bytes_start_with(sl_bytes_after(id, (size_t)(colon + 1 - id.data)),
+                                                 (sl_bytes){origin->text, sizeof origin->text});
+}
+
+static sl_status fail_unreadable(const sl_record_reader *reader, sl_error *err) {
     return sl_fail(err, SL_FATAL,
                    "a record is damaged, or is not in the sink's format \"%s\" as it is set now",
                    reader->config->format->name);
@@ -42,7 +49,7 @@ static sl_status give_mod(sl_record_reader *reader, sl_found_change change, cons
     change.key = sl_node_text(key, &reader->key);
     if (change.key.size == 0 ||
         !sl_operation_parse(sl_node_text(type, &reader->scratch), &change.operation))
-        return fail_foreign(reader, err);
+        return fail_unreadable(reader, err);
     if (change.operation != SL_DELETE)
         change.row = sl_node_record(sl_node_text(new_values, &reader->row), NULL);
     return reader->take(reader->context, &change, err);
@@ -54,7 +61,7 @@ static sl_status read_mod(sl_record_reader *reader, sl_node *record, sl_error *e
                                           NAME("tableName"), NAME("modType")};
     sl_node found[COUNT];
     if (!sl_node_pick(record, names, COUNT, found))
-        return fail_foreign(reader, err);
+        return fail_unreadable(reader, err);
     sl_found_change change = {.id = found[ID].value.text,
                               .table = sl_node_text(&found[TABLE], &reader->table)};
     return give_mod(reader, change, &found[TYPE], &found[KEY], &found[NEW_VALUES], err);
@@ -73,7 +80,7 @@ static sl_status read_beam_record(sl_record_reader *reader, sl_node *record, sl_
         !sl_node_pick(&found[TIME], time_names, 2, pair) || !sl_node_integer(&pair[0], &seconds) ||
         !sl_node_integer(&pair[1], &nanos) || nanos < 0 || nanos >= SL_SECOND ||
         !sl_timestamp_to_time((sl_timestamp){seconds, (int32_t)nanos}, &change.time))
-        return fail_foreign(reader, err);
+        return fail_unreadable(reader, err);
     change.table = sl_node_text(&found[TABLE], &reader->table);
 
     sl_node_parts mods = sl_node_open(&found[MODS]);
@@ -81,7 +88,7 @@ static sl_status read_beam_record(sl_record_reader *reader, sl_node *record, sl_
     for (sl_node mod; sl_node_next(&mods, &unnamed, &mod);)
         SL_TRY(sl_node_pick(&mod, mod_names, 2, pair)
                    ? give_mod(reader, change, &found[TYPE], &pair[0], &pair[1], err)
-                   : fail_foreign(reader, err));
+                   : fail_unreadable(reader, err));
     return SL_OK;
 }
 
@@ -98,7 +105,7 @@ static sl_status read_mutation(sl_record_reader *reader, sl_node *record, sl_err
                                           NAME("change_id"),   NAME("change_nanos")};
     sl_node found[COUNT];
     if (!sl_node_pick(record, names, COUNT, found))
-        return fail_foreign(reader, err);
+        return fail_unreadable(reader, err);
     if (!sl_node_is_null(&found[FLAT_ID])) {
         sl_found_change flat = {
             .id = found[FLAT_ID].value.text,
@@ -114,7 +121,7 @@ static sl_status read_mutation(sl_record_reader *reader, sl_node *record, sl_err
                               .nanos = found[NANOS],
                               .uncaptured = found[MISSING]};
     if (change.key.size == 0 || !sl_operation_parse(found[OP].value.text, &change.operation))
-        return fail_foreign(reader, err);
+        return fail_unreadable(reader, err);
     return reader->take(reader->context, &change, err);
 }
 
@@ -149,7 +156,7 @@ static sl_status read_envelope(sl_record_reader *reader, sl_node *envelope, sl_e
     sl_node found[COUNT], source[SOURCE_COUNT];
     if (!sl_node_pick(envelope, names, COUNT, found) ||
         !sl_node_pick(&found[SOURCE], source_names, SOURCE_COUNT, source))
-        return fail_foreign(reader, err);
+        return fail_unreadable(reader, err);
     bool is_delete = sl_node_is_null(&found[AFTER]);
     sl_found_change change = {.time = SL_MAX(scaled_time(&source[NANOS], 1),
                                              scaled_time(&source[MILLIS], SL_MILLISECOND)),
@@ -176,7 +183,7 @@ static sl_status read_unwrapped(sl_record_reader *reader, sl_node *row, sl_error
                              added_name(reader->config, "source.ts_us")};
     sl_node found[COUNT];
     if (!sl_node_pick(row, names, COUNT, found))
-        return fail_foreign(reader, err);
+        return fail_unreadable(reader, err);
     bool is_delete = debezium_config(reader->config)->unwrap.deletes == SL_DELETES_REWRITE &&
                      sl_bytes_equal(found[DELETED].value.text, SL_LITERAL("true"));
     sl_found_change change = {
@@ -189,11 +196,11 @@ static sl_status read_unwrapped(sl_record_reader *reader, sl_node *row, sl_error
 static sl_status read_tombstone(sl_record_reader *reader, sl_node key, sl_error *err) {
     sl_found_change change = {.operation = SL_DELETE};
     if (key.value.text.data == NULL)
-        return fail_foreign(reader, err);
+        return fail_unreadable(reader, err);
     if (!is_format(reader->config, SL_FORMAT_DEBEZIUM))
         change.key = key.value.text;
     else if (!unwrap_payload(reader, &key, &change.row))
-        return fail_foreign(reader, err);
+        return fail_unreadable(reader, err);
     return reader->take(reader->context, &change, err);
 }
 
@@ -201,7 +208,7 @@ static sl_status read_debezium(sl_record_reader *reader, sl_node *record, sl_nod
                                sl_error *err) {
     sl_node payload;
     if (!unwrap_payload(reader, record, &payload))
-        return fail_foreign(reader, err);
+        return fail_unreadable(reader, err);
     if (sl_node_is_null(&payload))
         return read_tombstone(reader, key, err);
     sl_node *content = payload.value.text.data == record->value.text.data ? record : &payload;
@@ -235,7 +242,7 @@ sl_status sl_record_reader_read(sl_record_reader *reader, sl_bytes *values,
     sl_node record = sl_node_record(*values, type);
     SL_TRY(read_record(reader, &record, key, err));
     *values = sl_bytes_after(*values, record.value.text.size);
-    return record.value.text.size > 0 ? SL_OK : fail_foreign(reader, err);
+    return record.value.text.size > 0 ? SL_OK : fail_unreadable(reader, err);
 }
 
 const sl_avro_type *sl_record_row_type(const sl_format_config *config, const sl_avro_type *root) {

@@ -46,3 +46,5 @@ SL_MUST_USE sl_status sl_record_reader_read(sl_record_reader *reader, sl_bytes *
 
 /* The commit time that an id starts with, or 0. */
 sl_time sl_time_of_id(sl_bytes id);
+/* Whether an id ends with another origin than this. */
+bool sl_id_is_foreign(sl_bytes id, const sl_origin_hash *origin);

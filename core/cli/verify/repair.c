@@ -5,6 +5,7 @@
 
 #include "base/backoff.h"
 #include "base/os/log.h"
+#include "cli/verify/sink_keys.h"
 
 #define ROUTE "/spanline/connectors/{}/backfill"
 
@@ -32,20 +33,35 @@ static void repair_free(repair *self) {
 
 /* Requests -------------------------------------------------------------------------------------*/
 
-static bool is_busy(const json_t *status) {
-    return sl_member_is(status, "state", "requested") || sl_member_is(status, "state", "running");
+static bool is_busy(const json_t *report) {
+    return sl_member_is(report, "state", "requested") || sl_member_is(report, "state", "running") ||
+           sl_member_is(report, "state", "cancelling");
 }
 
-/* Waits until no backfill runs. Owns: the caller gets *status. */
-static sl_status await_rest(repair *self, json_t **status, bool *has_waited, sl_error *err) {
+/* Fails if the connector does nothing more until a person acts. */
+static sl_status check_is_active(repair *self, sl_error *err) {
+    static const char *const halted[] = {"complete", "failed", "paused", "stopped"};
+    json_auto_t *status = sl_admin_client_connector_status(self->client, self->findings->connector);
+    if (status == NULL)
+        return sl_fail(err, SL_FATAL, "%s", self->client->problem);
+    for (size_t i = 0; i < SL_COUNT(halted); i++)
+        if (sl_member_is(status, "activity", halted[i]))
+            return sl_fail(err, SL_FATAL, "the connector is %s. Repair again once it runs. %s",
+                           halted[i], sl_member_text(status, "advice"));
+    return SL_OK;
+}
+
+/* Waits until no backfill runs. Owns: the caller gets *report. */
+static sl_status await_rest(repair *self, json_t **report, bool *has_waited, sl_error *err) {
     sl_backoff backoff = {.first_ms = 20, .ceiling_ms = 1000};
     for (*has_waited = false;; *has_waited = true) {
-        json_decref(*status);
-        *status = sl_admin_client_call(self->client, "GET", ROUTE, self->findings->connector, NULL);
-        if (*status == NULL)
+        json_decref(*report);
+        *report = sl_admin_client_call(self->client, "GET", ROUTE, self->findings->connector, NULL);
+        if (*report == NULL)
             return sl_fail(err, SL_FATAL, "%s", self->client->problem);
-        if (!is_busy(*status))
+        if (!is_busy(*report))
             return SL_OK;
+        SL_TRY(check_is_active(self, err));
         usleep((useconds_t)sl_backoff_next(&backoff) * 1000);
     }
 }
@@ -53,7 +69,7 @@ static sl_status await_rest(repair *self, json_t **status, bool *has_waited, sl_
 /* The worker refuses a request while another backfill runs. That may have ended by the time that
  * its state is asked for, so only a second refusal with none running is final. */
 static sl_status submit(repair *self, const json_t *body, sl_error *err) {
-    json_auto_t *status = NULL;
+    json_auto_t *report = NULL;
     for (int turns = 0, unexplained = 0; turns < MAX_TURNS_LOST && unexplained < 2; turns++) {
         json_auto_t *reply =
             sl_admin_client_call(self->client, "POST", ROUTE, self->findings->connector, body);
@@ -61,7 +77,7 @@ static sl_status submit(repair *self, const json_t *body, sl_error *err) {
             return SL_OK;
         sl_fail(err, SL_FATAL, "%s", self->client->problem);
         bool has_waited;
-        SL_TRY(await_rest(self, &status, &has_waited, err));
+        SL_TRY(await_rest(self, &report, &has_waited, err));
         unexplained += !has_waited;
     }
     return SL_FATAL;
@@ -75,15 +91,15 @@ static sl_status backfill(repair *self, const char *what, json_t *choice, sl_err
                   self->findings->sink, self->keys_sent);
     if (sl_log_has_status_line())
         sl_log_status_line(line);
+    SL_TRY(check_is_active(self, err));
     SL_TRY(submit(self, body, err));
-    json_auto_t *status = NULL;
+    json_auto_t *report = NULL;
     bool has_waited;
-    SL_TRY(await_rest(self, &status, &has_waited, err));
-    if (sl_member_is(status, "state", "done"))
-        return SL_OK;
-    const char *cause = sl_member_text(status, "error");
-    return sl_fail(err, SL_FATAL, "the worker's backfill ended as \"%s\"%s%s",
-                   sl_member_text(status, "state"), *cause != '\0' ? ": " : "", cause);
+    SL_TRY(await_rest(self, &report, &has_waited, err));
+    /* The report's state would not do, since it also tells of other sinks' earlier backfills. */
+    if (json_is_true(json_object_get(json_object_get(report, "request"), "cancel")))
+        return sl_fail(err, SL_FATAL, "its backfill was cancelled");
+    return SL_OK;
 }
 
 /* Keys -----------------------------------------------------------------------------------------*/
@@ -98,13 +114,7 @@ static sl_status send_page(repair *self, sl_error *err) {
 }
 
 static sl_status add_key(repair *self, const char *table, sl_bytes text, sl_error *err) {
-    /* A number in a key is a FLOAT64. */
-    json_auto_t *key =
-        json_loadb(text.data, text.size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
-    if (!json_is_object(key)) {
-        sl_findings_note(self->findings, "%s: an extra row with a damaged key is left.", table);
-        return SL_OK;
-    }
+    json_auto_t *key = sl_key_parse(text);
     size_t key_bytes = json_dumpb(key, NULL, 0, JSON_COMPACT) + strlen(",");
     size_t table_bytes = 2 * strlen(table) + strlen("\"\":[],");
     if (self->page_keys == PAGE_KEYS || self->page_bytes + table_bytes + key_bytes > PAGE_BYTES)
@@ -119,7 +129,7 @@ static sl_status add_key(repair *self, const char *table, sl_bytes text, sl_erro
     return SL_OK;
 }
 
-/* A masked key does not tell the worker which row to read. */
+/* The worker takes no keys of a table whose key is masked. */
 static bool is_sent_whole(const sl_table_findings *table) {
     uint64_t lacking = table->differences[SL_MISSING] + table->differences[SL_UNEQUAL];
     return table->has_masked_key ? lacking > 0 : lacking > MANY_ROWS && lacking > table->rows / 10;
@@ -145,10 +155,11 @@ sl_status sl_repair(sl_admin_client *client, sl_findings *findings, sl_error *er
         if (is_sent_whole(table))
             json_array_append_new(tables, json_string(table->name));
         if (table->has_masked_key && table->differences[SL_EXTRA] > 0)
-            sl_findings_note(findings,
-                             "%s: its extra rows are left, since their keys are masked and so the "
-                             "worker cannot name them. Remove them from the sink yourself.",
-                             table->name);
+            sl_findings_note(
+                findings,
+                "%s: its extra rows are left, since a sink masks their keys and so the "
+                "worker cannot name them. Remove them from the sink yourself.",
+                table->name);
     }
     if (json_array_size(tables) > 0)
         SL_TRY(backfill(&self, "tables", tables, err));

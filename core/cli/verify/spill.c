@@ -11,7 +11,9 @@ enum { BUFFER_BYTES = 32 << 10 };
 typedef struct header {
     sl_time time;
     uint32_t table, compacted_log, key_size;
-    uint16_t kind, cell_count; /* Spanner allows 1,024 columns. */
+    uint16_t cell_count; /* Spanner allows 1,024 columns. */
+    uint8_t kind;
+    bool is_foreign;
 } header;
 
 /* /var/tmp comes first, since /tmp is often in memory. */
@@ -58,9 +60,13 @@ sl_status sl_spill_add(sl_spill *spill, const sl_hashed_row *row, sl_error *err)
     if (SL_UNLIKELY(spill->file == NULL))
         SL_TRY(create(spill, err));
     SL_ASSERT(row->cell_count <= UINT16_MAX && row->key.size <= UINT32_MAX);
-    header head = {row->time,           row->table,
-                   row->compacted_log,  (uint32_t)row->key.size,
-                   (uint16_t)row->kind, (uint16_t)row->cell_count};
+    header head = {.time = row->time,
+                   .table = row->table,
+                   .compacted_log = row->compacted_log,
+                   .key_size = (uint32_t)row->key.size,
+                   .cell_count = (uint16_t)row->cell_count,
+                   .kind = (uint8_t)row->kind,
+                   .is_foreign = row->is_foreign};
     if (!write_bytes(spill, &head, sizeof head) ||
         !write_bytes(spill, row->cells, row->cell_count * sizeof *row->cells) ||
         !write_bytes(spill, row->key.data, row->key.size))
@@ -87,6 +93,7 @@ sl_status sl_spill_read(sl_spill *spill, sl_hashed_row *row, sl_error *err) {
                            .table = head.table,
                            .compacted_log = head.compacted_log,
                            .cell_count = head.cell_count,
+                           .is_foreign = head.is_foreign,
                            .time = head.time,
                            .key = {room + cell_bytes, head.key_size},
                            .cells = (const void *)room};

@@ -23,6 +23,7 @@ typedef struct sl_hashed_row {
     uint32_t table;
     uint32_t compacted_log; /* As in sl_delivered. */
     uint32_t cell_count;    /* The same in all of a table's rows that have cells. */
+    bool is_foreign;        /* Its id shows that it is from another database or stream. */
     sl_time time;
     sl_bytes key;
     const uint64_t *cells;

@@ -6,6 +6,7 @@
 #include "cli/verify/allowance.h"
 #include "cli/verify/row_hasher.h"
 #include "cli/verify/schema_finder.h"
+#include "cli/verify/sink_keys.h"
 #include "cli/verify/sink_position.h"
 #include "engine/reader/batch_builder.h"
 #include "state/dead_letters.h"
@@ -30,6 +31,7 @@ typedef struct verification {
     sl_findings *findings;
     bool is_refused; /* The error says why the sink cannot be verified. */
     sl_sink_position position;
+    sl_origin_hash origin;
 
     SL_VECTOR(checked_table *) tables;
     sl_map by_name;
@@ -101,16 +103,6 @@ static bool is_requested(const verification *self, const char *table) {
     return false;
 }
 
-static bool has_masked_key(const sl_format_config *config, const sl_table_info *table) {
-    for (size_t i = 0; i < table->columns.count; i++) {
-        const sl_column *column = &table->columns.items[i];
-        if (column->is_key &&
-            sl_format_config_hides_column(config, table->name, column->name.data, true))
-            return true;
-    }
-    return false;
-}
-
 static sl_status on_table(void *context, const sl_table_version *version, bool *wants_rows,
                           sl_error *err) {
     verification *self = context;
@@ -133,9 +125,9 @@ static sl_status on_table(void *context, const sl_table_version *version, bool *
     checked_table *table = sl_alloc(sizeof *table);
     *table = (checked_table){.index = (uint32_t)self->tables.count, .allowance = allowance};
     *SL_PUSH(&self->tables) = table;
-    *SL_PUSH(&self->findings->tables) =
-        (sl_table_findings){.name = sl_strdup(name),
-                            .has_masked_key = has_masked_key(&sink->format_config, &version->info)};
+    *SL_PUSH(&self->findings->tables) = (sl_table_findings){
+        .name = sl_strdup(name),
+        .has_masked_key = sl_key_is_masked(self->request->startup->config, &version->info)};
     sl_map_add(&self->by_name, sl_text(findings_of(self, table)->name), table);
     *wants_rows = true;
     sl_schema_finder_trim(&self->schemas);
@@ -228,15 +220,19 @@ static sl_status take_delivered(void *context, const sl_found_change *change, sl
     if (table == NULL)
         return SL_OK;
 
-    sl_time time = change->time != 0 ? change->time
-                                     : sl_time_of_id(change->id.size > 0 ? change->id : found->id);
+    sl_bytes id = change->id.size > 0 ? change->id : found->id;
+    sl_time time = change->time != 0 ? change->time : sl_time_of_id(id);
     /* A compacted log needs no time to put a record in its place. */
     if (time == 0 && found->compacted_log == 0)
         return refuse(self, sl_fail(err, SL_FATAL,
                                     "a record does not say when it was committed. With unwrap, "
                                     "files need unwrap_fields = [\"__ts=source.ts_ns\"] from their "
                                     "first record on"));
-    sl_hashed_row row = {.kind = kind_of(change->operation, time > self->findings->time),
+    /* Spanner commits at whole microseconds. A backfilled row's id is a nanosecond past its time.
+     */
+    bool is_later = time - time % SL_MICROSECOND > self->findings->time;
+    sl_hashed_row row = {.kind = kind_of(change->operation, is_later),
+                         .is_foreign = sl_id_is_foreign(id, &self->origin),
                          .table = table->index,
                          .compacted_log = found->compacted_log,
                          .time = time};
@@ -339,6 +335,34 @@ static const char *find_excuse(const verification *self, const sl_difference *di
     return is_excused ? excuse : NULL;
 }
 
+static void show_key(verification *self, const sl_difference *difference) {
+    const checked_table *table = self->tables.items[difference->table];
+    sl_table_findings *counts = findings_of(self, table);
+    bool is_hidden = difference->kind == SL_EXTRA &&
+                     !sl_key_may_be_shown(difference->key, self->request->sink, counts->name,
+                                          sl_row_hasher_columns(table->hasher));
+    sl_shown_key *shown = SL_PUSH(&counts->keys);
+    *shown =
+        (sl_shown_key){.kind = difference->kind,
+                       .key = is_hidden ? sl_strdup("(hidden)") : sl_bytes_dup(difference->key)};
+    find_excuse(self, difference, &shown->columns);
+    if (table->allowance.omitting_transactions != NULL)
+        sl_findings_note(self->findings,
+                         "Because of %s, whole transactions may be left out. That leaves no "
+                         "trace, so these differences may be by design.",
+                         table->allowance.omitting_transactions);
+}
+
+/* Why a repair must not or cannot delete an extra row, or else NULL. */
+static const char *find_obstacle(const verification *self, const sl_difference *extra) {
+    const checked_table *table = self->tables.items[extra->table];
+    if (extra->is_foreign)
+        return "are from another database or stream";
+    return sl_key_has_columns(extra->key, sl_row_hasher_columns(table->hasher))
+               ? NULL
+               : "have a key with other columns than the table's";
+}
+
 static sl_status on_difference(void *context, const sl_difference *difference, sl_error *err) {
     verification *self = context;
     sl_findings *findings = self->findings;
@@ -357,15 +381,13 @@ static sl_status on_difference(void *context, const sl_difference *difference, s
     }
 
     findings->verdict = SL_DIFFERENT;
-    if (++counts->differences[difference->kind] <= SL_KEYS_SHOWN) {
-        sl_shown_key *shown = SL_PUSH(&counts->keys);
-        *shown = (sl_shown_key){.kind = difference->kind, .key = sl_bytes_dup(difference->key)};
-        find_excuse(self, difference, &shown->columns);
-        if (table->allowance.omitting_transactions != NULL)
-            sl_findings_note(findings,
-                             "Because of %s, whole transactions may be left out. That leaves no "
-                             "trace, so these differences may be by design.",
-                             table->allowance.omitting_transactions);
+    if (++counts->differences[difference->kind] <= SL_KEYS_SHOWN)
+        show_key(self, difference);
+    const char *obstacle = difference->kind == SL_EXTRA ? find_obstacle(self, difference) : NULL;
+    if (obstacle != NULL) {
+        sl_findings_note(findings, "%s: some extra rows %s, so a repair leaves them.", counts->name,
+                         obstacle);
+        return SL_OK;
     }
     sl_hashed_row row = {.kind = difference->kind == SL_EXTRA ? SL_ROW_DELETED : SL_ROW_WHOLE,
                          .table = difference->table,
@@ -452,6 +474,7 @@ static sl_status attempt(const sl_verify_request *request, sl_findings *findings
     verification self = {.request = request,
                          .source = connector->source_type->facts(request->startup->source),
                          .findings = findings,
+                         .origin = sl_origin_hash_of(connector->source_identity),
                          .comparison = sl_comparison_new(FOLD_BYTES),
                          .own_schemas = sl_schema_cache_new(),
                          .reader = {.config = &request->sink->format_config, .context = &self},

@@ -7,7 +7,8 @@
 #include "spanner/client/key_set.h"
 #include "spanner/client/table_rows.h"
 #include "spanner/scan/table_row.h"
-#include "spanner/stream/opened_stream.h"
+#include "spanner/stream/lasting_tables.h"
+#include "spanner/stream/table_survey.h"
 
 enum { PAGE_ROWS = 100000, MAX_FAILURES_IN_A_ROW = 8 };
 
@@ -132,40 +133,15 @@ static sl_columns readable_columns(sl_columns all) {
     return sl_columns_copy(sl_columns_make(items, count));
 }
 
-typedef struct lasting_tables {
-    const char *default_schema;
-    sl_string_list names;
-} lasting_tables;
-
-static void lasting_tables_free(lasting_tables *lasting) {
-    sl_string_list_free(&lasting->names);
-}
-
-static sl_status on_lasting_table(void *context, sl_wire row, sl_error *err) {
-    lasting_tables *lasting = context;
-    sl_value schema, table;
-    if (!sl_row_next(&row, &schema) || !sl_row_next(&row, &table))
-        return sl_fail(err, SL_FATAL, "INFORMATION_SCHEMA gave a row that is too short");
-    SL_AUTO_FREE char *schema_name = sl_bytes_dup(schema.bytes);
-    SL_AUTO_FREE char *table_name = sl_bytes_dup(table.bytes);
-    *SL_PUSH(&lasting->names) = sl_table_name(schema_name, table_name, lasting->default_schema);
-    return SL_OK;
-}
-
-/* Finds the tables that have no row deletion policy, and no parent that could have one. There are
- * none if the server does not know of such policies. */
-static sl_status find_lasting_tables(sl_source *stream, sl_time time, lasting_tables *lasting,
-                                     sl_error *err) {
-    static const sl_result_handler handler = {sl_result_ignore_metadata, on_lasting_table};
-    sl_statement statement = {
-        .sql = "SELECT table_schema, table_name FROM information_schema.tables "
-               "WHERE row_deletion_policy_expression IS NULL AND parent_table_name IS NULL",
-        .read_time = time};
-    lasting->default_schema = stream->dialect == SL_DIALECT_POSTGRESQL ? "public" : "";
-    sl_rpc_status status;
-    SL_TRY(sl_spanner_run(stream->client, &statement, &handler, lasting, &status, err));
-    return status.code != GRPC_STATUS_OK && sl_spanner_fail(&status, err) == SL_RETRY ? SL_RETRY
-                                                                                      : SL_OK;
+/* A column that the role cannot see would pass for equal. */
+static sl_status check_is_readable(sl_source *stream, const sl_table_info *table, sl_error *err) {
+    sl_status status = sl_stream_check_table(stream, table, err);
+    if (status != SL_FATAL)
+        return status;
+    return sl_fail(err, SL_FATAL,
+                   "the role may not read all that the stream sends of table %s; grant SELECT on "
+                   "the table to the role, or take fewer tables",
+                   table->name);
 }
 
 static sl_status visit_table(sl_source *stream, sl_time time, const sl_table_info *table,
@@ -181,21 +157,23 @@ static sl_status visit_table(sl_source *stream, sl_time time, const sl_table_inf
         version.omitting[SL_DELETE] = if_set(stream, "exclude_ttl_deletes");
     bool wants_rows = false;
     SL_TRY(visitor->table(visitor->context, &version, &wants_rows, err));
-    return wants_rows ? read_rows(stream, time, &version.info, visitor, err) : SL_OK;
+    if (!wants_rows)
+        return SL_OK;
+    SL_TRY(check_is_readable(stream, table, err));
+    return read_rows(stream, time, &version.info, visitor, err);
 }
 
 sl_status sl_stream_read_tables(sl_source *stream, sl_time time, const sl_table_visitor *visitor,
                                 sl_error *err) {
-    sl_watched_tables watched = {0};
-    sl_status status = sl_catalog_tables(&stream->catalog, time, &watched, err);
-    SL_AUTO(sl_table_list_free) sl_table_list tables = watched.tables;
-    SL_TRY(status);
-    if (watched.too_old)
+    SL_AUTO(sl_table_survey_free) sl_table_survey survey = {0};
+    SL_TRY(sl_stream_survey(stream, time, &survey, err));
+    if (survey.is_too_old)
         return fail_too_old(time, err);
-    SL_AUTO(lasting_tables_free) lasting_tables lasting = {0};
-    SL_TRY(find_lasting_tables(stream, time, &lasting, err));
-    SL_FOR_EACH (table, &tables)
-        SL_TRY(visit_table(stream, time, table, !sl_string_list_has(&lasting.names, table->name),
-                           visitor, err));
+    SL_AUTO(sl_string_list_free) sl_string_list lasting = {0};
+    SL_TRY(sl_stream_find_lasting_tables(stream, time, &lasting, err));
+    SL_FOR_EACH (table, &survey.tables)
+        if (table->columns.count > 0) /* Otherwise the role cannot see it. */
+            SL_TRY(visit_table(stream, time, table, !sl_string_list_has(&lasting, table->name),
+                               visitor, err));
     return SL_OK;
 }

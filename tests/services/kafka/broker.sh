@@ -27,6 +27,7 @@ group.initial.rebalance.delay.ms=0
 group.min.session.timeout.ms=1000
 broker.heartbeat.interval.ms=250
 broker.session.timeout.ms=4000
+log.cleaner.backoff.ms=500
 log.cleaner.dedupe.buffer.size=8388608
 log.index.size.max.bytes=1048576
 END

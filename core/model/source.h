@@ -151,6 +151,7 @@ typedef struct sl_reader_ops {
 typedef struct sl_copy_settings {
     size_t parallelism; /* Chunks at once. */
     bool backfills_by_itself, ends_with_snapshot;
+    bool has_role; /* The catalogue hides what the role may not read. */
 } sl_copy_settings;
 
 /* What snapshots and backfills need of a source, which must read chunks as its scans. All but the
@@ -245,7 +246,6 @@ typedef struct sl_source_type {
 
     sl_reader_ops partitions, scans; /* Zeroed for a kind that it does not have. */
     sl_copy_ops copies;              /* Zeroed if it has no tables to copy. */
-
 
     /* Reads the tables as they were at `time`, and may block. NULL for a source that cannot. */
     sl_status (*read_tables)(sl_source *source, sl_time time, const sl_table_visitor *visitor,

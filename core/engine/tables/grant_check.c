@@ -14,9 +14,6 @@ static void survey_at(sl_grant_check *check, sl_time time) {
 
 sl_status sl_grant_check_table(sl_grant_check *check, const char *table, sl_time time,
                                sl_error *err) {
-    /* Then there is no role, and one cannot come during a run. */
-    if (check->survey.has_every_table)
-        return SL_OK;
     if (time != check->time)
         survey_at(check, time);
     if (check->survey_failure.status != SL_OK) {

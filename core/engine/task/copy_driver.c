@@ -69,12 +69,16 @@ static void note_finished(sl_copy_driver *driver, sl_finished_table finished) {
     sl_table_watch_forget(driver->watch, finished.table);
 }
 
+/* A task by itself has planned as it started, and that checks a snapshot's tables. */
+static bool must_check_grants(const sl_connector_config *config, const sl_chunk *chunk) {
+    return config->source_type->copies.settings(config->source_config).has_role &&
+           (chunk->kind != SL_COPY_SNAPSHOT || config->task_count > 1);
+}
+
 /* Spanner hides the columns that a role has lost, so the read itself would succeed without them. */
 static void read_if_granted(sl_copy_driver *driver, sl_chunk *chunk) {
     sl_error err;
-    /* A task by itself has planned as it started, and that checks a snapshot's tables. */
-    bool was_checked = chunk->kind == SL_COPY_SNAPSHOT && driver->config->task_count == 1;
-    if (was_checked ||
+    if (!must_check_grants(driver->config, chunk) ||
         sl_grant_check_table(&driver->grants, chunk->table, chunk->time, &err) == SL_OK) {
         sl_collector_read_chunk(driver->shared, chunk);
         return;

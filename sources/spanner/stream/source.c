@@ -92,7 +92,8 @@ static sl_copy_settings copy_settings(const void *untyped) {
     return (sl_copy_settings){.parallelism = (size_t)config->snapshot_parallelism,
                               .backfills_by_itself = config->start_kind == SL_START_SNAPSHOT &&
                                                      config->auto_backfill && !is_bounded(config),
-                              .ends_with_snapshot = config->ends_with_snapshot};
+                              .ends_with_snapshot = config->ends_with_snapshot,
+                              .has_role = config->spanner.role != NULL};
 }
 
 static char *describe(const sl_source *stream) {

@@ -325,8 +325,10 @@ void sl_copier_step(sl_copier *copier, const sl_checkpoint *read_state, sl_time 
         orders->gate = SL_TIME_MAX;
         return;
     }
-    if (must_raise_gate(copier, read_state, now))
+    if (must_raise_gate(copier, read_state, now)) {
         raise_gate(copier, read_state, now, orders);
+        return; /* The round's time begins at the next step, when the source has prepared for it. */
+    }
     if (copier->phase == WAITING && has_passed(copier, read_state)) {
         copier->phase = READING;
         copier->last_wait = now - (copier->deadline - copier->longest_wait);

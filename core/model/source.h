@@ -164,6 +164,8 @@ typedef struct sl_copy_ops {
     /* For a table of the last survey: SL_FATAL if all that the stream sends of it cannot be read.
      */
     sl_status (*check_table)(sl_source *source, const sl_table_info *table, sl_error *err);
+    /* Has the next `maintain` find out what chunks of that time will need to know. */
+    void (*prepare)(sl_source *source, sl_time time);
     /* For how long both the rows and the changes of a time can be read. */
     int64_t (*version_retention_ms)(const sl_source *source);
     /* Checkpoints before format 3 keep a snapshot as scans. Adds the rows that the unfinished ones

@@ -228,7 +228,7 @@ static sl_status sink_read_back(const sl_setup *setup, sl_visitor *visit, void *
 static sl_status sink_read_delivered(const sl_setup *setup, const sl_delivered_reader *reader,
                                      sl_error *err) {
     SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
-    return read_delivered(sink->context.storage, setup, reader, err);
+    return read_delivered(&sink->context, setup, reader, err);
 }
 
 static sl_delivery sink_delivery(const void *config) {

@@ -21,6 +21,7 @@ typedef struct file_choice {
     const char *prefix; /* Of one writer's names, or else what all the tasks' names start with. */
     sl_string_list directories;
     sl_map tables; /* By directory. */
+    char *foreign; /* The first file in those that is not this sink's, or NULL. */
 } file_choice;
 
 static void file_choice_free(file_choice *choice) {
@@ -31,6 +32,7 @@ static void file_choice_free(file_choice *choice) {
     free(choice->files.items);
     sl_string_list_free(&choice->directories);
     sl_map_free(&choice->tables);
+    free(choice->foreign);
 }
 
 /* A file that was listed comes before its entry in a note. */
@@ -125,7 +127,11 @@ static sl_status choose_any_tasks(void *state, const char *directory, const char
     (void)err;
     file_choice *choice = state;
     const char *table = table_of(choice, directory);
-    if (table == NULL || !sl_bytes_start_with(sl_text(text), sl_text(choice->prefix)))
+    bool is_ours = sl_bytes_start_with(sl_text(text), sl_text(choice->prefix));
+    /* Query engines pass over names that start with a dot or an underscore. */
+    if (table != NULL && !is_ours && *text != '.' && *text != '_' && choice->foreign == NULL)
+        choice->foreign = sl_format("%s/%s", directory, text);
+    if (table == NULL || !is_ours)
         return SL_OK;
     const char *task = text + strlen(choice->prefix);
     SL_AUTO_FREE char *prefix =
@@ -154,17 +160,22 @@ static sl_status choose_noted(file_choice *choice, const char *prefix, sl_bytes 
     return SL_OK;
 }
 
-sl_status read_delivered(file_storage *storage, const sl_setup *setup,
+sl_status read_delivered(const writer_context *context, const sl_setup *setup,
                          const sl_delivered_reader *reader, sl_error *err) {
     SL_AUTO_FREE char *sink = names_sink(setup->connector, setup->sink);
     SL_AUTO_FREE char *start = sl_format("%s.", sink);
-    SL_AUTO(file_choice_free) file_choice choice = {.storage = storage, .prefix = start};
+    SL_AUTO(file_choice_free) file_choice choice = {.storage = context->storage, .prefix = start};
     for (size_t i = 0; i < setup->tables.count; i++) {
         const char *table = setup->tables.items[i];
         const char *directory = *SL_PUSH(&choice.directories) = names_directory(sl_text(table));
         sl_map_add(&choice.tables, sl_text(directory), (void *)table);
     }
-    SL_TRY(storage_list(storage, "", choose_any_tasks, &choice, err));
+    SL_TRY(storage_list(choice.storage, "", choose_any_tasks, &choice, err));
+    if (choice.foreign != NULL)
+        context->host->log(context->host_context, SL_LOG_WARN,
+                           "the tables' folders also hold files that are not this sink's, such as "
+                           "%s. They are not verified, although a query of a folder reads them",
+                           choice.foreign);
     for (uint32_t task = 0; task < reader->note_count; task++) {
         SL_AUTO_FREE char *prefix = names_prefix(setup->connector, setup->sink, task);
         SL_TRY(choose_noted(&choice, prefix, reader->notes[task], err));

@@ -10,5 +10,5 @@ SL_MUST_USE sl_status read_back(const writer_context *context, sl_visitor *visit
 
 /* For `spanline verify`: gives the finished files of all the sink's tasks, and what the notes cover
  * of their files in progress. */
-SL_MUST_USE sl_status read_delivered(file_storage *storage, const sl_setup *setup,
+SL_MUST_USE sl_status read_delivered(const writer_context *context, const sl_setup *setup,
                                      const sl_delivered_reader *reader, sl_error *err);

@@ -3,6 +3,7 @@
 import pytest
 from cluster import Cluster
 from copies import (
+    BACKFILL,
     ask,
     assert_backfilled,
     finish,
@@ -118,3 +119,22 @@ def test_a_snapshot_whose_time_is_its_end_reads_on_in_one_run(site, lake):
     assert worker.log.count("going on with the snapshot") == 1
     sent = sorted((mod["tableName"], mod["keysJson"]) for mod in lake.records())
     assert sent == sorted(row for row in rows_at(simulator.truth(), end) if row[0] == "Accounts")
+
+
+def test_a_slow_catalogue_does_not_use_up_each_round(site, lake):
+    slow = "kind=delay,duration=400ms,method=ExecuteStreamingSql,times=0,sql=index_columns"
+    simulator = site.simulate(workload="uniform", backlog=100, faults=[slow])
+    api = serve_bank(site, simulator, lake, start="now", heartbeat="200ms", snapshot_parallelism=1)
+    ask(api, keys={"Orders": [change["keys"] for change in simulator.truth()[:20]]})
+    wait_for_copy(api, "repair")
+    api.worker.stop()
+    assert len(lake.records()) == 20
+    assert len({mod["commitTimestamp"] for mod in lake.records()}) < 10
+
+
+def test_a_skip_takes_back_the_time_from_which_a_copy_is_consistent(site, lake):
+    api = serve_bank(site, site.simulate(backlog=100), lake, start="snapshot")
+    wait_for_copy(api, "snapshot")
+    api.stop()
+    api.expect(200, "POST", "/spanline/connectors/bank/rewind", {"to": "now", "skip": True})
+    assert api.get(BACKFILL)["consistent_at"] is None

@@ -350,3 +350,18 @@ def test_temporary_files_go_to_tmpdir_and_leave_nothing(site, lake, tmp_path):
     done = site.spanline("verify", site.config, terminal=["stderr"]).wait()
     assert 'verifying sink "lake": 1 rows of' in done.log
     assert not list(site.env["TMPDIR"].iterdir())
+
+
+def test_a_record_from_the_future_is_not_passed_over(site, tmp_path):
+    lake = FileSink(tmp_path, encoding="json")
+    uniform_copy(site, lake)
+    rewrite(lake.files()[0], lambda mods: [*mods, mods[0] | {"id": "2100" + mods[0]["id"][4:]}])
+    assert "in the future" in verify(site, status=1)["lake"]["error"]
+
+
+def test_another_writers_files_in_the_folders_are_named(site, tmp_path):
+    lake = FileSink(tmp_path)
+    uniform_copy(site, lake)
+    assert not site.spanline("verify", site.config).wait().messages("warn")
+    lake.files()[0].with_name("other.lake.0.000000000000.1.avro").touch()
+    assert "Orders/other.lake" in site.spanline("verify", site.config).wait().messages("warn")[0]

@@ -38,7 +38,8 @@ bool sl_id_is_foreign(sl_bytes id, const sl_origin_hash *origin) {
 
 static sl_status fail_unreadable(const sl_record_reader *reader, sl_error *err) {
     return sl_fail(err, SL_FATAL,
-                   "a record is damaged, or is not in the sink's format \"%s\" as it is set now",
+                   "a record is damaged, or is not in the sink's format \"%s\" as it is set now. "
+                   "If it is in a file, put the original back, or remove the file and repair",
                    reader->config->format->name);
 }
 

@@ -19,6 +19,9 @@ enum {
     KEPT_BYTES = 1 << 20,
 };
 
+/* The source's clock is known only roughly. */
+#define CLOCK_MARGIN (60 * SL_SECOND)
+
 typedef struct checked_table {
     uint32_t index; /* Of its findings. */
     sl_row_hasher *hasher;
@@ -207,6 +210,18 @@ static sl_row_kind kind_of(sl_operation operation, bool is_later) {
     return is_later ? SL_ROW_LATER : kinds[operation];
 }
 
+/* No position would ever reach such a record, yet a consumer takes it for the row's newest. */
+static sl_status check_is_past(const verification *self, sl_bytes table, sl_time time,
+                               sl_error *err) {
+    const sl_startup *startup = self->request->startup;
+    if (time - CLOCK_MARGIN <= startup->config->source_type->now(startup->source))
+        return SL_OK;
+    return sl_fail(err, SL_FATAL,
+                   "a record of table %.*s is dated %s, which is in the future, so the connector "
+                   "did not write it. Remove that record",
+                   SL_SPAN(table), sl_time_format(time).text);
+}
+
 static sl_status take_delivered(void *context, const sl_found_change *change, sl_error *err) {
     verification *self = context;
     const sl_delivered *found = self->delivered;
@@ -231,6 +246,8 @@ static sl_status take_delivered(void *context, const sl_found_change *change, sl
     /* Spanner commits at whole microseconds. A backfilled row's id is a nanosecond past its time.
      */
     bool is_later = time - time % SL_MICROSECOND > self->findings->time;
+    if (is_later)
+        SL_TRY(check_is_past(self, name, time, err));
     sl_hashed_row row = {.kind = kind_of(change->operation, is_later),
                          .is_foreign = sl_id_is_foreign(id, &self->origin),
                          .table = table->index,

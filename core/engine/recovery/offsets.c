@@ -71,10 +71,13 @@ void sl_offsets_explain(const sl_connector_config *config, sl_store *store,
                                     : "gets no earlier rows until you ask for a backfill");
 }
 
-/* A backfill goes on from the new position, and a snapshot is given up. */
+/* A backfill goes on from the new position, and a snapshot is given up. After a skip, a copy that
+ * was finished is no longer consistent. */
 static void carry_copies(const sl_checkpoint *from, sl_checkpoint *to) {
     to->copies = sl_copies_clone(&from->copies);
     to->copies.snapshot_time = 0;
+    if (to->low_watermark > from->low_watermark && sl_copies_sum_up(&to->copies).running == 0)
+        sl_copies_forget(&to->copies);
     sl_copies_cancel(&to->copies, true);
     if (from->unopened_seal_id != 0)
         sl_copies_cancel(&to->copies, false);

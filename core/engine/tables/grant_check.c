@@ -5,7 +5,7 @@ void sl_grant_check_free(sl_grant_check *check) {
     sl_string_list_free(&check->passed);
 }
 
-static void survey_at(sl_grant_check *check, sl_time time) {
+void sl_grant_check_prepare(sl_grant_check *check, sl_time time) {
     sl_grant_check_free(check);
     check->time = time;
     check->survey_failure.status =
@@ -15,7 +15,7 @@ static void survey_at(sl_grant_check *check, sl_time time) {
 sl_status sl_grant_check_table(sl_grant_check *check, const char *table, sl_time time,
                                sl_error *err) {
     if (time != check->time)
-        survey_at(check, time);
+        sl_grant_check_prepare(check, time);
     if (check->survey_failure.status != SL_OK) {
         *err = check->survey_failure;
         return err->status;

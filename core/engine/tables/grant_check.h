@@ -18,6 +18,8 @@ typedef struct sl_grant_check {
 
 void sl_grant_check_free(sl_grant_check *check);
 
+/* Reads the catalogue ahead of the checks for that time. May block. */
+void sl_grant_check_prepare(sl_grant_check *check, sl_time time);
 /* May block. A table that the stream did not have at that time passes. */
 SL_MUST_USE sl_status sl_grant_check_table(sl_grant_check *check, const char *table, sl_time time,
                                            sl_error *err);

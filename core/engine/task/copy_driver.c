@@ -90,6 +90,14 @@ static void read_if_granted(sl_copy_driver *driver, sl_chunk *chunk) {
     sl_read_state_publish(driver->shared->read_state, batch);
 }
 
+/* A slow catalogue would otherwise use up the round, and leave each chunk one message. */
+static void prepare_round(sl_copy_driver *driver, sl_time time) {
+    const sl_copy_ops *ops = &driver->config->source_type->copies;
+    ops->prepare(driver->shared->source, time);
+    if (ops->settings(driver->config->source_config).has_role)
+        sl_grant_check_prepare(&driver->grants, time);
+}
+
 static void carry_out(sl_copy_driver *driver, sl_copier_orders *orders) {
     if (orders->events.all.count > 0 || orders->gate != 0) {
         sl_record_batch *batch = sl_record_batch_new(driver->config->sinks.count);
@@ -98,6 +106,8 @@ static void carry_out(sl_copy_driver *driver, sl_copier_orders *orders) {
         orders->events = (sl_progress_events){0};
         sl_read_state_publish(driver->shared->read_state, batch);
     }
+    if (orders->gate != 0 && orders->gate != SL_TIME_MAX)
+        prepare_round(driver, orders->gate);
     SL_FOR_EACH (chunk, &orders->chunks)
         read_if_granted(driver, *chunk);
     SL_FOR_EACH (finished, &orders->finished)

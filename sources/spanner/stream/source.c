@@ -152,6 +152,10 @@ static sl_status maintain(sl_source *stream, sl_error *err) {
     return sl_catalog_cache_maintain(stream->catalog_cache, err);
 }
 
+static void prepare_chunks(sl_source *stream, sl_time time) {
+    sl_catalog_cache_exactly_at(stream->catalog_cache, time, &(sl_catalog_view){0});
+}
+
 static sl_reader *open_chunk_reader(sl_source *stream, sl_loop *loop) {
     return sl_chunk_reader_open(&stream->chunks, loop);
 }
@@ -191,6 +195,6 @@ const sl_source_type sl_change_stream_source = {
                    sl_stream_close_reader},
     .scans = {open_chunk_reader, sl_chunk_reader_read, sl_scanner_resume, sl_scanner_tick,
               sl_scanner_close},
-    .copies = {copy_settings, sl_stream_survey, sl_stream_check_table, version_retention_ms,
-               sl_stream_translate_scans},
+    .copies = {copy_settings, sl_stream_survey, sl_stream_check_table, prepare_chunks,
+               version_retention_ms, sl_stream_translate_scans},
 };

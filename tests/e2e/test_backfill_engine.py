@@ -66,7 +66,7 @@ def test_kills_during_a_backfill_lose_repeat_and_reorder_nothing(site, tmp_path,
         dialect=dialect,
         partition_mode=mode,
         repartition_every=60,
-        throttle_rows=500,
+        throttle_rows=300,
     )
     tables = ["Accounts", "Transfers"] if dialect == "googlesql" else ["accounts", "transfers"]
     journal = JournalSink(tmp_path, "journal", commit_interval="10ms")
@@ -88,7 +88,8 @@ def test_kills_during_a_backfill_lose_repeat_and_reorder_nothing(site, tmp_path,
 
 @pytest.mark.slow
 def test_a_compacted_topic_ends_with_each_keys_row_through_kills(site, broker):
-    simulator = site.simulate(**LIVE, repartition_every=60, throttle_rows=400)
+    history = LIVE | {"rows": 700, "backlog": 3500}
+    simulator = site.simulate(**history, repartition_every=60, throttle_rows=200)
     bus, since = KafkaSink(broker, tombstones=True), after_backlog(simulator)
     broker.create(bus.name, "cleanup.policy=compact", partitions=3)
     api = serve_bank(site, simulator, bus, start=since)

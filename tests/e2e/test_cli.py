@@ -14,6 +14,7 @@ from simulator import REPOSITORY
 COMMANDS = [
     "run",
     "check",
+    "verify",
     "tail",
     "cat",
     "schema",

@@ -7,10 +7,8 @@
 #include "checkpoint/join.h"
 #include "engine/reader/collector.h"
 #include "engine/recovery/copy_planning.h"
-#include "engine/recovery/first_attempt.h"
-#include "engine/recovery/startup_review.h"
-#include "engine/recovery/task_assignment.h"
 #include "engine/sink/sink_runner.h"
+#include "engine/task/opening.h"
 #include "engine/task/peers.h"
 #include "model/token_text.h"
 
@@ -45,80 +43,10 @@ struct sl_pipeline {
     int64_t moved_ms, warned_ms; /* When the watermark last moved, and a stall was last logged. */
 };
 
-static sl_status open_sinks(sl_startup *startup, sl_error *err) {
-    for (size_t i = 0; i < startup->config->sinks.count; i++) {
-        SL_AUTO_FREE char *sink = sl_format("sink \"%s\"", startup->config->sinks.items[i].name);
-        sl_metrics_set_opening(startup->metrics, sink);
-        SL_TRY(sl_sink_open(&startup->sinks[i], err));
-    }
-    return SL_OK;
-}
-
-static sl_status start_up(sl_startup *startup, sl_store *store, sl_error *err) {
-    const sl_connector_config *config = startup->config;
-    sl_metrics_set_opening(startup->metrics, "its stored state");
-    SL_TRY(sl_first_attempt_find(config, store, &startup->first_attempt, err));
-    SL_TRY(sl_task_assignment_enter(startup, store, err));
-    SL_TRY(sl_store_raise_epoch(startup->store, config->name, config->task, 0, err));
-    SL_TRY(sl_startup_load(startup, 0, err));
-    sl_metrics_set_opening(startup->metrics, "its source");
-    SL_TRY(sl_startup_open_source(startup, err));
-    SL_TRY(sl_startup_review_source(startup, err));
-    SL_TRY(open_sinks(startup, err));
-    sl_metrics_set_opening(startup->metrics, "its position in the source");
-    SL_TRY(sl_startup_read_restored(startup, err));
-    SL_TRY(sl_startup_review_tables(startup, err));
-    SL_TRY(sl_startup_choose(startup, err));
-    if (config->task_count == 1)
-        SL_TRY(sl_copy_planning_run(startup, &startup->resume_sinks, err));
-    /* Until this is saved, a worker that has lost the task may have come this far. */
-    SL_TRY(sl_startup_save(startup, err));
-    SL_TRY(sl_first_attempt_forget(config, startup->store, err));
-    return sl_task_assignment_confirm(startup, err);
-}
-
-static void wind_down(sl_startup *startup) {
-    sl_startup_free(startup);
-    sl_metrics_clear_troubles(startup->metrics);
-    sl_store_release(&startup->store);
-}
-
 /* On sl_clock_ms; 0 for never. */
 static int64_t expiry_ms(const sl_startup *startup, sl_time low_watermark) {
     int64_t left_ms = sl_startup_retention_left_ms(startup, low_watermark);
     return left_ms == SL_NEVER ? 0 : sl_clock_ms() + left_ms;
-}
-
-/* Owns: the caller. */
-static char *describe_start(const sl_startup *startup) {
-    sl_time snapshot_time = startup->resume_sinks.items[0].chosen->copies.snapshot_time;
-    /* A source of scans alone has no time to start at: it would pass for its bookmark. */
-    if (startup->config->source_type->partitions.open == NULL)
-        return sl_strdup(startup->is_first ? "starting its first pass"
-                                           : "going on from the stored position");
-    if (snapshot_time != 0)
-        return sl_format("%s snapshot at %s",
-                         startup->is_first ? "starting with a" : "going on with the",
-                         sl_time_format(snapshot_time).text);
-    return sl_format("%s %s",
-                     startup->is_first ? "starting at" : "going on from the stored position,",
-                     sl_time_format(sl_resume_low_watermark(&startup->resume_sinks)).text);
-}
-
-static void log_start(const sl_pipeline *pipeline) {
-    const sl_startup *startup = &pipeline->startup;
-    SL_AUTO_FREE char *source = startup->config->source_type->describe(startup->source);
-    SL_AUTO_FREE char *start = describe_start(startup);
-    sl_log(&pipeline->log, SL_LOG_INFO, "reading %s, %s", source, start);
-    SL_FOR_EACH (resumed, &startup->resume_sinks) {
-        sl_log_scope sink = {.connector = pipeline->log.connector, .sink = resumed->name};
-        if (resumed->origin == SL_RESUME_COPIED)
-            sl_startup_log_copy(startup, resumed);
-        else if (resumed->type == NULL && resumed->has_staged_output)
-            sl_log(&sink, SL_LOG_WARN,
-                   "was removed without a clean stop; its last changes stay unfinished until it is "
-                   "put back");
-    }
 }
 
 static void note_first_scans(sl_pipeline *pipeline, const sl_checkpoint *read_from) {
@@ -131,16 +59,6 @@ static void note_first_scans(sl_pipeline *pipeline, const sl_checkpoint *read_fr
     }
     sl_buffer_add(&pipeline->shared.least_cursor, least);
     pipeline->status.is_scanning = least.size > 0 || read_from->copies.snapshot_time != 0;
-}
-
-/* The connector's last commit time, as far as it is known yet; or SL_TIME_MAX. */
-static sl_time find_end(const sl_startup *startup) {
-    const sl_connector_config *config = startup->config;
-    const sl_checkpoint *first = startup->resume_sinks.items[0].chosen;
-    if (!sl_connector_copies_tables(config) || first->copies.snapshot_time != 0 ||
-        !config->source_type->copies.settings(config->source_config).ends_with_snapshot)
-        return config->source_type->end(config->source_config);
-    return SL_MAX(first->copies.consistent_at, sl_resume_low_watermark(&startup->resume_sinks) - 1);
 }
 
 /* A snapshot's run reads the stream only as far as the time of its rows. */
@@ -206,16 +124,11 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
                                           .metrics = setup.metrics,
                                           .must_replan = status->must_replan},
                               .budget = {.limit = atomic_load(setup.memory_bytes)}};
-    sl_status started = start_up(&pipeline->startup, setup.store, err);
-    sl_metrics_set_opening(setup.metrics, NULL);
-    if (started != SL_OK) {
+    if (sl_opening_run(&pipeline->startup, setup.store, err) != SL_OK) {
         sl_time stored = sl_resume_stored_low_watermark(&pipeline->startup.resume_sinks);
         if (pipeline->startup.source != NULL && stored != SL_TIME_MAX)
             status->expires_ms = expiry_ms(&pipeline->startup, stored);
-        if (pipeline->startup.store != NULL)
-            sl_first_attempt_remember(config, pipeline->startup.store,
-                                      pipeline->startup.first_attempt);
-        wind_down(&pipeline->startup);
+        sl_opening_undo(&pipeline->startup);
         free(pipeline);
         return err->status;
     }
@@ -224,9 +137,8 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
                                             .read_low_watermark = low_watermark,
                                             .committed_low_watermark = low_watermark,
                                             .changes_read = status->changes_read,
-                                            .end = find_end(&pipeline->startup)};
+                                            .end = sl_opening_find_end(&pipeline->startup)};
     pipeline->moved_ms = sl_clock_ms();
-    log_start(pipeline);
 
     sl_table_routes_init(&pipeline->tables, config);
     pipeline->schemas = sl_schema_cache_new();
@@ -473,7 +385,7 @@ sl_status sl_pipeline_close(sl_pipeline *pipeline, sl_pipeline_status *status, s
     }
     status->expires_ms = expiry_ms(&pipeline->startup, status->committed_low_watermark);
     /* Sinks may hold table names and schemas until they are closed. */
-    wind_down(&pipeline->startup);
+    sl_opening_undo(&pipeline->startup);
     sl_copy_driver_free(pipeline->copies);
     sl_table_watch_free(pipeline->watch);
     sl_read_state_destroy(&pipeline->read_state);

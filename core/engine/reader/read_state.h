@@ -11,7 +11,7 @@
 typedef struct sl_read_state {
     sl_queue *queue;
     sl_task_events *task_events;
-    _Atomic sl_time gate; /* The checkpoint's. */
+    _Atomic sl_time gate;  /* The checkpoint's. */
     atomic_bool has_heard; /* The source has given a progress event. */
     sl_monitor monitor;    /* Guards the rest. Taken before the queue's, never after. */
     sl_checkpoint *checkpoint;

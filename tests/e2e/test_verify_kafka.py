@@ -123,7 +123,8 @@ def test_an_old_record_is_judged_although_it_has_replaced_a_later_one(site, brok
     bus = KafkaSink(broker, encoding="json", tables=["Accounts"], **COMPACTED)
     site.drain(simulator, bus, end=simulator.started_at)
     first = bus.records()[0]
-    later = first | {"id": "2200" + first["id"][4:]}
+    soon = utc(simulator.started_at, seconds=5).replace("-", "").replace(":", "")[:15]
+    later = first | {"id": soon + first["id"][15:]}
     produce(broker, bus.name, [(first["keysJson"], json.dumps(r), {}) for r in (later, first)])
     assert [d[2] for d in differences(verify(site, status=1)[bus.name])] == [first["keysJson"]]
 

@@ -115,6 +115,9 @@ void sl_kafka_configure(sl_kafka *client, sl_kafka_setup setup, const sl_kafka_s
     client->setup = setup;
     sl_monitor_init(&client->monitor);
     sl_kafka_settings_apply(conf, usual);
+    /* With this on, closing a client can wait a second for nothing. Before 2.5 it does not exist.
+     */
+    rd_kafka_conf_set(conf, "enable.metrics.push", "false", NULL, 0);
     sl_kafka_settings_apply(conf, defaults);
     if (setup.google_auth) {
         sl_kafka_settings_apply(conf, google);

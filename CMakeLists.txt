@@ -47,10 +47,9 @@ add_compile_definitions(_GNU_SOURCE SL_VERSION="${PROJECT_VERSION}"
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes
                     -Wmissing-prototypes -Wvla)
 add_link_options(LINKER:--as-needed LINKER:-z,relro LINKER:-z,now)
-# From 0.8.2 on, xxHash demands inlining that GCC cannot do at -Og. Before that, it loads each word
-# with memcpy, which is a call at -Og.
+# From 0.8.2 on, xxHash demands inlining that GCC cannot do at -Og.
 if(CMAKE_C_FLAGS MATCHES "-Og")
-  add_compile_definitions(XXH_NO_INLINE_HINTS=1 XXH_FORCE_MEMORY_ACCESS=1)
+  add_compile_definitions(XXH_NO_INLINE_HINTS=1)
 endif()
 if(SPANLINE_WERROR)
   add_compile_options(-Werror)

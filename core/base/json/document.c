@@ -6,8 +6,12 @@
 
 /* Gives the string's closing quote, or the last byte of the text. */
 static char *pass_string(char *at) {
-    while (at[1] != '\0' && *++at != '"')
+    while (at[1] != '\0') {
+        at++;
+        if (*at == '"')
+            break;
         at += *at == '\\' && at[1] != '\0';
+    }
     return at;
 }
 

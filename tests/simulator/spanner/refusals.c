@@ -62,8 +62,10 @@ static bool is_made_timestamp(const window *at) {
 
 static bool has_nanoseconds(sim_slice text) {
     const char *point = text.size > 0 ? memchr(text.data, '.', text.size) : NULL;
+    if (point == NULL)
+        return false;
     size_t digits = 0;
-    while (point != NULL && ++point < text.data + text.size && *point >= '0' && *point <= '9')
+    for (const char *at = point + 1; at < text.data + text.size && *at >= '0' && *at <= '9'; at++)
         digits++;
     return digits > MAX_CAST_DIGITS;
 }

@@ -40,7 +40,7 @@ sl_copy_driver *sl_copy_driver_new(sl_collector_shared *shared, sl_table_watch *
     *driver = (sl_copy_driver){.shared = shared,
                                .config = config,
                                .watch = watch,
-                               .grants = {config->source_type, shared->source},
+                               .grants = {.type = config->source_type, .source = shared->source},
                                .log = {.connector = config->name},
                                .word = checkpoints[0]->copies.snapshot_time != 0 ? "snapshot"
                                                                                  : "backfill",

@@ -14,9 +14,9 @@ typedef struct member {
 } member;
 
 static sl_type_code type_of(sl_columns columns, sl_bytes name) {
-    for (const sl_column *column = columns.items; column < columns.items + columns.count; column++)
-        if (column->is_key && sl_bytes_equal(column->name, name))
-            return column->type.code;
+    for (size_t i = 0; i < columns.count; i++)
+        if (columns.items[i].is_key && sl_bytes_equal(columns.items[i].name, name))
+            return columns.items[i].type.code;
     return SL_TYPE_UNKNOWN;
 }
 

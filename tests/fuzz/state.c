@@ -59,7 +59,7 @@ static void finish_copies(const sl_entries *entries) {
         SL_FOR_EACH (chunk, &orders.chunks)
             read_chunk(*chunk, checkpoint);
         is_over = sl_copier_is_over(copier);
-        SL_ASSERT(is_over || orders.chunks.count > 0);
+        SL_ASSERT(is_over || orders.chunks.count > 0 || orders.gate != 0);
     }
     sl_copier_free(copier);
     SL_ASSERT(copies->snapshot_time == 0 || !sl_copies_have_running(copies, true));

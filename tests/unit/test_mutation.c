@@ -223,7 +223,11 @@ static void bench_free(bench **self) {
 
 static sl_status encode_insert(bench *self, sl_columns columns, sl_bytes values) {
     sl_mod mod = {SL_LITERAL("{}"), SL_LITERAL("{}"), .new_values = values};
-    sl_change_record record = {.table = SL_LITERAL("T"),
+    sl_change_record record = {.transaction_id = SL_LITERAL("t"),
+                               .sequence = SL_LITERAL("0"),
+                               .transaction_tag = SL_LITERAL(""),
+                               .table = SL_LITERAL("T"),
+                               .capture_type = SL_LITERAL("NEW_ROW"),
                                .operation = SL_INSERT,
                                .columns = columns,
                                .mods = &mod,

@@ -187,8 +187,8 @@ static bool is_uuid(sl_bytes text) {
 /* model/key.h takes these types as they come. Spanner would refuse the read, or answer it with a
  * key of another spelling, and either would stop the connector. */
 static bool has_spanners_texts(const json_t *key, sl_columns columns) {
-    for (const sl_column *column = columns.items; column < columns.items + columns.count;
-         column++) {
+    for (const sl_column *column = columns.items;
+         columns.count > 0 && column < columns.items + columns.count; column++) {
         const json_t *value = json_object_get(key, column->name.data);
         sl_bytes text = {json_string_value(value), json_string_length(value)};
         sl_type_code type = column->type.code;

@@ -209,7 +209,7 @@ def test_a_backfill_waits_for_a_stream_that_is_far_behind(site, lake):
 
 @pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_each_row_has_the_columns_of_its_time_as_the_schema_changes(site, lake, seed):
-    simulator = site.simulate(**LIVE, seed=seed, schema_changes_every=40, throttle_rows=400)
+    simulator = site.simulate(**LIVE, seed=seed, schema_changes_every=40, throttle_rows=120)
     since, tables = after_backlog(simulator), ["Accounts", "Transfers"]
     api = serve_bank(site, simulator, lake, start=since)
     ask(api, tables=tables)

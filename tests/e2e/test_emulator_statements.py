@@ -28,7 +28,7 @@ def statements_in_sources():
 
 
 def exercise(site, spanner):
-    """A snapshot under a role, a change of options, and the check of an incremental query."""
+    """A snapshot under a role, a change of options, verify, and an incremental query's check."""
     BankWriter(spanner).write(5)
     spanner.create_stream(None)
     sink = TypedSink(site.directory, spanner.dialect, rows="lookup")
@@ -39,6 +39,7 @@ def exercise(site, spanner):
     spanner.ddl("ALTER CHANGE STREAM `Everything` SET OPTIONS (retention_period = '2d')")
     worker.wait_for_log("retention_period is now 2d")
     worker.stop()
+    site.spanline("verify", site.config).wait()
 
     spanner.ddl(
         "ALTER TABLE `Accounts` ADD COLUMN `At` TIMESTAMP OPTIONS (allow_commit_timestamp = true)"

@@ -260,6 +260,7 @@ def test_a_window_does_not_slide_past_an_end_record_that_was_left_out(site, lake
     simulator = site.simulate(backlog=200, **MOVING)
     simulator.restart(now=utc(simulator.origin, hours=2), faults=["kind=no-children,times=0"])
     worker = site.start(simulator, lake)
+    worker.wait_for_records(lake, 1)  # Until then, `check` could meet a half-made state.
     worker.wait_until(lambda: utc(site.stored_position() or ORIGIN) > simulator.started_at, "now")
     worker.stop()
     assert_exactly_once(lake.records(), simulator.truth())

@@ -172,7 +172,9 @@ def test_fresh_tokens_that_keep_being_refused_are_fatal(site, lake):
     cloud = GoogleCloud(site, lake, faults=["kind=unauthenticated,times=0"])
     # As a metadata server does, it gives out the same token each time.
     cloud.auth.override = lambda _: (200, {"access_token": "same", "expires_in": 3600})
-    message = cloud.start(cloud.auth.service_account()).failure()
+    # The fault spares the query for the stream's options, whose success would end the row of
+    # refusals. It is made every 15 heartbeats.
+    message = cloud.start(cloud.auth.service_account(), heartbeat="4s").failure()
     assert f"Spanner refused 5 tokens of {SERVICE_ACCOUNT} in a row" in message
     times = [request.time for request in cloud.auth.requests]
     assert len(times) == 5

@@ -17,6 +17,7 @@ add_executable(spanline-sim
   history/history.c
   history/index.c
   history/key.c
+  history/ledger.c
   history/partitions.c
   history/row.c
   history/schema.c

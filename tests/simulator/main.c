@@ -11,6 +11,8 @@ static sim_workload *choose_workload(const sim_simulator *simulator) {
         return uniform_workload_new(&simulator->options);
     case WORKLOAD_TICKETS:
         return tickets_workload_new(&simulator->schema);
+    case WORKLOAD_LEDGER:
+        return ledger_workload_new(&simulator->options);
     default:
         return bank_workload_new(&simulator->options);
     }
@@ -19,6 +21,7 @@ static sim_workload *choose_workload(const sim_simulator *simulator) {
 static void define_schema(sim_schema *schema, const sim_options *options,
                           const sim_workload *workload) {
     schema_init(schema, options, workload->tables, workload->table_count);
+    schema->workload = workload;
     epochs_init(schema);
     watch_apply(schema);
 }
@@ -36,7 +39,7 @@ static size_t measure_filler(const sim_options *options, const sim_workload *wor
     rows_init(&rows, &schema);
     sim_buffer samples = {0};
     sim_change record[MAX_CHANGES_PER_COMMIT];
-    uint16_t mod_count = (uint16_t)options->rows_per_record;
+    uint32_t mod_count = (uint32_t)options->rows_per_record;
     size_t sample_count = 0;
     for (uint32_t row = TYPICAL_ROW; row < TYPICAL_ROW + SAMPLE_ROWS; row += mod_count) {
         for (uint32_t i = 0; i < mod_count; i++)
@@ -179,6 +182,8 @@ int main(int argc, char **argv) {
 
     store_destroy(simulator.store);
     schema_free(&simulator.schema);
+    if (workload->release != NULL)
+        workload->release(workload);
     free(workload);
     listener_close(&listener);
     loop_destroy(simulator.loop);

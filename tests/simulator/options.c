@@ -34,7 +34,8 @@ typedef struct flag {
 } flag;
 
 static const char *const dialects[] = {"googlesql", "postgresql", NULL};
-static const char *const workloads[] = {"bank", "uniform", "tickets", NULL};
+static const char *const workloads[] = {"bank", "uniform", "tickets", "ledger", NULL};
+static const char *const skews[] = {"none", "stretches", "rates", NULL};
 static const char *const modes[] = {"immutable", "mutable", NULL};
 static const char *const captures[] = {"OLD_AND_NEW_VALUES", "NEW_VALUES", "NEW_ROW",
                                        "NEW_ROW_AND_OLD_VALUES", NULL};
@@ -95,13 +96,18 @@ static const flag flags[] = {
     {"seed", FLAG_COUNT, AT(seed), "N", "Fixes the history and every random choice",
      .fallback = "1", .max = INT64_MAX, .heading = "History"},
     {"workload", FLAG_CHOICE, AT(workload), "NAME",
-     "A small bank, even-sized inserts, or rows to poll", .fallback = "bank", .choices = workloads},
+     "A small bank, even-sized inserts, rows to poll, or a ledger", .fallback = "bank",
+     .choices = workloads},
     {"partitions", FLAG_COUNT, AT(partitions), "N", "Partitions at the stream's creation",
      .fallback = "4", .min = 1, .max = 1000000},
     {"busy-partitions", FLAG_COUNT, AT(busy_partitions), "N",
      "Only this many of them get changes; 0 = all", .fallback = "0", .max = 1000000},
+    {"skew", FLAG_CHOICE, AT(skew), "NAME", "How partitions share the uniform workload's rows",
+     .fallback = "none", .choices = skews},
     {"backlog", FLAG_COUNT, AT(backlog), "N", "Changes committed before start-up, 1 ms apart",
      .fallback = "0", .max = 100000000},
+    {"backlog-span", FLAG_DURATION, AT(backlog_span_us), "DURATION",
+     .help = "Spread the backlog over this long, as in 12h"},
     {"rate", FLAG_COUNT, AT(rate), "N", "Live changes a second, after the backlog", .fallback = "0",
      .max = 250000},
     {"live-changes", FLAG_COUNT, AT(live_changes), "N", "Stop after N live changes; 0 = never",
@@ -120,12 +126,19 @@ static const flag flags[] = {
      .help = "Updates that write different columns share a record"},
     {"origin", FLAG_TIME, AT(origin_us), "TIME",
      .help = "The stream's creation; with it, a restart repeats the history exactly"},
-    {"rows", FLAG_COUNT, AT(rows), "N", "Keys in each bank table; tickets in a batch",
-     .fallback = "100", .min = 16, .max = 10000000},
+    {"rows", FLAG_COUNT, AT(rows), "N", "Keys in each bank or balance table; tickets in a batch",
+     .fallback = "100", .min = MIN_ROWS, .max = 10000000},
     {"record-size", FLAG_BYTES, AT(record_size), "BYTES", "Message size of the uniform workload",
      .fallback = "1KiB", .min = 1, .max = 10 * MIB},
     {"rows-per-record", FLAG_COUNT, AT(rows_per_record), "N", "Rows in a uniform record",
      .fallback = "1", .min = 1, .max = MAX_CHANGES_PER_COMMIT},
+    {"max-record-rows", FLAG_COUNT, AT(max_record_rows), "N", "Cut every record after N rows",
+     .fallback = "1000", .min = 1, .max = 1000000},
+    {"large-transaction", FLAG_COUNT, AT(large_transaction), "N",
+     "One uniform or ledger transaction changes N rows", .min = MIN_LARGE_TRANSACTION,
+     .max = 1000000},
+    {"large-transaction-after", FLAG_COUNT, AT(large_transaction_after), "N",
+     "The changes before it (default half of the backlog's others)", .max = 1000000000},
     {"columns", FLAG_COUNT, AT(columns), "N", "Columns of the uniform workload's table",
      .fallback = "10", .min = ORDER_COLUMNS, .max = MAX_COLUMNS},
     {"large-value", FLAG_BYTES, AT(large_value), "BYTES", "Give some bank rows a cell this big",
@@ -325,11 +338,49 @@ static void check_combinations(const sim_options *options) {
         die(EXIT_USAGE, "--rows-per-record and --columns need the uniform workload");
     if (options->busy_partitions > options->partitions)
         die(EXIT_USAGE, "--busy-partitions cannot be more than --partitions");
+    if (options->skew != SKEW_NONE && options->workload != WORKLOAD_UNIFORM)
+        die(EXIT_USAGE, "--skew needs the uniform workload");
+    if (options->backlog_span_us != UNSET &&
+        (options->backlog == 0 || options->backlog_span_us / options->backlog < MIN_SLOT_US))
+        die(EXIT_USAGE, "--backlog-span needs a --backlog, and %d microseconds for each change",
+            MIN_SLOT_US);
     if (options->live_changes > 0 && options->rate == 0)
         die(EXIT_USAGE, "--live-changes needs --rate");
     if (options->script != NULL && (options->backlog > 0 || options->rate > 0 || options->truth))
         die(EXIT_USAGE, "--script replaces the generated history, so it cannot go with --backlog, "
                         "--rate or --truth");
+}
+
+static bool is_within_large_transaction(const sim_options *options, int64_t change_count) {
+    return change_count > options->large_transaction_after &&
+           change_count < options->large_transaction_after + options->large_transaction;
+}
+
+static void place_large_transaction(sim_options *options) {
+    if (options->large_transaction == 0) {
+        if (options->large_transaction_after != UNSET)
+            die(EXIT_USAGE, "--large-transaction-after needs --large-transaction");
+        return;
+    }
+    if (options->workload != WORKLOAD_UNIFORM && options->workload != WORKLOAD_LEDGER)
+        die(EXIT_USAGE, "--large-transaction needs the uniform or the ledger workload");
+    int64_t others = options->backlog - options->large_transaction;
+    if (options->large_transaction_after == UNSET)
+        options->large_transaction_after = others > 0 ? others / 2 : 0;
+
+    int64_t end = options->large_transaction_after + options->large_transaction;
+    bool is_endless = options->rate > 0 && options->live_changes == 0;
+    if (is_within_large_transaction(options, options->backlog) ||
+        (!is_endless && end > options->backlog + options->live_changes))
+        die(EXIT_USAGE,
+            "--large-transaction would end with change %" PRId64 ", and must lie wholly in "
+            "--backlog or in --live-changes, which count its rows",
+            end);
+    bool is_cut = options->rename && is_within_large_transaction(options, options->rename_after);
+    for (size_t i = 0; i < options->capture_after.count; i++)
+        is_cut |= is_within_large_transaction(options, options->capture_after.items[i].after);
+    if (is_cut)
+        die(EXIT_USAGE, "--capture-after and --rename-after cannot fall in --large-transaction");
 }
 
 static void settle_quirks(sim_options *options) {
@@ -341,8 +392,12 @@ static void settle_quirks(sim_options *options) {
 }
 
 void options_parse(sim_options *options, int argc, char **argv) {
-    *options = (sim_options){
-        .retention_us = UNSET, .version_retention_us = UNSET, .now_us = UNSET, .origin_us = UNSET};
+    *options = (sim_options){.retention_us = UNSET,
+                             .version_retention_us = UNSET,
+                             .now_us = UNSET,
+                             .origin_us = UNSET,
+                             .backlog_span_us = UNSET,
+                             .large_transaction_after = UNSET};
     for (const flag *spec = flags; spec < flags + COUNT_OF(flags); spec++) {
         if (spec->fallback != NULL)
             set_flag(options, spec, spec->fallback);
@@ -365,6 +420,7 @@ void options_parse(sim_options *options, int argc, char **argv) {
         set_flag(options, spec, value);
     }
     check_combinations(options);
+    place_large_transaction(options);
     settle_quirks(options);
 }
 

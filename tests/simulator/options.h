@@ -4,15 +4,21 @@
 
 #include "base/timestamp.h"
 
+/* The least time between two changes, in which a commit and a repartition both fit. */
+#define MIN_SLOT_US 4
 #define DEFAULT_RETENTION_US (7 * DAY_US)
 #define DEFAULT_VERSION_RETENTION_US (3600 * SECOND_US)
 
 /* The bounds of --columns and --rows-per-record. */
 enum { ORDER_COLUMNS = 10, MAX_COLUMNS = 128, MAX_CHANGES_PER_COMMIT = 1000 };
 
+/* The least --rows, and the least --large-transaction, which is the ledger's smallest transfer. */
+enum { MIN_ROWS = 16, MIN_LARGE_TRANSACTION = 5 };
+
 /* Each enum is in the order of its flag's choices. */
 enum { DIALECT_GOOGLESQL, DIALECT_POSTGRESQL };
-enum { WORKLOAD_BANK, WORKLOAD_UNIFORM, WORKLOAD_TICKETS };
+enum { WORKLOAD_BANK, WORKLOAD_UNIFORM, WORKLOAD_TICKETS, WORKLOAD_LEDGER };
+enum { SKEW_NONE, SKEW_STRETCHES, SKEW_RATES };
 enum { MODE_IMMUTABLE, MODE_MUTABLE };
 enum { CAPTURE_OLD_AND_NEW, CAPTURE_NEW_VALUES, CAPTURE_NEW_ROW, CAPTURE_NEW_ROW_AND_OLD };
 enum {
@@ -54,9 +60,11 @@ typedef struct sim_options {
     bool no_protos, suspended;
     int64_t retention_us, version_retention_us, now_us;
 
-    int workload;
+    int workload, skew;
     int64_t seed, partitions, rows, backlog, origin_us, rate, live_changes, repartition_every;
     int64_t record_size, rows_per_record, columns, busy_partitions;
+    int64_t backlog_span_us, max_record_rows;
+    int64_t large_transaction, large_transaction_after;
     int64_t large_value, schema_changes_every;
     bool mixed_updates;
     sim_capture_switches capture_after;

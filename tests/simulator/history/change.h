@@ -10,19 +10,18 @@ enum { MOD_DELETE, MOD_INSERT, MOD_UPDATE };
 enum { TAG_NONE, TAG_TRANSFER, TAG_BATCH, TAG_ROW_DELETION_POLICY };
 
 typedef struct sim_change {
+    sim_column_set unset; /* Of the row before the change. */
     int64_t commit_us;
     uint32_t transaction;
     uint32_t row;
     uint32_t version;  /* Counts the row's INSERTs and UPDATEs. A DELETE has the one it removes. */
     uint32_t inserted; /* The version that the row's latest INSERT made. */
     uint32_t epoch;
-    sim_column_set unset; /* Of the row before the change. */
     uint8_t table, mod_type, tag;
     /* The rest describes the record. Its changes are adjacent, and all carry the same values. */
-    uint8_t record_shapes; /* A bit for each update shape among its changes. */
-    uint16_t mod_count;
-    uint8_t record_sequence, records_in_transaction, partitions_in_transaction;
-    bool is_last_in_partition;
+    unsigned record_shapes : MAX_UPDATE_SHAPES; /* A bit for each shape among its updates. */
+    bool is_last_in_partition : 1;
+    uint32_t mod_count, record_sequence, records_in_transaction, partitions_in_transaction;
 } sim_change;
 
 typedef enum sim_image { IMAGE_KEYS, IMAGE_NEW_VALUES, IMAGE_OLD_VALUES } sim_image;

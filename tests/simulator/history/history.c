@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 
-#define BACKLOG_SPACING_US MILLISECOND_US
 /* Between the stream's creation and its first commit. */
 #define LEAD_IN_US SECOND_US
 /* An old --origin with a --rate would otherwise fill the memory before the simulator is ready. */
@@ -30,10 +29,16 @@ static int64_t changes_left(const sim_history *history) {
     return options->backlog + options->live_changes - history->change_count;
 }
 
-/* Each change has a slot of this length, at least 4 microseconds. A commit falls in the first half
+static int64_t backlog_slot_us(const sim_options *options) {
+    return options->backlog_span_us == UNSET ? MILLISECOND_US
+                                             : options->backlog_span_us / options->backlog;
+}
+
+/* Each change has a slot of this length, at least MIN_SLOT_US. A commit falls in the first half
  * of its first change's slot, which leaves the second half for a repartition or DDL. */
 static int64_t slot_us(const sim_history *history) {
-    return in_backlog(history) ? BACKLOG_SPACING_US : SECOND_US / options_of(history)->rate;
+    const sim_options *options = options_of(history);
+    return in_backlog(history) ? backlog_slot_us(options) : SECOND_US / options->rate;
 }
 
 /* A time after the next commit, and before the one that follows. */
@@ -47,9 +52,9 @@ static void schedule_commit(sim_history *history) {
         history->next_commit_us = NEVER;
         return;
     }
-    int64_t live_count = history->change_count - options->backlog;
-    int64_t offset_us =
-        live_count < 0 ? live_count * BACKLOG_SPACING_US : live_count * SECOND_US / options->rate;
+    int64_t live_count = history->change_count - options->backlog - history->skipped_slots;
+    int64_t offset_us = live_count < 0 ? live_count * backlog_slot_us(options)
+                                       : live_count * SECOND_US / options->rate;
     history->next_commit_us = history->backlog_end_us + offset_us + 1 +
                               random_below(&history->random, (uint32_t)slot_us(history) / 2);
 }
@@ -64,7 +69,7 @@ static void schedule_reshape(sim_history *history) {
 void history_init(sim_history *history, sim_schema *schema, sim_store *store,
                   sim_workload *workload, sim_truth *truth, int64_t now_us) {
     const sim_options *options = schema->options;
-    int64_t window_us = LEAD_IN_US + options->backlog * BACKLOG_SPACING_US;
+    int64_t window_us = LEAD_IN_US + options->backlog * backlog_slot_us(options);
     int64_t origin_us = options->origin_us != UNSET ? options->origin_us : now_us - window_us;
     *history = (sim_history){
         .schema = schema,
@@ -87,6 +92,8 @@ void history_init(sim_history *history, sim_schema *schema, sim_store *store,
     if (options->live_changes == 0 && overdue > MAX_OVERDUE_CHANGES)
         die(EXIT_USAGE, "--rate has made over 100 million changes since --origin; use a later "
                         "origin, --now or --live-changes");
+    history->planned = allocate(MAX_CHANGES_PER_COMMIT + (size_t)options->large_transaction,
+                                sizeof *history->planned);
     partitions_init(&history->partitions, options, origin_us);
     schedule_commit(history);
     schedule_reshape(history);
@@ -94,13 +101,23 @@ void history_init(sim_history *history, sim_schema *schema, sim_store *store,
 
 void history_free(sim_history *history) {
     partitions_free(&history->partitions);
+    free(history->planned);
 }
 
 typedef struct routed_change {
     sim_change change;
     sim_partition *partition;
-    uint64_t record_key; /* Equal for the changes of one record. */
+    uint64_t record_key; /* Equal for the changes that can share a record. */
+    size_t position;     /* In the transaction, as planned. */
 } routed_change;
+
+static int compare_routed(const void *left, const void *right) {
+    const routed_change *a = left;
+    const routed_change *b = right;
+    if (a->record_key != b->record_key)
+        return a->record_key < b->record_key ? -1 : 1;
+    return (a->position > b->position) - (a->position < b->position);
+}
 
 /* Sorts a transaction's changes into records: one for each table, mod type, set of columns and
  * partition. */
@@ -113,52 +130,46 @@ static void route_changes(const sim_history *history, const sim_change *changes,
             options_of(history)->mixed_updates ? 0 : change_shape(history->schema, change);
         uint64_t key = (uint64_t)change->table << 48 | (uint64_t)change->mod_type << 40 |
                        shape << 32 | partition->range_number;
-        size_t slot = i;
-        for (; slot > 0 && routed[slot - 1].record_key > key; slot--)
-            routed[slot] = routed[slot - 1];
-        routed[slot] = (routed_change){*change, partition, key};
+        routed[i] = (routed_change){*change, partition, key, i};
     }
+    qsort(routed, count, sizeof *routed, compare_routed);
 }
 
-static size_t record_end(const routed_change *routed, size_t count, size_t start) {
+static size_t record_end(const sim_history *history, const routed_change *routed, size_t count,
+                         size_t start) {
+    size_t most_rows = (size_t)options_of(history)->max_record_rows;
     size_t end = start + 1;
-    while (end < count && routed[end].record_key == routed[start].record_key)
+    while (end < count && end - start < most_rows &&
+           routed[end].record_key == routed[start].record_key)
         end++;
     return end;
 }
 
-static bool is_last_in_partition(const routed_change *routed, size_t count, size_t start) {
-    for (size_t i = record_end(routed, count, start); i < count; i++) {
-        if (routed[i].partition == routed[start].partition)
-            return false;
-    }
-    return true;
-}
-
 static void commit_transaction(sim_history *history, const sim_change *changes, size_t count) {
-    routed_change routed[MAX_CHANGES_PER_COMMIT];
+    routed_change *routed = allocate(count, sizeof *routed);
     route_changes(history, changes, count, routed);
 
-    uint8_t record_count = 0;
-    uint8_t partition_count = 0;
-    for (size_t start = 0; start < count; start = record_end(routed, count, start)) {
+    uint32_t record_count = 0;
+    for (size_t start = 0; start < count; start = record_end(history, routed, count, start)) {
         record_count++;
-        if (is_last_in_partition(routed, count, start))
-            partition_count++;
+        routed[start].partition->last_record = start;
     }
+    uint32_t partition_count = 0;
+    for (size_t i = 0; i < count; i++)
+        partition_count += routed[i].partition->last_record == i;
 
-    uint8_t sequence = 0;
+    uint32_t sequence = 0;
     for (size_t start = 0, end; start < count; start = end) {
-        end = record_end(routed, count, start);
-        bool is_last = is_last_in_partition(routed, count, start);
-        uint8_t shapes = 0;
+        end = record_end(history, routed, count, start);
+        bool is_last = routed[start].partition->last_record == start;
+        unsigned shapes = 0;
         for (size_t i = start; i < end && routed[i].change.mod_type == MOD_UPDATE; i++)
-            shapes |= (uint8_t)(1U << change_shape(history->schema, &routed[i].change));
+            shapes |= 1U << change_shape(history->schema, &routed[i].change);
         for (size_t i = start; i < end; i++) {
             sim_change *change = &routed[i].change;
             change->record_sequence = sequence;
-            change->record_shapes = shapes;
-            change->mod_count = (uint16_t)(end - start);
+            change->record_shapes = shapes & ((1U << MAX_UPDATE_SHAPES) - 1);
+            change->mod_count = (uint32_t)(end - start);
             change->records_in_transaction = record_count;
             change->partitions_in_transaction = partition_count;
             change->is_last_in_partition = is_last;
@@ -167,8 +178,9 @@ static void commit_transaction(sim_history *history, const sim_change *changes, 
                 truth_write(history->truth, change, i - start, routed[i].partition->token);
         }
         /* Spanner's sequences have gaps. */
-        sequence = (uint8_t)(sequence + (random_one_in(&history->random, 8) ? 2 : 1));
+        sequence += random_one_in(&history->random, 8) ? 2 : 1;
     }
+    free(routed);
 }
 
 /* Half of all repartitions take place at the very time of a commit that one of the children gets,
@@ -193,8 +205,18 @@ static const sim_capture_switch *next_capture_switch(const sim_history *history)
     return done < switches->count ? &switches->items[done] : NULL;
 }
 
+static int64_t changes_until_large_transaction(const sim_history *history) {
+    const sim_options *options = options_of(history);
+    if (options->large_transaction == 0 || history->is_large_transaction_done)
+        return INT64_MAX;
+    return options->large_transaction_after - history->change_count;
+}
+
 static size_t commit_limit(const sim_history *history) {
-    int64_t left = changes_left(history);
+    int64_t until_large = changes_until_large_transaction(history);
+    if (until_large == 0)
+        return (size_t)options_of(history)->large_transaction;
+    int64_t left = changes_left(history) < until_large ? changes_left(history) : until_large;
     const sim_capture_switch *next = next_capture_switch(history);
     if (next != NULL && next->after - history->change_count < left)
         left = next->after - history->change_count;
@@ -209,12 +231,14 @@ static size_t commit_limit(const sim_history *history) {
 static void plan_commit(sim_history *history, sim_commit *commit) {
     uint32_t epoch = history->schema->epoch_count - 1;
     commit->epoch = &history->schema->epochs[epoch];
-    commit->limit = commit_limit(history);
     commit->count = 0;
     for (int64_t tries = 0; commit->count == 0; tries++) {
         if (tries > MAX_UNWATCHED_COMMITS + options_of(history)->rows)
             die(EXIT_USAGE,
                 "--watch and --exclusion leave the stream none of the workload's changes");
+        commit->limit = commit_limit(history);
+        commit->is_large = changes_until_large_transaction(history) == 0;
+        history->is_large_transaction_done |= commit->is_large;
         history->workload->plan(history->workload, &history->random, commit);
         size_t planned = commit->count;
         commit->count = 0;
@@ -248,7 +272,7 @@ static void alter_if_due(sim_history *history, int64_t at_us) {
 }
 
 static void make_commit(sim_history *history) {
-    sim_commit commit;
+    sim_commit commit = {.changes = history->planned};
     plan_commit(history, &commit);
     reshape_if_due(history, &commit.changes[0]);
 
@@ -262,6 +286,8 @@ static void make_commit(sim_history *history) {
         if (history->change_count == 0)
             history->first_backlog_commit_us = history->next_commit_us;
         history->last_backlog_commit_us = history->next_commit_us;
+    } else if (commit.is_large) {
+        history->skipped_slots = (int64_t)commit.count - 1;
     }
     int64_t after_commit_us = between_commits_us(history);
     history->change_count += (int64_t)commit.count;

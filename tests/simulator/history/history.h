@@ -19,6 +19,9 @@ typedef struct sim_history {
     int64_t backlog_end_us; /* After the backlog's last commit, and before the first live one. */
     int64_t first_backlog_commit_us, last_backlog_commit_us; /* UNSET without a backlog. */
     int64_t change_count;
+    sim_change *planned; /* Room for the changes of the largest commit. */
+    bool is_large_transaction_done;
+    int64_t skipped_slots; /* A live large transaction takes one slot, not one for each change. */
     int64_t next_commit_us;
     int64_t next_reshape_count; /* The change count that brings on the next repartition. */
     int64_t pending_reshape_us; /* A repartition between two commits, or NEVER. */

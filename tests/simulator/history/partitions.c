@@ -76,9 +76,13 @@ void partitions_init(sim_partitions *partitions, const sim_options *options, int
                                    .initial_count = count,
                                    .busy_count = (size_t)options->busy_partitions,
                                    .rows_per_key = (uint32_t)options->rows_per_record,
+                                   .skew = options->skew,
+                                   .backlog_rows = (uint64_t)options->backlog,
                                    .live_count = count,
                                    .is_mutable = is_mutable(options),
                                    .random = {~seed}};
+    if (options->skew != SKEW_NONE && partitions->busy_count == 0)
+        partitions->busy_count = count;
     partitions->live = allocate(most_live(partitions), sizeof *partitions->live);
     for (size_t i = 0; i < count; i++) {
         sim_partition *first = partitions->live[i] = add_partition(partitions, start_us);
@@ -117,11 +121,34 @@ static size_t busy_index(const sim_partitions *partitions, size_t run) {
     return first + random_hash(partitions->seed, run) % (end - first);
 }
 
+/* Ranks 0, 1 to 2, 3 to 6 and so on are groups, and each group is drawn equally often. */
+static uint64_t draw_rank(uint64_t bits, size_t count) {
+    uint64_t group_count = 1;
+    while (count >> group_count != 0)
+        group_count++;
+    uint64_t group_size = UINT64_C(1) << bits % group_count;
+    return group_size - 1 + random_hash(bits, 0) % group_size;
+}
+
+/* Which of the busy partitions holds a row. A skew goes by ranks, which a large prime scatters so
+ * that a reader gains nothing from the order in which partitions are announced. */
+static size_t busy_run(const sim_partitions *partitions, uint64_t row, uint64_t bits) {
+    const uint64_t prime = 2654435761;
+    size_t count = partitions->busy_count;
+    if (partitions->skew == SKEW_RATES)
+        return (draw_rank(bits, count) + 1) * prime % count;
+    if (partitions->skew == SKEW_STRETCHES && row < partitions->backlog_rows)
+        return (row * count / partitions->backlog_rows + 1) * prime % count;
+    return bits % count;
+}
+
 static uint64_t key_of(const sim_partitions *partitions, const sim_change *change) {
-    uint64_t hash = random_hash(change->table, change->row / partitions->rows_per_key);
+    uint64_t group = change->row / partitions->rows_per_key;
+    uint64_t hash = random_hash(change->table, group);
     if (partitions->busy_count == 0)
         return hash % KEY_SPACE;
-    size_t index = busy_index(partitions, hash / KEY_SPACE % partitions->busy_count);
+    size_t run = busy_run(partitions, group * partitions->rows_per_key, hash / KEY_SPACE);
+    size_t index = busy_index(partitions, run);
     uint64_t first_key = initial_boundary(partitions, index);
     return first_key + hash % (initial_boundary(partitions, index + 1) - first_key);
 }

@@ -39,6 +39,8 @@ struct sim_partition {
     size_t parent_count, child_count;
     sim_change *changes; /* In commit order. The array moves as it grows. */
     size_t change_count, change_capacity;
+    size_t
+        last_record;   /* For the transaction being cut into records: where its last here starts. */
     sim_event *events; /* In order. */
     size_t event_count;
     LIST_HEAD(, sim_observer) observers;
@@ -48,9 +50,11 @@ struct sim_partition {
 typedef struct sim_partitions {
     uint64_t seed;
     size_t initial_count;
-    size_t busy_count;     /* The initial ranges that hold any rows, or 0 for all. */
+    size_t busy_count;     /* The initial ranges that hold any rows, or 0 for all evenly. */
     uint32_t rows_per_key; /* This many neighbours stay together, to fill one record. */
-    sim_partition **all;   /* By number. */
+    int skew;
+    uint64_t backlog_rows;
+    sim_partition **all; /* By number. */
     size_t count, capacity;
     sim_partition **live; /* In key order. */
     size_t live_count;

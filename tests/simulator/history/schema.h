@@ -36,9 +36,10 @@ _Static_assert(MAX_COLUMNS <= 8 * sizeof(sim_column_set), "a set has a bit for e
 typedef struct sim_schema sim_schema;
 typedef struct sim_epoch sim_epoch;
 typedef struct sim_store sim_store;
+typedef struct sim_workload sim_workload;
 typedef struct sim_column_definition sim_column_definition;
 
-/* All that a cell's value may depend on. Values are computed when needed, never stored. */
+/* All that a cell's value may depend on. Values are computed when needed, but for the ledger's. */
 typedef struct sim_cell {
     const sim_schema *schema;
     const sim_column_definition *column;
@@ -100,7 +101,8 @@ typedef struct sim_table {
 
 struct sim_schema {
     const sim_options *options;
-    const sim_store *store; /* For values that depend on when they were written. */
+    const sim_store *store;       /* For values that depend on when they were written. */
+    const sim_workload *workload; /* For values that depend on earlier ones. */
     char *stream_name;
     sim_table *tables;
     size_t table_count;

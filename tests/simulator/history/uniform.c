@@ -48,8 +48,8 @@ typedef struct uniform {
     uint32_t rows;
 } uniform;
 
-/* A record never crosses a multiple of its size, since only the rows between two share a partition.
- */
+/* An ordinary transaction never crosses a multiple of its size, since only the rows between two
+ * share a partition. */
 static void plan_commit(sim_workload *workload, sim_random *random, sim_commit *commit) {
     (void)random;
     uniform *self = (uniform *)workload;
@@ -57,7 +57,8 @@ static void plan_commit(sim_workload *workload, sim_random *random, sim_commit *
     do
         commit->changes[commit->count++] =
             (sim_change){.transaction = transaction, .row = self->rows++, .mod_type = MOD_INSERT};
-    while (self->rows % self->rows_per_record != 0 && commit->count < commit->limit);
+    while ((commit->is_large || self->rows % self->rows_per_record != 0) &&
+           commit->count < commit->limit);
 }
 
 static void define_orders(uniform *self, size_t column_count) {

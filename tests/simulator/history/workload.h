@@ -6,13 +6,13 @@
 
 /* The transactions that share one commit timestamp. No two of them touch the same row. */
 typedef struct sim_commit {
-    sim_change changes[MAX_CHANGES_PER_COMMIT]; /* A transaction's are adjacent. */
+    sim_change *changes; /* With room for `limit`. A transaction's are adjacent. */
     size_t count;
-    size_t limit; /* At least 1. It lets a backlog end on an exact number. */
+    size_t limit;  /* At least 1. It lets a backlog end on an exact number. */
+    bool is_large; /* It is to be one transaction of exactly `limit` changes. */
     const sim_epoch *epoch;
 } sim_commit;
 
-typedef struct sim_workload sim_workload;
 struct sim_workload {
     const sim_table_definition *tables;
     size_t table_count;
@@ -20,10 +20,13 @@ struct sim_workload {
     size_t ddl_count;
     /* Adds at least one change, and sets its transaction, row, versions, mod type and tag. */
     void (*plan)(sim_workload *workload, sim_random *random, sim_commit *commit);
+    /* Frees what the workload has allocated besides itself. May be NULL. */
+    void (*release)(sim_workload *workload);
 };
 
-/* Owns: the caller releases each with free. */
+/* Owns: the caller releases each with its `release` and then free. */
 sim_workload *bank_workload_new(const sim_options *options);
+sim_workload *ledger_workload_new(const sim_options *options);
 sim_workload *uniform_workload_new(const sim_options *options);
 /* Borrows `schema`, which need not be ready until the first plan. */
 sim_workload *tickets_workload_new(const sim_schema *schema);

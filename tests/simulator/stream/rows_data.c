@@ -44,7 +44,7 @@ static void write_bool(const writer *write, bool value) {
         value_write_bool(write->out, LIST_VALUES, value);
 }
 
-static void write_count(const writer *write, uint8_t count) {
+static void write_count(const writer *write, uint32_t count) {
     if (write->is_json)
         buffer_append_decimal(write->out, count);
     else

@@ -216,10 +216,14 @@ static bool note_move(sl_partition *partition, sl_time time, sl_string_list *oth
 }
 
 /* An announcer that is past `start` has said this before. One that is not holds the low watermark
- * there, so the token cannot have ended and been dropped. */
+ * there, so the token cannot have ended and been dropped. The announcer is absent if it has been
+ * dropped, or if its parent's end still waits behind a gate. */
 static void announce(sl_checkpoint *checkpoint, const sl_partition *announcer, sl_time start,
                      const char *token) {
-    if (start >= announcer->position.time && sl_checkpoint_find(checkpoint, token) == NULL)
+    bool is_news = announcer == NULL
+                       ? start >= checkpoint->low_watermark
+                       : !sl_partition_is_finished(announcer) && start >= announcer->position.time;
+    if (is_news && sl_checkpoint_find(checkpoint, token) == NULL)
         sl_checkpoint_add(checkpoint, token, start, &(sl_string_list){0});
 }
 
@@ -251,10 +255,6 @@ static inline bool apply(sl_checkpoint *checkpoint, sl_partition *partition,
     case SL_EVENT_ENDED:
         finish(checkpoint, partition, event);
         return true;
-    case SL_EVENT_ANNOUNCED:
-        announce(checkpoint, partition, event->time,
-                 sl_progress_events_token(events, event->other));
-        return false;
     case SL_EVENT_MOVED_OUT:
         return note_move(partition, event->time, &partition->destinations,
                          sl_progress_events_token(events, event->other));
@@ -267,6 +267,7 @@ static inline bool apply(sl_checkpoint *checkpoint, sl_partition *partition,
     case SL_EVENT_RESTED:
         sl_partition_set_phase(partition, SL_PARTITION_RESTING);
         return false;
+    case SL_EVENT_ANNOUNCED:
     case SL_EVENT_COPIED:
         break;
     }
@@ -333,6 +334,9 @@ sl_status sl_checkpoint_apply(sl_checkpoint *checkpoint, const sl_progress_event
                            "that the stream is the same one",
                            sl_token_brief(token).text, sl_time_format(event->time).text);
 
+        if (SL_UNLIKELY(event->kind == SL_EVENT_ANNOUNCED))
+            announce(checkpoint, partition, event->time,
+                     sl_progress_events_token(events, event->other));
         bool changed = partition != NULL && !sl_partition_is_finished(partition) &&
                        apply(checkpoint, partition, events, event);
         if (changed) {
@@ -372,4 +376,18 @@ sl_time sl_checkpoint_furthest(const sl_checkpoint *checkpoint) {
     SL_FOR_EACH (partition, &checkpoint->partitions)
         furthest = SL_MAX(furthest, (*partition)->position.time);
     return furthest;
+}
+
+sl_time sl_checkpoint_covered_through(const sl_checkpoint *checkpoint) {
+    sl_time through = SL_TIME_MAX - 1;
+    SL_FOR_EACH (partition, &checkpoint->partitions)
+        if (!sl_partition_is_finished(*partition))
+            through = SL_MIN(through, (*partition)->position.time - !(*partition)->drained);
+    return through;
+}
+
+sl_time sl_checkpoint_watermark(const sl_checkpoint *checkpoint) {
+    if (sl_checkpoint_is_in_snapshot(checkpoint))
+        return 0;
+    return SL_MIN(sl_checkpoint_covered_through(checkpoint), checkpoint->copies.gate - 1);
 }

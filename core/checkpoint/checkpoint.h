@@ -194,6 +194,14 @@ static inline sl_time sl_checkpoint_reported_low_watermark(const sl_checkpoint *
                   copies->snapshot_time != 0 ? copies->snapshot_time : copies->gate);
 }
 
+/* The latest time up to which, inclusive, it covers every record of the stream. It need not be
+ * settled. Linear in the partitions. */
+sl_time sl_checkpoint_covered_through(const sl_checkpoint *checkpoint);
+/* The same, as a sink's consumers are told it: no row that is yet to be read from a table will
+ * carry this time or an earlier one. 0 during a snapshot, since the copy is not whole at any time.
+ */
+sl_time sl_checkpoint_watermark(const sl_checkpoint *checkpoint);
+
 /* Aborts on a transition that the diagram above does not have. */
 void sl_partition_set_phase(sl_partition *partition, sl_partition_phase next);
 /* Makes a partition wait if it was being read. */

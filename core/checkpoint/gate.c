@@ -18,12 +18,13 @@ typedef struct waiting_event {
 /* What has been looked up for one of a batch's tokens. */
 typedef struct token_state {
     waiter *waiter;
-    sl_partition *ahead;
+    sl_partition *partition, *ahead;
     bool knows_ahead;
 } token_state;
 
 struct sl_gate {
     sl_checkpoint *checkpoint;
+    sl_time ordered_through; /* SL_TIME_MAX in row order. */
     SL_VECTOR(waiter *) waiters;
     sl_map waiters_by_token;
     SL_VECTOR(waiting_event) waiting;
@@ -42,7 +43,9 @@ bool sl_gate_should_close(const sl_checkpoint *checkpoint) {
 void sl_gate_close(sl_checkpoint *checkpoint) {
     sl_copies *copies = &checkpoint->copies;
     SL_ASSERT(sl_gate_should_close(checkpoint));
-    copies->gate = sl_checkpoint_furthest(checkpoint);
+    /* The watermark stays below the gate, and must not fall. */
+    copies->gate =
+        SL_MAX(sl_checkpoint_furthest(checkpoint), sl_checkpoint_covered_through(checkpoint) + 1);
     sl_string_list_free(&copies->held);
     SL_FOR_EACH (copy, &copies->tables)
         if (copy->state == SL_COPY_RUNNING)
@@ -50,10 +53,16 @@ void sl_gate_close(sl_checkpoint *checkpoint) {
     copies->names_unsaved = true;
 }
 
-sl_gate *sl_gate_new(sl_checkpoint *checkpoint) {
+sl_gate *sl_gate_new(sl_checkpoint *checkpoint, bool has_commit_order) {
     sl_gate *gate = sl_alloc(sizeof *gate);
     gate->checkpoint = checkpoint;
+    gate->ordered_through =
+        has_commit_order ? sl_checkpoint_covered_through(checkpoint) : SL_TIME_MAX;
     return gate;
+}
+
+static sl_time time_of(const sl_gate *gate) {
+    return SL_MIN(gate->ordered_through, gate->checkpoint->copies.gate);
 }
 
 static void free_waiter(waiter *self) {
@@ -87,8 +96,10 @@ size_t sl_gate_bytes(const sl_gate *gate) {
 /* Events as they come --------------------------------------------------------------------------*/
 
 static waiter *waiter_of(sl_gate *gate, token_state *state, const char *token) {
-    if (state->waiter == NULL)
-        state->waiter = sl_map_get(&gate->waiters_by_token, sl_text(token));
+    if (state->waiter != NULL)
+        return state->waiter;
+    state->partition = sl_checkpoint_find(gate->checkpoint, token);
+    state->waiter = sl_map_get(&gate->waiters_by_token, sl_text(token));
     if (state->waiter == NULL) {
         state->waiter = *SL_PUSH(&gate->waiters) = sl_alloc(sizeof *state->waiter);
         state->waiter->token = sl_strdup(token);
@@ -98,7 +109,7 @@ static waiter *waiter_of(sl_gate *gate, token_state *state, const char *token) {
 }
 
 static sl_partition *ahead_of(sl_gate *gate, token_state *state, const char *token) {
-    if (!state->knows_ahead)
+    if (!state->knows_ahead && gate->checkpoint->ahead_count > 0)
         state->ahead = sl_checkpoint_find_ahead(gate->checkpoint, token);
     state->knows_ahead = true;
     return state->ahead;
@@ -122,33 +133,6 @@ static void keep(sl_gate *gate, waiter *of, const sl_progress_events *events,
         kept->other = sl_strdup(sl_progress_events_token(events, event->other));
 }
 
-/* For an event after the gate. Gives what the checkpoint takes in its place. */
-static sl_progress_event hold_back(sl_gate *gate, const sl_progress_events *events,
-                                   const sl_progress_event *event, sl_fate *fate) {
-    const char *token = sl_progress_events_token(events, event->partition);
-    token_state *state = &gate->tokens.items[event->partition];
-    waiter *of = waiter_of(gate, state, token);
-    sl_position_reach(&of->position, event->time);
-    of->is_drained = event->kind == SL_EVENT_DRAINED;
-    if (event->kind == SL_EVENT_RECORD)
-        sl_position_pass(&of->position, event->time, event->identity);
-    else if (event->kind == SL_EVENT_ENDED || sl_progress_event_names_other(event))
-        keep(gate, of, events, event);
-
-    if (*fate == SL_FATE_DELIVER && !pass_ahead(gate, state, token, event))
-        *fate = SL_FATE_SKIP;
-    return (sl_progress_event){.kind = SL_EVENT_REACHED,
-                               .partition = event->partition,
-                               .time =
-                                   SL_MIN(of->position.time, gate->checkpoint->copies.gate + 1)};
-}
-
-/* An announcement moves no position, and its announcer may end before its time. */
-static bool is_after_gate(const sl_gate *gate, const sl_progress_event *event) {
-    return sl_progress_event_is_of_stream(event) && event->kind != SL_EVENT_ANNOUNCED &&
-           event->time > gate->checkpoint->copies.gate;
-}
-
 static bool was_delivered_ahead(sl_gate *gate, const sl_progress_events *events,
                                 const sl_progress_event *event) {
     if (event->kind != SL_EVENT_RECORD)
@@ -156,6 +140,52 @@ static bool was_delivered_ahead(sl_gate *gate, const sl_progress_events *events,
     const sl_partition *ahead = ahead_of(gate, &gate->tokens.items[event->partition],
                                          sl_progress_events_token(events, event->partition));
     return ahead != NULL && sl_position_covers(&ahead->position, event->time, event->identity);
+}
+
+/* A sink that has had row order may have records after its gate. `partition` may be NULL. */
+static bool is_covered(const sl_gate *gate, const sl_partition *partition,
+                       const sl_progress_event *record) {
+    if (partition == NULL)
+        return record->time < gate->checkpoint->low_watermark;
+    return sl_partition_is_finished(partition) ||
+           sl_position_covers(&partition->position, record->time, record->identity);
+}
+
+/* For a record after the gate that the sink takes. */
+static sl_fate decide(sl_gate *gate, const sl_progress_events *events,
+                      const sl_progress_event *record, sl_fate fate) {
+    token_state *state = &gate->tokens.items[record->partition];
+    if (gate->ordered_through != SL_TIME_MAX) {
+        bool has_it = is_covered(gate, state->partition, record) ||
+                      (fate == SL_FATE_DELIVER && was_delivered_ahead(gate, events, record));
+        return has_it ? SL_FATE_SKIP : SL_FATE_HOLD;
+    }
+    const char *token = sl_progress_events_token(events, record->partition);
+    return fate == SL_FATE_HOLD || pass_ahead(gate, state, token, record) ? fate : SL_FATE_SKIP;
+}
+
+/* For an event after the gate. Gives what the checkpoint takes in its place. */
+static sl_progress_event hold_back(sl_gate *gate, const sl_progress_events *events,
+                                   const sl_progress_event *event, sl_fate *fate) {
+    waiter *of = waiter_of(gate, &gate->tokens.items[event->partition],
+                           sl_progress_events_token(events, event->partition));
+    sl_position_reach(&of->position, event->time);
+    of->is_drained = event->kind == SL_EVENT_DRAINED;
+    if (event->kind == SL_EVENT_RECORD) {
+        bool is_new = sl_position_pass(&of->position, event->time, event->identity);
+        *fate = is_new && *fate != SL_FATE_SKIP ? decide(gate, events, event, *fate) : SL_FATE_SKIP;
+    } else if (event->kind == SL_EVENT_ENDED || sl_progress_event_names_other(event)) {
+        keep(gate, of, events, event);
+    }
+    return (sl_progress_event){.kind = SL_EVENT_REACHED,
+                               .partition = event->partition,
+                               .time = SL_MIN(of->position.time, time_of(gate) + 1)};
+}
+
+/* An announcement moves no position, and its announcer may end before its time. */
+static bool is_after_gate(const sl_gate *gate, const sl_progress_event *event) {
+    return sl_progress_event_is_of_stream(event) && event->kind != SL_EVENT_ANNOUNCED &&
+           event->time > time_of(gate);
 }
 
 sl_status sl_gate_apply(sl_gate *gate, const sl_progress_events *events, sl_fate *fates,
@@ -234,7 +264,14 @@ sl_status sl_gate_release(sl_gate *gate, sl_error *err) {
     SL_AUTO(sl_progress_events_free) sl_progress_events released = {0};
     SL_FOR_EACH (each, &gate->waiters)
         (*each)->place = sl_progress_events_add_partition(&released, (*each)->token);
-    take_waiting(gate, gate->checkpoint->copies.gate, &released);
-    move_waiters(gate, gate->checkpoint->copies.gate, &released);
+    take_waiting(gate, time_of(gate), &released);
+    move_waiters(gate, time_of(gate), &released);
     return sl_checkpoint_apply(gate->checkpoint, &released, NULL, err);
+}
+
+sl_status sl_gate_raise(sl_gate *gate, sl_time time, sl_error *err) {
+    if (time <= gate->ordered_through)
+        return SL_OK;
+    gate->ordered_through = time;
+    return sl_gate_release(gate, err);
 }

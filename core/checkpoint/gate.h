@@ -1,4 +1,5 @@
-/* The gate keeps a backfilled table's changes behind its rows, and lets other tables' changes pass.
+/* The gate holds back a sink's changes after some time. In a backfill it keeps a table's changes
+ * behind its rows, and lets other tables' changes pass. In commit order it holds them all.
  *
  * While a sink's gate is closed at time T, its checkpoint takes no event after T, other than an
  * announcement. So it stays a plain cut through the stream, which a restart reads on from, and
@@ -13,6 +14,12 @@
  * An ahead entry is kept as a finished partition, and so is dropped once the low watermark has
  * passed it. Until all are gone, the gate cannot close for other tables.
  *
+ * In commit order the gate never opens, and nothing is delivered ahead. Once every partition has
+ * been read through a time, no earlier change can come, so those that wait can be sorted and
+ * delivered. Then the gate rises to that time, but never past a backfill's. So each commit is a cut
+ * through the stream at one time, which splits no transaction. That time needs no storing, since it
+ * is just below the low watermark. lead.h bounds what waits.
+ *
  * No I/O, clock or lock. Thread: one user at a time. */
 #pragma once
 
@@ -24,7 +31,7 @@ bool sl_gate_should_close(const sl_checkpoint *checkpoint);
  * covers. With several tasks, that must be the join of them all, and none may be running. */
 void sl_gate_close(sl_checkpoint *checkpoint);
 
-/* Whether the events of a settled checkpoint must go through sl_gate_apply. */
+/* Whether, in row order, the events of a settled checkpoint must go through sl_gate_apply. */
 static inline bool sl_gate_is_needed(const sl_checkpoint *checkpoint) {
     return checkpoint->copies.gate != SL_TIME_MAX || checkpoint->ahead_count > 0;
 }
@@ -32,7 +39,7 @@ static inline bool sl_gate_is_needed(const sl_checkpoint *checkpoint) {
 typedef struct sl_gate sl_gate;
 
 /* The checkpoint must outlive it. Owns: the caller. */
-sl_gate *sl_gate_new(sl_checkpoint *checkpoint);
+sl_gate *sl_gate_new(sl_checkpoint *checkpoint, bool has_commit_order);
 /* Accepts NULL. */
 void sl_gate_free(sl_gate *gate);
 
@@ -47,6 +54,9 @@ SL_MUST_USE sl_status sl_gate_apply(sl_gate *gate, const sl_progress_events *eve
 /* After the checkpoint's gate has risen: applies the events up to it. The caller must then deliver
  * its held records up to that time, in order, before any other record or a commit. */
 SL_MUST_USE sl_status sl_gate_release(sl_gate *gate, sl_error *err);
+
+/* In commit order: applies the events up to `time`, whose records the caller has delivered. */
+SL_MUST_USE sl_status sl_gate_raise(sl_gate *gate, sl_time time, sl_error *err);
 
 /* The memory that its waiting events take, roughly. */
 size_t sl_gate_bytes(const sl_gate *gate);

@@ -62,6 +62,21 @@ bool sl_sink_takes_table(const sl_sink_config *sink, const char *table) {
            (columns.count == 0 || sl_column_matches_any(columns, table, NULL));
 }
 
+bool sl_connector_has_commit_order(const sl_connector_config *connector) {
+    SL_FOR_EACH (sink, &connector->sinks)
+        if (sink->order == SL_ORDER_COMMIT)
+            return true;
+    return false;
+}
+
+static uint64_t setup_flags(const sl_connector_config *connector, const sl_sink_config *sink) {
+    const sl_source_type *source = connector->source_type;
+    return (connector->keeps_newer ? SL_SETUP_KEEP_NEWER : 0) |
+           (sink->order == SL_ORDER_COMMIT ? SL_SETUP_COMMIT_ORDER : 0) |
+           (source != NULL && !source->has_transactions ? SL_SETUP_NO_WATERMARK : 0) |
+           sink->format_config.format->setup_flags;
+}
+
 sl_setup sl_sink_setup(const sl_connector_config *connector, const sl_sink_config *sink) {
     bool is_clustered = sl_is_clustered(connector->worker);
     return (sl_setup){.size = sizeof(sl_setup),
@@ -76,7 +91,6 @@ sl_setup sl_sink_setup(const sl_connector_config *connector, const sl_sink_confi
                       .sink = sink->name,
                       .policy = connector->policy,
                       .replay = connector->replay,
-                      .flags = (connector->keeps_newer ? SL_SETUP_KEEP_NEWER : 0) |
-                               sink->format_config.format->setup_flags,
+                      .flags = setup_flags(connector, sink),
                       .format = sink->format_config.format->name};
 }

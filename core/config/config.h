@@ -51,12 +51,15 @@ static inline bool sl_is_clustered(const sl_worker_config *worker) {
 
 typedef enum sl_error_policy { SL_ON_ERROR_FAIL, SL_ON_ERROR_DEAD_LETTER } sl_error_policy;
 
+enum { SL_ORDER_UNCHOSEN = -1, SL_ORDER_ROW, SL_ORDER_COMMIT };
+
 typedef struct sl_sink_config {
     const char *name, *type;
     const char *dead_letter_path, *dead_letter_credentials, *dead_letter_endpoint,
         *dead_letter_ca_file;
     sl_format_config format_config;
     int32_t format_index, on_error;
+    int32_t order; /* Never unchosen once the config is made. */
     sl_strings tables, exclude_tables, exclude_tags, unrelated_tables;
     sl_strings replayed_tables; /* A replay's choice among those; empty for all. */
     bool exclude_system_deletes;
@@ -148,5 +151,7 @@ char *sl_worker_schema_directory(const sl_worker_config *worker);
 /* Whether `tables`, `exclude_tables`, `include_columns` and any replay let the table through, going
  * by its name alone. */
 bool sl_sink_takes_table(const sl_sink_config *sink, const char *table);
+/* Whether any of its sinks has commit order. */
+bool sl_connector_has_commit_order(const sl_connector_config *connector);
 /* With no context, epoch or note. */
 sl_setup sl_sink_setup(const sl_connector_config *connector, const sl_sink_config *sink);

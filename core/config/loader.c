@@ -123,6 +123,47 @@ static sl_status choose_format(sl_sink_config *sink, void *const *values, sl_set
     return sl_format_config_validate(config, err);
 }
 
+static bool has_events(const sl_sink_config *sink) {
+    return sink->format_config.format->setup_flags & SL_SETUP_EVENTS;
+}
+
+/* Events are sent as they are. The encoding is then that of the changes that are refused. */
+static sl_status choose_encoding(sl_sink_config *sink, const sl_settings *written,
+                                 sl_setting_error *err) {
+    if (!has_events(sink))
+        return SL_OK;
+    sink->format_config.encoding = SL_ENCODING_JSON;
+    if (sl_settings_find(written, "encoding") != NULL)
+        return sl_fail_setting(err, "encoding",
+                               "the format \"%s\" sends its columns as they are; remove it",
+                               sink->format_config.format->name);
+    return SL_OK;
+}
+
+/* One aggregate's events are different rows, so only commit order keeps them in order. */
+static sl_status choose_order(const sl_connector_config *connector, sl_sink_config *sink,
+                              sl_setting_error *err) {
+    bool has_transactions = connector->source_type->has_transactions;
+    bool is_chosen = sink->order != SL_ORDER_UNCHOSEN;
+    if (!is_chosen)
+        sink->order = has_events(sink) && has_transactions ? SL_ORDER_COMMIT : SL_ORDER_ROW;
+    if (sink->order == SL_ORDER_ROW)
+        return SL_OK;
+    if (!has_transactions)
+        return sl_fail_setting(err, "order",
+                               "a %s source reads rows, which have no transactions; remove it, or "
+                               "read a change stream",
+                               connector->source_type->name);
+    if (connector->tasks > 1)
+        return sl_fail_setting(err, is_chosen ? "order" : "format",
+                               "%s one task to read every partition, since a transaction can span "
+                               "them all. Set tasks = 1, or order = \"row\"",
+                               is_chosen ? "\"commit\" needs"
+                                         : "its order is \"commit\" by default, which needs");
+    sink->format_config.shows_transactions = sink->format_config.format->set_transaction != NULL;
+    return SL_OK;
+}
+
 static sl_status ask_plugin(const sl_connector_config *connector, const sl_policy *policy,
                             sl_sink_config *sink, sl_setting_error *err) {
     const sl_sink_plugin *plugin = &sink->plugin->table;
@@ -144,6 +185,11 @@ static sl_status take_traits(const sl_connector_config *connector, sl_sink_confi
     const sl_sink_plugin *plugin = &sink->plugin->table;
     sl_setup setup = sl_sink_setup(connector, sink);
     sink->traits = plugin->traits != NULL ? plugin->traits(&setup) : 0;
+    if (has_events(sink) && !(sink->traits & SL_SINK_ROUTES_EVENTS))
+        return sl_fail_setting(err, "format",
+                               "\"%s\" needs a sink with topics, such as kafka or pubsub, and a %s "
+                               "sink has none; choose another format",
+                               sink->format_config.format->name, sink->type);
     if (!(sink->operations & 1u << SL_DELETE)) {
         sink->traits &= ~(sl_sink_traits)SL_SINK_MIRRORS_TABLES;
         return SL_OK;
@@ -181,6 +227,8 @@ static sl_status bind_sink(sl_connector_config *connector, sl_sink_config *sink,
     SL_TRY(check_sink(connector, sink, err));
     SL_TRY(check_letter_bucket(sink, err));
     SL_TRY(choose_format(sink, format_values, err));
+    SL_TRY(choose_encoding(sink, written, err));
+    SL_TRY(choose_order(connector, sink, err));
     SL_TRY(sl_cluster_check_secrets(connector->worker, all.items, all.count, written, err));
     SL_TRY(sl_cluster_check_sink(connector->worker, sink, written, err));
     return sl_kafka_read_destination(sink, settings, &connector->memory, err);

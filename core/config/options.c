@@ -177,6 +177,7 @@ static const sl_option connector_options[] = {
 };
 
 static const char *const error_policies[] = {"fail", "dead-letter", NULL};
+static const char *const orders[] = {"row", "commit", NULL};
 
 static const sl_option sink_identity_options[] = {
     {.name = "name",
@@ -230,6 +231,13 @@ static const sl_option sink_other_options[] = {
      .offset = offsetof(sl_sink_config, unrelated_tables),
      .help =
          "Tables that are not a new or former name of any table that this sink's settings name."},
+    {.name = "order",
+     .type = SL_OPTION_CHOICE,
+     .choices = orders,
+     .offset = offsetof(sl_sink_config, order),
+     .help =
+         "Each row's changes in order; or whole transactions in commit order, which takes about "
+         "a heartbeat longer and allows one task. By default row, and commit for outbox."},
     {.name = "commit_interval",
      .type = SL_OPTION_DURATION,
      .fallback = "1s",

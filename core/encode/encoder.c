@@ -152,17 +152,23 @@ static inline sl_extent add_bytes(sl_buffer *out, sl_bytes bytes) {
 static inline sl_extent add_datum(sl_datum *datum, void (*write)(sl_datum *, const sl_change *),
                                   const sl_change *change) {
     size_t start = datum->values.writer.out->size;
+    datum->is_empty = false;
     write(datum, change);
     return (sl_extent){start, datum->values.writer.out->size - start};
+}
+
+static inline size_t count_parts(const sl_encoder *encoder, const sl_format_ops *format,
+                                 sl_operation operation) {
+    return format->count_parts != NULL
+               ? format->count_parts(encoder->setup.format_config, operation)
+               : 1;
 }
 
 /* Adds an output for each part of the change, filling in its `part` and `id`. */
 static inline void add_change(sl_encoder *encoder, const sl_format_ops *format, sl_change change,
                               sl_extent key, sl_outputs *outputs) {
     const sl_table_plan *plan = change.table_plan;
-    size_t parts = format->count_parts != NULL
-                       ? format->count_parts(encoder->setup.format_config, change.record->operation)
-                       : 1;
+    size_t parts = count_parts(encoder, format, change.record->operation);
     for (; change.part < parts; change.part++) {
         encoder->id.size = 0;
         sl_change_add_id(&encoder->id, change.record, change.index, &encoder->setup.origin);
@@ -175,10 +181,15 @@ static inline void add_change(sl_encoder *encoder, const sl_format_ops *format, 
                               .key = key,
                               .id = add_bytes(encoder->datum.values.writer.out, change.id)};
         output->value = add_datum(&encoder->datum, format->write, &change);
+        output->is_tombstone = output->value.size == 0 && !encoder->datum.is_empty;
         if (plan != NULL && plan->key_schema != NULL) {
             output->key_schema = plan->key_schema;
             output->format_key = add_datum(&encoder->datum, format->write_key, &change);
+            output->has_null_key = output->format_key.size == 0 && !encoder->datum.is_empty &&
+                                   format->write_routing != NULL;
         }
+        if (format->write_routing != NULL)
+            output->routing = add_datum(&encoder->datum, format->write_routing, &change);
     }
 }
 
@@ -227,6 +238,12 @@ static void add_mod(sl_encoder *encoder, const sl_change_record *record, size_t 
         change.after = record->operation != SL_DELETE ? after : NULL;
         encoder->datum.values.as_text = plan->as_text;
     }
+    const char *refusal =
+        encoder->format->refusal != NULL ? encoder->format->refusal(&change) : NULL;
+    if (SL_UNLIKELY(refusal != NULL)) {
+        add_unreadable(encoder, record, index, refusal, outputs);
+        return;
+    }
     sl_buffer *out = encoder->datum.values.writer.out;
     size_t size = out->size, count = outputs->count;
     encoder->datum.mismatch = NULL;
@@ -265,6 +282,8 @@ static void add_mods(sl_encoder *encoder, const sl_change_record *record, sl_tab
 
 sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record *record, sl_buffer *bytes,
                          sl_outputs *outputs, sl_error *err) {
+    if (count_parts(encoder, encoder->format, record->operation) == 0)
+        return SL_OK;
     if (encoder->insists_on_whole_rows && SL_UNLIKELY(!sl_change_has_whole_rows(record)))
         return sl_format_config_fail_partial_rows(encoder->setup.format_config,
                                                   encoder->setup.source, record->capture_type, err);

@@ -9,12 +9,14 @@ typedef struct sl_extent {
     size_t offset, size; /* Within a buffer, which moves while it is filled. */
 } sl_extent;
 
-/* What a sink gets as one record. An empty value is a tombstone. */
+/* What a sink gets as one record. */
 typedef struct sl_output {
     const sl_schema *schema, *key_schema;
     sl_extent id, key, value;
-    /* The change has a value that cannot be read, so it is for the sink's on_error and not for the
-     * sink. It is in the setup's untyped format, and has no key_schema. */
+    sl_extent routing; /* As sl_format_ops.write_routing has it, or empty. */
+    bool is_tombstone, has_null_key;
+    /* The change has a value that cannot be read, or the format refuses it, so it is for the sink's
+     * on_error and not for the sink. It is in the setup's untyped format, and has no key_schema. */
     bool is_unreadable;
     union {
         sl_extent format_key; /* With a key_schema. */

@@ -34,6 +34,7 @@ typedef struct sl_datum {
     sl_value_writer values;
     /* A column whose value is not of its type. The datum must then be discarded. */
     const sl_column *mismatch;
+    bool is_empty; /* Nothing was written because the datum is empty, and not because it is NULL. */
 } sl_datum;
 
 /* Options that several formats have. Their values are members of sl_format_config. */
@@ -54,7 +55,8 @@ typedef struct sl_format_ops {
     /* A format has one fixed schema, or else is typed: it describes a schema for each table. */
     const sl_schema *(*fixed_schema)(void);
     void (*describe)(sl_buffer *out, const sl_table_plan *table_plan);
-    /* Allocates only to grow buffers. Writing nothing makes the output a tombstone. */
+    /* Allocates only to grow buffers. Writing nothing makes the output a tombstone, unless the
+     * datum is_empty. */
     void (*write)(sl_datum *datum, const sl_change *change);
 
     /* The rest may be zero. */
@@ -79,7 +81,7 @@ typedef struct sl_format_ops {
 
     bool needs_no_plan;       /* `write` does not use the change's table plan. */
     bool takes_whole_records; /* One output for all the mods, with the table as its key. */
-    /* How many outputs a change gives, if not one. */
+    /* How many outputs a change gives, if not one. It may be none. */
     size_t (*count_parts)(const sl_format_config *format_config, sl_operation operation);
     sl_text_types as_text;
     const char *const *reserved_names; /* That no column's field may have. Ends with NULL. */
@@ -90,4 +92,13 @@ typedef struct sl_format_ops {
     sl_status (*make_plan)(sl_table_plan *table_plan, sl_columns watched, sl_error *err);
     void (*free_plan)(sl_table_plan *table_plan);
     bool spells_like_java;
+
+    /* For a format that shows a change's place in its transaction, which is known only later.
+     * `write` ends with none, and this replaces that end of the last value in the writer. */
+    void (*set_transaction)(sl_writer *writer, sl_bytes id, sl_transaction_place place);
+
+    /* With SL_SETUP_EVENTS. Why the change is no event, or NULL. */
+    const char *(*refusal)(const sl_change *change);
+    /* Adds headers (model/headers.h), of which the first has the route for its value. */
+    void (*write_routing)(sl_datum *datum, const sl_change *change);
 } sl_format_ops;

@@ -134,7 +134,8 @@ sl_status sl_format_config_validate(const sl_format_config *config, sl_setting_e
 }
 
 bool sl_format_config_equal(const sl_format_config *a, const sl_format_config *b) {
-    if (a->format != b->format || !sl_options_equal(sl_shared_format_options, a, b) ||
+    if (a->format != b->format || a->shows_transactions != b->shows_transactions ||
+        !sl_options_equal(sl_shared_format_options, a, b) ||
         !sl_options_equal(sl_column_options, a, b))
         return false;
     return a->own == NULL || b->own == NULL ? a->own == b->own

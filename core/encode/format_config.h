@@ -13,7 +13,8 @@ extern const char *const sl_encoding_names[];
 /* The two option tables below describe the members from `encoding` on. */
 typedef struct sl_format_config {
     const struct sl_format_ops *format;
-    const void *own; /* The values of the format's own options. NULL stands for all zero. */
+    const void *own;         /* The values of the format's own options. NULL stands for all zero. */
+    bool shows_transactions; /* The format can, and the sink has commit order. */
     int32_t encoding, rows, timestamps;
     sl_strings ts_column, update_columns, include_columns, exclude_columns, mask_columns;
     const char *mask_key;

@@ -156,6 +156,8 @@ sl_status sl_table_plan_make(const sl_encoder_setup *setup, const sl_change_reco
     }
     SL_TRY(check_ts_column_is_shown(plan, all, err));
     plan->columns = sl_column_filter_columns(plan->filter, all);
+    plan->may_lack_columns =
+        !sl_change_lists_all_columns(record) && record->table_columns.count == 0;
     return make_typed(plan, all, err);
 }
 

@@ -37,6 +37,7 @@ typedef struct sl_table_plan {
     /* The rest is for typed formats. */
 
     sl_columns columns;    /* All of the table's, filtered, in its order. */
+    bool may_lack_columns; /* They are those of a partial UPDATE, and the rest are not known. */
     sl_bytes *field_names; /* For each, a name that Avro allows. Each ends with NUL. */
     sl_column_index index;
     char *space; /* The Avro namespace of the table's records. */

@@ -135,3 +135,15 @@ void sl_change_add_id(sl_buffer *out, const sl_change_record *record, size_t mod
     sl_buffer_add_char(out, ':');
     sl_buffer_add(out, (sl_bytes){origin->text, sizeof origin->text});
 }
+
+sl_bytes sl_change_id_transaction(sl_bytes id) {
+    enum { LATER_PARTS = 3 };
+    sl_bytes time;
+    sl_bytes_split(&id, ':', &time);
+    for (size_t i = 0; i < LATER_PARTS; i++) {
+        const char *colon = memrchr(id.data, ':', id.size);
+        SL_ASSERT(colon != NULL);
+        id.size = (size_t)(colon - id.data);
+    }
+    return id;
+}

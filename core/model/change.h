@@ -78,6 +78,11 @@ bool sl_change_lists_all_columns(const sl_change_record *record);
 /* Whether the mods alone give the whole row before and after. */
 bool sl_change_has_whole_rows(const sl_change_record *record);
 
+/* Where one of a sink's records stands in its transaction. A zeroed one stands in none. */
+typedef struct sl_transaction_place {
+    uint32_t index, count;
+} sl_transaction_place;
+
 /* What tells a record from the others at its commit time. */
 sl_identity sl_change_identity(sl_bytes transaction_id, sl_bytes sequence);
 
@@ -96,3 +101,5 @@ void sl_change_add_time(sl_buffer *out, sl_time instant);
  * sequence are enough to sort them. A table's row has  <row_order>:<hash of its key>:<origin> */
 void sl_change_add_id(sl_buffer *out, const sl_change_record *record, size_t mod_index,
                       const sl_origin_hash *origin);
+/* The <transaction> in the id of a change, which may have a suffix without colons. */
+sl_bytes sl_change_id_transaction(sl_bytes id);

@@ -198,6 +198,7 @@ typedef struct sl_source_type {
     sl_option_table options;
     size_t config_size;
     bool is_divisible;             /* Its partitions can be shared among tasks. */
+    bool has_transactions;         /* It gives every change, with its transaction's id and time. */
     bool has_keys_in_tokens;       /* Its scans are named by values of a key column. */
     const char *identity_settings; /* Those that its identity is made of, for messages. */
 

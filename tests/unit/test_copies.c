@@ -161,7 +161,7 @@ static void raise_gate(sl_gate *gate, sl_checkpoint *checkpoint, sl_time time) {
 
 TEST(a_partition_that_is_announced_early_is_kept_though_its_announcer_ends_first) {
     AUTO_CHECKPOINT *checkpoint = copying(SL_COPY_BACKFILL);
-    sl_gate *gate = sl_gate_new(checkpoint);
+    sl_gate *gate = sl_gate_new(checkpoint, false);
     pass_gate(gate, "a", (sl_progress_event){SL_EVENT_ANNOUNCED, .time = 20}, SL_FATE_SKIP);
     pass_gate(gate, "a", (sl_progress_event){SL_EVENT_ENDED, .time = 15}, SL_FATE_SKIP);
     raise_gate(gate, checkpoint, 17);
@@ -174,7 +174,7 @@ TEST(a_partition_that_is_announced_early_is_kept_though_its_announcer_ends_first
  * second. */
 TEST(once_the_gate_has_risen_the_position_covers_what_went_ahead_at_its_time) {
     AUTO_CHECKPOINT *checkpoint = copying(SL_COPY_BACKFILL);
-    sl_gate *gate = sl_gate_new(checkpoint);
+    sl_gate *gate = sl_gate_new(checkpoint, false);
     assert_int_equal(pass_gate(gate, "a", record_at(15, 1), SL_FATE_DELIVER), SL_FATE_DELIVER);
     raise_gate(gate, checkpoint, 15);
     assert_int_equal(pass_gate(gate, "a", record_at(15, 2), SL_FATE_DELIVER), SL_FATE_DELIVER);
@@ -272,7 +272,7 @@ static sl_checkpoint *golden_checkpoint(void) {
     checkpoint->copies.request = 5;
     expect_lacking(&checkpoint->copies.taken, "T", true, "");
     pass_rows(checkpoint, 0, 7);
-    sl_gate *gate = sl_gate_new(checkpoint);
+    sl_gate *gate = sl_gate_new(checkpoint, false);
     pass_gate(gate, "a", record_at(15, 1), SL_FATE_DELIVER);
     sl_gate_free(gate);
     return checkpoint;

@@ -176,7 +176,9 @@ static bool is_left_out(const sink_runner *self, const model_message *change) {
 
 /* For the batch's next event. The message itself is the record's value. */
 static void add_message(sl_record_batch *batch, model_message message, uint32_t sinks) {
+    SL_AUTO_FREE char *id = sl_format("::%08" PRIu64 "::", (uint64_t)message.row.version);
     sl_encoded record = {
+        .id = sl_record_batch_add_bytes(batch, sl_text(id)),
         .table = model_database_table(&database, message.key),
         .commit_time = message.time,
         .event = (uint32_t)batch->events.all.count,
@@ -688,12 +690,14 @@ static void rescale(uint32_t new_count, bool must_replan) {
 static void add_sink_runner(size_t index, sl_checkpoint *checkpoint) {
     checkpoint->sink_bit = 1u << run->sink_count;
     sink_runner *added = &run->sinks[run->sink_count++];
-    *added = (sink_runner){.sink = &sinks_of[run->task][index],
-                           .destination = &destinations[index],
-                           .checkpoint = checkpoint,
-                           .admission = sl_admission_make(checkpoint, &run->budget),
-                           .snapshot = sl_copies_clone(&checkpoint->copies),
-                           .awaits_gate = sl_gate_should_close(checkpoint)};
+    *added =
+        (sink_runner){.sink = &sinks_of[run->task][index],
+                      .destination = &destinations[index],
+                      .checkpoint = checkpoint,
+                      .admission = sl_admission_make((sl_admission_setup){
+                          .checkpoint = checkpoint, .budget = &run->budget, .batch_bytes = 1024}),
+                      .snapshot = sl_copies_clone(&checkpoint->copies),
+                      .awaits_gate = sl_gate_should_close(checkpoint)};
     size_t slow = task_count > 1 ? 3 : 8; /* There, each generation of partitions waits for it. */
     added->pass_odds = one_in(3) ? slow : 1;
     added->commit_odds = one_in(3) ? slow : 1;

@@ -73,6 +73,25 @@ sl_status sl_read_text_file(const char *path, size_t limit_bytes, sl_buffer *tex
     return SL_OK;
 }
 
+const char *sl_temporary_directory(const char *preferred) {
+    const char *chosen = getenv("TMPDIR");
+    if (chosen != NULL && *chosen != '\0')
+        return chosen;
+    if (preferred != NULL)
+        return preferred;
+    /* /var/tmp comes first, since /tmp is often in memory. */
+    return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+}
+
+sl_status sl_open_temporary_file(const char *directory, int *fd, sl_error *err) {
+    SL_AUTO_FREE char *path = sl_format("%s/.spanline-XXXXXX", directory);
+    *fd = mkostemp(path, O_CLOEXEC);
+    if (*fd < 0)
+        return sl_fail_errno(err, errno, "create a temporary file in %s", directory);
+    unlink(path);
+    return SL_OK;
+}
+
 sl_status sl_sync_directory(const char *path, sl_error *err) {
     SL_AUTO(sl_fd_close) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 || fsync(fd) != 0)

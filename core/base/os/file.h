@@ -49,6 +49,11 @@ SL_MUST_USE sl_status sl_write_file(const char *path, const sl_bytes *parts, siz
  * sl_write_file calls this once for the directory, or before each write if those are rare. */
 void sl_remove_abandoned_drafts(const char *directory);
 
+/* TMPDIR if it is set, or else `preferred` if that is not NULL, or else /var/tmp or /tmp. */
+const char *sl_temporary_directory(const char *preferred);
+/* Creates a file there that only this process can reach, and that goes when it is closed. */
+SL_MUST_USE sl_status sl_open_temporary_file(const char *directory, int *fd, sl_error *err);
+
 /* Makes the directory's entries durable. */
 SL_MUST_USE sl_status sl_sync_directory(const char *path, sl_error *err);
 /* Creates the directory and its missing parents, durably. */

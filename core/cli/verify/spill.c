@@ -1,9 +1,9 @@
 #include "cli/verify/spill.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio_ext.h>
-#include <unistd.h>
+
+#include "base/os/file.h"
 
 enum { BUFFER_BYTES = 32 << 10 };
 
@@ -16,25 +16,19 @@ typedef struct header {
     bool is_foreign;
 } header;
 
-/* /var/tmp comes first, since /tmp is often in memory. */
-static const char *directory(void) {
-    const char *chosen = getenv("TMPDIR");
-    if (chosen != NULL && *chosen != '\0')
-        return chosen;
-    return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
-}
-
-static sl_status fail(const char *action, sl_error *err) {
-    sl_fail_errno(err, errno, "%s a temporary file in %s", action, directory());
+static sl_status advise(sl_error *err) {
     return sl_fail(err, SL_FATAL, "%s; set TMPDIR to a directory that has room", err->message);
 }
 
+static sl_status fail(const char *action, sl_error *err) {
+    sl_fail_errno(err, errno, "%s a temporary file in %s", action, sl_temporary_directory(NULL));
+    return advise(err);
+}
+
 static sl_status create(sl_spill *spill, sl_error *err) {
-    SL_AUTO_FREE char *path = sl_format("%s/spanline-verify-XXXXXX", directory());
-    int fd = mkostemp(path, O_CLOEXEC);
-    if (fd < 0)
-        return fail("create", err);
-    unlink(path);
+    int fd;
+    if (sl_open_temporary_file(sl_temporary_directory(NULL), &fd, err) != SL_OK)
+        return advise(err);
     spill->file = fdopen(fd, "w+");
     SL_ASSERT(spill->file != NULL);
     spill->file_buffer = sl_realloc(NULL, BUFFER_BYTES);

@@ -133,11 +133,34 @@ static void write_nanos_of_both(sl_datum *datum, const sl_change *change) {
 #define NAMES_FIELD(name)                                                                          \
     ",{\"name\":\"" name "\",\"type\":{\"type\":\"array\",\"items\":\"string\"},\"default\":[]}"
 
+#define OPTIONAL_FIELD(name, type)                                                                 \
+    ",{\"name\":\"" name "\",\"type\":[\"null\",\"" type "\"],\"default\":null}"
+
 static void describe_mutation(sl_buffer *out, const sl_table_plan *plan) {
     describe_common_fields(out, plan, "Mutation");
     describe_rows(out, plan, "Row", "");
-    sl_buffer_add(out, SL_LITERAL(NAMES_FIELD("missing_before") NAMES_FIELD("missing_after")
-                                      NANOS_FIELDS "]}"));
+    sl_buffer_add(
+        out, SL_LITERAL(NAMES_FIELD("missing_before") NAMES_FIELD("missing_after") NANOS_FIELDS));
+    if (plan->setup->format_config->shows_transactions)
+        sl_buffer_add(out, SL_LITERAL(OPTIONAL_FIELD("transaction", "string")
+                                          OPTIONAL_FIELD("transaction_index", "long")
+                                              OPTIONAL_FIELD("transaction_count", "long")));
+    sl_buffer_add(out, SL_LITERAL("]}"));
+}
+
+/* How a record ends that stands in no transaction: with three nulls. */
+static sl_bytes end_without_transaction(const sl_writer *writer) {
+    return writer->is_json ? SL_LITERAL(",\"transaction\":null,\"transaction_index\":null,"
+                                        "\"transaction_count\":null}")
+                           : SL_LITERAL("\0\0\0");
+}
+
+static void set_transaction(sl_writer *writer, sl_bytes id, sl_transaction_place place) {
+    writer->out->size -= end_without_transaction(writer).size;
+    sl_write_optional_string(SL_FIELD(writer, "transaction"), true, id);
+    sl_write_optional_long(SL_FIELD(writer, "transaction_index"), true, place.index);
+    sl_write_optional_long(SL_FIELD(writer, "transaction_count"), true, place.count);
+    sl_write_record_end(writer);
 }
 
 static void write_plain_row(sl_datum *datum, sl_table_plan *plan, const sl_cell *row) {
@@ -173,7 +196,10 @@ static void write_mutation(sl_datum *datum, const sl_change *change) {
     write_missing(SL_FIELD(writer, "missing_before"), change->table_plan->columns, change->before);
     write_missing(SL_FIELD(writer, "missing_after"), change->table_plan->columns, change->after);
     write_nanos_of_both(datum, change);
-    sl_write_record_end(writer);
+    if (change->table_plan->setup->format_config->shows_transactions)
+        sl_buffer_add(writer->out, end_without_transaction(writer));
+    else
+        sl_write_record_end(writer);
 }
 
 const sl_format_ops sl_mutation_format = {
@@ -182,6 +208,7 @@ const sl_format_ops sl_mutation_format = {
     .write = write_mutation,
     .shared_options = SL_TAKES_ROWS | SL_TAKES_EVENT_TIME,
     .partial_rows_advice = TAKE_CAPTURED_ROWS,
+    .set_transaction = set_transaction,
 };
 
 /* chronon --------------------------------------------------------------------------------------*/

@@ -9,7 +9,8 @@
     X(SL_FORMAT_MUTATION, "mutation", sl_mutation_format)                                          \
     X(SL_FORMAT_CHRONON, "chronon", sl_chronon_format)                                             \
     X(SL_FORMAT_RECORD, "record", sl_beam_record_format)                                           \
-    X(SL_FORMAT_DEBEZIUM, "debezium", sl_debezium_format)
+    X(SL_FORMAT_DEBEZIUM, "debezium", sl_debezium_format)                                          \
+    X(SL_FORMAT_OUTBOX, "outbox", sl_outbox_format)
 
 #define SL_FORMAT_CONSTANT(constant, name, ops) constant,
 enum { SL_FORMATS(SL_FORMAT_CONSTANT) SL_FORMAT_COUNT };

@@ -2,6 +2,17 @@
 
 enum { PARTITION_BYTES = 512 }; /* Roughly, with its token. */
 
+sl_encoded sl_encoded_copy(const sl_encoded *record, const char *from, sl_buffer *to) {
+    sl_encoded copy = *record;
+    sl_extent *extents[] = {&copy.id, &copy.key, &copy.format_key, &copy.routing, &copy.value};
+    for (size_t i = 0; i < SL_COUNT(extents); i++) {
+        sl_bytes bytes = {from + extents[i]->offset, extents[i]->size};
+        extents[i]->offset = to->size;
+        sl_buffer_add(to, bytes);
+    }
+    return copy;
+}
+
 sl_record_batch *sl_record_batch_new(size_t sink_count) {
     sl_record_batch *batch = sl_alloc(sizeof *batch + sink_count * sizeof batch->sinks[0]);
     batch->sink_count = sink_count;

@@ -12,15 +12,20 @@ typedef struct sl_encoded {
     const sl_schema *schema, *key_schema;
     sl_time commit_time;
     sl_operation operation;
-    uint32_t event; /* The index of its progress event. */
-    sl_extent id, key, value;
+    uint32_t event;             /* The index of its progress event. */
+    sl_transaction_place place; /* Set as a sink with commit order is given it. */
+    sl_extent id, key, value, routing;
     union {
         sl_extent format_key, reason; /* As in sl_output. */
     };
-    bool is_tombstone, is_unreadable;
+    bool is_tombstone, has_null_key, is_unreadable;
 } sl_encoded;
 
 typedef SL_VECTOR(sl_encoded) sl_encoded_list;
+
+/* Copies the record's bytes from `from` to `to`, with the value last, and gives it as it is there.
+ */
+sl_encoded sl_encoded_copy(const sl_encoded *record, const char *from, sl_buffer *to);
 
 typedef struct sl_record_batch {
     sl_progress_events events;
@@ -31,7 +36,9 @@ typedef struct sl_record_batch {
 
     SL_VECTOR(sl_chunk *) returned; /* Chunks whose last rows are here or in an earlier batch. */
     sl_time gate;                   /* If not 0, the sinks' gates rise to this, after the events. */
-    sl_taken_tables *taken;         /* Owned. If not NULL, each sink's from here on. */
+    /* If a sink has commit order: this batch and earlier ones have every record up to this time. */
+    sl_time read_through;
+    sl_taken_tables *taken; /* Owned. If not NULL, each sink's from here on. */
 
     /* The queue's. */
     struct sl_record_batch *next;

@@ -19,8 +19,9 @@ typedef struct sl_budget {
     atomic_size_t queued;    /* Batches that some sink runner has yet to pass. */
     atomic_size_t held;      /* Half-received rows. */
     atomic_size_t aside;     /* For wide flow-control windows. */
-    atomic_size_t gated;     /* Changes that wait behind a backfill's gate. */
+    atomic_size_t gated;     /* Changes that wait behind the sinks' gates. */
     atomic_bool overdrawing; /* Some share has the overdraft. */
+    bool has_commit_order;   /* Partitions that are ahead wait, whatever room there is. */
 } sl_budget;
 
 /* One partition's part in a budget. A zeroed one holds nothing. Thread: its partition's. */
@@ -29,10 +30,20 @@ typedef struct sl_budget_share {
     bool has_overdraft;
 } sl_budget_share;
 
-/* A quarter is for the gate. Past that, only the partitions that have yet to reach it go on. */
+/* A quarter is for the gates. Past that, a backfill lets only the partitions go on that have yet
+ * to reach its gate, and commit order uses the disk. */
+static inline size_t sl_budget_gate_limit(const sl_budget *budget) {
+    return atomic_load_explicit(&budget->limit, memory_order_relaxed) / 4;
+}
+
 static inline bool sl_budget_gate_is_full(const sl_budget *budget) {
     return atomic_load_explicit(&budget->gated, memory_order_relaxed) >
-           atomic_load_explicit(&budget->limit, memory_order_relaxed) / 4;
+           sl_budget_gate_limit(budget);
+}
+
+static inline bool sl_budget_gate_is_half_full(const sl_budget *budget) {
+    return atomic_load_explicit(&budget->gated, memory_order_relaxed) >
+           sl_budget_gate_limit(budget) / 2;
 }
 
 static inline bool sl_budget_is_spent(const sl_budget *budget) {
@@ -42,7 +53,7 @@ static inline bool sl_budget_is_spent(const sl_budget *budget) {
                   atomic_load_explicit(&budget->held, memory_order_relaxed);
     /* No more than its quarter counts, or it would stop the reads that the gate waits for. */
     size_t gated = atomic_load_explicit(&budget->gated, memory_order_relaxed);
-    used += SL_MIN(gated, limit / 4);
+    used += SL_MIN(gated, sl_budget_gate_limit(budget));
     /* More than half is aside only for a while after the limit has shrunk. */
     return used >= limit - SL_MIN(aside, limit / 2);
 }
@@ -57,11 +68,11 @@ static inline bool sl_budget_admits(sl_budget *budget, sl_budget_share *share) {
     if (share->has_overdraft || sl_budget_has_room(budget))
         return true;
     /* With the queue empty, half-received rows are all that fills the budget, and would wait
-     * for each other for ever. One at a time may finish. Those that a full gate has stopped
+     * for each other for ever. One at a time may finish. Those that a gate has stopped
      * cannot, so the reads that it waits for may begin a row too. */
-    share->has_overdraft = (share->held > 0 || sl_budget_gate_is_full(budget)) &&
-                           atomic_load(&budget->queued) == 0 &&
-                           !atomic_exchange(&budget->overdrawing, true);
+    share->has_overdraft =
+        (share->held > 0 || budget->has_commit_order || sl_budget_gate_is_full(budget)) &&
+        atomic_load(&budget->queued) == 0 && !atomic_exchange(&budget->overdrawing, true);
     return share->has_overdraft;
 }
 

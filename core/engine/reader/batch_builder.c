@@ -155,7 +155,9 @@ static inline sl_status encode_for(sl_batch_builder *builder, sl_record_batch *b
                                  .key = output->key,
                                  .value = output->value,
                                  .format_key = output->format_key,
-                                 .is_tombstone = output->value.size == 0,
+                                 .routing = output->routing,
+                                 .is_tombstone = output->is_tombstone,
+                                 .has_null_key = output->has_null_key,
                                  .is_unreadable = output->is_unreadable};
     }
     return SL_OK;

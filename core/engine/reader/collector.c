@@ -3,6 +3,7 @@
 #include <sys/queue.h>
 
 #include "base/os/clock.h"
+#include "checkpoint/lead.h"
 
 enum {
     /* How long a record waits for others to share its batch; and at most, while a sink runner is
@@ -13,8 +14,11 @@ enum {
      * sink runners from ever waking a reader. */
     FIRST_POLL_MS = 1,
     LONGEST_POLL_MS = 16,
+    STILL_FRONTIER_MS = 20, /* One that is being read moves more often. */
     ADMITTED_SLOTS = 4096,
 };
+
+typedef TAILQ_HEAD(output_queue, output) output_queue;
 
 typedef struct output {
     sl_partition_output base;
@@ -25,13 +29,15 @@ typedef struct output {
     sl_read *read;
     sl_budget_share share;
     sl_time reached;       /* A stream's partition has nothing more before this. */
+    sl_lead lead;          /* Counts only its changes, and only in commit order. */
     sl_buffer chunk_start; /* The bound that a chunk began after, */
     sl_copied copied;      /* and what its events share. Any other read is for all sinks. */
     uint64_t batch_number; /* The last batch that it was in, */
-    uint32_t place;        /* and its token's place there. */
+    uint32_t place;        /* its token's place there, */
+    sl_time published;     /* and where it was before that. */
     LIST_ENTRY(output) link;
     TAILQ_ENTRY(output) waiting_link;
-    bool is_waiting;
+    output_queue *waits_in; /* NULL unless it waits. */
 } output;
 
 struct sl_collector {
@@ -55,8 +61,10 @@ struct sl_collector {
     int64_t publish_ms, last_publish_ms; /* When to consider it, and by when to do it. */
 
     LIST_HEAD(, output) outputs;
-    TAILQ_HEAD(, output) waiting;
+    output_queue waiting, ahead; /* They wait for room in the budget; for other partitions. */
     int64_t poll_ms, poll_interval_ms;
+    sl_time frontier;    /* As the last poll found it, */
+    int64_t frontier_ms; /* and since when. */
 };
 
 static inline bool is_held_back(sl_collector *collector) {
@@ -102,6 +110,7 @@ static inline uint32_t place_of(output *self) {
     }
     if (self->batch_number != collector->batch_number) {
         self->batch_number = collector->batch_number;
+        self->published = self->reached;
         self->place = sl_progress_events_add_partition(&collector->batch->events, self->token);
         if (self->assignment.chunk != NULL)
             sl_progress_events_set_chunk_start(&collector->batch->events, &self->copied,
@@ -130,8 +139,8 @@ static void free_output(output *self) {
     sl_budget_hold(collector->shared->budget, &self->share, 0);
     sl_budget_set_aside(collector->shared->budget, &self->share, 0);
     sl_reader_pool_unclaim(collector->thread);
-    if (self->is_waiting)
-        TAILQ_REMOVE(&collector->waiting, self, waiting_link);
+    if (self->waits_in != NULL)
+        TAILQ_REMOVE(self->waits_in, self, waiting_link);
     LIST_REMOVE(self, link);
     free(self->token);
     free(self->clear_token);
@@ -202,12 +211,15 @@ static inline sl_progress_event *add_record(output *self, const sl_change_record
     if (table == NULL || !is_admitted(collector, table, record))
         return NULL;
     uint32_t place = place_of(self);
+    size_t size = collector->batch->bytes.size;
     sl_error err;
     if (SL_UNLIKELY(sl_batch_builder_add(&collector->builder, collector->batch, table, record,
                                          self->copied.sinks, &err) != SL_OK)) {
         fail(collector, &err);
         return NULL;
     }
+    if (collector->shared->read_state->has_commit_order && record->row_order.size == 0)
+        self->lead.bytes += collector->batch->bytes.size - size;
     collector->batch_changes += record->mod_count;
     sl_progress_event *event = SL_PUSH(&collector->batch->events.all);
     *event = (sl_progress_event){.kind = SL_EVENT_RECORD,
@@ -218,9 +230,10 @@ static inline sl_progress_event *add_record(output *self, const sl_change_record
 }
 
 static void on_record(sl_partition_output *base, const sl_change_record *record) {
-    ((output *)base)->reached = record->commit_time;
-    if (add_record((output *)base, record) != NULL)
-        finish_row((output *)base);
+    output *self = (output *)base;
+    if (add_record(self, record) != NULL)
+        finish_row(self);
+    self->reached = record->commit_time;
 }
 
 /* Adds the record's outputs, if there is a record, and an event with that cursor for the caller to
@@ -270,8 +283,8 @@ static void on_end_page(sl_partition_output *base) {
 }
 
 static void on_reached(sl_partition_output *base, sl_time time) {
-    ((output *)base)->reached = time;
     add_event((output *)base, (sl_progress_event){.kind = SL_EVENT_REACHED, .time = time});
+    ((output *)base)->reached = time;
 }
 
 /* Puts all the events in one batch. Otherwise a partition that is parked for several sources could
@@ -314,27 +327,62 @@ static bool on_set_aside(sl_partition_output *base, size_t bytes) {
     return sl_budget_set_aside(self->collector->shared->budget, &self->share, bytes);
 }
 
-static inline bool may_decode(output *self) {
-    sl_collector_shared *shared = self->collector->shared;
-    if (SL_UNLIKELY(sl_budget_gate_is_full(shared->budget)) && !self->share.has_overdraft &&
-        self->reached > atomic_load(&shared->read_state->gate))
+static bool begin_step(output *self) {
+    sl_collector *collector = self->collector;
+    const sl_collector_shared *shared = collector->shared;
+    /* The frontier may be held by this partition's own records, which are still in the batch. */
+    if (self->lead.step_start > atomic_load(&shared->read_state->frontier) &&
+        self->batch_number == collector->batch_number &&
+        self->published <= atomic_load(&shared->read_state->frontier))
+        publish(collector);
+    return sl_lead_begin_step(&self->lead, self->reached,
+                              (sl_lead_limits){atomic_load(&shared->read_state->frontier),
+                                               !sl_budget_gate_is_half_full(shared->budget),
+                                               shared->usual_lead});
+}
+
+/* Whether it must wait for other partitions, or for a backfill's gate to rise. */
+static inline bool is_too_far_ahead(output *self) {
+    const sl_collector_shared *shared = self->collector->shared;
+    if (self->share.has_overdraft)
         return false;
-    return !is_held_back(self->collector) && sl_budget_admits(shared->budget, &self->share);
+    if (SL_UNLIKELY(sl_budget_gate_is_full(shared->budget)) &&
+        self->reached > atomic_load(&shared->read_state->gate))
+        return true;
+    return !sl_lead_is_within_step(&self->lead) && !begin_step(self);
+}
+
+/* The queue that it must wait in before it decodes a message, or NULL. */
+static inline output_queue *find_wait(output *self, bool is_its_turn) {
+    sl_collector *collector = self->collector;
+    if (is_too_far_ahead(self))
+        return &collector->ahead;
+    bool has_room = is_its_turn && !is_held_back(collector) &&
+                    sl_budget_admits(collector->shared->budget, &self->share);
+    return has_room ? NULL : &collector->waiting;
+}
+
+static void set_wait(output *self, output_queue *queue) {
+    if (self->waits_in != NULL)
+        TAILQ_REMOVE(self->waits_in, self, waiting_link);
+    self->waits_in = queue;
+    if (queue != NULL)
+        TAILQ_INSERT_TAIL(queue, self, waiting_link);
 }
 
 static bool on_admit(sl_partition_output *base) {
     output *self = (output *)base;
     sl_collector *collector = self->collector;
-    /* Those that wait go first, or a busy partition could starve them. */
-    bool may_jump = TAILQ_EMPTY(&collector->waiting) || self->share.has_overdraft;
-    if (may_jump && may_decode(self))
+    /* Those that wait for room go first, or a busy partition could starve them. */
+    output_queue *queue =
+        find_wait(self, TAILQ_EMPTY(&collector->waiting) || self->share.has_overdraft);
+    if (SL_LIKELY(queue == NULL))
         return true;
-    if (TAILQ_EMPTY(&collector->waiting)) {
+    if (TAILQ_EMPTY(queue) || queue == &collector->ahead) {
         collector->poll_interval_ms = FIRST_POLL_MS;
-        collector->poll_ms = sl_clock_ms() + FIRST_POLL_MS;
+        collector->poll_ms = SL_MIN(collector->poll_ms, sl_clock_ms() + FIRST_POLL_MS);
     }
-    TAILQ_INSERT_TAIL(&collector->waiting, self, waiting_link);
-    self->is_waiting = true;
+    set_wait(self, queue);
     return false;
 }
 
@@ -392,19 +440,46 @@ static void on_failed(sl_partition_output *base, const sl_error *err) {
     free_output(self);
 }
 
-static void resume_waiting(sl_collector *collector, int64_t now_ms) {
-    collector->poll_interval_ms = SL_MIN(collector->poll_interval_ms * 2, LONGEST_POLL_MS);
-    for (output *self = TAILQ_FIRST(&collector->waiting), *next; self != NULL; self = next) {
+static void resume_queue(sl_collector *collector, output_queue *queue) {
+    for (output *self = TAILQ_FIRST(queue), *next; self != NULL; self = next) {
         next = TAILQ_NEXT(self, waiting_link);
-        if (!may_decode(self))
+        output_queue *wait = find_wait(self, true);
+        if (wait != queue)
+            set_wait(self, wait);
+        if (wait != NULL)
             continue;
-        TAILQ_REMOVE(&collector->waiting, self, waiting_link);
-        self->is_waiting = false;
         collector->poll_interval_ms = FIRST_POLL_MS;
         self->kind->resume(self->read);
     }
-    collector->poll_ms =
-        TAILQ_EMPTY(&collector->waiting) ? SL_NEVER : now_ms + collector->poll_interval_ms;
+}
+
+static void use_still_frontier(sl_collector *collector, int64_t now_ms) {
+    sl_time frontier = atomic_load(&collector->shared->read_state->frontier);
+    if (frontier != collector->frontier)
+        collector->frontier_ms = now_ms;
+    collector->frontier = frontier;
+    if (now_ms - collector->frontier_ms < STILL_FRONTIER_MS ||
+        sl_budget_gate_is_half_full(collector->shared->budget))
+        return;
+    output *earliest = TAILQ_FIRST(&collector->ahead);
+    for (output *each = earliest; each != NULL; each = TAILQ_NEXT(each, waiting_link))
+        if (each->reached < earliest->reached)
+            earliest = each;
+    sl_lead_excuse(&earliest->lead);
+}
+
+static void resume_waiting(sl_collector *collector, int64_t now_ms) {
+    collector->poll_interval_ms = SL_MIN(collector->poll_interval_ms * 2, LONGEST_POLL_MS);
+    if (!TAILQ_EMPTY(&collector->ahead)) {
+        /* They may be waiting for what this thread has yet to publish. */
+        publish_or_linger(collector, now_ms);
+        use_still_frontier(collector, now_ms);
+    }
+    resume_queue(collector, &collector->waiting);
+    resume_queue(collector, &collector->ahead);
+    collector->poll_ms = TAILQ_EMPTY(&collector->waiting) && TAILQ_EMPTY(&collector->ahead)
+                             ? SL_NEVER
+                             : now_ms + collector->poll_interval_ms;
 }
 
 static int64_t tick(sl_reader_timer *timer, int64_t now_ms) {
@@ -443,6 +518,7 @@ static sl_collector *find_or_open(sl_collector_shared *shared, sl_reader_thread 
                                 .publish_ms = SL_NEVER,
                                 .poll_ms = SL_NEVER};
     TAILQ_INIT(&collector->waiting);
+    TAILQ_INIT(&collector->ahead);
     sl_reader_pool_post(thread, attach, collector);
     return collector;
 }
@@ -488,6 +564,7 @@ static output *new_output(sl_collector_shared *shared, const char *token) {
     *self = (output){.base = {&ops},
                      .collector = collector,
                      .token = sl_strdup(token),
+                     .lead = sl_lead_make(0),
                      .copied.sinks = UINT32_MAX};
     return self;
 }
@@ -496,6 +573,7 @@ void sl_collector_read(sl_collector_shared *shared, const sl_partition *partitio
     output *self = new_output(shared, partition->token);
     self->clear_token = sl_seal_open_token(&shared->seal, partition->token);
     self->reached = partition->position.time;
+    self->lead = sl_lead_make(self->reached);
     self->assignment = (sl_assigned_partition){self->clear_token,
                                                partition->start,
                                                sl_position_copy(&partition->position),

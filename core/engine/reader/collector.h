@@ -1,7 +1,7 @@
 /* One task's part of one reader thread: it takes what the source reads there, encodes it
- * into batches, and holds partitions back while the budget is full. This is the hot path. Per
- * record it takes no lock, makes no system call and, once its buffers have grown, allocates
- * nothing. Thread: the task's, for these functions. */
+ * into batches, and holds partitions back while the budget is full or they are too far ahead. This
+ * is the hot path. Per record it takes no lock, makes no system call and, once its buffers have
+ * grown, allocates nothing. Thread: the task's, for these functions. */
 #pragma once
 
 #include "engine/reader/batch_builder.h"
@@ -15,7 +15,8 @@ typedef struct sl_collector_shared {
     sl_reader_pool *pool;
     sl_batch_builder_setup batching;
     sl_source *source;
-    sl_time end; /* The last commit time that this run reads, or SL_TIME_MAX. */
+    sl_time end;        /* The last commit time that this run reads, or SL_TIME_MAX. */
+    sl_time usual_lead; /* As in checkpoint/lead.h. */
     sl_buffer least_cursor;
     sl_seal seal; /* Opens the tokens that the source must be given in the clear. */
     sl_read_state *read_state;

@@ -5,13 +5,22 @@
 #include "checkpoint/join.h"
 #include "model/token_text.h"
 
+/* Gives the time through which every partition has been read. */
+static sl_time move_frontier(sl_read_state *read_state) {
+    sl_time through = sl_checkpoint_covered_through(read_state->checkpoint);
+    atomic_store(&read_state->frontier, SL_MIN(through, read_state->checkpoint->copies.gate) + 1);
+    return through;
+}
+
 void sl_read_state_init(sl_read_state *read_state, sl_checkpoint *checkpoint, sl_queue *queue,
-                        sl_task_events *task_events) {
+                        sl_task_events *task_events, bool has_commit_order) {
     *read_state = (sl_read_state){.queue = queue,
                                   .task_events = task_events,
                                   .gate = checkpoint->copies.gate,
+                                  .has_commit_order = has_commit_order,
                                   .checkpoint = checkpoint};
     sl_monitor_init(&read_state->monitor);
+    move_frontier(read_state);
 }
 
 void sl_read_state_destroy(sl_read_state *read_state) {
@@ -44,6 +53,8 @@ void sl_read_state_publish(sl_read_state *read_state, sl_record_batch *batch) {
     sl_copies *copies = &read_state->checkpoint->copies;
     copies->gate = SL_MAX(copies->gate, batch->gate);
     atomic_store(&read_state->gate, copies->gate);
+    if (read_state->has_commit_order)
+        batch->read_through = move_frontier(read_state);
     SL_FOR_EACH (chunk, &batch->returned)
         (*chunk)->is_returned = true;
     batch->unblocks_partitions = unblocks_partitions(&batch->events);

@@ -11,16 +11,18 @@
 typedef struct sl_read_state {
     sl_queue *queue;
     sl_task_events *task_events;
-    _Atomic sl_time gate;  /* The checkpoint's. */
-    atomic_bool has_heard; /* The source has given a progress event. */
-    sl_monitor monitor;    /* Guards the rest. Taken before the queue's, never after. */
+    _Atomic sl_time gate;     /* The checkpoint's. */
+    bool has_commit_order;    /* Some sink has. Only then is there a frontier. */
+    _Atomic sl_time frontier; /* As in checkpoint/lead.h. */
+    atomic_bool has_heard;    /* The source has given a progress event. */
+    sl_monitor monitor;       /* Guards the rest. Taken before the queue's, never after. */
     sl_checkpoint *checkpoint;
     bool broken; /* An event was refused, and nothing more may reach the sink runners. */
 } sl_read_state;
 
 /* Owns: takes the checkpoint. */
 void sl_read_state_init(sl_read_state *read_state, sl_checkpoint *checkpoint, sl_queue *queue,
-                        sl_task_events *task_events);
+                        sl_task_events *task_events, bool has_commit_order);
 void sl_read_state_destroy(sl_read_state *read_state);
 
 /* Queues the batch for every sink runner and applies its progress events as one step, so no child

@@ -26,7 +26,7 @@ sl_status sl_staged_output_finish_sink(sl_startup *startup, size_t index, sl_err
     sl_store_update update = {
         .task = startup->config->task, .sink = sink->config->name, .entries = &entries};
     SL_TRY(sl_sink_open(sink, err));
-    SL_TRY(sl_sink_flush(sink, &entries, 0, true, &update.note, err));
+    SL_TRY(sl_sink_flush(sink, &entries, (sl_commit_times){0}, true, &update.note, err));
     /* The plugin's own lasts only until the next call. */
     sl_buffer_add(&sink->closing_note, update.note);
     startup->notes[index] = update.note = sl_buffer_bytes(&sink->closing_note);

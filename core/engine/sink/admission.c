@@ -1,8 +1,14 @@
 #include "engine/sink/admission.h"
 
-sl_admission sl_admission_make(sl_checkpoint *checkpoint, sl_budget *budget) {
-    return (sl_admission){checkpoint, budget, sl_gate_new(checkpoint),
-                          .released = checkpoint->copies.gate};
+/* Records that are released with their own batch are worth no trip to the disk. */
+enum { DUE_EXTRA_BYTES = 1 << 20 };
+
+sl_admission sl_admission_make(sl_admission_setup setup) {
+    return (sl_admission){.setup = setup,
+                          .gate = sl_gate_new(setup.checkpoint, setup.has_commit_order),
+                          .due_through = setup.has_commit_order ? 0 : setup.checkpoint->copies.gate,
+                          .held = sl_held_records_make(setup.spill_directory),
+                          .released = sl_record_batch_new(1)};
 }
 
 void sl_admission_free(sl_admission *admission) {
@@ -10,38 +16,76 @@ void sl_admission_free(sl_admission *admission) {
     sl_held_records_free(&admission->held);
     free(admission->is_new.items);
     free(admission->fates.items);
+    sl_record_batch_free(admission->released);
 }
 
 static void charge(sl_admission *admission) {
     size_t bytes = admission->held.bytes + sl_gate_bytes(admission->gate);
     /* Wraps round to subtract. */
-    atomic_fetch_add(&admission->budget->gated, bytes - admission->charged_bytes);
+    atomic_fetch_add(&admission->setup.budget->gated, bytes - admission->charged_bytes);
     admission->charged_bytes = bytes;
 }
 
-static sl_status sift_at_gate(sl_admission *admission, const sl_record_batch *batch,
-                              sl_encoded_list *records, sl_error *err) {
+/* Sifting --------------------------------------------------------------------------------------*/
+
+/* What its held records may take: the gates' share of the budget, less what other sinks hold. A
+ * backfill needs no limit, since a full gate stops every partition that could add to it. */
+static size_t memory_limit(const sl_admission *admission, sl_time commit_time) {
+    if (!admission->setup.has_commit_order)
+        return SIZE_MAX;
+    const sl_budget *budget = admission->setup.budget;
+    size_t limit = sl_budget_gate_limit(budget);
+    size_t others =
+        atomic_load_explicit(&budget->gated, memory_order_relaxed) - admission->charged_bytes;
+    return limit - SL_MIN(others, limit) +
+           (commit_time <= admission->read_through ? DUE_EXTRA_BYTES : 0);
+}
+
+static sl_status hold(sl_admission *admission, const sl_record_batch *batch,
+                      const sl_encoded *records, size_t count, sl_error *err) {
+    sl_held_records *held = &admission->held;
+    size_t limit = memory_limit(admission, records->commit_time);
+    if (sl_held_records_add(held, batch->bytes.data, records, count, limit, err) == SL_OK)
+        return SL_OK;
+    sl_bytes id = {batch->bytes.data + records->id.offset, records->id.size};
+    return sl_fail(err, err->status,
+                   "transaction %.*s, committed at %s, must wait until it is whole, and fits "
+                   "neither in worker.memory nor in %s: %s. No part of it was delivered. Make room "
+                   "there, set TMPDIR to a directory that has it, or raise worker.memory",
+                   SL_SPAN(sl_change_id_transaction(id)), sl_time_format(records->commit_time).text,
+                   held->spill.directory, err->message);
+}
+
+static void propose_fates(sl_admission *admission, const sl_record_batch *batch,
+                          const sl_encoded_list *records) {
     admission->fates.count = 0;
     while (admission->fates.count < batch->events.all.count)
         *SL_PUSH(&admission->fates) = SL_FATE_SKIP;
-    sl_fate *fates = admission->fates.items;
+    const sl_string_list *held_tables = &admission->setup.checkpoint->copies.held;
     const sl_table *table = NULL;
     bool is_held = false;
     SL_FOR_EACH (record, records) {
         if (record->table != table)
-            is_held =
-                sl_sorted_list_has(&admission->checkpoint->copies.held, record->table->name.data);
+            is_held = sl_sorted_list_has(held_tables, record->table->name.data);
         table = record->table;
-        fates[record->event] = is_held ? SL_FATE_HOLD : SL_FATE_DELIVER;
+        admission->fates.items[record->event] = is_held ? SL_FATE_HOLD : SL_FATE_DELIVER;
     }
-    SL_TRY(sl_gate_apply(admission->gate, &batch->events, fates, err));
+}
+
+static sl_status sift_at_gate(sl_admission *admission, const sl_record_batch *batch,
+                              sl_encoded_list *records, sl_error *err) {
+    admission->read_through = batch->read_through;
+    propose_fates(admission, batch, records);
+    SL_TRY(sl_gate_apply(admission->gate, &batch->events, admission->fates.items, err));
 
     size_t kept = 0;
-    SL_FOR_EACH (record, records) {
-        if (fates[record->event] == SL_FATE_DELIVER)
-            records->items[kept++] = *record;
-        else if (fates[record->event] == SL_FATE_HOLD)
-            sl_held_records_add(&admission->held, batch, record);
+    for (size_t start = 0, end; start < records->count; start = end) {
+        uint32_t event = records->items[start].event;
+        for (end = start; end < records->count && records->items[end].event == event; end++)
+            if (admission->fates.items[event] == SL_FATE_DELIVER)
+                records->items[kept++] = records->items[end];
+        if (admission->fates.items[event] == SL_FATE_HOLD)
+            SL_TRY(hold(admission, batch, &records->items[start], end - start, err));
     }
     records->count = kept;
     charge(admission);
@@ -50,12 +94,12 @@ static sl_status sift_at_gate(sl_admission *admission, const sl_record_batch *ba
 
 sl_status sl_admission_sift(sl_admission *admission, const sl_record_batch *batch,
                             sl_encoded_list *records, sl_error *err) {
-    if (SL_UNLIKELY(sl_gate_is_needed(admission->checkpoint)))
+    sl_checkpoint *checkpoint = admission->setup.checkpoint;
+    if (admission->setup.has_commit_order || sl_gate_is_needed(checkpoint))
         return sift_at_gate(admission, batch, records, err);
     while (admission->is_new.count < batch->events.all.count)
         *SL_PUSH(&admission->is_new) = false;
-    SL_TRY(
-        sl_checkpoint_apply(admission->checkpoint, &batch->events, admission->is_new.items, err));
+    SL_TRY(sl_checkpoint_apply(checkpoint, &batch->events, admission->is_new.items, err));
 
     size_t kept = 0;
     for (size_t i = 0; i < records->count; i++)
@@ -65,13 +109,75 @@ sl_status sl_admission_sift(sl_admission *admission, const sl_record_batch *batc
     return SL_OK;
 }
 
-sl_status sl_admission_release(sl_admission *admission, sl_held_records_writer *write,
-                               void *context, sl_error *err) {
-    if (SL_LIKELY(admission->released == admission->checkpoint->copies.gate))
+/* Releasing ------------------------------------------------------------------------------------*/
+
+/* `copy` is the last in `out`, and `id` is its own, from elsewhere. */
+static void show_transaction(const sl_format_config *config, sl_buffer *out, sl_encoded *copy,
+                             sl_bytes id) {
+    sl_writer writer = {out, .is_json = config->encoding == SL_ENCODING_JSON};
+    config->format->set_transaction(&writer, sl_change_id_transaction(id), copy->place);
+    copy->value.size = out->size - copy->value.offset;
+}
+
+static sl_status release_group(sl_admission *admission, sl_error *err) {
+    const sl_format_config *config = admission->setup.format_config;
+    sl_record_batch *out = admission->released;
+    sl_taken_group group;
+    SL_TRY(sl_held_records_take(&admission->held, &group, err));
+    for (const sl_encoded *record = group.records; record < group.records + group.count; record++) {
+        sl_encoded *copy = SL_PUSH(&out->sinks[0]);
+        *copy = sl_encoded_copy(record, group.bytes, &out->bytes);
+        if (!admission->setup.has_commit_order)
+            copy->place = (sl_transaction_place){0};
+        else if (config != NULL && !copy->is_unreadable)
+            show_transaction(config, &out->bytes, copy,
+                             (sl_bytes){group.bytes + record->id.offset, record->id.size});
+    }
+    return SL_OK;
+}
+
+/* Gives the commit time of its last record. */
+static sl_status release_batch(sl_admission *admission, sl_admission_writer *write, void *context,
+                               sl_time *last, sl_error *err) {
+    sl_record_batch *out = admission->released;
+    size_t batch_bytes = admission->setup.batch_bytes;
+    /* The batch is cut short before it grows twice too large, even within a commit time. */
+    do {
+        *last = sl_held_records_first_time(&admission->held);
+        SL_TRY(release_group(admission, err));
+    } while (sl_admission_has_due(admission) &&
+             out->bytes.size <
+                 (sl_held_records_first_time(&admission->held) == *last ? 2 : 1) * batch_bytes);
+    charge(admission);
+    SL_TRY(write(context, out, err));
+    out->sinks[0].count = 0;
+    sl_buffer_reset(&out->bytes, 8 * batch_bytes);
+    return SL_OK;
+}
+
+sl_status sl_admission_release(sl_admission *admission, sl_admission_writer *write, void *context,
+                               sl_error *err) {
+    sl_time gate = admission->setup.checkpoint->copies.gate;
+    bool has_commit_order = admission->setup.has_commit_order;
+    if (!has_commit_order && admission->due_through != gate) {
+        SL_TRY(sl_gate_release(admission->gate, err));
+        charge(admission);
+    }
+    admission->due_through = has_commit_order ? SL_MIN(admission->read_through, gate) : gate;
+    while (sl_admission_has_due(admission)) {
+        sl_time last;
+        SL_TRY(release_batch(admission, write, context, &last, err));
+        if (has_commit_order && sl_held_records_first_time(&admission->held) != last)
+            break;
+    }
+    return SL_OK;
+}
+
+sl_status sl_admission_catch_up(sl_admission *admission, sl_error *err) {
+    if (!admission->setup.has_commit_order)
         return SL_OK;
-    admission->released = admission->checkpoint->copies.gate;
-    SL_TRY(sl_gate_release(admission->gate, err));
-    SL_TRY(sl_held_records_release(&admission->held, admission->released, write, context, err));
+    sl_time first_held = sl_held_records_first_time(&admission->held);
+    SL_TRY(sl_gate_raise(admission->gate, SL_MIN(admission->due_through, first_held - 1), err));
     charge(admission);
     return SL_OK;
 }

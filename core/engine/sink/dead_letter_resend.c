@@ -133,7 +133,7 @@ static sl_status commit(resend *self, const char *last_id, bool last, sl_error *
     if (last_id != NULL)
         sl_entries_put(&changes, SL_LITERAL("last-sent"), sl_text(last_id));
     sl_store_update update = {.sink = self->config.name, .entries = &changes};
-    SL_TRY(sl_sink_flush(&self->sink, &changes, 0, last, &update.note, err));
+    SL_TRY(sl_sink_flush(&self->sink, &changes, (sl_commit_times){0}, last, &update.note, err));
     SL_TRY(sl_store_commit(self->store, self->connector->name, &update, 1, err));
     return sl_sink_publish(&self->sink, err);
 }

@@ -1,24 +1,58 @@
-/* One sink's records that wait behind its gate (checkpoint/gate.h), in the order that they came.
- * They are copies, so that the queue can go on. No I/O. Thread: one user at a time. */
+/* One sink's records that wait behind its gate (checkpoint/gate.h), to be taken in the order of
+ * their ids. They are copies, so that the queue can go on. They are kept in groups: records that
+ * follow each other in that order, being of one change record. Of a group that is spilled to disk,
+ * only the first id stays in memory. Thread: one user at a time. */
 #pragma once
 
 #include "engine/queue/batch.h"
+#include "engine/sink/spill_file.h"
 
-/* A zeroed one is empty. */
+typedef struct sl_held_group sl_held_group;
+
+typedef struct sl_held_entry {
+    sl_time time;
+    sl_held_group *group;
+} sl_held_entry;
+
+/* Start with sl_held_records_make. After a failure, it is good only for freeing. */
 typedef struct sl_held_records {
-    /* Small batches, each with one list, so that a release writes no more at once than usual. */
-    SL_VECTOR(sl_record_batch *) batches;
-    size_t bytes; /* The memory that they take. */
+    SL_VECTOR(sl_held_entry) heap; /* The least first. */
+    size_t bytes;                  /* The memory that the groups take. */
+    sl_spill_file spill;
+
+    /* The transaction that is being taken: its groups, and which of them and of its records comes
+     * next. */
+    SL_VECTOR(sl_held_entry) transaction;
+    size_t next_group;
+    sl_transaction_place next_place;
+    sl_held_group *last_taken;
+
+    /* Reused from group to group. */
+    sl_encoded_list scratch_records;
+    sl_buffer scratch_bytes;
 } sl_held_records;
 
-void sl_held_records_add(sl_held_records *held, const sl_record_batch *batch,
-                         const sl_encoded *record);
-
-/* May change the batch's one list. */
-typedef sl_status sl_held_records_writer(void *context, sl_record_batch *batch, sl_error *err);
-/* Has those that were committed up to `time` written, in order, and forgets them. After a failure,
- * it is good only for freeing. */
-SL_MUST_USE sl_status sl_held_records_release(sl_held_records *held, sl_time time,
-                                              sl_held_records_writer *write, void *context,
-                                              sl_error *err);
+/* `spill_directory` must outlive it. */
+sl_held_records sl_held_records_make(const char *spill_directory);
 void sl_held_records_free(sl_held_records *held);
+
+/* Adds the records of one progress event, whose extents are within `bytes`. Those that come once it
+ * takes more than `memory_limit` are spilled. */
+SL_MUST_USE sl_status sl_held_records_add(sl_held_records *held, const char *bytes,
+                                          const sl_encoded *records, size_t count,
+                                          size_t memory_limit, sl_error *err);
+
+/* The commit time of the next record; SL_TIME_MAX if there is none. */
+sl_time sl_held_records_first_time(const sl_held_records *held);
+
+/* Records, each with its place in its transaction, whose extents are within `bytes`. */
+typedef struct sl_taken_group {
+    const sl_encoded *records;
+    size_t count;
+    const char *bytes;
+} sl_taken_group;
+
+/* Takes the next group. There must be one, and no more records of its commit time may be added. The
+ * result is valid until the next call. */
+SL_MUST_USE sl_status sl_held_records_take(sl_held_records *held, sl_taken_group *taken,
+                                           sl_error *err);

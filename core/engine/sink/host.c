@@ -1,6 +1,7 @@
 #include "engine/sink/host.h"
 
 #include "base/options/policy.h"
+#include "model/headers.h"
 
 enum { MAX_KEY_SHOWN_BYTES = 200 };
 
@@ -33,8 +34,18 @@ static void batch_record(const sl_batch *batch, size_t index, sl_record *out, si
                             encoded->is_tombstone ? (sl_bytes){0} : bytes_at(whole, encoded->value),
                         .schema = encoded->schema,
                         .key_schema = encoded->key_schema};
-    if (encoded->key_schema != NULL)
+    if (encoded->key_schema != NULL && !encoded->has_null_key)
         record.format_key = bytes_at(whole, encoded->format_key);
+    if (encoded->place.count > 0) {
+        record.transaction = sl_change_id_transaction(record.id);
+        record.transaction_index = encoded->place.index;
+        record.transaction_count = encoded->place.count;
+    }
+    if (encoded->routing.size > 0) {
+        sl_bytes name;
+        record.headers = bytes_at(whole, encoded->routing);
+        sl_headers_next(&record.headers, &name, &record.route);
+    }
     copy_sized(out, out_size, &record, sizeof record);
 }
 
@@ -133,4 +144,5 @@ const sl_host sl_host_table = {
     .count = count,
     .use_topic = use_topic,
     .report_trouble = report_trouble,
+    .next_header = sl_headers_next,
 };

@@ -130,11 +130,13 @@ sl_status sl_sink_write(sl_sink_handle *handle, const sl_batch *batch, sl_error 
                   err);
 }
 
-sl_status sl_sink_flush(sl_sink_handle *handle, const sl_entries *changes, sl_time low_watermark,
+sl_status sl_sink_flush(sl_sink_handle *handle, const sl_entries *changes, sl_commit_times times,
                         bool last, sl_bytes *note, sl_error *err) {
     sl_delivery delivery = handle->config->delivery;
-    sl_commit commit = {
-        .size = sizeof commit, .last = last, .complete_micros = low_watermark / SL_MICROSECOND};
+    sl_commit commit = {.size = sizeof commit,
+                        .last = last,
+                        .complete_micros = times.complete / SL_MICROSECOND,
+                        .watermark_micros = times.watermark / SL_MICROSECOND};
     if (delivery == SL_TRANSACTIONAL) {
         commit.entries = changes->all.items;
         commit.entry_count = changes->all.count;

@@ -41,9 +41,14 @@ SL_MUST_USE sl_status sl_sink_open(sl_sink_handle *handle, sl_error *err);
 SL_MUST_USE sl_status sl_sink_check(sl_sink_handle *handle, sl_error *err);
 
 SL_MUST_USE sl_status sl_sink_write(sl_sink_handle *handle, const sl_batch *batch, sl_error *err);
+/* How far a commit goes, as in sl_commit. Each is 0 if it is not known. */
+typedef struct sl_commit_times {
+    sl_time complete, watermark;
+} sl_commit_times;
+
 /* *note is empty unless the sink is staged, and is borrowed until the next call. */
 SL_MUST_USE sl_status sl_sink_flush(sl_sink_handle *handle, const sl_entries *changes,
-                                    sl_time low_watermark, bool last, sl_bytes *note,
+                                    sl_commit_times times, bool last, sl_bytes *note,
                                     sl_error *err);
 /* Does nothing unless the sink is staged. */
 SL_MUST_USE sl_status sl_sink_publish(sl_sink_handle *handle, sl_error *err);

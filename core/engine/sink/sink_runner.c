@@ -1,6 +1,7 @@
 #include "engine/sink/sink_runner.h"
 
 #include "base/os/clock.h"
+#include "base/os/file.h"
 #include "checkpoint/codec.h"
 #include "checkpoint/join.h"
 #include "engine/sink/admission.h"
@@ -70,11 +71,14 @@ static sl_status commit(sl_sink_runner *runner, bool last, sl_error *err) {
     sl_table_guard_encode(runner->setup.guard, &runner->tables_revision, &tables);
     sl_checkpoint_put_tables(runner->checkpoint, &tables);
     note_dead_letters(runner);
+    SL_TRY(sl_admission_catch_up(&runner->admission, err));
     sl_checkpoint_encode_changes(runner->checkpoint, &changes);
 
+    sl_commit_times times = {sl_checkpoint_reported_low_watermark(runner->checkpoint), 0};
+    if (runner->setup.connector->source_type->has_transactions)
+        times.watermark = sl_checkpoint_watermark(runner->checkpoint);
     sl_bytes note;
-    SL_TRY(sl_sink_flush(sink, &changes, sl_checkpoint_reported_low_watermark(runner->checkpoint),
-                         last, &note, err));
+    SL_TRY(sl_sink_flush(sink, &changes, times, last, &note, err));
     if (changes.all.count > 0 || !sl_bytes_equal(note, sl_buffer_bytes(&runner->saved_note))) {
         SL_TRY(save(runner, &changes, note, err));
         runner->saved_note.size = 0;
@@ -148,7 +152,8 @@ static sl_status write_released(void *runner, sl_record_batch *batch, sl_error *
 static sl_status deliver(sl_sink_runner *runner, sl_record_batch *batch, sl_error *err) {
     SL_TRY(keep_new_schemas(runner, err));
     sl_encoded_list *records = &batch->sinks[runner->setup.index];
-    SL_TRY(sl_admission_sift(&runner->admission, batch, records, err));
+    if (sl_admission_sift(&runner->admission, batch, records, err) != SL_OK)
+        return sl_wrap(err, "sink \"%s\"", runner->setup.sink->config->name);
     SL_TRY(write_records(runner, batch, records, err));
 
     sl_copies *copies = &runner->checkpoint->copies;
@@ -176,6 +181,28 @@ static int64_t rest_ms(int64_t interval_ms, int64_t commit_took_ms) {
     return SL_MAX(interval_ms - 2 * commit_took_ms, interval_ms / 2);
 }
 
+typedef struct schedule {
+    int64_t committed_ms, commit_ms; /* When the last commit ended, and when the next is due. */
+} schedule;
+
+/* Delivers held records that are due, or else the next batch if one comes before the commit. */
+static sl_status deliver_next(sl_sink_runner *runner, schedule *times, bool *ended, sl_error *err) {
+    const sl_sink_runner_setup *setup = &runner->setup;
+    if (sl_admission_has_due(&runner->admission))
+        return sl_admission_release(&runner->admission, write_released, runner, err);
+    sl_record_batch *batch = sl_queue_peek(setup->queue, setup->index, times->commit_ms, ended);
+    if (batch == NULL)
+        return SL_OK;
+    SL_TRY(deliver(runner, batch, err));
+    if (batch->ends_page && setup->sink->config->delivery == SL_AT_LEAST_ONCE)
+        times->commit_ms = 0;
+    if (setup->connector->task_count > 1)
+        times->commit_ms =
+            SL_MIN(times->commit_ms, times->committed_ms + peers_interval_ms(runner, batch));
+    sl_queue_pass(setup->queue, setup->index);
+    return SL_OK;
+}
+
 static sl_status run(sl_sink_runner *runner, sl_error *err) {
     const sl_sink_runner_setup *setup = &runner->setup;
     int64_t interval_ms = setup->sink->config->commit_interval_ms;
@@ -186,22 +213,15 @@ static sl_status run(sl_sink_runner *runner, sl_error *err) {
     atomic_store(&setup->sink->context.interrupt_after_ms, timeout_ms - timeout_ms / 5);
 
     SL_TRY(commit(runner, false, err));
-    int64_t committed_ms = sl_clock_ms(), commit_ms = committed_ms + interval_ms;
+    schedule times = {sl_clock_ms(), sl_clock_ms() + interval_ms};
     for (bool ended = false; !ended && !sl_task_events_closing_for(setup->task_events, drain_ms);) {
-        sl_record_batch *batch = sl_queue_peek(setup->queue, setup->index, commit_ms, &ended);
-        if (batch != NULL) {
-            SL_TRY(deliver(runner, batch, err));
-            if (batch->ends_page && setup->sink->config->delivery == SL_AT_LEAST_ONCE)
-                commit_ms = 0;
-            if (setup->connector->task_count > 1)
-                commit_ms = SL_MIN(commit_ms, committed_ms + peers_interval_ms(runner, batch));
-            sl_queue_pass(setup->queue, setup->index);
-        }
-        if (!ended && (setup->sink->context.flush_requested || sl_clock_ms() >= commit_ms)) {
+        SL_TRY(deliver_next(runner, &times, &ended, err));
+        if (!ended && (setup->sink->context.flush_requested || sl_clock_ms() >= times.commit_ms)) {
             int64_t started_ms = sl_clock_ms();
             SL_TRY(commit(runner, false, err));
-            committed_ms = sl_clock_ms();
-            commit_ms = committed_ms + rest_ms(interval_ms, committed_ms - started_ms);
+            times.committed_ms = sl_clock_ms();
+            times.commit_ms =
+                times.committed_ms + rest_ms(interval_ms, times.committed_ms - started_ms);
         }
     }
     return finish(runner, err);
@@ -217,11 +237,22 @@ static void *run_thread(void *argument) {
     return NULL;
 }
 
+static sl_admission make_admission(const sl_sink_runner_setup *setup, sl_checkpoint *checkpoint) {
+    const sl_sink_config *config = setup->sink->config;
+    const sl_format_config *format_config = &config->format_config;
+    return sl_admission_make((sl_admission_setup){
+        .checkpoint = checkpoint,
+        .budget = setup->budget,
+        .batch_bytes = sl_queue_batch_bytes(setup->queue),
+        .has_commit_order = config->order == SL_ORDER_COMMIT,
+        .spill_directory = sl_temporary_directory(setup->connector->worker->state_dir),
+        .format_config = format_config->shows_transactions ? format_config : NULL});
+}
+
 sl_sink_runner *sl_sink_runner_start(sl_sink_runner_setup setup, sl_checkpoint *checkpoint) {
     sl_sink_runner *runner = sl_alloc(sizeof *runner);
-    *runner = (sl_sink_runner){.setup = setup,
-                               .checkpoint = checkpoint,
-                               .admission = sl_admission_make(checkpoint, setup.budget)};
+    *runner = (sl_sink_runner){
+        .setup = setup, .checkpoint = checkpoint, .admission = make_admission(&setup, checkpoint)};
     sl_monitor_init(&runner->monitor);
     checkpoint->sink_bit = 1u << setup.index;
     show_progress(runner);

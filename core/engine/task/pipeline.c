@@ -94,7 +94,7 @@ static void start_runners(sl_pipeline *pipeline) {
                                  .assignment_epoch = checkpoints[0]->header.assignment_epoch};
     pipeline->queue = sl_queue_new(count, &pipeline->budget);
     sl_read_state_init(&pipeline->read_state, sl_scheduler_intersect(checkpoints, count),
-                       pipeline->queue, setup->task_events);
+                       pipeline->queue, setup->task_events, pipeline->budget.has_commit_order);
     prepare_copies(pipeline, checkpoints);
     for (size_t i = 0; i < count; i++) {
         sl_sink_runner_setup runner = {.connector = setup->config,
@@ -117,13 +117,15 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
                            sl_error *err) {
     const sl_connector_config *config = setup.config;
     sl_pipeline *pipeline = sl_alloc(sizeof *pipeline);
-    *pipeline = (sl_pipeline){.setup = setup,
-                              .log = sl_connector_log_scope(config),
-                              .startup = {.config = config,
-                                          .task_events = setup.task_events,
-                                          .metrics = setup.metrics,
-                                          .must_replan = status->must_replan},
-                              .budget = {.limit = atomic_load(setup.memory_bytes)}};
+    *pipeline =
+        (sl_pipeline){.setup = setup,
+                      .log = sl_connector_log_scope(config),
+                      .startup = {.config = config,
+                                  .task_events = setup.task_events,
+                                  .metrics = setup.metrics,
+                                  .must_replan = status->must_replan},
+                      .budget = {.limit = atomic_load(setup.memory_bytes),
+                                 .has_commit_order = sl_connector_has_commit_order(config)}};
     if (sl_opening_run(&pipeline->startup, setup.store, err) != SL_OK) {
         sl_time stored = sl_resume_stored_low_watermark(&pipeline->startup.resume_sinks);
         if (pipeline->startup.source != NULL && stored != SL_TIME_MAX)
@@ -150,6 +152,8 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
                      .guard = pipeline->startup.guard},
         .seal = pipeline->startup.resume_sinks.items[0].chosen->seal,
         .source = pipeline->startup.source,
+        .usual_lead =
+            2 * config->source_type->usual_pause_ms(pipeline->startup.source) * SL_MILLISECOND,
         .read_state = &pipeline->read_state,
         .budget = &pipeline->budget,
         .tables = &pipeline->tables,

@@ -131,6 +131,20 @@ typedef struct sl_record {
      * Otherwise NULL data and NULL, and `key` serves. */
     sl_bytes format_key;
     const sl_schema *key_schema;
+
+    /* With SL_SETUP_COMMIT_ORDER: the id of the change's transaction, this record's index in it
+     * from 0, and how many records of it this sink is given. A row that was read from its table has
+     * no transaction, and then all three are zero. */
+    sl_bytes transaction;
+    uint64_t transaction_index, transaction_count;
+
+    /* With SL_SETUP_EVENTS: what names the event's topic, which is any UTF-8 text that a user has
+     * stored; and its headers, for the host's next_header. */
+    sl_bytes route, headers;
+
+    /* For SL_SINK_TAKES_STAMPS: it is no change, but tells the consumers of its table a watermark.
+     * It has no key, and goes to every partition. */
+    bool is_stamp;
 } sl_record;
 
 /* Records in delivery order. Owned by the host. */
@@ -168,9 +182,13 @@ typedef struct sl_commit {
     size_t entry_count;
     /* SL_STAGED: set by every flush, and never empty. Borrowed until the next call on the sink. */
     sl_bytes note;
-    /* The watermark: this commit and earlier ones cover all of this task's records whose
-     * commit_micros is lower. 0 if that is not known. Only a rewind lowers it. */
+    /* This commit and earlier ones cover all of this task's records whose commit_micros is lower.
+     * 0 if that is not known. Only a rewind lowers it. */
     int64_t complete_micros;
+    /* What consumers may be told: with this commit, all the tasks together have committed every
+     * change up to and including this time. 0 while there is nothing to tell, as during a
+     * snapshot. Only a rewind lowers it otherwise. */
+    int64_t watermark_micros;
 } sl_commit;
 
 /* The host -------------------------------------------------------------------------------------*/
@@ -199,6 +217,14 @@ enum {
     SL_SETUP_TABLE_KEYS = 1u << 2,         /* A record's key stands for its table, not for a row. */
     SL_SETUP_EXPECTS_TOMBSTONES = 1u << 3, /* Its consumers expect one after each delete. */
     SL_SETUP_REFUSES_TOMBSTONES = 1u << 4, /* Its consumers cannot decode one. */
+    /* Its records are an application's own events. `format_key` and `value` are sent as they are,
+     * whatever the encoding, and either may have NULL data. So are `headers`, in place of the
+     * sink's own. */
+    SL_SETUP_EVENTS = 1u << 5,
+
+    /* Changes come in the order of their ids, and flush is called only between transactions. */
+    SL_SETUP_COMMIT_ORDER = 1u << 6,
+    SL_SETUP_NO_WATERMARK = 1u << 7, /* The source has none, so watermark_micros is always 0. */
 };
 
 /* It and all that it points to are valid until close, or check, returns. */
@@ -253,7 +279,8 @@ typedef struct sl_host {
      * kept it, so pass it whole, and the sink goes on; anything else is the sink's to return. */
     sl_status (*refuse)(sl_context *context, const sl_record *record, size_t record_size,
                         const char *reason, sl_error *err);
-    /* From write: asks for a flush once it returns, ahead of the timer. */
+    /* From write: asks for a flush once it returns, ahead of the timer. With SL_SETUP_COMMIT_ORDER,
+     * the rest of the changes that share the last one's commit time are written first. */
     void (*request_flush)(sl_context *context);
     /* From open or check of an SL_TRANSACTIONAL sink: gives back one committed entry, which is
      * copied. A later call for a key replaces an earlier one. */
@@ -285,6 +312,10 @@ typedef struct sl_host {
      * connector's status can show it at once. Pass NULL when it has passed; close also ends it.
      * The text is copied, and is never a secret. Thread: any. */
     void (*report_trouble)(sl_context *context, const char *cause);
+
+    /* Takes the next header off *rest, which starts as a record's `headers`. False at the end. The
+     * name is UTF-8 text, and the value is any bytes, or NULL data for a NULL. Thread: any. */
+    bool (*next_header)(sl_bytes *rest, sl_bytes *name, sl_bytes *value);
 } sl_host;
 
 /* What was delivered ---------------------------------------------------------------------------*/
@@ -336,6 +367,8 @@ enum {
     SL_SINK_SENDS_KEYS = 1u << 0,
     /* It sends a tombstone for each delete, so its destination is meant to mirror the table. */
     SL_SINK_MIRRORS_TABLES = 1u << 1,
+    SL_SINK_ROUTES_EVENTS = 1u << 2, /* It can take a format with SL_SETUP_EVENTS. */
+    SL_SINK_TAKES_STAMPS = 1u << 3,  /* It can take records with is_stamp. */
 };
 
 /* Takes what read_back found: bytes that hold any number of whole values, unchanged, with any

@@ -166,6 +166,7 @@ const sl_source_type sl_change_stream_source = {
     .options = SL_OPTION_TABLE(sl_stream_options),
     .config_size = sizeof(sl_stream_config),
     .is_divisible = true,
+    .has_transactions = true,
     .identity_settings = "the database and stream",
 
     .validate = sl_stream_config_validate,

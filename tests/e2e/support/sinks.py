@@ -77,7 +77,7 @@ class JournalSink(Sink):
     defaults = {"type": "journal", "encoding": "json"}
     _HEADER = struct.Struct("=III")
 
-    def _committed_frames(self):
+    def _commits(self):
         data = self.path.read_bytes() if self.path.exists() else b""
         pending, at = [], 0
         while at + self._HEADER.size <= len(data):
@@ -88,8 +88,16 @@ class JournalSink(Sink):
                 (chr(kind), data[key_at : key_at + key_size], data[at - value_size : at])
             )
             if chr(kind) == "C":
-                yield from pending
+                yield pending
                 pending = []
+
+    def _committed_frames(self):
+        return (frame for frames in self._commits() for frame in frames)
+
+    def commits(self):
+        """The records of each commit that has any."""
+        lists = ([json.loads(v) for kind, _, v in each if kind == "R"] for each in self._commits())
+        return list(filter(None, lists))
 
     def records(self):
         return [json.loads(value) for kind, _, value in self._committed_frames() if kind == "R"]

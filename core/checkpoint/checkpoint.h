@@ -128,7 +128,8 @@ typedef struct sl_checkpoint {
     /* As of the last sl_checkpoint_settle. The true low watermark is never lower. */
     sl_time low_watermark;
     size_t finished_count, ahead_count;
-    sl_time saved_low_watermark; /* As codec.h last encoded it. */
+    sl_time saved_low_watermark; /* As codec.h last encoded it, */
+    sl_time saved_drained;       /* and as it last did with every partition drained there. */
     /* Partitions that were encoded once and have been dropped since. */
     SL_VECTOR(sl_forgotten) forgotten;
     uint64_t rows_passed; /* By its scans and copies, since it was made or read. */

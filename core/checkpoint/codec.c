@@ -185,9 +185,21 @@ void sl_checkpoint_forget_tables(sl_checkpoint *checkpoint) {
     checkpoint->tables_hash = 0;
 }
 
+/* Other tasks' partitions are not saved as they move, and so are loaded as at the low watermark.
+ * Once a bounded read has covered that time too, the watermark would fall if they were. */
+static void mark_unsaved_if_drained(sl_checkpoint *checkpoint) {
+    if (checkpoint->header.tasks <= 1 || checkpoint->saved_drained == checkpoint->low_watermark ||
+        sl_checkpoint_covered_through(checkpoint) != checkpoint->low_watermark)
+        return;
+    checkpoint->saved_drained = checkpoint->low_watermark;
+    SL_FOR_EACH (partition, &checkpoint->partitions)
+        (*partition)->unsaved = true;
+}
+
 /* True if it added any, or the low watermark has moved. */
 static bool put_unsaved(sl_checkpoint *checkpoint, sl_entries *entries) {
     sl_checkpoint_settle(checkpoint);
+    mark_unsaved_if_drained(checkpoint);
     SL_AUTO(sl_buffer_free) sl_buffer key = {0};
     SL_FOR_EACH (gone, &checkpoint->forgotten) {
         sl_entries_put(entries, partition_key(&key, gone->token), (sl_bytes){0});

@@ -19,6 +19,7 @@ import bounds
 import copies
 import features
 import live
+import ordering
 import sharing
 import verification
 import workloads
@@ -49,6 +50,9 @@ PARTS = {
     "formats": features.formats,
     "mutable": features.mutable,
     "lookups": features.lookups,
+    "order": ordering.cpu,
+    "order-live": ordering.latency,
+    "order-memory": ordering.memory,
     "copies": copies.speed,
     "backfill": copies.latency,
     "verify": verification.verify,

@@ -14,6 +14,7 @@ class Breakage(NamedTuple):
 
 POWER_CUT = "test_crash_points.py power-cut"
 COPY_MODEL = "test_histories.c snapshots_and_backfills*"
+ORDER_MODEL = "test_histories.c every_sink_gets*"
 
 BREAKAGES = [
     Breakage(
@@ -67,10 +68,38 @@ BREAKAGES = [
     ),
     Breakage(
         "the gate lets a held change through",
-        "core/engine/sink/held_records.c",
-        "if (record->commit_time <= time)",
-        "if (record->commit_time <= time || time > 0)",
+        "core/engine/sink/admission.h",
+        "first <= admission->due_through",
+        "admission->due_through > 0",
         COPY_MODEL,
+    ),
+    Breakage(
+        "commit order takes changes that a partition may still precede",
+        "core/checkpoint/checkpoint.c",
+        "position.time - !(*partition)->drained",
+        "position.time",
+        ORDER_MODEL,
+    ),
+    Breakage(
+        "a checkpoint in commit order covers changes that are still held",
+        "core/engine/sink/admission.c",
+        "SL_MIN(admission->due_through, first_held - 1)",
+        "SL_MIN(admission->due_through, first_held)",
+        ORDER_MODEL,
+    ),
+    Breakage(
+        "a commit falls within a transaction",
+        "core/engine/sink/admission.c",
+        "sl_held_records_first_time(&admission->held) != last)",
+        "last >= 0)",
+        ORDER_MODEL,
+    ),
+    Breakage(
+        "the partition at the frontier waits for room",
+        "core/checkpoint/lead.c",
+        "lead->step_start <= limits.frontier;",
+        "lead->step_start < limits.frontier;",
+        ORDER_MODEL,
     ),
     Breakage(
         "a change that went ahead of the gate is delivered again",

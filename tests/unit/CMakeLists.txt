@@ -34,7 +34,7 @@ target_include_directories(test_file_sink_schemas PRIVATE ${PROJECT_SOURCE_DIR}/
 sl_unit_test(test_avro_reader sl_fake_host sl_encode)
 
 sl_unit_test(test_histories sl_engine sl_spanner)
-target_sources(test_histories PRIVATE stream_model.c database_model.c sink_model.c)
+target_sources(test_histories PRIVATE stream_model.c database_model.c sink_model.c order_model.c)
 sl_unit_test(test_checkpoint sl_engine)
 sl_unit_test(test_copies sl_engine)
 sl_unit_test(test_key_order sl_checkpoint)

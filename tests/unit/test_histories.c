@@ -1,18 +1,22 @@
 /* Drives the pure parts of the engine and the reader through random streams, schedules, snapshots,
- * backfills, crashes and changes of configuration, wired together as pipeline.c, sink_runner.c,
- * peers.c, rescale.c, copy_driver.c and collector.c wire them. sink_model.h judges the outcome. */
+ * backfills, orders, crashes and changes of configuration, wired together as pipeline.c,
+ * sink_runner.c, peers.c, rescale.c, copy_driver.c and collector.c wire them. sink_model.h and
+ * order_model.h judge the outcome. */
 #include <inttypes.h>
 
+#include "base/os/file.h"
 #include "base/os/log.h"
 #include "checkpoint/codec.h"
 #include "checkpoint/copier.h"
 #include "checkpoint/copies_codec.h"
 #include "checkpoint/join.h"
+#include "checkpoint/lead.h"
 #include "checkpoint/scheduler.h"
 #include "checkpoint/task_merge.h"
 #include "database_model.h"
 #include "engine/reader/snapshot_filter.h"
 #include "engine/sink/admission.h"
+#include "order_model.h"
 #include "sink_model.h"
 #include "spanner/stream/partition_state.h"
 #include "support.h"
@@ -31,7 +35,7 @@ typedef struct saved {
 /* One task's part of a sink. */
 typedef struct sink {
     saved stored, own;
-    sl_time low_watermark, reported;
+    sl_time low_watermark, reported, watermark;
 } sink;
 
 typedef struct sink_runner {
@@ -43,7 +47,8 @@ typedef struct sink_runner {
     SL_VECTOR(model_message) uncommitted;
     key_set rows_written; /* From the batch in hand. */
     size_t cursor, pass_odds, commit_odds;
-    bool has_committed, awaits_gate;
+    bool has_committed, awaits_gate, has_commit_order;
+    model_order order;
 } sink_runner;
 
 /* Where a read's events go. */
@@ -56,6 +61,7 @@ typedef struct output {
 typedef struct reader {
     sl_partition_state progress;
     model_query query;
+    sl_lead lead;
     output output;
 } reader;
 
@@ -72,6 +78,7 @@ static model_sink destinations[SINK_COUNT];
 static sink sinks_of[MAX_TASKS][SINK_COUNT];
 static uint32_t task_count;
 static unsigned present; /* A bit for each sink in the configuration. */
+static unsigned ordered; /* A bit for each that has commit order, where there is one task. */
 static sl_seal seal;
 static sl_time reviewed_at; /* When planning last looked for tables that a sink lacks, or 0. */
 
@@ -117,6 +124,15 @@ static void report_low_watermark(const sink_runner *self) {
     require(reported >= self->sink->reported, "a reported low watermark fell");
     self->sink->reported = reported;
     self->destination->reported = SL_MAX(self->destination->reported, reported);
+
+    sl_time watermark = sl_checkpoint_watermark(self->checkpoint);
+    if (watermark <= 0)
+        return;
+    require(watermark >= self->sink->watermark, "a watermark fell from %" PRId64 " to %" PRId64,
+            self->sink->watermark, watermark);
+    self->sink->watermark = watermark;
+    model_sink_check_has_all_before(self->destination, watermark + 1);
+    self->destination->reported = SL_MAX(self->destination->reported, watermark + 1);
 }
 
 static void check_nothing_stale_is_stored(const sl_entries *entries,
@@ -176,9 +192,11 @@ static bool is_left_out(const sink_runner *self, const model_message *change) {
 
 /* For the batch's next event. The message itself is the record's value. */
 static void add_message(sl_record_batch *batch, model_message message, uint32_t sinks) {
-    SL_AUTO_FREE char *id = sl_format("::%08" PRIu64 "::", (uint64_t)message.row.version);
+    size_t id_offset = batch->bytes.size;
+    model_order_add_id(&batch->bytes, message);
+    sl_extent id = {id_offset, batch->bytes.size - id_offset};
     sl_encoded record = {
-        .id = sl_record_batch_add_bytes(batch, sl_text(id)),
+        .id = id,
         .table = model_database_table(&database, message.key),
         .commit_time = message.time,
         .event = (uint32_t)batch->events.all.count,
@@ -197,6 +215,7 @@ static void publish(sl_record_batch **open) {
     if (batch->peer_checkpoint != NULL)
         sl_checkpoint_join(run->read_state, batch->peer_checkpoint);
     run->read_state->copies.gate = SL_MAX(run->read_state->copies.gate, batch->gate);
+    batch->read_through = sl_checkpoint_covered_through(run->read_state);
     SL_FOR_EACH (chunk, &batch->returned)
         (*chunk)->is_returned = true;
     *SL_PUSH(&run->queue) = batch;
@@ -223,6 +242,7 @@ static void start_reader(void *context, const sl_partition *partition) {
     reader *self = &run->readers[run->reader_count++];
     *self = (reader){
         .progress = sl_partition_state_make(partition->token, &partition->position, run->window),
+        .lead = sl_lead_make(partition->position.time),
         .output.thread = random_below(THREAD_COUNT)};
     begin_query(self, model_stream_find(&stream, partition->token));
 }
@@ -277,6 +297,7 @@ static void receive_record(reader *self, const model_record *record) {
         .kind = SL_EVENT_RECORD, .time = record->time, .identity = record->identity};
     if (is_new)
         add_event(self, event, record);
+    self->lead.bytes += is_new && run->budget.has_commit_order ? SL_LEAST_STEP_BYTES : 0;
 }
 
 static sl_string_list tokens_of(const size_t *partitions, size_t count) {
@@ -318,9 +339,18 @@ static bool may_end_early(const reader *self) {
     return self->query.children_sent == 0 || self->progress.most_children == 0;
 }
 
+static bool is_too_far_ahead(reader *self) {
+    sl_time position = self->progress.position.time, gate = run->read_state->copies.gate;
+    if (sl_budget_gate_is_full(&run->budget) && position > gate)
+        return true;
+    sl_lead_limits limits = {SL_MIN(sl_checkpoint_covered_through(run->read_state), gate) + 1,
+                             !sl_budget_gate_is_half_full(&run->budget), stream.tick};
+    return !sl_lead_is_within_step(&self->lead) &&
+           !sl_lead_begin_step(&self->lead, position, limits);
+}
+
 static void step_reader(reader *self) {
-    if (sl_budget_gate_is_full(&run->budget) &&
-        self->progress.position.time > run->read_state->copies.gate)
+    if (is_too_far_ahead(self))
         return;
     if (self->progress.phase == SL_STREAM_DRAINED) {
         end_query(self);
@@ -473,6 +503,10 @@ static void write_records(sink_runner *self, const sl_record_batch *batch,
             require(!(self->rows_written >> message.key & 1), "repeated: a row in one batch");
             self->rows_written |= 1u << message.key;
         }
+        if (self->has_commit_order)
+            model_order_take(&self->order, message, record->place);
+        else
+            require(record->place.count == 0, "a change in row order has a transaction");
         send_message(self, message);
     }
 }
@@ -507,6 +541,10 @@ static void account_for_rows(sink_runner *self, const sl_record_batch *batch, ke
     self->rows_written = 0;
 }
 
+static bool has_work(const sink_runner *self) {
+    return sl_admission_has_due(&self->admission) || self->cursor < run->queue.count;
+}
+
 static void pass_batch(sink_runner *self) {
     sl_record_batch *batch = run->queue.items[self->cursor++];
     sl_encoded_list *records = &batch->sinks[self - run->sinks];
@@ -518,6 +556,11 @@ static void pass_batch(sink_runner *self) {
     if (batch->peer_checkpoint != NULL)
         sl_checkpoint_join(self->checkpoint, batch->peer_checkpoint);
     self->checkpoint->copies.gate = SL_MAX(self->checkpoint->copies.gate, batch->gate);
+}
+
+static void deliver_next(sink_runner *self) {
+    if (!sl_admission_has_due(&self->admission))
+        pass_batch(self);
     expect_ok(sl_admission_release(&self->admission, write_released, self, &err), &err);
 }
 
@@ -543,10 +586,12 @@ static void commit(sink_runner *self, bool may_crash) {
         SL_FOR_EACH (entry, &self->sink->own.entries.all)
             sl_entries_put(&changes, entry->key, (sl_bytes){0});
     self->has_committed = true;
+    expect_ok(sl_admission_catch_up(&self->admission, &err), &err);
     sl_checkpoint_encode_changes(self->checkpoint, &changes);
     SL_FOR_EACH (message, &self->uncommitted)
         model_sink_take(self->destination, *message);
     self->uncommitted.count = 0;
+    model_order_check_commit(&self->order, self->destination);
     check_low_watermark(self);
     report_low_watermark(self);
     self->awaits_gate = sl_gate_should_close(self->checkpoint);
@@ -560,8 +605,8 @@ static void commit(sink_runner *self, bool may_crash) {
 
 static void finish_runners(void) {
     FOR_EACH_SINK (self) {
-        while (self->cursor < run->queue.count)
-            pass_batch(self);
+        while (has_work(self))
+            deliver_next(self);
         commit(self, false);
     }
 }
@@ -589,8 +634,8 @@ static void step(bool may_crash) {
         publish(&run->open[random_below(THREAD_COUNT)]);
     else if (choice == 6)
         advance();
-    else if (choice > 7 && self->cursor < run->queue.count && one_in(self->pass_odds))
-        pass_batch(self);
+    else if (choice > 7 && has_work(self) && one_in(self->pass_odds))
+        deliver_next(self);
     else if (choice == 7 && one_in(self->commit_odds))
         commit(self, may_crash);
 }
@@ -690,14 +735,18 @@ static void rescale(uint32_t new_count, bool must_replan) {
 static void add_sink_runner(size_t index, sl_checkpoint *checkpoint) {
     checkpoint->sink_bit = 1u << run->sink_count;
     sink_runner *added = &run->sinks[run->sink_count++];
-    *added =
-        (sink_runner){.sink = &sinks_of[run->task][index],
-                      .destination = &destinations[index],
-                      .checkpoint = checkpoint,
-                      .admission = sl_admission_make((sl_admission_setup){
-                          .checkpoint = checkpoint, .budget = &run->budget, .batch_bytes = 1024}),
-                      .snapshot = sl_copies_clone(&checkpoint->copies),
-                      .awaits_gate = sl_gate_should_close(checkpoint)};
+    bool has_commit_order = task_count == 1 && ordered >> index & 1;
+    run->budget.has_commit_order |= has_commit_order;
+    sl_admission_setup admission = {checkpoint, &run->budget, .batch_bytes = 1 + random_below(256),
+                                    .has_commit_order = has_commit_order,
+                                    .spill_directory = sl_temporary_directory("/tmp")};
+    *added = (sink_runner){.sink = &sinks_of[run->task][index],
+                           .destination = &destinations[index],
+                           .checkpoint = checkpoint,
+                           .admission = sl_admission_make(admission),
+                           .has_commit_order = has_commit_order,
+                           .snapshot = sl_copies_clone(&checkpoint->copies),
+                           .awaits_gate = sl_gate_should_close(checkpoint)};
     size_t slow = task_count > 1 ? 3 : 8; /* There, each generation of partitions waits for it. */
     added->pass_odds = one_in(3) ? slow : 1;
     added->commit_odds = one_in(3) ? slow : 1;
@@ -870,7 +919,8 @@ static void run_to_the_end(void) {
     sl_time end = SL_MIN(database.end, stream.horizon);
     FOR_EACH_RUN {
         finish_runners();
-        require(run->budget.gated == 0, "unbounded: an open gate holds memory");
+        require(run->budget.gated == 0 || run->budget.has_commit_order,
+                "unbounded: an open gate holds memory");
         FOR_EACH_SINK (self)
             require(self->sink->low_watermark >= end,
                     "stalled: a sink's low watermark is short of the end");
@@ -916,6 +966,7 @@ static void set_up_history(bool is_mutable, bool is_live) {
     seal = is_live && one_in(4) ? sl_seal_make("secret") : (sl_seal){0};
     task_count = 1;
     present = random_sinks();
+    ordered = one_in(2) ? random_sinks() : 0;
     database.end = random_end();
 }
 
@@ -935,6 +986,7 @@ static void play_history(bool is_mutable, bool is_live, uint32_t max_tasks) {
     for (size_t lives = random_below(is_live ? 6 : 10) + 1; lives-- > 0;) {
         unsigned before = present;
         present = one_in(is_live ? 2 : 4) ? random_sinks() : present;
+        ordered = one_in(4) ? random_sinks() : ordered;
         if (lives == 0)
             database.end = is_live || one_in(2) ? SL_TIME_MAX : stream.horizon - 1;
         if (max_tasks > 1 && (present != before || task_count == 1 || one_in(3)))

@@ -6,7 +6,9 @@ enum { DUE_EXTRA_BYTES = 1 << 20 };
 sl_admission sl_admission_make(sl_admission_setup setup) {
     return (sl_admission){.setup = setup,
                           .gate = sl_gate_new(setup.checkpoint, setup.has_commit_order),
-                          .due_through = setup.has_commit_order ? 0 : setup.checkpoint->copies.gate,
+                          .due_through = setup.has_commit_order
+                                             ? sl_checkpoint_covered_through(setup.checkpoint)
+                                             : setup.checkpoint->copies.gate,
                           .held = sl_held_records_make(setup.spill_directory),
                           .released = sl_record_batch_new(1)};
 }

@@ -6,10 +6,11 @@ bool sl_lead_begin_step(sl_lead *lead, sl_time position, sl_lead_limits limits) 
         lead->has_waited = true;
         return false;
     }
-    size_t bytes = is_awaited && !lead->has_waited && limits.has_room ? lead->step_bytes * 2
-                                                                      : lead->step_bytes / 2;
-    *lead =
-        (sl_lead){.step_start = position,
-                  .step_bytes = SL_MIN(SL_MAX(bytes, SL_LEAST_STEP_BYTES), SL_LARGEST_STEP_BYTES)};
+    size_t bytes = lead->step_bytes;
+    if (!limits.has_room)
+        bytes = SL_MAX(bytes / 2, SL_LEAST_STEP_BYTES);
+    else if (is_awaited && !lead->has_waited)
+        bytes = SL_MIN(bytes * 2, SL_LARGEST_STEP_BYTES);
+    *lead = (sl_lead){.step_bytes = bytes};
     return true;
 }

@@ -3,21 +3,22 @@
  * A change waits until the slowest partition has passed it. If partitions were admitted first come,
  * first served, those that are hours ahead would fill the memory, and stop the very one that they
  * wait for. So each is read in steps of some bytes, and may begin a step only once the frontier has
- * reached the start of its last one. The frontier is the earliest commit time that cannot be
+ * reached the first change of its last one. The frontier is the earliest commit time that cannot be
  * delivered yet. A partition at the frontier can thus always go on, and no other has more than two
- * steps waiting. Steps grow while a partition does not have to wait, and shrink when it does.
+ * steps waiting. The steps of a partition that others wait for grow, and all shrink when memory is
+ * short.
  *
  * No I/O, clock or lock. Thread: one user at a time. */
 #pragma once
 
 #include "base/text/timestamp.h"
 
-enum { SL_LEAST_STEP_BYTES = 4 << 10, SL_LARGEST_STEP_BYTES = 128 << 10 };
+enum { SL_LEAST_STEP_BYTES = 1 << 10, SL_LARGEST_STEP_BYTES = 128 << 10 };
 
 typedef struct sl_lead {
-    sl_time step_start; /* The partition's position then. */
+    sl_time step_start; /* The commit time of this step's first change. */
     size_t step_bytes;
-    size_t bytes; /* Read in this step. The user adds to it. */
+    size_t bytes; /* Read in this step. */
     bool has_waited;
 } sl_lead;
 
@@ -30,8 +31,15 @@ typedef struct sl_lead_limits {
     sl_time usual_lead;
 } sl_lead_limits;
 
-static inline sl_lead sl_lead_make(sl_time position) {
-    return (sl_lead){.step_start = position, .step_bytes = SL_LEAST_STEP_BYTES};
+static inline sl_lead sl_lead_make(void) {
+    return (sl_lead){.step_bytes = SL_LEAST_STEP_BYTES};
+}
+
+/* The partition has given changes of this size. */
+static inline void sl_lead_add(sl_lead *lead, sl_time commit_time, size_t bytes) {
+    if (lead->bytes == 0)
+        lead->step_start = commit_time;
+    lead->bytes += bytes;
 }
 
 static inline bool sl_lead_is_within_step(const sl_lead *lead) {

@@ -62,11 +62,11 @@ bool sl_sink_takes_table(const sl_sink_config *sink, const char *table) {
            (columns.count == 0 || sl_column_matches_any(columns, table, NULL));
 }
 
-bool sl_connector_has_commit_order(const sl_connector_config *connector) {
+size_t sl_connector_count_ordered_sinks(const sl_connector_config *connector) {
+    size_t count = 0;
     SL_FOR_EACH (sink, &connector->sinks)
-        if (sink->order == SL_ORDER_COMMIT)
-            return true;
-    return false;
+        count += sink->order == SL_ORDER_COMMIT;
+    return count;
 }
 
 static uint64_t setup_flags(const sl_connector_config *connector, const sl_sink_config *sink) {

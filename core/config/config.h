@@ -151,7 +151,7 @@ char *sl_worker_schema_directory(const sl_worker_config *worker);
 /* Whether `tables`, `exclude_tables`, `include_columns` and any replay let the table through, going
  * by its name alone. */
 bool sl_sink_takes_table(const sl_sink_config *sink, const char *table);
-/* Whether any of its sinks has commit order. */
-bool sl_connector_has_commit_order(const sl_connector_config *connector);
+/* How many of its sinks have commit order. */
+size_t sl_connector_count_ordered_sinks(const sl_connector_config *connector);
 /* With no context, epoch or note. */
 sl_setup sl_sink_setup(const sl_connector_config *connector, const sl_sink_config *sink);

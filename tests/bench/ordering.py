@@ -44,16 +44,20 @@ def within_the_bound(arena, title, budget_mib, **flags):
     contestants = in_both_orders(Counted, "To files", worker={"memory": f"{budget_mib}MiB"})
     with arena.source(query_log=False, **flags) as source:
         results = take_turns(arena, dict.fromkeys(contestants, source), 1)
-    bound = budget_mib + IDLE_WORKER_MIB + source.flags["partitions"] * PARTITION_ALLOWANCE_MIB
+    # A partition that is held back also keeps a message, and a row takes 1 KiB at most.
+    message_mib = flags.get("max_record_rows", 1) / 1024
+    each_mib = PARTITION_ALLOWANCE_MIB + message_mib
+    bound = budget_mib + IDLE_WORKER_MIB + source.flags["partitions"] * each_mib
     target = Target(f"{title}: peak MiB", "peak_mib", contestants[1], at_most=bound)
     conclude(arena.report, f"{title}, with a budget of {budget_mib} MiB", results, [target])
 
 
 def memory(arena):
-    apart = {"partitions": MANY_PARTITIONS, "backlog": arena.scaled(400_000), "backlog_span": "12h"}
-    for skew in "rates", "stretches":
+    apart = {"partitions": MANY_PARTITIONS, "backlog_span": "12h"}
+    # Each stretch ends with a wait for a heartbeat, so that backlog is slow.
+    for skew, count in ("rates", 400_000), ("stretches", 100_000):
         title = f"{MANY_PARTITIONS:,} partitions that are hours apart ({skew})"
-        within_the_bound(arena, title, 64, skew=skew, **apart)
+        within_the_bound(arena, title, 64, skew=skew, backlog=arena.scaled(count), **apart)
     large = {"backlog": LARGE_TRANSACTION + 2000, "large_transaction": LARGE_TRANSACTION}
     for rows in 1, 1000:
         title = f"A transaction of {LARGE_TRANSACTION:,} rows, {rows:,} to a record"

@@ -242,7 +242,7 @@ static void start_reader(void *context, const sl_partition *partition) {
     reader *self = &run->readers[run->reader_count++];
     *self = (reader){
         .progress = sl_partition_state_make(partition->token, &partition->position, run->window),
-        .lead = sl_lead_make(partition->position.time),
+        .lead = sl_lead_make(),
         .output.thread = random_below(THREAD_COUNT)};
     begin_query(self, model_stream_find(&stream, partition->token));
 }
@@ -297,7 +297,8 @@ static void receive_record(reader *self, const model_record *record) {
         .kind = SL_EVENT_RECORD, .time = record->time, .identity = record->identity};
     if (is_new)
         add_event(self, event, record);
-    self->lead.bytes += is_new && run->budget.has_commit_order ? SL_LEAST_STEP_BYTES : 0;
+    if (is_new && run->budget.ordered_sinks > 0)
+        sl_lead_add(&self->lead, record->time, SL_LEAST_STEP_BYTES);
 }
 
 static sl_string_list tokens_of(const size_t *partitions, size_t count) {
@@ -736,7 +737,7 @@ static void add_sink_runner(size_t index, sl_checkpoint *checkpoint) {
     checkpoint->sink_bit = 1u << run->sink_count;
     sink_runner *added = &run->sinks[run->sink_count++];
     bool has_commit_order = task_count == 1 && ordered >> index & 1;
-    run->budget.has_commit_order |= has_commit_order;
+    run->budget.ordered_sinks += has_commit_order;
     sl_admission_setup admission = {checkpoint, &run->budget, .batch_bytes = 1 + random_below(256),
                                     .has_commit_order = has_commit_order,
                                     .spill_directory = sl_temporary_directory("/tmp")};
@@ -779,7 +780,8 @@ static void start_run(bool must_replan) {
         SL_MAX(run->limits.finished_cap + stream.key_count, count_finished_above_low_watermark());
     run->window = stream.is_mutable ? stream.tick * random_between(1, 12) : 0;
     run->slow_key = random_below(2 * stream.key_count);
-    run->budget.limit = one_in(3) ? 0 : SIZE_MAX; /* With none, one held change fills the gate. */
+    /* With none, one held change fills the gate. With a little, a few are spilled together. */
+    run->budget.limit = one_in(3) ? random_below(2) * 4096 : SIZE_MAX;
     if (run->task == 0)
         run->copier = sl_copier_new(checkpoints, run->sink_count,
                                     (sl_copier_limits){1 + random_below(MAX_CHUNKS),
@@ -919,7 +921,7 @@ static void run_to_the_end(void) {
     sl_time end = SL_MIN(database.end, stream.horizon);
     FOR_EACH_RUN {
         finish_runners();
-        require(run->budget.gated == 0 || run->budget.has_commit_order,
+        require(run->budget.gated == 0 || run->budget.ordered_sinks > 0,
                 "unbounded: an open gate holds memory");
         FOR_EACH_SINK (self)
             require(self->sink->low_watermark >= end,

@@ -19,9 +19,9 @@ typedef struct sl_budget {
     atomic_size_t queued;    /* Batches that some sink runner has yet to pass. */
     atomic_size_t held;      /* Half-received rows. */
     atomic_size_t aside;     /* For wide flow-control windows. */
-    atomic_size_t gated;     /* Changes that wait behind the sinks' gates. */
+    atomic_size_t gated;     /* Changes that wait behind the sinks' gates, also on disk. */
     atomic_bool overdrawing; /* Some share has the overdraft. */
-    bool has_commit_order;   /* Partitions that are ahead wait, whatever room there is. */
+    size_t ordered_sinks;    /* How many have commit order. */
 } sl_budget;
 
 /* One partition's part in a budget. A zeroed one holds nothing. Thread: its partition's. */
@@ -46,16 +46,19 @@ static inline bool sl_budget_gate_is_half_full(const sl_budget *budget) {
            sl_budget_gate_limit(budget) / 2;
 }
 
+/* No more than the gates' quarter counts, or they would stop the reads that they wait for. */
+static inline size_t sl_budget_used(const sl_budget *budget) {
+    size_t gated = atomic_load_explicit(&budget->gated, memory_order_relaxed);
+    return atomic_load_explicit(&budget->queued, memory_order_relaxed) +
+           atomic_load_explicit(&budget->held, memory_order_relaxed) +
+           SL_MIN(gated, sl_budget_gate_limit(budget));
+}
+
 static inline bool sl_budget_is_spent(const sl_budget *budget) {
     size_t limit = atomic_load_explicit(&budget->limit, memory_order_relaxed);
     size_t aside = atomic_load_explicit(&budget->aside, memory_order_relaxed);
-    size_t used = atomic_load_explicit(&budget->queued, memory_order_relaxed) +
-                  atomic_load_explicit(&budget->held, memory_order_relaxed);
-    /* No more than its quarter counts, or it would stop the reads that the gate waits for. */
-    size_t gated = atomic_load_explicit(&budget->gated, memory_order_relaxed);
-    used += SL_MIN(gated, sl_budget_gate_limit(budget));
     /* More than half is aside only for a while after the limit has shrunk. */
-    return used >= limit - SL_MIN(aside, limit / 2);
+    return sl_budget_used(budget) >= limit - SL_MIN(aside, limit / 2);
 }
 
 static inline bool sl_budget_has_room(const sl_budget *budget) {
@@ -71,7 +74,7 @@ static inline bool sl_budget_admits(sl_budget *budget, sl_budget_share *share) {
      * for each other for ever. One at a time may finish. Those that a gate has stopped
      * cannot, so the reads that it waits for may begin a row too. */
     share->has_overdraft =
-        (share->held > 0 || budget->has_commit_order || sl_budget_gate_is_full(budget)) &&
+        (share->held > 0 || budget->ordered_sinks > 0 || sl_budget_gate_is_full(budget)) &&
         atomic_load(&budget->queued) == 0 && !atomic_exchange(&budget->overdrawing, true);
     return share->has_overdraft;
 }

@@ -219,7 +219,7 @@ static inline sl_progress_event *add_record(output *self, const sl_change_record
         return NULL;
     }
     if (collector->shared->read_state->has_commit_order && record->row_order.size == 0)
-        self->lead.bytes += collector->batch->bytes.size - size;
+        sl_lead_add(&self->lead, record->commit_time, collector->batch->bytes.size - size);
     collector->batch_changes += record->mod_count;
     sl_progress_event *event = SL_PUSH(&collector->batch->events.all);
     *event = (sl_progress_event){.kind = SL_EVENT_RECORD,
@@ -564,7 +564,7 @@ static output *new_output(sl_collector_shared *shared, const char *token) {
     *self = (output){.base = {&ops},
                      .collector = collector,
                      .token = sl_strdup(token),
-                     .lead = sl_lead_make(0),
+                     .lead = sl_lead_make(),
                      .copied.sinks = UINT32_MAX};
     return self;
 }
@@ -573,7 +573,7 @@ void sl_collector_read(sl_collector_shared *shared, const sl_partition *partitio
     output *self = new_output(shared, partition->token);
     self->clear_token = sl_seal_open_token(&shared->seal, partition->token);
     self->reached = partition->position.time;
-    self->lead = sl_lead_make(self->reached);
+
     self->assignment = (sl_assigned_partition){self->clear_token,
                                                partition->start,
                                                sl_position_copy(&partition->position),

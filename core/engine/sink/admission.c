@@ -1,8 +1,5 @@
 #include "engine/sink/admission.h"
 
-/* Records that are released with their own batch are worth no trip to the disk. */
-enum { DUE_EXTRA_BYTES = 1 << 20 };
-
 sl_admission sl_admission_make(sl_admission_setup setup) {
     return (sl_admission){.setup = setup,
                           .gate = sl_gate_new(setup.checkpoint, setup.has_commit_order),
@@ -22,7 +19,8 @@ void sl_admission_free(sl_admission *admission) {
 }
 
 static void charge(sl_admission *admission) {
-    size_t bytes = admission->held.bytes + sl_gate_bytes(admission->gate);
+    size_t bytes = admission->held.memory_bytes + admission->held.spilled_bytes +
+                   sl_gate_bytes(admission->gate);
     /* Wraps round to subtract. */
     atomic_fetch_add(&admission->setup.budget->gated, bytes - admission->charged_bytes);
     admission->charged_bytes = bytes;
@@ -30,23 +28,17 @@ static void charge(sl_admission *admission) {
 
 /* Sifting --------------------------------------------------------------------------------------*/
 
-/* What its held records may take: the gates' share of the budget, less what other sinks hold. A
- * backfill needs no limit, since a full gate stops every partition that could add to it. */
-static size_t memory_limit(const sl_admission *admission, sl_time commit_time) {
-    if (!admission->setup.has_commit_order)
-        return SIZE_MAX;
+/* A backfill needs no limit, since a full gate stops every partition that could add to it. */
+static size_t memory_limit(const sl_admission *admission) {
     const sl_budget *budget = admission->setup.budget;
-    size_t limit = sl_budget_gate_limit(budget);
-    size_t others =
-        atomic_load_explicit(&budget->gated, memory_order_relaxed) - admission->charged_bytes;
-    return limit - SL_MIN(others, limit) +
-           (commit_time <= admission->read_through ? DUE_EXTRA_BYTES : 0);
+    return admission->setup.has_commit_order ? sl_budget_gate_limit(budget) / budget->ordered_sinks
+                                             : SIZE_MAX;
 }
 
 static sl_status hold(sl_admission *admission, const sl_record_batch *batch,
                       const sl_encoded *records, size_t count, sl_error *err) {
     sl_held_records *held = &admission->held;
-    size_t limit = memory_limit(admission, records->commit_time);
+    size_t limit = memory_limit(admission);
     if (sl_held_records_add(held, batch->bytes.data, records, count, limit, err) == SL_OK)
         return SL_OK;
     sl_bytes id = {batch->bytes.data + records->id.offset, records->id.size};

@@ -94,7 +94,7 @@ static void start_runners(sl_pipeline *pipeline) {
                                  .assignment_epoch = checkpoints[0]->header.assignment_epoch};
     pipeline->queue = sl_queue_new(count, &pipeline->budget);
     sl_read_state_init(&pipeline->read_state, sl_scheduler_intersect(checkpoints, count),
-                       pipeline->queue, setup->task_events, pipeline->budget.has_commit_order);
+                       pipeline->queue, setup->task_events, pipeline->budget.ordered_sinks > 0);
     prepare_copies(pipeline, checkpoints);
     for (size_t i = 0; i < count; i++) {
         sl_sink_runner_setup runner = {.connector = setup->config,
@@ -125,7 +125,7 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
                                   .metrics = setup.metrics,
                                   .must_replan = status->must_replan},
                       .budget = {.limit = atomic_load(setup.memory_bytes),
-                                 .has_commit_order = sl_connector_has_commit_order(config)}};
+                                 .ordered_sinks = sl_connector_count_ordered_sinks(config)}};
     if (sl_opening_run(&pipeline->startup, setup.store, err) != SL_OK) {
         sl_time stored = sl_resume_stored_low_watermark(&pipeline->startup.resume_sinks);
         if (pipeline->startup.source != NULL && stored != SL_TIME_MAX)
@@ -289,9 +289,7 @@ static void read_metrics(sl_pipeline *pipeline) {
     pipeline->retries = retries;
     status->now = config->source_type->now(pipeline->startup.source);
     status->clock_offset = status->now - sl_clock_wall();
-    status->memory_bytes = atomic_load(&pipeline->budget.queued) +
-                           atomic_load(&pipeline->budget.held) +
-                           atomic_load(&pipeline->budget.gated);
+    status->memory_bytes = sl_budget_used(&pipeline->budget);
     status->copies = (sl_copy_summary){0};
     for (size_t i = 0; i < config->sinks.count; i++) {
         status->sink_low_watermarks[i] = atomic_load(&pipeline->progress[i].low_watermark);

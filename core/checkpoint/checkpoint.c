@@ -151,6 +151,23 @@ void sl_checkpoint_start_empty(sl_checkpoint *checkpoint) {
     checkpoint->partitions.count = kept;
 }
 
+void sl_checkpoint_move_back_to_cut(sl_checkpoint *checkpoint) {
+    sl_time cut = sl_checkpoint_covered_through(checkpoint) + 1;
+    SL_FOR_EACH (each, &checkpoint->partitions) {
+        sl_partition *partition = *each;
+        if (partition->position.time < cut || partition->is_ahead ||
+            strcmp(partition->token, SL_ROOT_TOKEN) == 0)
+            continue;
+        if (sl_partition_is_finished(partition))
+            sl_partition_set_phase(partition, SL_PARTITION_WAITING);
+        sl_position_free(&partition->position);
+        partition->position.time = SL_MAX(partition->start, cut);
+        partition->drained = false;
+        forget_moves(partition);
+    }
+    sl_checkpoint_settle(checkpoint);
+}
+
 void sl_checkpoint_drop_scans(sl_checkpoint *checkpoint) {
     SL_FOR_EACH (each, &checkpoint->partitions)
         if (sl_position_is_scan(&(*each)->position))

@@ -172,6 +172,10 @@ sl_partition *sl_checkpoint_add_ahead(sl_checkpoint *checkpoint, const char *tok
 /* For a sink that starts from another's position, and so has none of the earlier rows. */
 void sl_checkpoint_start_empty(sl_checkpoint *checkpoint);
 
+/* Moves back to cover just what it covers in every partition, so that it splits no transaction.
+ * For a sink with commit order that starts from another's position. */
+void sl_checkpoint_move_back_to_cut(sl_checkpoint *checkpoint);
+
 /* Before format 3, a snapshot was kept as scans, which began before the stream. */
 static inline bool sl_checkpoint_has_snapshot_scans(const sl_checkpoint *checkpoint) {
     return checkpoint->low_watermark < checkpoint->header.start;

@@ -90,7 +90,7 @@ static void put_parts(sl_entries *entries, sl_partition *partition, const sl_sea
 }
 
 static void put_partition(sl_entries *entries, sl_bytes key, sl_partition *partition,
-                          const sl_seal *seal) {
+                          sl_time low_watermark, const sl_seal *seal) {
     put_parts(entries, partition, seal);
     SL_AUTO(sl_buffer_free) sl_buffer passed = {0};
     if (partition->saved_parts.count == 0)
@@ -111,8 +111,9 @@ static void put_partition(sl_entries *entries, sl_bytes key, sl_partition *parti
     message.n_destinations = partition->destinations.count;
     message.sources = partition->sources.items;
     message.n_sources = partition->sources.count;
-    /* Parents matter only until it has moved. */
-    if (partition->position.time == partition->start) {
+    /* Parents matter until it has moved, and for as long as a copy may be moved back to its start.
+     */
+    if (partition->position.time == partition->start || partition->start >= low_watermark) {
         message.parents = partition->parents.items;
         message.n_parents = partition->parents.count;
     }
@@ -211,7 +212,7 @@ static bool put_unsaved(sl_checkpoint *checkpoint, sl_entries *entries) {
         sl_partition *partition = checkpoint->partitions.items[i];
         if (partition->unsaved)
             put_partition(entries, partition_key(&key, partition->token), partition,
-                          seal_for(checkpoint, &partition->position));
+                          checkpoint->low_watermark, seal_for(checkpoint, &partition->position));
     }
     SL_AUTO(sl_entries_free) sl_entries copies = {0};
     sl_copies_encode(&checkpoint->copies, &checkpoint->seal, &copies);

@@ -17,7 +17,7 @@ static void intersect_partition(sl_partition *ours, const sl_partition *theirs) 
     if (sl_position_is_scan(&theirs->position))
         *SL_PUSH(&ours->sink_positions) = sl_position_copy(
             &(sl_position){.time = theirs->position.time, .cursor = theirs->position.cursor});
-    /* A stored partition that has moved no longer lists its parents. */
+    /* A stored partition that has moved may no longer list its parents. */
     if (ours->parents.count == 0)
         ours->parents = sl_string_list_copy(&theirs->parents);
     bool they_are_behind =

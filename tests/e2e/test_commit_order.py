@@ -1,9 +1,12 @@
 """order = "commit": whole transactions, in the order of their ids, as any plugin is given them."""
 
 import random
+from itertools import groupby
 
 import ledger
 import pytest
+from bank_writer import BankWriter
+from copies import ask, assert_backfilled, assert_snapshot, finish, serve_bank
 from sinks import FileSink, JournalSink
 from truth import assert_exactly_once, committed, time_at
 from typed import WHOLE, TypedSink
@@ -148,3 +151,87 @@ def test_several_tasks_are_refused_with_the_reason(site):
     message = site.check().failure(2)
     assert 'order: "commit" needs one task to read every partition' in message
     assert 'Set tasks = 1, or order = "row"' in message
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_sink_that_is_added_beside_one_in_row_order_begins_with_a_whole_transaction(site, mode):
+    faults = ["kind=silent,partition=0,after=20"]
+    simulator = site.simulate(backlog=2000, partition_mode=mode, faults=faults, **LEDGER)
+    first, added = JournalSink(site.directory, "first"), mutations(site, rows="captured")
+    worker = site.start(simulator, first)
+    worker.wait_for_records(first, 100)
+    worker.stop()
+    site.drain(simulator, first, added)
+    since = added.records()[0]["commit_timestamp"]
+    assert since < max(record["commitTimestamp"] for record in first.records()[:100])
+    assert_numbered(
+        added.records(), [c for c in simulator.truth() if c["commit_timestamp"] >= since]
+    )
+    assert_exactly_once(first.records(), simulator.truth())
+
+
+def assert_rows_stand_between_transactions(records):
+    """A table's row comes after every change up to its time, and before any later one."""
+    times = [(record["commitTimestamp"], record["snapshot"]) for record in records]
+    assert times == sorted(times)
+
+
+def test_a_snapshots_rows_come_before_the_transactions(site):
+    simulator = site.simulate(backlog=600, rate=300, **LEDGER)
+    sink = ordered(site)
+    api = serve_bank(site, simulator, sink, start="snapshot")
+    api.worker.wait_until(lambda: sum(not r["snapshot"] for r in sink.records()) > 100, "changes")
+    until = finish(api, simulator, "snapshot")
+    assert_snapshot(sink.records(), simulator.truth(), until)
+    assert_rows_stand_between_transactions(sink.records())
+    totals = zip(ledger.running_totals(sink.commits()), sink.commits(), strict=True)
+    assert {total for total, records in totals if not records[-1]["snapshot"]} == {0}
+
+
+def test_a_backfills_rows_split_no_transaction(site):
+    simulator = site.simulate(backlog=600, rate=300, throttle_rows=200, **LEDGER)
+    sink = ordered(site)
+    api = serve_bank(site, simulator, sink)
+    ask(api, tables=["Accounts", "Entries"])
+    until = finish(api, simulator)
+    truth = simulator.truth()
+    assert_backfilled(sink.records(), truth, until, since="", tables=["Accounts", "Entries"])
+    assert_rows_stand_between_transactions(sink.records())
+    assert set(ledger.running_totals(sink.commits())) == {0}
+
+
+def test_a_row_that_is_read_from_its_table_has_no_transaction(site):
+    simulator = site.simulate(backlog=100, capture=WHOLE, **LEDGER)
+    sink = mutations(site)
+    site.start(simulator, sink, start="snapshot", end="snapshot").wait()
+    fields = "transaction", "transaction_index", "transaction_count"
+    assert {tuple(record[name] for name in fields) for record in sink.records()} == {(None,) * 3}
+
+
+def test_a_query_has_no_commit_order(site):
+    simulator = site.simulate(workload="tickets", backlog=1)
+    query = {"query": "SELECT * FROM Tickets", "table": "Tickets", "key": ["TicketId"]}
+    not_a_stream = {"type": "spanner-query", "stream": None, "start": None, "heartbeat": None}
+    site.configure(simulator, ordered(site), **query, **not_a_stream)
+    assert "reads rows, which have no transactions" in site.check().failure(2)
+
+
+@pytest.mark.emulator
+def test_transactions_on_googles_emulator_arrive_whole_through_kills(site, spanner):
+    writer, sink = BankWriter(spanner, pause_seconds=0.01), mutations(site, rows="captured")
+    spanner.create_stream()
+    site.configure(spanner, sink, start=spanner.now())
+    with writer:
+        for _ in range(3):
+            worker = site.run()
+            worker.wait_for_records(sink, len(sink.records()) + 30)
+            worker.kill()
+    site.start(spanner, sink, end=spanner.now()).wait()
+
+    ids = [record["id"] for record in sink.records()]
+    assert ids == sorted(set(ids))
+    for records in sink.commits():
+        for _, changes in groupby(records, lambda record: record["transaction"]):
+            places = [(c["transaction_index"], c["transaction_count"]) for c in changes]
+            assert places == [(index, len(places)) for index in range(len(places))]
+    assert len({record["transaction"] for record in sink.records()}) == len(spanner.commits)

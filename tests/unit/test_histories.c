@@ -687,6 +687,9 @@ static bool choose(sl_resume_sinks *histories, bool plans, bool must_replan) {
         sl_resume_begin(histories, "stream",
                         &(sl_beginning){stream.start, true, .has_snapshot = stream.has_snapshot},
                         1);
+    SL_FOR_EACH (history, histories)
+        if (plans && history->origin == SL_RESUME_COPIED && ordered >> index_of(history->name) & 1)
+            sl_checkpoint_move_back_to_cut(history->chosen);
     if (stream.is_live && plans) {
         stream.now += stream.tick;
         sl_status status = model_database_plan(

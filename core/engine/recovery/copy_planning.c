@@ -307,6 +307,12 @@ static sl_status plan_backfills(planning *self, sl_error *err) {
     return SL_OK;
 }
 
+static void start_new_sink(const sl_sink_config *sink, sl_checkpoint *checkpoint) {
+    sl_checkpoint_start_empty(checkpoint);
+    if (sink->order == SL_ORDER_COMMIT)
+        sl_checkpoint_move_back_to_cut(checkpoint);
+}
+
 sl_status sl_copy_planning_run(const sl_startup *startup, sl_resume_sinks *sinks, sl_error *err) {
     const sl_connector_config *config = startup->config;
     if (!sl_connector_copies_tables(config))
@@ -321,7 +327,7 @@ sl_status sl_copy_planning_run(const sl_startup *startup, sl_resume_sinks *sinks
         if (sl_checkpoint_has_snapshot_scans(checkpoint))
             SL_TRY(translate_scans(&self, checkpoint, err));
         if (sinks->items[i].origin == SL_RESUME_COPIED)
-            sl_checkpoint_start_empty(checkpoint);
+            start_new_sink(&config->sinks.items[i], checkpoint);
         self.new_sinks |= (uint32_t)(sinks->items[i].origin != SL_RESUME_OWN) << i;
         /* That request was for a position that is gone. */
         if (startup->is_first)

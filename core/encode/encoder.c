@@ -42,6 +42,11 @@ bool sl_format_has_keys(const sl_format_config *config) {
     return config->format->write_key != NULL;
 }
 
+int64_t sl_format_stamp_interval_ms(const sl_format_config *config) {
+    return config->format->stamp_interval_ms != NULL ? config->format->stamp_interval_ms(config)
+                                                     : 0;
+}
+
 /* Table plans ----------------------------------------------------------------------------------*/
 
 static void drop_table_plans(sl_encoder *encoder) {
@@ -181,6 +186,7 @@ static inline void add_change(sl_encoder *encoder, const sl_format_ops *format, 
                               .key = key,
                               .id = add_bytes(encoder->datum.values.writer.out, change.id)};
         output->value = add_datum(&encoder->datum, format->write, &change);
+        output->watermark_at = encoder->datum.watermark_at;
         output->is_tombstone = output->value.size == 0 && !encoder->datum.is_empty;
         if (plan != NULL && plan->key_schema != NULL) {
             output->key_schema = plan->key_schema;
@@ -306,5 +312,18 @@ sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record *record, sl
         add_whole_record(encoder, *record, plan, outputs);
     else
         add_mods(encoder, record, plan, outputs);
+    return SL_OK;
+}
+
+sl_status sl_encoder_add_stamp(sl_encoder *encoder, const sl_table_info *table, sl_time now,
+                               sl_buffer *bytes, sl_output *output, sl_error *err) {
+    sl_change change = {.record =
+                            &(sl_change_record){.table = sl_text(table->name), .commit_time = now}};
+    SL_TRY(sl_encoder_preview(encoder, table, (const sl_table_plan **)&change.table_plan, err));
+    SL_ASSERT(change.table_plan->schema != NULL);
+    encoder->datum.values.writer.out = bytes;
+    output->schema = change.table_plan->schema;
+    output->value = add_datum(&encoder->datum, encoder->format->write_stamp, &change);
+    output->watermark_at = encoder->datum.watermark_at;
     return SL_OK;
 }

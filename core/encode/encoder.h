@@ -13,7 +13,8 @@ typedef struct sl_extent {
 typedef struct sl_output {
     const sl_schema *schema, *key_schema;
     sl_extent id, key, value;
-    sl_extent routing; /* As sl_format_ops.write_routing has it, or empty. */
+    sl_extent routing;     /* As sl_format_ops.write_routing has it, or empty. */
+    uint32_t watermark_at; /* As in sl_datum. */
     bool is_tombstone, has_null_key;
     /* The change has a value that cannot be read, or the format refuses it, so it is for the sink's
      * on_error and not for the sink. It is in the setup's untyped format, and has no key_schema. */
@@ -40,5 +41,13 @@ SL_MUST_USE sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record
 SL_MUST_USE sl_status sl_encoder_preview(sl_encoder *encoder, const sl_table_info *table,
                                          const sl_table_plan **plan, sl_error *err);
 
+/* For a format with stamps: adds the value of one for that table, which must not be withheld, to
+ * `bytes`. Sets only the output's schema, value and watermark_at. */
+SL_MUST_USE sl_status sl_encoder_add_stamp(sl_encoder *encoder, const sl_table_info *table,
+                                           sl_time now, sl_buffer *bytes, sl_output *output,
+                                           sl_error *err);
+
+/* As sl_format_ops.stamp_interval_ms, for any format. Thread: any. */
+int64_t sl_format_stamp_interval_ms(const sl_format_config *format_config);
 /* Whether the chosen format has message keys of its own. Thread: any. */
 bool sl_format_has_keys(const sl_format_config *format_config);

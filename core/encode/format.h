@@ -35,6 +35,7 @@ typedef struct sl_datum {
     /* A column whose value is not of its type. The datum must then be discarded. */
     const sl_column *mismatch;
     bool is_empty; /* Nothing was written because the datum is empty, and not because it is NULL. */
+    uint32_t watermark_at; /* For set_low_watermark: the place within the last value. */
 } sl_datum;
 
 /* Options that several formats have. Their values are members of sl_format_config. */
@@ -96,6 +97,15 @@ typedef struct sl_format_ops {
     /* For a format that shows a change's place in its transaction, which is known only later.
      * `write` ends with none, and this replaces that end of the last value in the writer. */
     void (*set_transaction)(sl_writer *writer, sl_bytes id, sl_transaction_place place);
+
+    /* For a format that can tell its consumers the low watermark. The time between two stamps of a
+     * table, or 0 if this config tells none. */
+    int64_t (*stamp_interval_ms)(const sl_format_config *config);
+    /* A value that holds no change. The record has only a table, and the present as its time. */
+    void (*write_stamp)(sl_datum *datum, const sl_change *change);
+    /* `write` and `write_stamp` leave the low watermark out, since it is known only as a record is
+     * sent. This adds `rest`, which is such a value from its watermark_at on, with it filled in. */
+    void (*set_low_watermark)(sl_writer *writer, sl_bytes rest, sl_time low_watermark);
 
     /* With SL_SETUP_EVENTS. Why the change is no event, or NULL. */
     const char *(*refusal)(const sl_change *change);

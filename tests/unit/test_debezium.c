@@ -251,6 +251,46 @@ TEST(a_null_in_a_required_key_column_is_refused) {
     expect_fatal(result.status, &result.err, "column Id");
 }
 
+/* A stamp for a table T, in JSON without schemas or in Avro. */
+static sl_buffer stamp(sl_encoding encoding, sl_time now, sl_time low_watermark) {
+    const sl_format_config config = {
+        .format = sl_formats[SL_FORMAT_DEBEZIUM], .encoding = encoding, .rows = SL_ROWS_UNCHOSEN};
+    static const sl_source_facts source = {.project = "p", .instance = "i", .database = "d"};
+    SL_AUTO(sl_schema_cache_free) sl_schema_cache *schemas = sl_schema_cache_new();
+    SL_AUTO(sl_encoder_free)
+    sl_encoder *encoder = sl_encoder_new((sl_encoder_setup){
+        .format_config = &config, .source = &source, .schemas = schemas, .log.connector = "bank"});
+    const sl_column id = column("Id", SL_TYPE_INT64, 1, true);
+    AUTO_BUFFER bytes = {0};
+    sl_buffer_add(&bytes, SL_LITERAL("an earlier record"));
+    sl_output output = {0};
+    sl_error err;
+    expect_ok(sl_encoder_add_stamp(encoder, &(sl_table_info){"T", sl_columns_make(&id, 1)}, now,
+                                   &bytes, &output, &err),
+              &err);
+
+    sl_bytes value = {bytes.data + output.value.offset, output.value.size};
+    sl_buffer filled = {0};
+    sl_buffer_add(&filled, (sl_bytes){value.data, output.watermark_at});
+    config.format->set_low_watermark(&(sl_writer){&filled, .is_json = encoding == SL_ENCODING_JSON},
+                                     sl_bytes_after(value, output.watermark_at), low_watermark);
+    sl_buffer_text(&filled);
+    return filled;
+}
+
+TEST(a_stamp_has_no_rows_and_a_low_watermark_that_is_rounded_down) {
+    AUTO_BUFFER json = stamp(SL_ENCODING_JSON, 9000001, 6 * SL_MILLISECOND - 1);
+    expect_part(&json, "{'before':null,'after':null,'source':{");
+    expect_part(&json, "'ts_ms':9,'snapshot':'false','db':'d','sequence':null,'ts_us':9000,");
+    expect_part(&json, "'record_sequence_prefix':null,'low_watermark':5,'read_at_timestamp':null,");
+    expect_part(&json, "},'op':'m','ts_ms':9,'ts_us':null,'ts_ns':null,'transaction':null}");
+
+    /* The union's branch and 5, nine nulls, op, ts_ms, and three nulls. */
+    sl_bytes end = SL_LITERAL("\2\12\0\0\0\0\0\0\0\0\0\2m\2\22\0\0\0");
+    AUTO_BUFFER avro = stamp(SL_ENCODING_AVRO, 9000001, 6 * SL_MILLISECOND - 1);
+    assert_memory_equal(avro.data + avro.size - end.size, end.data, end.size);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(doubles_are_spelled_as_java_spells_them),
@@ -264,6 +304,7 @@ int main(void) {
         cmocka_unit_test(only_names_that_avro_forbids_are_changed_and_only_for_avro),
         cmocka_unit_test(a_table_without_key_columns_has_an_empty_key),
         cmocka_unit_test(a_null_in_a_required_key_column_is_refused),
+        cmocka_unit_test(a_stamp_has_no_rows_and_a_low_watermark_that_is_rounded_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

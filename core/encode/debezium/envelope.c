@@ -311,15 +311,16 @@ static void write_row(sl_datum *datum, const sl_table_plan *table_plan, const sl
     sl_write_record_end(&datum->values.writer);
 }
 
-static void write_envelope(sl_datum *datum, const sl_change *change) {
+static void write_envelope(sl_datum *datum, const sl_change *change, bool is_stamp) {
     sl_writer *writer = &datum->values.writer;
     const sl_table_plan *table_plan = change->table_plan;
+    size_t start = writer->out->size;
     start_payload(writer, &table_plan->format_plan->value_prefix);
     if (sl_write_optional(SL_FIELD(writer, "before"), change->before != NULL))
         write_row(datum, table_plan, change->before);
     if (sl_write_optional(SL_FIELD(writer, "after"), change->after != NULL))
         write_row(datum, table_plan, change->after);
-    sl_metadata_write(&datum->values, change);
+    datum->watermark_at = (uint32_t)(sl_metadata_write(&datum->values, change, is_stamp) - start);
     end_payload(writer, &table_plan->format_plan->value_prefix);
 }
 
@@ -349,9 +350,13 @@ static void write_null(sl_writer *writer, const sl_buffer *prefix) {
 void sl_envelope_write_value(sl_datum *datum, const sl_change *change) {
     const sl_unwrap_config *unwrap = &change->table_plan->format_plan->config.unwrap;
     if (!unwrap->is_on)
-        write_envelope(datum, change);
+        write_envelope(datum, change, false);
     else if (change->after != NULL || unwrap->deletes == SL_DELETES_REWRITE)
         write_unwrapped(datum, change);
     else if (unwrap->deletes == SL_DELETES_NULL)
         write_null(&datum->values.writer, &change->table_plan->format_plan->null_prefix);
+}
+
+void sl_envelope_write_stamp(sl_datum *datum, const sl_change *change) {
+    write_envelope(datum, change, true);
 }

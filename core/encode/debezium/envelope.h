@@ -16,7 +16,8 @@ typedef struct sl_unwrap_config {
 } sl_unwrap_config;
 
 typedef struct sl_debezium_config {
-    bool json_schemas;
+    bool json_schemas, low_watermarks;
+    int64_t stamp_interval_ms;
     sl_unwrap_config unwrap;
     sl_logical_config logical;
 } sl_debezium_config;
@@ -27,3 +28,4 @@ void sl_envelope_describe_key(sl_buffer *out, const sl_table_plan *table_plan);
 void sl_envelope_describe_value(sl_buffer *out, const sl_table_plan *table_plan);
 void sl_envelope_write_key(sl_datum *datum, const sl_change *change);
 void sl_envelope_write_value(sl_datum *datum, const sl_change *change);
+void sl_envelope_write_stamp(sl_datum *datum, const sl_change *change);

@@ -1,6 +1,7 @@
 /* Declares the format `debezium`: its options, their rules, and its traits. */
 #include "encode/debezium/envelope.h"
 #include "encode/debezium/metadata.h"
+#include "encode/debezium/source_info.h"
 
 static const char *const deletes_names[] = {"rewrite", "tombstone", "null", NULL};
 
@@ -11,6 +12,19 @@ static const sl_option options[] = {
      .offset = offsetof(sl_debezium_config, json_schemas),
      .help =
          "For debezium in JSON: put the schema in every key and value, as schemas.enable does."},
+    {.name = "low_watermarks",
+     .type = SL_OPTION_BOOL,
+     .fallback = "false",
+     .offset = offsetof(sl_debezium_config, low_watermarks),
+     .help = "For debezium: fill in source.low_watermark, and send stamps, which are records with "
+             "op \"m\", to every partition of every table's topic."},
+    {.name = "stamp_interval",
+     .type = SL_OPTION_DURATION,
+     .fallback = "10s",
+     .min = "1ms",
+     .max = "24h",
+     .offset = offsetof(sl_debezium_config, stamp_interval_ms),
+     .help = "For low_watermarks: how often to send stamps. They go at most once for each commit."},
     {.name = "unwrap",
      .type = SL_OPTION_BOOL,
      .fallback = "false",
@@ -50,6 +64,7 @@ static const sl_option options[] = {
 };
 
 static const sl_option_dependency dependencies[] = {
+    {"stamp_interval", "low_watermarks"},
     {"unwrap_fields", "unwrap"},
     {"unwrap_deletes", "unwrap"},
     {"logical_key_field", "logical_tables"},
@@ -61,6 +76,10 @@ static const sl_option_dependency dependencies[] = {
 static sl_status validate(const sl_format_config *config, sl_setting_error *err) {
     const sl_debezium_config *own = config->own;
     sl_strings fields = own->unwrap.fields;
+    if (own->low_watermarks && own->unwrap.is_on)
+        return sl_fail_setting(err, "low_watermarks",
+                               "a stamp has no row, so unwrap, which is ExtractNewRecordState, "
+                               "would leave nothing of it; turn one of the two off");
     if (own->unwrap.deletes == SL_DELETES_NULL && config->encoding != SL_ENCODING_JSON)
         return sl_fail_setting(err, "unwrap_deletes",
                                "only JSON has a null that is no tombstone; choose \"tombstone\"");
@@ -92,6 +111,11 @@ static sl_status fit_sink(const sl_format_config *config, const char *sink_type,
     return SL_OK;
 }
 
+static int64_t stamp_interval_ms(const sl_format_config *config) {
+    const sl_debezium_config *own = config->own;
+    return own != NULL && own->low_watermarks ? own->stamp_interval_ms : 0;
+}
+
 const sl_format_ops sl_debezium_format = {
     .name = "debezium",
     .describe = sl_envelope_describe_value,
@@ -111,4 +135,7 @@ const sl_format_ops sl_debezium_format = {
     .make_plan = sl_envelope_make_plan,
     .free_plan = sl_envelope_free_plan,
     .spells_like_java = true,
+    .stamp_interval_ms = stamp_interval_ms,
+    .write_stamp = sl_envelope_write_stamp,
+    .set_low_watermark = sl_debezium_set_low_watermark,
 };

@@ -32,16 +32,18 @@ static sl_time processed_at(const sl_change_record *record) {
     return record->reading != NULL ? record->reading->received_at : record->commit_time;
 }
 
-void sl_metadata_write(sl_value_writer *values, const sl_change *change) {
+size_t sl_metadata_write(sl_value_writer *values, const sl_change *change, bool is_stamp) {
     sl_writer *writer = &values->writer;
     sl_time time = processed_at(change->record);
     SL_FIELD(writer, "source");
-    sl_debezium_write_source(values, change);
-    sl_write_string(SL_FIELD(writer, "op"), operation_letter(change->record));
+    size_t watermark_at = sl_debezium_write_source(values, change);
+    sl_write_string(SL_FIELD(writer, "op"),
+                    is_stamp ? SL_LITERAL("m") : operation_letter(change->record));
     sl_write_optional_long(SL_FIELD(writer, "ts_ms"), true, time / SL_MILLISECOND);
-    sl_write_optional_long(SL_FIELD(writer, "ts_us"), true, time / SL_MICROSECOND);
-    sl_write_optional_long(SL_FIELD(writer, "ts_ns"), true, time);
+    sl_write_optional_long(SL_FIELD(writer, "ts_us"), !is_stamp, time / SL_MICROSECOND);
+    sl_write_optional_long(SL_FIELD(writer, "ts_ns"), !is_stamp, time);
     sl_write_optional(SL_FIELD(writer, "transaction"), false);
+    return watermark_at;
 }
 
 void sl_metadata_write_member(sl_value_writer *values, const sl_change *change,

@@ -207,14 +207,17 @@ SL_INLINE void write_present(sl_writer *writer, source_member member, const sl_c
         sl_write_long(writer, number_of(member, change, sequence));
 }
 
-void sl_debezium_write_source(sl_value_writer *values, const sl_change *change) {
+size_t sl_debezium_write_source(sl_value_writer *values, const sl_change *change) {
     sl_writer *writer = &values->writer;
     split_sequence sequence = split(change->record->sequence, &values->scratch);
+    size_t watermark_at = 0;
     sl_write_record_start(writer);
 #pragma GCC unroll 32 /* So that the compiler removes the switches. */
     for (source_member member = 0; member < SL_COUNT(fields); member++) {
         const sl_connect_schema *schema = &fields[member];
         sl_write_field(writer, sl_text(schema->field));
+        if (member == LOW_WATERMARK)
+            watermark_at = writer->out->size;
         /* A default puts its type first in the union, and no member that has one is ever null. */
         if (schema->fallback != NULL && !writer->is_json)
             sl_write_long(writer, 0);
@@ -223,6 +226,14 @@ void sl_debezium_write_source(sl_value_writer *values, const sl_change *change) 
             write_present(writer, member, change, &sequence);
     }
     sl_write_record_end(writer);
+    return watermark_at;
+}
+
+/* Rounded down, as ts_ms is, so that no later change has a ts_ms below it. */
+void sl_debezium_set_low_watermark(sl_writer *writer, sl_bytes rest, sl_time low_watermark) {
+    size_t null_size = writer->is_json ? strlen("null") : 1;
+    sl_write_optional_long(writer, true, low_watermark / SL_MILLISECOND);
+    sl_buffer_add(writer->out, sl_bytes_after(rest, null_size));
 }
 
 void sl_debezium_write_source_member(sl_value_writer *values, const sl_change *change,

@@ -6,7 +6,10 @@
 
 extern const sl_connect_schema sl_debezium_source_schema;
 
-void sl_debezium_write_source(sl_value_writer *values, const sl_change *change);
+/* Gives the place in the writer's buffer of `low_watermark`, which it leaves null. */
+size_t sl_debezium_write_source(sl_value_writer *values, const sl_change *change);
+/* As sl_format_ops.set_low_watermark. */
+void sl_debezium_set_low_watermark(sl_writer *writer, sl_bytes rest, sl_time low_watermark);
 /* One member alone, by its place in the schema, as ["null", T] whether it is optional or not. */
 void sl_debezium_write_source_member(sl_value_writer *values, const sl_change *change,
                                      size_t index);

@@ -18,7 +18,8 @@ typedef struct sl_encoded {
     union {
         sl_extent format_key, reason; /* As in sl_output. */
     };
-    bool is_tombstone, has_null_key, is_unreadable;
+    uint32_t watermark_at; /* As in sl_output. */
+    bool is_tombstone, has_null_key, is_unreadable, is_stamp;
 } sl_encoded;
 
 typedef SL_VECTOR(sl_encoded) sl_encoded_list;

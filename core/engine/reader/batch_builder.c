@@ -156,6 +156,7 @@ static inline sl_status encode_for(sl_batch_builder *builder, sl_record_batch *b
                                  .value = output->value,
                                  .format_key = output->format_key,
                                  .routing = output->routing,
+                                 .watermark_at = output->watermark_at,
                                  .is_tombstone = output->is_tombstone,
                                  .has_null_key = output->has_null_key,
                                  .is_unreadable = output->is_unreadable};

@@ -33,7 +33,8 @@ static void batch_record(const sl_batch *batch, size_t index, sl_record *out, si
                         .value =
                             encoded->is_tombstone ? (sl_bytes){0} : bytes_at(whole, encoded->value),
                         .schema = encoded->schema,
-                        .key_schema = encoded->key_schema};
+                        .key_schema = encoded->key_schema,
+                        .is_stamp = encoded->is_stamp};
     if (encoded->key_schema != NULL && !encoded->has_null_key)
         record.format_key = bytes_at(whole, encoded->format_key);
     if (encoded->place.count > 0) {
@@ -57,10 +58,32 @@ static void log_line(sl_context *context, sl_log_level level, const char *format
     va_end(arguments);
 }
 
+static void count(sl_context *context, const char *event, uint64_t amount) {
+    sl_metrics_count_event(context->metrics, context->log.sink, event, amount);
+}
+
+/* A stamp is worth no dead letter, since the next one says all that it did. */
+static sl_status refuse_stamp(sl_context *context, sl_bytes table, const char *reason,
+                              sl_error *err) {
+    if (context->on_refused == NULL)
+        return sl_fail(err, SL_FATAL,
+                       "cannot take a low watermark's stamp for table %.*s: %s. Remove the cause, "
+                       "leave the table out with exclude_tables, or turn low_watermarks off",
+                       SL_SPAN(table), reason);
+    sl_log(&context->log, context->has_refused_stamp ? SL_LOG_DEBUG : SL_LOG_WARN,
+           "table %.*s gets no stamps of the low watermark while they are refused: %s",
+           SL_SPAN(table), reason);
+    context->has_refused_stamp = true;
+    count(context, "stamp_refused", 1);
+    return SL_OK;
+}
+
 static sl_status refuse(sl_context *context, const sl_record *theirs, size_t their_size,
                         const char *reason, sl_error *err) {
     sl_record record;
     copy_sized(&record, sizeof record, theirs, their_size);
+    if (record.is_stamp)
+        return refuse_stamp(context, record.table, reason, err);
     if (context->on_refused != NULL)
         return context->on_refused(context->owner, &record, reason, err);
     record.key.size = SL_MIN(record.key.size, MAX_KEY_SHOWN_BYTES);
@@ -113,10 +136,6 @@ static sl_status google_token(sl_context *context, const char *credentials, cons
     SL_TRY(token_provider(&request, &token, err));
     copy_sized(out, out_size, &token, sizeof token);
     return SL_OK;
-}
-
-static void count(sl_context *context, const char *event, uint64_t amount) {
-    sl_metrics_count_event(context->metrics, context->log.sink, event, amount);
 }
 
 static void use_topic(sl_context *context, const char *topic) {

@@ -30,6 +30,6 @@ struct sl_context {
     sl_status (*on_refused)(void *owner, const sl_record *record, const char *reason,
                             sl_error *err);
     void *owner;
-    bool flush_requested;
+    bool flush_requested, has_refused_stamp;
     sl_entries restored;
 };

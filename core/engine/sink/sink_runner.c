@@ -23,6 +23,7 @@ struct sl_sink_runner {
     size_t schemas_kept;
     uint64_t tables_revision;
     sl_tally tally;
+    bool has_uncommitted_stamps;
 };
 
 static sl_status save(sl_sink_runner *runner, const sl_entries *changes, sl_bytes note,
@@ -58,6 +59,16 @@ static void show_progress(sl_sink_runner *runner) {
     runner->copies = sl_copies_sum_up(&checkpoint->copies);
 }
 
+/* Stamps move no position, but a transactional sink takes no entries to mean no records. */
+static void account_for_stamps(sl_sink_runner *runner, sl_entries *changes) {
+    if (runner->has_uncommitted_stamps && runner->checkpoint->header.kept_by_sink &&
+        changes->all.count == 0) {
+        runner->checkpoint->header.commits++;
+        sl_checkpoint_encode_header(runner->checkpoint, changes);
+    }
+    runner->has_uncommitted_stamps = false;
+}
+
 /* The order is the guarantee: records durable, then the position, then the records shown. */
 static sl_status commit(sl_sink_runner *runner, bool last, sl_error *err) {
     sl_sink_handle *sink = runner->setup.sink;
@@ -73,6 +84,7 @@ static sl_status commit(sl_sink_runner *runner, bool last, sl_error *err) {
     note_dead_letters(runner);
     SL_TRY(sl_admission_catch_up(&runner->admission, err));
     sl_checkpoint_encode_changes(runner->checkpoint, &changes);
+    account_for_stamps(runner, &changes);
 
     sl_commit_times times = {sl_checkpoint_reported_low_watermark(runner->checkpoint), 0};
     if (runner->setup.connector->source_type->has_transactions)
@@ -134,6 +146,8 @@ static sl_status refuse_unreadable(sl_sink_runner *runner, const sl_record_batch
 
 static sl_status write_records(sl_sink_runner *runner, const sl_record_batch *batch,
                                sl_encoded_list *records, sl_error *err) {
+    if (SL_UNLIKELY(runner->setup.stamper != NULL))
+        sl_stamper_fill_in(runner->setup.stamper, &batch, &records);
     sl_tally_add(&runner->tally, records);
     bool has_unreadable = false;
     SL_FOR_EACH (record, records)
@@ -163,6 +177,22 @@ static sl_status deliver(sl_sink_runner *runner, sl_record_batch *batch, sl_erro
         sl_copies_set_taken(copies, &batch->taken[runner->setup.index]);
     copies->gate = SL_MAX(copies->gate, batch->gate);
     return sl_admission_release(&runner->admission, write_released, runner, err);
+}
+
+static sl_status write_stamps(void *context, sl_record_batch *batch, sl_error *err) {
+    sl_sink_runner *runner = context;
+    SL_TRY(keep_new_schemas(runner, err));
+    runner->has_uncommitted_stamps = true;
+    return sl_sink_write(runner->setup.sink, &(sl_batch){batch, &batch->sinks[0]}, err);
+}
+
+/* Any commit but the last. */
+static sl_status commit_and_stamp(sl_sink_runner *runner, sl_error *err) {
+    SL_TRY(commit(runner, false, err));
+    sl_stamper *stamper = runner->setup.stamper;
+    return stamper != NULL
+               ? sl_stamper_follow_commit(stamper, runner->checkpoint, write_stamps, runner, err)
+               : SL_OK;
 }
 
 /* Other tasks see only what is committed. Gives how soon after the last commit they need the next.
@@ -212,13 +242,13 @@ static sl_status run(sl_sink_runner *runner, sl_error *err) {
     int64_t drain_ms = timeout_ms / 5;
     atomic_store(&setup->sink->context.interrupt_after_ms, timeout_ms - timeout_ms / 5);
 
-    SL_TRY(commit(runner, false, err));
+    SL_TRY(commit_and_stamp(runner, err));
     schedule times = {sl_clock_ms(), sl_clock_ms() + interval_ms};
     for (bool ended = false; !ended && !sl_task_events_closing_for(setup->task_events, drain_ms);) {
         SL_TRY(deliver_next(runner, &times, &ended, err));
         if (!ended && (setup->sink->context.flush_requested || sl_clock_ms() >= times.commit_ms)) {
             int64_t started_ms = sl_clock_ms();
-            SL_TRY(commit(runner, false, err));
+            SL_TRY(commit_and_stamp(runner, err));
             times.committed_ms = sl_clock_ms();
             times.commit_ms =
                 times.committed_ms + rest_ms(interval_ms, times.committed_ms - started_ms);

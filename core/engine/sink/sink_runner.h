@@ -5,6 +5,7 @@
 #include "checkpoint/checkpoint.h"
 #include "engine/queue/queue.h"
 #include "engine/sink/sink_handle.h"
+#include "engine/sink/stamper.h"
 #include "engine/tables/table_guard.h"
 
 typedef struct sl_sink_runner sl_sink_runner;
@@ -27,6 +28,7 @@ typedef struct sl_sink_runner_setup {
     sl_store *store;
     sl_schema_cache *schemas;
     sl_table_guard *guard;
+    sl_stamper *stamper;         /* NULL unless the sink's records tell the low watermark. */
     sl_task_events *task_events; /* Gets the sink runner's failure. */
     sl_sink_progress *progress;  /* Zeroed. */
 } sl_sink_runner_setup;

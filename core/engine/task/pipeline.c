@@ -10,6 +10,7 @@
 #include "engine/sink/sink_runner.h"
 #include "engine/task/opening.h"
 #include "engine/task/peers.h"
+#include "engine/task/stamp_driver.h"
 #include "model/token_text.h"
 
 enum { SURVEY_INTERVAL_MS = 150, LEAST_STUCK_MS = 2000 };
@@ -32,6 +33,7 @@ struct sl_pipeline {
     sl_collector_shared shared;
 
     sl_peers peers;
+    sl_stamp_driver stamps;
     /* These two are NULL unless this is task 0 of a connector that copies tables. */
     sl_table_watch *watch;
     sl_copy_driver *copies;
@@ -96,6 +98,7 @@ static void start_runners(sl_pipeline *pipeline) {
     sl_read_state_init(&pipeline->read_state, sl_scheduler_intersect(checkpoints, count),
                        pipeline->queue, setup->task_events, pipeline->budget.ordered_sinks > 0);
     prepare_copies(pipeline, checkpoints);
+    pipeline->stamps = sl_stamp_driver_make(&pipeline->shared);
     for (size_t i = 0; i < count; i++) {
         sl_sink_runner_setup runner = {.connector = setup->config,
                                        .index = i,
@@ -105,6 +108,7 @@ static void start_runners(sl_pipeline *pipeline) {
                                        .store = pipeline->startup.store,
                                        .schemas = pipeline->schemas,
                                        .guard = pipeline->startup.guard,
+                                       .stamper = pipeline->stamps.stampers[i],
                                        .task_events = setup->task_events,
                                        .progress = &pipeline->progress[i]};
         pipeline->runners[i] = sl_sink_runner_start(runner, resume_sinks[i].chosen);
@@ -358,6 +362,7 @@ sl_status sl_pipeline_step(sl_pipeline *pipeline, sl_pipeline_status *out, sl_er
                     has_read_stream && is_in_snapshot(pipeline) && pipeline->copies == NULL);
     if (pipeline->copies != NULL)
         drive_copies(pipeline);
+    SL_TRY(sl_stamp_driver_step(&pipeline->stamps, status->read_low_watermark, err));
     read_metrics(pipeline);
     *out = *status;
     return type->maintain(pipeline->startup.source, err);
@@ -388,6 +393,7 @@ sl_status sl_pipeline_close(sl_pipeline *pipeline, sl_pipeline_status *status, s
     status->expires_ms = expiry_ms(&pipeline->startup, status->committed_low_watermark);
     /* Sinks may hold table names and schemas until they are closed. */
     sl_opening_undo(&pipeline->startup);
+    sl_stamp_driver_free(&pipeline->stamps);
     sl_copy_driver_free(pipeline->copies);
     sl_table_watch_free(pipeline->watch);
     sl_read_state_destroy(&pipeline->read_state);

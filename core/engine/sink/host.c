@@ -62,28 +62,23 @@ static void count(sl_context *context, const char *event, uint64_t amount) {
     sl_metrics_count_event(context->metrics, context->log.sink, event, amount);
 }
 
-/* A stamp is worth no dead letter, since the next one says all that it did. */
-static sl_status refuse_stamp(sl_context *context, sl_bytes table, const char *reason,
-                              sl_error *err) {
-    if (context->on_refused == NULL)
-        return sl_fail(err, SL_FATAL,
-                       "cannot take a low watermark's stamp for table %.*s: %s. Remove the cause, "
-                       "leave the table out with exclude_tables, or turn low_watermarks off",
-                       SL_SPAN(table), reason);
+/* A stamp is worth neither a stop nor a dead letter, since the next one says all that it did. */
+static void skip_stamp(sl_context *context, sl_bytes table, const char *reason) {
     sl_log(&context->log, context->has_refused_stamp ? SL_LOG_DEBUG : SL_LOG_WARN,
-           "table %.*s gets no stamps of the low watermark while they are refused: %s",
-           SL_SPAN(table), reason);
+           "table %.*s gets no low watermark stamps while they are refused: %s", SL_SPAN(table),
+           reason);
     context->has_refused_stamp = true;
-    count(context, "stamp_refused", 1);
-    return SL_OK;
+    count(context, "stamps_skipped", 1);
 }
 
 static sl_status refuse(sl_context *context, const sl_record *theirs, size_t their_size,
                         const char *reason, sl_error *err) {
     sl_record record;
     copy_sized(&record, sizeof record, theirs, their_size);
-    if (record.is_stamp)
-        return refuse_stamp(context, record.table, reason, err);
+    if (record.is_stamp) {
+        skip_stamp(context, record.table, reason);
+        return SL_OK;
+    }
     if (context->on_refused != NULL)
         return context->on_refused(context->owner, &record, reason, err);
     record.key.size = SL_MIN(record.key.size, MAX_KEY_SHOWN_BYTES);

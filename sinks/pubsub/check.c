@@ -6,11 +6,13 @@
 #include "rpc/grpc/blocking.h"
 #include "service.h"
 #include "topic.h"
+#include "watermark.h"
 
 enum { CALL_TIMEOUT_MS = 30000 };
 
 typedef struct inquiry {
     pubsub_context context;
+    const sl_setup *setup;
     pubsub_service *service;
     sl_blocking_client client;
     const pubsub_topic *topic;
@@ -49,8 +51,7 @@ static sl_status call(inquiry *self, const char *method, const ProtobufCMessage 
 }
 
 static sl_status explain(const inquiry *self, sl_error *err) {
-    return error_class_explain(&self->status, self->topic->name, self->service->token.principal,
-                               err);
+    return error_class_explain(&self->status, self->topic, self->service->token.principal, err);
 }
 
 static sl_status leave_unchecked(const inquiry *self, const char *what) {
@@ -61,7 +62,14 @@ static sl_status leave_unchecked(const inquiry *self, const char *what) {
 }
 
 static sl_status judge_schema(const inquiry *self, const Google__Pubsub__V1__SchemaSettings *schema,
-                              sl_encoding encoding, sl_error *err) {
+                              sl_error *err) {
+    if (self->topic->has_watermarks)
+        return sl_fail(err, SL_FATAL,
+                       "topic %s has schema %s; give watermark_topic a topic that has none",
+                       self->topic->name, schema->schema);
+    if (self->setup->flags & SL_SETUP_EVENTS) /* Only the application knows their encoding. */
+        return SL_OK;
+    sl_encoding encoding = self->setup->encoding;
     bool takes_binary = schema->encoding == GOOGLE__PUBSUB__V1__ENCODING__BINARY;
     if (takes_binary && encoding == SL_ENCODING_JSON)
         return sl_fail(err, SL_FATAL,
@@ -80,7 +88,7 @@ static sl_status judge_schema(const inquiry *self, const Google__Pubsub__V1__Sch
     return SL_OK;
 }
 
-static sl_status check_topic(inquiry *self, sl_encoding encoding, sl_error *err) {
+static sl_status check_topic(inquiry *self, sl_error *err) {
     Google__Pubsub__V1__GetTopicRequest request = GOOGLE__PUBSUB__V1__GET_TOPIC_REQUEST__INIT;
     request.topic = self->topic->name;
     SL_TRY(call(self, "/google.pubsub.v1.Publisher/GetTopic", &request.base, self->topic->routing,
@@ -96,9 +104,8 @@ static sl_status check_topic(inquiry *self, sl_encoding encoding, sl_error *err)
     if (topic == NULL)
         return sl_fail(err, SL_FATAL, "topic %s: the reply is not a topic; check the endpoint",
                        self->topic->name);
-    sl_status status = topic->schema_settings != NULL
-                           ? judge_schema(self, topic->schema_settings, encoding, err)
-                           : SL_OK;
+    sl_status status =
+        topic->schema_settings != NULL ? judge_schema(self, topic->schema_settings, err) : SL_OK;
     google__pubsub__v1__topic__free_unpacked(topic, NULL);
     return status;
 }
@@ -136,25 +143,44 @@ static void inquiry_free(inquiry *self) {
     sl_buffer_free(&self->reply);
 }
 
-sl_status pubsub_check(pubsub_context context, sl_encoding encoding, sl_strings tables,
-                       sl_error *err) {
+static sl_status inquire(inquiry *self, sl_error *err) {
+    SL_TRY(check_topic(self, err));
+    return check_permission(self, err);
+}
+
+static sl_status check_record_topics(inquiry *self, topic_set *topics, sl_error *err) {
+    if (topic_pattern_has_route(topics->pattern)) {
+        self->context.host->log(self->context.host_context, SL_LOG_WARN,
+                                "the topics %s are not checked, since only the events tell their "
+                                "routes. Create one for each route",
+                                topics->pattern);
+        return SL_OK;
+    }
+    static const char *const any_table[] = {"any"};
+    sl_strings tables =
+        topic_pattern_has_table(topics->pattern) ? self->setup->tables : (sl_strings){any_table, 1};
+    SL_TRY(topic_set_expect(topics, tables, err));
+    for (size_t i = 0; i < tables.count; i++) {
+        SL_TRY(topic_set_find(topics, sl_text(tables.items[i]), (uint32_t)i, &self->topic, err));
+        SL_TRY(inquire(self, err));
+    }
+    return SL_OK;
+}
+
+sl_status pubsub_check(pubsub_context context, const sl_setup *setup, sl_error *err) {
     SL_AUTO(service_close) pubsub_service *service = NULL;
     SL_TRY(service_open(context, &service, err));
     SL_TRY(service_authorize(service, err));
-    static const char *const any_table[] = {"any"};
-    if (topic_pattern_is_fixed(context.config->topic))
-        tables = (sl_strings){any_table, 1};
 
     /* Each call ends by its timeout at the latest. */
     static const atomic_bool never_interrupted;
-    SL_AUTO(topic_set_free) topic_set topics = {.pattern = context.config->topic};
-    SL_TRY(topic_set_expect(&topics, tables, err));
-    SL_AUTO(inquiry_free) inquiry self = {.context = context, .service = service};
+    SL_AUTO_FREE char *pattern = topic_pattern_of(context.config);
+    SL_AUTO(topic_set_free) topic_set topics = {.pattern = pattern};
+    SL_AUTO(inquiry_free) inquiry self = {.context = context, .setup = setup, .service = service};
     self.client = sl_blocking_client_make(&service->endpoint, &never_interrupted);
-    for (size_t i = 0; i < tables.count; i++) {
-        SL_TRY(topic_set_find(&topics, sl_text(tables.items[i]), (uint32_t)i, &self.topic, err));
-        SL_TRY(check_topic(&self, encoding, err));
-        SL_TRY(check_permission(&self, err));
-    }
-    return SL_OK;
+    SL_TRY(check_record_topics(&self, &topics, err));
+    if (!watermark_is_published(setup))
+        return SL_OK;
+    self.topic = topic_set_add_watermarks(&topics, context.config->watermark_topic);
+    return inquire(&self, err);
 }

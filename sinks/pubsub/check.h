@@ -5,5 +5,4 @@
 #include "config.h"
 
 /* The config must be valid. Logs what it could not find out. */
-SL_MUST_USE sl_status pubsub_check(pubsub_context context, sl_encoding encoding, sl_strings tables,
-                                   sl_error *err);
+SL_MUST_USE sl_status pubsub_check(pubsub_context context, const sl_setup *setup, sl_error *err);

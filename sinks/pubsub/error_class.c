@@ -13,10 +13,29 @@ error_class error_class_of(const sl_rpc_status *status) {
     }
 }
 
-static char *advice_for(grpc_status_code code, const char *account) {
+error_class error_class_of_publish(const sl_rpc_status *status, const pubsub_topic *topic) {
+    if (topic->route != NULL && status->code == GRPC_STATUS_NOT_FOUND)
+        return ERROR_CLASS_INVALID;
+    error_class outcome = error_class_of(status);
+    return topic->has_watermarks && outcome == ERROR_CLASS_INVALID ? ERROR_CLASS_STOP : outcome;
+}
+
+char *error_class_objection(const sl_rpc_status *status, const pubsub_topic *topic) {
+    if (status->code == GRPC_STATUS_NOT_FOUND)
+        return sl_format("route \"%s\" leads to topic %s, which does not exist and must be "
+                         "created first (NOT_FOUND: %s)",
+                         topic->route, topic->name, status->message);
+    return sl_format("topic %s answers %s (%s)", topic->name, sl_rpc_code_name(status->code),
+                     status->message);
+}
+
+static char *advice_for(grpc_status_code code, const pubsub_topic *topic, const char *account) {
+    if (code == GRPC_STATUS_INVALID_ARGUMENT && topic->has_watermarks)
+        return sl_strdup("Give watermark_topic a topic that has no schema");
     switch (code) {
     case GRPC_STATUS_NOT_FOUND:
-        return sl_strdup("Create the topic, or correct the setting topic");
+        return sl_format("Create the topic, or correct the setting %s",
+                         topic->has_watermarks ? "watermark_topic" : "topic");
     case GRPC_STATUS_PERMISSION_DENIED:
         return sl_format("Give %s the permission " PUBLISH_PERMISSION
                          " on the topic, as roles/pubsub.publisher does",
@@ -33,13 +52,13 @@ static char *advice_for(grpc_status_code code, const char *account) {
     }
 }
 
-sl_status error_class_explain(const sl_rpc_status *status, const char *topic, const char *principal,
-                              sl_error *err) {
+sl_status error_class_explain(const sl_rpc_status *status, const pubsub_topic *topic,
+                              const char *principal, sl_error *err) {
     SL_AUTO_FREE char *advice =
-        advice_for(status->code, *principal != '\0' ? principal : "the account");
+        advice_for(status->code, topic, *principal != '\0' ? principal : "the account");
     return sl_fail(err, error_class_of(status) == ERROR_CLASS_TRY_AGAIN ? SL_RETRY : SL_FATAL,
-                   "topic %s: %s (%s). %s", topic, sl_rpc_code_name(status->code), status->message,
-                   advice);
+                   "topic %s: %s (%s). %s", topic->name, sl_rpc_code_name(status->code),
+                   status->message, advice);
 }
 
 char *error_class_cause(const sl_rpc_status *status, const char *topic, const char *address) {

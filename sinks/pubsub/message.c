@@ -12,8 +12,11 @@ enum { ENTRY_NAME = 1, ENTRY_VALUE = 2 };
 #define TABLE_LABEL "table"
 #define OPERATION_LABEL "op"
 #define FINGERPRINT_LABEL "schema_fingerprint"
+#define TRANSACTION_LABEL "transaction"
+#define INDEX_LABEL "transaction_index"
+#define COUNT_LABEL "transaction_count"
 
-enum { FINGERPRINT_DIGITS = 16, MAX_DECIMAL_BYTES = 20 };
+enum { FINGERPRINT_DIGITS = 16, MAX_DECIMAL_BYTES = 20, DEFAULT_KEY_COUNT = 32 };
 
 /* Encoding -------------------------------------------------------------------------------------*/
 
@@ -46,6 +49,12 @@ SL_INLINE char *put_field(char *at, int number, sl_bytes content) {
 SL_INLINE char *put_attribute(char *at, sl_bytes name, sl_bytes value) {
     at = put_header(at, MESSAGE_ATTRIBUTES, field_size(name.size) + field_size(value.size));
     return put_field(put_field(at, ENTRY_NAME, name), ENTRY_VALUE, value);
+}
+
+void message_add_attribute(sl_buffer *attributes, sl_bytes name, sl_bytes value) {
+    size_t size = attribute_size(name.size, value.size);
+    put_attribute(sl_buffer_reserve(attributes, size), name, value);
+    attributes->size += size;
 }
 
 static uint64_t magnitude_of(int64_t value) {
@@ -90,23 +99,25 @@ static bool parse_attribute(const char *text, attribute *parsed) {
     return true;
 }
 
-typedef struct name_list {
-    sl_bytes items[PUBSUB_MAX_ATTRIBUTES];
-    size_t count;
-} name_list;
+bool attribute_names_have(const attribute_names *names, sl_bytes name) {
+    for (size_t i = 0; i < names->count; i++)
+        if (sl_bytes_equal(names->items[i], name))
+            return true;
+    return false;
+}
 
-static sl_status claim_name(name_list *taken, const char *option, sl_bytes name, sl_error *err) {
+static sl_status claim_name(attribute_names *taken, const char *option, sl_bytes name,
+                            sl_error *err) {
     if (name.size == 0 || name.size > PUBSUB_MAX_ATTRIBUTE_NAME_BYTES || !sl_utf8_valid(name) ||
         sl_bytes_start_with(name, SL_LITERAL("goog")))
         return sl_fail(err, SL_FATAL,
                        "%s: an attribute's name is 1 to %d bytes of UTF-8, and does not start with "
                        "\"goog\"",
                        option, PUBSUB_MAX_ATTRIBUTE_NAME_BYTES);
-    for (size_t i = 0; i < taken->count; i++)
-        if (sl_bytes_equal(taken->items[i], name))
-            return sl_fail(err, SL_FATAL,
-                           "%s: messages already have an attribute \"%.*s\"; choose another name",
-                           option, SL_SPAN(name));
+    if (attribute_names_have(taken, name))
+        return sl_fail(err, SL_FATAL,
+                       "%s: messages already have an attribute \"%.*s\"; choose another name",
+                       option, SL_SPAN(name));
     if (taken->count == PUBSUB_MAX_ATTRIBUTES)
         return sl_fail(err, SL_FATAL,
                        "%s: a message may have %d attributes, the sink's own included; remove some",
@@ -115,18 +126,32 @@ static sl_status claim_name(name_list *taken, const char *option, sl_bytes name,
     return SL_OK;
 }
 
-sl_status message_format_validate(const pubsub_config *config, sl_error *err) {
-    name_list taken = {
+static attribute_names own_names(uint64_t flags) {
+    attribute_names names = {
         {SL_LITERAL(TABLE_LABEL), SL_LITERAL(OPERATION_LABEL), SL_LITERAL(FINGERPRINT_LABEL)}, 3};
+    if (flags & SL_SETUP_EVENTS)
+        names = (attribute_names){
+            {SL_LITERAL(KEY_LABEL), SL_LITERAL(KEY_LABEL BASE64_SUFFIX), SL_LITERAL(PAYLOAD_LABEL)},
+            3};
+    if (flags & SL_SETUP_COMMIT_ORDER) {
+        names.items[names.count++] = SL_LITERAL(TRANSACTION_LABEL);
+        names.items[names.count++] = SL_LITERAL(INDEX_LABEL);
+        names.items[names.count++] = SL_LITERAL(COUNT_LABEL);
+    }
+    return names;
+}
+
+static sl_status claim_configured(attribute_names *taken, const pubsub_config *config,
+                                  sl_error *err) {
     if (config->timestamp_label != NULL)
-        SL_TRY(claim_name(&taken, "timestamp_label", sl_text(config->timestamp_label), err));
+        SL_TRY(claim_name(taken, "timestamp_label", sl_text(config->timestamp_label), err));
     if (config->id_label != NULL)
-        SL_TRY(claim_name(&taken, "id_label", sl_text(config->id_label), err));
+        SL_TRY(claim_name(taken, "id_label", sl_text(config->id_label), err));
     for (size_t i = 0; i < config->attributes.count; i++) {
         attribute parsed;
         if (!parse_attribute(config->attributes.items[i], &parsed))
             return sl_fail(err, SL_FATAL, "attributes: write item %zu as \"name=value\"", i + 1);
-        SL_TRY(claim_name(&taken, "attributes", parsed.name, err));
+        SL_TRY(claim_name(taken, "attributes", parsed.name, err));
         if (parsed.value.size > PUBSUB_MAX_ATTRIBUTE_VALUE_BYTES || !sl_utf8_valid(parsed.value))
             return sl_fail(err, SL_FATAL,
                            "attributes: the value of \"%.*s\" must be at most %d bytes of UTF-8",
@@ -135,22 +160,32 @@ sl_status message_format_validate(const pubsub_config *config, sl_error *err) {
     return SL_OK;
 }
 
+sl_status message_format_validate(const pubsub_config *config, uint64_t flags, sl_error *err) {
+    attribute_names taken = own_names(flags);
+    if (flags & SL_SETUP_EVENTS) /* The header that every event has. */
+        taken.items[taken.count++] = SL_LITERAL("id");
+    return claim_configured(&taken, config, err);
+}
+
 static sl_bytes label(const char *option) {
     return sl_text(option != NULL ? option : "");
 }
 
-message_format message_format_make(const pubsub_config *config) {
+message_format message_format_make(const pubsub_config *config, uint64_t flags) {
+    bool has_key_count = config->ordering_keys > 0;
     message_format format = {.timestamp_label = label(config->timestamp_label),
                              .id_label = label(config->id_label),
-                             .key_count = (uint32_t)config->ordering_keys,
-                             .ordering = config->ordering};
+                             .names = own_names(flags),
+                             .key_count = has_key_count ? (uint32_t)config->ordering_keys
+                                                        : DEFAULT_KEY_COUNT,
+                             .ordering = config->ordering,
+                             .hashes_event_keys = has_key_count};
+    sl_error err;
+    SL_ASSERT(claim_configured(&format.names, config, &err) == SL_OK);
     for (size_t i = 0; i < config->attributes.count; i++) {
         attribute parsed;
         SL_ASSERT(parse_attribute(config->attributes.items[i], &parsed));
-        size_t size = attribute_size(parsed.name.size, parsed.value.size);
-        put_attribute(sl_buffer_reserve(&format.static_attributes, size), parsed.name,
-                      parsed.value);
-        format.static_attributes.size += size;
+        message_add_attribute(&format.static_attributes, parsed.name, parsed.value);
     }
     return format;
 }
@@ -171,6 +206,23 @@ static int64_t commit_ms_of(const sl_record *record) {
     return record->commit_micros / 1000;
 }
 
+/* Of the fields that changes and events have alike. */
+SL_INLINE size_t common_size(const message_format *format, const sl_record *record) {
+    size_t size = format->static_attributes.size;
+    if (record->value.size > 0)
+        size += field_size(record->value.size);
+    if (format->timestamp_label.size > 0)
+        size += attribute_size(format->timestamp_label.size, decimal_size(commit_ms_of(record)));
+    if (format->id_label.size > 0)
+        size += attribute_size(format->id_label.size, record->id.size);
+    if (record->transaction_count > 0)
+        size +=
+            attribute_size(strlen(TRANSACTION_LABEL), record->transaction.size) +
+            attribute_size(strlen(INDEX_LABEL), decimal_size((int64_t)record->transaction_index)) +
+            attribute_size(strlen(COUNT_LABEL), decimal_size((int64_t)record->transaction_count));
+    return size;
+}
+
 pubsub_message message_plan(const message_format *format, const sl_record *record,
                             const pubsub_topic *topic) {
     /* The hash must never change: another one would move rows to other keys, and an upgrade would
@@ -180,16 +232,18 @@ pubsub_message message_plan(const message_format *format, const sl_record *recor
     size_t size = attribute_size(strlen(TABLE_LABEL), record->table.size) +
                   attribute_size(strlen(OPERATION_LABEL), operation_of(record).size) +
                   attribute_size(strlen(FINGERPRINT_LABEL), FINGERPRINT_DIGITS) +
-                  format->static_attributes.size;
-    if (record->value.size > 0)
-        size += field_size(record->value.size);
-    if (format->timestamp_label.size > 0)
-        size += attribute_size(format->timestamp_label.size, decimal_size(commit_ms_of(record)));
-    if (format->id_label.size > 0)
-        size += attribute_size(format->id_label.size, record->id.size);
+                  common_size(format, record);
     if (format->ordering)
         size += field_size(decimal_size(key));
-    return (pubsub_message){format, record, topic, key, size, field_size(size)};
+    return (pubsub_message){format, record, topic, NULL, key, size, field_size(size)};
+}
+
+pubsub_message message_plan_event(const message_format *format, const sl_record *record,
+                                  const pubsub_topic *topic, const pubsub_event *event) {
+    size_t size = event->attributes.size + common_size(format, record);
+    if (event->ordering_key.size > 0)
+        size += field_size(event->ordering_key.size);
+    return (pubsub_message){format, record, topic, event, event->line, size, field_size(size)};
 }
 
 static bool fits(const char *what, size_t size, int limit, sl_error *why) {
@@ -202,15 +256,16 @@ static bool fits(const char *what, size_t size, int limit, sl_error *why) {
 bool message_fits(const pubsub_message *message, sl_error *why) {
     size_t request_size = field_size(strlen(message->topic->name)) + message->size;
     size_t id_size = message->format->id_label.size > 0 ? message->record->id.size : 0;
+    size_t table_size = message->event == NULL ? message->record->table.size : 0;
     return fits("a request with only this message", request_size, PUBSUB_MAX_REQUEST_BYTES, why) &&
            fits("the attribute for its id", id_size, PUBSUB_MAX_ATTRIBUTE_VALUE_BYTES, why) &&
-           fits("the attribute for its table", message->record->table.size,
-                PUBSUB_MAX_ATTRIBUTE_VALUE_BYTES, why);
+           fits("the attribute for its table", table_size, PUBSUB_MAX_ATTRIBUTE_VALUE_BYTES, why);
 }
 
 size_t message_write(const pubsub_message *message, sl_buffer *request) {
     const message_format *format = message->format;
     const sl_record *record = message->record;
+    const pubsub_event *event = message->event;
     char digits[SL_MAX(MAX_DECIMAL_BYTES, FINGERPRINT_DIGITS)];
 
     char *at = sl_buffer_reserve(request, message->size);
@@ -219,17 +274,30 @@ size_t message_write(const pubsub_message *message, sl_buffer *request) {
         at = put_field(at, MESSAGE_DATA, record->value);
     size_t value_at = (size_t)(at - request->data) - record->value.size;
 
-    at = put_attribute(at, SL_LITERAL(TABLE_LABEL), record->table);
-    at = put_attribute(at, SL_LITERAL(OPERATION_LABEL), operation_of(record));
-    at = put_attribute(at, SL_LITERAL(FINGERPRINT_LABEL),
-                       hexadecimal(record->schema->fingerprint, digits));
+    if (event != NULL) {
+        at = put_bytes(at, sl_buffer_bytes(&event->attributes));
+    } else {
+        at = put_attribute(at, SL_LITERAL(TABLE_LABEL), record->table);
+        at = put_attribute(at, SL_LITERAL(OPERATION_LABEL), operation_of(record));
+        at = put_attribute(at, SL_LITERAL(FINGERPRINT_LABEL),
+                           hexadecimal(record->schema->fingerprint, digits));
+    }
     if (format->timestamp_label.size > 0)
         at = put_attribute(at, format->timestamp_label, decimal(commit_ms_of(record), digits));
     if (format->id_label.size > 0)
         at = put_attribute(at, format->id_label, record->id);
+    if (record->transaction_count > 0) {
+        at = put_attribute(at, SL_LITERAL(TRANSACTION_LABEL), record->transaction);
+        at = put_attribute(at, SL_LITERAL(INDEX_LABEL),
+                           decimal((int64_t)record->transaction_index, digits));
+        at = put_attribute(at, SL_LITERAL(COUNT_LABEL),
+                           decimal((int64_t)record->transaction_count, digits));
+    }
     at = put_bytes(at, sl_buffer_bytes(&format->static_attributes));
-    if (format->ordering)
+    if (event == NULL && format->ordering)
         at = put_field(at, MESSAGE_ORDERING_KEY, decimal(message->key, digits));
+    if (event != NULL && event->ordering_key.size > 0)
+        at = put_field(at, MESSAGE_ORDERING_KEY, event->ordering_key);
 
     request->size += message->size;
     SL_ASSERT(at == request->data + request->size);

@@ -8,10 +8,25 @@
 
 static const sl_option options[] = {
     {.name = "topic",
-     .flags = SL_OPTION_REQUIRED,
      .offset = offsetof(pubsub_config, topic),
-     .help = "projects/P/topics/T, or /topics/P/T. In T, {table} stands for the table's name. The "
-             "topic must exist."},
+     .help =
+         "projects/P/topics/T, or /topics/P/T. In T, {table} stands for the table's name, and "
+         "{route} for an outbox event's route. The topic must exist. Required without project."},
+    {.name = "project",
+     .offset = offsetof(pubsub_config, project),
+     .help = "For outbox, in place of topic: the project of the topics outbox.event.{route}."},
+    {.name = "max_routes",
+     .type = SL_OPTION_INTEGER,
+     .offset = offsetof(pubsub_config, max_routes),
+     .fallback = "100",
+     .min = "1",
+     .max = "10000",
+     .help =
+         "For outbox: how many topics routes may lead to. An event for one more follows on_error."},
+    {.name = "watermark_topic",
+     .offset = offsetof(pubsub_config, watermark_topic),
+     .help = "A topic, spelled as in topic, for messages that say up to which commit time every "
+             "change has been published. It must exist."},
     {.name = "timestamp_label",
      .offset = offsetof(pubsub_config, timestamp_label),
      .help = "An attribute for the commit time, in decimal milliseconds, as Beam reads it."},
@@ -30,11 +45,11 @@ static const sl_option options[] = {
     {.name = "ordering_keys",
      .type = SL_OPTION_INTEGER,
      .offset = offsetof(pubsub_config, ordering_keys),
-     .fallback = "32",
      .min = "1",
      .max = "65536",
      .help = "How many keys the rows are spread over, and so the most requests in flight for one "
-             "topic. Pub/Sub takes 1 MB/s for each key. A change moves rows to other keys."},
+             "topic. Pub/Sub takes 1 MB/s for each key. A change moves rows to other keys. By "
+             "default 32, and for outbox each event's own key."},
     {.name = "publish_interval",
      .type = SL_OPTION_DURATION,
      .offset = offsetof(pubsub_config, publish_interval_ms),
@@ -74,17 +89,22 @@ static pubsub_context context_of(const sl_setup *setup) {
 
 static sl_status sink_validate(const sl_setup *setup, sl_error *err) {
     const pubsub_config *config = setup->config;
-    SL_TRY(topic_pattern_validate(config->topic, err));
-    SL_TRY(message_format_validate(config, err));
+    SL_TRY(topic_options_validate(config, setup->flags, err));
+    SL_TRY(message_format_validate(config, setup->flags, err));
     return service_validate(config, err);
 }
 
 static sl_status sink_check(const sl_setup *setup, sl_error *err) {
-    return pubsub_check(context_of(setup), setup->encoding, setup->tables, err);
+    return pubsub_check(context_of(setup), setup, err);
 }
 
 static sl_status sink_open(const sl_setup *setup, sl_sink **opened, sl_error *err) {
-    return publisher_open(context_of(setup), setup->tables, opened, err);
+    return publisher_open(context_of(setup), setup, opened, err);
+}
+
+static sl_sink_traits sink_traits(const sl_setup *setup) {
+    (void)setup;
+    return SL_SINK_ROUTES_EVENTS;
 }
 
 const sl_sink_plugin *sl_sink_entry(const sl_host *host) {
@@ -104,6 +124,7 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *host) {
         .close = publisher_close,
         .validate = sink_validate,
         .check = sink_check,
+        .traits = sink_traits,
     };
     if (host->size < sizeof *host)
         return NULL;

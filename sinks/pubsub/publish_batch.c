@@ -1,11 +1,23 @@
 #include "publish_batch.h"
 
+/* Two events' keys may hash to one line, but a request can have only one. */
+static bool shares_ordering_key(const publish_batch *batch, const pubsub_message *message) {
+    return message->event == NULL || sl_bytes_equal(message->event->ordering_key,
+                                                    (sl_bytes){sl_buffer_bytes(&batch->names).data,
+                                                               batch->ordering_key_size});
+}
+
 bool publish_batch_takes(const publish_batch *batch, const pubsub_message *message) {
     return !batch->sealed && batch->entries.count < PUBSUB_MAX_REQUEST_MESSAGES &&
-           batch->wire.size + message->size <= PUBLISH_BATCH_TARGET_BYTES;
+           batch->wire.size + message->size <= PUBLISH_BATCH_TARGET_BYTES &&
+           shares_ordering_key(batch, message);
 }
 
 void publish_batch_add(publish_batch *batch, const pubsub_message *message) {
+    if (batch->entries.count == 0 && message->event != NULL) {
+        sl_buffer_add(&batch->names, message->event->ordering_key);
+        batch->ordering_key_size = batch->names.size;
+    }
     publish_batch_entry *entry = SL_PUSH(&batch->entries);
     entry->record = *message->record;
     entry->wire_at = (uint32_t)batch->wire.size;
@@ -14,6 +26,9 @@ void publish_batch_add(publish_batch *batch, const pubsub_message *message) {
     sl_buffer_add(&batch->names, message->record->id);
     sl_buffer_add(&batch->names, message->record->key);
     sl_buffer_add(&batch->names, message->record->format_key);
+    sl_buffer_add(&batch->names, message->record->transaction);
+    sl_buffer_add(&batch->names, message->record->route);
+    sl_buffer_add(&batch->names, message->record->headers);
 }
 
 static size_t wire_offset(const publish_batch *batch, size_t index) {
@@ -58,10 +73,14 @@ void publish_batch_skip(publish_batch *batch) {
 sl_record publish_batch_first_record(const publish_batch *batch) {
     const publish_batch_entry *entry = &batch->entries.items[batch->settled];
     sl_record record = entry->record;
-    record.id.data = sl_buffer_bytes(&batch->names).data + entry->names_at;
-    record.key.data = record.id.data + record.id.size;
-    if (record.format_key.data != NULL)
-        record.format_key.data = record.key.data + record.key.size;
+    const char *at = sl_buffer_bytes(&batch->names).data + entry->names_at;
+    sl_bytes *parts[] = {&record.id,          &record.key,   &record.format_key,
+                         &record.transaction, &record.route, &record.headers};
+    for (size_t i = 0; i < SL_COUNT(parts); i++) {
+        if (parts[i]->data != NULL)
+            parts[i]->data = at;
+        at += parts[i]->size;
+    }
     if (record.value.data != NULL)
         record.value.data = batch->wire.data + entry->value_at;
     return record;

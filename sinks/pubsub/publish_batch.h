@@ -13,7 +13,7 @@ enum { PUBLISH_BATCH_TARGET_BYTES = 1000000 };
 
 /* What it takes to give a message back to the host as a record. */
 typedef struct publish_batch_entry {
-    sl_record record; /* The data of its id, keys and value is stale. */
+    sl_record record; /* The data of all its bytes but the table is stale. */
     uint32_t wire_at, value_at, names_at;
 } publish_batch_entry;
 
@@ -21,8 +21,9 @@ typedef struct publish_batch_entry {
 typedef struct publish_batch {
     struct publish_batch *next; /* Its owner's to use. */
     sl_buffer wire;             /* The `messages` fields of a PublishRequest. */
-    sl_buffer names;            /* Each record's id, key and format key. */
+    sl_buffer names; /* The events' ordering key, then what `wire` lacks of each record. */
     SL_VECTOR(publish_batch_entry) entries;
+    size_t ordering_key_size;
     size_t settled;  /* The messages before this one are published or refused. */
     size_t suspects; /* An invalid message is among so many of the next; 0 if none is known. */
     size_t stride;   /* The most to offer without suspects; 0 for no limit. */

@@ -1,35 +1,56 @@
 #include "publisher.h"
 
 #include "base/os/clock.h"
+#include "event.h"
 #include "sender.h"
+#include "watermark.h"
 
 enum { INTERRUPT_CHECK_MS = 50 };
 
 struct sl_sink {
     pubsub_context context;
+    const sl_setup *setup;
+    char *pattern;
     topic_set topics;
+    bool has_events, has_routes;
     message_format format;
+    pubsub_event event;                  /* The latest, kept for its memory. */
+    const pubsub_topic *watermark_topic; /* NULL if this writer publishes none. */
+    watermark_schedule watermarks;
     pubsub_service *service;
     shared_queue shared;
     queue_sender *sender;
 };
 
-sl_status publisher_open(pubsub_context context, sl_strings tables, sl_sink **opened,
+sl_status publisher_open(pubsub_context context, const sl_setup *setup, sl_sink **opened,
                          sl_error *err) {
-    topic_set topics = {.pattern = context.config->topic};
+    const pubsub_config *config = context.config;
+    char *pattern = topic_pattern_of(config);
+    topic_set topics = {.pattern = pattern, .max_routes = (size_t)config->max_routes};
     pubsub_service *service;
-    if (topic_set_expect(&topics, tables, err) != SL_OK ||
+    if (topic_set_expect(&topics, setup->tables, err) != SL_OK ||
         service_open(context, &service, err) != SL_OK) {
         topic_set_free(&topics);
+        free(pattern);
         return err->status;
     }
+    bool has_events = setup->flags & SL_SETUP_EVENTS;
     sl_sink *sink = *opened = sl_alloc(sizeof *sink);
     *sink = (sl_sink){.context = context,
+                      .setup = setup,
+                      .pattern = pattern,
                       .topics = topics,
-                      .format = message_format_make(context.config),
+                      .has_events = has_events,
+                      .has_routes = topic_pattern_has_route(pattern),
+                      .format = message_format_make(config, setup->flags),
                       .service = service,
-                      .shared.queue = {.publish_interval_ms = context.config->publish_interval_ms,
-                                       .retry_timeout_ms = context.config->retry_timeout_ms}};
+                      .shared.queue = {.publish_interval_ms = config->publish_interval_ms,
+                                       .retry_timeout_ms = config->retry_timeout_ms,
+                                       .max_busy_lines = has_events ? SEND_QUEUE_EVENT_LINES : 0}};
+    if (watermark_is_published(setup)) {
+        sink->watermark_topic = topic_set_add_watermarks(&sink->topics, config->watermark_topic);
+        context.host->use_topic(context.host_context, sink->watermark_topic->name);
+    }
     sl_monitor_init(&sink->shared.monitor);
     sink->sender = sender_start(&sink->shared, service);
     return SL_OK;
@@ -41,7 +62,9 @@ void publisher_close(sl_sink *sink) {
     send_queue_free(&sink->shared.queue);
     sl_monitor_destroy(&sink->shared.monitor);
     message_format_free(&sink->format);
+    event_free(&sink->event);
     topic_set_free(&sink->topics);
+    free(sink->pattern);
     free(sink);
 }
 
@@ -94,14 +117,33 @@ static sl_status wait_until(sl_sink *sink, bool (*holds)(const send_queue *), sl
     return SL_OK;
 }
 
+/* Sets *topic to NULL, and `why` to the reason, if the record can have none. */
+static sl_status find_topic(sl_sink *sink, const sl_record *record, const pubsub_topic **topic,
+                            sl_error *why, sl_error *err) {
+    size_t known_topics = sink->topics.all.count;
+    if (sink->has_routes)
+        SL_TRY(topic_set_route(&sink->topics, record->table, record->route, topic, why, err));
+    else
+        SL_TRY(topic_set_find(&sink->topics, record->table, record->table_index, topic, err));
+    if (SL_UNLIKELY(*topic != NULL && sink->topics.all.count > known_topics))
+        sink->context.host->use_topic(sink->context.host_context, (*topic)->name);
+    return SL_OK;
+}
+
 static sl_status add(sl_sink *sink, const sl_record *record, sl_error *err) {
     const pubsub_topic *topic;
-    size_t known_topics = sink->topics.all.count;
-    SL_TRY(topic_set_find(&sink->topics, record->table, record->table_index, &topic, err));
-    if (SL_UNLIKELY(sink->topics.all.count > known_topics))
-        sink->context.host->use_topic(sink->context.host_context, topic->name);
-    pubsub_message message = message_plan(&sink->format, record, topic);
     sl_error why;
+    SL_TRY(find_topic(sink, record, &topic, &why, err));
+    if (SL_UNLIKELY(topic == NULL))
+        return refuse(sink, record, why.message, err);
+    if (sink->has_events) {
+        SL_TRY(event_prepare(&sink->event, sink->context.host, &sink->format, record, &why, err));
+        if (SL_UNLIKELY(why.status != SL_OK))
+            return refuse(sink, record, why.message, err);
+    }
+    pubsub_message message = sink->has_events
+                                 ? message_plan_event(&sink->format, record, topic, &sink->event)
+                                 : message_plan(&sink->format, record, topic);
     if (SL_UNLIKELY(!message_fits(&message, &why)))
         return refuse(sink, record, why.message, err);
     if (SL_UNLIKELY(send_queue_is_full(&sink->shared.queue)))
@@ -123,8 +165,23 @@ sl_status publisher_write(sl_sink *sink, const sl_batch *batch, sl_error *err) {
     return SL_OK;
 }
 
+static void add_watermark(sl_sink *sink, int64_t micros) {
+    static const message_format no_attributes;
+    SL_AUTO(sl_buffer_free) sl_buffer key = {0}, value = {0};
+    watermark_add_key(&key, sink->setup);
+    watermark_add_value(&value, sink->setup, micros);
+    sl_record record = {.value = sl_buffer_bytes(&value)};
+    pubsub_event event = {.ordering_key = sl_buffer_bytes(&key)};
+    pubsub_message message =
+        message_plan_event(&no_attributes, &record, sink->watermark_topic, &event);
+    send_queue_add(&sink->shared.queue, &message);
+}
+
 sl_status publisher_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
-    (void)commit;
     SL_LOCKED(&sink->shared.monitor);
+    /* It is an earlier flush's, so all that it covers is acknowledged. */
+    int64_t micros = watermark_take_due(&sink->watermarks, commit, sl_clock_ms());
+    if (micros > 0 && sink->watermark_topic != NULL)
+        add_watermark(sink, micros);
     return wait_until(sink, send_queue_is_empty, err);
 }

@@ -35,6 +35,7 @@ static void extend(send_queue *queue, send_queue_line *line) {
         batch = sl_alloc(sizeof *batch);
     }
     queue->held_bytes += publish_batch_footprint(batch);
+    queue->busy_lines += line->last == NULL;
     *(line->last != NULL ? &line->last->next : &line->first) = batch;
     line->last = batch;
     queue->reschedule |= line->state == LINE_WAITING;
@@ -54,8 +55,10 @@ static void drop_if_settled(send_queue *queue, send_queue_line *line) {
     if (!publish_batch_is_settled(batch))
         return;
     line->first = batch->next;
-    if (line->first == NULL)
+    if (line->first == NULL) {
         line->last = NULL;
+        queue->busy_lines--;
+    }
     size_t footprint = publish_batch_footprint(batch);
     queue->held_bytes -= footprint;
 
@@ -138,7 +141,7 @@ bool send_queue_settle(send_queue *queue, send_queue_line *line, const sl_rpc_st
                        int64_t now_ms) {
     SL_ASSERT(line->state == LINE_SENDING);
     line->state = LINE_WAITING;
-    error_class outcome = error_class_of(status);
+    error_class outcome = error_class_of_publish(status, line->topic);
     bool had_new_token = line->token_renewed;
     line->token_renewed = outcome == ERROR_CLASS_NEW_TOKEN;
 
@@ -152,8 +155,7 @@ bool send_queue_settle(send_queue *queue, send_queue_line *line, const sl_rpc_st
         end_retries(queue, line);
         if (publish_batch_offer_invalid(line->first)) {
             line->state = LINE_BLOCKED;
-            line->objection = sl_format("topic %s answers %s (%s)", line->topic->name,
-                                        sl_rpc_code_name(status->code), status->message);
+            line->objection = error_class_objection(status, line->topic);
             queue->blocked_lines++;
         }
         return true;

@@ -15,6 +15,8 @@
 enum {
     SEND_QUEUE_FULL_BYTES = 48 << 20,
     SEND_QUEUE_SPARE_BYTES = 16 << 20, /* Of empty batches, kept to be filled again. */
+    /* Events can have a line for each of any number of keys, and each turn looks at every line. */
+    SEND_QUEUE_EVENT_LINES = 1024,
 };
 
 typedef enum line_state {
@@ -37,16 +39,17 @@ typedef struct send_queue_line {
     char *objection; /* LINE_BLOCKED: what Pub/Sub said. */
 } send_queue_line;
 
-/* Start with the first two members. Owns: its lines and their batches. */
+/* Start with the first three members. Owns: its lines and their batches. */
 typedef struct send_queue {
     int64_t publish_interval_ms, retry_timeout_ms;
-    bool hurried;    /* Someone waits for the lines to drain, so they ignore the interval. */
-    bool reschedule; /* A line may be due sooner than send_queue_take_due said. */
+    size_t max_busy_lines; /* It is full once so many have messages. 0 for no limit. */
+    bool hurried;          /* Someone waits for the lines to drain, so they ignore the interval. */
+    bool reschedule;       /* A line may be due sooner than send_queue_take_due said. */
 
     SL_VECTOR(send_queue_line *) lines;
     sl_map lines_by_id;
     size_t cursor; /* Lines take turns when not all can send. */
-    size_t blocked_lines;
+    size_t busy_lines, blocked_lines;
     size_t failing_lines; /* Those that are retrying a request. */
     publish_batch *spares;
     size_t held_bytes, spare_bytes;
@@ -56,7 +59,8 @@ typedef struct send_queue {
 void send_queue_add(send_queue *queue, const pubsub_message *message);
 
 static inline bool send_queue_is_full(const send_queue *queue) {
-    return queue->held_bytes >= SEND_QUEUE_FULL_BYTES;
+    return queue->held_bytes >= SEND_QUEUE_FULL_BYTES ||
+           (queue->max_busy_lines > 0 && queue->busy_lines >= queue->max_busy_lines);
 }
 
 static inline bool send_queue_is_empty(const send_queue *queue) {

@@ -106,7 +106,7 @@ static void land(publish_flight *flight, const sl_rpc_status *received) {
 
     if (!settle(sender->shared, flight->request.line, status, now_ms)) {
         sl_error err;
-        if (error_class_explain(status, topic->name, service->token.principal, &err) == SL_RETRY)
+        if (error_class_explain(status, topic, service->token.principal, &err) == SL_RETRY)
             sl_wrap(&err, "still failing after %s",
                     sl_duration_format(service->context.config->retry_timeout_ms).text);
         give_up(sender, &err);

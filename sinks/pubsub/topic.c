@@ -1,23 +1,36 @@
 #include "topic.h"
 
-#include "config.h"
+#include <fnmatch.h>
 
 #include "base/text/percent.h"
+#include "base/text/utf8.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define ID_CHARACTERS LETTERS "0123456789-_.~+%"
+#define DIGITS "0123456789"
+/* A route has no %, which in a URL could spell a slash, or another route. */
+#define ROUTE_CHARACTERS LETTERS DIGITS "-_.~+"
+#define ID_CHARACTERS ROUTE_CHARACTERS "%"
 /* Project ids under a domain have dots and a colon. */
-#define PROJECT_CHARACTERS LETTERS "0123456789-_.:"
-#define PLACEHOLDER "{table}"
+#define PROJECT_CHARACTERS LETTERS DIGITS "-_.:"
+#define TABLE "{table}"
+#define ROUTE "{route}"
+#define DEFAULT_EVENT_ID "outbox.event." ROUTE
 
 #define ID_RULE                                                                                    \
     "a topic id has 3 to 255 letters, digits and -_.~+%%, and starts with a letter but not with "  \
     "\"goog\""
 
-enum { MAX_PROJECT_BYTES = 128 };
+enum { MAX_PROJECT_BYTES = 128, MAX_ROUTE_SHOWN_BYTES = 300 };
 
 static bool is_one_of(char c, const char *characters) {
     return c != '\0' && strchr(characters, c) != NULL;
+}
+
+static bool consists_of(sl_bytes text, const char *characters) {
+    for (size_t i = 0; i < text.size; i++)
+        if (!is_one_of(text.data[i], characters))
+            return false;
+    return text.size > 0;
 }
 
 static bool pass(sl_bytes *text, const char *prefix) {
@@ -57,12 +70,18 @@ static bool is_valid_id(const char *id) {
 }
 
 /* Fills an empty buffer with the topic's name. False if it is not a valid one. */
-static bool expand(sl_bytes project, sl_bytes id, sl_bytes table, sl_buffer *name) {
-    sl_buffer_printf(name, "projects/%.*s/topics/", SL_SPAN(project));
+static bool expand(const char *pattern, sl_bytes table, sl_bytes route, sl_buffer *name) {
+    sl_bytes project, id;
+    SL_ASSERT(split(pattern, &project, &id));
+    sl_buffer_add(name, SL_LITERAL("projects/"));
+    sl_buffer_add(name, project);
+    sl_buffer_add(name, SL_LITERAL("/topics/"));
     size_t id_at = name->size;
     while (id.size > 0) {
-        if (pass(&id, PLACEHOLDER)) {
+        if (id.data[0] == '{' && pass(&id, TABLE)) {
             add_table(name, table);
+        } else if (id.data[0] == '{' && pass(&id, ROUTE)) {
+            sl_buffer_add(name, route);
         } else {
             sl_buffer_add_char(name, id.data[0]);
             id = sl_bytes_after(id, 1);
@@ -71,21 +90,100 @@ static bool expand(sl_bytes project, sl_bytes id, sl_bytes table, sl_buffer *nam
     return is_valid_id(sl_buffer_text(name) + id_at);
 }
 
-sl_status topic_pattern_validate(const char *pattern, sl_error *err) {
+/* Options --------------------------------------------------------------------------------------*/
+
+bool topic_pattern_has_table(const char *pattern) {
+    return strstr(pattern, TABLE) != NULL;
+}
+
+bool topic_pattern_has_route(const char *pattern) {
+    return strstr(pattern, ROUTE) != NULL;
+}
+
+char *topic_pattern_of(const pubsub_config *config) {
+    return config->topic != NULL
+               ? sl_strdup(config->topic)
+               : sl_format("projects/%s/topics/" DEFAULT_EVENT_ID, config->project);
+}
+
+static sl_status validate_pattern(const char *option, const char *pattern, const char *hint,
+                                  sl_error *err) {
     sl_bytes project, id;
     if (!split(pattern, &project, &id))
         return sl_fail(err, SL_FATAL,
-                       "topic: write it as projects/PROJECT/topics/TOPIC or /topics/PROJECT/TOPIC");
+                       "%s: write it as projects/PROJECT/topics/TOPIC or /topics/PROJECT/TOPIC",
+                       option);
     SL_AUTO(sl_buffer_free) sl_buffer name = {0};
-    if (!expand(project, id, SL_LITERAL("Any"), &name))
-        return sl_fail(err, SL_FATAL,
-                       "topic: " ID_RULE "; " PLACEHOLDER " is the only placeholder");
+    if (!expand(pattern, SL_LITERAL("Any"), SL_LITERAL("any"), &name))
+        return sl_fail(err, SL_FATAL, "%s: " ID_RULE "%s", option, hint);
     return SL_OK;
 }
 
-bool topic_pattern_is_fixed(const char *pattern) {
-    return strstr(pattern, PLACEHOLDER) == NULL;
+static sl_status validate_topic(const pubsub_config *config, bool has_events, sl_error *err) {
+    if (config->project != NULL && (config->topic != NULL || !has_events))
+        return sl_fail(err, SL_FATAL,
+                       "project: applies only to the default topic of the format outbox; remove "
+                       "it, and name the project in topic");
+    if (config->project != NULL)
+        return consists_of(sl_text(config->project), PROJECT_CHARACTERS) &&
+                       strlen(config->project) <= MAX_PROJECT_BYTES
+                   ? SL_OK
+                   : sl_fail(err, SL_FATAL, "project: write a project's id, with no slash");
+    if (config->topic == NULL)
+        return sl_fail(err, SL_FATAL, "topic: missing; set it to projects/PROJECT/topics/TOPIC%s",
+                       has_events ? ", or set project to use its topics " DEFAULT_EVENT_ID : "");
+    if (topic_pattern_has_route(config->topic) && !has_events)
+        return sl_fail(err, SL_FATAL,
+                       "topic: only events have a " ROUTE
+                       "; remove it, or set format = \"outbox\"");
+    return validate_pattern("topic", config->topic,
+                            has_events ? "; " TABLE " and " ROUTE " are the only placeholders"
+                                       : "; " TABLE " is the only placeholder",
+                            err);
 }
+
+/* Whether some table or route would make the pattern that topic. */
+static bool can_reach(const char *pattern, const char *topic) {
+    sl_bytes project, id, other_project, other_id;
+    SL_ASSERT(split(pattern, &project, &id) && split(topic, &other_project, &other_id));
+    /* A project has a number as well as an id. */
+    if (!sl_bytes_equal(project, other_project) &&
+        consists_of(project, DIGITS) == consists_of(other_project, DIGITS))
+        return false;
+    SL_AUTO(sl_buffer_free) sl_buffer glob = {0};
+    while (id.size > 0) {
+        if (pass(&id, TABLE) || pass(&id, ROUTE)) {
+            sl_buffer_add(&glob, SL_LITERAL("?*"));
+        } else {
+            sl_buffer_add_char(&glob, id.data[0]);
+            id = sl_bytes_after(id, 1);
+        }
+    }
+    return fnmatch(sl_buffer_text(&glob), other_id.data, 0) == 0;
+}
+
+sl_status topic_options_validate(const pubsub_config *config, uint64_t flags, sl_error *err) {
+    SL_TRY(validate_topic(config, flags & SL_SETUP_EVENTS, err));
+    const char *watermarks = config->watermark_topic;
+    if (watermarks == NULL)
+        return SL_OK;
+    if (flags & SL_SETUP_NO_WATERMARK)
+        return sl_fail(
+            err, SL_FATAL,
+            "watermark_topic: this source has no watermark; remove it, or read a change stream");
+    if (strchr(watermarks, '{') != NULL)
+        return sl_fail(err, SL_FATAL, "watermark_topic: name one topic, with no placeholder");
+    SL_TRY(validate_pattern("watermark_topic", watermarks, "", err));
+    SL_AUTO_FREE char *pattern = topic_pattern_of(config);
+    if (can_reach(pattern, watermarks))
+        return sl_fail(err, SL_FATAL,
+                       "watermark_topic: records could go there too, as their topic is %s. Choose "
+                       "another, or give topic a prefix that this one lacks",
+                       pattern);
+    return SL_OK;
+}
+
+/* Sets of topics -------------------------------------------------------------------------------*/
 
 char *topic_routing(const char *field, const char *name) {
     sl_buffer routing = {0};
@@ -108,7 +206,7 @@ static pubsub_topic *intern(topic_set *set, const char *name) {
 }
 
 static sl_status claim(topic_set *set, sl_bytes table, const char *name, sl_error *err) {
-    if (topic_pattern_is_fixed(set->pattern))
+    if (!topic_pattern_has_table(set->pattern))
         return SL_OK;
     const char *other = sl_map_get(&set->table_by_name, sl_text(name));
     if (other == NULL) {
@@ -126,23 +224,21 @@ static sl_status claim(topic_set *set, sl_bytes table, const char *name, sl_erro
 }
 
 sl_status topic_set_expect(topic_set *set, sl_strings tables, sl_error *err) {
-    sl_bytes project, id;
-    SL_ASSERT(split(set->pattern, &project, &id));
+    if (topic_pattern_has_route(set->pattern))
+        return SL_OK;
     for (size_t i = 0; i < tables.count; i++) {
         SL_AUTO(sl_buffer_free) sl_buffer name = {0};
         sl_bytes table = sl_text(tables.items[i]);
         /* An invalid id does no harm until the table has a record. */
-        if (expand(project, id, table, &name))
+        if (expand(set->pattern, table, (sl_bytes){0}, &name))
             SL_TRY(claim(set, table, sl_buffer_text(&name), err));
     }
     return SL_OK;
 }
 
 static sl_status learn(topic_set *set, sl_bytes table, uint32_t table_index, sl_error *err) {
-    sl_bytes project, id;
-    SL_ASSERT(split(set->pattern, &project, &id));
     SL_AUTO(sl_buffer_free) sl_buffer name = {0};
-    if (!expand(project, id, table, &name))
+    if (!expand(set->pattern, table, (sl_bytes){0}, &name))
         return sl_fail(err, SL_FATAL,
                        "table %.*s would go to %s, but " ID_RULE "; change the text around "
                        "{table} in topic, or leave the table out with exclude_tables",
@@ -162,10 +258,66 @@ sl_status topic_set_find(topic_set *set, sl_bytes table, uint32_t table_index,
     return SL_OK;
 }
 
+/* Leaves the name of the route's topic in the scratch buffer. */
+static sl_status admit_route(topic_set *set, sl_bytes table, sl_bytes route, sl_error *objection) {
+    if (route.size > PUBSUB_MAX_TOPIC_ID_BYTES || !consists_of(route, ROUTE_CHARACTERS))
+        return sl_fail(objection, SL_FATAL,
+                       "it cannot be part of a topic's name; write routes of 1 to 255 letters, "
+                       "digits and -_.~+");
+    set->scratch.size = 0;
+    if (!expand(set->pattern, table, route, &set->scratch))
+        return sl_fail(objection, SL_FATAL,
+                       "it would lead to %s, but " ID_RULE "; change the text around " ROUTE
+                       " in topic",
+                       set->scratch.data);
+    const pubsub_topic *known = sl_map_get(&set->by_name, sl_buffer_bytes(&set->scratch));
+    if (known != NULL && !sl_bytes_equal(sl_text(known->route), route))
+        return sl_fail(
+            objection, SL_FATAL,
+            "it would lead to %s, as route \"%s\" of another table does; in topic, separate " TABLE
+            " from " ROUTE " with a character that no table's name has",
+            known->name, known->route);
+    if (known == NULL && set->route_count == set->max_routes)
+        return sl_fail(
+            objection, SL_FATAL,
+            "it would lead to one more topic than the %zu that max_routes allows; raise that",
+            set->max_routes);
+    return SL_OK;
+}
+
+sl_status topic_set_route(topic_set *set, sl_bytes table, sl_bytes route,
+                          const pubsub_topic **topic, sl_error *objection, sl_error *err) {
+    *topic = NULL;
+    if (admit_route(set, table, route, objection) != SL_OK) {
+        SL_AUTO(sl_buffer_free) sl_buffer shown = {0};
+        sl_utf8_add_printable(&shown,
+                              (sl_bytes){route.data, SL_MIN(route.size, MAX_ROUTE_SHOWN_BYTES)});
+        sl_wrap(objection, "route \"%s\"", sl_buffer_text(&shown));
+        return SL_OK;
+    }
+    SL_TRY(claim(set, table, set->scratch.data, err));
+    pubsub_topic *found = intern(set, set->scratch.data);
+    if (found->route == NULL) {
+        found->route = sl_bytes_dup(route);
+        set->route_count++;
+    }
+    *topic = found;
+    return SL_OK;
+}
+
+const pubsub_topic *topic_set_add_watermarks(topic_set *set, const char *option) {
+    SL_AUTO(sl_buffer_free) sl_buffer name = {0};
+    SL_ASSERT(expand(option, (sl_bytes){0}, (sl_bytes){0}, &name));
+    pubsub_topic *topic = intern(set, name.data);
+    topic->has_watermarks = true;
+    return topic;
+}
+
 void topic_set_free(topic_set *set) {
     SL_FOR_EACH (topic, &set->all) {
         free((*topic)->name);
         free((*topic)->routing);
+        free((*topic)->route);
         free(*topic);
     }
     free(set->all.items);
@@ -173,4 +325,5 @@ void topic_set_free(topic_set *set) {
     sl_map_free(&set->by_name);
     sl_map_free(&set->table_by_name);
     sl_string_list_free(&set->texts);
+    sl_buffer_free(&set->scratch);
 }

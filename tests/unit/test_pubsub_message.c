@@ -3,6 +3,7 @@
 
 #include "google/pubsub/v1/pubsub.pb-c.h"
 #include "pubsub/message.h"
+#include "pubsub/watermark.h"
 #include "support.h"
 
 typedef Google__Pubsub__V1__PubsubMessage__AttributesEntry oracle_attribute;
@@ -11,7 +12,7 @@ static const pubsub_topic topic = {.name = "projects/p/topics/bank"};
 
 static void expect_topic(const char *pattern, const char *table, const char *name) {
     sl_error err;
-    expect_ok(topic_pattern_validate(pattern, &err), &err);
+    expect_ok(topic_options_validate(&(pubsub_config){.topic = pattern}, 0, &err), &err);
     SL_AUTO(topic_set_free) topic_set set = {.pattern = pattern};
     const pubsub_topic *found;
     expect_ok(topic_set_find(&set, sl_text(table), 3, &found, &err), &err);
@@ -38,10 +39,12 @@ TEST(invalid_patterns_are_refused) {
         "/topics/p/google",
         "/topics/p/a/b",
         "/topics/p/{table",
+        "/topics/p/a.{route}",
     };
     for (size_t i = 0; i < SL_COUNT(patterns); i++) {
         sl_error err;
-        expect_fatal(topic_pattern_validate(patterns[i], &err), &err, "topic: ");
+        expect_fatal(topic_options_validate(&(pubsub_config){.topic = patterns[i]}, 0, &err), &err,
+                     "topic: ");
     }
 }
 
@@ -70,6 +73,97 @@ TEST(tables_whose_names_give_one_topic_are_refused) {
     assert_string_equal(other->routing, "topic=projects%2Fp%2Ftopics%2Fa%2Bb");
 }
 
+static const pubsub_topic *route_to(topic_set *set, const char *table, sl_bytes route,
+                                    sl_error *objection) {
+    const pubsub_topic *found;
+    sl_error err;
+    expect_ok(topic_set_route(set, sl_text(table), route, &found, objection, &err), &err);
+    return found;
+}
+
+static void expect_no_topic(topic_set *set, const char *table, sl_bytes route, const char *words) {
+    sl_error objection;
+    assert_null(route_to(set, table, route, &objection));
+    expect_fatal(objection.status, &objection, words);
+}
+
+TEST(a_route_is_part_of_a_topics_id_as_it_is_or_not_at_all) {
+    char longest[PUBSUB_MAX_TOPIC_ID_BYTES + 1];
+    memset(longest, 'a', sizeof longest);
+    const sl_bytes routes[] = {SL_LITERAL(""),
+                               SL_LITERAL("a b"),
+                               SL_LITERAL("größe"),
+                               SL_LITERAL("abc\0d"),
+                               SL_LITERAL("a/../../../q/topics/b"),
+                               SL_LITERAL("a%2Fb"),
+                               SL_LITERAL("{table}"),
+                               {longest, sizeof longest}};
+    SL_AUTO(topic_set_free) topic_set set = {.pattern = "/topics/p/{route}", .max_routes = 2};
+    for (size_t i = 0; i < SL_COUNT(routes); i++)
+        expect_no_topic(&set, "T", routes[i], "cannot be part of a topic's name");
+    expect_no_topic(&set, "T", SL_LITERAL("google"), "change the text around {route}");
+
+    sl_error objection;
+    const pubsub_topic *first = route_to(&set, "T", SL_LITERAL("a-_.~+9"), &objection);
+    assert_string_equal(first->name, "projects/p/topics/a-_.~+9");
+    assert_non_null(route_to(&set, "T", (sl_bytes){longest, sizeof longest - 1}, &objection));
+    expect_no_topic(&set, "T", SL_LITERAL("third"), "max_routes");
+    assert_ptr_equal(route_to(&set, "Other", SL_LITERAL("a-_.~+9"), &objection), first);
+}
+
+TEST(two_routes_never_share_a_topic) {
+    SL_AUTO(topic_set_free)
+    topic_set set = {.pattern = "/topics/p/{table}.{route}", .max_routes = 9};
+    sl_error objection;
+    assert_non_null(route_to(&set, "a", SL_LITERAL("b.c"), &objection));
+    expect_no_topic(&set, "a.b", SL_LITERAL("c"), "as route \"b.c\" of another table");
+}
+
+TEST(a_watermark_topic_is_refused_where_records_could_reach_it) {
+    static const struct {
+        const char *topic, *watermarks;
+        bool is_reached;
+    } cases[] = {
+        {"/topics/p/marks", "projects/p/topics/marks", true},
+        {"/topics/p/{route}", "/topics/p/marks", true},
+        {"/topics/p/m{table}k{route}", "/topics/p/marks", true},
+        {"/topics/123/{route}", "/topics/p/marks", true},
+        {"/topics/q/{route}", "/topics/p/marks", false},
+        {"/topics/p/marks{route}", "/topics/p/marks", false},
+        {"/topics/p/cdc.{table}", "/topics/p/marks", false},
+    };
+    for (size_t i = 0; i < SL_COUNT(cases); i++) {
+        pubsub_config config = {.topic = cases[i].topic, .watermark_topic = cases[i].watermarks};
+        sl_error err;
+        sl_status status = topic_options_validate(&config, SL_SETUP_EVENTS, &err);
+        if (cases[i].is_reached)
+            expect_fatal(status, &err, "watermark_topic: records could go there");
+        else
+            expect_ok(status, &err);
+        expect_fatal(topic_options_validate(&config, SL_SETUP_EVENTS | SL_SETUP_NO_WATERMARK, &err),
+                     &err, "has no watermark");
+    }
+}
+
+static int64_t flush_at(watermark_schedule *schedule, int64_t now_ms, int64_t micros, bool last) {
+    sl_commit commit = {.last = last, .complete_micros = micros + 1, .watermark_micros = micros};
+    return watermark_take_due(schedule, &commit, now_ms);
+}
+
+TEST(a_watermark_is_published_once_saved_and_only_if_it_has_risen) {
+    watermark_schedule schedule = {0};
+    assert_int_equal(flush_at(&schedule, 0, 9, false), 0);
+    /* The last run may have published 10. */
+    assert_int_equal(flush_at(&schedule, 1000, 20, false), 0);
+    assert_int_equal(flush_at(&schedule, 2000, 20, false), 20);
+    assert_int_equal(flush_at(&schedule, 3000, 0, false), 0);
+    assert_int_equal(flush_at(&schedule, 4000, 30, false), 0);
+    assert_int_equal(flush_at(&schedule, 5000, 40, false), 30);
+    assert_int_equal(flush_at(&schedule, 5000 + WATERMARK_INTERVAL_MS - 1, 50, false), 0);
+    assert_int_equal(flush_at(&schedule, 5000 + WATERMARK_INTERVAL_MS, 60, false), 50);
+    assert_int_equal(flush_at(&schedule, 5000 + WATERMARK_INTERVAL_MS, 70, true), 60);
+}
+
 TEST(a_table_that_is_known_ahead_keeps_its_topic) {
     static const char *const tables[] = {"T", "a b", "a_b"};
     SL_AUTO(topic_set_free) topic_set set = {.pattern = "/topics/p/{table}"};
@@ -95,11 +189,17 @@ static void pack_with_oracle(const pubsub_config *config, const sl_record *recor
     SL_AUTO_FREE char *fingerprint = sl_format("%016" PRIx64, record->schema->fingerprint);
     SL_AUTO_FREE char *time = sl_format("%" PRId64, record->commit_micros / 1000);
     SL_AUTO_FREE char *key_text = sl_format("%" PRIu32, key);
+    SL_AUTO_FREE char *index = sl_format("%" PRIu64, record->transaction_index);
+    SL_AUTO_FREE char *count = sl_format("%" PRIu64, record->transaction_count);
+    bool is_placed = record->transaction_count > 0;
     oracle_attribute all[] = {attribute("table", record->table.data),
                               attribute("op", operations[record->operation]),
                               attribute("schema_fingerprint", fingerprint),
                               attribute(config->timestamp_label, time),
                               attribute(config->id_label, record->id.data),
+                              attribute(is_placed ? "transaction" : NULL, record->transaction.data),
+                              attribute(is_placed ? "transaction_index" : NULL, index),
+                              attribute(is_placed ? "transaction_count" : NULL, count),
                               attribute(config->attributes.count > 0 ? "env" : NULL, "a=b")};
     oracle_attribute *present[SL_COUNT(all)];
     Google__Pubsub__V1__PubsubMessage message = GOOGLE__PUBSUB__V1__PUBSUB_MESSAGE__INIT;
@@ -130,7 +230,7 @@ static void compare_with_the_oracle(void) {
                             .attributes = {(const char *[]){"env=a=b"}, random_below(2)},
                             .ordering = !one_in(4),
                             .ordering_keys = INT64_C(1) << random_below(17)};
-    SL_AUTO(message_format_free) message_format format = message_format_make(&config);
+    SL_AUTO(message_format_free) message_format format = message_format_make(&config, 0);
     SL_AUTO(sl_buffer_free) sl_buffer table = {0};
     SL_AUTO(sl_buffer_free) sl_buffer id = {0};
     SL_AUTO(sl_buffer_free) sl_buffer value = {0};
@@ -144,6 +244,11 @@ static void compare_with_the_oracle(void) {
                         .value = one_in(10) ? (sl_bytes){0} : sl_buffer_bytes(&value),
                         .schema = &(sl_schema){.fingerprint = random_word() >> random_below(64)}};
     record.key = record.id;
+    if (one_in(2)) {
+        record.transaction = record.id;
+        record.transaction_count = 1 + random_below(1200);
+        record.transaction_index = random_below(record.transaction_count);
+    }
 
     SL_AUTO(sl_buffer_free) sl_buffer ours = {0};
     SL_AUTO(sl_buffer_free) sl_buffer theirs = {0};
@@ -166,7 +271,7 @@ static bool record_fits(const message_format *format, const sl_record *record) {
 
 TEST(a_record_fits_up_to_the_last_byte_of_each_limit) {
     pubsub_config config = {.id_label = "id", .ordering = true, .ordering_keys = 1};
-    SL_AUTO(message_format_free) message_format format = message_format_make(&config);
+    SL_AUTO(message_format_free) message_format format = message_format_make(&config, 0);
     SL_AUTO_FREE char *zeros = sl_alloc(PUBSUB_MAX_REQUEST_BYTES);
     sl_record record = {.table = SL_LITERAL("T"),
                         .id = SL_LITERAL("i"),
@@ -214,6 +319,10 @@ int main(void) {
         cmocka_unit_test(invalid_patterns_are_refused),
         cmocka_unit_test(a_table_that_makes_an_invalid_id_is_named),
         cmocka_unit_test(tables_whose_names_give_one_topic_are_refused),
+        cmocka_unit_test(a_route_is_part_of_a_topics_id_as_it_is_or_not_at_all),
+        cmocka_unit_test(two_routes_never_share_a_topic),
+        cmocka_unit_test(a_watermark_topic_is_refused_where_records_could_reach_it),
+        cmocka_unit_test(a_watermark_is_published_once_saved_and_only_if_it_has_risen),
         cmocka_unit_test(a_table_that_is_known_ahead_keeps_its_topic),
         SEEDED_TEST(messages_are_the_bytes_that_protobuf_c_writes),
         cmocka_unit_test(a_record_fits_up_to_the_last_byte_of_each_limit),

@@ -31,6 +31,13 @@ static void add(send_queue *queue, uint32_t line, uint32_t number, size_t size) 
     send_queue_add(queue, &message);
 }
 
+static void add_event(send_queue *queue, uint32_t line, const char *ordering_key) {
+    sl_record record = {.value = SL_LITERAL("v")};
+    pubsub_event event = {.ordering_key = sl_text(ordering_key), .line = line};
+    pubsub_message message = message_plan_event(&format, &record, &topics[0], &event);
+    send_queue_add(queue, &message);
+}
+
 static bool settle(send_queue *queue, send_queue_request request, grpc_status_code code,
                    int64_t now_ms) {
     return send_queue_settle(queue, request.line, &(sl_rpc_status){.code = code}, now_ms);
@@ -49,6 +56,26 @@ static int64_t next_due_ms(send_queue *queue, int64_t now_ms) {
     int64_t next_ms;
     assert_int_equal(send_queue_take_due(queue, now_ms, &due, 1, &next_ms), 0);
     return next_ms;
+}
+
+TEST(events_share_a_request_only_with_their_own_key_and_their_lines_are_bounded) {
+    SL_AUTO(send_queue_free) send_queue queue = new_queue(RETRY_TIMEOUT_MS);
+    queue.max_busy_lines = 2;
+    add_event(&queue, 7, "a");
+    add_event(&queue, 7, "a");
+    add_event(&queue, 7, "b");
+    assert_false(send_queue_is_full(&queue));
+    send_queue_request due;
+    int64_t next_ms;
+    assert_int_equal(send_queue_take_due(&queue, 0, &due, 1, &next_ms), 1);
+    assert_int_equal(due.offer.count, 2);
+
+    add_event(&queue, 8, "c");
+    assert_true(settle(&queue, due, GRPC_STATUS_OK, 0));
+    assert_true(send_queue_is_full(&queue));
+    assert_int_equal(send_queue_take_due(&queue, INTERVAL_MS, &due, 1, &next_ms), 1);
+    assert_true(settle(&queue, due, GRPC_STATUS_OK, INTERVAL_MS));
+    assert_false(send_queue_is_full(&queue));
 }
 
 TEST(a_lone_message_goes_at_once_and_the_next_ones_gather) {
@@ -253,6 +280,8 @@ TEST(each_message_is_published_or_refused_in_its_turn) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(
+            events_share_a_request_only_with_their_own_key_and_their_lines_are_bounded),
         cmocka_unit_test(a_lone_message_goes_at_once_and_the_next_ones_gather),
         cmocka_unit_test(retries_wait_as_the_server_asks_and_end_at_the_timeout),
         cmocka_unit_test(a_line_counts_as_failing_until_its_own_request_is_through),

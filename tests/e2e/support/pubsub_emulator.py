@@ -37,16 +37,23 @@ class PubSubEmulator(contextlib.ExitStack):
         """What a client's environment needs to find this emulator."""
         return {"PUBSUB_EMULATOR_HOST": self.address}
 
+    def new_project(self):
+        return f"projects/demo-{next(self._numbers)}"
+
     def create_topic(self, schema=None, encoding="BINARY"):
         """Makes a topic with an ordered subscription, and returns its full name. The emulator
         refuses messages that do not fit `schema`, an Avro schema's text."""
-        project = f"projects/demo-{next(self._numbers)}"
+        project = self.new_project()
         topic = {"name": f"{project}/topics/bank"}
         if schema:
             created = self._schemas.create_schema(
                 parent=project, schema_id="bank", schema={"type_": "AVRO", "definition": schema}
             )
             topic["schema_settings"] = {"schema": created.name, "encoding": encoding}
+        return self.add_topic(topic)
+
+    def add_topic(self, topic):
+        """The same, from a Topic's fields."""
         self._publisher.create_topic(request=topic)
         self._subscriber.create_subscription(
             request={

@@ -120,7 +120,7 @@ static sl_status check_large_records(sl_suite *suite, sl_outcome *outcome, sl_er
 }
 
 static bool is_typed(const sl_format_ops *format) {
-    return format->describe != NULL;
+    return format->describe != NULL && !(format->setup_flags & SL_SETUP_FIXED_SCHEMA);
 }
 
 static bool has_own_keys(const sl_format_ops *format) {
@@ -308,7 +308,8 @@ static sl_status crash_once(sl_trial *trial, sl_crash crash, sl_error *err) {
 }
 
 static sl_status check_guarantee(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    _Static_assert((SL_SUITE_MAX_CRASHES + 2) * RECORDS <= SL_SAMPLE_MAX_RECORDS,
+    _Static_assert((SL_SUITE_MAX_CRASHES + 2) * (RECORDS + SL_SAMPLE_TRANSACTION) <=
+                       SL_SAMPLE_MAX_RECORDS,
                    "too few records");
     const sl_plugin_facts *facts = suite->facts;
     AUTO_TRIAL *trial = NULL;
@@ -364,7 +365,9 @@ static sl_status kill_at_each_step(sl_trial *trial, uint32_t *kills, bool *is_cu
 
 /* The time between two commits can be too short for a timer to hit, but the second needs a step. */
 static sl_status check_atomic_commit(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
-    _Static_assert((MAX_STEP_LIVES + 1) * STEP_RECORDS <= SL_SAMPLE_MAX_RECORDS, "too few records");
+    _Static_assert((MAX_STEP_LIVES + 1) * (STEP_RECORDS + SL_SAMPLE_TRANSACTION) <=
+                       SL_SAMPLE_MAX_RECORDS,
+                   "too few records");
     if (suite->facts->delivery != SL_TRANSACTIONAL)
         return sl_outcome_skip(outcome, "it matters only for a transactional sink");
     if (!suite->facts->has_read_back)

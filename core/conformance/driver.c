@@ -9,6 +9,7 @@
 #include "conformance/sample_checkpoint.h"
 #include "engine/sink/host.h"
 #include "engine/status/task_events.h"
+#include "model/headers.h"
 
 enum { MAX_BATCH_RECORDS = 8, WRITES_PER_FLUSH = 2, MAX_ATTEMPTS = 4, RETRY_PAUSE_MS = 250 };
 
@@ -75,7 +76,10 @@ static bool is_whole(const sl_sample_records *samples, const sl_encoded *given,
                      const sl_record *record) {
     sl_bytes value =
         given->is_tombstone ? (sl_bytes){0} : sl_sample_records_bytes(samples, given->value);
-    return sl_bytes_equal(record->table, given->table->name) &&
+    sl_bytes headers = sl_sample_records_bytes(samples, given->routing), name, route = {0};
+    sl_headers_next(&headers, &name, &route);
+    return sl_bytes_equal(record->route, route) && sl_bytes_equal(record->headers, headers) &&
+           sl_bytes_equal(record->table, given->table->name) &&
            record->operation == given->operation &&
            record->commit_micros == given->commit_time / SL_MICROSECOND &&
            sl_bytes_equal(record->key, sl_sample_records_bytes(samples, given->key)) &&
@@ -233,10 +237,14 @@ static sl_status flush(session *self, sl_sink_call call, sl_bytes *note, sl_erro
         int64_t from = call == SL_CALL_FIRST_FLUSH ? SL_NO_POSITION : driver->trial->committed;
         sl_sample_checkpoint_add_changes(&changes, from, self->next);
     }
+    int64_t next_micros =
+        sl_sample_plan_commit_time(&driver->trial->plan, self->next) / SL_MICROSECOND;
     sl_commit commit = {.size = sizeof commit,
                         .last = call == SL_CALL_LAST_FLUSH,
                         .entries = changes.all.items,
-                        .entry_count = changes.all.count};
+                        .entry_count = changes.all.count,
+                        .complete_micros = next_micros,
+                        .watermark_micros = next_micros - 1};
     driver->trial->offered = self->next;
     self->context.flush_requested = false;
     SL_TRY(end(driver, plugin_of(driver)->flush(self->sink, &commit, begin(driver, call)), err));
@@ -268,17 +276,22 @@ static sl_status commit(session *self, sl_sink_call flush_call, sl_sink_call pub
     return end(driver, plugin_of(driver)->publish(self->sink, begin(driver, publish_call)), err);
 }
 
-/* Leaves at least the last write uncommitted. */
+/* Leaves at least the last write uncommitted. A write may end within a transaction, but a flush
+ * waits for its end. */
 static sl_status write_all(session *self, sl_error *err) {
     sl_driver *driver = self->driver;
     const sl_life *life = &driver->life;
+    const sl_sample_plan *plan = &driver->trial->plan;
     for (uint32_t writes = 1; self->next < life->until; writes++) {
         uint32_t left = life->until - self->next;
         uint32_t count = 1 + draw(driver, SL_CALL_COUNT + self->next, MAX_BATCH_RECORDS);
+        if (writes % WRITES_PER_FLUSH == 0 || self->context.flush_requested)
+            count = sl_sample_plan_boundary(plan, self->next + count) - self->next;
         if (count >= left && life->ending == SL_END_INTERRUPTED)
             sl_task_events_stop(&driver->task_events);
         SL_TRY(write_batch(self, SL_MIN(count, left), err));
-        if (count < left && (writes % WRITES_PER_FLUSH == 0 || self->context.flush_requested))
+        if (count < left && self->next == sl_sample_plan_boundary(plan, self->next) &&
+            (writes % WRITES_PER_FLUSH == 0 || self->context.flush_requested))
             SL_TRY(commit(self, SL_CALL_FLUSH, SL_CALL_PUBLISH, err));
     }
     return SL_OK;
@@ -292,7 +305,9 @@ static sl_status use_open_sink(session *self, sl_error *err) {
                                               trial->offered, &trial->committed, err));
     self->next = (uint32_t)SL_MAX(trial->committed, 0);
     if (driver->life.max_records > 0)
-        driver->life.until = SL_MIN(driver->life.until, self->next + driver->life.max_records);
+        driver->life.until =
+            SL_MIN(driver->life.until,
+                   sl_sample_plan_boundary(&trial->plan, self->next + driver->life.max_records));
     SL_TRY(commit(self, SL_CALL_FIRST_FLUSH, SL_CALL_FIRST_PUBLISH, err));
     if (self->next == driver->life.until) /* The timer comes also when no records do. */
         SL_TRY(commit(self, SL_CALL_FLUSH, SL_CALL_PUBLISH, err));
@@ -393,8 +408,10 @@ static sl_status run_in_child(sl_driver *drivers, size_t count, sl_error *err) {
 sl_status sl_driver_live(sl_trial *const *trials, size_t count, sl_life life, sl_error *err) {
     SL_ASSERT(count > 0 && count < SL_CHILD_MAX_THREADS);
     SL_AUTO_FREE sl_driver *drivers = sl_alloc(count * sizeof *drivers);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         drivers[i] = (sl_driver){.trial = trials[i], .life = life, .job = live};
+        drivers[i].life.until = sl_sample_plan_boundary(&trials[i]->plan, life.until);
+    }
     return run_in_child(drivers, count, err);
 }
 

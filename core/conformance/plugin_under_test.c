@@ -1,8 +1,11 @@
 #include "conformance/plugin_under_test.h"
 
+#include "config/config.h"
 #include "conformance/child.h"
 #include "encode/formats/registry.h"
 #include "engine/sink/host.h"
+
+static const char *const orders[] = {[SL_ORDER_ROW] = "row", [SL_ORDER_COMMIT] = "commit", NULL};
 
 /* Of the settings that every sink has, those that a plugin can see. */
 static const sl_option format_options[] = {
@@ -14,6 +17,10 @@ static const sl_option format_options[] = {
      .type = SL_OPTION_CHOICE,
      .offset = offsetof(sl_plugin_under_test, encoding),
      .choices = sl_encoding_names},
+    {.name = "order",
+     .type = SL_OPTION_CHOICE,
+     .offset = offsetof(sl_plugin_under_test, order),
+     .choices = orders},
 };
 
 sl_status sl_plugin_under_test_load(sl_plugin_under_test *tested, const char *path, sl_error *err) {
@@ -65,15 +72,23 @@ void sl_plugin_under_test_free(sl_plugin_under_test *tested) {
     sl_plugins_free(&tested->plugins);
 }
 
+bool sl_plugin_under_test_has_commit_order(const sl_plugin_under_test *tested, int32_t format) {
+    return tested->order != SL_ORDER_UNCHOSEN ? tested->order == SL_ORDER_COMMIT
+                                              : sl_formats[format]->setup_flags & SL_SETUP_EVENTS;
+}
+
 sl_setup sl_plugin_under_test_setup(const sl_plugin_under_test *tested, const char *connector,
                                     int32_t format, sl_encoding encoding) {
+    uint64_t order =
+        sl_plugin_under_test_has_commit_order(tested, format) ? SL_SETUP_COMMIT_ORDER : 0;
     return (sl_setup){.size = sizeof(sl_setup),
                       .config = tested->config,
                       .encoding = encoding,
                       .worker = "plugin-test",
                       .connector = connector,
                       .sink = tested->plugin->table.name,
-                      .flags = sl_formats[format]->setup_flags,
+                      .task_count = 1,
+                      .flags = sl_formats[format]->setup_flags | order,
                       .format = sl_format_names[format]};
 }
 
@@ -89,6 +104,24 @@ sl_status sl_plugin_under_test_answer(const char *call, sl_status status, sl_err
     return SL_OK;
 }
 
+static sl_status fit_events(const sl_plugin_under_test *tested, const sl_setup *setup,
+                            sl_error *answer) {
+    const sl_sink_plugin *plugin = &tested->plugin->table;
+    sl_child_enter("traits");
+    sl_sink_traits traits = plugin->traits != NULL ? plugin->traits(setup) : 0;
+    sl_child_leave();
+    if (!(traits & SL_SINK_ROUTES_EVENTS))
+        return sl_fail(
+            answer, SL_FATAL,
+            "format: \"%s\" needs a plugin with the trait SL_SINK_ROUTES_EVENTS; choose another",
+            setup->format);
+    if (tested->encoding >= 0)
+        return sl_fail(answer, SL_FATAL,
+                       "encoding: the format \"%s\" sends its columns as they are; remove it",
+                       setup->format);
+    return SL_OK;
+}
+
 sl_status sl_plugin_under_test_validate(const sl_plugin_under_test *tested, int32_t format,
                                         sl_encoding encoding, sl_error *answer, sl_error *err) {
     const sl_sink_plugin *plugin = &tested->plugin->table;
@@ -97,5 +130,7 @@ sl_status sl_plugin_under_test_validate(const sl_plugin_under_test *tested, int3
     sl_child_enter("validate");
     sl_status status = plugin->validate != NULL ? plugin->validate(&setup, answer) : SL_OK;
     sl_child_leave();
+    if (status == SL_OK && setup.flags & SL_SETUP_EVENTS)
+        status = fit_events(tested, &setup, answer);
     return sl_plugin_under_test_answer("validate", status, answer, err);
 }

@@ -11,8 +11,8 @@
 typedef struct sl_plugin_under_test {
     const sl_plugin *plugin;
     void *config;
-    int32_t format, encoding; /* As the settings have them; -1 where they leave it open. */
-    bool has_scratch_path;    /* A required path was not set, and lies in the scratch directory. */
+    int32_t format, encoding, order; /* As the settings have them; -1 where they leave it open. */
+    bool has_scratch_path; /* A required path was not set, and lies in the scratch directory. */
 
     sl_plugins plugins;
     sl_option_memory memory;
@@ -27,6 +27,9 @@ SL_MUST_USE sl_status sl_plugin_under_test_configure(sl_plugin_under_test *teste
                                                      const char *scratch, sl_error *err);
 void sl_plugin_under_test_free(sl_plugin_under_test *tested);
 
+/* As the settings have it, or else as is the format's default. */
+bool sl_plugin_under_test_has_commit_order(const sl_plugin_under_test *tested, int32_t format);
+
 /* What a worker would pass, but with no context, epoch or note. Borrows `connector`. */
 sl_setup sl_plugin_under_test_setup(const sl_plugin_under_test *tested, const char *connector,
                                     int32_t format, sl_encoding encoding);
@@ -35,7 +38,8 @@ sl_setup sl_plugin_under_test_setup(const sl_plugin_under_test *tested, const ch
  * the status in *answer, whose message must have been empty before the call. */
 SL_MUST_USE sl_status sl_plugin_under_test_answer(const char *call, sl_status status,
                                                   sl_error *answer, sl_error *err);
-/* Calls the plugin's validate, if it has one, and judges the answer as above. */
+/* Calls the plugin's validate, if it has one, and judges the answer as above. *answer is also a
+ * failure where a worker would refuse the format for this plugin. */
 SL_MUST_USE sl_status sl_plugin_under_test_validate(const sl_plugin_under_test *tested,
                                                     int32_t format, sl_encoding encoding,
                                                     sl_error *answer, sl_error *err);

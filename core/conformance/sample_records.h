@@ -5,7 +5,11 @@
 
 #include "engine/queue/batch.h"
 
-enum { SL_SAMPLE_MAX_RECORDS = 16384, SL_SAMPLE_KEYS = 3 /* In each table. */ };
+enum {
+    SL_SAMPLE_MAX_RECORDS = 16384,
+    SL_SAMPLE_KEYS = 3,        /* In each table. */
+    SL_SAMPLE_TRANSACTION = 4, /* The records of each, with commit order. */
+};
 
 /* Which records to make. */
 typedef struct sl_sample_plan {
@@ -17,7 +21,12 @@ typedef struct sl_sample_plan {
     sl_time start;
     int32_t format;
     sl_encoding encoding;
+    bool has_commit_order;
 } sl_sample_plan;
+
+/* The first serial from this one on that begins a transaction. Without commit order, each does. */
+uint32_t sl_sample_plan_boundary(const sl_sample_plan *plan, uint32_t serial);
+sl_time sl_sample_plan_commit_time(const sl_sample_plan *plan, uint32_t serial);
 
 typedef struct sl_sample {
     sl_encoded record;    /* Its extents are within the bytes of its sl_sample_records. */

@@ -22,6 +22,7 @@ typedef struct sl_suite_setup {
 typedef struct sl_plugin_facts {
     sl_error complaint; /* About the settings, which are the user's to put right; or SL_OK. */
     bool accepts[SL_FORMAT_COUNT][SL_ENCODING_JSON + 1];
+    bool has_commit_order[SL_FORMAT_COUNT];
     sl_delivery delivery;
     bool has_validate, has_check, has_read_back, has_scratch_path;
 } sl_plugin_facts;

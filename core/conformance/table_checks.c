@@ -3,6 +3,7 @@
 #include "conformance/child.h"
 #include "conformance/plugin_under_test.h"
 #include "conformance/suite.h"
+#include "encode/format.h"
 
 typedef sl_status plugin_job(const sl_suite *suite, sl_plugin_under_test *tested, sl_error *err);
 
@@ -126,9 +127,13 @@ static sl_status find_formats(const sl_plugin_under_test *tested, sl_plugin_fact
                               sl_error *err) {
     bool accepts_any = false;
     for (int32_t format = 0; format < SL_FORMAT_COUNT; format++) {
+        facts->has_commit_order[format] = sl_plugin_under_test_has_commit_order(tested, format);
+        /* As in a worker, a sink for events is told JSON. */
+        sl_encoding only_encoding =
+            sl_formats[format]->setup_flags & SL_SETUP_EVENTS ? SL_ENCODING_JSON : tested->encoding;
         for (sl_encoding encoding = SL_ENCODING_AVRO; encoding <= SL_ENCODING_JSON; encoding++) {
             if ((tested->format >= 0 && tested->format != format) ||
-                (tested->encoding >= 0 && tested->encoding != encoding))
+                (only_encoding >= 0 && only_encoding != encoding))
                 continue;
             sl_error answer;
             SL_TRY(sl_plugin_under_test_validate(tested, format, encoding, &answer, err));

@@ -26,6 +26,7 @@ sl_status sl_trial_new(sl_suite *suite, sl_sample_plan plan, sl_trial **out, sl_
     snprintf(plan.name, sizeof plan.name, "plugin-test-%08" PRIx32 "-%" PRIu32, suite->run_id,
              number);
     plan.start = suite->start;
+    plan.has_commit_order = suite->facts->has_commit_order[plan.format];
     trial->suite = suite;
     trial->plan = plan;
     snprintf(trial->scratch, sizeof trial->scratch, "%s/%" PRIu32, suite->directory, number);

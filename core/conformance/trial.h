@@ -46,7 +46,7 @@ typedef enum sl_ending {
 } sl_ending;
 
 typedef struct sl_life {
-    uint32_t until;       /* The serial before which it stops. */
+    uint32_t until;       /* The serial before which it stops, once it has ended any transaction. */
     uint32_t max_records; /* Unless 0, it stops sooner once it has written so many. */
     sl_ending ending;
     sl_crash crash;
@@ -77,7 +77,7 @@ typedef struct sl_trial {
     char note[SL_NOTE_MAX_BYTES];
 } sl_trial;
 
-/* Fills in the plan's name and start. Owns: the caller frees *trial, on failure too. */
+/* Fills in the plan's name, start and order. Owns: the caller frees *trial, on failure too. */
 SL_MUST_USE sl_status sl_trial_new(sl_suite *suite, sl_sample_plan plan, sl_trial **trial,
                                    sl_error *err);
 /* Accepts NULL in *trial. */

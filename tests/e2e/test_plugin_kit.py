@@ -4,10 +4,11 @@ import re
 import shutil
 from datetime import UTC, datetime, timedelta
 
+import ledger
 import pytest
 from kafka_sink import KafkaSink
 from pubsub_fake import PubSubFake
-from sinks import Sink, json_lines
+from sinks import JournalSink, Sink, json_lines
 from truth import assert_exactly_once
 from worker import BUILD, CLOSED_PORT, TEST_PLUGINS, config_text, tool
 
@@ -152,6 +153,54 @@ def test_the_pubsub_sink_passes_and_its_guarantee_is_said_to_be_unchecked(site):
 
 
 @pytest.mark.unsanitized
+def test_the_pubsub_sink_is_given_events_and_watermarks(site):
+    fake = site.enter_context(PubSubFake())
+    site.env |= fake.env
+    for route in "Accounts", "Orders":
+        fake.create_topic(f"outbox.event.{route}")
+    settings = "format=outbox", "project=demo", f"watermark_topic={fake.create_topic('marks')}"
+    report = Report(site, "--crashes=2", BUNDLED / "pubsub.so", *settings)
+    assert report.passed["table-names"] == "it refused 72 of 72 records"
+    assert report.passed["refusals"].startswith("it refused")
+    assert not fake.counts()["violations"]
+    first = fake.pull("outbox.event.Orders")[0]
+    assert first.attributes["id"] == first.ordering_key
+    assert first.attributes["transaction_count"] == "4"
+    assert fake.pull("marks")
+
+
+@pytest.mark.unsanitized
+def test_with_commit_order_a_flush_comes_only_between_transactions(site):
+    settings = "order=commit", "format=mutation", "encoding=json", "path={dir}/journal"
+    report = Report(site, "--only=guarantee,atomic-commit", "--keep", JOURNAL, *settings)
+    assert "exactly once" in report.passed["guarantee"] and "atomic-commit" in report.passed
+    [kept] = report.left_behind
+    for trial in kept.glob("[0-9]*"):
+        commits = JournalSink(trial, "journal").commits()
+        assert len(commits) > 2
+        for records in commits:
+            places = [(r["transaction_index"], r["transaction_count"]) for r in records]
+            assert places == [(index, 4) for index in range(4)] * (len(records) // 4)
+        ids = [record["id"] for records in commits for record in records]
+        assert ids == sorted(set(ids))
+
+
+@pytest.mark.unsanitized
+def test_a_plugin_built_against_the_first_header_runs_with_commit_order(site, tmp_path):
+    source, plugin = REPOSITORY / "tests/compatibility/1/plugin", tmp_path / "example.so"
+    tool("cc", "-shared", "-fPIC", "-I", source, source / "example.c", "-o", plugin)
+    assert "guarantee" in Report(site, "--only=guarantee", plugin, "order=commit").passed
+
+    sink = Sink(tmp_path, type="example", encoding="json", order="commit")
+    simulator = site.simulate(workload="ledger", backlog=300, partitions=4)
+    site.drain(simulator, sink, worker={"plugin_path": [tmp_path]})
+    mods = [line["value"] for line in json_lines(sink.path.read_bytes())]
+    assert_exactly_once(mods, simulator.truth())
+    assert [mod["id"] for mod in mods] == sorted(mod["id"] for mod in mods)
+    assert ledger.is_balanced(mods)
+
+
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("arguments", [[BROKEN], [BROKEN, "ids=true"], [JOURNAL]])
 def test_the_sinks_that_get_flaws_pass_without_them(site, arguments):
     assert "exactly once" in Report(site, *arguments).passed["guarantee"]
@@ -279,6 +328,8 @@ def test_every_command_refuses_an_unusable_plugin_by_name(site, variant, words):
         ([BUNDLED / "file.so", "hunter2"], "write setting number 1 as NAME=VALUE"),
         ([BUNDLED / "file.so", "path=a", "path=b"], "path: given twice"),
         ([BUNDLED / "file.so", "encoding=json", "codec=snappy"], "applies only to Avro"),
+        ([BUNDLED / "file.so", "format=outbox"], "SL_SINK_ROUTES_EVENTS"),
+        ([BUNDLED / "pubsub.so", "format=outbox", "project=p", "encoding=json"], "as they are"),
         ([BUNDLED / "file.so", "--only=garantee"], "guarantee"),
     ],
 )

@@ -326,3 +326,12 @@ TOPIC = {"topic": f"{PROJECT}/topics/bank"}
 )
 def test_settings_that_cannot_work_are_refused(site, settings, words):
     assert words in site.start(site.simulate(), Feed(**settings)).failure(2)
+
+
+def test_a_bounded_run_publishes_its_end(site, on_fake):
+    simulator = site.simulate(backlog=300, **LEDGER)
+    sink = changes(on_fake, commit_interval="1h")
+    for fraction in 0.5, 0.9:
+        end = time_at(simulator.truth(), fraction)
+        site.drain(simulator, sink, end=end)
+        assert assert_watermark_holds(on_fake, simulator) == end

@@ -103,6 +103,9 @@ static sl_status commit(sl_sink_runner *runner, bool last, sl_error *err) {
 }
 
 static sl_status finish(sl_sink_runner *runner, sl_error *err) {
+    /* Such a sink learns only from the next flush that a watermark is saved, and may be told. */
+    if (runner->setup.sink->config->delivery == SL_AT_LEAST_ONCE)
+        SL_TRY(commit(runner, false, err));
     SL_TRY(commit(runner, true, err));
     if (!runner->checkpoint->header.has_staged_output)
         return SL_OK;

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "empty_folders.h"
 #include "pending_operations.h"
+#include "rpc/gcs/document.h"
 
 enum {
     PART_BYTES = 4 << 20,
@@ -351,6 +352,21 @@ static sl_status bucket_read_marker(file_storage *storage, const char *path, sl_
     return SL_OK;
 }
 
+/* Documents ------------------------------------------------------------------------------------*/
+
+static sl_status bucket_read_document(file_storage *storage, const char *path,
+                                      storage_document *document, sl_error *err) {
+    return sl_gcs_read_document(bucket_of(storage)->gcs, path, &document->contents,
+                                &document->generation, err);
+}
+
+static sl_status bucket_replace_document(file_storage *storage, const char *path,
+                                         const storage_document *old, sl_bytes contents,
+                                         bool *is_replaced, sl_error *err) {
+    return sl_gcs_replace_document(bucket_of(storage)->gcs, path, contents, old->generation,
+                                   is_replaced, err);
+}
+
 /* The storage ----------------------------------------------------------------------------------*/
 
 static void bucket_destroy(file_storage *storage) {
@@ -409,6 +425,8 @@ file_storage *bucket_new(bucket_setup setup) {
         .read = bucket_read,
         .create_marker = bucket_create_marker,
         .read_marker = bucket_read_marker,
+        .read_document = bucket_read_document,
+        .replace_document = bucket_replace_document,
     };
     bucket *self = sl_alloc(sizeof *self);
     self->base = (file_storage){&ops, setup.root};

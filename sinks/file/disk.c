@@ -440,6 +440,74 @@ static sl_status disk_read_marker(file_storage *storage, const char *path, sl_bu
     return *exists ? sl_read_file(full, STORAGE_MAX_MARKER_BYTES, contents, err) : SL_OK;
 }
 
+/* Documents ------------------------------------------------------------------------------------*/
+
+static sl_status disk_read_document(file_storage *storage, const char *path,
+                                    storage_document *document, sl_error *err) {
+    SL_AUTO_FREE char *full = full_path(storage, path);
+    SL_AUTO(sl_fd_close) int fd = open(full, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT ? SL_OK : sl_fail_errno(err, errno, "open %s", full);
+    return sl_read_up_to(fd, STORAGE_MAX_MARKER_BYTES, full, &document->contents, err);
+}
+
+/* A document's next contents, in a file beside it. */
+typedef struct draft {
+    file_storage *storage;
+    char *directory, *name; /* The name is ".<the document's>.<random>". */
+    char *path;             /* With the root. */
+} draft;
+
+static void draft_free(draft *self) {
+    free(self->directory);
+    free(self->name);
+    free(self->path);
+}
+
+static sl_status write_draft(const draft *self, sl_bytes contents, sl_error *err) {
+    SL_AUTO(sl_fd_close) int fd = -1;
+    SL_TRY(create(self->storage, self->path, O_WRONLY | O_EXCL, &fd, err));
+    SL_TRY(sl_write_all(fd, contents, self->path, err));
+    return fdatasync(fd) == 0 ? SL_OK : sl_fail_errno(err, errno, "sync %s", self->path);
+}
+
+static sl_status remove_if_rival(void *state, const char *directory, const char *name,
+                                 sl_error *err) {
+    const draft *self = state;
+    size_t shared_bytes = (size_t)(strrchr(self->name, '.') + 1 - self->name);
+    if (strncmp(name, self->name, shared_bytes) != 0 || strcmp(name, self->name) == 0)
+        return SL_OK;
+    SL_AUTO_FREE char *path = sl_format("%s/%s", directory, name);
+    return disk_remove(self->storage, path, err);
+}
+
+/* A rename takes no condition, and a frozen worker would keep a lock. So each writer makes its
+ * draft, removes all others, and only then compares. A rival that has compared already has either
+ * renamed its draft, which this comparison shows, or has lost it. */
+static sl_status disk_replace_document(file_storage *storage, const char *path,
+                                       const storage_document *old, sl_bytes contents,
+                                       bool *is_replaced, sl_error *err) {
+    SL_AUTO(draft_free)
+    draft own = {.storage = storage,
+                 .directory = sl_bytes_dup(names_parent(path)),
+                 .name =
+                     sl_format(".%s.%08x%08x", strrchr(path, '/') + 1, arc4random(), arc4random())};
+    own.path = sl_format("%s/%s/%s", storage->root, own.directory, own.name);
+    SL_TRY(write_draft(&own, contents, err));
+    SL_TRY(list_directory(storage, own.directory, 0, remove_if_rival, &own, err));
+
+    SL_AUTO(storage_document_free) storage_document current = {0};
+    SL_TRY(disk_read_document(storage, path, &current, err));
+    *is_replaced = false;
+    if (!sl_bytes_equal(sl_buffer_bytes(&current.contents), sl_buffer_bytes(&old->contents)))
+        return disk_remove(storage, own.path + strlen(storage->root) + 1, err);
+    SL_AUTO_FREE char *target = full_path(storage, path);
+    *is_replaced = rename(own.path, target) == 0;
+    if (!*is_replaced && errno != ENOENT)
+        return sl_fail_errno(err, errno, "rename %s to %s", own.path, target);
+    return SL_OK;
+}
+
 /* The storage ----------------------------------------------------------------------------------*/
 
 static void disk_destroy(file_storage *storage) {
@@ -475,6 +543,8 @@ file_storage *disk_new(const char *root, const char *prefix, size_t max_descript
         .read = disk_read,
         .create_marker = disk_create_marker,
         .read_marker = disk_read_marker,
+        .read_document = disk_read_document,
+        .replace_document = disk_replace_document,
     };
     SL_ASSERT(max_descriptors > 0);
     disk *self = sl_alloc(sizeof *self);

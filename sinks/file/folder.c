@@ -99,8 +99,10 @@ static sl_status seal_file(file_folder *folder, open_file *file, sl_error *err) 
 /* Each span takes its number now, since its first record may come after a later span's. */
 static sl_status open_files(file_folder *folder, sl_error *err) {
     uint64_t *next_sequence = &folder->output->sealed.next_sequence;
-    if (folder->files.count == 0)
+    if (folder->files.count == 0) {
         folder->opened_ms = sl_clock_ms();
+        folder->oldest_micros = INT64_MAX;
+    }
     folder->files.capacity = folder->schemas.count; /* Folders may be many, so none to spare. */
     folder->files.items =
         sl_realloc(folder->files.items, folder->files.capacity * sizeof(open_file));
@@ -184,6 +186,7 @@ sl_status folder_add(file_folder *folder, const sl_record *record, sl_error *err
     if (SL_UNLIKELY(place.span >= folder->files.count))
         SL_TRY(open_files(folder, err));
     open_file *file = &folder->files.items[place.span];
+    folder->oldest_micros = SL_MIN(folder->oldest_micros, record->commit_micros);
 
     /* A large record is a block of its own, written from where it lies. */
     if (SL_UNLIKELY(record->value.size >= BLOCK_BYTES)) {

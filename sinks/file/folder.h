@@ -12,6 +12,8 @@ typedef struct file_settings {
     codec_kind codec;
     uint64_t roll_bytes;
     int64_t roll_ms;
+    bool rolls_together; /* If one file is sealed, the commit seals all. */
+    int64_t watermark_interval_ms;
 } file_settings;
 
 /* What the folders of one writer share. */
@@ -42,6 +44,7 @@ typedef struct file_folder {
     char *directory;
     SL_VECTOR(open_file) files; /* By span. None, or one for each. */
     int64_t opened_ms;
+    int64_t oldest_micros; /* The least commit time in its files, while it has any. */
     schema_spans schemas;
 } file_folder;
 
@@ -55,6 +58,11 @@ SL_MUST_USE sl_status folder_release_buffers(file_folder *folder, sl_error *err)
 SL_MUST_USE sl_status folder_roll(file_folder *folder, sl_error *err);
 /* Syncs every record, and rolls if that is due. */
 SL_MUST_USE sl_status folder_flush(file_folder *folder, int64_t now_ms, sl_error *err);
+
+/* The least commit time in its open files; INT64_MAX if it has none. */
+static inline int64_t folder_oldest_micros(const file_folder *folder) {
+    return folder->files.count > 0 ? folder->oldest_micros : INT64_MAX;
+}
 
 /* Adds its open files to the note, which borrows the directory. */
 void folder_describe(const file_folder *folder, file_note *note);

@@ -1,4 +1,5 @@
 /* The file sink as the host sees it: options and callbacks. */
+#include <inttypes.h>
 #include <stdatomic.h>
 
 #include "base/options/bucket_url.h"
@@ -14,6 +15,8 @@ enum { SEALED_FILES_PER_COMMIT = 256 };
 /* In a bucket, each commit costs a request for every table that has changed. At this pace a file of
  * the default roll_interval is composed in one step. */
 enum { BUCKET_COMMIT_INTERVAL_MS = 10000 };
+/* A bucket lets an object be replaced about once a second. */
+enum { WATERMARK_INTERVAL_MS = 1000 };
 
 typedef struct file_config {
     const char *path, *endpoint, *ca_file, *credentials;
@@ -84,6 +87,7 @@ struct sl_sink {
     writer_context context;
     file_note recovered;
     bool recovering; /* Until the first publish. */
+    task_reports *reports;
     file_writer *writer;
 };
 
@@ -128,6 +132,7 @@ static sl_sink *sink_new(const sl_setup *setup) {
 
 static void sink_close(sl_sink *sink) {
     writer_destroy(sink->writer);
+    task_reports_destroy(sink->reports);
     note_free(&sink->recovered);
     storage_destroy(sink->context.storage);
     free(sink->prefix);
@@ -162,10 +167,15 @@ static sl_status sink_validate(const sl_setup *setup, sl_error *err) {
 static file_settings settings_of(const sl_setup *setup) {
     const file_config *config = setup->config;
     codec_kind default_codec = setup->encoding == SL_ENCODING_JSON ? CODEC_NULL : CODEC_SNAPPY;
+    int64_t watermark_interval_ms = sl_is_bucket_url(config->path)
+                                        ? WATERMARK_INTERVAL_MS
+                                        : SL_MIN(WATERMARK_INTERVAL_MS, config->roll_interval_ms);
     return (file_settings){.encoding = setup->encoding,
                            .codec = config->codec < 0 ? default_codec : (codec_kind)config->codec,
                            .roll_bytes = (uint64_t)config->roll_size_bytes,
-                           .roll_ms = config->roll_interval_ms};
+                           .roll_ms = config->roll_interval_ms,
+                           .rolls_together = (setup->flags & SL_SETUP_COMMIT_ORDER) != 0,
+                           .watermark_interval_ms = watermark_interval_ms};
 }
 
 static sl_status sink_check(const sl_setup *setup, sl_error *err) {
@@ -182,12 +192,25 @@ static sl_status sink_open(const sl_setup *setup, sl_sink **opened, sl_error *er
     SL_TRY(owner_check(&sink->context, &sink->recovered, err));
     SL_TRY(recovery_begin(&sink->context, &sink->recovered, err));
     sink->recovering = true;
+    sink->reports = task_reports_new(sink->context.storage, setup);
+    SL_TRY(task_reports_find_earlier(sink->reports, err));
     const file_config *config = setup->config;
-    sink->writer = writer_new(&sink->context, setup, settings_of(setup),
+    sink->writer = writer_new(&sink->context, sink->reports, setup, settings_of(setup),
                               (partitioning)config->partition_by, &sink->recovered);
     *opened = sink;
     sink = NULL;
     return SL_OK;
+}
+
+/* Each attempt starts the transaction again, so one that does not fit fails every time. */
+static sl_status name_transaction(const sl_record *record, sl_error *err) {
+    if (record->transaction.size == 0)
+        return err->status;
+    return sl_wrap(err,
+                   "transaction %.*s is never split, and needs room for all its %" PRIu64
+                   " changes, but failed at change %" PRIu64,
+                   SL_SPAN(record->transaction), record->transaction_count,
+                   record->transaction_index + 1);
 }
 
 static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err) {
@@ -197,8 +220,8 @@ static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err)
         host->batch_record(batch, i, &record, sizeof record);
         /* Only plugin-test gives this sink a tombstone. A worker refuses settings that make them.
          */
-        if (record.value.data != NULL)
-            SL_TRY(writer_add(sink->writer, &record, err));
+        if (record.value.data != NULL && writer_add(sink->writer, &record, err) != SL_OK)
+            return name_transaction(&record, err);
     }
     if (writer_sealed_count(sink->writer) >= SEALED_FILES_PER_COMMIT)
         host->request_flush(sink->context.host_context);

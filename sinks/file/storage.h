@@ -34,6 +34,16 @@ typedef struct storage_reader {
     void *state;
 } storage_reader;
 
+/* A small JSON file that is replaced, as it was read. A zeroed one is absent. */
+typedef struct storage_document {
+    sl_buffer contents;
+    int64_t generation; /* Only in a bucket. */
+} storage_document;
+
+static inline void storage_document_free(storage_document *document) {
+    sl_buffer_free(&document->contents);
+}
+
 #define STORAGE_WHOLE UINT64_MAX /* As a length. */
 
 enum { STORAGE_MAX_PARTS = 4, STORAGE_MAX_MARKER_BYTES = 64 << 10 };
@@ -68,6 +78,11 @@ typedef struct storage_ops {
                                sl_error *err);
     sl_status (*read_marker)(file_storage *storage, const char *path, sl_buffer *contents,
                              bool *exists, sl_error *err);
+    sl_status (*read_document)(file_storage *storage, const char *path, storage_document *document,
+                               sl_error *err);
+    sl_status (*replace_document)(file_storage *storage, const char *path,
+                                  const storage_document *old, sl_bytes contents, bool *is_replaced,
+                                  sl_error *err);
 } storage_ops;
 
 struct file_storage {
@@ -218,4 +233,21 @@ SL_MUST_USE static inline sl_status storage_read_marker(file_storage *storage, c
                                                         sl_buffer *contents, bool *exists,
                                                         sl_error *err) {
     return storage->ops->read_marker(storage, path, contents, exists, err);
+}
+
+/* Documents ------------------------------------------------------------------------------------*/
+
+/* Fills a zeroed document. Owns: the caller frees it, also after a failure. */
+SL_MUST_USE static inline sl_status storage_read_document(file_storage *storage, const char *path,
+                                                          storage_document *document,
+                                                          sl_error *err) {
+    return storage->ops->read_document(storage, path, document, err);
+}
+
+/* Replaces it whole and at once, and only if it is still as `old`, however long the caller is
+ * frozen on the way. It may also give way to another caller who is doing the same. */
+SL_MUST_USE static inline sl_status
+storage_replace_document(file_storage *storage, const char *path, const storage_document *old,
+                         sl_bytes contents, bool *is_replaced, sl_error *err) {
+    return storage->ops->replace_document(storage, path, old, contents, is_replaced, err);
 }

@@ -1,6 +1,8 @@
 #include "writer.h"
 
 #include "base/os/clock.h"
+#include "success_marker.h"
+#include "watermark_file.h"
 
 enum {
     BUFFER_BUDGET_BYTES = 16 << 20, /* For the unwritten blocks of all folders together. */
@@ -22,14 +24,15 @@ struct file_writer {
     file_output output;
     partitioning by;
     success_marker *success;        /* NULL if BY_NOTHING. */
+    watermark_file *watermark;      /* NULL in a replay. */
     SL_VECTOR(table_writer) tables; /* By table_index; zeroed where none has been seen. */
     size_t extra_folders;
-    int64_t complete_micros; /* As of the last flush. */
+    sl_commit flushed; /* The last flush's times. */
     sl_buffer note;
     char owner[OWNER_ID_BYTES + 1];
 };
 
-file_writer *writer_new(const writer_context *context, const sl_setup *setup,
+file_writer *writer_new(const writer_context *context, task_reports *reports, const sl_setup *setup,
                         file_settings settings, partitioning by, const file_note *recovered) {
     file_writer *writer = sl_alloc(sizeof *writer);
     *writer = (file_writer){
@@ -39,7 +42,10 @@ file_writer *writer_new(const writer_context *context, const sl_setup *setup,
                    .sealed = {.next_sequence = recovered->next_sequence},
                    .note_outdated = true},
         .by = by,
-        .success = by != BY_NOTHING ? success_marker_new(context->storage, setup) : NULL};
+        .success = by != BY_NOTHING ? success_marker_new(context->storage, reports, setup) : NULL};
+    if (setup->replay == NULL)
+        writer->watermark =
+            watermark_file_new(context->storage, reports, setup, settings.watermark_interval_ms);
     memcpy(writer->owner, recovered->owner, sizeof writer->owner);
     SL_FOR_EACH (file, &recovered->files)
         if (!file->sealed)
@@ -58,6 +64,7 @@ void writer_destroy(file_writer *writer) {
     }
     free(writer->tables.items);
     success_marker_destroy(writer->success);
+    watermark_file_destroy(writer->watermark);
     note_free(&writer->output.sealed);
     codec_destroy(writer->output.codec);
     sl_buffer_free(&writer->note);
@@ -173,18 +180,41 @@ static sl_status update_note(file_writer *writer, sl_error *err) {
     return SL_OK;
 }
 
+static sl_status roll_folders(file_writer *writer, sl_error *err) {
+    SL_FOR_EACH (table, &writer->tables)
+        SL_FOR_EACH (each, &table->periods)
+            SL_TRY(folder_roll(&each->folder, err));
+    return SL_OK;
+}
+
 sl_status writer_flush(file_writer *writer, sl_commit *commit, sl_error *err) {
-    writer->complete_micros = commit->complete_micros;
+    writer->flushed = *commit;
     SL_TRY(close_folders(writer, commit->last ? INT64_MAX : commit->complete_micros, err));
     int64_t now_ms = sl_clock_ms();
     SL_FOR_EACH (table, &writer->tables)
         SL_FOR_EACH (each, &table->periods)
             SL_TRY(folder_flush(&each->folder, now_ms, err));
+    if (writer->output.settings.rolls_together && writer_sealed_count(writer) > 0)
+        SL_TRY(roll_folders(writer, err));
     SL_TRY(storage_settle(writer->output.context->storage, err));
     if (writer->output.note_outdated)
         SL_TRY(update_note(writer, err));
     commit->note = sl_buffer_bytes(&writer->note);
     return SL_OK;
+}
+
+static sl_status tell_progress(file_writer *writer, sl_error *err) {
+    int64_t oldest_micros = INT64_MAX;
+    SL_FOR_EACH (table, &writer->tables)
+        SL_FOR_EACH (each, &table->periods)
+            oldest_micros = SL_MIN(oldest_micros, folder_oldest_micros(&each->folder));
+    task_progress own =
+        progress_after(&writer->flushed, writer->output.context->epoch, oldest_micros);
+    if (writer->success != NULL)
+        SL_TRY(success_marker_advance(writer->success, own, err));
+    return writer->watermark != NULL
+               ? watermark_file_advance(writer->watermark, &writer->flushed, own, err)
+               : SL_OK;
 }
 
 sl_status writer_publish(file_writer *writer, sl_error *err) {
@@ -196,7 +226,5 @@ sl_status writer_publish(file_writer *writer, sl_error *err) {
     output->sealed.files.count = 0;
     sl_string_list_free(&output->sealed.directories);
     SL_TRY(storage_settle(output->context->storage, err));
-    return writer->success != NULL
-               ? success_marker_advance(writer->success, writer->complete_micros, err)
-               : SL_OK;
+    return tell_progress(writer, err);
 }

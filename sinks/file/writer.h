@@ -3,13 +3,14 @@
 #pragma once
 
 #include "folder.h"
-#include "success_marker.h"
+#include "rules/period.h"
+#include "task_reports.h"
 
 typedef struct file_writer file_writer;
 
 /* Goes on from `recovered`, whose open files recovery_begin has copied: the copies start out
- * sealed. Owns: borrows context. */
-file_writer *writer_new(const writer_context *context, const sl_setup *setup,
+ * sealed. Owns: borrows context and reports. */
+file_writer *writer_new(const writer_context *context, task_reports *reports, const sl_setup *setup,
                         file_settings settings, partitioning by, const file_note *recovered);
 /* Accepts NULL. Drops buffered records and leaves every file as it is. */
 void writer_destroy(file_writer *writer);
@@ -20,5 +21,6 @@ size_t writer_sealed_count(const file_writer *writer);
 /* Makes every record durable, seals the files that are due, and sets the commit's note, which is
  * borrowed until the next flush. */
 SL_MUST_USE sl_status writer_flush(file_writer *writer, sl_commit *commit, sl_error *err);
-/* Finishes the sealed files. Only straight after a flush whose note has been saved. */
+/* Finishes the sealed files, and then tells readers how far they reach. Only straight after a flush
+ * whose note has been saved. */
 SL_MUST_USE sl_status writer_publish(file_writer *writer, sl_error *err);

@@ -1,10 +1,12 @@
 """Files and dead letters in Cloud Storage: exactly once, whatever the worker or the server does."""
 
+import itertools
 import json
 import re
 import shutil
 import signal
 import threading
+import time
 
 import pytest
 from api import flat_config, serve
@@ -20,7 +22,7 @@ from test_dead_letters import is_transfer, letters, refusing, replay
 from truth import assert_exactly_once, time_at
 from worker import BUILD, CLOSED_PORT
 
-from simulator import TIMEOUT_SECONDS
+from simulator import TIMEOUT_SECONDS, wait_until
 
 
 def once(fault, when):
@@ -40,6 +42,10 @@ def finishes_file(request):
     return request.kind == "compose" and "_spanline" not in request.name
 
 
+def moves_watermark(request):
+    return request.kind == "multipart" and "/_watermarks/" in request.name
+
+
 def deletes_first_part(request):
     return request.kind == "delete" and request.name.endswith("/0000000000")
 
@@ -52,7 +58,7 @@ def deletes_second_part(request):
     return request.kind == "delete" and request.name.endswith("/0000000001")
 
 
-def test_files_reach_the_bucket_and_nothing_is_ever_replaced(site, gcs, bucket):
+def test_files_reach_the_bucket_and_only_the_watermark_is_ever_replaced(site, gcs, bucket):
     simulator = site.simulate(backlog=600, repartition_every=100, throttle=1000)
     site.drain(simulator, bucket)
     assert_exactly_once(bucket.records(), simulator.truth())
@@ -61,9 +67,28 @@ def test_files_reach_the_bucket_and_nothing_is_ever_replaced(site, gcs, bucket):
     assert len(bucket.own_objects("")) == 2
     for request in gcs.requests:
         if request.method == "POST":
-            assert request.query["ifGenerationMatch"] == "0" and b'"crc32c"' in request.body
+            assert request.query["ifGenerationMatch"] == "0" or moves_watermark(request)
+            assert b'"crc32c"' in request.body
         assert "authorization" not in request.headers
     assert gcs.count("folder") == 0
+
+
+def test_the_watermark_is_replaced_at_most_once_a_second(site, gcs, bucket):
+    times = []
+    gcs.fault = lambda request: times.append(time.monotonic()) if moves_watermark(request) else None
+    worker = site.start(site.simulate(backlog=1), bucket)
+    worker.wait_until(lambda: len(times) >= 3, "three watermarks")
+    assert min(later - earlier for earlier, later in itertools.pairwise(times)) > 0.99
+    assert gcs.count("list") == 2, "a lone worker lists only when it starts"
+
+
+@pytest.mark.parametrize("fault", ["lose", "damage", 429])
+def test_the_last_watermark_arrives_through_a_fault(site, gcs, bucket, fault):
+    simulator = site.simulate(backlog=20)
+    end = simulator.last_commit
+    gcs.fault = once(fault, lambda r: moves_watermark(r) and end.encode() in r.body)
+    site.drain(simulator, bucket)
+    assert bucket.watermark() == end
 
 
 @pytest.mark.parametrize("by", ["none", "hour"])
@@ -153,7 +178,9 @@ def test_a_kill_at_each_step_of_a_file(site, gcs, bucket, step):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("step", [adds_second_part, finishes_file, deletes_first_part])
+@pytest.mark.parametrize(
+    "step", [adds_second_part, finishes_file, deletes_first_part, moves_watermark]
+)
 def test_a_worker_frozen_in_mid_request_changes_no_file(site, broker, gcs, bucket, step):
     simulator = site.simulate(**LIVE)
     bucket.settings |= {"commit_interval": "100ms", "roll_interval": "400ms"}
@@ -173,9 +200,12 @@ def test_a_worker_frozen_in_mid_request_changes_no_file(site, broker, gcs, bucke
     cluster.add()
     cluster.settle(1)
     deliver_more(cluster, simulator)
+    until = simulator.truth()[-1]["commit_timestamp"]
+    wait_until(lambda: bucket.watermark() >= until, "the successor's watermark")
     thawed.set()
     cluster.thaw(frozen)
     frozen.worker.wait_for_log("out of touch")
+    assert bucket.watermark() >= until
     cluster.settle(1)
     # The next start deletes the parts that it sent before it learned of its successor.
     cluster.stop_all()

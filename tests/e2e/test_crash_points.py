@@ -6,13 +6,14 @@ import itertools
 import json
 import os
 import random
+import re
 
 import pytest
 from crash_points import Striker
 from gcs_fake import BucketSink
 from kafka_sink import KafkaSink
 from sinks import FaultySink
-from truth import assert_at_least_once, assert_exactly_once
+from truth import assert_at_least_once, assert_exactly_once, committed, utc
 from typed import WHOLE, TypedSink, assert_mutations
 
 HISTORY = {"backlog": 40, "partitions": 2, "repartition_every": 12, "watch": "Accounts,Transfers"}
@@ -61,7 +62,16 @@ class DiskTrial:
             assert self.striker.run(next(points), "after")[1]
         return self.striker.tree(), self.refuser.path.read_bytes()
 
+    def assert_watermark_holds(self):
+        """Gives the watermark, once the finished files are seen to hold all that it covers."""
+        lake = self.lake()
+        watermark = lake.watermark()
+        found = [r for r in lake.records() if utc(r["commit_timestamp"]) <= watermark]
+        assert len(found) == sum(change["commit_timestamp"] <= watermark for change in self.truth)
+        return watermark
+
     def assert_whole(self):
+        assert self.assert_watermark_holds() == self.simulator.last_commit
         assert_mutations(self.lake(), self.truth)
         assert not self.lake().files_in_progress()
         assert_at_least_once(self.refuser.records(), self.truth, lambda mod: not is_transfer(mod))
@@ -94,12 +104,14 @@ def test_the_disk(site, fate, phase, stride):
         shown = trial.finished_files()
         if "power" in fate:
             striker.cut_power(lambda: "partial" in fate and chance.random() < 0.5)
+        trial.assert_watermark_holds()
         striker.finish()
         # What the first run left unsynced must not be taken for safe by the second.
         striker.cut_power()
         trial.assert_whole()
         assert shown.items() <= trial.finished_files().items()
     assert len(calls) * stride > 60
+    assert stride > 1 or any(re.search(r"rename.*/_watermarks/", call) for call in calls)
     print(f"{len(calls)} points")
 
 
@@ -114,8 +126,13 @@ def crash_at_each_send(site, port, make_sink, stride):
         site.configure(simulator, sink, worker=worker, end=simulator.last_commit)
         if striker.run(point, "after")[1] is None:
             break
+        has_watermark = isinstance(sink, BucketSink)
+        if has_watermark and (until := sink.watermark()) >= simulator.first_commit:
+            covered = committed(until=until)
+            assert_exactly_once(list(filter(covered, sink.records())), simulator.truth(), covered)
         striker.finish()
         assert_exactly_once(sink.records(), simulator.truth())
+        assert not has_watermark or sink.watermark() == simulator.last_commit
     assert point > 20
     print(f"{point // stride - 1} points")
 

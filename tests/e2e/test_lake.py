@@ -4,6 +4,7 @@ import json
 import re
 from datetime import date
 from decimal import Context, Decimal
+from pathlib import Path
 from uuid import UUID
 
 import duckdb
@@ -236,6 +237,11 @@ def assert_extremes(rows, nanos):
     assert nanos == [nanos_in({"At": row["At"], "Ats": row["Ats"]}) for row in EXTREME_ROWS]
 
 
+def watermark_beside(folder):
+    [path] = folder.parent.glob("_watermarks/*.json")
+    return str(path)
+
+
 def in_duckdb(folder, types, query="SELECT * FROM accounts"):
     """Runs the manual's SQL, with the types that its table gives for these of Spanner's."""
     page = (REPOSITORY / "docs/reference/file-sink.md").read_text()
@@ -247,6 +253,7 @@ def in_duckdb(folder, types, query="SELECT * FROM accounts"):
 
     columns = json.dumps({name: type_to_give(type_) for name, type_ in types.items()})
     sql = manual_sql("DuckDB").replace("/data/bank/Accounts", str(folder))
+    sql = sql.replace("/data/bank/_watermarks/bank.lake.json", watermark_beside(folder))
     database = duckdb.connect(config={"autoinstall_known_extensions": False})
     database.execute(re.sub(r'\{"AccountId".*?\}', columns, sql))
     result = database.execute(query)
@@ -294,6 +301,8 @@ def spark_sql(folder, schema, query):
     path = folder.with_suffix(".avsc")
     path.write_text(schema)
     sql = manual_sql("Spark").replace("gs://acme-lake/bank/Accounts", str(folder))
+    sql = sql.replace("gs://acme-lake/bank/_watermarks/bank.lake.json", watermark_beside(folder))
+    sql = sql.replace("gs://acme-lake/my-job", str(folder.parent.parent / "job"))
     return sql.replace("gs://acme-lake/Accounts.avsc", str(path)) + query
 
 
@@ -314,7 +323,10 @@ def test_spark_gives_the_tables_values_or_fails_with_the_manuals_sql(site, versi
     scripts["hours"] = "SELECT DISTINCT ds, hour FROM changes ORDER BY ds"
     partial = captured_lake(site, "avro", "partial", WHOLE_ROW, PART_OF_ROW)
     mended = captured_lake(site, "avro", "mended", PART_OF_ROW, WHOLE_ROW)
+    cut = captured_lake(site, "avro", "cut", WHOLE_ROW, PART_OF_ROW)
+    Path(watermark_beside(cut)).write_text('{"watermark": "2026-01-01T00:00:01.000000Z"}\n')
     for name, folder, query in [
+        ("cut", cut, "SELECT A, B FROM accounts"),
         ("extreme", extreme_lake(site, "avro"), "SELECT * FROM accounts ORDER BY Id"),
         ("partial", partial, "SELECT * FROM accounts"),
         ("filtered", partial, "SELECT A FROM accounts WHERE B = 'b'"),
@@ -333,5 +345,5 @@ def test_spark_gives_the_tables_values_or_fails_with_the_manuals_sql(site, versi
     assert not [error for error in found.values() if isinstance(error, str)]
     for table in COMPARED:
         assert_rebuilt(found[table], simulator, table)
-    assert found["hours"] == HOURS and found["mended"] == [WHOLE_ROW]
+    assert found["hours"] == HOURS and found["mended"] == found["cut"] == [WHOLE_ROW]
     assert_extremes(found["extreme"], [row["nanos_after"] for row in found["extreme"]])

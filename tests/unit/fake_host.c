@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/os/file.h"
+#include "base/text/timestamp.h"
 #include "base/varint.h"
 
 #define SCHEMA_JSON(name)                                                                          \
@@ -124,6 +125,21 @@ int fake_host_tear_down(void **state) {
     return 0;
 }
 
+fake_host *fake_peer_new(const fake_host *first, uint32_t task) {
+    void *state;
+    fake_host_set_up(&state);
+    fake_host *peer = state;
+    memcpy(peer->config, first->config, first->plugin->config_size);
+    peer->setup.is_clustered = true;
+    peer->setup.task = task;
+    peer->setup.task_count = first->setup.task_count;
+    return peer;
+}
+
+void fake_peer_free(fake_host **peer) {
+    fake_host_tear_down(&(void *){*peer});
+}
+
 /* Calls ----------------------------------------------------------------------------------------*/
 
 sl_status fake_check(fake_host *host) {
@@ -191,8 +207,10 @@ sl_status fake_write_record(fake_host *host, const sl_record *record) {
 }
 
 sl_status fake_flush(fake_host *host, bool last) {
-    sl_commit commit = {
-        .size = sizeof commit, .last = last, .complete_micros = host->complete_micros};
+    sl_commit commit = {.size = sizeof commit,
+                        .last = last,
+                        .complete_micros = host->complete_micros,
+                        .watermark_micros = host->watermark_micros};
     SL_TRY(host->plugin->flush(host->sink, &commit, &host->err));
     assert_true(commit.note.size > 0);
     host->flushed.size = 0;
@@ -311,6 +329,21 @@ void fake_expect_records(const fake_host *host, const char *pattern, int64_t cou
     for (size_t i = 0; i < numbers.count; i++)
         assert_int_equal(numbers.items[i], i);
     free(numbers.items);
+}
+
+int64_t fake_watermark(const fake_host *host) {
+    SL_AUTO(sl_string_list_free)
+    sl_string_list files = fake_files(host, "_watermarks/bank.lake.json");
+    if (files.count == 0)
+        return -1;
+    SL_AUTO(sl_buffer_free) sl_buffer contents = {0};
+    sl_error err;
+    expect_ok(sl_read_file(files.items[0], 100, &contents, &err), &err);
+    char text[32] = "";
+    sl_time time;
+    assert_int_equal(sscanf(sl_buffer_text(&contents), "{\"watermark\": \"%31[^\"]\"}", text), 1);
+    assert_true(sl_time_parse(sl_text(text), &time));
+    return time / SL_MICROSECOND;
 }
 
 void fake_expect_error(const fake_host *host, sl_status status, sl_status expected,

@@ -20,7 +20,7 @@ struct sl_context {
     sl_buffer flushed;     /* The note of the last flush. */
     sl_string_list tables; /* By table_index. */
     const sl_schema *schema;
-    int64_t commit_micros, complete_micros;
+    int64_t commit_micros, complete_micros, watermark_micros;
     size_t pad_bytes;
     bool flush_requested, interrupted;
 };
@@ -31,6 +31,11 @@ int fake_host_set_up(void **state);
 int fake_host_tear_down(void **state);
 #define FAKE_HOST_TEST(test)                                                                       \
     cmocka_unit_test_setup_teardown(test, fake_host_set_up, fake_host_tear_down)
+
+/* Another worker of a cluster, with the first one's options and path but a state of its own.
+ * Owns: the caller passes it to fake_peer_free. */
+fake_host *fake_peer_new(const fake_host *first, uint32_t task);
+void fake_peer_free(fake_host **peer);
 
 /* A number in the option's own unit, or the name of a choice. */
 void fake_set_number(fake_host *host, const char *option, int64_t value);
@@ -63,5 +68,7 @@ typedef SL_VECTOR(int64_t) number_list;
 void fake_read_numbers(const char *path, number_list *numbers);
 /* The matching files, in name order, hold exactly the records 0 to count - 1. */
 void fake_expect_records(const fake_host *host, const char *pattern, int64_t count);
+/* What the watermark file says, in microseconds; -1 if there is none. */
+int64_t fake_watermark(const fake_host *host);
 void fake_expect_error(const fake_host *host, sl_status status, sl_status expected,
                        const char *part_of_message);

@@ -30,6 +30,7 @@ static struct {
     int64_t calls, fail_from; /* With fail_from > 0, that call and all later ones fail. */
     bool full, plain;         /* Plain: without RENAME_NOREPLACE and copy_file_range. */
     bool tracking;
+    fake_host *successor; /* Starts just before the next plain rename. */
     SL_VECTOR(unsynced_entry) entries;
     SL_VECTOR(synced_length) lengths; /* The last one for a file counts. */
 } disk;
@@ -109,6 +110,10 @@ SL_EXPORT int renameat2(int from_dir, const char *from, int to_dir, const char *
 }
 
 SL_EXPORT int rename(const char *from, const char *to) {
+    fake_host *successor = disk.successor;
+    disk.successor = NULL;
+    if (successor != NULL)
+        fake_start(successor);
     return renameat2(AT_FDCWD, from, AT_FDCWD, to, 0);
 }
 
@@ -401,6 +406,48 @@ static void a_huge_record_leaves_no_memory_behind(void **state) {
 
 #define DISK_TEST(test) cmocka_unit_test_setup_teardown(test, fake_host_set_up, tear_down)
 
+static void a_writer_frozen_just_before_its_rename_cannot_take_the_watermark_back(void **state) {
+    fake_host *host = *state;
+    host->setup.is_clustered = true;
+    host->complete_micros = host->watermark_micros = 100;
+    fake_start(host);
+    SL_AUTO(fake_peer_free) fake_host *successor = fake_peer_new(host, 0);
+    sl_buffer_add(&successor->note, sl_buffer_bytes(&host->note));
+    successor->epoch = host->epoch;
+    successor->complete_micros = successor->watermark_micros = 300;
+
+    disk.successor = successor;
+    host->complete_micros = host->watermark_micros = 200;
+    fake_stop(host);
+    assert_int_equal(fake_watermark(host), 300);
+    assert_int_equal(fake_count_files(host, "_watermarks/.[!.]*"), 0);
+}
+
+static void a_transaction_that_fills_the_disk_is_named_and_none_of_it_is_shown(void **state) {
+    static const char line[100000] = "{}";
+    fake_host *host = *state;
+    host->setup.flags = SL_SETUP_COMMIT_ORDER;
+    host->setup.encoding = SL_ENCODING_JSON;
+    fake_set_number(host, "roll_size", 1024);
+    fake_start(host);
+    sl_record record = {.table = SL_LITERAL("T"),
+                        .value = {line, sizeof line},
+                        .schema = &fake_schema,
+                        .transaction = SL_LITERAL("large"),
+                        .transaction_count = 3};
+    expect_ok(fake_write_record(host, &record), &host->err);
+    disk.full = true;
+    record.transaction_index++;
+    sl_status status = fake_write_record(host, &record);
+    disk.full = false;
+    fake_expect_error(host, status, SL_RETRY,
+                      "transaction large is never split, and needs room for all its 3 changes");
+    fake_expect_error(host, status, SL_RETRY, "No space left on device; make room there");
+    fake_close(host);
+    fake_start(host);
+    assert_int_equal(fake_count_files(host, "T/*") + fake_count_dot_files(host), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         DISK_TEST(nothing_is_lost_or_repeated_through_kills_and_power_cuts),
@@ -411,6 +458,8 @@ int main(void) {
         DISK_TEST(many_sealed_files_ask_for_a_commit),
         DISK_TEST(thousands_of_tables_share_bounded_memory_and_descriptors),
         DISK_TEST(a_huge_record_leaves_no_memory_behind),
+        DISK_TEST(a_writer_frozen_just_before_its_rename_cannot_take_the_watermark_back),
+        DISK_TEST(a_transaction_that_fills_the_disk_is_named_and_none_of_it_is_shown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

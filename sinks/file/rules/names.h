@@ -10,6 +10,7 @@
 
 /* For what the sink keeps beside the tables, none of whose folders starts like this. */
 #define OWN_FOLDER "_spanline"
+#define WATERMARKS_FOLDER "_watermarks"
 
 #define SEQUENCE_DIGITS 12
 #define SEQUENCE_LIMIT UINT64_C(1000000000000)

@@ -45,6 +45,11 @@ class FileSink(Sink):
         """The finished files, each table's in name order."""
         return sorted(self.path.glob("[!_]*/**/[!.]*.*"))
 
+    def watermark(self):
+        """What the watermark file says; "" if there is none. Call it before `files`."""
+        path = self.path / f"_watermarks/bank.{self.name}.json"
+        return json.loads(path.read_text())["watermark"] if path.exists() else ""
+
     def files_in_progress(self):
         return sorted(self.path.glob("[!_]*/**/.*"))
 

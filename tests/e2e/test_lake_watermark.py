@@ -1,0 +1,215 @@
+"""The file sink's watermark, as DuckDB sees it with the manual's SQL while the worker runs."""
+
+import json
+import random
+import re
+from collections import Counter
+
+import duckdb
+import ledger
+import pytest
+from api import flat_config, serve
+from cluster import Cluster
+from gcs_fake import BucketSink
+from sinks import FileSink
+from spanner_emulator import insert, update
+from test_api_offsets import OFFSETS, REWIND
+from test_cluster import shared
+from test_cluster_faults import HASTY
+from test_lake import manual_sql
+from truth import time_at, utc
+from typed import WHOLE, TypedSink
+from worker import connector
+
+from simulator import wait_until
+
+LEDGER = {"workload": "ledger", "rows": 40, "partitions": 6, "repartition_every": 60}
+LIVE = LEDGER | {"capture": WHOLE, "backlog": 300, "rate": 200}
+# Entries fill their files by size, while the other tables' roll by time.
+SETTINGS = {
+    "format": "mutation",
+    "encoding": "json",
+    "exclude_tables": ["Outbox"],
+    "roll_size": "16KiB",
+    "roll_interval": "300ms",
+}
+AMOUNTS = {"Accounts": "Balance", "Vaults": "Balance", "Entries": "Amount"}
+
+
+class Reader:
+    """Runs the recipe for the ledger's tables, and compares what it finds with the truth."""
+
+    def __init__(self, sink, truth, tables=AMOUNTS):
+        self.sink, self.truth, self.tables = sink, truth, tables
+        self.watermark = ""
+        self._database = duckdb.connect(
+            config={"autoinstall_known_extensions": False, "threads": 1}
+        )
+
+    def _rows(self, query):
+        return self._database.execute(query).fetchall()
+
+    def _run_recipe(self):
+        first, views = manual_sql("DuckDB").replace("/data/bank", str(self.sink.path)).split(";", 1)
+        self.sink.watermark()  # These two bring a bucket's mirror up to date.
+        self._database.execute(first)
+        self.sink.files()
+        for table, column in self.tables.items():
+            sql = re.sub(r"\b(changes|accounts)\b(?=[ )])", rf"\1_of_{table}", views)
+            sql = re.sub(r'\{"AccountId".*?\}', json.dumps({column: "BIGINT"}), sql)
+            self._database.execute(sql.replace("/Accounts/", f"/{table}/"))
+        [(watermark,)] = self._rows("SELECT getvariable('watermark')")
+        return utc(f"{watermark}Z")
+
+    def check(self):
+        before, self.watermark = self.watermark, self._run_recipe()
+        assert self.watermark >= before
+        truth = [change for change in self.truth() if change["commit_timestamp"] <= self.watermark]
+        sums = {}
+        for table, column in self.tables.items():
+            rows = self._rows(f"SELECT commit_timestamp, key FROM changes_of_{table}")
+            found = Counter((utc(f"{time}Z"), *json.loads(key).values()) for time, key in rows)
+            assert found == Counter(
+                (c["commit_timestamp"], *c["keys"].values()) for c in truth if c["table"] == table
+            )
+            [(sums[table],)] = self._rows(
+                f"SELECT coalesce(sum({column}), 0) FROM accounts_of_{table}"
+            )
+        assert sums["Accounts"] + sums["Vaults"] == sums.get("Entries", 0) == 0
+        balances = ledger.balances(truth).items()
+        assert sums["Accounts"] == sum(value for (book, _), value in balances if book == "accounts")
+
+    def follow(self, until=None):
+        """Checks each watermark that it sees, until one has passed all that is committed now."""
+        until = until or self.truth()[-1]["commit_timestamp"]
+
+        def has_passed():
+            is_new = self.sink.watermark() != self.watermark
+            # DuckDB refuses a pattern that no file matches.
+            if is_new and {path.parent.name for path in self.sink.files()} >= set(self.tables):
+                self.check()
+            return self.watermark >= until
+
+        wait_until(has_passed, f"the lake's watermark to reach {until}")
+
+
+def follow_through_kills(site, simulator, sink, kills):
+    site.configure(simulator, sink)
+    reader = Reader(sink, simulator.truth)
+    for _ in range(kills):
+        worker = site.run()
+        reader.follow()
+        worker.kill()
+        reader.check()
+    site.drain(simulator, sink, end=(end := simulator.truth()[-1]["commit_timestamp"]))
+    reader.follow(end)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("mode", ["immutable", "mutable"])
+@pytest.mark.parametrize("order", ["row", "commit"])
+def test_the_ledger_balances_at_every_watermark_through_kills(site, order, mode):
+    simulator = site.simulate(**LIVE, partition_mode=mode)
+    follow_through_kills(site, simulator, TypedSink(site.directory, order=order, **SETTINGS), 3)
+
+
+@pytest.mark.unsanitized
+def test_the_ledger_balances_at_every_watermark_of_a_bucket(site, gcs):
+    sink = BucketSink(gcs, site.directory, commit_interval="200ms", **SETTINGS)
+    follow_through_kills(site, site.simulate(**LIVE | {"rate": 50}), sink, 2)
+
+
+@pytest.mark.slow
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("place", ["disk", pytest.param("bucket", marks=pytest.mark.heavy)])
+def test_the_ledger_balances_while_workers_die_and_tasks_change(site, broker, request, place):
+    simulator = site.simulate(**LIVE | {"rate": 50}, partition_mode="mutable")
+    settings = SETTINGS | {"commit_interval": "100ms"}
+    if place == "disk":
+        sink = TypedSink(site.directory, **settings)
+    else:
+        sink = BucketSink(request.getfixturevalue("gcs"), site.directory, **settings)
+    cluster = Cluster(site, broker, cluster=HASTY)
+    cluster.add(3).create(flat_config(simulator, sink) | {"tasks.max": "3"})
+    reader = Reader(sink, simulator.truth)
+    owners = cluster.settle(3)
+    reader.follow()
+    cluster.kill(owners["bank", 0])
+    reader.follow(utc(simulator.truth()[-1]["commit_timestamp"], seconds=0.5))
+    for tasks in 1, 2:
+        cluster.members[0].expect(200, "PATCH", "/connectors/bank/config", {"tasks.max": tasks})
+        cluster.settle(tasks)
+        reader.follow()
+
+
+@pytest.mark.slow
+def test_tasks_without_partitions_let_the_watermark_reach_the_end(site, broker, lake):
+    simulator = site.simulate(backlog=50, partitions=1)
+    Cluster(site, broker, [shared(simulator, lake, tasks=4, end=simulator.last_commit)]).add()
+    wait_until(lambda: lake.watermark() == simulator.last_commit, "the last watermark")
+    assert len(lake.records()) == 50
+
+
+def test_it_moves_in_a_quiet_database_and_goes_back_at_a_rewind_or_a_reset(site, lake):
+    simulator = site.simulate(backlog=40, partitions=1)
+    api = serve(site, [connector(simulator, lake)])
+    later = utc(simulator.started_at, seconds=0.3)
+    api.worker.wait_until(lambda: lake.watermark() > later, "the watermark to move")
+
+    simulator.restart(faults=["kind=silent,times=0"])
+    api.stop()
+    middle = time_at(simulator.truth(), 0.5)
+    api.expect(200, "POST", REWIND, {"to": middle})
+    api.resume()
+    api.worker.wait_until(lambda: lake.watermark() < middle, "the watermark to go back")
+    api.stop()
+    api.expect(200, "DELETE", OFFSETS)
+    api.resume()
+    api.worker.wait_until(lambda: lake.watermark() < simulator.first_commit, "a second step back")
+
+
+def test_it_reaches_a_snapshots_time_only_with_all_the_rows(site):
+    simulator = site.simulate(backlog=300, throttle_rows=150, capture=WHOLE, **LEDGER)
+    sink = FileSink(site.directory)
+    worker = site.start(simulator, sink, start="snapshot")
+    worker.wait_for_records(sink, 1)
+    read_at = sink.records()[0]["commitTimestamp"]
+    worker.wait_until(lambda: sink.watermark() >= read_at, "the watermark")
+    rows = sink.records()
+    assert ledger.is_balanced(rows) and ledger.booked(rows) == ledger.booked(simulator.truth())
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("dialect", ["googlesql"])
+def test_the_ledger_balances_at_every_watermark_on_the_emulator(site, spanner):
+    keys = {"Accounts": "AccountId", "Vaults": "VaultId"}
+    for table, key in keys.items():
+        spanner.ddl(f"CREATE TABLE {table} ({key} INT64, Balance INT64) PRIMARY KEY ({key})")
+    spanner.create_stream()
+    truth, balances, dice = [], Counter(), random.Random(1)
+
+    def transfer():
+        amount, changes, writes = dice.randrange(1, 1000), [], []
+        for (table, key), sign in zip(keys.items(), (1, -1), strict=True):
+            holder = table, dice.randrange(5)
+            write = update if holder in balances else insert
+            balances[holder] += sign * amount
+            row = {key: holder[1], "Balance": balances[holder]}
+            writes.append(write(table, **row))
+            changes.append({"table": table, "keys": {key: str(holder[1])}, "after": row})
+        time = spanner.commit(*writes)
+        truth.extend(change | {"commit_timestamp": time} for change in changes)
+
+    transfer()
+    sink = TypedSink(site.directory, **SETTINGS | {"exclude_tables": None, "roll_size": "1KiB"})
+    reader = Reader(sink, lambda: truth, dict.fromkeys(keys, "Balance"))
+    site.configure(spanner, sink, start=spanner.last_commit)
+    for _ in range(2):
+        worker = site.run()
+        reader.follow()
+        for _ in range(15):
+            transfer()
+            reader.check()
+        worker.kill()
+    site.drain(spanner, sink)
+    reader.follow()

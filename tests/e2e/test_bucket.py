@@ -79,7 +79,7 @@ def test_the_watermark_is_replaced_at_most_once_a_second(site, gcs, bucket):
     worker = site.start(site.simulate(backlog=1), bucket)
     worker.wait_until(lambda: len(times) >= 3, "three watermarks")
     assert min(later - earlier for earlier, later in itertools.pairwise(times)) > 0.99
-    assert gcs.count("list") == 2, "a lone worker lists only when it starts"
+    assert not any("passed" in request.target for request in gcs.requests), "it has no peers"
 
 
 @pytest.mark.parametrize("fault", ["lose", "damage", 429])

@@ -129,7 +129,7 @@ def test_the_ledger_balances_while_workers_die_and_tasks_change(site, broker, re
         sink = TypedSink(site.directory, **settings)
     else:
         sink = BucketSink(request.getfixturevalue("gcs"), site.directory, **settings)
-    cluster = Cluster(site, broker, cluster=HASTY)
+    cluster = Cluster(site, broker, cluster=HASTY, allowed_paths=[sink.settings["path"]])
     cluster.add(3).create(flat_config(simulator, sink) | {"tasks.max": "3"})
     reader = Reader(sink, simulator.truth)
     owners = cluster.settle(3)

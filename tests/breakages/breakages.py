@@ -176,10 +176,17 @@ BREAKAGES = [
     ),
     Breakage(
         "a folder is marked before every task has passed it",
-        "sinks/file/success_marker.c",
-        "marker->task_count > 1",
-        "marker->task_count > 1000",
+        "sinks/file/rules/progress_rules.c",
+        "SL_MIN(all.hour_micros, reports[each].hour_micros)",
+        "own.hour_micros",
         "test_lake.py every_task",
+    ),
+    Breakage(
+        "the lake's watermark passes a file in progress",
+        "sinks/file/rules/progress_rules.c",
+        "SL_MIN(commit->watermark_micros, before_open)",
+        "SL_MIN(commit->watermark_micros, SL_MAX(before_open, INT64_MAX))",
+        "test_lake_watermark.py through_kills",
     ),
     Breakage(
         "the API shows a secret",

@@ -296,10 +296,20 @@ class BucketSink(FileSink):
     def own_objects(self, folder):
         return self._fake.names(f"{self.prefix}_spanline/{folder}")
 
+    def watermark(self):
+        name = f"_watermarks/bank.{self.name}.json"
+        if self._fake.names(self.prefix + name):
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).write_bytes(
+                self._fake.bucket.blob(self.prefix + name).download_as_bytes()
+            )
+        return super().watermark()
+
     def files(self):
         for blob in self._fake.bucket.list_blobs(prefix=self.prefix):
             name = blob.name.removeprefix(self.prefix)
-            if not name.startswith("_spanline/") and name not in self._generations:
+            is_own = name.startswith(("_spanline/", "_watermarks/"))
+            if not is_own and name not in self._generations:
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                 (self.path / name).write_bytes(blob.download_as_bytes(checksum="crc32c"))
                 self._generations[name] = blob.generation

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "encode/format.h"
+
 #define BLOCK "kafka."
 
 /* Its name within the block, or NULL if it is none of the plugin's. */
@@ -72,6 +74,15 @@ static bool takes_the_registry(const sl_settings *own, const sl_sink_config *sin
         if (sl_bytes_start_with(sl_text(setting->name), SL_LITERAL("schema_registry")))
             return false;
     return sink->format_config.encoding == SL_ENCODING_AVRO;
+}
+
+static bool has_events(const sl_sink_config *sink) {
+    return sink->format_config.format->setup_flags & SL_SETUP_EVENTS;
+}
+
+/* The worker's block is checked as that of a sink of tables, and these do not suit events. */
+static bool is_about_tables(const char *name) {
+    return strcmp(name, "topic") == 0 || strcmp(name, "tombstones") == 0;
 }
 
 /* Reads a setting as the plugin's option of that name describes it, into the host's own variable.
@@ -170,7 +181,8 @@ sl_status sl_worker_kafka_merge(const sl_config *config, const sl_sink_config *s
     bool takes_registry = takes_the_registry(settings, sink);
     SL_FOR_EACH (setting, &config->kafka_settings.all)
         if (sl_settings_find(settings, setting->name) == NULL &&
-            (takes_registry || !is_about_the_registry(setting->name)))
+            (takes_registry || !is_about_the_registry(setting->name)) &&
+            !(has_events(sink) && is_about_tables(setting->name)))
             sl_settings_add_copy(settings, setting->name, setting);
     return SL_OK;
 }
@@ -181,6 +193,8 @@ sl_status sl_kafka_read_destination(sl_sink_config *sink, const sl_settings *set
         return SL_OK;
     SL_TRY(read_setting(sink->plugin, "topic", SL_OPTION_STRING, settings, &sink->kafka_topic,
                         memory, err));
+    if (sink->kafka_topic == NULL && !has_events(sink))
+        sink->kafka_topic = "{connector}.{table}"; /* The plugin's default for tables. */
     return read_setting(sink->plugin, "bootstrap_servers", SL_OPTION_STRING, settings,
                         &sink->kafka_brokers, memory, err);
 }

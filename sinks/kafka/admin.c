@@ -125,13 +125,28 @@ sl_status admin_dry_run(kafka_client *client, const sl_kafka_topic_plan *plan, b
                : SL_OK;
 }
 
+static sl_status list_all(kafka_client *client, const rd_kafka_metadata_t **metadata,
+                          sl_error *err) {
+    if (sl_kafka_admin_metadata(&client->kafka, NULL, true, client_deadline(client), metadata,
+                                err) != SL_OK)
+        return sl_wrap(err, "list the topics");
+    return SL_OK;
+}
+
+sl_status admin_list(kafka_client *client, sl_string_list *names, sl_error *err) {
+    const rd_kafka_metadata_t *metadata = NULL;
+    SL_TRY(list_all(client, &metadata, err));
+    for (int i = 0; i < metadata->topic_cnt; i++)
+        sl_string_list_add(names, sl_text(metadata->topics[i].topic));
+    rd_kafka_metadata_destroy(metadata);
+    return SL_OK;
+}
+
 /* The list also fills librdkafka's cache, which saves it a request for each topic's handle. */
 static sl_status find_listed(kafka_client *client, const sl_kafka_topic_plan *plans, size_t count,
                              bool *is_listed, sl_kafka_topic_info *brokers, sl_error *err) {
     const rd_kafka_metadata_t *metadata = NULL;
-    if (sl_kafka_admin_metadata(&client->kafka, NULL, true, client_deadline(client), &metadata,
-                                err) != SL_OK)
-        return sl_wrap(err, "list the topics");
+    SL_TRY(list_all(client, &metadata, err));
     SL_AUTO(sl_map_free) sl_map listed = {0};
     for (rd_kafka_metadata_topic_t *topic = metadata->topics;
          topic < metadata->topics + metadata->topic_cnt; topic++)

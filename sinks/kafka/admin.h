@@ -23,11 +23,13 @@ SL_MUST_USE sl_status admin_report_missing(const kafka_client *client, sl_error 
 SL_MUST_USE sl_status admin_ensure_many(kafka_client *client, const sl_kafka_topic_plan *plans,
                                         size_t count, bool *is_ready, sl_error *err);
 
+/* Adds the name of each topic that the account may see. */
+SL_MUST_USE sl_status admin_list(kafka_client *client, sl_string_list *names, sl_error *err);
 /* Fills the facts of each topic, in a few requests. */
 SL_MUST_USE sl_status admin_describe(kafka_client *client, sl_strings topics, topic_facts *facts,
                                      sl_error *err);
 
-/* The plan of the checkpoint topic and of the schema topic. Borrows the name. */
+/* The plan of the checkpoint, schema and watermark topics. Borrows the name. */
 sl_kafka_topic_plan admin_compacted_plan(const char *name);
 /* Fails if the facts show that `what` would expire from the topic, which `option` names. Warns if
  * they do not say. */

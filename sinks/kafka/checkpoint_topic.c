@@ -152,13 +152,16 @@ static sl_status claim(topic_scan *scan, learned_limits *learned, sl_error *err)
                                      : write_claim(scan, learned, err);
 }
 
-sl_status checkpoint_topic_open(kafka_producer *producer, kafka_transaction *transaction,
-                                kafka_topic **topic, sl_error *err) {
+sl_status checkpoint_topic_open(kafka_producer *producer, kafka_topic **topic, sl_error *err) {
     const kafka_context *context = producer->client->context;
     sl_kafka_topic_plan plan = admin_compacted_plan(context->config->checkpoint_topic);
     SL_TRY(producer_topic(producer, &plan, topic, err));
-    SL_TRY(check_compacted(context, &(*topic)->facts, err));
+    return check_compacted(context, &(*topic)->facts, err);
+}
 
+sl_status checkpoint_topic_take_over(kafka_producer *producer, kafka_transaction *transaction,
+                                     sl_error *err) {
+    const kafka_context *context = producer->client->context;
     SL_AUTO(scan_free) topic_scan scan = scan_new(context);
     if (context->group == NULL)
         SL_TRY(claim(&scan, producer->learned, err));
@@ -176,6 +179,8 @@ sl_status checkpoint_topic_check(kafka_client *client, sl_error *err) {
     if (!exists)
         return SL_OK;
     SL_TRY(check_compacted(client->context, &facts, err));
+    if (client->context->config->delivery != DELIVERY_EXACTLY_ONCE)
+        return SL_OK;
     SL_AUTO(scan_free) topic_scan scan = scan_new(client->context);
     return read_all(&scan, err);
 }

@@ -5,6 +5,8 @@
  *     <writer>/commit        ends each commit, so that check takes only whole ones
  *     <writer>/claim         a random name for the process that opened this writer last
  *
+ * A sink's writers may also share a list of topics there: see topic_list.h.
+ *
  * Kafka fences by the order of init_transactions, so a writer that merely started over after an
  * error would shut out its successor; and its error codes do not tell being fenced from having
  * timed out. Hence the claim. A process writes one before it first fences, outside any transaction,
@@ -16,12 +18,14 @@
 
 #include "transaction.h"
 
-/* Finds or creates the topic, claims the writer's name, fences, and gives the committed entries to
- * the host. SL_FATAL if another process has claimed the name since this one did. */
-SL_MUST_USE sl_status checkpoint_topic_open(kafka_producer *producer,
-                                            kafka_transaction *transaction, kafka_topic **topic,
+/* Finds or creates the topic. */
+SL_MUST_USE sl_status checkpoint_topic_open(kafka_producer *producer, kafka_topic **topic,
                                             sl_error *err);
-/* Gives the entries to the host, but creates, claims and fences nothing. */
+/* Claims the writer's name, fences, and gives the committed entries to the host. SL_FATAL if
+ * another process has claimed the name since this one did. */
+SL_MUST_USE sl_status checkpoint_topic_take_over(kafka_producer *producer,
+                                                 kafka_transaction *transaction, sl_error *err);
+/* Creates, claims and fences nothing. For exactly once, gives the entries to the host. */
 SL_MUST_USE sl_status checkpoint_topic_check(kafka_client *client, sl_error *err);
 /* Adds one commit's entries to the open transaction. */
 SL_MUST_USE sl_status checkpoint_topic_write(kafka_producer *producer, kafka_topic *topic,

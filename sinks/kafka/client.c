@@ -39,7 +39,8 @@ static const char *remedy(rd_kafka_resp_err_t code) {
         return "Check this machine's clock, and raise the topic's message.timestamp.before.max.ms "
                "or message.timestamp.after.max.ms";
     case RD_KAFKA_RESP_ERR_INVALID_RECORD:
-        return "The broker's log says which of its checks failed";
+        return "The broker's log says which of its checks failed. If the topic is compacted, and "
+               "so takes no record without a key, allow the account to DescribeConfigs on it";
     case RD_KAFKA_RESP_ERR_INVALID_PARTITIONS:
     case RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR:
     case RD_KAFKA_RESP_ERR_INVALID_CONFIG:

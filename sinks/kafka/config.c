@@ -13,8 +13,15 @@ const sl_option config_options[] = {
      .help = "Brokers to start from, as host:port with commas between."},
     {.name = "topic",
      .offset = offsetof(kafka_config, topic),
-     .fallback = "{connector}.{table}",
-     .help = "Where records go. In {table} and {connector}, what Kafka forbids becomes _."},
+     .help = "Where records go: {connector}.{table} unless set, and outbox.event.{route} for the "
+             "outbox format. In {table} and {connector}, what Kafka forbids becomes _."},
+    {.name = "max_routes",
+     .type = SL_OPTION_INTEGER,
+     .offset = offsetof(kafka_config, max_routes),
+     .fallback = "100",
+     .min = "1",
+     .max = "10000",
+     .help = "With {route} in topic: how many topics events may go to."},
     {.name = "topic_routes",
      .type = SL_OPTION_LIST,
      .offset = offsetof(kafka_config, topic_routes),
@@ -28,13 +35,18 @@ const sl_option config_options[] = {
      .help = "Exactly once needs transactions, and consumers with isolation.level=read_committed."},
     {.name = "checkpoint_topic",
      .offset = offsetof(kafka_config, checkpoint_topic),
-     .fallback = "spanline-checkpoints",
+     .fallback = DEFAULT_CHECKPOINT_TOPIC,
      .help = "The compacted topic that holds the position, for exactly once. It can be shared."},
     {.name = "schema_topic",
      .offset = offsetof(kafka_config, schema_topic),
-     .fallback = "spanline-schemas",
+     .fallback = DEFAULT_SCHEMA_TOPIC,
      .help =
          "Without a registry: the compacted topic that gets each table's Avro schemas, or \"\"."},
+    {.name = "watermark_topic",
+     .offset = offsetof(kafka_config, watermark_topic),
+     .fallback = "",
+     .help = "A compacted topic that tells consumers up to what time they can have every change, "
+             "and how far to read for that."},
     {.name = "properties",
      .type = SL_OPTION_LIST,
      .flags = SL_OPTION_SECRET,
@@ -137,15 +149,27 @@ const sl_option config_options[] = {
 format_rules config_rules(const sl_setup *setup) {
     const kafka_config *config = setup->config;
     bool has_fixed_schema = setup->flags & SL_SETUP_FIXED_SCHEMA;
-    return (format_rules){.tombstones = config->tombstones == TOMBSTONES_BY_FORMAT
-                                            ? (setup->flags & SL_SETUP_EXPECTS_TOMBSTONES) != 0
-                                            : config->tombstones == TOMBSTONES_ON,
-                          .publishes_schemas = setup->encoding == SL_ENCODING_AVRO &&
-                                               !has_fixed_schema && config->registry.url == NULL &&
-                                               *config->schema_topic != '\0',
-                          .orders_versions = !has_fixed_schema && config->registry.url != NULL &&
-                                             config->registry.auto_register,
-                          .keys_name_rows = !(setup->flags & SL_SETUP_TABLE_KEYS)};
+    bool has_routes = strstr(config_topic(setup), "{route}") != NULL;
+    return (format_rules){
+        .tombstones = config->tombstones == TOMBSTONES_BY_FORMAT
+                          ? (setup->flags & SL_SETUP_EXPECTS_TOMBSTONES) != 0
+                          : config->tombstones == TOMBSTONES_ON,
+        .publishes_schemas = setup->encoding == SL_ENCODING_AVRO && !has_fixed_schema &&
+                             config->registry.url == NULL && *config->schema_topic != '\0',
+        .orders_versions =
+            !has_fixed_schema && config->registry.url != NULL && config->registry.auto_register,
+        .keys_name_rows = !(setup->flags & SL_SETUP_TABLE_KEYS),
+        .has_frames = setup->encoding == SL_ENCODING_AVRO && !(setup->flags & SL_SETUP_EVENTS),
+        .has_events = setup->flags & SL_SETUP_EVENTS,
+        .has_routes = has_routes,
+        .lists_topics = has_routes || *config->watermark_topic != '\0'};
+}
+
+const char *config_topic(const sl_setup *setup) {
+    const char *topic = ((const kafka_config *)setup->config)->topic;
+    return topic != NULL                    ? topic
+           : setup->flags & SL_SETUP_EVENTS ? "outbox.event.{route}"
+                                            : "{connector}.{table}";
 }
 
 const char *config_cleanup_policy(const kafka_config *config) {

@@ -42,14 +42,14 @@ static void release_message(rd_kafka_message_t **message) {
 /* How much of one partition to read. */
 typedef struct log_span {
     int32_t partition;
-    int64_t end;
-    bool catches_up; /* It goes on past `end`, for as long as there is more. */
+    int64_t start, end; /* A start of 0 stands for the oldest record. */
+    bool catches_up;    /* It goes on past `end`, for as long as there is more. */
 } log_span;
 
 static sl_status consume(kafka_client *reader, rd_kafka_topic_t *topic, log_span span,
                          message_visitor visitor, sl_error *err) {
     sl_kafka_deadline deadline = client_deadline(reader);
-    int64_t position = 0;
+    int64_t position = span.start;
     bool is_held_back = false;
     while (position < span.end || (span.catches_up && !is_held_back)) {
         SL_AUTO(release_message)
@@ -84,7 +84,8 @@ static sl_status read_partition(kafka_client *reader, const char *name, log_span
     /* A consumer that starts before it knows the leader looks again only after half a second. */
     SL_TRY(sl_kafka_admin_find(&reader->kafka, name, client_deadline(reader),
                                &(sl_kafka_topic_info){0}, err));
-    if (rd_kafka_consume_start(topic, span.partition, RD_KAFKA_OFFSET_BEGINNING) != 0)
+    int64_t start = span.start > 0 ? span.start : RD_KAFKA_OFFSET_BEGINNING;
+    if (rd_kafka_consume_start(topic, span.partition, start) != 0)
         return sl_kafka_fail(&reader->kafka, rd_kafka_last_error(), NULL, err);
     sl_status status = consume(reader, topic, span, visitor, err);
     rd_kafka_consume_stop(topic, span.partition);
@@ -109,6 +110,18 @@ sl_status log_reader_read(kafka_client *reader, const char *topic, int64_t end, 
     pair_visitor pairs = {visit, context};
     return read_partition(reader, topic, (log_span){.end = end},
                           (message_visitor){visit_pair, &pairs}, err);
+}
+
+sl_status log_reader_read_on(kafka_client *reader, const char *topic, int64_t *position,
+                             message_visitor visitor, sl_error *err) {
+    log_span span = {0};
+    if (find_end(reader, topic, 0, &span.end, err) != SL_OK)
+        return sl_wrap(err, "read topic %s", topic);
+    span.start = *position <= span.end ? *position : 0; /* Else it was created again. */
+    if (span.start < span.end && read_partition(reader, topic, span, visitor, err) != SL_OK)
+        return sl_wrap(err, "read topic %s", topic);
+    *position = span.end;
+    return SL_OK;
 }
 
 sl_status log_reader_read_topic(kafka_client *reader, kafka_client *uncommitted, const char *topic,

@@ -22,6 +22,11 @@ typedef struct message_visitor {
     void *context;
 } message_visitor;
 
+/* For a ROLE_UNCOMMITTED_READER: visits the first partition from *position, which starts as 0, to
+ * its end, and moves *position there. */
+SL_MUST_USE sl_status log_reader_read_on(kafka_client *reader, const char *topic, int64_t *position,
+                                         message_visitor visitor, sl_error *err);
+
 /* Visits all of a topic, if it exists, a partition at a time. It goes past the end that
  * `uncommitted` sees at first, until it has caught up with the writers. So of a record that
  * compaction has removed meanwhile, it visits the replacement. `reader` may be `uncommitted` too.

@@ -1,5 +1,6 @@
 #include "names.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "base/hash.h"
@@ -8,6 +9,7 @@
 
 #define TABLE SL_LITERAL("{table}")
 #define CONNECTOR SL_LITERAL("{connector}")
+#define ROUTE SL_LITERAL("{route}")
 
 enum { HASH_DIGITS = 16, HASH_SUFFIX_BYTES = HASH_DIGITS + 1 };
 
@@ -34,7 +36,7 @@ bool names_is_template(const char *text) {
     while (rest.size > 0) {
         if (is_legal(rest.data[0]))
             rest = sl_bytes_after(rest, 1);
-        else if (!skip(&rest, TABLE) && !skip(&rest, CONNECTOR))
+        else if (!skip(&rest, TABLE) && !skip(&rest, CONNECTOR) && !skip(&rest, ROUTE))
             return false;
     }
     return true;
@@ -54,18 +56,29 @@ static void add_legal(sl_buffer *out, sl_bytes text, char replacement) {
     }
 }
 
-char *names_topic(const char *template, const char *connector, sl_bytes table) {
-    sl_buffer name = {0};
+/* The table and the route are added as they are. */
+static void fill_in(sl_buffer *name, const char *template, const char *connector, sl_bytes table,
+                    sl_bytes route) {
     for (sl_bytes rest = sl_text(template); rest.size > 0;) {
         if (skip(&rest, TABLE)) {
-            add_legal(&name, table, '_');
+            sl_buffer_add(name, table);
         } else if (skip(&rest, CONNECTOR)) {
-            add_legal(&name, sl_text(connector), '_');
+            add_legal(name, sl_text(connector), '_');
+        } else if (skip(&rest, ROUTE)) {
+            sl_buffer_add(name, route);
         } else {
-            sl_buffer_add_char(&name, rest.data[0]);
-            rest = sl_bytes_after(rest, 1);
+            sl_bytes plain = {rest.data, 1 + strcspn(rest.data + 1, "{")};
+            sl_buffer_add(name, plain);
+            rest = sl_bytes_after(rest, plain.size);
         }
     }
+}
+
+char *names_topic(const char *template, const char *connector, sl_bytes table) {
+    sl_buffer name = {0};
+    SL_AUTO(sl_buffer_free) sl_buffer legal = {0};
+    add_legal(&legal, table, '_');
+    fill_in(&name, template, connector, sl_buffer_bytes(&legal), (sl_bytes){0});
     if (name.size > TOPIC_MAX_BYTES) {
         uint64_t hash = sl_hash(sl_buffer_bytes(&name));
         name.size = TOPIC_MAX_BYTES - HASH_SUFFIX_BYTES;
@@ -76,18 +89,39 @@ char *names_topic(const char *template, const char *connector, sl_bytes table) {
     return sl_buffer_text(&name);
 }
 
-sl_status names_route(const kafka_context *context, sl_bytes table, char **topic, sl_error *err) {
-    sl_strings routes = context->config->topic_routes;
-    *topic = names_topic(context->config->topic, context->connector, table);
+void names_add_for_event(sl_buffer *name, const kafka_context *context, sl_bytes table,
+                         sl_bytes route) {
+    SL_AUTO(sl_buffer_free) sl_buffer legal = {0};
+    if (strstr(context->topic, "{table}") != NULL)
+        add_legal(&legal, table, '_');
+    fill_in(name, context->topic, context->connector, sl_buffer_bytes(&legal), route);
+}
+
+bool names_is_route(sl_bytes route) {
+    for (size_t i = 0; i < route.size; i++)
+        if (!is_legal(route.data[i]))
+            return false;
+    return route.size > 0;
+}
+
+sl_status names_rewrite(const kafka_config *config, char **topic, sl_error *err) {
+    sl_strings routes = config->topic_routes;
     for (size_t i = 0; i < routes.count; i++) {
         char *routed;
         if (sl_rewrite_apply(routes.items[i], *topic, &routed, err) != SL_OK)
-            return sl_wrap(err, "topic_routes: item %zu, for table %.*s", i + 1, SL_SPAN(table));
+            return sl_wrap(err, "topic_routes: item %zu", i + 1);
         if (routed != NULL) {
             free(*topic);
             *topic = routed;
         }
     }
+    return SL_OK;
+}
+
+sl_status names_route(const kafka_context *context, sl_bytes table, char **topic, sl_error *err) {
+    *topic = names_topic(context->topic, context->connector, table);
+    if (names_rewrite(context->config, topic, err) != SL_OK)
+        return sl_wrap(err, "table %.*s", SL_SPAN(table));
     if (!names_is_topic(*topic))
         return sl_fail(
             err, SL_FATAL,
@@ -133,6 +167,27 @@ bool names_is_cluster_topic(const char *group, const char *topic) {
            strcmp(rest.data, "-status") == 0;
 }
 
+const char *names_owner(const kafka_context *context, const char *topic) {
+    const kafka_config *config = context->config;
+    return names_collide(topic, config->checkpoint_topic)  ? "the checkpoint"
+           : names_collide(topic, config->schema_topic)    ? "the schema"
+           : names_collide(topic, config->watermark_topic) ? "the watermark"
+           : names_is_cluster_topic(context->group, topic) ? "the cluster's own"
+                                                           : NULL;
+}
+
+bool names_may_be_data_topic(const char *template, const char *connector, const char *topic) {
+    SL_AUTO(sl_buffer_free) sl_buffer pattern = {0};
+    fill_in(&pattern, template, connector, SL_LITERAL("*"), SL_LITERAL("*"));
+    SL_AUTO_FREE char *wanted = names_compared(sl_buffer_text(&pattern));
+    SL_AUTO_FREE char *name = names_compared(topic);
+    return wanted[strspn(wanted, "*")] != '\0' && fnmatch(wanted, name, 0) == 0;
+}
+
+bool names_is_internal(const char *topic) {
+    return *topic == '_' || *topic == '.';
+}
+
 static bool is_plain(uint8_t byte) {
     return is_legal((char)byte);
 }
@@ -141,13 +196,17 @@ void names_add_escaped(sl_buffer *out, const char *text) {
     sl_percent_encode(out, sl_text(text), is_plain);
 }
 
+void names_add_sink(sl_buffer *out, const char *worker, const char *connector, const char *sink) {
+    const char *parts[] = {worker, connector, sink};
+    for (size_t i = 0; i < SL_COUNT(parts); i++) {
+        names_add_escaped(out, parts[i]);
+        sl_buffer_add_char(out, '/');
+    }
+}
+
 char *names_writer(const sl_setup *setup) {
     sl_buffer name = {0};
-    const char *parts[] = {setup->worker, setup->connector, setup->sink};
-    for (size_t i = 0; i < SL_COUNT(parts); i++) {
-        names_add_escaped(&name, parts[i]);
-        sl_buffer_add_char(&name, '/');
-    }
+    names_add_sink(&name, setup->worker, setup->connector, setup->sink);
     sl_buffer_add_uint(&name, setup->task, 1);
     return sl_buffer_text(&name);
 }

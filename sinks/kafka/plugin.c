@@ -32,8 +32,13 @@ static bool is_transactional(const sl_sink *sink) {
     return sink_delivery(sink->context.config) == SL_TRANSACTIONAL;
 }
 
+static bool uses_checkpoint_topic(const sl_sink *sink) {
+    return is_transactional(sink) || sink->context.rules.lists_topics;
+}
+
 static sl_sink_traits sink_traits(const sl_setup *setup) {
-    return SL_SINK_SENDS_KEYS | (config_rules(setup).tombstones ? SL_SINK_MIRRORS_TABLES : 0);
+    return SL_SINK_SENDS_KEYS | SL_SINK_ROUTES_EVENTS | SL_SINK_TAKES_STAMPS |
+           (config_rules(setup).tombstones ? SL_SINK_MIRRORS_TABLES : 0);
 }
 
 static sl_sink *sink_new(const sl_setup *setup) {
@@ -44,10 +49,14 @@ static sl_sink *sink_new(const sl_setup *setup) {
                                     .config = setup->config,
                                     .encoding = setup->encoding,
                                     .rules = config_rules(setup),
+                                    .topic = config_topic(setup),
+                                    .worker = setup->worker,
                                     .connector = setup->connector,
+                                    .sink = setup->sink,
                                     .group = config_group(setup),
                                     .keeps_newer = setup->flags & SL_SETUP_KEEP_NEWER,
                                     .is_replay = setup->replay != NULL,
+                                    .has_commit_order = setup->flags & SL_SETUP_COMMIT_ORDER,
                                     .writer = sink->writer_name};
     sink->records.producer = &sink->producer;
     return sink;
@@ -66,6 +75,12 @@ static void sink_release(sl_sink **sink) {
         sink_close(*sink);
 }
 
+static sl_status read_topic_list(sl_sink *sink, sl_error *err) {
+    SL_AUTO(client_free) kafka_client *reader = NULL;
+    SL_TRY(client_open(&sink->context, ROLE_UNCOMMITTED_READER, &reader, err));
+    return topic_list_read(&sink->records.list, reader, err);
+}
+
 static sl_status sink_open(const sl_setup *setup, sl_sink **opened, sl_error *err) {
     SL_AUTO(sink_release) sl_sink *sink = sink_new(setup);
     client_role role = is_transactional(sink) ? ROLE_TRANSACTIONAL_PRODUCER : ROLE_PRODUCER;
@@ -75,8 +90,12 @@ static sl_status sink_open(const sl_setup *setup, sl_sink **opened, sl_error *er
     SL_TRY(admin_connect(sink->producer.client, err));
     if (sink->context.keeps_newer)
         SL_TRY(records_check(&sink->records, sink->producer.client, setup->tables, err));
+    if (uses_checkpoint_topic(sink))
+        SL_TRY(checkpoint_topic_open(&sink->producer, &sink->checkpoints, err));
     if (is_transactional(sink))
-        SL_TRY(checkpoint_topic_open(&sink->producer, &sink->transaction, &sink->checkpoints, err));
+        SL_TRY(checkpoint_topic_take_over(&sink->producer, &sink->transaction, err));
+    if (sink->context.rules.has_routes)
+        SL_TRY(read_topic_list(sink, err));
     watch_set_busy(sink->producer.watch, false);
     *opened = sink;
     sink = NULL;
@@ -165,7 +184,7 @@ static sl_status sink_check(const sl_setup *setup, sl_error *err) {
     SL_TRY(records_check(&sink->records, client, setup->tables, err));
     if (context->rules.publishes_schemas)
         SL_TRY(schema_topic_check(client, err));
-    if (is_transactional(sink))
+    if (uses_checkpoint_topic(sink))
         SL_TRY(checkpoint_topic_check(client, err));
     SL_TRY(admin_report_missing(client, err));
     if (context->config->registry.url != NULL)

@@ -73,6 +73,20 @@ sl_status producer_renew_max_ages(kafka_producer *producer, sl_error *err) {
     return SL_OK;
 }
 
+sl_status producer_count_partitions(kafka_producer *producer, sl_error *err) {
+    kafka_client *client = producer->client;
+    const rd_kafka_metadata_t *metadata = NULL;
+    SL_TRY(sl_kafka_admin_metadata(&client->kafka, NULL, false, client_deadline(client), &metadata,
+                                   err));
+    for (int i = 0; i < metadata->topic_cnt; i++) {
+        kafka_topic *topic = producer_find_topic(producer, metadata->topics[i].topic);
+        if (topic != NULL && metadata->topics[i].err == RD_KAFKA_RESP_ERR_NO_ERROR)
+            topic->partition_count = metadata->topics[i].partition_cnt;
+    }
+    rd_kafka_metadata_destroy(metadata);
+    return SL_OK;
+}
+
 static sl_status open_handle(kafka_client *client, kafka_topic *topic, sl_error *err) {
     rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(client->kafka.handle);
     rd_kafka_topic_conf_set_opaque(conf, topic);
@@ -199,8 +213,12 @@ static sl_status check_reports(kafka_producer *producer, sl_error *err) {
 }
 
 sl_status producer_poll(kafka_producer *producer, sl_error *err) {
+    size_t before = producer->client->unreported;
     rd_kafka_poll(producer->client->kafka.handle, 0);
-    return check_reports(producer, err);
+    SL_TRY(check_reports(producer, err));
+    if (producer->client->unreported < before)
+        producer->stored_ms = sl_clock_ms();
+    return SL_OK;
 }
 
 /* Waits until at most `most` messages lack a report. Each report renews the deadline. */
@@ -216,6 +234,7 @@ static sl_status await_reports(kafka_producer *producer, size_t most, sl_error *
         SL_TRY(check_reports(producer, err));
         if (client->unreported < before) {
             deadline = client_deadline(client);
+            producer->stored_ms = deadline.start_ms;
             watch_note_progress(producer->watch);
         }
         if (client->unreported > most)

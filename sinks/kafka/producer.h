@@ -15,6 +15,8 @@ typedef struct kafka_topic {
     int64_t max_age_ms;   /* See topic_rules_max_age_ms. */
     int64_t ask_again_ms; /* When that is out of date, by sl_clock_ms. */
     bool needs_max_age;
+    int32_t partition_count; /* As of producer_count_partitions. */
+    bool has_missed_stamps;
     size_limits limits;
     size_t round_bytes; /* Sent since the producer was last drained. */
 } kafka_topic;
@@ -27,6 +29,7 @@ typedef struct kafka_producer {
     SL_VECTOR(kafka_topic *) topics;
     sl_map topics_by_name;
     kafka_watch *watch; /* NULL unless the user starts one. Owns: the producer. */
+    int64_t stored_ms;  /* When the brokers last stored a message, by sl_clock_ms. */
     size_t lone_bytes;  /* Of the message that is on its way alone, or 0. */
 } kafka_producer;
 
@@ -64,8 +67,15 @@ SL_MUST_USE sl_status producer_topic(kafka_producer *producer, const sl_kafka_to
 /* Reads again the settings of each topic that is marked as needs_max_age. */
 SL_MUST_USE sl_status producer_renew_max_ages(kafka_producer *producer, sl_error *err);
 
+/* Asks, in one request, how many partitions each open topic has now. */
+SL_MUST_USE sl_status producer_count_partitions(kafka_producer *producer, sl_error *err);
+
 static inline size_t message_size(const kafka_message *message) {
+    /* A record's overhead has room for the lengths of a few headers. */
+    enum { INCLUDED_HEADERS = 3, HEADER_LENGTHS_BYTES = 8 };
     size_t size = message->key.size + message->value.size;
+    if (message->header_count > INCLUDED_HEADERS)
+        size += (message->header_count - INCLUDED_HEADERS) * HEADER_LENGTHS_BYTES;
     for (size_t i = 0; i < message->header_count; i++)
         size += message->headers[i].name.size + message->headers[i].value.size;
     return size_limits_of_record(size);

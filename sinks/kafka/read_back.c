@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "admin.h"
 #include "log_reader.h"
-#include "names.h"
+#include "messages.h"
 #include "schema_lookup.h"
+#include "topic_list.h"
 
 typedef struct reading {
     const kafka_context *context;
@@ -29,7 +29,8 @@ static void reading_free(reading *self) {
 }
 
 /* Fills `owners`, which has room for each table, with each topic's only table, or with "". */
-static sl_status begin(reading *self, sl_strings tables, const char **owners, sl_error *err) {
+static sl_status add_table_topics(reading *self, sl_strings tables, const char **owners,
+                                  sl_error *err) {
     for (size_t i = 0; i < tables.count; i++) {
         SL_AUTO_FREE char *name = NULL;
         SL_TRY(names_route(self->context, sl_text(tables.items[i]), &name, err));
@@ -37,12 +38,29 @@ static sl_status begin(reading *self, sl_strings tables, const char **owners, sl
         while (place < self->topics.count && strcmp(self->topics.items[place], name) != 0)
             place++;
         bool is_own =
-            place == self->topics.count && strstr(self->context->config->topic, "{table}") != NULL;
+            place == self->topics.count && strstr(self->context->topic, "{table}") != NULL;
         if (owners != NULL)
             owners[place] = is_own ? tables.items[i] : "";
         if (place == self->topics.count)
             sl_string_list_add(&self->topics, sl_text(name));
     }
+    return SL_OK;
+}
+
+static sl_status add_event_topics(reading *self, sl_error *err) {
+    kafka_client *client = self->uncommitted;
+    sl_kafka_topic_info info = {0};
+    SL_TRY(sl_kafka_admin_find(&client->kafka, self->context->config->checkpoint_topic,
+                               client_deadline(client), &info, err));
+    SL_AUTO(topic_list_free) topic_list list = {0};
+    if (info.exists)
+        SL_TRY(topic_list_read(&list, client, err));
+    SL_FOR_EACH (topic, &list.all)
+        sl_string_list_add(&self->topics, sl_text((*topic)->name));
+    return SL_OK;
+}
+
+static sl_status open_clients(reading *self, sl_error *err) {
     SL_TRY(client_open(self->context, ROLE_UNCOMMITTED_READER, &self->uncommitted, err));
     return client_open(self->context, ROLE_COMMITTED_READER, &self->committed, err);
 }
@@ -51,23 +69,6 @@ static sl_status read_topic(reading *self, const char *topic, message_visitor vi
                             sl_error *err) {
     if (log_reader_read_topic(self->committed, self->uncommitted, topic, visitor, err) != SL_OK)
         return sl_wrap(err, "read topic %s", topic);
-    return SL_OK;
-}
-
-static sl_status visit_value(void *context, const rd_kafka_message_t *message, sl_error *err) {
-    (void)err;
-    const reading *self = context;
-    if (message->payload != NULL)
-        self->visit(self->state, (sl_bytes){message->payload, message->len});
-    return SL_OK;
-}
-
-sl_status read_back(const kafka_context *context, sl_strings tables, sl_visitor *visit, void *state,
-                    sl_error *err) {
-    SL_AUTO(reading_free) reading self = {.context = context, .visit = visit, .state = state};
-    SL_TRY(begin(&self, tables, NULL, err));
-    SL_FOR_EACH (topic, &self.topics)
-        SL_TRY(read_topic(&self, *topic, (message_visitor){visit_value, &self}, err));
     return SL_OK;
 }
 
@@ -80,6 +81,30 @@ static sl_bytes header_of(const rd_kafka_message_t *message, const char *name,
         rd_kafka_message_headers(message, &headers) == RD_KAFKA_RESP_ERR_NO_ERROR &&
         rd_kafka_header_get_last(headers, name, &value, &size) == RD_KAFKA_RESP_ERR_NO_ERROR;
     return has_it ? (sl_bytes){value, size} : sl_text(fallback);
+}
+
+static bool is_stamp(const rd_kafka_message_t *message) {
+    return message->key == NULL &&
+           sl_bytes_start_with(header_of(message, STAMP_HEADER, ""), SL_LITERAL(STAMP_PREFIX));
+}
+
+static sl_status visit_value(void *context, const rd_kafka_message_t *message, sl_error *err) {
+    (void)err;
+    const reading *self = context;
+    if (message->payload != NULL && !is_stamp(message))
+        self->visit(self->state, (sl_bytes){message->payload, message->len});
+    return SL_OK;
+}
+
+sl_status read_back(const kafka_context *context, sl_strings tables, sl_visitor *visit, void *state,
+                    sl_error *err) {
+    SL_AUTO(reading_free) reading self = {.context = context, .visit = visit, .state = state};
+    SL_TRY(open_clients(&self, err));
+    SL_TRY(context->rules.has_routes ? add_event_topics(&self, err)
+                                     : add_table_topics(&self, tables, NULL, err));
+    SL_FOR_EACH (topic, &self.topics)
+        SL_TRY(read_topic(&self, *topic, (message_visitor){visit_value, &self}, err));
+    return SL_OK;
 }
 
 static sl_status give(reading *self, const rd_kafka_message_t *message, sl_error *err) {
@@ -100,7 +125,7 @@ static sl_status give(reading *self, const rd_kafka_message_t *message, sl_error
 }
 
 static sl_status visit_record(void *context, const rd_kafka_message_t *message, sl_error *err) {
-    if (give(context, message, err) != SL_OK)
+    if (!is_stamp(message) && give(context, message, err) != SL_OK)
         return sl_wrap(err, "partition %" PRId32 ", offset %" PRId64, message->partition,
                        message->offset);
     return SL_OK;
@@ -131,9 +156,14 @@ static sl_status learn_policy(reading *self, const char *topic, sl_error *err) {
 
 sl_status read_delivered(const kafka_context *context, sl_strings tables,
                          const sl_delivered_reader *reader, sl_error *err) {
+    if (context->rules.has_events)
+        return sl_fail(err, SL_FATAL,
+                       "its events are not their table's rows, so they cannot be compared with "
+                       "them. Verify another sink");
     SL_AUTO(reading_free) reading self = {.context = context, .reader = reader};
     SL_AUTO_FREE const char **owners = sl_alloc(tables.count * sizeof *owners);
-    SL_TRY(begin(&self, tables, owners, err));
+    SL_TRY(add_table_topics(&self, tables, owners, err));
+    SL_TRY(open_clients(&self, err));
     self.schemas.client = self.uncommitted;
     SL_TRY(admin_connect(self.uncommitted, err));
     for (size_t i = 0; i < self.topics.count; i++) {

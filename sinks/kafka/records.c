@@ -3,10 +3,11 @@
 #include "base/os/clock.h"
 #include "base/text/backfill_advice.h"
 
-#define TOMBSTONE_SUFFIX SL_LITERAL("-tombstone")
-
-enum { SCRATCH_KEPT_BYTES = 1 << 20 };
-enum { HEADER_TABLE, HEADER_OP, HEADER_ID, HEADER_COUNT };
+static void clear_batch(record_writer *writer) {
+    SL_FOR_EACH (item, &writer->batch)
+        free(item->refusal);
+    writer->batch.count = 0;
+}
 
 void records_free(record_writer *writer) {
     SL_FOR_EACH (route, &writer->routes) {
@@ -16,9 +17,11 @@ void records_free(record_writer *writer) {
     free(writer->routes.items);
     table_topics_free(&writer->names);
     schema_channel_close(&writer->schemas);
+    event_topics_free(&writer->events);
+    topic_list_free(&writer->list);
+    clear_batch(writer);
     free(writer->batch.items);
-    sl_buffer_free(&writer->key);
-    sl_buffer_free(&writer->value);
+    message_parts_free(&writer->parts);
 }
 
 static sl_kafka_topic_plan plan_of(const kafka_config *config, const char *name) {
@@ -29,7 +32,7 @@ static sl_kafka_topic_plan plan_of(const kafka_config *config, const char *name)
 sl_status records_expect(record_writer *writer, const kafka_context *context, sl_strings tables,
                          sl_error *err) {
     const char *topic;
-    for (size_t i = 0; i < tables.count; i++)
+    for (size_t i = 0; !context->rules.has_routes && i < tables.count; i++)
         SL_TRY(table_topics_find(&writer->names, context, sl_text(tables.items[i]), &topic, err));
     return SL_OK;
 }
@@ -63,27 +66,67 @@ static table_route *route_of(record_writer *writer, const sl_record *record) {
     return &writer->routes.items[record->table_index];
 }
 
-/* Gives a topic to each record's route that has none. */
-static sl_status add_routes(record_writer *writer, sl_error *err) {
+/* Opens the planned topics together. Each must suit the sink's records. */
+static sl_status open_topics(record_writer *writer, const sl_kafka_topic_plan *plans, size_t count,
+                             sl_error *err) {
+    kafka_producer *producer = writer->producer;
+    const kafka_context *context = producer->client->context;
+    size_t first_added = producer->topics.count;
+    SL_TRY(producer_open_topics(producer, plans, count, err));
+    for (size_t i = first_added; i < producer->topics.count; i++) {
+        const kafka_topic *topic = producer->topics.items[i];
+        context->host->use_topic(context->host_context, topic->name);
+        SL_TRY(check_policy(context, topic->name, &topic->facts, err));
+        if (context->rules.lists_topics)
+            topic_list_use(&writer->list, topic->name);
+    }
+    return SL_OK;
+}
+
+/* Asks the brokers for their topics unless *has_asked. *name stays NULL for a refused event. */
+static sl_status name_event_topic(record_writer *writer, outgoing *item, bool *has_asked,
+                                  const char **name, sl_error *err) {
+    kafka_client *client = writer->producer->client;
+    *name = event_topics_find(&writer->events, client->context, &item->record);
+    if (*name != NULL)
+        return SL_OK;
+    if (!*has_asked) {
+        SL_AUTO(sl_string_list_free) sl_string_list existing = {0};
+        SL_TRY(admin_list(client, &existing, err));
+        event_topics_set_existing(&writer->events, &writer->list, &existing);
+        *has_asked = true;
+    }
+    sl_error refusal;
+    if (event_topics_admit(&writer->events, client->context, &writer->list, &item->record, name,
+                           &refusal) != SL_OK)
+        item->refusal = sl_strdup(refusal.message);
+    return SL_OK;
+}
+
+/* Gives a topic or a refusal to each record that has no topic. */
+static sl_status add_topics(record_writer *writer, sl_error *err) {
     const kafka_context *context = writer->producer->client->context;
     SL_AUTO_FREE sl_kafka_topic_plan *plans = sl_alloc(writer->batch.count * sizeof *plans);
     size_t count = 0;
-    const char *name;
-    SL_FOR_EACH (record, &writer->batch) {
-        if (route_of(writer, record)->topic != NULL)
+    bool has_asked = false;
+    SL_FOR_EACH (item, &writer->batch) {
+        const char *name = NULL;
+        if (item->topic != NULL)
             continue;
-        SL_TRY(table_topics_find(&writer->names, context, record->table, &name, err));
-        plans[count++] = plan_of(context->config, name);
+        SL_TRY(context->rules.has_routes
+                   ? name_event_topic(writer, item, &has_asked, &name, err)
+                   : table_topics_find(&writer->names, context, item->record.table, &name, err));
+        if (item->refusal == NULL)
+            plans[count++] = plan_of(context->config, name);
     }
-    SL_TRY(producer_open_topics(writer->producer, plans, count, err));
-    SL_FOR_EACH (record, &writer->batch) {
-        table_route *route = route_of(writer, record);
-        if (route->topic != NULL)
+    SL_TRY(open_topics(writer, plans, count, err));
+    const sl_kafka_topic_plan *plan = plans;
+    SL_FOR_EACH (item, &writer->batch) {
+        if (item->topic != NULL || item->refusal != NULL)
             continue;
-        SL_TRY(table_topics_find(&writer->names, context, record->table, &name, err));
-        route->topic = producer_find_topic(writer->producer, name);
-        context->host->use_topic(context->host_context, name);
-        SL_TRY(check_policy(context, name, &route->topic->facts, err));
+        item->topic = producer_find_topic(writer->producer, plan++->name);
+        if (!context->rules.has_routes)
+            route_of(writer, &item->record)->topic = item->topic;
     }
     return SL_OK;
 }
@@ -92,10 +135,10 @@ static sl_status add_routes(record_writer *writer, sl_error *err) {
 static sl_status renew_max_ages(record_writer *writer, sl_error *err) {
     int64_t clock_ms = sl_clock_ms();
     bool is_needed = false;
-    SL_FOR_EACH (record, &writer->batch) {
-        kafka_topic *topic = route_of(writer, record)->topic;
-        if (SL_UNLIKELY(clock_ms >= topic->ask_again_ms) &&
-            writer->now_ms - record->commit_micros / 1000 > UNKNOWN_TOPIC_MAX_AGE_MS)
+    SL_FOR_EACH (item, &writer->batch) {
+        kafka_topic *topic = item->topic;
+        if (topic != NULL && SL_UNLIKELY(clock_ms >= topic->ask_again_ms) &&
+            writer->now_ms - item->record.commit_micros / 1000 > UNKNOWN_TOPIC_MAX_AGE_MS)
             is_needed = topic->needs_max_age = true;
     }
     return is_needed ? producer_renew_max_ages(writer->producer, err) : SL_OK;
@@ -106,11 +149,12 @@ static sl_status prepare_frames(record_writer *writer, sl_error *err) {
     schema_channel *channel = &writer->schemas;
     channel->now_ms = sl_clock_ms();
     bool has_news = false;
-    SL_FOR_EACH (record, &writer->batch) {
+    SL_FOR_EACH (item, &writer->batch) {
+        const sl_record *record = &item->record;
         table_route *route = route_of(writer, record);
         const char *topic = route->topic->name;
         const schema_frame *key = NULL, *value;
-        if (record->key_schema != NULL)
+        if (record->key_schema != NULL && !record->is_stamp)
             SL_TRY(schema_framing_prepare(&route->keys, context, channel, topic, record->key_schema,
                                           record->commit_micros, &key, err));
         if ((key == NULL || key->refusal == NULL) && record->value.data != NULL)
@@ -119,7 +163,7 @@ static sl_status prepare_frames(record_writer *writer, sl_error *err) {
         has_news |= route->keys.latest.is_due || route->values.latest.is_due;
     }
     for (size_t i = 0; has_news && i < writer->batch.count; i++) {
-        table_route *route = route_of(writer, &writer->batch.items[i]);
+        table_route *route = route_of(writer, &writer->batch.items[i].record);
         SL_TRY(schema_framing_settle(&route->keys, context, channel, route->topic->name, err));
         SL_TRY(schema_framing_settle(&route->values, context, channel, route->topic->name, err));
     }
@@ -129,121 +173,38 @@ static sl_status prepare_frames(record_writer *writer, sl_error *err) {
 sl_status records_prepare(record_writer *writer, const sl_batch *batch, sl_error *err) {
     const kafka_context *context = writer->producer->client->context;
     writer->now_ms = sl_clock_wall() / SL_MILLISECOND;
-    writer->batch.count = 0;
-    bool lacks_routes = false;
+    clear_batch(writer);
+    bool lacks_topics = false, has_stamps = false;
     for (size_t i = 0, count = context->host->batch_count(batch); i < count; i++) {
-        sl_record *record = SL_PUSH(&writer->batch);
-        context->host->batch_record(batch, i, record, sizeof *record);
-        lacks_routes |= route_of(writer, record)->topic == NULL;
+        outgoing *item = SL_PUSH(&writer->batch);
+        context->host->batch_record(batch, i, &item->record, sizeof item->record);
+        item->topic = route_of(writer, &item->record)->topic;
+        item->refusal = NULL;
+        lacks_topics |= item->topic == NULL;
+        has_stamps |= item->record.is_stamp;
     }
-    if (lacks_routes)
-        SL_TRY(add_routes(writer, err));
-    if (context->encoding == SL_ENCODING_AVRO)
+    if (lacks_topics)
+        SL_TRY(add_topics(writer, err));
+    if (has_stamps)
+        SL_TRY(producer_count_partitions(writer->producer, err));
+    if (context->rules.has_frames)
         SL_TRY(prepare_frames(writer, err));
     return renew_max_ages(writer, err);
 }
 
-/* Sending it -----------------------------------------------------------------------------------*/
-
-/* The result is valid until the next call with the same buffer. */
-static sl_bytes join(sl_buffer *room, sl_bytes first, sl_bytes second) {
-    sl_buffer_reset(room, SCRATCH_KEPT_BYTES);
-    sl_buffer_add(room, first);
-    sl_buffer_add(room, second);
-    return sl_buffer_bytes(room);
-}
-
-/* Frames the message's datums. Gives NULL, or why a schema cannot be used. */
-static const char *add_frames(record_writer *writer, const table_route *route,
-                              const sl_record *record, kafka_message *message) {
-    if (record->key_schema != NULL) {
-        const schema_frame *frame = schema_framing_find(&route->keys, record->key_schema);
-        if (frame->refusal != NULL)
-            return frame->refusal;
-        message->key = join(&writer->key, (sl_bytes){frame->bytes, frame->size}, message->key);
-    }
-    if (record->value.data == NULL)
-        return NULL;
-    const schema_frame *frame = schema_framing_find(&route->values, record->schema);
-    message->value = join(&writer->value, (sl_bytes){frame->bytes, frame->size}, record->value);
-    return frame->refusal;
-}
-
-static sl_bytes operation_name(sl_operation operation) {
-    return operation == SL_INSERT   ? SL_LITERAL("INSERT")
-           : operation == SL_UPDATE ? SL_LITERAL("UPDATE")
-                                    : SL_LITERAL("DELETE");
-}
-
-static sl_status refuse(kafka_producer *producer, const sl_record *record, const char *reason,
-                        sl_error *err) {
-    const kafka_context *context = producer->client->context;
-    sl_status status =
-        context->host->refuse(context->host_context, record, sizeof *record, reason, err);
-    /* The operator may raise a limit before the next start. */
-    if (status == SL_FATAL)
-        learned_limits_forget_sizes(producer->learned);
-    return status;
-}
-
-static sl_status refuse_size(kafka_producer *producer, const kafka_topic *topic,
-                             const sl_record *record, size_t size, sl_error *err) {
-    SL_AUTO(sl_buffer_free) sl_buffer why = {0};
-    producer_explain_size(producer, topic, size, &why);
-    return refuse(producer, record, sl_buffer_text(&why), err);
-}
-
-/* A topic counts retention from a record's time, so one that is too old gets the time of sending.
- */
-static int64_t choose_time(const kafka_topic *topic, const sl_record *record, int64_t now_ms) {
-    int64_t commit_ms = record->commit_micros / 1000;
-    return now_ms - commit_ms > topic->max_age_ms ? 0 : commit_ms;
-}
-
-static sl_status send_record(record_writer *writer, const sl_record *record, sl_error *err) {
-    const kafka_context *context = writer->producer->client->context;
-    const table_route *route = &writer->routes.items[record->table_index];
-    kafka_header headers[HEADER_COUNT] = {
-        [HEADER_TABLE] = {SL_LITERAL("table"), record->table},
-        [HEADER_OP] = {SL_LITERAL("op"), operation_name(record->operation)},
-        [HEADER_ID] = {SL_LITERAL("id"), record->id}};
-    kafka_message message = {.partition = RD_KAFKA_PARTITION_UA,
-                             .time_ms = choose_time(route->topic, record, writer->now_ms),
-                             .key = record->key_schema != NULL ? record->format_key : record->key,
-                             .value = record->value,
-                             .headers = headers,
-                             .header_count = HEADER_COUNT};
-    const char *refusal =
-        context->encoding == SL_ENCODING_AVRO ? add_frames(writer, route, record, &message) : NULL;
-    if (SL_UNLIKELY(refusal != NULL))
-        return refuse(writer->producer, record, refusal, err);
-
-    size_t size = message_size(&message);
-    if (SL_UNLIKELY(size > route->topic->limits.record_bytes))
-        return refuse_size(writer->producer, route->topic, record, size, err);
-    SL_TRY(producer_send(writer->producer, route->topic, &message, err));
-    if (!context->rules.tombstones || record->operation != SL_DELETE || record->value.data == NULL)
-        return SL_OK;
-
-    /* The tombstone fits, since the value that it lacks was longer than the suffix. */
-    headers[HEADER_ID].value = join(&writer->value, record->id, TOMBSTONE_SUFFIX);
-    message.value = (sl_bytes){0};
-    return producer_send(writer->producer, route->topic, &message, err);
-}
-
 sl_status records_send(record_writer *writer, sl_error *err) {
-    SL_FOR_EACH (record, &writer->batch)
-        SL_TRY(send_record(writer, record, err));
+    SL_TRY(topic_list_send(&writer->list, writer->producer, err));
+    SL_FOR_EACH (item, &writer->batch)
+        SL_TRY(messages_send(&writer->parts, writer->producer,
+                             &writer->routes.items[item->record.table_index], item, writer->now_ms,
+                             err));
     return SL_OK;
 }
 
 /* Checking -------------------------------------------------------------------------------------*/
 
-static sl_status check_topic_of(record_writer *writer, kafka_client *client, const char *table,
-                                sl_error *err) {
+static sl_status check_topic(kafka_client *client, const char *name, sl_error *err) {
     const kafka_context *context = client->context;
-    const char *name;
-    SL_TRY(table_topics_find(&writer->names, context, sl_text(table), &name, err));
     sl_kafka_topic_plan plan = plan_of(context->config, name);
     bool exists = false;
     bool needs_policy = !context->rules.keys_name_rows || context->keeps_newer;
@@ -258,9 +219,25 @@ static sl_status check_topic_of(record_writer *writer, kafka_client *client, con
     return check_policy(context, name, &facts, err);
 }
 
+static sl_status check_topic_of(record_writer *writer, kafka_client *client, const char *table,
+                                sl_error *err) {
+    const kafka_context *context = client->context;
+    if (!context->rules.has_routes) {
+        const char *name;
+        SL_TRY(table_topics_find(&writer->names, context, sl_text(table), &name, err));
+        return check_topic(client, name, err);
+    }
+    /* Routes are not known ahead, so an example shows whether their topics can be created. */
+    sl_record example = {.table = sl_text(table), .route = SL_LITERAL("example")};
+    SL_AUTO_FREE char *name = NULL;
+    bool can_try = context->config->create_topics &&
+                   event_topics_name(context, &example, &name, &(sl_error){0}) == SL_OK;
+    return can_try ? check_topic(client, name, err) : SL_OK;
+}
+
 sl_status records_check(record_writer *writer, kafka_client *client, sl_strings tables,
                         sl_error *err) {
-    if (strstr(client->context->config->topic, "{table}") == NULL)
+    if (strstr(client->context->topic, "{table}") == NULL)
         return check_topic_of(writer, client, "", err);
     for (size_t i = 0; i < tables.count; i++)
         SL_TRY(check_topic_of(writer, client, tables.items[i], err));

@@ -1,24 +1,22 @@
-/* Turns the host's records into Kafka messages: topic, framing, headers and tombstones.
+/* Finds the topics and the schemas of the host's records, and has them sent.
  * Thread: the producer's user. */
 #pragma once
 
-#include "schema_framing.h"
+#include "event_topics.h"
+#include "messages.h"
 #include "table_topics.h"
-
-typedef struct table_route {
-    kafka_topic *topic; /* NULL until the table's first record. */
-    frame_set keys, values;
-} table_route;
 
 /* Zeroed but for the producer, it is ready. */
 typedef struct record_writer {
     kafka_producer *producer;
     SL_VECTOR(table_route) routes; /* By table_index. */
     table_topics names;
+    event_topics events;
+    topic_list list;
     schema_channel schemas;
-    SL_VECTOR(sl_record) batch; /* The records that were last prepared. */
-    int64_t now_ms;             /* When they were, since the Unix epoch. */
-    sl_buffer key, value;       /* Room for joining their parts. */
+    SL_VECTOR(outgoing) batch; /* The records that were last prepared. */
+    int64_t now_ms;            /* When they were, since the Unix epoch. */
+    message_parts parts;
 } record_writer;
 
 void records_free(record_writer *writer);

@@ -22,10 +22,7 @@ void table_topics_free(table_topics *topics) {
 static sl_status check_not_reserved(const kafka_context *context, const table_topic *entry,
                                     sl_error *err) {
     const char *topic = entry->topic;
-    const char *owner = names_collide(topic, context->config->checkpoint_topic) ? "the checkpoint"
-                        : names_collide(topic, context->config->schema_topic)   ? "the schema"
-                        : names_is_cluster_topic(context->group, topic) ? "the cluster's own"
-                                                                        : NULL;
+    const char *owner = names_owner(context, topic);
     if (owner != NULL)
         return sl_fail(err, SL_FATAL,
                        "table %s would go to %s, which Kafka takes for %s topic. Change topic",
@@ -63,7 +60,7 @@ static sl_status add(table_topics *topics, const kafka_context *context, sl_byte
     entry->table = sl_bytes_dup(table);
     SL_TRY(names_route(context, table, &entry->topic, err));
     entry->compared = names_compared(entry->topic);
-    entry->unrouted = names_topic(context->config->topic, context->connector, table);
+    entry->unrouted = names_topic(context->topic, context->connector, table);
     entry->depends_on_replacement = names_depend_on_replacement(context, table, entry->topic);
     SL_TRY(check_not_reserved(context, entry, err));
     SL_TRY(check_among_others(topics, entry, err));

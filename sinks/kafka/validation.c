@@ -9,14 +9,20 @@
 #include "properties.h"
 #include "rpc/http/url.h"
 
-static sl_status validate_schema_topic(const kafka_config *config, sl_error *err) {
-    const char *topic = config->schema_topic;
+static sl_status check_optional_topic(const char *option, const char *topic, sl_error *err) {
     if (*topic != '\0' && !names_is_topic(topic))
         return sl_fail(err, SL_FATAL,
-                       "schema_topic: \"%s\" must be up to %d letters, digits, dots, dashes and "
+                       "%s: \"%s\" must be up to %d letters, digits, dots, dashes and "
                        "underscores",
-                       topic, TOPIC_MAX_BYTES);
-    if (names_collide(topic, config->topic) || names_collide(topic, config->checkpoint_topic))
+                       option, topic, TOPIC_MAX_BYTES);
+    return SL_OK;
+}
+
+static sl_status validate_schema_topic(const sl_setup *setup, sl_error *err) {
+    const kafka_config *config = setup->config;
+    const char *topic = config->schema_topic;
+    SL_TRY(check_optional_topic("schema_topic", topic, err));
+    if (names_collide(topic, config_topic(setup)) || names_collide(topic, config->checkpoint_topic))
         return sl_fail(err, SL_FATAL,
                        "schema_topic: must differ from topic and from checkpoint_topic");
     return SL_OK;
@@ -32,6 +38,46 @@ static sl_status check_not_the_clusters(const sl_setup *setup, const char *optio
     if (names_is_cluster_topic(config_group(setup), topic))
         return sl_fail(err, SL_FATAL, "%s: the cluster keeps %s for itself; choose another name",
                        option, topic);
+    return SL_OK;
+}
+
+static sl_status validate_watermark_topic(const sl_setup *setup, sl_error *err) {
+    const kafka_config *config = setup->config;
+    const char *topic = config->watermark_topic;
+    if (*topic == '\0')
+        return SL_OK;
+    SL_TRY(check_optional_topic("watermark_topic", topic, err));
+    if (setup->flags & SL_SETUP_NO_WATERMARK)
+        return sl_fail(err, SL_FATAL,
+                       "watermark_topic: this source reads rows, and so has no watermark. Set it "
+                       "to \"\", or read a change stream");
+    if (names_collide(topic, config->checkpoint_topic) ||
+        names_collide(topic, config->schema_topic))
+        return sl_fail(err, SL_FATAL,
+                       "watermark_topic: must differ from checkpoint_topic and from schema_topic");
+    if (names_may_be_data_topic(config_topic(setup), setup->connector, topic))
+        return sl_fail(err, SL_FATAL,
+                       "watermark_topic: records could go to %s too, since topic is \"%s\". "
+                       "Choose a name that does not fit that pattern",
+                       topic, config_topic(setup));
+    return check_not_the_clusters(setup, "watermark_topic", topic, err);
+}
+
+static sl_status validate_events(const sl_setup *setup, sl_error *err) {
+    format_rules rules = config_rules(setup);
+    if (rules.has_routes && !rules.has_events)
+        return sl_fail(err, SL_FATAL,
+                       "topic: {route} stands for an event's route, and the %s format has none. "
+                       "Remove it, or set format = \"outbox\"",
+                       setup->format);
+    if (rules.has_routes && names_is_internal(config_topic(setup)))
+        return sl_fail(err, SL_FATAL,
+                       "topic: with {route}, it cannot start with _ or a dot, since events could "
+                       "then reach Kafka's own topics");
+    if (rules.has_events && rules.tombstones)
+        return sl_fail(err, SL_FATAL,
+                       "tombstones: the %s format sends no deletes; remove this option",
+                       setup->format);
     return SL_OK;
 }
 
@@ -52,12 +98,13 @@ static sl_status validate_format(const sl_setup *setup, sl_error *err) {
     return SL_OK;
 }
 
-static sl_status validate_topics(const kafka_config *config, sl_error *err) {
-    if (!names_is_template(config->topic))
+static sl_status validate_topics(const kafka_config *config, const char *topic, sl_error *err) {
+    if (!names_is_template(topic))
         return sl_fail(err, SL_FATAL,
                        "topic: \"%s\" must be 1 to %d letters, digits, dots, dashes and "
-                       "underscores, with {table} or {connector} where wanted",
-                       config->topic, TOPIC_MAX_BYTES);
+                       "underscores, with {table} or {connector} where wanted, or {route} for "
+                       "the outbox format",
+                       topic, TOPIC_MAX_BYTES);
     for (size_t i = 0; i < config->topic_routes.count; i++)
         if (sl_rewrite_check(config->topic_routes.items[i], err) != SL_OK)
             return sl_wrap(err, "topic_routes: item %zu", i + 1);
@@ -66,7 +113,7 @@ static sl_status validate_topics(const kafka_config *config, sl_error *err) {
                        "checkpoint_topic: \"%s\" must be 1 to %d letters, digits, dots, dashes and "
                        "underscores",
                        config->checkpoint_topic, TOPIC_MAX_BYTES);
-    if (names_collide(config->topic, config->checkpoint_topic))
+    if (names_collide(topic, config->checkpoint_topic))
         return sl_fail(err, SL_FATAL, "topic: records cannot share the checkpoint topic");
     for (size_t i = 0; i < config->topic_config.count; i++) {
         sl_kafka_property pair;
@@ -134,10 +181,12 @@ static sl_status validate_options(const sl_setup *setup, sl_error *err) {
     if (!config->google_auth && (config->credentials != NULL || config->google_principal != NULL))
         return sl_fail(err, SL_FATAL, "%s: is used only with google_auth = true",
                        config->credentials != NULL ? "credentials" : "google_principal");
-    SL_TRY(validate_topics(config, err));
-    SL_TRY(validate_schema_topic(config, err));
+    SL_TRY(validate_topics(config, config_topic(setup), err));
+    SL_TRY(validate_schema_topic(setup, err));
     SL_TRY(check_not_the_clusters(setup, "checkpoint_topic", config->checkpoint_topic, err));
     SL_TRY(check_not_the_clusters(setup, "schema_topic", config->schema_topic, err));
+    SL_TRY(validate_watermark_topic(setup, err));
+    SL_TRY(validate_events(setup, err));
     SL_TRY(validate_format(setup, err));
     SL_TRY(validate_registry(&config->registry, setup->encoding, err));
     return properties_validate(config, err);

@@ -50,11 +50,12 @@ TEST(templates_have_only_known_placeholders) {
 /* What open and check do with two tables that are known ahead. `route` may be NULL. */
 static sl_status expect_tables(const char *topic, const char *route, const char *first,
                                const char *second, sl_error *err) {
-    kafka_config config = {.topic = topic,
-                           .checkpoint_topic = "our.checkpoints",
+    kafka_config config = {.checkpoint_topic = "our.checkpoints",
                            .schema_topic = "our_schemas",
+                           .watermark_topic = "our-watermarks",
                            .topic_routes = {&route, route != NULL}};
-    kafka_context context = {.config = &config, .connector = "my bank", .group = "g"};
+    kafka_context context = {
+        .config = &config, .topic = topic, .connector = "my bank", .group = "g"};
     SL_AUTO(records_free) record_writer writer = {0};
     return records_expect(&writer, &context, (sl_strings){(const char *[]){first, second}, 2}, err);
 }

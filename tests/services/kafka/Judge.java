@@ -1,5 +1,6 @@
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.fasterxml.jackson.core.type.TypeReference;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.BufferedOutputStream;
 import java.io.BufferedReader;
@@ -89,6 +90,7 @@ public final class Judge {
         switch (words.get(0)) {
             case "read" -> read(subject, rest.get(0), record -> print(describe(record)));
             case "count" -> count(subject, rest.get(0));
+            case "reach" -> reach(json.readValue(subject, new TypeReference<>() {}));
             case "topics" -> print(topics(subject));
             case "describe" -> describeTopic(subject);
             case "create" -> create(subject, Integer.parseInt(rest.get(0)), rest.subList(1, rest.size()));
@@ -126,10 +128,7 @@ public final class Judge {
      */
     private void read(String regex, String view, Visitor visitor) throws Exception {
         String isolation = view.equals("uncommitted") ? "read_uncommitted" : "read_committed";
-        var settings = settings("isolation.level", isolation, "fetch.max.wait.ms", "10",
-                "allow.auto.create.topics", "false", "enable.metrics.push", "false");
-        var bytes = new ByteArrayDeserializer();
-        try (var consumer = new KafkaConsumer<>(settings, bytes, bytes)) {
+        try (var consumer = consumer(isolation)) {
             var partitions = new ArrayList<TopicPartition>();
             for (String topic : topics(regex))
                 for (var info : consumer.partitionsFor(topic))
@@ -137,17 +136,40 @@ public final class Judge {
             if (partitions.isEmpty()) return;
             consumer.assign(partitions);
             consumer.seekToBeginning(partitions);
-            var ends = view.equals("settled") ? trueEnds(partitions) : consumer.endOffsets(partitions);
+            readUntil(consumer, view.equals("settled") ? trueEnds(partitions) : consumer.endOffsets(partitions), visitor);
+        }
+    }
 
-            long deadline = System.currentTimeMillis() + TIMEOUT_MS;
-            while (partitions.stream().anyMatch(p -> consumer.position(p) < ends.get(p))) {
-                for (var record : consumer.poll(Duration.ofMillis(20))) {
-                    visitor.visit(record);
-                    deadline = System.currentTimeMillis() + TIMEOUT_MS;
-                }
-                if (System.currentTimeMillis() > deadline)
-                    throw new IllegalStateException("a transaction stays open in " + regex);
+    /** Prints what a read_committed consumer finds before the offsets of a watermark record. */
+    private void reach(Map<String, Map<Integer, Long>> offsets) throws Exception {
+        var ends = new HashMap<TopicPartition, Long>();
+        offsets.forEach((topic, ofTopic) -> ofTopic.forEach((p, end) -> ends.put(new TopicPartition(topic, p), end)));
+        if (ends.isEmpty()) return;
+        try (var consumer = consumer("read_committed")) {
+            consumer.assign(ends.keySet());
+            consumer.seekToBeginning(ends.keySet());
+            readUntil(consumer, ends, record -> {
+                if (record.offset() < offsets.get(record.topic()).get(record.partition())) print(describe(record));
+            });
+        }
+    }
+
+    private KafkaConsumer<byte[], byte[]> consumer(String isolation) {
+        var settings = settings("isolation.level", isolation, "fetch.max.wait.ms", "10",
+                "allow.auto.create.topics", "false", "enable.metrics.push", "false");
+        return new KafkaConsumer<>(settings, new ByteArrayDeserializer(), new ByteArrayDeserializer());
+    }
+
+    private static void readUntil(KafkaConsumer<byte[], byte[]> consumer, Map<TopicPartition, Long> ends,
+            Visitor visitor) throws Exception {
+        long deadline = System.currentTimeMillis() + TIMEOUT_MS;
+        while (ends.keySet().stream().anyMatch(p -> consumer.position(p) < ends.get(p))) {
+            for (var record : consumer.poll(Duration.ofMillis(20))) {
+                visitor.visit(record);
+                deadline = System.currentTimeMillis() + TIMEOUT_MS;
             }
+            if (System.currentTimeMillis() > deadline)
+                throw new IllegalStateException("a transaction stays open before " + ends);
         }
     }
 
@@ -168,7 +190,8 @@ public final class Judge {
     /** Jackson writes bytes in base64. */
     private static Map<String, Object> describe(ConsumerRecord<byte[], byte[]> record) {
         var headers = new LinkedHashMap<String, String>();
-        record.headers().forEach(header -> headers.put(header.key(), new String(header.value(), UTF_8)));
+        for (var header : record.headers())
+            headers.put(header.key(), header.value() == null ? null : new String(header.value(), UTF_8));
         var fields = new LinkedHashMap<String, Object>();
         fields.put("topic", record.topic());
         fields.put("partition", record.partition());

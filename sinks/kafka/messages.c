@@ -1,0 +1,185 @@
+#include "messages.h"
+
+#define TOMBSTONE_SUFFIX SL_LITERAL("-tombstone")
+
+enum { SCRATCH_KEPT_BYTES = 1 << 20 };
+enum { HEADER_TABLE, HEADER_OP, HEADER_ID }; /* A change's first headers. */
+
+void message_parts_free(message_parts *parts) {
+    sl_buffer_free(&parts->key);
+    sl_buffer_free(&parts->value);
+    sl_buffer_free(&parts->id);
+    sl_buffer_free(&parts->numbers);
+    free(parts->headers.items);
+}
+
+/* The result is valid until the next call with the same buffer. */
+static sl_bytes join(sl_buffer *room, sl_bytes first, sl_bytes second) {
+    sl_buffer_reset(room, SCRATCH_KEPT_BYTES);
+    sl_buffer_add(room, first);
+    sl_buffer_add(room, second);
+    return sl_buffer_bytes(room);
+}
+
+/* Frames the message's datums. Gives NULL, or why a schema cannot be used. */
+static const char *add_frames(message_parts *parts, const table_route *route,
+                              const sl_record *record, kafka_message *message) {
+    if (record->key_schema != NULL && !record->is_stamp) {
+        const schema_frame *frame = schema_framing_find(&route->keys, record->key_schema);
+        if (frame->refusal != NULL)
+            return frame->refusal;
+        message->key = join(&parts->key, (sl_bytes){frame->bytes, frame->size}, message->key);
+    }
+    if (record->value.data == NULL)
+        return NULL;
+    const schema_frame *frame = schema_framing_find(&route->values, record->schema);
+    message->value = join(&parts->value, (sl_bytes){frame->bytes, frame->size}, record->value);
+    return frame->refusal;
+}
+
+static sl_bytes operation_name(sl_operation operation) {
+    return operation == SL_INSERT   ? SL_LITERAL("INSERT")
+           : operation == SL_UPDATE ? SL_LITERAL("UPDATE")
+                                    : SL_LITERAL("DELETE");
+}
+
+static sl_status refuse(kafka_producer *producer, const sl_record *record, const char *reason,
+                        sl_error *err) {
+    const kafka_context *context = producer->client->context;
+    sl_status status =
+        context->host->refuse(context->host_context, record, sizeof *record, reason, err);
+    /* The operator may raise a limit before the next start. */
+    if (status == SL_FATAL)
+        learned_limits_forget_sizes(producer->learned);
+    return status;
+}
+
+static sl_status refuse_size(kafka_producer *producer, const kafka_topic *topic,
+                             const sl_record *record, size_t size, sl_error *err) {
+    SL_AUTO(sl_buffer_free) sl_buffer why = {0};
+    producer_explain_size(producer, topic, size, &why);
+    return refuse(producer, record, sl_buffer_text(&why), err);
+}
+
+/* A topic counts retention from a record's time, so one that is too old gets the time of sending.
+ */
+static int64_t choose_time(const kafka_topic *topic, const sl_record *record, int64_t now_ms) {
+    int64_t commit_ms = record->commit_micros / 1000;
+    return now_ms - commit_ms > topic->max_age_ms ? 0 : commit_ms;
+}
+
+static void add_header(message_parts *parts, sl_bytes name, sl_bytes value) {
+    *SL_PUSH(&parts->headers) = (kafka_header){name, value};
+}
+
+static void add_transaction_headers(message_parts *parts, const sl_record *record) {
+    sl_buffer *numbers = &parts->numbers;
+    numbers->size = 0;
+    sl_buffer_add_uint(numbers, record->transaction_index, 1);
+    size_t index_size = numbers->size;
+    sl_buffer_add_uint(numbers, record->transaction_count, 1);
+    add_header(parts, SL_LITERAL("transaction"), record->transaction);
+    add_header(parts, SL_LITERAL("transaction_index"), (sl_bytes){numbers->data, index_size});
+    add_header(parts, SL_LITERAL("transaction_count"),
+               sl_bytes_after(sl_buffer_bytes(numbers), index_size));
+}
+
+static void make_headers(message_parts *parts, const kafka_context *context,
+                         const sl_record *record) {
+    parts->headers.count = 0;
+    if (record->is_stamp) {
+        add_header(parts, SL_LITERAL(STAMP_HEADER),
+                   join(&parts->id, SL_LITERAL(STAMP_PREFIX), record->id));
+        return;
+    }
+    if (context->rules.has_events) {
+        for (sl_bytes rest = record->headers, name, value;
+             context->host->next_header(&rest, &name, &value);)
+            add_header(parts, name, value);
+    } else {
+        add_header(parts, SL_LITERAL("table"), record->table);
+        add_header(parts, SL_LITERAL("op"), operation_name(record->operation));
+        add_header(parts, SL_LITERAL("id"), record->id);
+    }
+    if (record->transaction_count > 0)
+        add_transaction_headers(parts, record);
+}
+
+static sl_bytes key_of(const kafka_context *context, const sl_record *record) {
+    if (record->is_stamp)
+        return (sl_bytes){0};
+    return record->key_schema != NULL || context->rules.has_events ? record->format_key
+                                                                   : record->key;
+}
+
+/* A stamp is no change, and the next one tells more, so it neither stops the connector nor becomes
+ * a dead letter. */
+static void skip_stamp(const kafka_context *context, kafka_topic *topic, const char *reason) {
+    context->host->count(context->host_context, "stamps_skipped", 1);
+    if (!topic->has_missed_stamps)
+        context->host->log(context->host_context, SL_LOG_WARN,
+                           "topic %s gets no low watermark stamps, as %s", topic->name, reason);
+    topic->has_missed_stamps = true;
+}
+
+/* `refusal` is that of its schema, or NULL. */
+static sl_status send_stamp(kafka_producer *producer, kafka_topic *topic, kafka_message *message,
+                            const char *refusal, sl_error *err) {
+    if (topic_rules_is_compacted(&topic->facts))
+        refusal = "it is compacted, and so takes no record without a key. Read watermarks from a "
+                  "watermark_topic, or set its cleanup.policy to delete and restart the connector";
+    else if (message_size(message) > topic->limits.record_bytes)
+        refusal = "they are too large. Raise its max.message.bytes";
+    if (refusal != NULL) {
+        skip_stamp(producer->client->context, topic, refusal);
+        return SL_OK;
+    }
+    for (message->partition = 0; message->partition < topic->partition_count; message->partition++)
+        SL_TRY(producer_send(producer, topic, message, err));
+    return SL_OK;
+}
+
+static sl_status refuse_keyless(kafka_producer *producer, const outgoing *item, sl_error *err) {
+    SL_AUTO_FREE char *reason =
+        sl_format("its key is NULL, and topic %s is compacted, so it takes no record without one. "
+                  "Set its cleanup.policy to delete, or name another column in outbox.key",
+                  item->topic->name);
+    return refuse(producer, &item->record, reason, err);
+}
+
+sl_status messages_send(message_parts *parts, kafka_producer *producer, const table_route *route,
+                        const outgoing *item, int64_t now_ms, sl_error *err) {
+    const kafka_context *context = producer->client->context;
+    const sl_record *record = &item->record;
+    kafka_topic *topic = item->topic;
+    if (SL_UNLIKELY(item->refusal != NULL))
+        return refuse(producer, record, item->refusal, err);
+
+    make_headers(parts, context, record);
+    kafka_message message = {.partition = RD_KAFKA_PARTITION_UA,
+                             .time_ms = choose_time(topic, record, now_ms),
+                             .key = key_of(context, record),
+                             .value = record->value,
+                             .headers = parts->headers.items,
+                             .header_count = parts->headers.count};
+    const char *refusal =
+        context->rules.has_frames ? add_frames(parts, route, record, &message) : NULL;
+    if (SL_UNLIKELY(record->is_stamp))
+        return send_stamp(producer, topic, &message, refusal, err);
+    if (SL_UNLIKELY(refusal != NULL))
+        return refuse(producer, record, refusal, err);
+    if (SL_UNLIKELY(message.key.data == NULL) && topic_rules_is_compacted(&topic->facts))
+        return refuse_keyless(producer, item, err);
+
+    size_t size = message_size(&message);
+    if (SL_UNLIKELY(size > topic->limits.record_bytes))
+        return refuse_size(producer, topic, record, size, err);
+    SL_TRY(producer_send(producer, topic, &message, err));
+    if (!context->rules.tombstones || record->operation != SL_DELETE || record->value.data == NULL)
+        return SL_OK;
+
+    /* The tombstone fits, since the value that it lacks was longer than the suffix. */
+    parts->headers.items[HEADER_ID].value = join(&parts->id, record->id, TOMBSTONE_SUFFIX);
+    message.value = (sl_bytes){0};
+    return producer_send(producer, topic, &message, err);
+}

@@ -291,3 +291,11 @@ sl_status admin_require_compaction(const kafka_context *context, const char *top
                        topic, facts->cleanup_policy, what, option);
     return SL_OK;
 }
+
+sl_status admin_check_compacted(kafka_client *client, const char *topic, topic_judge *judge,
+                                bool *exists, sl_error *err) {
+    sl_kafka_topic_plan plan = admin_compacted_plan(topic);
+    topic_facts facts = {0};
+    SL_TRY(admin_dry_run(client, &plan, exists, &facts, err));
+    return *exists ? judge(client->context, &facts, err) : SL_OK;
+}

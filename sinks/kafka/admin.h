@@ -36,3 +36,9 @@ sl_kafka_topic_plan admin_compacted_plan(const char *name);
 SL_MUST_USE sl_status admin_require_compaction(const kafka_context *context, const char *topic,
                                                const topic_facts *facts, const char *what,
                                                const char *option, sl_error *err);
+
+typedef sl_status topic_judge(const kafka_context *context, const topic_facts *facts,
+                              sl_error *err);
+/* Fails where such a topic could not be created, or exists and does not pass `judge`. */
+SL_MUST_USE sl_status admin_check_compacted(kafka_client *client, const char *topic,
+                                            topic_judge *judge, bool *exists, sl_error *err);

@@ -172,14 +172,10 @@ sl_status checkpoint_topic_take_over(kafka_producer *producer, kafka_transaction
 }
 
 sl_status checkpoint_topic_check(kafka_client *client, sl_error *err) {
-    sl_kafka_topic_plan plan = admin_compacted_plan(client->context->config->checkpoint_topic);
+    const kafka_config *config = client->context->config;
     bool exists = false;
-    topic_facts facts = {0};
-    SL_TRY(admin_dry_run(client, &plan, &exists, &facts, err));
-    if (!exists)
-        return SL_OK;
-    SL_TRY(check_compacted(client->context, &facts, err));
-    if (client->context->config->delivery != DELIVERY_EXACTLY_ONCE)
+    SL_TRY(admin_check_compacted(client, config->checkpoint_topic, check_compacted, &exists, err));
+    if (!exists || config->delivery != DELIVERY_EXACTLY_ONCE)
         return SL_OK;
     SL_AUTO(scan_free) topic_scan scan = scan_new(client->context);
     return read_all(&scan, err);

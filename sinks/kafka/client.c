@@ -106,6 +106,8 @@ sl_status client_open(const kafka_context *context, client_role role, kafka_clie
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     if (role_is_producer(role))
         sl_kafka_avoid_cache_fault(conf);
+    else if (role == ROLE_WATCHING_READER)
+        sl_kafka_limit_cache_fault(conf);
     sl_kafka_configure(&client->kafka, setup, properties_defaults(role), conf);
     properties_apply_rules(conf, role, context->writer);
     if (!role_is_producer(role))

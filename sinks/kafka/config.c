@@ -149,6 +149,7 @@ const sl_option config_options[] = {
 format_rules config_rules(const sl_setup *setup) {
     const kafka_config *config = setup->config;
     bool has_fixed_schema = setup->flags & SL_SETUP_FIXED_SCHEMA;
+    bool tells_watermarks = *config->watermark_topic != '\0' && setup->replay == NULL;
     bool has_routes = strstr(config_topic(setup), "{route}") != NULL;
     return (format_rules){
         .tombstones = config->tombstones == TOMBSTONES_BY_FORMAT
@@ -162,7 +163,8 @@ format_rules config_rules(const sl_setup *setup) {
         .has_frames = setup->encoding == SL_ENCODING_AVRO && !(setup->flags & SL_SETUP_EVENTS),
         .has_events = setup->flags & SL_SETUP_EVENTS,
         .has_routes = has_routes,
-        .lists_topics = has_routes || *config->watermark_topic != '\0'};
+        .tells_watermarks = tells_watermarks,
+        .lists_topics = has_routes || tells_watermarks};
 }
 
 const char *config_topic(const sl_setup *setup) {

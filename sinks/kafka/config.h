@@ -48,7 +48,8 @@ typedef struct format_rules {
     bool has_frames;      /* See schema_framing.h. */
     bool has_events;      /* See SL_SETUP_EVENTS. */
     bool has_routes;      /* Each event names its topic, through {route}. */
-    bool lists_topics;    /* See topic_list.h. */
+    bool tells_watermarks;
+    bool lists_topics; /* See topic_list.h. */
 } format_rules;
 
 format_rules config_rules(const sl_setup *setup);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "config.h"
+#include "rules/overrun.h"
 #include "rules/size_limits.h"
 
 /* A limit can be raised and a delay can pass, so what was learned of them lapses. */
@@ -19,6 +20,7 @@ typedef struct learned_size {
 typedef struct learned_limits {
     char claim[33]; /* What this process wrote to claim the writer's name; empty if nothing. */
     int64_t hurry_until_ms; /* A transaction was left open too long: commit after every write. */
+    overrun_count overruns;
     SL_VECTOR(learned_size) sizes;
 } learned_limits;
 

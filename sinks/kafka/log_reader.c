@@ -3,30 +3,42 @@
 #include "rpc/kafka/admin.h"
 
 /* Not rd_kafka_query_watermark_offsets, which in older versions overruns its timeout. */
-static rd_kafka_resp_err_t ask_end(kafka_client *reader, const char *topic, int32_t partition,
-                                   int wait_ms, int64_t *end) {
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(list, topic, partition)->offset = RD_KAFKA_OFFSET_END;
+static rd_kafka_resp_err_t ask_ends(kafka_client *reader, rd_kafka_topic_partition_list_t *list,
+                                    int wait_ms) {
+    for (int i = 0; i < list->cnt; i++) {
+        list->elems[i].offset = RD_KAFKA_OFFSET_END;
+        list->elems[i].err = RD_KAFKA_RESP_ERR_NO_ERROR;
+    }
     rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(reader->kafka.handle, list, wait_ms);
-    if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
-        code = list->elems[0].err;
-    *end = list->elems[0].offset;
-    rd_kafka_topic_partition_list_destroy(list);
-    return code == RD_KAFKA_RESP_ERR_NO_ERROR && *end < 0 ? RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE
-                                                          : code;
+    for (int i = 0; code == RD_KAFKA_RESP_ERR_NO_ERROR && i < list->cnt; i++) {
+        code = list->elems[i].err;
+        if (code == RD_KAFKA_RESP_ERR_NO_ERROR && list->elems[i].offset < 0)
+            code = RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE;
+    }
+    return code;
 }
 
-static sl_status find_end(kafka_client *reader, const char *topic, int32_t partition, int64_t *end,
-                          sl_error *err) {
+sl_status log_reader_find_ends(kafka_client *reader, rd_kafka_topic_partition_list_t *partitions,
+                               sl_error *err) {
     sl_kafka_deadline deadline = client_deadline(reader);
     for (int wait_ms = SL_KAFKA_SLICE_MS;; wait_ms = sl_kafka_lengthen(&reader->kafka, wait_ms)) {
-        rd_kafka_resp_err_t code = ask_end(reader, topic, partition, wait_ms, end);
+        rd_kafka_resp_err_t code = ask_ends(reader, partitions, wait_ms);
         if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
             return SL_OK;
         if (sl_kafka_fail(&reader->kafka, code, NULL, err) == SL_FATAL)
             return SL_FATAL;
         SL_TRY(sl_kafka_pause(&reader->kafka, deadline, err));
     }
+}
+
+static sl_status find_end(kafka_client *reader, const char *topic, int32_t partition, int64_t *end,
+                          sl_error *err) {
+    SL_AUTO(sl_kafka_release_partitions)
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, topic, partition);
+    sl_status status = log_reader_find_ends(reader, list, err);
+    *end = list->elems[0].offset;
+    return status;
 }
 
 sl_status log_reader_find_end(kafka_client *reader, const char *topic, int64_t *end,
@@ -136,4 +148,15 @@ sl_status log_reader_read_topic(kafka_client *reader, kafka_client *uncommitted,
             SL_TRY(read_partition(reader, topic, span, visitor, err));
     }
     return SL_OK;
+}
+
+sl_bytes log_reader_header(const rd_kafka_message_t *message, const char *name,
+                           const char *fallback) {
+    rd_kafka_headers_t *headers;
+    const void *value;
+    size_t size;
+    bool has_it =
+        rd_kafka_message_headers(message, &headers) == RD_KAFKA_RESP_ERR_NO_ERROR &&
+        rd_kafka_header_get_last(headers, name, &value, &size) == RD_KAFKA_RESP_ERR_NO_ERROR;
+    return has_it ? (sl_bytes){value, size} : sl_text(fallback);
 }

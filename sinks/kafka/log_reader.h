@@ -11,6 +11,10 @@ typedef void log_visitor(void *context, sl_bytes key, sl_bytes value);
  * transaction. */
 SL_MUST_USE sl_status log_reader_find_end(kafka_client *reader, const char *topic, int64_t *end,
                                           sl_error *err);
+/* The same for each listed partition, whose offset it sets. */
+SL_MUST_USE sl_status log_reader_find_ends(kafka_client *reader,
+                                           rd_kafka_topic_partition_list_t *partitions,
+                                           sl_error *err);
 /* Visits the first partition's records before `end`, and maybe more. A ROLE_COMMITTED_READER waits
  * for open transactions. */
 SL_MUST_USE sl_status log_reader_read(kafka_client *reader, const char *topic, int64_t end,
@@ -34,3 +38,7 @@ SL_MUST_USE sl_status log_reader_read_on(kafka_client *reader, const char *topic
 SL_MUST_USE sl_status log_reader_read_topic(kafka_client *reader, kafka_client *uncommitted,
                                             const char *topic, message_visitor visitor,
                                             sl_error *err);
+
+/* The value of the message's last header of that name, which is borrowed, or the fallback. */
+sl_bytes log_reader_header(const rd_kafka_message_t *message, const char *name,
+                           const char *fallback);

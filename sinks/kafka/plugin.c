@@ -8,12 +8,14 @@
 #include "records.h"
 #include "schema_registry.h"
 #include "validation.h"
+#include "watermark_topic.h"
 
 struct sl_sink {
     kafka_context context;
     char *writer_name;
     kafka_producer producer;
     record_writer records;
+    watermark_writer watermarks;
 
     /* For exactly once. */
     kafka_transaction transaction;
@@ -64,6 +66,7 @@ static sl_sink *sink_new(const sl_setup *setup) {
 
 static void sink_close(sl_sink *sink) {
     transaction_abandon(&sink->transaction, &sink->producer);
+    watermark_topic_free(&sink->watermarks);
     records_free(&sink->records);
     producer_free(&sink->producer);
     free(sink->writer_name);
@@ -96,6 +99,8 @@ static sl_status sink_open(const sl_setup *setup, sl_sink **opened, sl_error *er
         SL_TRY(checkpoint_topic_take_over(&sink->producer, &sink->transaction, err));
     if (sink->context.rules.has_routes)
         SL_TRY(read_topic_list(sink, err));
+    SL_TRY(watermark_topic_open(&sink->watermarks, &sink->producer, setup, &sink->records.list,
+                                &sink->records.names, err));
     watch_set_busy(sink->producer.watch, false);
     *opened = sink;
     sink = NULL;
@@ -117,6 +122,10 @@ static sl_status write_batch(sl_sink *sink, const sl_batch *batch, sl_error *err
     SL_TRY(records_prepare(&sink->records, batch, err));
     if (is_transactional(sink))
         SL_TRY(transaction_begin(&sink->transaction, &sink->producer, err));
+    const record_writer *records = &sink->records;
+    if (is_transactional(sink) && sink->context.has_commit_order && records->batch.count > 0)
+        transaction_note_write(&sink->transaction,
+                               &records->batch.items[records->batch.count - 1].record);
     SL_TRY(records_send(&sink->records, err));
     SL_TRY(producer_poll(&sink->producer, err));
     if (!is_transactional(sink))
@@ -127,20 +136,32 @@ static sl_status write_batch(sl_sink *sink, const sl_batch *batch, sl_error *err
     return SL_OK;
 }
 
+/* `watermark` is its record's value, or NULL. */
+static sl_status commit_transaction(sl_sink *sink, const sl_commit *commit, const char *watermark,
+                                    sl_error *err) {
+    if (commit->entry_count == 0 && watermark == NULL)
+        return SL_OK;
+    SL_TRY(transaction_begin(&sink->transaction, &sink->producer, err));
+    if (watermark != NULL)
+        SL_TRY(watermark_topic_send(&sink->watermarks, watermark, err));
+    SL_TRY(checkpoint_topic_write(&sink->producer, sink->checkpoints, commit->entries,
+                                  commit->entry_count, err));
+    SL_TRY(producer_drain(&sink->producer, err));
+    warn_if_overdue(sink);
+    return transaction_commit(&sink->transaction, &sink->producer, err);
+}
+
 static sl_status commit_written(sl_sink *sink, const sl_commit *commit, sl_error *err) {
     schema_channel_close(&sink->records.schemas);
     /* Also when idle, since polling renews the token. */
     SL_TRY(producer_poll(&sink->producer, err));
-    if (!is_transactional(sink))
-        return producer_drain(&sink->producer, err);
-    if (commit->entry_count == 0)
-        return SL_OK;
-
-    warn_if_overdue(sink);
-    SL_TRY(transaction_begin(&sink->transaction, &sink->producer, err));
-    SL_TRY(checkpoint_topic_write(&sink->producer, sink->checkpoints, commit->entries,
-                                  commit->entry_count, err));
-    return transaction_commit(&sink->transaction, &sink->producer, err);
+    SL_AUTO_FREE char *watermark = NULL;
+    SL_TRY(watermark_topic_prepare(&sink->watermarks, commit, &watermark, err));
+    if (is_transactional(sink))
+        return commit_transaction(sink, commit, watermark, err);
+    if (watermark != NULL)
+        SL_TRY(watermark_topic_send(&sink->watermarks, watermark, err));
+    return producer_drain(&sink->producer, err);
 }
 
 /* What librdkafka says of a deleted topic, such as "Purged in queue", is only a symptom. */
@@ -155,6 +176,8 @@ static void put_cause_first(sl_sink *sink, sl_error *err) {
 static sl_status end_call(sl_sink *sink, sl_status status, sl_error *err) {
     if (status != SL_OK)
         warn_if_overdue(sink);
+    if (status == SL_RETRY)
+        status = transaction_judge_failure(&sink->transaction, &sink->producer, err);
     if (status == SL_RETRY)
         put_cause_first(sink, err);
     watch_set_busy(sink->producer.watch, false);
@@ -186,6 +209,8 @@ static sl_status sink_check(const sl_setup *setup, sl_error *err) {
         SL_TRY(schema_topic_check(client, err));
     if (uses_checkpoint_topic(sink))
         SL_TRY(checkpoint_topic_check(client, err));
+    if (context->rules.tells_watermarks)
+        SL_TRY(watermark_topic_check(client, err));
     SL_TRY(admin_report_missing(client, err));
     if (context->config->registry.url != NULL)
         SL_TRY(schema_registry_check(context, err));

@@ -108,6 +108,7 @@ void properties_apply_rules(rd_kafka_conf_t *conf, client_role role, const char 
         set(conf, "isolation.level", "read_committed");
         break;
     case ROLE_UNCOMMITTED_READER:
+    case ROLE_WATCHING_READER:
         set(conf, "isolation.level", "read_uncommitted");
         break;
     }

@@ -10,6 +10,7 @@ typedef enum client_role {
     ROLE_TRANSACTIONAL_PRODUCER,
     ROLE_COMMITTED_READER,
     ROLE_UNCOMMITTED_READER,
+    ROLE_WATCHING_READER, /* An uncommitted reader that stays open for as long as the sink. */
 } client_role;
 
 static inline bool role_is_producer(client_role role) {

@@ -72,20 +72,9 @@ static sl_status read_topic(reading *self, const char *topic, message_visitor vi
     return SL_OK;
 }
 
-static sl_bytes header_of(const rd_kafka_message_t *message, const char *name,
-                          const char *fallback) {
-    rd_kafka_headers_t *headers;
-    const void *value;
-    size_t size;
-    bool has_it =
-        rd_kafka_message_headers(message, &headers) == RD_KAFKA_RESP_ERR_NO_ERROR &&
-        rd_kafka_header_get_last(headers, name, &value, &size) == RD_KAFKA_RESP_ERR_NO_ERROR;
-    return has_it ? (sl_bytes){value, size} : sl_text(fallback);
-}
-
 static bool is_stamp(const rd_kafka_message_t *message) {
-    return message->key == NULL &&
-           sl_bytes_start_with(header_of(message, STAMP_HEADER, ""), SL_LITERAL(STAMP_PREFIX));
+    return message->key == NULL && sl_bytes_start_with(log_reader_header(message, STAMP_HEADER, ""),
+                                                       SL_LITERAL(STAMP_PREFIX));
 }
 
 static sl_status visit_value(void *context, const rd_kafka_message_t *message, sl_error *err) {
@@ -109,9 +98,9 @@ sl_status read_back(const kafka_context *context, sl_strings tables, sl_visitor 
 
 static sl_status give(reading *self, const rd_kafka_message_t *message, sl_error *err) {
     sl_delivered found = {.size = sizeof found,
-                          .table = header_of(message, "table", self->table),
+                          .table = log_reader_header(message, "table", self->table),
                           .values = {message->payload, message->len},
-                          .id = header_of(message, "id", ""),
+                          .id = log_reader_header(message, "id", ""),
                           .key = {message->key, message->key_len},
                           .compacted_log =
                               self->is_compacted ? (uint32_t)message->partition + 1 : 0};

@@ -50,14 +50,9 @@ void schema_topic_disconnect(schema_publisher *publisher) {
     producer_free(&publisher->producer);
 }
 
-static sl_status check(kafka_client *client, sl_error *err) {
-    sl_kafka_topic_plan plan = admin_compacted_plan(client->context->config->schema_topic);
-    bool exists = false;
-    topic_facts facts = {0};
-    SL_TRY(admin_dry_run(client, &plan, &exists, &facts, err));
-    return exists ? check_compacted(client->context, &facts, err) : SL_OK;
-}
-
 sl_status schema_topic_check(kafka_client *client, sl_error *err) {
-    return check(client, err) == SL_OK ? SL_OK : sl_wrap(err, "schema_topic");
+    if (admin_check_compacted(client, client->context->config->schema_topic, check_compacted,
+                              &(bool){0}, err) != SL_OK)
+        return sl_wrap(err, "schema_topic");
+    return SL_OK;
 }

@@ -79,3 +79,7 @@ sl_status table_topics_find(table_topics *topics, const kafka_context *context, 
     *topic = entry->topic;
     return SL_OK;
 }
+
+const char *table_topics_at(const table_topics *topics, size_t index) {
+    return topics->all.items[index]->topic;
+}

@@ -21,3 +21,5 @@ void table_topics_free(table_topics *topics);
 /* *topic is valid until the set is freed. */
 SL_MUST_USE sl_status table_topics_find(table_topics *topics, const kafka_context *context,
                                         sl_bytes table, const char **topic, sl_error *err);
+/* The topic of one of `all`. */
+const char *table_topics_at(const table_topics *topics, size_t index);

@@ -1,5 +1,8 @@
 #include "transaction.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "base/os/clock.h"
 
 sl_status transaction_fence(kafka_transaction *transaction, kafka_producer *producer,
@@ -31,10 +34,11 @@ sl_status transaction_keep_pace(kafka_transaction *transaction, kafka_producer *
 
 sl_status transaction_commit(kafka_transaction *transaction, kafka_producer *producer,
                              sl_error *err) {
-    SL_TRY(producer_drain(producer, err));
     if (sl_kafka_transaction_run(&transaction->state, &producer->client->kafka,
                                  rd_kafka_commit_transaction, err) != SL_OK)
         return sl_wrap(err, "commit a transaction");
+    transaction->load = (transaction_load){0};
+    transaction->largest_count = 0;
     return SL_OK;
 }
 
@@ -60,4 +64,37 @@ bool transaction_note_delay(const kafka_transaction *transaction, learned_limits
     bool is_first = now_ms >= learned->hurry_until_ms;
     learned->hurry_until_ms = now_ms + LEARNED_LIFE_MS;
     return is_first;
+}
+
+void transaction_note_write(kafka_transaction *transaction, const sl_record *last) {
+    overrun_note_write(&transaction->load, last->commit_micros);
+    /* Rows that were read from a table share a time, but can be committed in parts. */
+    transaction->load.is_divisible |= last->transaction_count == 0;
+    if (last->transaction_count <= transaction->largest_count)
+        return;
+    transaction->largest_count = last->transaction_count;
+    snprintf(transaction->largest_id, sizeof transaction->largest_id, "%.*s",
+             SL_SPAN(last->transaction));
+}
+
+sl_status transaction_judge_failure(const kafka_transaction *transaction, kafka_producer *producer,
+                                    sl_error *err) {
+    transaction_times times = {
+        .began_ms = transaction->state.began_ms,
+        .failed_ms = sl_clock_ms(),
+        .timeout_ms = transaction->timeout_ms,
+        .worked_ms =
+            SL_MAX(producer->stored_ms, atomic_load(&producer->client->throttled_until_ms))};
+    if (!overrun_note_failure(&producer->learned->overruns, &transaction->load, times))
+        return err->status;
+    return sl_fail(
+        err, SL_FATAL,
+        "transaction %s, committed at %s, has %" PRIu64 " changes, and in %d attempts the brokers "
+        "did not take those of that time within transaction.timeout.ms (%" PRId64 "). Commit "
+        "order never splits them, so none was delivered. Raise transaction.timeout.ms in "
+        "properties, as far as the brokers' transaction.max.timeout.ms; or set order = \"row\" "
+        "until it has passed",
+        transaction->largest_id,
+        sl_time_format(transaction->load.commit_micros * SL_MICROSECOND).text,
+        transaction->largest_count, OVERRUN_MAX_ATTEMPTS, transaction->timeout_ms);
 }

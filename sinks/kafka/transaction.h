@@ -10,6 +10,11 @@ typedef struct kafka_transaction {
     sl_kafka_transaction state;
     int64_t timeout_ms; /* transaction.timeout.ms */
     kafka_pace pace;
+
+    /* In commit order: what it holds, and the largest of Spanner's transactions at that time. */
+    transaction_load load;
+    char largest_id[128];
+    uint64_t largest_count;
 } kafka_transaction;
 
 /* Ends an earlier writer's transaction, and shuts that writer out. */
@@ -21,7 +26,8 @@ SL_MUST_USE sl_status transaction_begin(kafka_transaction *transaction, kafka_pr
 /* After a write: waits until the queue is short enough to drain well within the timeout. */
 SL_MUST_USE sl_status transaction_keep_pace(kafka_transaction *transaction,
                                             kafka_producer *producer, sl_error *err);
-/* A commit that fails may still have happened: only the checkpoint topic can tell. */
+/* Drain the producer first. A commit that fails may still have happened: only the checkpoint topic
+ * can tell. */
 SL_MUST_USE sl_status transaction_commit(kafka_transaction *transaction, kafka_producer *producer,
                                          sl_error *err);
 /* Tries briefly to abort, so that consumers need not wait for the timeout. */
@@ -35,3 +41,10 @@ bool transaction_is_due(const kafka_transaction *transaction, const learned_limi
  * first time that this is found. */
 bool transaction_note_delay(const kafka_transaction *transaction, learned_limits *learned,
                             int64_t now_ms);
+
+/* In commit order: call before each write's records are sent, with the last of them. */
+void transaction_note_write(kafka_transaction *transaction, const sl_record *last);
+/* Makes a failure fatal, and says why, if the changes of one commit time cannot be sent within the
+ * timeout. Gives err's status. */
+sl_status transaction_judge_failure(const kafka_transaction *transaction, kafka_producer *producer,
+                                    sl_error *err);

@@ -4,6 +4,7 @@
 #include "kafka/properties.h"
 #include "kafka/records.h"
 #include "kafka/rules/pace.h"
+#include "kafka/rules/watermark_rules.h"
 #include "rpc/kafka/failure.h"
 #include "rpc/kafka/google_token.h"
 #include "support.h"
@@ -89,6 +90,86 @@ TEST(no_table_goes_to_a_topic_of_our_own) {
     for (size_t i = 0; i < SL_COUNT(taken); i++)
         expect_fatal(expect_tables("g-{table}", NULL, "T", taken[i], &err), &err, "cluster's own");
     expect_ok(expect_tables("g-{table}", NULL, "states", "tasks-done", &err), &err);
+}
+
+TEST(a_watermark_topic_fits_no_pattern_of_data_topics) {
+    assert_true(names_may_be_data_topic("{connector}.{table}", "my bank", "my.bank_marks"));
+    assert_true(names_may_be_data_topic("a.{route}.b", "c", "a.x.y.b"));
+    assert_true(names_may_be_data_topic("all", "c", "all"));
+    assert_false(names_may_be_data_topic("{connector}.{table}", "bank", "bank-marks"));
+    assert_false(names_may_be_data_topic("{table}", "bank", "marks"));
+    sl_error err;
+    expect_fatal(expect_tables("{table}", NULL, "T", "our-watermarks", &err), &err, "watermark");
+}
+
+TEST(no_route_goes_to_a_topic_of_the_cluster_or_through_topic_routes_to_our_own) {
+    const char *rewrite = "x(.*) => $1";
+    kafka_config config = {.checkpoint_topic = "c",
+                           .schema_topic = "",
+                           .watermark_topic = "",
+                           .topic_routes = {&rewrite, 1}};
+    kafka_context context = {.config = &config, .topic = "{route}", .group = "g"};
+    const char *cases[][2] = {{"g-state", "cluster's own"},
+                              {"xc", "the checkpoint"},
+                              {"x__consumer_offsets", "an internal"},
+                              {"x", "would make"},
+                              {"..", "would make"}};
+    for (size_t i = 0; i < SL_COUNT(cases); i++) {
+        SL_AUTO_FREE char *topic = NULL;
+        sl_error err;
+        sl_record event = {.route = sl_text(cases[i][0])};
+        expect_fatal(event_topics_name(&context, &event, &topic, &err), &err, cases[i][1]);
+    }
+}
+
+TEST(a_watermark_is_told_when_it_has_moved_and_less_often_the_larger_its_record) {
+    watermark_state state = {0};
+    assert_false(watermark_rules_is_due(&state, 0, true, 1000));
+    watermark_rules_note_told(&state, 7, 100, 1000);
+    assert_false(watermark_rules_is_due(&state, 7, true, 9000));
+    assert_false(watermark_rules_is_due(&state, 8, false, 1249));
+    assert_true(watermark_rules_is_due(&state, 8, false, 1250));
+    assert_true(watermark_rules_is_due(&state, 8, true, 1001));
+    watermark_rules_note_told(&state, 8, 640000, 1000);
+    assert_false(watermark_rules_is_due(&state, 9, false, 10999));
+}
+
+static bool is_told_after(watermark_state *state, told_watermark latest, int64_t micros) {
+    watermark_rules_compare(state, latest, micros);
+    return watermark_rules_is_due(state, micros, true, 0);
+}
+
+TEST(at_least_once_only_a_rewind_takes_a_watermark_back) {
+    told_watermark latest = {.micros = 20, .saved_micros = 10};
+    assert_false(is_told_after(&(watermark_state){0}, latest, 10)); /* Killed before it saved. */
+    assert_true(is_told_after(&(watermark_state){0}, latest, 21));
+    assert_true(is_told_after(&(watermark_state){0}, latest, 9));
+    watermark_state replaced = {0};
+    assert_true(is_told_after(&replaced, (told_watermark){0}, 5));
+    assert_false(is_told_after(&replaced, latest, 6));
+}
+
+/* The attempt that is fatal, of ten that fail alike; or 0. The timeout is 100. */
+static int fatal_attempt(const int64_t *writes, size_t count, int64_t worked_ms,
+                         int64_t failed_ms) {
+    transaction_load load = {0};
+    for (size_t i = 0; i < count; i++)
+        overrun_note_write(&load, writes[i]);
+    overrun_count overruns = {.commit_micros = 1, .attempts = OVERRUN_MAX_ATTEMPTS - 1};
+    transaction_times times = {.failed_ms = failed_ms, .timeout_ms = 100, .worked_ms = worked_ms};
+    for (int attempt = 1; attempt <= 10; attempt++)
+        if (overrun_note_failure(&overruns, &load, times))
+            return attempt;
+    return 0;
+}
+
+TEST(only_one_commit_time_that_keeps_working_brokers_too_long_is_fatal) {
+    const int64_t writes[] = {7, 7, 8};
+    assert_int_equal(fatal_attempt(writes, 2, 90, 110), OVERRUN_MAX_ATTEMPTS);
+    assert_int_equal(fatal_attempt(writes, 2, 10, 110), 0); /* An outage. */
+    assert_int_equal(fatal_attempt(writes, 2, 90, 95), 0);  /* Another failure. */
+    assert_int_equal(fatal_attempt(writes, 1, 90, 110), 0); /* It is small. */
+    assert_int_equal(fatal_attempt(writes, 3, 90, 110), 0); /* It can be committed in parts. */
 }
 
 static int64_t max_age_of(const char *policy, const char *retention, const char *name,
@@ -221,6 +302,13 @@ int main(void) {
         cmocka_unit_test(templates_have_only_known_placeholders),
         cmocka_unit_test(tables_share_a_topic_only_on_purpose),
         cmocka_unit_test(no_table_goes_to_a_topic_of_our_own),
+        cmocka_unit_test(a_watermark_topic_fits_no_pattern_of_data_topics),
+        cmocka_unit_test(
+            no_route_goes_to_a_topic_of_the_cluster_or_through_topic_routes_to_our_own),
+        cmocka_unit_test(
+            a_watermark_is_told_when_it_has_moved_and_less_often_the_larger_its_record),
+        cmocka_unit_test(at_least_once_only_a_rewind_takes_a_watermark_back),
+        cmocka_unit_test(only_one_commit_time_that_keeps_working_brokers_too_long_is_fatal),
         cmocka_unit_test(a_record_keeps_its_time_for_half_of_the_shortest_span),
         cmocka_unit_test(a_new_topic_has_up_to_three_replicas_or_a_higher_default),
         cmocka_unit_test(no_two_writers_share_a_transactional_id),

@@ -75,13 +75,15 @@ static format_rules rules_of(const kafka_config *config, uint64_t traits, sl_enc
 TEST(the_sink_sends_keys_and_mirrors_tables_where_it_has_tombstones) {
     static const sl_host host = {.size = sizeof host, .abi_major = SL_SINK_ABI_MAJOR};
     const sl_sink_plugin *plugin = sl_sink_entry(&host);
-    kafka_config config = {.schema_topic = "", .tombstones = TOMBSTONES_BY_FORMAT};
+    kafka_config config = {
+        .schema_topic = "", .watermark_topic = "", .tombstones = TOMBSTONES_BY_FORMAT};
     sl_setup setup = {.config = &config, .flags = DEBEZIUM};
-    assert_int_equal(plugin->traits(&setup), SL_SINK_SENDS_KEYS | SL_SINK_MIRRORS_TABLES);
+    sl_sink_traits always = SL_SINK_SENDS_KEYS | SL_SINK_ROUTES_EVENTS | SL_SINK_TAKES_STAMPS;
+    assert_int_equal(plugin->traits(&setup), always | SL_SINK_MIRRORS_TABLES);
     setup.flags = MOD;
-    assert_int_equal(plugin->traits(&setup), SL_SINK_SENDS_KEYS);
+    assert_int_equal(plugin->traits(&setup), always);
     config.tombstones = TOMBSTONES_ON;
-    assert_int_equal(plugin->traits(&setup), SL_SINK_SENDS_KEYS | SL_SINK_MIRRORS_TABLES);
+    assert_int_equal(plugin->traits(&setup), always | SL_SINK_MIRRORS_TABLES);
 }
 
 TEST(the_sink_refuses_a_host_that_lacks_a_function_that_it_calls) {
@@ -91,7 +93,8 @@ TEST(the_sink_refuses_a_host_that_lacks_a_function_that_it_calls) {
 }
 
 TEST(only_debezium_has_tombstones_unless_the_user_says) {
-    kafka_config config = {.schema_topic = "", .tombstones = TOMBSTONES_BY_FORMAT};
+    kafka_config config = {
+        .schema_topic = "", .watermark_topic = "", .tombstones = TOMBSTONES_BY_FORMAT};
     assert_true(rules_of(&config, DEBEZIUM, SL_ENCODING_JSON).tombstones);
     assert_false(rules_of(&config, MUTATION, SL_ENCODING_JSON).tombstones);
     config.tombstones = TOMBSTONES_OFF;
@@ -101,15 +104,16 @@ TEST(only_debezium_has_tombstones_unless_the_user_says) {
 }
 
 TEST(schemas_are_published_only_where_a_consumer_has_no_other_way_to_them) {
-    kafka_config config = {.schema_topic = "schemas"};
+    kafka_config config = {.schema_topic = "schemas", .watermark_topic = ""};
     assert_true(rules_of(&config, MUTATION, SL_ENCODING_AVRO).publishes_schemas);
     assert_false(rules_of(&config, MUTATION, SL_ENCODING_JSON).publishes_schemas);
     assert_false(rules_of(&config, MOD, SL_ENCODING_AVRO).publishes_schemas);
     assert_false(rules_of(&config, RECORD, SL_ENCODING_AVRO).publishes_schemas);
     config.registry.url = "http://127.0.0.1";
     assert_false(rules_of(&config, MUTATION, SL_ENCODING_AVRO).publishes_schemas);
-    assert_false(
-        rules_of(&(kafka_config){.schema_topic = ""}, CHRONON, SL_ENCODING_AVRO).publishes_schemas);
+    assert_false(rules_of(&(kafka_config){.schema_topic = "", .watermark_topic = ""}, CHRONON,
+                          SL_ENCODING_AVRO)
+                     .publishes_schemas);
 }
 
 /* Binds the socket without listening, so that it refuses every connection. Owns: the caller. */

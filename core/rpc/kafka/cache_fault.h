@@ -17,3 +17,11 @@ static inline void sl_kafka_avoid_cache_fault(rd_kafka_conf_t *conf) {
         sl_kafka_settings_apply(conf,
                                 (sl_kafka_setting[]){{"metadata.max.age.ms", "1"}, {NULL, NULL}});
 }
+
+/* For a long-lived client that asks for offsets: keeps a topic in the cache only for as long as one
+ * such request needs it. The fault then takes a deletion and a creation within that time. */
+static inline void sl_kafka_limit_cache_fault(rd_kafka_conf_t *conf) {
+    if (sl_kafka_has_cache_fault(rd_kafka_version()))
+        sl_kafka_settings_apply(conf,
+                                (sl_kafka_setting[]){{"metadata.max.age.ms", "100"}, {NULL, NULL}});
+}

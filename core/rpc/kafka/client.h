@@ -122,3 +122,8 @@ static inline void sl_kafka_release_topic(rd_kafka_topic_t **topic) {
     if (*topic != NULL)
         rd_kafka_topic_destroy(*topic);
 }
+
+static inline void sl_kafka_release_partitions(rd_kafka_topic_partition_list_t **list) {
+    if (*list != NULL)
+        rd_kafka_topic_partition_list_destroy(*list);
+}

@@ -1,0 +1,171 @@
+"""watermark_topic: whoever reads up to a record's offsets has every change up to its time."""
+
+import json
+import re
+import time
+
+import pytest
+from api import serve
+from cluster import Cluster
+from kafka_watermarks import WatermarkSink
+from scripted import ORIGIN, at, children, data
+from test_query import query
+from truth import time_at
+from worker import connector
+
+pytestmark = pytest.mark.slow
+
+LEDGER = {"workload": "ledger", "rows": 40, "partitions": 6, "repartition_every": 60}
+DELIVERIES = ["exactly-once", "at-least-once"]
+
+
+def latest_commit(simulator):
+    return simulator.truth()[-1]["commit_timestamp"]
+
+
+@pytest.mark.parametrize("delivery", DELIVERIES)
+def test_the_offsets_hold_the_truth_through_kills_and_changes_of_the_tasks(site, broker, delivery):
+    simulator = site.simulate(backlog=300, rate=100, live_changes=600, **LEDGER)
+    bus = WatermarkSink(broker, delivery=delivery)
+    for tasks in 1, 3, 2:
+        site.configure_all([connector(simulator, bus) | {"tasks": tasks}])
+        worker = site.run()
+        bus.wait_for_mark(worker, max([latest_commit(simulator), *bus.times()]) + "+")
+        worker.kill()
+    end = latest_commit(simulator)
+    site.configure_all([connector(simulator, bus, end=end) | {"tasks": 2}])
+    site.run().wait()
+    assert bus.times()[-1] >= end
+    bus.assert_marks_hold(simulator.truth())
+
+
+@pytest.mark.parametrize(
+    "delivery", ["exactly-once", pytest.param("at-least-once", marks=pytest.mark.heavy)]
+)
+def test_three_workers_of_which_one_is_killed(site, broker, delivery):
+    simulator = site.simulate(backlog=300, rate=50, live_changes=1000, **LEDGER)
+    bus = WatermarkSink(broker, delivery=delivery)
+    shared = connector(simulator, bus) | {"tasks": 3}
+    cluster = Cluster(site, broker, [shared], cluster={"session_timeout": "3s"})
+    cluster.add(3)
+    teller = cluster.settle(3)["bank", 0]
+    bus.wait_for_mark(teller.worker, latest_commit(simulator))
+    cluster.kill(teller)
+    cluster.settle(3)
+    bus.wait_for_mark(cluster.members[0].worker, max(latest_commit(simulator), *bus.times()) + "+")
+    cluster.stop_all()
+    bus.assert_marks_hold(simulator.truth())
+
+
+def test_it_moves_at_a_bounded_rate_while_the_database_is_quiet(site, broker):
+    simulator, bus = site.simulate(backlog=50, **LEDGER), WatermarkSink(broker)
+    bus.settings["commit_interval"] = "5ms"
+    site.configure(simulator, bus)
+    site.check().wait()
+    assert not broker.topics(bus.name + ".*")
+
+    began, worker = time.monotonic(), site.run()
+    first = mark = bus.wait_for_mark(worker, simulator.last_commit)
+    for _ in range(3):
+        mark = bus.wait_for_mark(worker, mark["watermark"] + "+")
+    worker.stop()
+    messages = broker.read(bus.marks_topic)
+    assert len(messages) <= 2 + 4 * (time.monotonic() - began)
+    assert {m["key"] for m in messages} == {f'{{"connector":"bank","sink":"{bus.name}"}}'}
+    assert list(mark) == ["connector", "sink", "watermark", "offsets"]
+    assert re.fullmatch(r"\S{19}\.\d{6}Z", mark["watermark"])
+    # These offsets lie past the last transaction's markers.
+    assert len(bus.reach(mark)) == len(bus.reach(first)) == 50
+    assert broker.describe(bus.marks_topic)["cleanup.policy"] == "compact"
+
+
+@pytest.mark.parametrize("tasks", [1, 4])
+def test_topics_of_other_tasks_and_of_earlier_runs_are_covered(site, broker, tasks):
+    """No catalogue has these tables, so only their records tell of them."""
+    tokens = [f"P{n}" for n in range(8)]
+    partitions = {token: [data(2 + n) | {"table_name": token}] for n, token in enumerate(tokens)}
+    partitions["root"] = [children(1, tokens, ["root"])]
+    script = {"now": at(60), "origin": ORIGIN, "initial": ["root"], "partitions": partitions}
+    simulator, bus = site.simulate(script=script), WatermarkSink(broker)
+    for end in at(20), at(30):
+        site.configure_all([connector(simulator, bus, start=ORIGIN, end=end) | {"tasks": tasks}])
+        site.run().wait()
+        mark = bus.marks()[-1]
+        assert mark["watermark"] >= end
+        assert sorted(m["headers"]["table"] for m in bus.reach(mark)) == tokens
+
+
+@pytest.mark.parametrize("delivery", DELIVERIES)
+def test_a_rewind_takes_it_back_and_a_replay_leaves_it_alone(site, broker, delivery):
+    simulator, bus = site.simulate(backlog=100, **LEDGER), WatermarkSink(broker, delivery=delivery)
+    since = time_at(simulator.truth(), 0.5)
+    api = serve(site, [connector(simulator, bus)])
+    bus.wait_for_mark(
+        api.worker, bus.wait_for_mark(api.worker, simulator.last_commit)["watermark"] + "+"
+    )
+    api.stop()
+    before = bus.times()
+    site.spanline("replay", site.config, f"--from={since}", f"--to={simulator.last_commit}").wait()
+    assert bus.count("settled") > 100
+    assert bus.times() == before
+
+    site.spanline("connectors", "rewind", "bank", "--to", since, "--url", api.url).wait()
+    api.resume()
+    bus.wait_for_mark(api.worker, before[-1] + "+")
+    assert bus.times()[len(before)] <= since
+
+
+def test_dead_letters_that_are_sent_again_leave_it_alone(site, broker):
+    simulator = site.simulate(backlog=5, **LEDGER)
+    bus = WatermarkSink(broker, on_error="dead-letter")
+    bus.settings["topic"] = bus.name
+    broker.create(bus.name, "max.message.bytes=200")
+    site.drain(simulator, bus)
+    before = broker.read(bus.marks_topic)
+    broker.ask("configure", bus.name, "max.message.bytes", 1 << 20)
+    site.spanline("dead-letters", "replay", site.config).wait()
+    assert bus.count("settled") == 5
+    assert broker.read(bus.marks_topic) == before != []
+
+
+def test_a_topic_that_cannot_keep_the_record_stops_the_connector(site, broker):
+    simulator, bus = site.simulate(backlog=50, **LEDGER), WatermarkSink(broker)
+    broker.create(bus.marks_topic, "max.message.bytes=300")
+    site.configure(simulator, bus, end=simulator.last_commit)
+    assert "the latest watermark would expire" in site.check().wait(1).output
+    broker.ask("configure", bus.marks_topic, "cleanup.policy", "compact")
+    message = site.run().failure()
+    assert f"max.message.bytes of topic {bus.marks_topic} is 300. Raise the limit" in message
+
+    broker.ask("configure", bus.marks_topic, "max.message.bytes", 1 << 20)
+    site.run().wait()
+    bus.assert_marks_hold(simulator.truth())
+
+
+def test_a_topic_that_could_hold_other_records_is_refused(site, broker):
+    simulator, bus = site.simulate(backlog=1), WatermarkSink(broker)
+    for topic, expected in {
+        f"{bus.name}_marks": "records could go to",
+        bus.checkpoints: "must differ from checkpoint_topic",
+        "a b": "must be up to 249",
+    }.items():
+        bus.settings["watermark_topic"] = topic
+        site.configure(simulator, bus)
+        assert re.search(f"watermark_topic: .*{expected}", site.check().failure(2))
+
+
+def test_a_source_without_a_watermark_is_refused(site, broker):
+    site.configure(site.simulate(backlog=1), WatermarkSink(broker), **query())
+    assert "watermark_topic: this source reads rows" in site.check().failure(2)
+
+
+@pytest.mark.heavy
+def test_the_record_of_a_thousand_tables(site, broker):
+    steps = [data(1 + n / 1000) | {"table_name": f"Table{n:04}"} for n in range(1000)]
+    simulator = site.simulate(script={"now": at(60), "origin": ORIGIN, "partitions": {"P": steps}})
+    bus = WatermarkSink(broker, partitions=1)
+    site.drain(simulator, bus, start=ORIGIN, end=at(10))
+    mark = bus.marks()[-1]
+    size = len(json.dumps(mark, separators=(",", ":")))
+    assert size <= 300 + sum(len(t) + 6 + 28 * len(ends) for t, ends in mark["offsets"].items())
+    assert len(bus.reach(mark)) == 1000

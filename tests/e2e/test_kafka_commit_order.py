@@ -74,7 +74,7 @@ def test_a_tombstone_has_its_deletes_place_and_a_row_from_a_table_has_none(site,
     assert places(messages[n] for n in tombstones) == places(messages[n - 1] for n in tombstones)
 
     worker = site.start(
-        simulator, rows, start=None, snapshot="initial", worker={"state_dir": site.directory / "s"}
+        simulator, rows, start="snapshot", worker={"state_dir": site.directory / "s"}
     )
     rows.wait_for(worker, 1)
     worker.stop()

@@ -30,7 +30,7 @@ def test_the_offsets_hold_the_truth_through_kills_and_changes_of_the_tasks(site,
     for tasks in 1, 3, 2:
         site.configure_all([connector(simulator, bus) | {"tasks": tasks}])
         worker = site.run()
-        bus.wait_for_mark(worker, max([latest_commit(simulator), *bus.times()]) + "+")
+        bus.wait_for_next_mark(worker, max([latest_commit(simulator), *bus.times()]))
         worker.kill()
     end = latest_commit(simulator)
     site.configure_all([connector(simulator, bus, end=end) | {"tasks": 2}])
@@ -52,7 +52,7 @@ def test_three_workers_of_which_one_is_killed(site, broker, delivery):
     bus.wait_for_mark(teller.worker, latest_commit(simulator))
     cluster.kill(teller)
     cluster.settle(3)
-    bus.wait_for_mark(cluster.members[0].worker, max(latest_commit(simulator), *bus.times()) + "+")
+    bus.wait_for_next_mark(cluster.members[0].worker, max(latest_commit(simulator), *bus.times()))
     cluster.stop_all()
     bus.assert_marks_hold(simulator.truth())
 
@@ -67,7 +67,7 @@ def test_it_moves_at_a_bounded_rate_while_the_database_is_quiet(site, broker):
     began, worker = time.monotonic(), site.run()
     first = mark = bus.wait_for_mark(worker, simulator.last_commit)
     for _ in range(3):
-        mark = bus.wait_for_mark(worker, mark["watermark"] + "+")
+        mark = bus.wait_for_next_mark(worker, mark["watermark"])
     worker.stop()
     messages = broker.read(bus.marks_topic)
     assert len(messages) <= 2 + 4 * (time.monotonic() - began)
@@ -85,7 +85,7 @@ def test_topics_of_other_tasks_and_of_earlier_runs_are_covered(site, broker, tas
     tokens = [f"P{n}" for n in range(8)]
     partitions = {token: [data(2 + n) | {"table_name": token}] for n, token in enumerate(tokens)}
     partitions["root"] = [children(1, tokens, ["root"])]
-    script = {"now": at(60), "origin": ORIGIN, "initial": ["root"], "partitions": partitions}
+    script = {"now": at(60), "origin": ORIGIN, "partitions": partitions}
     simulator, bus = site.simulate(script=script), WatermarkSink(broker)
     for end in at(20), at(30):
         site.configure_all([connector(simulator, bus, start=ORIGIN, end=end) | {"tasks": tasks}])
@@ -100,9 +100,8 @@ def test_a_rewind_takes_it_back_and_a_replay_leaves_it_alone(site, broker, deliv
     simulator, bus = site.simulate(backlog=100, **LEDGER), WatermarkSink(broker, delivery=delivery)
     since = time_at(simulator.truth(), 0.5)
     api = serve(site, [connector(simulator, bus)])
-    bus.wait_for_mark(
-        api.worker, bus.wait_for_mark(api.worker, simulator.last_commit)["watermark"] + "+"
-    )
+    first = bus.wait_for_mark(api.worker, simulator.last_commit)
+    bus.wait_for_next_mark(api.worker, first["watermark"])
     api.stop()
     before = bus.times()
     site.spanline("replay", site.config, f"--from={since}", f"--to={simulator.last_commit}").wait()
@@ -111,7 +110,7 @@ def test_a_rewind_takes_it_back_and_a_replay_leaves_it_alone(site, broker, deliv
 
     site.spanline("connectors", "rewind", "bank", "--to", since, "--url", api.url).wait()
     api.resume()
-    bus.wait_for_mark(api.worker, before[-1] + "+")
+    bus.wait_for_next_mark(api.worker, before[-1])
     assert bus.times()[len(before)] <= since
 
 

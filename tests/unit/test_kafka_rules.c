@@ -123,20 +123,20 @@ TEST(no_route_goes_to_a_topic_of_the_cluster_or_through_topic_routes_to_our_own)
 }
 
 TEST(a_watermark_is_told_when_it_has_moved_and_less_often_the_larger_its_record) {
-    watermark_state state = {0};
-    assert_false(watermark_rules_is_due(&state, 0, true, 1000));
-    watermark_rules_note_told(&state, 7, 100, 1000);
-    assert_false(watermark_rules_is_due(&state, 7, true, 9000));
-    assert_false(watermark_rules_is_due(&state, 8, false, 1249));
-    assert_true(watermark_rules_is_due(&state, 8, false, 1250));
-    assert_true(watermark_rules_is_due(&state, 8, true, 1001));
-    watermark_rules_note_told(&state, 8, 640000, 1000);
-    assert_false(watermark_rules_is_due(&state, 9, false, 10999));
+    watermark_state told = {0};
+    assert_false(watermark_rules_is_due(&told, 0, true, 1000));
+    watermark_rules_note_told(&told, 7, 100, 1000);
+    assert_false(watermark_rules_is_due(&told, 7, true, 9000));
+    assert_false(watermark_rules_is_due(&told, 8, false, 1249));
+    assert_true(watermark_rules_is_due(&told, 8, false, 1250));
+    assert_true(watermark_rules_is_due(&told, 8, true, 1001));
+    watermark_rules_note_told(&told, 8, 640000, 1000);
+    assert_false(watermark_rules_is_due(&told, 9, false, 10999));
 }
 
-static bool is_told_after(watermark_state *state, told_watermark latest, int64_t micros) {
-    watermark_rules_compare(state, latest, micros);
-    return watermark_rules_is_due(state, micros, true, 0);
+static bool is_told_after(watermark_state *told, told_watermark latest, int64_t micros) {
+    watermark_rules_compare(told, latest, micros);
+    return watermark_rules_is_due(told, micros, true, 0);
 }
 
 TEST(at_least_once_only_a_rewind_takes_a_watermark_back) {

@@ -5,7 +5,7 @@ import json
 import time
 
 from kafka_sink import KafkaSink
-from truth import assert_at_least_once, assert_exactly_once, committed
+from truth import assert_at_least_once, assert_exactly_once, committed, utc
 
 
 class WatermarkSink(KafkaSink):
@@ -32,6 +32,9 @@ class WatermarkSink(KafkaSink):
             return [mark for mark in self.marks()[-1:] if mark["watermark"] >= least]
 
         return worker.wait_until(latest, f"a watermark of {least}")[0]
+
+    def wait_for_next_mark(self, worker, passed):
+        return self.wait_for_mark(worker, utc(passed, microseconds=1))
 
     def reach(self, mark):
         """The messages that a read_committed consumer has once it is at the mark's offsets."""

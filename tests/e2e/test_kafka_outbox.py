@@ -13,17 +13,17 @@ from worker import connector
 pytestmark = pytest.mark.slow
 
 BOUNDS = {"start": ORIGIN, "end": at(50)}
-COLUMNS = ["id", "aggregatetype", "aggregateid", "payload", "note"]
+COLUMNS = ["id", "aggregatetype", "aggregateid", "payload", "type"]
 
 
 def outbox_sink(broker, **settings):
-    bus = KafkaSink(broker, format="outbox", partitions=1)
+    bus = KafkaSink(broker, format="outbox", tables=["Outbox"], partitions=1)
     bus.settings |= {"topic": bus.name + ".{route}"} | settings
     return bus
 
 
-def event(number, route, key="k", payload="p", note="n"):
-    values = dict(zip(COLUMNS[1:], [route, key, payload, note], strict=True))
+def event(number, route, key="k", payload="p", kind="n"):
+    values = dict(zip(COLUMNS[1:], [route, key, payload, kind], strict=True))
     return data(number) | {
         "table_name": "Outbox",
         "column_types": [
@@ -37,7 +37,8 @@ def event(number, route, key="k", payload="p", note="n"):
 
 
 def simulate(site, *events):
-    return site.simulate(script={"now": at(60), "origin": ORIGIN, "partitions": {"P": events}})
+    script = {"now": at(60), "origin": ORIGIN, "partitions": {"P": events}}
+    return site.simulate(script=script, workload="ledger")
 
 
 def simulate_routes(site, *routes):
@@ -48,12 +49,12 @@ def reasons(site):
     """Why each dead letter was refused, by its event's id."""
     listing = site.spanline("dead-letters", "list", "--json", site.config).wait().output
     letters = map(json.loads, listing.splitlines())
-    return {letter["key"]["id"]: letter["reason"] for letter in letters}
+    return {json.loads(letter["key"])["id"]: letter["reason"] for letter in letters}
 
 
 def test_an_event_is_sent_as_it_is_and_null_is_not_empty(site, broker):
     simulator = simulate(site, event(1, "a"), event(2, "a", "", "", ""), event(3, "a", *[None] * 3))
-    bus = outbox_sink(broker, topic=None, outbox={"headers": ["note"]})
+    bus = outbox_sink(broker, topic=None, outbox={"headers": ["type"]})
     bus.settings["topic_routes"] = [rf"outbox\.event\.(.*) => {bus.name}.$1"]
     site.configure(simulator, bus, **BOUNDS)
     site.check().wait()
@@ -61,11 +62,11 @@ def test_an_event_is_sent_as_it_is_and_null_is_not_empty(site, broker):
 
     site.run().wait()
     messages = bus.messages()
-    assert [(m["topic"], m["key"], m["value"], m["headers"]["note"]) for m in messages] == [
+    assert [(m["topic"], m["key"], m["value"], m["headers"]["type"]) for m in messages] == [
         (f"{bus.name}.a", *parts) for parts in [("k", b"p", "n"), ("", "", ""), (None,) * 3]
     ]
     place = {"transaction": "t1", "transaction_index": "0", "transaction_count": "1"}
-    assert messages[0]["headers"] == {"id": "e1", "note": "n"} | place
+    assert messages[0]["headers"] == {"id": "e1", "type": "n"} | place
 
 
 def test_a_route_reaches_no_topic_that_is_not_for_events(site, broker):
@@ -145,7 +146,7 @@ def test_the_workers_topic_is_for_tables_and_not_for_events(site, broker):
 def test_each_aggregates_events_arrive_in_sequence_through_kills(site, broker):
     shape = {"workload": "ledger", "rows": 40, "partitions": 6, "repartition_every": 60}
     simulator = site.simulate(backlog=1000, rate=1000, live_changes=2000, **shape)
-    bus = outbox_sink(broker, tables=["Outbox"], partitions=3)
+    bus = outbox_sink(broker, partitions=3)
     site.configure(simulator, bus)
     dice = random.Random(1)
     for least in 30, 120:

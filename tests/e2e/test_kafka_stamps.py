@@ -2,12 +2,13 @@
 
 import pytest
 from kafka_sink import KafkaSink
+from typed import WHOLE
 
 pytestmark = pytest.mark.slow
 
 
 def test_every_partition_gets_stamps_but_for_a_compacted_topics(site, broker):
-    simulator = site.simulate(backlog=100, workload="ledger")
+    simulator = site.simulate(backlog=100, workload="ledger", capture=WHOLE)
     settings = {"low_watermarks": True, "stamp_interval": "100ms", "tables": ["Accounts", "Vaults"]}
     bus = KafkaSink(broker, format="debezium", **settings)
     bus.settings["topic"] += ".{table}"

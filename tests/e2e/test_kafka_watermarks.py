@@ -1,5 +1,6 @@
 """watermark_topic: whoever reads up to a record's offsets has every change up to its time."""
 
+import contextlib
 import json
 import re
 import time
@@ -7,11 +8,15 @@ import time
 import pytest
 from api import serve
 from cluster import Cluster
+from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 from kafka_watermarks import WatermarkSink
 from scripted import ORIGIN, at, children, data
 from test_query import query
+from test_topic_created_again import replace_unseen
 from truth import time_at
 from worker import connector
+
+from simulator import wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -40,9 +45,14 @@ def test_the_offsets_hold_the_truth_through_kills_and_changes_of_the_tasks(site,
 
 
 @pytest.mark.parametrize(
-    "delivery", ["exactly-once", pytest.param("at-least-once", marks=pytest.mark.heavy)]
+    ("delivery", "fault"),
+    [
+        ("exactly-once", "kill"),
+        pytest.param("exactly-once", "freeze", marks=pytest.mark.heavy),
+        pytest.param("at-least-once", "kill", marks=pytest.mark.heavy),
+    ],
 )
-def test_three_workers_of_which_one_is_killed(site, broker, delivery):
+def test_three_workers_of_which_one_is_lost(site, broker, delivery, fault):
     simulator = site.simulate(backlog=300, rate=50, live_changes=1000, **LEDGER)
     bus = WatermarkSink(broker, delivery=delivery)
     shared = connector(simulator, bus) | {"tasks": 3}
@@ -50,11 +60,30 @@ def test_three_workers_of_which_one_is_killed(site, broker, delivery):
     cluster.add(3)
     teller = cluster.settle(3)["bank", 0]
     bus.wait_for_mark(teller.worker, latest_commit(simulator))
-    cluster.kill(teller)
+    getattr(cluster, fault)(teller)
     cluster.settle(3)
     bus.wait_for_next_mark(cluster.members[0].worker, max(latest_commit(simulator), *bus.times()))
+    if fault == "freeze":
+        cluster.thaw(teller)
+        cluster.settle(3)
     cluster.stop_all()
     bus.assert_marks_hold(simulator.truth())
+
+
+def count_with_librdkafka(broker, mark):
+    """Its consumers read committed records by default."""
+    ends = {(t, int(p)): end for t, of in mark["offsets"].items() for p, end in of.items() if end}
+    partitions, messages = [TopicPartition(*place, OFFSET_BEGINNING) for place in ends], []
+    consumer = Consumer({"bootstrap.servers": broker.bootstrap, "group.id": "unused"})
+
+    def is_there():
+        messages.extend(iter(lambda: consumer.poll(0.05), None))
+        return all(p.offset >= ends[p.topic, p.partition] for p in consumer.position(partitions))
+
+    with contextlib.closing(consumer):
+        consumer.assign(partitions)
+        wait_until(is_there, "the consumer's position to reach the offsets")
+    return len(messages)
 
 
 def test_it_moves_at_a_bounded_rate_while_the_database_is_quiet(site, broker):
@@ -76,6 +105,7 @@ def test_it_moves_at_a_bounded_rate_while_the_database_is_quiet(site, broker):
     assert re.fullmatch(r"\S{19}\.\d{6}Z", mark["watermark"])
     # These offsets lie past the last transaction's markers.
     assert len(bus.reach(mark)) == len(bus.reach(first)) == 50
+    assert count_with_librdkafka(broker, mark) == 50
     assert broker.describe(bus.marks_topic)["cleanup.policy"] == "compact"
 
 
@@ -125,6 +155,17 @@ def test_dead_letters_that_are_sent_again_leave_it_alone(site, broker):
     site.spanline("dead-letters", "replay", site.config).wait()
     assert bus.count("settled") == 5
     assert broker.read(bus.marks_topic) == before != []
+
+
+@pytest.mark.unsanitized
+def test_the_offsets_follow_a_topic_that_is_created_again(site, broker):
+    site.env["GLIBC_TUNABLES"] = "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165"
+    simulator, bus = site.simulate(backlog=50, **LEDGER), WatermarkSink(broker)
+    topic, worker = f"{bus.name}.Entries", site.start(simulator, bus)
+    assert any(bus.wait_for_mark(worker, simulator.last_commit)["offsets"][topic].values())
+    replace_unseen(broker, worker, topic)
+    worker.wait_until(lambda: bus.marks()[-1]["offsets"].get(topic) == {"0": 0}, "new offsets")
+    worker.stop()
 
 
 def test_a_topic_that_cannot_keep_the_record_stops_the_connector(site, broker):

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/string_list.h"
-#include "properties.h"
 #include "rpc/kafka/client.h"
+#include "rules/properties.h"
 #include "rules/size_limits.h"
 
 typedef struct kafka_client {

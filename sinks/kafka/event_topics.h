@@ -3,7 +3,7 @@
  * Kafka's own, and adds a topic only within max_routes. No I/O. Thread: one user. */
 #pragma once
 
-#include "names.h"
+#include "rules/names.h"
 #include "topic_list.h"
 
 /* A zeroed one is empty. */

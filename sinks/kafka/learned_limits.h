@@ -4,7 +4,7 @@
  * other members belong to the sink that writes. */
 #pragma once
 
-#include "config.h"
+#include "rules/config.h"
 #include "rules/overrun.h"
 #include "rules/size_limits.h"
 

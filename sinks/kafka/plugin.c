@@ -6,8 +6,8 @@
 #include "checkpoint_topic.h"
 #include "read_back.h"
 #include "records.h"
+#include "rules/validation.h"
 #include "schema_registry.h"
-#include "validation.h"
 #include "watermark_topic.h"
 
 struct sl_sink {

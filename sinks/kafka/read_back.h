@@ -2,7 +2,7 @@
  * transactions, since one that has just been committed may still look open. Thread: any. */
 #pragma once
 
-#include "config.h"
+#include "rules/config.h"
 
 /* For `spanline plugin-test`: visits every value. */
 SL_MUST_USE sl_status read_back(const kafka_context *context, sl_strings tables, sl_visitor *visit,

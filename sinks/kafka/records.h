@@ -4,7 +4,7 @@
 
 #include "event_topics.h"
 #include "messages.h"
-#include "table_topics.h"
+#include "rules/table_topics.h"
 
 /* Zeroed but for the producer, it is ready. */
 typedef struct record_writer {

@@ -2,8 +2,8 @@
  * the registry or the schema topic, before its frame is given out. Thread: one user. */
 #pragma once
 
-#include "names.h"
 #include "rules/latest_schema.h"
+#include "rules/names.h"
 #include "schema_registry.h"
 #include "schema_topic.h"
 

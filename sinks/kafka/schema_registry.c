@@ -4,7 +4,7 @@
 
 #include "base/json/document.h"
 #include "base/json/writer.h"
-#include "names.h"
+#include "rules/names.h"
 #include "rules/schema_diff.h"
 
 #define MEDIA_TYPE "application/vnd.schemaregistry.v1+json"

@@ -2,8 +2,8 @@
  * Thread: one user; it blocks. */
 #pragma once
 
-#include "config.h"
 #include "rpc/http/http.h"
+#include "rules/config.h"
 #include "rules/latest_schema.h"
 
 /* Zeroed, it is ready. It keeps its connection from one request to the next. */

@@ -1,7 +1,7 @@
 #include "topic_list.h"
 
 #include "log_reader.h"
-#include "names.h"
+#include "rules/names.h"
 
 void topic_list_free(topic_list *list) {
     SL_FOR_EACH (topic, &list->all) {

@@ -5,8 +5,8 @@
  * Thread: the producer's user. */
 #pragma once
 
+#include "rules/table_topics.h"
 #include "rules/watermark_rules.h"
-#include "table_topics.h"
 #include "topic_ends.h"
 #include "topic_list.h"
 

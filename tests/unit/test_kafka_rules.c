@@ -1,9 +1,9 @@
 /* The Kafka sink's pure decisions: names, topics, size limits, hidden values and Google's token. */
 #include "kafka/learned_limits.h"
-#include "kafka/names.h"
-#include "kafka/properties.h"
 #include "kafka/records.h"
+#include "kafka/rules/names.h"
 #include "kafka/rules/pace.h"
+#include "kafka/rules/properties.h"
 #include "kafka/rules/watermark_rules.h"
 #include "rpc/kafka/failure.h"
 #include "rpc/kafka/google_token.h"

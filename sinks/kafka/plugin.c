@@ -136,32 +136,33 @@ static sl_status write_batch(sl_sink *sink, const sl_batch *batch, sl_error *err
     return SL_OK;
 }
 
-/* `watermark` is its record's value, or NULL. */
-static sl_status commit_transaction(sl_sink *sink, const sl_commit *commit, const char *watermark,
-                                    sl_error *err) {
-    if (commit->entry_count == 0 && watermark == NULL)
+/* Gives it to the producer if one is due: in the records' transaction, or else in a new one. */
+static sl_status send_watermark(sl_sink *sink, const sl_commit *commit, sl_error *err) {
+    SL_AUTO_FREE char *watermark = NULL;
+    SL_TRY(watermark_topic_prepare(&sink->watermarks, commit, &watermark, err));
+    if (watermark == NULL)
         return SL_OK;
-    SL_TRY(transaction_begin(&sink->transaction, &sink->producer, err));
-    if (watermark != NULL)
-        SL_TRY(watermark_topic_send(&sink->watermarks, watermark, err));
-    SL_TRY(checkpoint_topic_write(&sink->producer, sink->checkpoints, commit->entries,
-                                  commit->entry_count, err));
-    SL_TRY(producer_drain(&sink->producer, err));
-    warn_if_overdue(sink);
-    return transaction_commit(&sink->transaction, &sink->producer, err);
+    if (is_transactional(sink))
+        SL_TRY(transaction_begin(&sink->transaction, &sink->producer, err));
+    return watermark_topic_send(&sink->watermarks, watermark, err);
 }
 
 static sl_status commit_written(sl_sink *sink, const sl_commit *commit, sl_error *err) {
     schema_channel_close(&sink->records.schemas);
     /* Also when idle, since polling renews the token. */
     SL_TRY(producer_poll(&sink->producer, err));
-    SL_AUTO_FREE char *watermark = NULL;
-    SL_TRY(watermark_topic_prepare(&sink->watermarks, commit, &watermark, err));
-    if (is_transactional(sink))
-        return commit_transaction(sink, commit, watermark, err);
-    if (watermark != NULL)
-        SL_TRY(watermark_topic_send(&sink->watermarks, watermark, err));
-    return producer_drain(&sink->producer, err);
+    SL_TRY(send_watermark(sink, commit, err));
+    if (!is_transactional(sink))
+        return producer_drain(&sink->producer, err);
+    if (commit->entry_count == 0 && !sink->transaction.state.is_open)
+        return SL_OK;
+
+    SL_TRY(transaction_begin(&sink->transaction, &sink->producer, err));
+    SL_TRY(checkpoint_topic_write(&sink->producer, sink->checkpoints, commit->entries,
+                                  commit->entry_count, err));
+    SL_TRY(producer_drain(&sink->producer, err));
+    warn_if_overdue(sink);
+    return transaction_commit(&sink->transaction, &sink->producer, err);
 }
 
 /* What librdkafka says of a deleted topic, such as "Purged in queue", is only a symptom. */

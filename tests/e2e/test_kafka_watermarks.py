@@ -44,13 +44,10 @@ def test_the_offsets_hold_the_truth_through_kills_and_changes_of_the_tasks(site,
     bus.assert_marks_hold(simulator.truth())
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("delivery", "fault"),
-    [
-        ("exactly-once", "kill"),
-        pytest.param("exactly-once", "freeze", marks=pytest.mark.heavy),
-        pytest.param("at-least-once", "kill", marks=pytest.mark.heavy),
-    ],
+    [("exactly-once", "kill"), ("exactly-once", "freeze"), ("at-least-once", "kill")],
 )
 def test_three_workers_of_which_one_is_lost(site, broker, delivery, fault):
     simulator = site.simulate(backlog=300, rate=50, live_changes=1000, **LEDGER)

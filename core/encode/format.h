@@ -34,6 +34,7 @@ typedef struct sl_datum {
     sl_value_writer values;
     /* A column whose value is not of its type. The datum must then be discarded. */
     const sl_column *mismatch;
+    const char *refusal; /* Static text: another reason why it must be. */
     bool is_empty; /* Nothing was written because the datum is empty, and not because it is NULL. */
     uint32_t watermark_at; /* For set_low_watermark: the place within the last value. */
 } sl_datum;
@@ -77,6 +78,8 @@ typedef struct sl_format_ops {
     sl_needs needs;       /* What it always needs from the source. */
     uint64_t setup_flags; /* The SL_SETUP_ bits that tell a plugin about it. */
     bool mirrors_tables;  /* Its consumers keep a copy of each table, so they need every delete. */
+    /* What its own options add to `needs`. */
+    sl_needs (*option_needs)(const sl_format_config *config);
     /* With SL_TAKES_ROWS: the settings that accept partial rows. It follows the word "set". */
     const char *partial_rows_advice;
 

@@ -190,8 +190,14 @@ uint64_t sl_format_config_hiding_digest(const sl_format_config *config, const ch
     return digest;
 }
 
+bool sl_format_config_has_events(const sl_format_config *config) {
+    return config->format->setup_flags & SL_SETUP_EVENTS;
+}
+
 sl_needs sl_format_config_needs(const sl_format_config *config) {
     sl_needs needs = config->format->needs;
+    if (config->format->option_needs != NULL)
+        needs |= config->format->option_needs(config);
     if (config->rows == SL_ROWS_LOOKUP)
         needs |= SL_NEED_ROWS;
     if (config->rows != SL_ROWS_UNCHOSEN)

@@ -56,6 +56,9 @@ bool sl_format_config_hides_column(const sl_format_config *config, const char *t
 /* A hash of the entries that leave out or mask columns of that table. 0 if there are none. */
 uint64_t sl_format_config_hiding_digest(const sl_format_config *config, const char *table);
 
+/* Whether its records are an application's events, as SL_SETUP_EVENTS has them. */
+bool sl_format_config_has_events(const sl_format_config *config);
+
 sl_needs sl_format_config_needs(const sl_format_config *config);
 /* Whether it needs whole rows from the source, as the user has not said what else to do. */
 bool sl_format_config_insists_on_whole_rows(const sl_format_config *config);

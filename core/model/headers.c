@@ -14,6 +14,17 @@ void sl_headers_add(sl_buffer *headers, sl_bytes name, sl_bytes value) {
     add_part(headers, value);
 }
 
+size_t sl_headers_start(sl_buffer *headers, sl_bytes name) {
+    sl_headers_add(headers, name, (sl_bytes){0});
+    return headers->size;
+}
+
+void sl_headers_finish(sl_buffer *headers, size_t start) {
+    SL_ASSERT(headers->size - start < NULL_SIZE);
+    uint32_t size = (uint32_t)(headers->size - start);
+    memcpy(headers->data + start - sizeof size, &size, sizeof size);
+}
+
 static sl_bytes take_part(sl_bytes *rest) {
     uint32_t size;
     SL_ASSERT(rest->size >= sizeof size);

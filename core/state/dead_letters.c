@@ -5,9 +5,12 @@
 
 #include "base/hash.h"
 #include "base/json/writer.h"
-#include "model/change.h"
+#include "model/headers.h"
 
-enum { FORMAT_VERSION = 1, USUAL_HEADER_BYTES = 64 << 10, MAX_HEADER_BYTES = 32 << 20 };
+/* Only an event's letter has format 2, since a reader of format 1 would send it without its route.
+ */
+enum { FIRST_VERSION = 1, EVENT_VERSION = 2, FORMAT_VERSION = EVENT_VERSION };
+enum { USUAL_HEADER_BYTES = 64 << 10, MAX_HEADER_BYTES = 32 << 20 };
 
 #define SUFFIX ".letter"
 
@@ -16,20 +19,49 @@ static void add_member(sl_buffer *header, const char *name, sl_bytes text) {
     sl_json_add_string(header, text);
 }
 
+/* A string of hexadecimal digits, or null for NULL data. */
+static void add_hex(sl_buffer *header, sl_bytes bytes) {
+    if (bytes.data == NULL) {
+        sl_buffer_add(header, SL_LITERAL("null"));
+        return;
+    }
+    sl_buffer_add_char(header, '"');
+    for (size_t i = 0; i < bytes.size; i++)
+        sl_buffer_add_hex(header, (uint8_t)bytes.data[i], 2);
+    sl_buffer_add_char(header, '"');
+}
+
 static void add_format_key(sl_buffer *header, const sl_record *record) {
     add_member(header, "key_schema", record->key_schema->json);
-    sl_buffer_add(header, SL_LITERAL(",\"format_key\":\""));
-    for (size_t i = 0; i < record->format_key.size; i++)
-        sl_buffer_add_hex(header, (uint8_t)record->format_key.data[i], 2);
-    sl_buffer_add_char(header, '"');
+    sl_buffer_add(header, SL_LITERAL(",\"format_key\":"));
+    add_hex(header, record->format_key);
+}
+
+static void add_routing(sl_buffer *header, const sl_record *record) {
+    add_member(header, "route", record->route);
+    sl_buffer_add(header, SL_LITERAL(",\"headers\":["));
+    for (sl_bytes rest = record->headers, name, value; sl_headers_next(&rest, &name, &value);) {
+        sl_buffer_add(header, SL_LITERAL("{\"name\":"));
+        sl_json_add_string(header, name);
+        sl_buffer_add(header, SL_LITERAL(",\"value\":"));
+        add_hex(header, value);
+        sl_buffer_add(header, sl_text(rest.size > 0 ? "}," : "}"));
+    }
+    sl_buffer_add_char(header, ']');
+}
+
+static void add_transaction(sl_buffer *header, const sl_record *record) {
+    add_member(header, "transaction", record->transaction);
+    sl_buffer_printf(header, ",\"transaction_index\":%" PRIu64 ",\"transaction_count\":%" PRIu64,
+                     record->transaction_index, record->transaction_count);
 }
 
 static void add_header(sl_buffer *header, const sl_record *record, sl_encoding encoding,
                        uint64_t hiding, const char *reason) {
-    sl_buffer_printf(header,
-                     "{\"oldest_reader\":%d,\"commit_micros\":%" PRId64 ",\"value_bytes\":%" PRId64,
-                     FORMAT_VERSION, record->commit_micros,
-                     record->value.data != NULL ? (int64_t)record->value.size : -1);
+    sl_buffer_printf(
+        header, "{\"oldest_reader\":%d,\"commit_micros\":%" PRId64 ",\"value_bytes\":%" PRId64,
+        record->route.data != NULL ? EVENT_VERSION : FIRST_VERSION, record->commit_micros,
+        record->value.data != NULL ? (int64_t)record->value.size : -1);
     sl_buffer_printf(header, ",\"value_xxh3\":\"%016" PRIx64 "\"",
                      sl_hash(record->value.data != NULL ? record->value : SL_LITERAL("")));
     add_member(header, "id", record->id);
@@ -43,6 +75,10 @@ static void add_header(sl_buffer *header, const sl_record *record, sl_encoding e
         sl_buffer_printf(header, ",\"hiding\":\"%016" PRIx64 "\"", hiding);
     if (record->key_schema != NULL)
         add_format_key(header, record);
+    if (record->route.data != NULL)
+        add_routing(header, record);
+    if (record->transaction_count > 0)
+        add_transaction(header, record);
     sl_buffer_add(header, SL_LITERAL("}\n"));
 }
 
@@ -54,6 +90,11 @@ sl_status sl_dead_letter_put(sl_dead_letter_store *store, const sl_record *recor
         return sl_fail(err, SL_FATAL, "the plugin refused a record without passing all of it");
     SL_AUTO(sl_buffer_free) sl_buffer header = {0};
     add_header(&header, record, encoding, hiding, reason);
+    if (header.size > MAX_HEADER_BYTES)
+        return sl_fail(err, SL_FATAL,
+                       "the keys and headers of change %.*s take over %d MiB, which no letter can "
+                       "hold; leave its largest columns out of them",
+                       SL_SPAN(record->id), MAX_HEADER_BYTES >> 20);
 
     XXH128_hash_t hash = XXH3_128bits(record->id.data, record->id.size);
     SL_AUTO_FREE char *name =
@@ -155,27 +196,80 @@ void sl_letter_details_free(sl_letter_details *details) {
     sl_buffer_free(&details->schema);
     sl_buffer_free(&details->key_schema);
     sl_buffer_free(&details->format_key);
+    sl_buffer_free(&details->routing);
 }
 
-static bool read_hex(const char *text, sl_buffer *bytes) {
-    size_t size = strlen(text);
-    if (size % 2 != 0 || strspn(text, "0123456789abcdef") != size)
+static bool read_hex(const json_t *member, sl_buffer *bytes) {
+    const char *text = json_string_value(member);
+    size_t size = json_string_length(member);
+    if (text == NULL || size % 2 != 0 || strspn(text, "0123456789abcdef") != size)
         return false;
     for (size_t i = 0; i < size; i += 2)
         sl_buffer_add_char(bytes, (char)strtol((char[]){text[i], text[i + 1], '\0'}, NULL, 16));
     return true;
 }
 
+static bool read_format_key(json_t *header, sl_letter_details *details) {
+    const json_t *schema = json_object_get(header, "key_schema"),
+                 *key = json_object_get(header, "format_key");
+    if (!json_is_string(schema))
+        return schema == NULL && key == NULL;
+    sl_buffer_add(&details->key_schema, sl_text(json_string_value(schema)));
+    details->has_null_key = json_is_null(key);
+    return details->has_null_key || read_hex(key, &details->format_key);
+}
+
+static bool read_event_header(json_t *item, sl_buffer *routing) {
+    sl_bytes name;
+    json_t *value;
+    if (json_unpack(item, "{ss% so}", "name", &name.data, &name.size, "value", &value) != 0)
+        return false;
+    size_t start = sl_headers_start(routing, name);
+    if (json_is_null(value))
+        return true;
+    bool is_hex = read_hex(value, routing);
+    sl_headers_finish(routing, start);
+    return is_hex;
+}
+
+static bool read_routing(json_t *header, sl_buffer *routing) {
+    sl_bytes route = {0};
+    json_t *headers = NULL;
+    if (json_unpack(header, "{s?s% s?o}", "route", &route.data, &route.size, "headers", &headers) !=
+        0)
+        return false;
+    if (route.data == NULL || !json_is_array(headers))
+        return route.data == NULL && headers == NULL;
+    sl_headers_add(routing, SL_LITERAL("route"), route);
+    for (size_t i = 0; i < json_array_size(headers); i++)
+        if (!read_event_header(json_array_get(headers, i), routing))
+            return false;
+    return true;
+}
+
+/* The transaction is taken from the id when the record is sent, so that must have one. */
+static bool read_place(json_t *header, sl_transaction_place *place) {
+    enum { ID_PARTS = 5 };
+    json_int_t index = 0, count = 0;
+    const char *id = "";
+    if (json_unpack(header, "{s?I s?I s?s}", "transaction_index", &index, "transaction_count",
+                    &count, "id", &id) != 0)
+        return false;
+    size_t parts = 0;
+    for (sl_bytes rest = sl_text(id), part; sl_bytes_split(&rest, ':', &part);)
+        parts++;
+    *place = (sl_transaction_place){(uint32_t)index, (uint32_t)count};
+    return count == 0 ? index == 0
+                      : index >= 0 && index < count && count <= UINT32_MAX && parts >= ID_PARTS;
+}
+
 static bool read_details(json_t *header, sl_letter_details *details) {
-    const char *schema, *key_schema = NULL, *format_key = NULL;
-    if (json_unpack(header, "{ss s?s s?s}", "schema", &schema, "key_schema", &key_schema,
-                    "format_key", &format_key) != 0)
+    const char *schema;
+    if (json_unpack(header, "{ss}", "schema", &schema) != 0)
         return false;
     sl_buffer_add(&details->schema, sl_text(schema));
-    if (key_schema == NULL || format_key == NULL)
-        return key_schema == format_key;
-    sl_buffer_add(&details->key_schema, sl_text(key_schema));
-    return read_hex(format_key, &details->format_key);
+    return read_format_key(header, details) && read_routing(header, &details->routing) &&
+           read_place(header, &details->place);
 }
 
 sl_status sl_dead_letter_read(const sl_dead_letter_store *store, const sl_dead_letter *letter,

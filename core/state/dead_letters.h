@@ -5,6 +5,7 @@
  * its letter, and letters can be listed and removed beside a running worker. Thread: any. */
 #pragma once
 
+#include "model/change.h"
 #include "state/dead_letter_store.h"
 
 /* Owns all its members. */
@@ -29,10 +30,14 @@ SL_MUST_USE sl_status sl_dead_letters_list(const sl_dead_letter_store *store,
                                            sl_dead_letters *letters, sl_error *err);
 void sl_dead_letters_free(sl_dead_letters *letters);
 
-/* What a letter holds besides its value and what a list shows. The schemas are JSON, and the last
- * two are empty if the record had no format key. */
+/* What a letter holds besides its value and what a list shows. */
 typedef struct sl_letter_details {
-    sl_buffer schema, key_schema, format_key;
+    sl_buffer schema;                 /* JSON. */
+    sl_buffer key_schema, format_key; /* Empty if the record had no format key. */
+    bool has_null_key;
+    /* Empty unless it is an event. Headers (model/headers.h), of which the first is the route. */
+    sl_buffer routing;
+    sl_transaction_place place; /* Zeroed unless its sink had commit order. */
 } sl_letter_details;
 
 void sl_letter_details_free(sl_letter_details *details);

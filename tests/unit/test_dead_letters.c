@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "model/headers.h"
 #include "support.h"
 
 static const sl_schema value_schema = {.json = {"\"string\"", 8}};
@@ -40,10 +41,63 @@ static void a_format_key_may_be_missing_empty_or_binary(void **state) {
     expect_key_back(*state, &key_schema, SL_LITERAL("\0\n\"\x80\xff"));
 }
 
-static void a_format_key_that_is_not_whole_is_damage(void **state) {
-    const char *members[] = {"'key_schema':'1'", "'format_key':'00'",
+static void an_event_comes_back_with_its_route_headers_and_place(void **state) {
+    SL_AUTO(sl_buffer_free) sl_buffer routing = {0};
+    sl_headers_add(&routing, SL_LITERAL("route"), SL_LITERAL("a\0\"é"));
+    sl_headers_add(&routing, SL_LITERAL("binary"), SL_LITERAL("\0\xff"));
+    sl_headers_add(&routing, SL_LITERAL("empty"), SL_LITERAL(""));
+    sl_headers_add(&routing, SL_LITERAL("null"), (sl_bytes){0});
+    sl_record record = {.table = SL_LITERAL("T"),
+                        .id = SL_LITERAL("time:t:0:0:hash"),
+                        .key = SL_LITERAL("{}"),
+                        .schema = &value_schema,
+                        .key_schema = &key_schema,
+                        .headers = sl_buffer_bytes(&routing),
+                        .transaction = SL_LITERAL("t"),
+                        .transaction_index = 2,
+                        .transaction_count = 3};
+    sl_headers_next(&record.headers, &(sl_bytes){0}, &record.route);
+    sl_dead_letter_store box = {.place = *state};
+    sl_error err;
+    expect_ok(sl_dead_letter_put(&box, &record, SL_ENCODING_JSON, 0, "no", &err), &err);
+
+    SL_AUTO(sl_dead_letters_free) sl_dead_letters letters = {0};
+    expect_ok(sl_dead_letters_list(&box, &letters, &err), &err);
+    SL_AUTO(sl_buffer_free) sl_buffer value = {0};
+    SL_AUTO(sl_letter_details_free) sl_letter_details details = {0};
+    expect_ok(sl_dead_letter_read(&box, &letters.items[0], &value, &details, &err), &err);
+    assert_true(sl_bytes_equal(sl_buffer_bytes(&details.routing), sl_buffer_bytes(&routing)));
+    assert_true(details.has_null_key);
+    assert_int_equal(details.place.index, 2);
+    assert_int_equal(details.place.count, 3);
+}
+
+static void a_letter_that_could_not_be_read_back_is_not_kept(void **state) {
+    enum { KEY_BYTES = 16 << 20 };
+    SL_AUTO_FREE char *key = sl_alloc(KEY_BYTES);
+    sl_record record = {.id = SL_LITERAL("1"),
+                        .table = SL_LITERAL("T"),
+                        .key = SL_LITERAL("{}"),
+                        .schema = &value_schema,
+                        .format_key = {key, KEY_BYTES},
+                        .key_schema = &key_schema};
+    sl_dead_letter_store box = {.place = *state};
+    sl_error err;
+    expect_fatal(sl_dead_letter_put(&box, &record, SL_ENCODING_JSON, 0, "no", &err), &err,
+                 "which no letter can hold");
+}
+
+static void details_that_are_not_whole_are_damage(void **state) {
+    const char *members[] = {"'key_schema':'1'",
+                             "'format_key':'00'",
                              "'key_schema':'1','format_key':'0'",
-                             "'key_schema':'1','format_key':'0g'"};
+                             "'key_schema':'1','format_key':'0g'",
+                             "'route':'a'",
+                             "'headers':[]",
+                             "'route':'a','headers':[{'name':'n'}]",
+                             "'route':'a','headers':[{'name':'n','value':'x'}]",
+                             "'id':'a:b:c:d:e','transaction_index':1,'transaction_count':1",
+                             "'id':'a:b','transaction_index':0,'transaction_count':1"};
     SL_AUTO_FREE char *path = sl_format("%s/a.letter", (char *)*state);
     for (size_t i = 0; i <= SL_COUNT(members); i++) {
         bool is_whole = i == SL_COUNT(members);
@@ -137,7 +191,9 @@ static void only_abandoned_drafts_are_removed(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         DIRECTORY_TEST(a_format_key_may_be_missing_empty_or_binary),
-        DIRECTORY_TEST(a_format_key_that_is_not_whole_is_damage),
+        DIRECTORY_TEST(an_event_comes_back_with_its_route_headers_and_place),
+        DIRECTORY_TEST(a_letter_that_could_not_be_read_back_is_not_kept),
+        DIRECTORY_TEST(details_that_are_not_whole_are_damage),
         DIRECTORY_TEST(two_writers_may_put_one_letter_at_once),
         DIRECTORY_TEST(only_abandoned_drafts_are_removed),
         cmocka_unit_test(no_two_sinks_share_a_directory),

@@ -52,8 +52,11 @@ static sl_status find_schema(resend *self, sl_bytes json, const sl_schema **foun
 static sl_status pack_details(resend *self, const sl_letter_details *details,
                               sl_record_batch *batch, sl_encoded *encoded, sl_error *err) {
     SL_TRY(find_schema(self, sl_buffer_bytes(&details->schema), &encoded->schema, err));
+    encoded->routing = sl_record_batch_add_bytes(batch, sl_buffer_bytes(&details->routing));
+    encoded->place = details->place;
     if (details->key_schema.size == 0)
         return SL_OK;
+    encoded->has_null_key = details->has_null_key;
     encoded->format_key = sl_record_batch_add_bytes(batch, sl_buffer_bytes(&details->format_key));
     return find_schema(self, sl_buffer_bytes(&details->key_schema), &encoded->key_schema, err);
 }
@@ -71,7 +74,7 @@ static bool is_bare_delete(const sl_dead_letter *letter, sl_bytes value) {
             sl_bytes_equal(sl_bytes_after(value, value.size - wrapped_null.size), wrapped_null));
 }
 
-/* A change with a value that could not be read is kept in the format mod, whatever the sink's. */
+/* A change that could not be encoded is kept in the format mod, whatever the sink's. */
 static bool is_in_other_format(const resend *self, const sl_encoded *encoded) {
     const sl_format_ops *untyped = sl_formats[SL_FORMAT_MOD];
     return self->config.format_config.format != untyped &&
@@ -80,11 +83,32 @@ static bool is_in_other_format(const resend *self, const sl_encoded *encoded) {
 
 static void keep_letter(resend *self, const sl_dead_letter *letter) {
     sl_string_list_add(&self->refused_ids, sl_text(letter->id));
-    sl_log(
-        &(sl_log_scope){.connector = self->connector->name}, SL_LOG_WARN,
-        "%s is in the format \"mod\", which is not the sink's, so it is kept. Once its value can "
-        "be read, send its commit time, %s, with `spanline replay`, and delete it",
-        letter->path, sl_time_format(letter->commit_micros * SL_MICROSECOND).text);
+    sl_log_scope log = {.connector = self->connector->name};
+    sl_time_text time = sl_time_format(letter->commit_micros * SL_MICROSECOND);
+    if (sl_format_config_has_events(&self->config.format_config))
+        sl_log(&log, SL_LOG_WARN,
+               "%s is no event, so it is kept. If its row is to be sent, insert it again in "
+               "Spanner; or, where settings were the cause, mend them and send its commit time, "
+               "%s, with `spanline replay`. Then delete the letter",
+               letter->path, time.text);
+    else
+        sl_log(
+            &log, SL_LOG_WARN,
+            "%s is in the format \"mod\", which is not the sink's, so it is kept. Once its value "
+            "can be read, send its commit time, %s, with `spanline replay`, and delete it",
+            letter->path, time.text);
+}
+
+/* An event needs a sink that routes it, and such a sink can route nothing else. */
+static sl_status check_kind(const resend *self, const sl_dead_letter *letter, bool is_event,
+                            sl_error *err) {
+    const sl_format_config *config = &self->config.format_config;
+    if (is_event == sl_format_config_has_events(config))
+        return SL_OK;
+    return sl_fail(err, SL_FATAL,
+                   "%s is %s event of an outbox, and the sink's format is now \"%s\"; set it back "
+                   "for the replay",
+                   letter->path, is_event ? "an" : "no", config->format->name);
 }
 
 static sl_status pack(resend *self, const sl_dead_letter *letter, sl_record_batch *batch,
@@ -109,7 +133,8 @@ static sl_status pack(resend *self, const sl_dead_letter *letter, sl_record_batc
     SL_AUTO(sl_letter_details_free) sl_letter_details details = {0};
     SL_TRY(sl_dead_letter_read(&self->letter_store, letter, &batch->bytes, &details, err));
     encoded.value.size = batch->bytes.size - encoded.value.offset;
-    if (!(self->config.traits & SL_SINK_SENDS_KEYS) &&
+    bool is_event = details.routing.size > 0;
+    if (!is_event && !(self->config.traits & SL_SINK_SENDS_KEYS) &&
         is_bare_delete(letter,
                        sl_bytes_after(sl_buffer_bytes(&batch->bytes), encoded.value.offset)))
         return sl_fail(err, SL_FATAL,
@@ -120,10 +145,12 @@ static sl_status pack(resend *self, const sl_dead_letter *letter, sl_record_batc
     if (pack_details(self, &details, batch, &encoded, err) != SL_OK)
         return sl_wrap(err, "%s", letter->path);
 
-    if (is_in_other_format(self, &encoded))
+    if (is_in_other_format(self, &encoded)) {
         keep_letter(self, letter);
-    else
-        *SL_PUSH(&batch->sinks[0]) = encoded;
+        return SL_OK;
+    }
+    SL_TRY(check_kind(self, letter, is_event, err));
+    *SL_PUSH(&batch->sinks[0]) = encoded;
     return SL_OK;
 }
 
@@ -253,6 +280,8 @@ sl_status sl_dead_letter_resend(const sl_connector_config *connector, const sl_s
                    .is_forced = is_forced,
                    .counts = counts};
     self.config.name = name;
+    /* Letters keep their places in their transactions, but come without the rest of them. */
+    self.config.order = SL_ORDER_ROW;
     sl_task_events_init(&self.task_events);
     sl_table_routes_init(&self.tables, connector);
 

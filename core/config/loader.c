@@ -123,14 +123,10 @@ static sl_status choose_format(sl_sink_config *sink, void *const *values, sl_set
     return sl_format_config_validate(config, err);
 }
 
-static bool has_events(const sl_sink_config *sink) {
-    return sink->format_config.format->setup_flags & SL_SETUP_EVENTS;
-}
-
 /* Events are sent as they are. The encoding is then that of the changes that are refused. */
 static sl_status choose_encoding(sl_sink_config *sink, const sl_settings *written,
                                  sl_setting_error *err) {
-    if (!has_events(sink))
+    if (!sl_format_config_has_events(&sink->format_config))
         return SL_OK;
     sink->format_config.encoding = SL_ENCODING_JSON;
     if (sl_settings_find(written, "encoding") != NULL)
@@ -146,7 +142,9 @@ static sl_status choose_order(const sl_connector_config *connector, sl_sink_conf
     bool has_transactions = connector->source_type->has_transactions;
     bool is_chosen = sink->order != SL_ORDER_UNCHOSEN;
     if (!is_chosen)
-        sink->order = has_events(sink) && has_transactions ? SL_ORDER_COMMIT : SL_ORDER_ROW;
+        sink->order = sl_format_config_has_events(&sink->format_config) && has_transactions
+                          ? SL_ORDER_COMMIT
+                          : SL_ORDER_ROW;
     if (sink->order == SL_ORDER_ROW)
         return SL_OK;
     if (!has_transactions)
@@ -185,7 +183,8 @@ static sl_status take_traits(const sl_connector_config *connector, sl_sink_confi
     const sl_sink_plugin *plugin = &sink->plugin->table;
     sl_setup setup = sl_sink_setup(connector, sink);
     sink->traits = plugin->traits != NULL ? plugin->traits(&setup) : 0;
-    if (has_events(sink) && !(sink->traits & SL_SINK_ROUTES_EVENTS))
+    if (sl_format_config_has_events(&sink->format_config) &&
+        !(sink->traits & SL_SINK_ROUTES_EVENTS))
         return sl_fail_setting(err, "format",
                                "\"%s\" needs a sink with topics, such as kafka or pubsub, and a %s "
                                "sink has none; choose another format",

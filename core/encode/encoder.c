@@ -106,7 +106,8 @@ sl_status sl_encoder_preview(sl_encoder *encoder, const sl_table_info *table,
                                .operation = SL_INSERT,
                                .columns = table->columns,
                                .table_columns = table->columns};
-    return find_table_plan(encoder, &insert, (sl_table_plan **)plan, err);
+    SL_TRY(find_table_plan(encoder, &insert, (sl_table_plan **)plan, err));
+    return (*plan)->misfit == NULL ? SL_OK : sl_fail(err, SL_FATAL, "%s", (*plan)->misfit);
 }
 
 /* Records --------------------------------------------------------------------------------------*/
@@ -253,13 +254,16 @@ static void add_mod(sl_encoder *encoder, const sl_change_record *record, size_t 
     sl_buffer *out = encoder->datum.values.writer.out;
     size_t size = out->size, count = outputs->count;
     encoder->datum.mismatch = NULL;
+    encoder->datum.refusal = NULL;
     add_change(encoder, encoder->format, change, add_bytes(out, mod->key), outputs);
     const sl_column *mismatch = encoder->datum.mismatch;
-    if (SL_UNLIKELY(mismatch != NULL)) {
+    if (SL_UNLIKELY(mismatch != NULL || encoder->datum.refusal != NULL)) {
         out->size = size;
         outputs->count = count;
-        SL_AUTO_FREE char *reason = sl_format("the value of column %s is not of its type, %s",
-                                              mismatch->name.data, mismatch->type_json.data);
+        SL_AUTO_FREE char *reason = mismatch == NULL
+                                        ? sl_strdup(encoder->datum.refusal)
+                                        : sl_format("the value of column %s is not of its type, %s",
+                                                    mismatch->name.data, mismatch->type_json.data);
         add_unreadable(encoder, record, index, reason, outputs);
     }
 }

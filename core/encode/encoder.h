@@ -37,7 +37,8 @@ void sl_encoder_free(sl_encoder **pointer);
 SL_MUST_USE sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record *record,
                                      sl_buffer *bytes, sl_outputs *outputs, sl_error *err);
 
-/* How it would write that table's changes. Valid until the next call on the encoder. */
+/* How it would write that table's changes. Fails if it would refuse them all. Valid until the next
+ * call on the encoder. */
 SL_MUST_USE sl_status sl_encoder_preview(sl_encoder *encoder, const sl_table_info *table,
                                          const sl_table_plan **plan, sl_error *err);
 

@@ -156,8 +156,6 @@ sl_status sl_table_plan_make(const sl_encoder_setup *setup, const sl_change_reco
     }
     SL_TRY(check_ts_column_is_shown(plan, all, err));
     plan->columns = sl_column_filter_columns(plan->filter, all);
-    plan->may_lack_columns =
-        !sl_change_lists_all_columns(record) && record->table_columns.count == 0;
     return make_typed(plan, all, err);
 }
 
@@ -171,6 +169,7 @@ void sl_table_plan_free(sl_table_plan *plan) {
     sl_columns_free(&plan->columns);
     sl_columns_free(&plan->listed);
     sl_column_filter_free(plan->filter);
+    free(plan->misfit);
     free(plan->space);
     free(plan->table);
     sl_buffer_free(&plan->cache_key);

@@ -37,13 +37,14 @@ typedef struct sl_table_plan {
     /* The rest is for typed formats. */
 
     sl_columns columns;    /* All of the table's, filtered, in its order. */
-    bool may_lack_columns; /* They are those of a partial UPDATE, and the rest are not known. */
     sl_bytes *field_names; /* For each, a name that Avro allows. Each ends with NUL. */
     sl_column_index index;
     char *space; /* The Avro namespace of the table's records. */
     sl_text_types as_text;
     const sl_column *ts_column;  /* May be NULL. */
     sl_format_plan *format_plan; /* What else the format works out once. May be NULL. */
+    /* Why the format refuses every change with these columns, and what to do. May be NULL. */
+    char *misfit;
 } sl_table_plan;
 
 /* Uses the record's table, its two lists of columns, and whether it lists them all. Fails if the

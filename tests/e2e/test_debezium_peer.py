@@ -3,6 +3,7 @@
 import itertools
 import re
 
+import event_routers
 import pytest
 from api import serve
 from debezium_peer import (
@@ -195,3 +196,30 @@ def test_one_config_with_transforms_gives_both_the_same_messages(
         assert ours and sorted(ours) == sorted(theirs), chain
         for row in theirs:
             assert ours[row] == theirs[row], chain
+
+
+@pytest.mark.timeout(900)
+def test_an_event_router_gives_both_the_same_events(site, broker, peer_broker, spanner):
+    event_routers.fill(spanner)
+    prefix = f"routed{next(_numbers)}"
+    configs = event_routers.router_configs(prefix)
+    count = len(configs) * len(event_routers.PAYLOADS)
+
+    peers = [
+        debezium_connector(name, spanner, peer_broker, **converting | transforms(**PLAIN | chain))
+        for name, (converting, chain) in configs.items()
+    ]
+    with Connect(site.directory / "connect", peer_broker, peers) as connect:
+        connect.wait_for_messages(peer_broker, f"{prefix}-.*", count)
+
+    api = serve(site, kafka={"bootstrap_servers": broker.bootstrap})
+    for name, (converting, chain) in configs.items():
+        own = converting | transforms(**chain) | {"gcp.spanner.end.time": spanner.last_commit}
+        api.create(debezium_connector(name, spanner, broker, **own), name)
+    for name in configs:
+        api.wait_for_activity("complete", name)
+
+    ours, theirs = (event_routers.events(b, f"{prefix}-.*") for b in (broker, peer_broker))
+    assert sorted(ours) == sorted(theirs) == sorted(configs)
+    for name in configs:
+        assert ours[name] == theirs[name], name

@@ -47,7 +47,8 @@ static int print_sent(const sl_config *config, const char *digits) {
 
 typedef struct printer {
     const schema_flags *flags;
-    const char *table; /* A pattern. */
+    const char *table;  /* A pattern. */
+    const char *outbox; /* A chosen sink whose records are events, or NULL. */
     sl_string_list printed, other_tables;
 } printer;
 
@@ -101,9 +102,14 @@ static sl_status print_connector(printer *self, const sl_connector_config *confi
     SL_TRY(config->source_type->list_tables(startup.source, &tables, err));
     sl_batch_builder_setup setup = {.config = config,
                                     .source = config->source_type->facts(startup.source)};
-    SL_FOR_EACH (sink, &config->sinks)
-        if (sl_is_chosen(self->flags->sink, sink->name))
+    SL_FOR_EACH (sink, &config->sinks) {
+        if (!sl_is_chosen(self->flags->sink, sink->name))
+            continue;
+        if (sl_format_config_has_events(&sink->format_config))
+            self->outbox = sink->name;
+        else
             SL_TRY(sl_schema_check_tables(setup, sink, &tables, view_table_plan, self, err));
+    }
     return SL_OK;
 }
 
@@ -132,6 +138,11 @@ static int print_current(const sl_config *config, const schema_flags *flags, con
                            "the file has no such sink; check --connector and --sink");
     if (self.printed.count > 0)
         return SL_EXIT_DONE;
+    if (self.outbox != NULL && self.other_tables.count == 0)
+        return sl_complain(SL_EXIT_FAILED,
+                           "sink \"%s\" sends an outbox's events as the application wrote them, so "
+                           "it has no schema",
+                           self.outbox);
 
     SL_AUTO(sl_suggestion_free) sl_suggestion suggestion = {.typed = table};
     SL_FOR_EACH (name, &self.other_tables)

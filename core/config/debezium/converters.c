@@ -2,6 +2,7 @@
 
 #include "config/debezium/properties.h"
 
+#define JSON_CONVERTER "org.apache.kafka.connect.json.JsonConverter"
 #define STRATEGY(name) "io.confluent.kafka.serializers.subject." name "NameStrategy"
 
 /* What one side's properties say. The texts are NULL where they say nothing. */
@@ -59,7 +60,7 @@ static converter read_converter(sl_translator *self, const char *side) {
                *class = sl_translator_take(self, property);
     if (sl_connect_class_is(class, "io.confluent.connect.avro.AvroConverter"))
         return read_avro(self, side);
-    if (sl_connect_class_is(class, "org.apache.kafka.connect.json.JsonConverter"))
+    if (sl_connect_class_is(class, JSON_CONVERTER))
         return (converter){
             .kind = sl_translator_flag(self, property_of(self, side, "schemas.enable"), true)
                         ? SL_CONVERTER_JSON
@@ -138,6 +139,51 @@ void sl_translate_converters(sl_translator *self) {
                       "value.converter.auto.register.schemas");
     sl_translator_put(self, SINK("subject_strategy"), value.strategy,
                       "value.converter.value.subject.name.strategy");
+}
+
+/* BinaryDataConverter gives its delegate only what is not bytes, which an event then never is. */
+static void pass_over_delegate(sl_translator *self, const char *side) {
+    const char *prefix = property_of(self, side, "delegate.converter.type"), *property;
+    json_t *value;
+    json_object_foreach ((json_t *)self->properties, property, value)
+        if (sl_bytes_start_with(sl_text(property), sl_text(prefix)))
+            sl_translator_pass_over(self, property);
+}
+
+static sl_event_converter read_event_converter(sl_translator *self, const char *side) {
+    const char *property = sl_translator_format(self, "%s.converter", side),
+               *class = sl_translator_take(self, property);
+    if (sl_connect_class_is(class, "org.apache.kafka.connect.storage.StringConverter")) {
+        sl_translator_choose(self, property_of(self, side, "converter.encoding"),
+                             (const char *const[]){"UTF-8", "UTF8", NULL}, 0);
+        return SL_EVENT_STRING;
+    }
+    if (sl_connect_class_is(class, "org.apache.kafka.connect.converters.ByteArrayConverter") ||
+        sl_connect_class_is(class, "io.debezium.converters.ByteArrayConverter") ||
+        sl_connect_class_is(class, "io.debezium.converters.BinaryDataConverter")) {
+        pass_over_delegate(self, side);
+        return SL_EVENT_BYTES;
+    }
+    int32_t kind = class == NULL || sl_connect_class_is(class, JSON_CONVERTER)
+                       ? read_converter(self, side).kind
+                       : SL_CONVERTER_UNCHOSEN;
+    if (kind == SL_CONVERTER_JSON)
+        return SL_EVENT_JSON;
+    if (kind != SL_CONVERTER_JSON_WITHOUT_SCHEMAS)
+        sl_translator_refuse(self, property,
+                             "with EventRouter, only StringConverter, JsonConverter, "
+                             "ByteArrayConverter and BinaryDataConverter are supported");
+    return SL_EVENT_JSON_WITHOUT_SCHEMAS;
+}
+
+sl_event_converter sl_translate_event_converters(sl_translator *self) {
+    sl_event_converter key = read_event_converter(self, "key"),
+                       value = read_event_converter(self, "value");
+    sl_translator_put(self, SINK("outbox.key_converter"), sl_event_converter_names[key],
+                      "key.converter");
+    sl_translator_put(self, SINK("outbox.value_converter"), sl_event_converter_names[value],
+                      "value.converter");
+    return value;
 }
 
 void sl_translate_name_adjustment(sl_translator *self, const char *property) {

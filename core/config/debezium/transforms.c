@@ -3,6 +3,7 @@
 #include "base/text/regex.h"
 #include "config/connect_properties.h"
 #include "config/debezium/converters.h"
+#include "config/debezium/event_router.h"
 #include "config/debezium/properties.h"
 #include "encode/debezium/envelope.h"
 #include "encode/debezium/metadata.h"
@@ -18,7 +19,7 @@ typedef struct logical_effects {
 typedef struct chain {
     sl_translator *translator;
     const char *alias; /* Of the transform at hand. */
-    bool has_regex_router, has_logical_router, has_unwrap;
+    bool has_regex_router, has_logical_router, has_unwrap, has_event_router;
     logical_effects logical;
 } chain;
 
@@ -28,14 +29,25 @@ static const char *property_of(const chain *self, const char *setting) {
 
 /* Routers --------------------------------------------------------------------------------------*/
 
+typedef struct rewrite_parts {
+    const char *regex, *replacement;
+} rewrite_parts;
+
+/* Without a fallback, the property is required. */
+static const char *take_or(sl_translator *translator, const char *property, const char *fallback) {
+    return fallback != NULL && sl_flat_get(translator->properties, property) == NULL
+               ? fallback
+               : sl_translator_require(translator, property);
+}
+
 /* From the settings `prefix`regex and `prefix`replacement. NULL once either is refused. */
-static const char *take_rewrite(const chain *self, const char *prefix) {
+static const char *take_rewrite_or(const chain *self, const char *prefix, rewrite_parts fallback) {
     sl_translator *translator = self->translator;
     const char *stem = property_of(self, prefix),
                *regex_property = sl_translator_format(translator, "%sregex", stem),
                *replacement_property = sl_translator_format(translator, "%sreplacement", stem),
-               *regex = sl_translator_require(translator, regex_property),
-               *replacement = sl_translator_require(translator, replacement_property);
+               *regex = take_or(translator, regex_property, fallback.regex),
+               *replacement = take_or(translator, replacement_property, fallback.replacement);
     if (regex == NULL || replacement == NULL)
         return NULL;
     sl_error err;
@@ -54,6 +66,10 @@ static const char *take_rewrite(const chain *self, const char *prefix) {
     else if (strstr(rewrite, "${") == NULL && sl_rewrite_check(rewrite, &err) != SL_OK)
         sl_translator_refuse(translator, replacement_property, "%s", err.message);
     return rewrite;
+}
+
+static const char *take_rewrite(const chain *self, const char *prefix) {
+    return take_rewrite_or(self, prefix, (rewrite_parts){0});
 }
 
 static void add_regex_router(chain *self) {
@@ -196,14 +212,58 @@ static void add_unwrap(chain *self) {
     add_fields(self);
 }
 
+/* EventRouter ----------------------------------------------------------------------------------*/
+
+#define ANY_ROUTE "(?<routedByValue>.*)"
+#define ROUTE_GROUP "$${routedByValue}" /* As the translator spells it. */
+
+/* The topic with {route} that does what the rewrite does, or NULL if there is none. */
+static const char *topic_for(sl_translator *translator, const char *rewrite) {
+    static const char start[] = ANY_ROUTE " " SL_REWRITE_ARROW " ", special[] = "$\\{}";
+    if (!sl_bytes_start_with(sl_text(rewrite), sl_text(start)))
+        return NULL;
+    const char *before = rewrite + strlen(start), *group = before + strcspn(before, special);
+    if (*group == '\0')
+        return before;
+    if (!sl_bytes_start_with(sl_text(group), SL_LITERAL(ROUTE_GROUP)))
+        return NULL;
+    const char *after = group + strlen(ROUTE_GROUP);
+    return strpbrk(after, special) != NULL
+               ? NULL
+               : sl_translator_format(translator, "%.*s{route}%s", (int)(group - before), before,
+                                      after);
+}
+
+/* Debezium makes the route the topic, and then has a RegexRouter rewrite that. */
+static void add_event_router(chain *self) {
+    sl_translator *translator = self->translator;
+    self->has_event_router = true;
+    sl_translate_event_router(translator, self->alias);
+    const char *property = property_of(self, "route.topic.replacement"),
+               *rewrite = take_rewrite_or(self, "route.topic.",
+                                          (rewrite_parts){ANY_ROUTE, "outbox.event." ROUTE_GROUP}),
+               *topic = rewrite != NULL ? topic_for(translator, rewrite) : NULL;
+    sl_translator_put(translator, SINK("topic"), topic != NULL ? topic : "{route}", property);
+    if (rewrite != NULL && topic == NULL)
+        sl_translator_append(translator, SINK("topic_routes"), rewrite, property);
+}
+
+bool sl_has_event_router(sl_translator *translator) {
+    const char *list = sl_flat_get(translator->properties, "transforms");
+    SL_AUTO(sl_string_list_free) sl_string_list aliases = sl_flat_split(list != NULL ? list : "");
+    if (aliases.count == 0)
+        return false;
+    chain first = {.translator = translator, .alias = aliases.items[0]};
+    return sl_connect_class_is(sl_flat_get(translator->properties, property_of(&first, "type")),
+                               SL_EVENT_ROUTER_CLASS);
+}
+
 /* The chain ------------------------------------------------------------------------------------*/
 
 /* Refuses the transform's type, and takes its other properties so that they are not refused too. */
-static void refuse_transform(const chain *self) {
+static void refuse_transform(const chain *self, const char *reason) {
     sl_translator *translator = self->translator;
-    sl_translator_refuse(translator, property_of(self, "type"),
-                         "only RegexRouter, ByLogicalTableRouter and ExtractNewRecordState are "
-                         "supported; do the rest in a consumer, or with a sink's own settings");
+    sl_translator_refuse(translator, property_of(self, "type"), "%s", reason);
     const char *prefix = property_of(self, ""), *property;
     json_t *value;
     json_object_foreach ((json_t *)translator->properties, property, value)
@@ -211,10 +271,17 @@ static void refuse_transform(const chain *self) {
             sl_translator_take(translator, property);
 }
 
-static void add_transform(chain *self) {
+static void add_transform(chain *self, bool is_first) {
     const char *class = sl_translator_require(self->translator, property_of(self, "type"));
     if (sl_connect_class_is(class, "org.apache.kafka.connect.transforms.RegexRouter"))
         add_regex_router(self);
+    else if (self->has_event_router)
+        refuse_transform(self, "only a RegexRouter can follow an EventRouter; remove it");
+    else if (sl_connect_class_is(class, SL_EVENT_ROUTER_CLASS) && !is_first)
+        refuse_transform(self, "an EventRouter must come first, and makes its own topic, key and "
+                               "value; remove the transforms before it");
+    else if (sl_connect_class_is(class, SL_EVENT_ROUTER_CLASS))
+        add_event_router(self);
     else if (sl_connect_class_is(class, "io.debezium.transforms.ByLogicalTableRouter"))
         add_logical_router(self, "__dbz__physicalTableIdentifier");
     else if (sl_connect_class_is(class, "io.debezium.transforms.ToLogicalTopicRouter"))
@@ -222,7 +289,9 @@ static void add_transform(chain *self) {
     else if (sl_connect_class_is(class, "io.debezium.transforms.ExtractNewRecordState"))
         add_unwrap(self);
     else
-        refuse_transform(self);
+        refuse_transform(self, "only RegexRouter, ByLogicalTableRouter, ExtractNewRecordState and "
+                               "EventRouter are supported; do the rest in a consumer, or with a "
+                               "sink's own settings");
 }
 
 void sl_translate_transforms(sl_translator *translator) {
@@ -235,6 +304,6 @@ void sl_translate_transforms(sl_translator *translator) {
     chain self = {.translator = translator};
     SL_FOR_EACH (alias, &aliases) {
         self.alias = *alias;
-        add_transform(&self);
+        add_transform(&self, alias == aliases.items);
     }
 }

@@ -3,7 +3,6 @@
 #include <strings.h>
 
 #include "base/text/suggest.h"
-#include "config/cluster_rules.h"
 #include "config/connect_properties.h"
 #include "config/debezium/converters.h"
 #include "config/debezium/properties.h"
@@ -203,14 +202,27 @@ static void put_operations(sl_translator *self) {
                                  "skipped.operations");
 }
 
+static void translate_selection(sl_translator *self) {
+    translate_table_lists(self);
+    copy(self, SINK("unrelated_tables"), SINK("unrelated_tables"));
+    self->operations = take_operations(self);
+}
+
+/* Commit order keeps each aggregate's events in order, and needs one task. */
+static void translate_events(sl_translator *self) {
+    sl_translator_pass_over(self, "tasks.max");
+    copy(self, SINK("max_routes"), SINK("max_routes"));
+    translate_selection(self);
+    sl_translate_transforms(self);
+    put_operations(self);
+}
+
 static void translate_records(sl_translator *self) {
     sl_translator_put(self, SINK("format"), "debezium", "connector.class");
     sl_translator_put(self, SINK("rows"), "debezium", "connector.class");
     sl_translate_converters(self);
     sl_translate_name_adjustment(self, "schema.name.adjustment.mode");
-    translate_table_lists(self);
-    copy(self, SINK("unrelated_tables"), SINK("unrelated_tables"));
-    self->operations = take_operations(self);
+    translate_selection(self);
     self->has_tombstones = sl_translator_flag(self, "tombstones.on.delete", true);
     sl_translate_transforms(self);
     put_operations(self);
@@ -279,7 +291,6 @@ static bool is_harmless(const sl_debezium_property *known, const char *value) {
 
 static void judge_unread(sl_translator *self, const char *property, const char *value) {
     const sl_debezium_property *known = sl_debezium_property_named(property);
-    sl_error err;
     if (value == NULL)
         sl_translator_refuse(self, property,
                              "Null value can not be supplied as the configuration value.");
@@ -287,10 +298,8 @@ static void judge_unread(sl_translator *self, const char *property, const char *
         refuse_unknown(self, property);
     else if (!is_harmless(known, value))
         sl_translator_refuse(self, property, "%s", known->option.help);
-    else if (self->setup.is_shared && sl_cluster_check_pair(property, value, &err) != SL_OK)
-        sl_translator_refuse(self, property, "%s", err.message);
     else
-        sl_string_list_add(&self->result.idle, sl_text(property));
+        sl_translator_pass_over(self, property);
 }
 
 static void write_lists_as_text(json_t *flat) {
@@ -310,14 +319,20 @@ sl_translation sl_translate_debezium(const json_t *properties, sl_translation_se
                           .unread = unread,
                           .result = {json_object(), json_object(), json_object(), {0}}};
     sl_translator_put(&self, "name", sl_translator_require(&self, "name"), "name");
-    copy(&self, "tasks.max", "tasks.max");
+    bool has_events = sl_has_event_router(&self);
+    if (!has_events)
+        copy(&self, "tasks.max", "tasks.max");
     translate_source(&self);
     sl_translator_put(&self, SINK("type"), SL_KAFKA_SINK_TYPE, "connector.class");
-    translate_records(&self);
+    if (has_events)
+        translate_events(&self);
+    else
+        translate_records(&self);
     translate_delivery(&self);
     const char *property;
     json_t *value;
-    json_object_foreach (self.unread, property, value)
+    json_auto_t *left = json_copy(unread);
+    json_object_foreach (left, property, value)
         judge_unread(&self, property, json_string_value(value));
     write_lists_as_text(self.result.flat);
     sl_string_list_free(&self.texts);

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text/suggest.h"
+#include "config/cluster_rules.h"
 #include "config/connect_properties.h"
 
 SL_PRINTF(2, 0)
@@ -49,6 +50,18 @@ const char *sl_translator_take(sl_translator *self, const char *property) {
         return NULL;
     json_object_del(self->unread, property);
     return *SL_PUSH(&self->texts) = respell_references(sl_bytes_trim(sl_text(value)));
+}
+
+void sl_translator_pass_over(sl_translator *self, const char *property) {
+    const char *value = sl_flat_get(self->properties, property);
+    if (value == NULL)
+        return;
+    json_object_del(self->unread, property);
+    sl_error err;
+    if (self->setup.is_shared && sl_cluster_check_pair(property, value, &err) != SL_OK)
+        sl_translator_refuse(self, property, "%s", err.message);
+    else
+        sl_string_list_add(&self->result.idle, sl_text(property));
 }
 
 const char *sl_translator_require(sl_translator *self, const char *property) {

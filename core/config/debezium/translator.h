@@ -25,6 +25,8 @@ typedef struct sl_translator {
 const char *sl_translator_format(sl_translator *self, const char *format, ...) SL_PRINTF(2, 3);
 /* Trimmed, and with references in our spelling. NULL if it is absent. */
 const char *sl_translator_take(sl_translator *self, const char *property);
+/* Takes a property, if it is there, and lists it among those that have no effect. */
+void sl_translator_pass_over(sl_translator *self, const char *property);
 /* Takes a property, and refuses the config if it is absent. */
 const char *sl_translator_require(sl_translator *self, const char *property);
 /* The value's place among the choices, which end with NULL. Any other is refused. */

@@ -61,6 +61,11 @@ sl_status sl_lacking_tables_find(const sl_table_inquiry *inquiry, const sl_sink_
     if (before.status == SL_RETRY)
         return SL_RETRY;
 
+    /* An outbox's earlier rows are events that consumers may have acted on already. */
+    if (!inquiry->is_for_snapshot && sl_format_config_has_events(&sink->format_config)) {
+        sl_lacking_tables_warn(config, sink, &found);
+        return SL_OK;
+    }
     bool will_read =
         inquiry->is_for_snapshot || ops->settings(config->source_config).backfills_by_itself;
     SL_FOR_EACH (name, &found) {

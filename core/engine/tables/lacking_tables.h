@@ -18,7 +18,8 @@ typedef struct sl_table_inquiry {
 bool sl_sink_takes_rows(const sl_sink_config *sink, const sl_table_info *table);
 
 /* Brings *taken up to date, and adds to *lacking. `since` is how far the sink has got under
- * settings that may have been narrower, or 0 if they have not changed since the last review. */
+ * settings that may have been narrower, or 0 if they have not changed since the last review. A
+ * sink of events lacks tables only for its snapshot. Later it is warned of them in their place. */
 SL_MUST_USE sl_status sl_lacking_tables_find(const sl_table_inquiry *inquiry,
                                              const sl_sink_config *sink, sl_time since,
                                              sl_taken_tables *taken, sl_string_list *lacking,

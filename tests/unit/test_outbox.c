@@ -94,11 +94,11 @@ TEST(members_without_a_type_are_dropped_unless_kept) {
 
 TEST(an_arrays_objects_share_their_members) {
     expect_expansion(
-        "{'items': [{'a': 1}, null, {}]}", (sl_expansion){.schema_name = "p"},
+        "{'items': [{'a': 1}, {}]}", (sl_expansion){.schema_name = "p"},
         "{'schema':{'type':'struct','fields':[{'type':'array','items':{'type':'struct',"
-        "'fields':[{'type':'int32','optional':true,'field':'a'}],'optional':true,"
+        "'fields':[{'type':'int32','optional':true,'field':'a'}],'optional':false,"
         "'name':'p.items'},'optional':true,'field':'items'}],'optional':true,"
-        "'name':'p'},'payload':{'items':[{'a':1},null,{'a':null}]}}");
+        "'name':'p'},'payload':{'items':[{'a':1},{'a':null}]}}");
 }
 
 TEST(a_payload_without_a_schema_stays_a_string) {
@@ -106,6 +106,8 @@ TEST(a_payload_without_a_schema_stays_a_string) {
                                            " {}",
                                            "[1, 2]",
                                            "{'cut': ",
+                                           "{'': 1}",
+                                           "{'a': [{'b': 1}, null, {}]}",
                                            "{'a': [null]}",
                                            "{'a': [1, 'b']}",
                                            "{'a': [1, 4294967296]}",

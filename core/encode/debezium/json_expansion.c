@@ -1,5 +1,6 @@
-/* A schema is held as a JSON value here, called a shape: an object of shapes for a struct, an array
- * of one shape for an array, and otherwise the name of Connect's type. */
+/* A schema is held as a JSON value here, called a shape: an object of shapes for a struct; for an
+ * array, the pair of its items' shape and whether they are required; and otherwise the name of
+ * Connect's type. */
 #include "encode/debezium/json_expansion.h"
 
 #include <jansson.h>
@@ -44,21 +45,51 @@ static const char *type_of(const json_t *value) {
 
 static json_t *infer(inference *self, json_t *value);
 
+static json_t *infer_struct(inference *self, json_t *object) {
+    json_t *shape = json_object(), *member;
+    const char *name;
+    json_object_foreach (object, name, member) {
+        json_t *inferred = infer(self, member);
+        if (inferred == NULL)
+            continue;
+        self->has_failed |= *name == '\0';
+        json_object_set_new(shape, name, inferred);
+    }
+    return shape;
+}
+
 /* A member keeps the first shape that it had, unless that was a null's. */
-static void merge_members(inference *self, json_t *shape, json_t *object) {
+static void merge_members(json_t *shape, json_t *other) {
     const char *name;
     json_t *member;
-    json_object_foreach (object, name, member) {
-        json_auto_t *inferred = infer(self, member);
+    json_object_foreach (other, name, member) {
         const json_t *known = json_object_get(shape, name);
-        if (inferred != NULL &&
-            (known == NULL || sl_same_text(json_string_value(known), TYPE_OF_NULL)))
-            json_object_set(shape, name, inferred);
+        if (known == NULL || sl_same_text(json_string_value(known), TYPE_OF_NULL))
+            json_object_set(shape, name, member);
     }
 }
 
-/* Fails unless the items that are not null have one type. */
-static json_t *infer_items(inference *self, json_t *array) {
+/* Gives whether they differ, if only in the order of their members. */
+static bool merge_objects(inference *self, json_t *shape, json_t *array) {
+    SL_AUTO_FREE char *first = json_dumps(shape, JSON_COMPACT);
+    bool has_passed_first = false, do_differ = false;
+    json_t *item;
+    size_t i;
+    json_array_foreach (array, i, item) {
+        if (json_is_object(item) && has_passed_first) {
+            json_auto_t *other = infer_struct(self, item);
+            SL_AUTO_FREE char *text = do_differ ? NULL : json_dumps(other, JSON_COMPACT);
+            do_differ = !sl_same_text(first, text);
+            merge_members(shape, other);
+        }
+        has_passed_first |= json_is_object(item);
+    }
+    return do_differ;
+}
+
+/* Fails unless the items that are not null have one type. Objects that differ make the items
+ * required. */
+static json_t *infer_array(inference *self, json_t *array) {
     json_t *sample = json_null(), *item;
     size_t i;
     json_array_foreach (array, i, item) {
@@ -66,24 +97,21 @@ static json_t *infer_items(inference *self, json_t *array) {
             sample = item;
         self->has_failed |= !json_is_null(item) && strcmp(type_of(item), type_of(sample)) != 0;
     }
-    json_t *shape = json_is_object(sample) ? json_object() : infer(self, sample);
-    for (i = 0; json_is_object(sample) && i < json_array_size(array); i++)
-        merge_members(self, shape, json_array_get(array, i));
-    self->has_failed |= shape == NULL;
-    return shape;
+    json_t *items = infer(self, sample);
+    self->has_failed |= items == NULL;
+    bool are_required = json_is_object(sample) && merge_objects(self, items, array);
+    return json_pack("[o?b]", items, are_required);
 }
 
 /* NULL for a value that is left out. Owns: the caller. */
 static json_t *infer(inference *self, json_t *value) {
-    if (json_is_object(value)) {
-        json_t *shape = json_object();
-        merge_members(self, shape, value);
-        return shape;
-    }
+    if (json_is_object(value))
+        return infer_struct(self, value);
     if (json_array_size(value) > 0)
-        return json_pack("[o?]", infer_items(self, value));
+        return infer_array(self, value);
     if (json_is_array(value))
-        return self->keeps & SL_EXPANSION_KEEPS_EMPTY_ARRAYS ? json_pack("[s]", "string") : NULL;
+        return self->keeps & SL_EXPANSION_KEEPS_EMPTY_ARRAYS ? json_pack("[sb]", "string", false)
+                                                             : NULL;
     if (json_is_null(value) && !(self->keeps & SL_EXPANSION_KEEPS_NULLS))
         return NULL;
     return json_string(type_of(value));
@@ -100,7 +128,17 @@ static bool is_blank(const char *name) {
     return name == NULL || sl_bytes_trim(sl_text(name)).size == 0;
 }
 
-static bool add_schema(output to, json_t *shape, const char *name, const char *field);
+static bool has_required_items(const json_t *shape) {
+    return json_is_true(json_array_get(shape, 1));
+}
+
+/* What a schema says beside its shape. The texts may be NULL. */
+typedef struct label {
+    const char *name, *field;
+    bool is_required;
+} label;
+
+static bool add_schema(output to, json_t *shape, label own);
 
 /* A struct is named by the path to it. */
 static bool add_fields(output to, json_t *shape, const char *name) {
@@ -113,32 +151,35 @@ static bool add_fields(output to, json_t *shape, const char *name) {
                                                          : sl_format("%s.%s", name, field);
         sl_buffer_add(to.out, sl_text(comma));
         comma = ",";
-        if (!add_schema(to, member, path, field))
+        if (!add_schema(to, member, (label){.name = path, .field = field}))
             return false;
     }
     sl_buffer_add_char(to.out, ']');
     return true;
 }
 
-static bool add_schema(output to, json_t *shape, const char *name, const char *field) {
+static bool add_schema(output to, json_t *shape, label own) {
     json_t *items = json_array_get(shape, 0);
     sl_buffer_printf(to.out, "{\"type\":\"%s\"",
                      json_is_string(shape) ? json_string_value(shape) : type_of(shape));
     if (items != NULL) {
         sl_buffer_add(to.out, SL_LITERAL(",\"items\":"));
-        if (!add_schema(to, items, json_is_object(items) ? name : NULL, NULL))
+        if (!add_schema(to, items,
+                        (label){.name = json_is_object(items) ? own.name : NULL,
+                                .is_required = has_required_items(shape)}))
             return false;
     }
-    if (json_is_object(shape) && !add_fields(to, shape, name))
+    if (json_is_object(shape) && !add_fields(to, shape, own.name))
         return false;
-    sl_buffer_add(to.out, SL_LITERAL(",\"optional\":true"));
-    if (json_is_object(shape) && name != NULL) {
+    sl_buffer_add(to.out, SL_LITERAL(",\"optional\":"));
+    sl_json_add_bool(to.out, !own.is_required);
+    if (json_is_object(shape) && own.name != NULL) {
         sl_buffer_add(to.out, SL_LITERAL(",\"name\":"));
-        sl_java_add_string(to.out, sl_text(name));
+        sl_java_add_string(to.out, sl_text(own.name));
     }
-    if (field != NULL) {
+    if (own.field != NULL) {
         sl_buffer_add(to.out, SL_LITERAL(",\"field\":"));
-        sl_java_add_string(to.out, sl_text(field));
+        sl_java_add_string(to.out, sl_text(own.field));
     }
     sl_buffer_add_char(to.out, '}');
     return to.out->size <= to.limit;
@@ -173,11 +214,13 @@ static bool add_struct(output to, json_t *shape, const json_t *object) {
     return true;
 }
 
-static bool add_array(output to, json_t *items, const json_t *array) {
+static bool add_array(output to, json_t *shape, const json_t *array) {
     sl_buffer_add_char(to.out, '[');
     for (size_t i = 0; i < json_array_size(array); i++) {
         sl_buffer_add(to.out, sl_text(i > 0 ? "," : ""));
-        if (!add_value(to, items, json_array_get(array, i)))
+        const json_t *item = json_array_get(array, i);
+        if ((json_is_null(item) && has_required_items(shape)) ||
+            !add_value(to, json_array_get(shape, 0), item))
             return false;
     }
     sl_buffer_add_char(to.out, ']');
@@ -191,7 +234,7 @@ static bool add_value(output to, json_t *shape, const json_t *value) {
     else if (json_is_object(value))
         return json_is_object(shape) && add_struct(to, shape, value);
     else if (json_is_array(value))
-        return json_is_array(shape) && add_array(to, json_array_get(shape, 0), value);
+        return json_is_array(shape) && add_array(to, shape, value);
     else if (sl_same_text(json_string_value(shape), type_of(value)))
         add_scalar(to.out, value);
     else
@@ -203,7 +246,7 @@ static bool add_document(output to, json_t *shape, const json_t *document, const
     if (name == NULL)
         return add_value(to, shape, document);
     sl_buffer_add(to.out, SL_LITERAL("{\"schema\":"));
-    if (!add_schema(to, shape, name, NULL))
+    if (!add_schema(to, shape, (label){.name = name}))
         return false;
     sl_buffer_add(to.out, SL_LITERAL(",\"payload\":"));
     bool is_whole = add_value(to, shape, document);

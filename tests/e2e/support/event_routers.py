@@ -44,13 +44,13 @@ TABLE = (
     + ") PRIMARY KEY (`id`)"
 )
 
-# Where the objects of an array differ, Debezium's order of their members changes from run to run.
+# Debezium merges an array's objects in the order of a hash, so none here depends on that order.
 PAYLOADS = [
     '{"b": 1, "a": "é\\u001f😀\\/", "big": 4294967296, "real": [1.0, 1e21, 0.0001], "t": true}',
     '{"none": null, "empty": [], "inner": {"none": null}, "holes": [null, "x"], "zero": -0}',
     '{"items": [{"n": 1, "o": {"p": "q"}}, null, {"n": 2, "o": {"p": "r"}}]}',
     '{"items": [{"a": 1}, {"a": null}, {}]}',
-    '{"rows": [[{"a": {"b": 1}}], [{"a": {"b": 2}}]], "": {" ": {"x": 1}}}',
+    '{"rows": [[{"a": {"b": 1}}], [{"a": {"b": 2}}]]}',
     '{"twice": 1, "between": 2, "twice": "last"} and more',
     '{"mixed": [1, "a"]}',
     '{"mixed": [1, 4294967296]}',
@@ -67,6 +67,8 @@ PAYLOADS = [
     " \t\n",
     "",
     None,
+    '{"": 1}',
+    '{"items": [{"a": 1}, null, {}]}',
 ]
 
 

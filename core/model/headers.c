@@ -6,7 +6,8 @@ static void add_part(sl_buffer *headers, sl_bytes part) {
     SL_ASSERT(part.size < NULL_SIZE);
     uint32_t size = part.data != NULL ? (uint32_t)part.size : NULL_SIZE;
     sl_buffer_add(headers, (sl_bytes){(const char *)&size, sizeof size});
-    sl_buffer_add(headers, part);
+    if (part.data != NULL)
+        sl_buffer_add(headers, part);
 }
 
 void sl_headers_add(sl_buffer *headers, sl_bytes name, sl_bytes value) {

@@ -92,7 +92,7 @@ KEEP = EXPAND | {
     "table_json_payload_empty_array_behavior": "optional_string",
 }
 HEADERS = ", ".join(f"{name}:header" for name in EXTRAS if name != "numbers") + ",type:HEADER:t"
-ENVELOPE = ",".join(f"{name}:envelope" for name in EXTRAS) + ",id:envelope:événement"
+ENVELOPE = ",".join(f"{name}:envelope" for name in EXTRAS) + ",id:envelope:eventId"
 
 
 def columns(key, payload):

@@ -6,7 +6,15 @@ import re
 import event_routers
 import ledger
 import pytest
-from debezium_peer import LOGICAL_ROUTER, REGEX_ROUTER, UNWRAP, converters, transforms
+from cluster import Cluster
+from debezium_peer import (
+    LOGICAL_ROUTER,
+    REGEX_ROUTER,
+    UNWRAP,
+    converters,
+    debezium_connector,
+    transforms,
+)
 from event_routers import BARE_JSON, BINARY, EVENT_ROUTER, JSON, PAYLOADS, STRINGS
 from kafka_sink import KafkaSink
 from test_from_debezium import AVRO_CONVERTER, VALIDATE, Posting
@@ -113,6 +121,17 @@ def test_what_cannot_be_matched_is_refused_by_name(site, broker):
     outbox = {"table.include.list": "Outbox"}
     posting.api.create(posting.config(BINARY | router() | outbox), posting.name)
     posting.api.worker.wait_for_log("outbox.key: column Outbox.aggregateid is not BYTES")
+
+
+def test_in_a_cluster_a_router_has_one_task_whatever_tasks_max_says(site, broker):
+    simulator, name = site.simulate(**LEDGER), KafkaSink(broker).name
+    api = Cluster(site, broker, kafka={"bootstrap_servers": broker.bootstrap}).add()
+    own = STRINGS | router(route_topic_replacement=name) | {"table.include.list": "Outbox"}
+    own |= {"tasks.max": 4, "gcp.spanner.end.time": simulator.last_commit}
+    api.create(debezium_connector(name, simulator, broker, **own), name)
+    api.wait_for_activity("complete", name)
+    assert len(api.detail(name)["tasks"]) == 1
+    assert broker.count(name) == len(ledger.outbox_events(simulator.truth()))
 
 
 def test_migrate_prints_a_connector_that_sends_the_events(site, broker):

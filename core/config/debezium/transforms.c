@@ -248,14 +248,13 @@ static void add_event_router(chain *self) {
         sl_translator_append(translator, SINK("topic_routes"), rewrite, property);
 }
 
-bool sl_has_event_router(sl_translator *translator) {
-    const char *list = sl_flat_get(translator->properties, "transforms");
+bool sl_has_event_router(const json_t *properties) {
+    const char *list = sl_flat_get(properties, "transforms");
     SL_AUTO(sl_string_list_free) sl_string_list aliases = sl_flat_split(list != NULL ? list : "");
     if (aliases.count == 0)
         return false;
-    chain first = {.translator = translator, .alias = aliases.items[0]};
-    return sl_connect_class_is(sl_flat_get(translator->properties, property_of(&first, "type")),
-                               SL_EVENT_ROUTER_CLASS);
+    SL_AUTO_FREE char *type = sl_format("transforms.%s.type", aliases.items[0]);
+    return sl_connect_class_is(sl_flat_get(properties, type), SL_EVENT_ROUTER_CLASS);
 }
 
 /* The chain ------------------------------------------------------------------------------------*/

@@ -16,6 +16,10 @@ bool sl_is_debezium(const json_t *flat) {
     return sl_connect_class_is(sl_flat_get(flat, "connector.class"), SL_DEBEZIUM_CLASS);
 }
 
+bool sl_debezium_needs_one_task(const json_t *flat) {
+    return sl_is_debezium(flat) && sl_has_event_router(flat);
+}
+
 /* To Debezium, an empty one is as good as none. */
 static const char *take_unless_empty(sl_translator *self, const char *property) {
     const char *value = sl_translator_take(self, property);
@@ -319,7 +323,7 @@ sl_translation sl_translate_debezium(const json_t *properties, sl_translation_se
                           .unread = unread,
                           .result = {json_object(), json_object(), json_object(), {0}}};
     sl_translator_put(&self, "name", sl_translator_require(&self, "name"), "name");
-    bool has_events = sl_has_event_router(&self);
+    bool has_events = sl_has_event_router(properties);
     if (!has_events)
         copy(&self, "tasks.max", "tasks.max");
     translate_source(&self);

@@ -7,7 +7,7 @@
 #include "config/cluster_rules.h"
 #include "config/connect_properties.h"
 #include "config/kafka_defaults.h"
-#include "encode/format.h"
+#include "encode/encoder.h"
 #include "encode/pattern.h"
 
 /* Read ahead of the rest of its block, whose options it decides. */
@@ -178,6 +178,21 @@ static sl_status ask_plugin(const sl_connector_config *connector, const sl_polic
     return SL_OK;
 }
 
+static sl_status check_stamps(const sl_connector_config *connector, const sl_sink_config *sink,
+                              sl_setting_error *err) {
+    if (sl_format_stamp_interval_ms(&sink->format_config) == 0)
+        return SL_OK;
+    if (!connector->source_type->has_transactions)
+        return sl_fail_setting(err, "low_watermarks",
+                               "a %s source has no watermark; remove it, or read a change stream",
+                               connector->source_type->name);
+    if (!(sink->traits & SL_SINK_TAKES_STAMPS))
+        return sl_fail_setting(err, "low_watermarks",
+                               "a %s sink takes no stamps; remove it, or use a kafka sink",
+                               sink->type);
+    return SL_OK;
+}
+
 static sl_status take_traits(const sl_connector_config *connector, sl_sink_config *sink,
                              sl_setting_error *err) {
     const sl_sink_plugin *plugin = &sink->plugin->table;
@@ -189,6 +204,7 @@ static sl_status take_traits(const sl_connector_config *connector, sl_sink_confi
                                "\"%s\" needs a sink with topics, such as kafka or pubsub, and a %s "
                                "sink has none; choose another format",
                                sink->format_config.format->name, sink->type);
+    SL_TRY(check_stamps(connector, sink, err));
     if (!(sink->operations & 1u << SL_DELETE)) {
         sink->traits &= ~(sl_sink_traits)SL_SINK_MIRRORS_TABLES;
         return SL_OK;

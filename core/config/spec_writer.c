@@ -31,8 +31,36 @@ static void add_value(sl_buffer *out, const sl_setting *setting) {
     sl_buffer_add(out, sl_text(setting->is_list ? "]" : ""));
 }
 
+/* Of a name such as outbox.key, all up to and including the dot. Otherwise empty. */
+static sl_bytes group_of(const sl_setting *setting) {
+    const char *dot = strchr(setting->name, '.');
+    return (sl_bytes){setting->name, dot != NULL ? (size_t)(dot + 1 - setting->name) : 0};
+}
+
+/* A group is written once, where its first setting is. */
+static void add_group(sl_buffer *out, const sl_settings *settings, const sl_setting *member,
+                      const char *indent) {
+    sl_bytes group = group_of(member);
+    for (const sl_setting *earlier = settings->all.items; earlier < member; earlier++)
+        if (sl_bytes_equal(group_of(earlier), group))
+            return;
+    sl_buffer_printf(out, "%s%.*s = {\n", indent, (int)group.size - 1, group.data);
+    SL_FOR_EACH (setting, &settings->all) {
+        if (!sl_bytes_equal(group_of(setting), group))
+            continue;
+        sl_buffer_printf(out, "%s  %s = ", indent, setting->name + group.size);
+        add_value(out, setting);
+        sl_buffer_add(out, SL_LITERAL(";\n"));
+    }
+    sl_buffer_printf(out, "%s};\n", indent);
+}
+
 static void add_block(sl_buffer *out, const sl_settings *settings, const char *indent) {
     SL_FOR_EACH (setting, &settings->all) {
+        if (group_of(setting).size > 0) {
+            add_group(out, settings, setting, indent);
+            continue;
+        }
         sl_buffer_printf(out, "%s%s = ", indent, setting->name);
         add_value(out, setting);
         sl_buffer_add(out, SL_LITERAL(";\n"));

@@ -172,7 +172,10 @@ MERGE = {"type": LOGICAL_ROUTER, "topic_regex": "(.*)", "topic_replacement": "al
 REFUSED = [
     ({"gcp.spanner.change.stream": None}, "Missing required .*gcp.spanner.change.stream"),
     ({"gcp.spanner.start.time": "03/04/2026"}, "start.time|source.start"),
-    ({"gcp.spanner.low-watermark.enabled": "true"}, "low-watermark.enabled: no low watermarks"),
+    (
+        {"gcp.spanner.low-watermark.enabled": "true"} | transforms(u={"type": UNWRAP}),
+        "low.watermark.*a stamp has no row",
+    ),
     ({"source.replicas": "nearest"}, "replicas: write item 1"),
     ({"gcp.spanner.credentials.path": "/etc/key.json"}, "allowed_paths"),
     ({"gcp.spanner.emulator.host": f"http://{CLOSED_PORT}"}, "emulator.host: .*environment"),

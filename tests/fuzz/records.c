@@ -31,19 +31,44 @@ static void encode(const sl_change_record *record, const sl_format_config *forma
             sl_bytes value = {bytes.data + output->value.offset, output->value.size};
             SL_ASSERT(sl_json_is_object(key));
             SL_ASSERT(format_config->encoding != SL_ENCODING_JSON ||
+                      sl_format_config_has_events(format_config) ||
                       (sl_json_is_object(value) && memchr(value.data, '\n', value.size) == NULL));
         }
     }
     free(outputs.items);
 }
 
+/* The first column is the route, and the last is all the rest. */
+static void encode_events(const sl_change_record *record, bool expands_json) {
+    SL_FOR_EACH (column, &record->columns)
+        if (strchr(column->name.data, '$') != NULL) /* A setting would take it for a reference. */
+            return;
+    SL_AUTO(sl_settings_free) sl_settings settings = {0};
+    const char *last = record->columns.items[record->columns.count - 1].name.data;
+    sl_settings_set(&settings, "outbox.route", record->columns.items[0].name.data);
+    sl_settings_set(&settings, "outbox.id", last);
+    sl_settings_set(&settings, "outbox.key", last);
+    sl_settings_set(&settings, "outbox.payload", last);
+    sl_settings_set(&settings, "outbox.value_converter", expands_json ? "json" : NULL);
+    sl_settings_set(&settings, "outbox.expand_json", expands_json ? "true" : NULL);
+
+    const sl_format_ops *format = sl_formats[SL_FORMAT_OUTBOX];
+    SL_AUTO_FREE void *own = sl_alloc(format->config_size);
+    SL_AUTO(sl_option_memory_free) sl_option_memory memory = {0};
+    sl_setting_error err;
+    if (sl_settings_bind(&(sl_binding){format->options, own}, 1, &settings, &memory, &err) == SL_OK)
+        encode(record, &(sl_format_config){format, own, .encoding = SL_ENCODING_JSON});
+}
+
 static sl_status take_data(void *context, const sl_change_record *record, sl_error *err) {
     (void)context, (void)err;
-    for (int32_t format = SL_FORMAT_MOD; format < SL_FORMAT_COUNT; format++)
+    for (int32_t format = SL_FORMAT_MOD; format < SL_FORMAT_OUTBOX; format++)
         for (sl_encoding encoding = SL_ENCODING_AVRO; encoding <= SL_ENCODING_JSON; encoding++)
             encode(record, &(sl_format_config){.format = sl_formats[format],
                                                .encoding = encoding,
                                                .rows = SL_ROWS_CAPTURED});
+    for (int expands_json = 0; record->columns.count > 0 && expands_json <= 1; expands_json++)
+        encode_events(record, expands_json);
     return SL_OK;
 }
 

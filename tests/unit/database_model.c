@@ -239,7 +239,7 @@ sl_status model_database_plan(model_database *database, sl_startup startup, sl_r
     SL_FOR_EACH (sink, sinks)
         if (sink->type != NULL)
             *SL_PUSH(&config.sinks) = (sl_sink_config){
-                sink->name,
+                sink->name, .format_config.format = sl_formats[SL_FORMAT_MOD],
                 .exclude_tables = {second_table,
                                    sl_string_list_has(&database->sinks_without_second_table,
                                                       sink->name)},

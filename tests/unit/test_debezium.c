@@ -6,6 +6,7 @@
 #include "encode/encoder.h"
 #include "encode/formats/registry.h"
 #include "encode/java_json.h"
+#include "engine/sink/host.h"
 #include "support.h"
 
 #define AUTO_BUFFER SL_AUTO(sl_buffer_free) sl_buffer
@@ -291,6 +292,16 @@ TEST(a_stamp_has_no_rows_and_a_low_watermark_that_is_rounded_down) {
     assert_memory_equal(avro.data + avro.size - end.size, end.data, end.size);
 }
 
+TEST(a_plugin_may_refuse_a_stamp_where_a_change_would_stop_the_connector) {
+    sl_context context = {.has_refused_stamp = true};
+    sl_record record = {.table = SL_LITERAL("T"), .key = SL_LITERAL("{}"), .is_stamp = true};
+    sl_error err;
+    expect_ok(sl_host_table.refuse(&context, &record, sizeof record, "too large", &err), &err);
+    record.is_stamp = false;
+    expect_fatal(sl_host_table.refuse(&context, &record, sizeof record, "too large", &err), &err,
+                 "too large");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(doubles_are_spelled_as_java_spells_them),
@@ -305,6 +316,7 @@ int main(void) {
         cmocka_unit_test(a_table_without_key_columns_has_an_empty_key),
         cmocka_unit_test(a_null_in_a_required_key_column_is_refused),
         cmocka_unit_test(a_stamp_has_no_rows_and_a_low_watermark_that_is_rounded_down),
+        cmocka_unit_test(a_plugin_may_refuse_a_stamp_where_a_change_would_stop_the_connector),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

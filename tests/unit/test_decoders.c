@@ -304,11 +304,11 @@ static sl_status pack_record(void *context, const sl_change_record *record, sl_e
     return sl_batch_builder_add(&into->builder, into->batch, &table, record, UINT32_MAX, err);
 }
 
-/* A sink for each format and encoding, and one with a mask. */
+/* A sink for each format of changes and each encoding, and one with a mask. */
 static sl_connector_config every_format_config(void) {
     static const char *const masks[] = {"*=hash"};
     sl_connector_config config = {.name = "c", .source_identity = sl_strdup("s")};
-    for (int32_t format = SL_FORMAT_MOD; format < SL_FORMAT_COUNT; format++)
+    for (int32_t format = SL_FORMAT_MOD; format < SL_FORMAT_OUTBOX; format++)
         for (int32_t encoding = SL_ENCODING_AVRO; encoding <= SL_ENCODING_JSON; encoding++)
             *SL_PUSH(&config.sinks) = (sl_sink_config){
                 .name = "s",

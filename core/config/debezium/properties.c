@@ -48,6 +48,7 @@ const sl_debezium_property sl_debezium_properties[] = {
     READ("source.replica_failover", 0, "Not Debezium's: whether others may stand in for them."),
     READ("sinks.kafka.unrelated_tables", 0, "Not Debezium's: the tables that only look renamed."),
     IDLE("gcp.spanner.low-watermark.*", 0), /* It is worked out anew at every commit. */
+    READ("sinks.kafka.max_routes", 0, "Not Debezium's: how many topics EventRouter may make."),
     IDLE("gcp.spanner.value.capture.mode", 0),
     IDLE("gcp.spanner.stream.event.queue.capacity", 0),
     IDLE("gcp.spanner.offset.batch.retrieval.timeout.ms", 0),
@@ -134,8 +135,11 @@ const sl_debezium_property sl_debezium_properties[] = {
             "the brokers and the way to sign in come from worker.kafka, in librdkafka's words, and "
             "no Java class can be loaded; remove it"),
 
-    READ("key.converter", 0, "JsonConverter, or Confluent's AvroConverter."),
-    READ("value.converter", 0, "The same as key.converter. By default worker.kafka.converter."),
+    READ("key.converter", 0,
+         "JsonConverter, or Confluent's AvroConverter; with EventRouter, one of JSON, strings or "
+         "bytes."),
+    READ("value.converter", 0,
+         "Without EventRouter, the same as key.converter. By default worker.kafka.converter."),
     REFUSED_UNLESS("header.converter", "org.apache.kafka.connect.storage.SimpleHeaderConverter",
                    "headers are plain text; remove it"),
     READ("*.converter.schemas.enable", 0, "For JSON: put the schema in every key and value."),
@@ -152,7 +156,8 @@ const sl_debezium_property sl_debezium_properties[] = {
     IDLE("*.converter.decimal.format", 0), /* No column is one of Connect's decimals. */
     IDLE("*.converter.schemas.cache.*", 0),
 
-    READ("transforms", 0, "RegexRouter, ByLogicalTableRouter and ExtractNewRecordState."),
+    READ("transforms", 0,
+         "RegexRouter, ByLogicalTableRouter, ExtractNewRecordState and EventRouter."),
     REFUSED_UNLESS("predicates", "", NO_PREDICATES),
     REFUSED("predicates.*", 0, NO_PREDICATES),
     REFUSED_UNLESS("transforms.*.predicate", "", NO_PREDICATES),
@@ -167,12 +172,20 @@ const sl_debezium_property sl_debezium_properties[] = {
     READ("transforms.*.delete.tombstone.handling.mode", 0, "What becomes of a delete."),
     READ("transforms.*.add.fields", 0, "Members of the envelope to add to the row."),
     READ("transforms.*.add.fields.prefix", 0, "The start of their names."),
+    READ("transforms.*.table.field.event.id", 0, "EventRouter's column for the header id."),
+    READ("transforms.*.table.field.event.key", 0, "Its column for the key."),
+    READ("transforms.*.table.field.event.payload", 0, "Its column for the value."),
+    READ("transforms.*.table.fields.additional.placement", 0, "More columns for it to send."),
+    READ("transforms.*.table.expand.json.payload", 0, "Write a JSON payload as an object."),
+    READ("transforms.*.table.json.payload.*.behavior", 0, "Keep its nulls or empty arrays."),
+    READ("transforms.*.table.op.invalid.behavior", 0, "With fatal, an UPDATE is an error."),
+    READ("transforms.*.route.tombstone.on.empty.payload", 0, "Send no value for a blank payload."),
     REFUSED("transforms.*.delete.handling.mode", 0, OLD_DELETE_HANDLING),
     REFUSED("transforms.*.drop.tombstones", 0, OLD_DELETE_HANDLING),
     REFUSED_UNLESS("transforms.*.add.headers", "",
                    "a record's headers are always table, op and id; use those, or add.fields"),
     REFUSED_UNLESS("transforms.*.route.by.field", "",
-                   "a topic is chosen by the table, never by the row; remove it"),
+                   "only EventRouter chooses a topic by the row; remove it"),
     REFUSED_UNLESS("transforms.*.drop.fields.header.name", "",
                    "no header names fields to drop; use exclude_columns in a config of our own"),
     IDLE("transforms.*.add.headers.prefix", 0),

@@ -206,6 +206,8 @@ static void put_operations(sl_translator *self) {
                                  "skipped.operations");
 }
 
+#define LOW_WATERMARKS "gcp.spanner.low-watermark."
+
 static void translate_selection(sl_translator *self) {
     translate_table_lists(self);
     copy(self, SINK("unrelated_tables"), SINK("unrelated_tables"));
@@ -215,10 +217,24 @@ static void translate_selection(sl_translator *self) {
 /* Commit order keeps each aggregate's events in order, and needs one task. */
 static void translate_events(sl_translator *self) {
     sl_translator_pass_over(self, "tasks.max");
+    sl_translator_pass_over(self, LOW_WATERMARKS "stamp.interval");
+    if (sl_translator_flag(self, LOW_WATERMARKS "enabled", false))
+        sl_translator_refuse(self, LOW_WATERMARKS "enabled",
+                             "an outbox's events have no place for a low watermark; remove it");
     copy(self, SINK("max_routes"), SINK("max_routes"));
     translate_selection(self);
     sl_translate_transforms(self);
     put_operations(self);
+}
+
+static void translate_low_watermarks(sl_translator *self) {
+    const char *ms = take_unless_empty(self, LOW_WATERMARKS "stamp.interval");
+    if (!sl_translator_flag(self, LOW_WATERMARKS "enabled", false))
+        return;
+    sl_translator_put(self, SINK("low_watermarks"), "true", LOW_WATERMARKS "enabled");
+    if (ms != NULL)
+        sl_translator_put(self, SINK("stamp_interval"), sl_translator_format(self, "%sms", ms),
+                          LOW_WATERMARKS "stamp.interval");
 }
 
 static void translate_records(sl_translator *self) {
@@ -227,6 +243,7 @@ static void translate_records(sl_translator *self) {
     sl_translate_converters(self);
     sl_translate_name_adjustment(self, "schema.name.adjustment.mode");
     translate_selection(self);
+    translate_low_watermarks(self);
     self->has_tombstones = sl_translator_flag(self, "tombstones.on.delete", true);
     sl_translate_transforms(self);
     put_operations(self);

@@ -2,14 +2,14 @@
  * row, byte for byte. */
 #include "encode/debezium/envelope.h"
 
+#include "encode/debezium/connect_column.h"
 #include "encode/debezium/metadata.h"
 
 #define DELETED_FIELD "__deleted"
 
 typedef struct column_plan {
     sl_buffer quoted_name;
-    sl_column_type written_as;
-    sl_connect_schema schema, item_schema;
+    sl_connect_column connect;
 } column_plan;
 
 /* A member of the envelope that an unwrapped row keeps. */
@@ -54,7 +54,7 @@ static sl_connect_schema row_schema(const char *field, const sl_format_plan *pla
 static void plan_key_schema(sl_format_plan *plan) {
     schema_list *fields = &plan->key_fields;
     SL_FOR_EACH (place, &plan->key_places)
-        *SL_PUSH(fields) = plan->columns[*place].schema;
+        *SL_PUSH(fields) = plan->columns[*place].connect.schema;
     if (plan->names.key_field != NULL) {
         *SL_PUSH(fields) = (sl_connect_schema){plan->names.key_field, .type = SL_CONNECT_STRING};
         sl_java_add_string(&plan->quoted_key_field, sl_text(plan->names.key_field));
@@ -99,56 +99,10 @@ void sl_envelope_describe_value(sl_buffer *out, const sl_table_plan *table_plan)
 
 /* Plans ----------------------------------------------------------------------------------------*/
 
-static sl_connect_schema scalar_schema(sl_type_code code) {
-    switch (code) {
-    case SL_TYPE_BOOL:
-        return (sl_connect_schema){.type = SL_CONNECT_BOOLEAN};
-    case SL_TYPE_INT64:
-    case SL_TYPE_ENUM:
-        return (sl_connect_schema){.type = SL_CONNECT_INT64};
-    case SL_TYPE_FLOAT32:
-        return (sl_connect_schema){.type = SL_CONNECT_FLOAT};
-    case SL_TYPE_FLOAT64:
-        return (sl_connect_schema){.type = SL_CONNECT_DOUBLE};
-    case SL_TYPE_BYTES:
-    case SL_TYPE_PROTO:
-        return (sl_connect_schema){.type = SL_CONNECT_BYTES};
-    case SL_TYPE_UUID:
-        return (sl_connect_schema){
-            .type = SL_CONNECT_STRING, .name = "io.debezium.data.Uuid", .version = 1};
-    default:
-        return (sl_connect_schema){.type = SL_CONNECT_STRING};
-    }
-}
-
-/* Debezium passes Spanner's text for these types on as it is. Gives a type for which our value
- * writer does the same. */
-static sl_type_code stand_in(sl_type_code code) {
-    switch (code) {
-    case SL_TYPE_DATE:
-    case SL_TYPE_TIMESTAMP:
-        return SL_TYPE_STRING;
-    case SL_TYPE_NUMERIC:
-        return SL_TYPE_PG_NUMERIC;
-    case SL_TYPE_STRUCT:
-        return SL_TYPE_UNKNOWN;
-    default:
-        return code;
-    }
-}
-
 static void plan_column(column_plan *plan, const sl_column *column) {
     sl_java_add_string(&plan->quoted_name, column->name);
-    plan->written_as =
-        (sl_column_type){.code = stand_in(column->type.code), .is_array = column->type.is_array};
-    plan->schema = scalar_schema(column->type.code);
-    if (column->type.is_array) {
-        plan->item_schema = plan->schema;
-        plan->item_schema.is_optional = true;
-        plan->schema = (sl_connect_schema){.type = SL_CONNECT_ARRAY, .members = &plan->item_schema};
-    }
-    plan->schema.field = column->name.data;
-    plan->schema.is_optional = !column->is_key || !column->is_not_null;
+    sl_connect_column_init(&plan->connect, column);
+    plan->connect.schema.field = column->name.data;
 }
 
 /* Debezium takes a key's members from a HashMap of all the watched columns. Those that a sink
@@ -208,7 +162,7 @@ sl_status sl_envelope_make_plan(sl_table_plan *table_plan, sl_columns watched, s
     plan->columns = sl_alloc(table_plan->columns.count * sizeof *plan->columns);
     for (size_t i = 0; i < table_plan->columns.count; i++) {
         plan_column(&plan->columns[i], &table_plan->columns.items[i]);
-        *SL_PUSH(&plan->row_fields) = plan->columns[i].schema;
+        *SL_PUSH(&plan->row_fields) = plan->columns[i].connect.schema;
     }
     plan_key(table_plan, watched);
     plan_added_fields(plan, plan->config.unwrap.fields);
@@ -280,10 +234,10 @@ static void write_column(sl_datum *datum, const sl_table_plan *table_plan, const
     const sl_cell *cell = &row[place];
     sl_value_writer *values = &datum->values;
     write_name(&values->writer, &column->quoted_name);
-    bool fits = column->schema.is_optional
-                    ? sl_value_write(values, &column->written_as, cell)
+    bool fits = column->connect.schema.is_optional
+                    ? sl_value_write(values, &column->connect.written_as, cell)
                     : cell->kind != SL_JSON_NULL &&
-                          sl_value_write_present(values, &column->written_as, cell);
+                          sl_value_write_present(values, &column->connect.written_as, cell);
     if (SL_UNLIKELY(!fits))
         datum->mismatch = &table_plan->columns.items[place];
 }

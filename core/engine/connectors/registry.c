@@ -94,7 +94,8 @@ static uint32_t task_count_of(const sl_config *config, const json_t *flat) {
     const char *type = sl_config_dialect_source_type(flat),
                *text = json_string_value(json_object_get(flat, "tasks.max"));
     int64_t tasks;
-    if (type == NULL || text == NULL || !sl_bytes_to_int64(sl_bytes_trim(sl_text(text)), &tasks))
+    if (type == NULL || text == NULL || sl_debezium_needs_one_task(flat) ||
+        !sl_bytes_to_int64(sl_bytes_trim(sl_text(text)), &tasks))
         return 1;
     return sl_task_count(&config->worker, sl_config_source_type(config, type), tasks);
 }

@@ -96,13 +96,15 @@ static inline bool is_change_in_snapshot(const sl_batch_builder *builder,
 }
 
 /* As sl_snapshot_filter_apply. An at-least-once sink may have a row that still counts as pending,
- * so it gets every delete. */
+ * so it gets every delete. A sink of events gets every change, since an event's row may be deleted
+ * before it is read. */
 static const sl_change_record *part_for(sl_batch_builder *builder, uint32_t sink_index,
                                         const sl_table *table, const sl_change_record *record) {
     const sl_table_copy *copy =
         sl_copies_find_in_snapshot(&builder->setup->snapshots[sink_index], table->name.data);
-    if (copy == NULL || (record->operation == SL_DELETE &&
-                         sink_at(builder, sink_index)->delivery == SL_AT_LEAST_ONCE))
+    const sl_sink_config *sink = sink_at(builder, sink_index);
+    if (copy == NULL || sl_format_config_has_events(&sink->format_config) ||
+        (record->operation == SL_DELETE && sink->delivery == SL_AT_LEAST_ONCE))
         return record;
     return sl_snapshot_filter_apply(&builder->snapshot_filter, copy, record);
 }

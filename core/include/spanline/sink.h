@@ -187,7 +187,8 @@ typedef struct sl_commit {
     int64_t complete_micros;
     /* What consumers may be told: with this commit, all the tasks together have committed every
      * change up to and including this time. 0 while there is nothing to tell, as during a
-     * snapshot. Only a rewind lowers it otherwise. */
+     * snapshot. Only a rewind lowers it otherwise, once the position is saved, which for
+     * SL_AT_LEAST_ONCE is by the next flush. */
     int64_t watermark_micros;
 } sl_commit;
 

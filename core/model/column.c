@@ -135,3 +135,10 @@ const sl_column *sl_columns_find(sl_columns columns, sl_bytes name) {
             return &columns.items[i];
     return NULL;
 }
+
+const sl_column *sl_columns_find_write_only(sl_columns columns) {
+    SL_FOR_EACH (column, &columns)
+        if (column->is_write_only)
+            return column;
+    return NULL;
+}

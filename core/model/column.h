@@ -76,6 +76,8 @@ bool sl_columns_have_key(sl_columns columns);
 
 /* NULL if absent. */
 const sl_column *sl_columns_find(sl_columns columns, sl_bytes name);
+/* The first that is write-only, or NULL. */
+const sl_column *sl_columns_find_write_only(sl_columns columns);
 
 static inline bool sl_columns_equal(sl_columns a, sl_columns b) {
     return a.digest[0] == b.digest[0] && a.digest[1] == b.digest[1];

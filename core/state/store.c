@@ -1,5 +1,7 @@
 #include "state/store.h"
 
+#include "base/json/document.h"
+
 void sl_saved_free(sl_saved *saved) {
     SL_FOR_EACH (sink, &saved->sinks) {
         free(sink->name);
@@ -42,4 +44,12 @@ void sl_store_release(sl_store **claimed) {
 void sl_store_close(sl_store *store) {
     if (store != NULL)
         store->ops->close(store);
+}
+
+sl_status sl_store_load_definition(sl_store *store, const char *connector, const char *kind,
+                                   char **text, sl_error *err) {
+    json_auto_t *definitions = json_object();
+    SL_TRY(sl_store_load_definitions(store, definitions, err));
+    *text = sl_strdup(sl_member_text(json_object_get(definitions, connector), kind));
+    return SL_OK;
 }

@@ -120,6 +120,11 @@ SL_MUST_USE static inline sl_status sl_store_load_definitions(sl_store *store, j
     return store->ops->load_definitions(store, definitions, err);
 }
 
+/* One connector's text of that kind, which is empty if it has none. Owns: the caller frees *text.
+ */
+SL_MUST_USE sl_status sl_store_load_definition(sl_store *store, const char *connector,
+                                               const char *kind, char **text, sl_error *err);
+
 /* Sets each of those texts, or for null removes it. Durable on SL_OK. Others may see the changes
  * one at a time, in order. */
 SL_MUST_USE static inline sl_status sl_store_define(sl_store *store, const char *connector,

@@ -169,3 +169,10 @@ int sl_admin_client_complain(const sl_admin_client *client) {
             sl_complain(client->exit_status, "%.*s", SL_SPAN(line));
     return client->exit_status;
 }
+
+bool sl_connector_status_is_halted(const json_t *status) {
+    return sl_member_is(status, "activity", "failed") ||
+           sl_member_is(status, "activity", "paused") ||
+           sl_member_is(status, "activity", "stopped") ||
+           sl_member_is(status, "activity", "complete");
+}

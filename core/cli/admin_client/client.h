@@ -57,6 +57,9 @@ SL_MUST_USE json_t *sl_admin_client_status(sl_admin_client *client);
 SL_MUST_USE json_t *sl_admin_client_connector_status(sl_admin_client *client,
                                                      const char *connector);
 
+/* Whether the connector with this status does nothing more until a person acts. */
+bool sl_connector_status_is_halted(const json_t *status);
+
 /* Prints the problem on standard error, and gives the exit status that suits it. */
 int sl_admin_client_complain(const sl_admin_client *client);
 

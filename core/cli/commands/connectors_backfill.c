@@ -94,13 +94,6 @@ static void show_progress(follower *self, const json_t *status) {
     }
 }
 
-/* Whether the connector does nothing more until a person acts. */
-static bool is_halted(const json_t *status) {
-    return sl_member_is(status, "activity", "failed") ||
-           sl_member_is(status, "activity", "paused") ||
-           sl_member_is(status, "activity", "stopped");
-}
-
 /* Leaves the last report, and the connector's status if that has halted. False if a call failed. */
 static bool poll_until_over(follower *self, json_t **report, json_t **halted) {
     for (int pause_ms = FIRST_POLL_MS;; pause_ms = SL_MIN(2 * pause_ms, LAST_POLL_MS)) {
@@ -111,7 +104,7 @@ static bool poll_until_over(follower *self, json_t **report, json_t **halted) {
         *report = sl_admin_client_call(self->client, "GET", route, self->connector, NULL);
         if (*report == NULL || is_over(self, *report))
             return *report != NULL;
-        if (is_halted(status)) {
+        if (sl_connector_status_is_halted(status)) {
             *halted = json_incref(status);
             return true;
         }
@@ -199,7 +192,7 @@ static void announce(const follower *self) {
 
 static void say_what_follows(const follower *self) {
     json_auto_t *status = sl_admin_client_connector_status(self->client, self->connector);
-    if (is_halted(status))
+    if (sl_connector_status_is_halted(status))
         sl_print_line("%s is %s, so the request waits until it runs. %s", self->connector,
                       sl_member_text(status, "activity"), sl_member_text(status, "advice"));
     else

@@ -40,7 +40,6 @@ static bool is_busy(const json_t *report) {
 
 /* Fails if the connector does nothing more until a person acts. */
 static sl_status check_is_active(repair *self, sl_error *err) {
-    static const char *const halted[] = {"failed", "paused", "stopped"};
     json_auto_t *status = sl_admin_client_connector_status(self->client, self->findings->connector);
     if (status == NULL)
         return sl_fail(err, SL_FATAL, "%s", self->client->problem);
@@ -48,10 +47,9 @@ static sl_status check_is_active(repair *self, sl_error *err) {
         return sl_fail(
             err, SL_FATAL,
             "the connector has reached its `end`. Remove that, and repair again once it runs");
-    for (size_t i = 0; i < SL_COUNT(halted); i++)
-        if (sl_member_is(status, "activity", halted[i]))
-            return sl_fail(err, SL_FATAL, "the connector is %s. Repair again once it runs. %s",
-                           halted[i], sl_member_text(status, "advice"));
+    if (sl_connector_status_is_halted(status))
+        return sl_fail(err, SL_FATAL, "the connector is %s. Repair again once it runs. %s",
+                       sl_member_text(status, "activity"), sl_member_text(status, "advice"));
     return SL_OK;
 }
 

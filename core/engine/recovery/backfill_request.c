@@ -1,14 +1,12 @@
 #include "engine/recovery/backfill_request.h"
 
-#include "base/json/document.h"
 #include "engine/tables/lacking_tables.h"
 
 sl_status sl_backfill_request_load(sl_store *store, const char *connector, json_t **request,
                                    sl_error *err) {
-    json_auto_t *definitions = json_object();
-    SL_TRY(sl_store_load_definitions(store, definitions, err));
-    *request = json_loads(sl_member_text(json_object_get(definitions, connector), SL_BACKFILL_KIND),
-                          0, NULL);
+    SL_AUTO_FREE char *text = NULL;
+    SL_TRY(sl_store_load_definition(store, connector, SL_BACKFILL_KIND, &text, err));
+    *request = json_loads(text, 0, NULL);
     return SL_OK;
 }
 

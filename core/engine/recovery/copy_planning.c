@@ -2,6 +2,7 @@
 
 #include "checkpoint/gate.h"
 #include "engine/recovery/backfill_request.h"
+#include "engine/recovery/snapshot_migration.h"
 #include "engine/tables/lacking_tables.h"
 
 typedef struct planning {
@@ -99,47 +100,6 @@ static sl_status copy_lacking(planning *self, size_t index, sl_copy_kind kind, s
     return SL_OK;
 }
 
-/* Checkpoints before format 3 ------------------------------------------------------------------*/
-
-static void unread_free(sl_unread_list *unread) {
-    SL_FOR_EACH (rows, unread) {
-        free(rows->table);
-        sl_key_range_free(&rows->range);
-    }
-    free(unread->items);
-}
-
-/* If the snapshot's time is past version retention, it is not known where its ranges end. A
- * backfill of the unfinished tables is then safe, since that leaves out no change. */
-static sl_status translate_scans(planning *self, sl_checkpoint *checkpoint, sl_error *err) {
-    SL_AUTO(sl_children_free) sl_children scans = {0};
-    SL_FOR_EACH (each, &checkpoint->partitions)
-        if (sl_position_is_scan(&(*each)->position))
-            sl_buffer_add(&sl_children_add(&scans, sl_text((*each)->token))->cursor,
-                          sl_buffer_bytes(&(*each)->position.cursor));
-    SL_AUTO(unread_free) sl_unread_list unread = {0};
-    SL_TRY(survey_at(self, checkpoint->header.start - 1, err));
-    SL_TRY(self->ops->translate_scans(self->startup->source, &self->survey, &scans, &unread, err));
-
-    sl_copy_kind kind = self->survey.is_too_old ? SL_COPY_BACKFILL : SL_COPY_SNAPSHOT;
-    if (kind == SL_COPY_BACKFILL)
-        SL_TRY(survey_at(self, 0, err));
-    else
-        checkpoint->copies.snapshot_time = checkpoint->header.start - 1;
-    SL_FOR_EACH (rows, &unread) {
-        const sl_table_info *table = sl_table_list_find(&self->survey.tables, rows->table);
-        if (table == NULL)
-            continue;
-        sl_table_copy *copy = sl_copies_find(&checkpoint->copies, rows->table);
-        if (copy == NULL)
-            copy = sl_copies_begin(&checkpoint->copies, table, kind, self->nan_is_last);
-        sl_key_ranges_add(&copy->pending, sl_buffer_bytes(&rows->range.after),
-                          sl_buffer_bytes(&rows->range.through));
-    }
-    sl_checkpoint_drop_scans(checkpoint);
-    return SL_OK;
-}
-
 /* Snapshots ------------------------------------------------------------------------------------*/
 
 static bool is_in_snapshot(const planning *self) {
@@ -195,12 +155,12 @@ static sl_status choose_snapshot_time(planning *self, sl_error *err) {
 
 /* The rows that have their default already would never get it from the stream. */
 static sl_status check_has_no_new_column(const sl_table_info *table, sl_error *err) {
-    for (size_t i = 0; i < table->columns.count; i++)
-        if (table->columns.items[i].is_write_only)
-            return sl_fail(err, SL_RETRY,
-                           "the snapshot waits until Spanner has filled in the new column %s.%s",
-                           table->name, table->columns.items[i].name.data);
-    return SL_OK;
+    const sl_column *column = sl_columns_find_write_only(table->columns);
+    return column == NULL
+               ? SL_OK
+               : sl_fail(err, SL_RETRY,
+                         "the snapshot waits until Spanner has filled in the new column %s.%s",
+                         table->name, column->name.data);
 }
 
 static bool is_in_any_snapshot(const planning *self, const char *table) {
@@ -325,7 +285,8 @@ sl_status sl_copy_planning_run(const sl_startup *startup, sl_resume_sinks *sinks
     for (size_t i = 0; i < self.count; i++) {
         sl_checkpoint *checkpoint = self.checkpoints[i] = sinks->items[i].chosen;
         if (sl_checkpoint_has_snapshot_scans(checkpoint))
-            SL_TRY(translate_scans(&self, checkpoint, err));
+            SL_TRY(
+                sl_snapshot_migration_run(config->source_type, startup->source, checkpoint, err));
         if (sinks->items[i].origin == SL_RESUME_COPIED)
             start_new_sink(&config->sinks.items[i], checkpoint);
         self.new_sinks |= (uint32_t)(sinks->items[i].origin != SL_RESUME_OWN) << i;

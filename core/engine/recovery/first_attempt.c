@@ -1,6 +1,5 @@
 #include "engine/recovery/first_attempt.h"
 
-#include "base/json/document.h"
 #include "engine/recovery/offsets.h"
 
 #define KIND "first-attempt"
@@ -8,10 +7,9 @@
 /* 0 if none is stored. */
 static sl_status load(const sl_connector_config *config, sl_store *store, sl_time *time,
                       sl_error *err) {
-    json_auto_t *definitions = json_object();
-    SL_TRY(sl_store_load_definitions(store, definitions, err));
-    if (!sl_bytes_to_int64(
-            sl_text(sl_member_text(json_object_get(definitions, config->name), KIND)), time))
+    SL_AUTO_FREE char *text = NULL;
+    SL_TRY(sl_store_load_definition(store, config->name, KIND, &text, err));
+    if (!sl_bytes_to_int64(sl_text(text), time))
         *time = 0;
     return SL_OK;
 }

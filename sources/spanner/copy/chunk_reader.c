@@ -50,10 +50,8 @@ static void prepare(chunk_scan *self, sl_columns columns) {
 
 /* The rows that have their default already would never get it from the stream. Owns: the caller. */
 static char *describe_new_column(sl_columns columns) {
-    const sl_column *column = columns.items;
-    while (!column->is_write_only)
-        column++;
-    return sl_format("Spanner is still filling in the new column %s", column->name.data);
+    return sl_format("Spanner is still filling in the new column %s",
+                     sl_columns_find_write_only(columns)->name.data);
 }
 
 /* Prepares to read, or else sleeps or gives the chunk back. */

@@ -1,5 +1,7 @@
 #include "checkpoint/gate.h"
 
+enum { USUAL_TOKEN_BYTES = 256 };
+
 /* A partition that has given an event after the gate. */
 typedef struct waiter {
     char *token;
@@ -90,7 +92,7 @@ void sl_gate_free(sl_gate *gate) {
 }
 
 size_t sl_gate_bytes(const sl_gate *gate) {
-    return gate->waiting.count * sizeof *gate->waiting.items;
+    return gate->waiting.count * (sizeof *gate->waiting.items + USUAL_TOKEN_BYTES);
 }
 
 /* Events as they come --------------------------------------------------------------------------*/

@@ -41,7 +41,7 @@ typedef struct sl_worker_config {
     sl_api_config api;
     sl_cluster_config cluster;
     sl_worker_kafka kafka;
-    int64_t threads, memory_bytes, shutdown_timeout_ms;
+    int64_t threads, memory_bytes, max_spill_bytes, shutdown_timeout_ms;
     int32_t log_level, log_format;
 } sl_worker_config;
 

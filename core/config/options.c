@@ -35,6 +35,13 @@ static const sl_option worker_options[] = {
      .min = "1MiB",
      .offset = offsetof(sl_worker_config, memory_bytes),
      .help = "The budget for records in flight. Each running connector has an equal share."},
+    {.name = "max_spill",
+     .type = SL_OPTION_BYTES,
+     .fallback = "8GiB",
+     .min = "1MiB",
+     .offset = offsetof(sl_worker_config, max_spill_bytes),
+     .help = "The most that the changes of one sink with commit order may take on disk, while they "
+             "wait and do not fit in memory."},
     {.name = "plugin_path",
      .type = SL_OPTION_LIST,
      .offset = offsetof(sl_worker_config, plugin_path),

@@ -90,8 +90,8 @@ BREAKAGES = [
     Breakage(
         "a commit falls within a transaction",
         "core/engine/sink/admission.c",
-        "sl_held_records_first_time(&admission->held) != last)",
-        "last >= 0)",
+        "sl_held_records_first_time(&admission->held) == last)",
+        "last < 0)",
         ORDER_MODEL,
     ),
     Breakage(

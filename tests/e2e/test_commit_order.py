@@ -140,6 +140,9 @@ def test_a_transaction_that_does_not_fit_on_disk_is_named_and_not_split(site):
         assert part in message
     assert large["server_transaction_id"] not in {r["transaction"] for r in sink.records()}
 
+    check = site.check().wait(1)
+    assert "set TMPDIR" in check.output + check.log
+
     spill.mkdir()
     site.drain(simulator, sink, worker={"memory": "1MiB"})
     assert_numbered(sink.records(), simulator.truth())
@@ -235,3 +238,11 @@ def test_transactions_on_googles_emulator_arrive_whole_through_kills(site, spann
             places = [(c["transaction_index"], c["transaction_count"]) for c in changes]
             assert places == [(index, len(places)) for index in range(len(places))]
     assert len({record["transaction"] for record in sink.records()}) == len(spanner.commits)
+
+
+def test_the_temporary_file_has_a_bound(site):
+    simulator, sink = simulate_large_transaction(site), mutations(site)
+    worker = site.start_bounded(simulator, sink, worker={"memory": "1MiB", "max_spill": "1MiB"})
+    assert "raise worker.max_spill" in worker.failure()
+    site.drain(simulator, sink, worker={"memory": "1MiB", "max_spill": "16MiB"})
+    assert_numbered(sink.records(), simulator.truth())

@@ -179,6 +179,19 @@ def test_it_reaches_a_snapshots_time_only_with_all_the_rows(site):
     assert ledger.is_balanced(rows) and ledger.booked(rows) == ledger.booked(simulator.truth())
 
 
+def test_it_stands_while_the_snapshot_goes_on_for_a_new_sink(site, lake):
+    simulator = site.simulate(backlog=100, **LEDGER)
+    copy = {"start": "snapshot", "end": "snapshot"}
+    site.start(simulator, lake, **copy).wait()
+    first, added = lake.watermark(), FileSink(site.directory, "added")
+
+    simulator.restart(faults=["kind=silent,table=*,times=0"])
+    worker = site.start(simulator, lake, added, **copy)
+    worker.wait_until(lambda: simulator.calls("StreamingRead"), "the snapshot to go on")
+    worker.stop()
+    assert lake.watermark() == first > simulator.last_commit
+
+
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("dialect", ["googlesql"])
 def test_the_ledger_balances_at_every_watermark_on_the_emulator(site, spanner):

@@ -201,7 +201,7 @@ static void a_run_without_times_and_a_replay_leave_the_watermark_alone(void **st
     assert_int_equal(fake_count_files(host, "_replays/again/_watermarks"), 0);
 }
 
-static void a_rewind_or_a_new_snapshot_takes_the_watermark_back(void **state) {
+static void a_rewind_takes_the_watermark_back_and_a_snapshot_leaves_it(void **state) {
     fake_host *host = *state;
     start_at(host, 0);
     assert_int_equal(fake_watermark(host), -1);
@@ -210,7 +210,7 @@ static void a_rewind_or_a_new_snapshot_takes_the_watermark_back(void **state) {
     assert_int_equal(fake_watermark(host), 100);
     fake_close(host);
     start_at(host, 0);
-    assert_int_equal(fake_watermark(host), 0);
+    assert_int_equal(fake_watermark(host), 100);
 }
 
 static void names_cannot_lead_the_watermark_out_of_its_folder(void **state) {
@@ -315,7 +315,7 @@ int main(void) {
         FAKE_HOST_TEST(the_watermark_stays_before_the_oldest_change_in_an_open_file),
         FAKE_HOST_TEST(the_next_run_moves_the_watermark_over_what_it_recovers),
         FAKE_HOST_TEST(a_run_without_times_and_a_replay_leave_the_watermark_alone),
-        FAKE_HOST_TEST(a_rewind_or_a_new_snapshot_takes_the_watermark_back),
+        FAKE_HOST_TEST(a_rewind_takes_the_watermark_back_and_a_snapshot_leaves_it),
         FAKE_HOST_TEST(names_cannot_lead_the_watermark_out_of_its_folder),
         FAKE_HOST_TEST(the_watermark_is_the_least_of_the_tasks_as_their_number_changes),
         FAKE_HOST_TEST(what_a_task_reported_before_a_rewind_does_not_count),

@@ -743,7 +743,7 @@ static void add_sink_runner(size_t index, sl_checkpoint *checkpoint) {
     run->budget.ordered_sinks += has_commit_order;
     sl_admission_setup admission = {checkpoint, &run->budget, .batch_bytes = 1 + random_below(256),
                                     .has_commit_order = has_commit_order,
-                                    .spill_directory = sl_temporary_directory("/tmp")};
+                                    .spill = {sl_temporary_directory("/tmp"), 1 << 20}};
     *added = (sink_runner){.sink = &sinks_of[run->task][index],
                            .destination = &destinations[index],
                            .checkpoint = checkpoint,

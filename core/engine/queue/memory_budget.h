@@ -28,6 +28,7 @@ typedef struct sl_budget {
 typedef struct sl_budget_share {
     size_t held, aside;
     bool has_overdraft;
+    bool is_awaited; /* In commit order, it is at the frontier. Its user sets this. */
 } sl_budget_share;
 
 /* A quarter is for the gates. Past that, a backfill lets only the partitions go on that have yet
@@ -74,7 +75,7 @@ static inline bool sl_budget_admits(sl_budget *budget, sl_budget_share *share) {
      * for each other for ever. One at a time may finish. Those that a gate has stopped
      * cannot, so the reads that it waits for may begin a row too. */
     share->has_overdraft =
-        (share->held > 0 || budget->ordered_sinks > 0 || sl_budget_gate_is_full(budget)) &&
+        (share->held > 0 || share->is_awaited || sl_budget_gate_is_full(budget)) &&
         atomic_load(&budget->queued) == 0 && !atomic_exchange(&budget->overdrawing, true);
     return share->has_overdraft;
 }

@@ -29,7 +29,7 @@ typedef struct output {
     sl_read *read;
     sl_budget_share share;
     sl_time reached;       /* A stream's partition has nothing more before this. */
-    sl_lead lead;          /* Counts only its changes, and only in commit order. */
+    sl_lead lead;          /* It counts only in commit order. */
     sl_buffer chunk_start; /* The bound that a chunk began after, */
     sl_copied copied;      /* and what its events share. Any other read is for all sinks. */
     uint64_t batch_number; /* The last batch that it was in, */
@@ -294,7 +294,12 @@ static void add_event_for_each(output *self, sl_progress_event_kind kind, sl_tim
     if (self->collector->failed)
         return;
     sl_progress_event event = {.kind = kind, .partition = place_of(self), .time = time};
-    sl_progress_events_add_for_each(&self->collector->batch->events, event, others);
+    sl_record_batch *batch = self->collector->batch;
+    size_t size = sl_record_batch_used_bytes(batch);
+    sl_progress_events_add_for_each(&batch->events, event, others);
+    /* These wait behind a gate as changes do. */
+    if (self->collector->shared->read_state->has_commit_order)
+        sl_lead_add(&self->lead, self->reached, sl_record_batch_used_bytes(batch) - size);
     finish_row(self);
 }
 
@@ -305,6 +310,7 @@ static void on_announced(sl_partition_output *base, sl_time start, const sl_stri
 static void on_moved_out(sl_partition_output *base, sl_time time,
                          const sl_string_list *destinations) {
     add_event_for_each((output *)base, SL_EVENT_MOVED_OUT, time, destinations);
+    ((output *)base)->reached = time;
 }
 
 static bool on_may_move_in(sl_partition_output *base, sl_time time, const sl_string_list *sources) {
@@ -357,6 +363,9 @@ static inline output_queue *find_wait(output *self, bool is_its_turn) {
     sl_collector *collector = self->collector;
     if (is_too_far_ahead(self))
         return &collector->ahead;
+    const sl_read_state *read_state = collector->shared->read_state;
+    self->share.is_awaited =
+        read_state->has_commit_order && self->reached <= atomic_load(&read_state->frontier);
     bool has_room = is_its_turn && !is_held_back(collector) &&
                     sl_budget_admits(collector->shared->budget, &self->share);
     return has_room ? NULL : &collector->waiting;

@@ -1,12 +1,14 @@
 #include "engine/sink/admission.h"
 
+enum { KEPT_BATCHES = 8 }; /* A buffer that one large record has grown past this is let go. */
+
 sl_admission sl_admission_make(sl_admission_setup setup) {
     return (sl_admission){.setup = setup,
                           .gate = sl_gate_new(setup.checkpoint, setup.has_commit_order),
                           .due_through = setup.has_commit_order
                                              ? sl_checkpoint_covered_through(setup.checkpoint)
                                              : setup.checkpoint->copies.gate,
-                          .held = sl_held_records_make(setup.spill_directory),
+                          .held = sl_held_records_make(setup.spill),
                           .released = sl_record_batch_new(1)};
 }
 
@@ -42,12 +44,11 @@ static sl_status hold(sl_admission *admission, const sl_record_batch *batch,
     if (sl_held_records_add(held, batch->bytes.data, records, count, limit, err) == SL_OK)
         return SL_OK;
     sl_bytes id = {batch->bytes.data + records->id.offset, records->id.size};
-    return sl_fail(err, err->status,
-                   "transaction %.*s, committed at %s, must wait until it is whole, and fits "
-                   "neither in worker.memory nor in %s: %s. No part of it was delivered. Make room "
-                   "there, set TMPDIR to a directory that has it, or raise worker.memory",
-                   SL_SPAN(sl_change_id_transaction(id)), sl_time_format(records->commit_time).text,
-                   held->spill.directory, err->message);
+    return sl_wrap(err,
+                   "transaction %.*s, committed at %s, is never split, and has no room among the "
+                   "changes that wait for commit order",
+                   SL_SPAN(sl_change_id_transaction(id)),
+                   sl_time_format(records->commit_time).text);
 }
 
 static void propose_fates(sl_admission *admission, const sl_record_batch *batch,
@@ -130,40 +131,50 @@ static sl_status release_group(sl_admission *admission, sl_error *err) {
     return SL_OK;
 }
 
-/* Gives the commit time of its last record. */
-static sl_status release_batch(sl_admission *admission, sl_admission_writer *write, void *context,
-                               sl_time *last, sl_error *err) {
+/* Takes records up to `through`. It goes past the usual size to finish a commit time, but not to
+ * twice that size. Gives the commit time of its last record. */
+static sl_status release_batch(sl_admission *admission, sl_time through, sl_admission_writer *write,
+                               void *context, sl_time *last, sl_error *err) {
     sl_record_batch *out = admission->released;
     size_t batch_bytes = admission->setup.batch_bytes;
-    /* The batch is cut short before it grows twice too large, even within a commit time. */
+    sl_time next = sl_held_records_first_time(&admission->held);
     do {
-        *last = sl_held_records_first_time(&admission->held);
+        *last = next;
         SL_TRY(release_group(admission, err));
-    } while (sl_admission_has_due(admission) &&
-             out->bytes.size <
-                 (sl_held_records_first_time(&admission->held) == *last ? 2 : 1) * batch_bytes);
+        next = sl_held_records_first_time(&admission->held);
+    } while (next != SL_TIME_MAX && next <= through &&
+             out->bytes.size < (next == *last ? 2 : 1) * batch_bytes);
     charge(admission);
     SL_TRY(write(context, out, err));
     out->sinks[0].count = 0;
-    sl_buffer_reset(&out->bytes, 8 * batch_bytes);
+    sl_buffer_reset(&out->bytes, KEPT_BATCHES * batch_bytes);
+    return SL_OK;
+}
+
+static sl_status release_in_commit_order(sl_admission *admission, sl_admission_writer *write,
+                                         void *context, sl_error *err) {
+    admission->due_through =
+        SL_MIN(admission->read_through, admission->setup.checkpoint->copies.gate);
+    if (!sl_admission_has_due(admission))
+        return SL_OK;
+    sl_time last;
+    SL_TRY(release_batch(admission, admission->due_through, write, context, &last, err));
+    while (sl_held_records_first_time(&admission->held) == last)
+        SL_TRY(release_batch(admission, last, write, context, &last, err));
     return SL_OK;
 }
 
 sl_status sl_admission_release(sl_admission *admission, sl_admission_writer *write, void *context,
                                sl_error *err) {
-    sl_time gate = admission->setup.checkpoint->copies.gate;
-    bool has_commit_order = admission->setup.has_commit_order;
-    if (!has_commit_order && admission->due_through != gate) {
-        SL_TRY(sl_gate_release(admission->gate, err));
-        charge(admission);
-    }
-    admission->due_through = has_commit_order ? SL_MIN(admission->read_through, gate) : gate;
-    while (sl_admission_has_due(admission)) {
-        sl_time last;
-        SL_TRY(release_batch(admission, write, context, &last, err));
-        if (has_commit_order && sl_held_records_first_time(&admission->held) != last)
-            break;
-    }
+    if (admission->setup.has_commit_order)
+        return release_in_commit_order(admission, write, context, err);
+    if (SL_LIKELY(admission->due_through == admission->setup.checkpoint->copies.gate))
+        return SL_OK;
+    admission->due_through = admission->setup.checkpoint->copies.gate;
+    SL_TRY(sl_gate_release(admission->gate, err));
+    charge(admission);
+    for (sl_time last; sl_admission_has_due(admission);)
+        SL_TRY(release_batch(admission, admission->due_through, write, context, &last, err));
     return SL_OK;
 }
 

@@ -15,7 +15,7 @@ typedef struct sl_admission_setup {
     size_t batch_bytes; /* About how much is released at once. */
 
     bool has_commit_order;
-    const char *spill_directory;           /* Needed only then. */
+    sl_spill_setup spill;                  /* Needed only then. */
     const sl_format_config *format_config; /* If not NULL, it is asked to show transactions. */
 } sl_admission_setup;
 

@@ -43,8 +43,8 @@ static void free_entries(sl_held_entries *entries) {
     free(entries->items);
 }
 
-sl_held_records sl_held_records_make(const char *spill_directory) {
-    return (sl_held_records){.spill = sl_spill_file_make(spill_directory)};
+sl_held_records sl_held_records_make(sl_spill_setup spill) {
+    return (sl_held_records){.spill = sl_spill_file_make(spill)};
 }
 
 void sl_held_records_free(sl_held_records *held) {
@@ -112,7 +112,7 @@ static sl_status prepend(sl_held_records *held, const sl_held_group *group, sl_h
     return SL_OK;
 }
 
-static sl_status spill(sl_held_records *held, sl_error *err) {
+static sl_status spill_all(sl_held_records *held, sl_error *err) {
     SL_AUTO(free_entries) sl_held_entries sorted = {0};
     sl_held_entries runs = {0};
     while (held->heap.count > 0) {
@@ -172,7 +172,7 @@ sl_status sl_held_records_add(sl_held_records *held, const char *bytes, const sl
         while (next < count && held->scratch_bytes.size < GROUP_BYTES);
         add_group(held, &held->scratch_records, sl_buffer_bytes(&held->scratch_bytes));
         if (held->memory_bytes > memory_limit)
-            SL_TRY(spill(held, err));
+            SL_TRY(spill_all(held, err));
     }
     return SL_OK;
 }

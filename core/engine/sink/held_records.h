@@ -32,8 +32,7 @@ typedef struct sl_held_records {
     sl_buffer scratch_bytes;
 } sl_held_records;
 
-/* `spill_directory` must outlive it. */
-sl_held_records sl_held_records_make(const char *spill_directory);
+sl_held_records sl_held_records_make(sl_spill_setup spill);
 void sl_held_records_free(sl_held_records *held);
 
 /* Adds the records of one progress event, whose extents are within `bytes`. Spills whenever it

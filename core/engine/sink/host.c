@@ -82,12 +82,13 @@ static sl_status refuse(sl_context *context, const sl_record *theirs, size_t the
     if (context->on_refused != NULL)
         return context->on_refused(context->owner, &record, reason, err);
     record.key.size = SL_MIN(record.key.size, MAX_KEY_SHOWN_BYTES);
-    return sl_fail(
-        err, SL_FATAL,
-        "cannot take the change to table %.*s with key %.*s committed at %s: %s. Remove the cause, "
-        "leave the table out with exclude_tables, or set on_error = \"dead-letter\"",
-        SL_SPAN(record.table), SL_SPAN(record.key),
-        sl_time_format(record.commit_micros * SL_MICROSECOND).text, reason);
+    return sl_fail(err, SL_FATAL,
+                   "cannot take the change to table %.*s with key %.*s committed at %s: %s. Remove "
+                   "the cause, %s"
+                   "or set on_error = \"dead-letter\"",
+                   SL_SPAN(record.table), SL_SPAN(record.key),
+                   sl_time_format(record.commit_micros * SL_MICROSECOND).text, reason,
+                   context->has_events ? "" : "leave the table out with exclude_tables, ");
 }
 
 static void request_flush(sl_context *context) {

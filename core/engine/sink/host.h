@@ -30,6 +30,7 @@ struct sl_context {
     sl_status (*on_refused)(void *owner, const sl_record *record, const char *reason,
                             sl_error *err);
     void *owner;
+    bool has_events; /* Then a table is not one among many, to be left out. */
     bool flush_requested, has_refused_stamp;
     sl_entries restored;
 };

@@ -1,8 +1,10 @@
 #include "engine/sink/sink_handle.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/os/clock.h"
+#include "base/os/file.h"
 #include "state/dead_letters.h"
 
 enum { WARNING_INTERVAL_MS = 10000 };
@@ -61,10 +63,12 @@ void sl_sink_init(sl_sink_handle *handle, const sl_connector_config *connector,
                   sl_bytes note) {
     *handle = (sl_sink_handle){
         .config = config,
+        .state_dir = connector->worker->state_dir,
         .context = {.log = sl_connector_log_scope(connector), .task_events = task_events},
         .setup = sl_sink_setup(connector, config),
         .oldest_letter = SL_TIME_MAX};
     handle->context.log.sink = config->name;
+    handle->context.has_events = sl_format_config_has_events(&config->format_config);
     if (config->on_error == SL_ON_ERROR_DEAD_LETTER) {
         handle->letter_store = sl_sink_letter_store(connector, config, &handle->context);
         handle->context.on_refused = keep_dead_letter;
@@ -116,7 +120,20 @@ sl_status sl_sink_open(sl_sink_handle *handle, sl_error *err) {
     return answer(handle, "open", status, err);
 }
 
+/* state_dir is checked for its own sake, and may be yet to be made. */
+static sl_status check_spill_directory(const sl_sink_handle *handle, sl_error *err) {
+    const char *directory = sl_temporary_directory(handle->state_dir);
+    if (handle->config->order != SL_ORDER_COMMIT || directory == handle->state_dir ||
+        access(directory, W_OK | X_OK) == 0)
+        return SL_OK;
+    return sl_fail(err, SL_FATAL,
+                   "sink \"%s\": a large transaction would wait in %s, which cannot be written to; "
+                   "set TMPDIR to a directory that can",
+                   handle->config->name, directory);
+}
+
 sl_status sl_sink_check(sl_sink_handle *handle, sl_error *err) {
+    SL_TRY(check_spill_directory(handle, err));
     if (handle->letter_store.place != NULL &&
         sl_dead_letter_store_check(&handle->letter_store, err) != SL_OK)
         return sl_wrap(err, "sink \"%s\": dead_letter_path", handle->config->name);

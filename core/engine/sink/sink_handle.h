@@ -9,6 +9,7 @@
 /* The plugin keeps pointers into it, so it must not be moved. */
 typedef struct sl_sink_handle {
     const sl_sink_config *config;
+    const char *state_dir; /* The worker's, or NULL. */
     sl_context context;
     sl_setup setup;
     sl_buffer closing_note; /* For engine/recovery/staged_output.h. */

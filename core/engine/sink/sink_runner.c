@@ -273,12 +273,13 @@ static void *run_thread(void *argument) {
 static sl_admission make_admission(const sl_sink_runner_setup *setup, sl_checkpoint *checkpoint) {
     const sl_sink_config *config = setup->sink->config;
     const sl_format_config *format_config = &config->format_config;
+    const sl_worker_config *worker = setup->connector->worker;
     return sl_admission_make((sl_admission_setup){
         .checkpoint = checkpoint,
         .budget = setup->budget,
         .batch_bytes = sl_queue_batch_bytes(setup->queue),
         .has_commit_order = config->order == SL_ORDER_COMMIT,
-        .spill_directory = sl_temporary_directory(setup->connector->worker->state_dir),
+        .spill = {sl_temporary_directory(worker->state_dir), worker->max_spill_bytes},
         .format_config = format_config->shows_transactions ? format_config : NULL});
 }
 

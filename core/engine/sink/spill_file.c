@@ -5,15 +5,15 @@
 
 #include "base/os/file.h"
 
-sl_spill_file sl_spill_file_make(const char *directory) {
-    return (sl_spill_file){.directory = directory, .fd = -1};
+sl_spill_file sl_spill_file_make(sl_spill_setup setup) {
+    return (sl_spill_file){.setup = setup, .fd = -1};
 }
 
 void sl_spill_file_free(sl_spill_file *file) {
     sl_fd_close(&file->fd);
     for (size_t i = 0; i < SL_SPILL_SIZE_CLASSES; i++)
         free(file->free_places[i].items);
-    *file = sl_spill_file_make(file->directory);
+    *file = sl_spill_file_make(file->setup);
 }
 
 /* The least power of two that the size fits in. */
@@ -36,15 +36,31 @@ static sl_status seek(const sl_spill_file *file, off_t place, sl_error *err) {
                : sl_fail_errno(err, errno, "seek in a temporary file");
 }
 
-sl_status sl_spill_file_put(sl_spill_file *file, sl_bytes first, sl_bytes second, off_t *place,
-                            sl_error *err) {
+static sl_status write_block(sl_spill_file *file, off_t place, sl_bytes first, sl_bytes second,
+                             sl_error *err) {
     if (file->fd < 0)
-        SL_TRY(sl_open_temporary_file(file->directory, &file->fd, err));
-    *place = find_place(file, first.size + second.size);
-    file->block_count++;
-    SL_TRY(seek(file, *place, err));
+        SL_TRY(sl_open_temporary_file(file->setup.directory, &file->fd, err));
+    SL_TRY(seek(file, place, err));
     SL_TRY(sl_write_all(file->fd, first, "a temporary file", err));
     return sl_write_all(file->fd, second, "a temporary file", err);
+}
+
+sl_status sl_spill_file_put(sl_spill_file *file, sl_bytes first, sl_bytes second, off_t *place,
+                            sl_error *err) {
+    *place = find_place(file, first.size + second.size);
+    file->block_count++;
+    if (file->end > file->setup.max_bytes)
+        return sl_fail(
+            err, SL_FATAL,
+            "they would take over %lld MiB in %s; raise worker.max_spill if there is room",
+            (long long)file->setup.max_bytes >> 20, file->setup.directory);
+    if (write_block(file, *place, first, second, err) == SL_OK)
+        return SL_OK;
+    return sl_fail(
+        err, err->status,
+        "%s. They need at least %lld MiB in %s. Make room there, set TMPDIR to a directory that "
+        "has it, or raise worker.memory",
+        err->message, ((long long)file->end >> 20) + 1, file->setup.directory);
 }
 
 sl_status sl_spill_file_take(sl_spill_file *file, off_t place, size_t size, sl_buffer *out,

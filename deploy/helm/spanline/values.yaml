@@ -33,6 +33,9 @@ storage:
   size: 10Gi
   className: ""
   existingClaim: ""
+  # The limit on each pod's /tmp. In a cluster, changes that wait for commit order spill there, so
+  # keep it above worker.max_spill for all such sinks together.
+  temporarySize: 10Gi
 
 # Sink plugins, each copied from an image that has `cp`. The file mine.so is the type "mine".
 # - {name: mine, image: registry.example.com/acme/my-sink:1.0, path: /mine.so}

@@ -81,5 +81,6 @@ spec:
           secret: {secretName: spanline-secrets, optional: true, defaultMode: 0440}
         - name: plugins
           emptyDir: {sizeLimit: 256Mi}
+        # Above worker.max_spill, so that too large a transaction is an error and not an eviction.
         - name: tmp
-          emptyDir: {sizeLimit: 256Mi}
+          emptyDir: {sizeLimit: 10Gi}

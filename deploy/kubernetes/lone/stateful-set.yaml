@@ -76,7 +76,7 @@ spec:
         - name: plugins
           emptyDir: {sizeLimit: 256Mi}
         - name: tmp
-          emptyDir: {sizeLimit: 256Mi}
+          emptyDir: {sizeLimit: 10Gi}
   volumeClaimTemplates:
     - metadata:
         name: data

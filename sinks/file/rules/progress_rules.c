@@ -57,7 +57,7 @@ sink_progress progress_of_all(const task_progress *reports, uint32_t count, uint
 
 int64_t progress_next_watermark(int64_t shown, int64_t committed, task_progress own,
                                 sink_progress all) {
-    if (all.is_superseded)
+    if (all.is_superseded || committed == 0)
         return shown;
     return shown > committed ? own.finished_micros : SL_MAX(shown, all.finished_micros);
 }

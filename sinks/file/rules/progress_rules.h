@@ -34,7 +34,7 @@ sink_progress progress_of_all(const task_progress *reports, uint32_t count, uint
                               task_progress own);
 
 /* The watermark that should replace `shown`, which was read before the reports behind `all`.
- * `committed` is the host's watermark_micros. The shown one has never passed that of a live writer,
- * so only a rewind or a reset can have put it ahead. */
+ * `committed` is the host's watermark_micros, which is 0 during a snapshot. The shown one has never
+ * passed that of a live writer, so only a rewind or a reset can have put it ahead. */
 int64_t progress_next_watermark(int64_t shown, int64_t committed, task_progress own,
                                 sink_progress all);

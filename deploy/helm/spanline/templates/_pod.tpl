@@ -116,7 +116,7 @@ spec:
     - name: plugins
       emptyDir: {sizeLimit: 256Mi}
     - name: tmp
-      emptyDir: {sizeLimit: 256Mi}
+      emptyDir: {sizeLimit: {{ quote .Values.storage.temporarySize }}}
     {{- with .Values.storage.existingClaim }}
     - name: data
       persistentVolumeClaim: {claimName: {{ quote . }}}

@@ -28,6 +28,8 @@ typedef struct sl_chunk {
     sl_time deadline; /* By the source's clock. It is then returned, once it has got anywhere. */
     /* If not 0, the chunk gives no rows. It only finds where to cut its range after this many. */
     int64_t rows_to_cut;
+    /* How many columns a check of the grants found, or 0. Fewer means that one was lost since. */
+    size_t granted_columns;
 
     /* The reader sets the rest, and raises range.after past each row that it gives. */
     sl_key_range range;

@@ -12,15 +12,16 @@ void sl_grant_check_prepare(sl_grant_check *check, sl_time time) {
         check->type->copies.survey(check->source, time, &check->survey, &check->survey_failure);
 }
 
-sl_status sl_grant_check_table(sl_grant_check *check, const char *table, sl_time time,
-                               sl_error *err) {
-    if (time != check->time)
-        sl_grant_check_prepare(check, time);
+sl_status sl_grant_check_chunk(sl_grant_check *check, sl_chunk *chunk, sl_error *err) {
+    const char *table = chunk->table;
+    if (chunk->time != check->time)
+        sl_grant_check_prepare(check, chunk->time);
     if (check->survey_failure.status != SL_OK) {
         *err = check->survey_failure;
         return err->status;
     }
     const sl_table_info *found = sl_table_list_find(&check->survey.tables, table);
+    chunk->granted_columns = found != NULL ? found->columns.count : 0;
     if (found == NULL || sl_string_list_has(&check->passed, table))
         return SL_OK;
     SL_TRY(check->type->copies.check_table(check->source, found, err));

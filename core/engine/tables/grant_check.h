@@ -20,6 +20,5 @@ void sl_grant_check_free(sl_grant_check *check);
 
 /* Reads the catalogue ahead of the checks for that time. May block. */
 void sl_grant_check_prepare(sl_grant_check *check, sl_time time);
-/* May block. A table that the stream did not have at that time passes. */
-SL_MUST_USE sl_status sl_grant_check_table(sl_grant_check *check, const char *table, sl_time time,
-                                           sl_error *err);
+/* Sets its granted_columns. A table that the stream did not have at its time passes. May block. */
+SL_MUST_USE sl_status sl_grant_check_chunk(sl_grant_check *check, sl_chunk *chunk, sl_error *err);

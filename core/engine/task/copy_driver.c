@@ -79,7 +79,7 @@ static bool must_check_grants(const sl_connector_config *config, const sl_chunk 
 static void read_if_granted(sl_copy_driver *driver, sl_chunk *chunk) {
     sl_error err;
     if (!must_check_grants(driver->config, chunk) ||
-        sl_grant_check_table(&driver->grants, chunk->table, chunk->time, &err) == SL_OK) {
+        sl_grant_check_chunk(&driver->grants, chunk, &err) == SL_OK) {
         sl_collector_read_chunk(driver->shared, chunk);
         return;
     }

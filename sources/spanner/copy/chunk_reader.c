@@ -63,7 +63,7 @@ static void consult_catalog(chunk_scan *self) {
         return;
     }
     sl_columns columns = sl_catalog_version_columns(view.version, sl_text(chunk->table));
-    if (view.is_later) {
+    if (view.is_later || columns.count < chunk->granted_columns) {
         give_back(self, SL_CHUNK_UNREADABLE);
     } else if (columns.count == 0 || !sl_key_order_fits(chunk->order, columns)) {
         give_back(self, SL_CHUNK_NO_TABLE);

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import stored_outbox
 import xxhash
 from api import Api
 from kafka_sink import KafkaSink
@@ -55,6 +56,31 @@ def test_a_releases_export_is_imported(site, broker, release):
     site.simulate(script=script(is_cut=False))
     site.run().wait()
     assert transactions(stored.lake.records()) == sorted(TRANSACTIONS)
+
+
+@pytest.mark.parametrize(
+    "release", [r for r in RELEASES if (r / "outbox").exists()], ids=lambda path: path.name
+)
+def test_a_releases_outbox_is_resumed_with_its_letter_routes_and_watermarks(site, broker, release):
+    stored = stored_outbox.StoredOutbox(site, broker, release)
+    stored.restore()
+    assert at(39) <= stored.lake.watermark() < at(40)
+    site.simulate(script=stored_outbox.script(is_cut=False))
+    site.run().wait()
+    assert stored.lake.watermark() == at(100)
+    assert [record["commitTimestamp"] for record in stored.lake.records()] == [
+        at(second) for second in stored_outbox.ROUTES
+    ]
+
+    def resend():
+        return site.spanline("dead-letters", "replay", "spanline.conf")
+
+    assert "0 sent" in resend().wait(1).output, "the stored list has used up max_routes"
+    site.env["ROUTES"] = "2"
+    assert "1 sent" in resend().wait().output
+    events = broker.read(rf"{stored.prefix}\..*")
+    assert {int(m["key"]): m["topic"].split(".")[1] for m in events} == stored_outbox.ROUTES
+    assert len(events) == len(stored_outbox.ROUTES)
 
 
 def checksum_of(*columns):
@@ -120,8 +146,8 @@ def test_what_needs_a_later_reader_is_refused_by_name_and_left_alone(site, broke
     stored = Stored(site, broker, RELEASES[-1], "lone")
     stored.restore()
     site.simulate(script=script(is_cut=False))
-    for part in "note", "config", "letter":
-        rewrite_lone(stored, part, {"oldest_reader": 2})
+    for part, version in ("note", 2), ("config", 2), ("letter", 3):
+        rewrite_lone(stored, part, {"oldest_reader": version})
     assert "run the newer" in site.spanline("dead-letters", "list", site.config).wait(1).log
     assert (
         "newer"

@@ -77,19 +77,23 @@ class Stored:
             export = self.site.spanline("state", "export", self.site.config, "bank")
             (self.kept / "export.json").write_text(export.wait().output)
         elif self.kind == "lone":
-            with self.database() as database:
-                database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            (self.site.state_dir / "lock").unlink()
-            shutil.copytree(self.site.state_dir, self.kept / "state")
+            self.keep_state()
             shutil.copy(self.site.directory / "lines.jsonl", self.kept)
         shutil.copytree(self.lake.path, self.kept / "lake")
         self._record_topics()
+
+    def keep_state(self):
+        with self.database() as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        (self.site.state_dir / "lock").unlink()
+        shutil.copytree(self.site.state_dir, self.kept / "state")
 
     def _record_topics(self):
         def neutral(text):
             return text.replace(self.prefix, RECORDED_PREFIX)
 
-        messages = self.broker.read(rf"{self.prefix}(\..*|-(config|state|checkpoints|schemas))")
+        own = "config|state|checkpoints|schemas|watermarks"
+        messages = self.broker.read(rf"{self.prefix}(\..*|-({own}))")
         lines = [[neutral(m["topic"]), neutral(m["key"]), m["value"]] for m in messages]
         (self.kept / "topics.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
 

@@ -219,24 +219,28 @@ bool sl_kafka_confuses_names(const char *connector, const char *other) {
            sl_bytes_equal(sl_buffer_bytes(&ours), sl_buffer_bytes(&theirs));
 }
 
-/* The sink's `topic` with {connector} filled in, as Kafka compares it. NULL unless it has
- * {connector}. Owns: the caller. */
-static char *compared_topic(const sl_connector_config *connector, const sl_sink_config *sink) {
-    static const char placeholder[] = "{connector}";
-    const char *topic = sink->kafka_topic;
-    if (topic == NULL || strstr(topic, placeholder) == NULL)
-        return NULL;
+#define CONNECTOR "{connector}"
+
+char *sl_kafka_compared_topic(const char *topic, const char *connector) {
     sl_buffer name = {0};
     while (*topic != '\0') {
-        if (sl_bytes_start_with(sl_text(topic), sl_text(placeholder))) {
-            add_compared_name(&name, connector->name);
-            topic += strlen(placeholder);
+        if (sl_bytes_start_with(sl_text(topic), SL_LITERAL(CONNECTOR))) {
+            add_compared_name(&name, connector);
+            topic += strlen(CONNECTOR);
         } else {
             sl_buffer_add_char(&name, (char)(*topic == '.' ? '_' : *topic));
             topic++;
         }
     }
     return sl_buffer_text(&name);
+}
+
+/* NULL unless the sink's `topic` has {connector}. Owns: the caller. */
+static char *compared_topic(const sl_connector_config *connector, const sl_sink_config *sink) {
+    const char *topic = sink->kafka_topic;
+    return topic != NULL && strstr(topic, CONNECTOR) != NULL
+               ? sl_kafka_compared_topic(topic, connector->name)
+               : NULL;
 }
 
 sl_status sl_kafka_compare_topics(const sl_connector_config *connector,

@@ -27,6 +27,8 @@ SL_MUST_USE sl_status sl_worker_kafka_merge(const sl_config *config, const sl_si
 /* Sets a Kafka sink's kafka_topic and kafka_brokers. */
 SL_MUST_USE sl_status sl_kafka_read_destination(sl_sink_config *sink, const sl_settings *settings,
                                                 sl_option_memory *memory, sl_setting_error *err);
+/* A `topic` with {connector} filled in, as Kafka compares it. Owns: the caller. */
+char *sl_kafka_compared_topic(const char *topic, const char *connector);
 /* Whether two connectors' names differ, but count as the same within a topic's name. */
 bool sl_kafka_confuses_names(const char *connector, const char *other);
 /* Fails if the names of two connectors differ, but give their Kafka sinks the same topics. */

@@ -7,6 +7,7 @@
 #include "config/cluster_rules.h"
 #include "config/connect_properties.h"
 #include "config/kafka_defaults.h"
+#include "config/route_reach.h"
 #include "encode/encoder.h"
 #include "encode/pattern.h"
 
@@ -310,7 +311,8 @@ static sl_status make_connector(sl_connector_config *connector, sl_config *base,
         *block = sink;
         SL_TRY(make_sink(base, connector, sink, err));
     }
-    return SL_OK;
+    *block = &spec->own;
+    return sl_route_reach_check(connector, connector, err);
 }
 
 static sl_status blame_flat_key(const sl_connector_spec *spec, const sl_settings *block,
@@ -360,6 +362,7 @@ static sl_status check_among_others(const sl_config *config, const sl_connector_
         if (strcmp(earlier->name, last->name) == 0)
             return sl_fail_setting(err, "name", "another connector has it too");
         SL_TRY(sl_kafka_compare_topics(last, earlier, err));
+        SL_TRY(sl_route_reach_check(last, earlier, err));
     }
     if (config->connectors.count > SL_MAX_CONNECTORS)
         return sl_fail_setting(err, "", "a worker takes %d connectors at most", SL_MAX_CONNECTORS);

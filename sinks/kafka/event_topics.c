@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/text/topic_pattern.h"
+
+enum { LISTING_LIFE_MS = 5000 };
 /* topic_routes can send any number of routes to one topic. */
 enum { MAX_KNOWN = 10000 };
 
@@ -57,16 +60,26 @@ static const char *find_existing(const event_topics *topics, const char *name) {
     return sl_map_get(&topics->existing, sl_text(compared));
 }
 
-void event_topics_set_existing(event_topics *topics, const topic_list *list,
-                               const sl_string_list *names) {
+bool event_topics_exists(const event_topics *topics, const char *name) {
+    return sl_same_text(find_existing(topics, name), name);
+}
+
+void event_topics_set_existing(event_topics *topics, const kafka_config *config, topic_list *list,
+                               const sl_string_list *names, int64_t now_ms) {
     forget_existing(topics);
+    topics->stale_ms = now_ms + LISTING_LIFE_MS;
     SL_FOR_EACH (name, names)
         add_existing(topics, *name);
-    SL_FOR_EACH (topic, &list->all) {
+    SL_FOR_EACH (slot, &list->all) {
+        listed_topic *topic = *slot;
         /* The broker that answered may not have heard of a new one yet. */
-        if ((*topic)->is_used && find_existing(topics, (*topic)->name) == NULL)
-            add_existing(topics, (*topic)->name);
-        topics->used_count += sl_same_text(find_existing(topics, (*topic)->name), (*topic)->name);
+        if (topic->is_used)
+            add_existing(topics, topic->name);
+        else
+            topic_list_note(list, topic, event_topics_exists(topics, topic->name), now_ms,
+                            config->timeout_ms);
+        topics->used_count +=
+            topic->standing == TOPIC_LISTED && event_topics_exists(topics, topic->name);
     }
 }
 
@@ -76,6 +89,24 @@ static const char *owner_of(const kafka_context *context, const char *topic) {
            : names_collide(topic, DEFAULT_CHECKPOINT_TOPIC) ? "the checkpoint"
            : names_collide(topic, DEFAULT_SCHEMA_TOPIC)     ? "the schema"
                                                             : names_owner(context, topic);
+}
+
+/* `rule` is the last of topic_routes that applied, or NULL. */
+static sl_status check_allowed(const kafka_context *context, const char *topic, const char *rule,
+                               sl_error *err) {
+    sl_strings allowed = context->config->allowed_topics;
+    if (allowed.count > 0 && !sl_topic_is_among(allowed, topic))
+        return sl_fail(err, SL_FATAL,
+                       "its route would send it to %s, which allowed_topics does not list. Add it "
+                       "there if it is for events",
+                       topic);
+    SL_AUTO_FREE char *replacement = rule != NULL ? sl_topic_pattern_of_rewrite(rule) : NULL;
+    if (allowed.count == 0 && sl_topic_pattern_is_open(rule != NULL ? replacement : context->topic))
+        return sl_fail(err, SL_FATAL,
+                       "its route would send it to %s, a name with no fixed start or end, so a "
+                       "route could name any topic. List the events' topics in allowed_topics",
+                       topic);
+    return SL_OK;
 }
 
 sl_status event_topics_name(const kafka_context *context, const sl_record *event, char **topic,
@@ -90,7 +121,8 @@ sl_status event_topics_name(const kafka_context *context, const sl_record *event
     sl_buffer name = {0};
     names_add_for_event(&name, context, event->table, event->route);
     *topic = sl_buffer_text(&name);
-    SL_TRY(names_rewrite(context->config, topic, err));
+    const char *rule = NULL;
+    SL_TRY(names_rewrite(context->config, topic, &rule, err));
     if (!names_is_topic(*topic))
         return sl_fail(err, SL_FATAL,
                        "its route would make the topic \"%.300s\", and a topic's name is 1 to %d "
@@ -102,7 +134,7 @@ sl_status event_topics_name(const kafka_context *context, const sl_record *event
                        "its route would send it to %s, which Kafka takes for %s topic. Give topic "
                        "a prefix that only events have, or rename this one with topic_routes",
                        *topic, owner);
-    return SL_OK;
+    return check_allowed(context, *topic, rule, err);
 }
 
 static sl_status make_room(event_topics *topics, const kafka_config *config, const topic_list *list,
@@ -113,7 +145,8 @@ static sl_status make_room(event_topics *topics, const kafka_config *config, con
                        "its route would make the topic %s, and Kafka cannot have that beside %s, "
                        "as it takes . and _ for the same. Rename it with topic_routes",
                        name, existing);
-    if (existing != NULL && topic_list_has(list, name))
+    const listed_topic *listed = topic_list_find(list, name);
+    if (existing != NULL && listed != NULL && listed->standing == TOPIC_LISTED)
         return SL_OK;
     if (existing == NULL && !config->create_topics)
         return sl_fail(err, SL_FATAL,
@@ -130,9 +163,8 @@ static sl_status make_room(event_topics *topics, const kafka_config *config, con
 }
 
 sl_status event_topics_admit(event_topics *topics, const kafka_context *context, topic_list *list,
-                             const sl_record *event, const char **topic, sl_error *err) {
-    SL_AUTO_FREE char *name = NULL;
-    SL_TRY(event_topics_name(context, event, &name, err));
+                             const sl_record *event, const char *name, const char **topic,
+                             sl_error *err) {
     SL_TRY(make_room(topics, context->config, list, name, err));
     *topic = topic_list_use(list, name);
     remember(topics, key_of(topics, context, event), *topic);

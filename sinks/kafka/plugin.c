@@ -123,9 +123,11 @@ static sl_status write_batch(sl_sink *sink, const sl_batch *batch, sl_error *err
     if (is_transactional(sink))
         SL_TRY(transaction_begin(&sink->transaction, &sink->producer, err));
     const record_writer *records = &sink->records;
-    if (is_transactional(sink) && sink->context.has_commit_order && records->batch.count > 0)
-        transaction_note_write(&sink->transaction,
-                               &records->batch.items[records->batch.count - 1].record);
+    if (is_transactional(sink) && sink->context.has_commit_order) {
+        SL_FOR_EACH (item, &records->batch)
+            overrun_note_record(&sink->transaction.load, &item->record);
+        overrun_end_write(&sink->transaction.load);
+    }
     SL_TRY(records_send(&sink->records, err));
     SL_TRY(producer_poll(&sink->producer, err));
     if (!is_transactional(sink))
@@ -137,21 +139,21 @@ static sl_status write_batch(sl_sink *sink, const sl_batch *batch, sl_error *err
 }
 
 /* Gives it to the producer if one is due: in the records' transaction, or else in a new one. */
-static sl_status send_watermark(sl_sink *sink, const sl_commit *commit, sl_error *err) {
-    SL_AUTO_FREE char *watermark = NULL;
-    SL_TRY(watermark_topic_prepare(&sink->watermarks, commit, &watermark, err));
-    if (watermark == NULL)
+static sl_status send_watermark(sl_sink *sink, sl_error *err) {
+    SL_AUTO(sl_buffer_free) sl_buffer watermark = {0};
+    SL_TRY(watermark_topic_prepare(&sink->watermarks, &watermark, err));
+    if (watermark.size == 0)
         return SL_OK;
     if (is_transactional(sink))
         SL_TRY(transaction_begin(&sink->transaction, &sink->producer, err));
-    return watermark_topic_send(&sink->watermarks, watermark, err);
+    return watermark_topic_send(&sink->watermarks, sl_buffer_bytes(&watermark), err);
 }
 
 static sl_status commit_written(sl_sink *sink, const sl_commit *commit, sl_error *err) {
     schema_channel_close(&sink->records.schemas);
     /* Also when idle, since polling renews the token. */
     SL_TRY(producer_poll(&sink->producer, err));
-    SL_TRY(send_watermark(sink, commit, err));
+    SL_TRY(send_watermark(sink, err));
     if (!is_transactional(sink))
         return producer_drain(&sink->producer, err);
     if (commit->entry_count == 0 && !sink->transaction.state.is_open)
@@ -163,6 +165,30 @@ static sl_status commit_written(sl_sink *sink, const sl_commit *commit, sl_error
     SL_TRY(producer_drain(&sink->producer, err));
     warn_if_overdue(sink);
     return transaction_commit(&sink->transaction, &sink->producer, err);
+}
+
+/* No later flush would tell a run's last watermark, so if it was withheld, this waits for it: for
+ * longer than a deleted topic takes to count as gone. The records have been committed. */
+static sl_status await_last_watermark(sl_sink *sink, sl_error *err) {
+    kafka_client *client = sink->producer.client;
+    sl_kafka_deadline deadline = client_deadline(client);
+    deadline.span_ms *= 2;
+    while (sink->watermarks.due_micros != 0) {
+        if (sl_kafka_pause(&client->kafka, deadline, err) != SL_OK) {
+            sink->context.host->log(
+                sink->context.host_context, SL_LOG_WARN,
+                "the last watermark was not written, since its offsets could not be found");
+            break;
+        }
+        SL_TRY(commit_written(sink, &(sl_commit){0}, err));
+    }
+    return SL_OK;
+}
+
+static sl_status flush_written(sl_sink *sink, const sl_commit *commit, sl_error *err) {
+    watermark_topic_plan(&sink->watermarks, commit, sink_delivery(sink->context.config));
+    SL_TRY(commit_written(sink, commit, err));
+    return commit->last ? await_last_watermark(sink, err) : SL_OK;
 }
 
 /* What librdkafka says of a deleted topic, such as "Purged in queue", is only a symptom. */
@@ -192,7 +218,7 @@ static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err)
 
 static sl_status sink_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
     watch_set_busy(sink->producer.watch, true);
-    return end_call(sink, commit_written(sink, commit, err), err);
+    return end_call(sink, flush_written(sink, commit, err), err);
 }
 
 static sl_status sink_check(const sl_setup *setup, sl_error *err) {

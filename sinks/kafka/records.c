@@ -83,23 +83,44 @@ static sl_status open_topics(record_writer *writer, const sl_kafka_topic_plan *p
     return SL_OK;
 }
 
-/* Asks the brokers for their topics unless *has_asked. *name stays NULL for a refused event. */
-static sl_status name_event_topic(record_writer *writer, outgoing *item, bool *has_asked,
-                                  const char **name, sl_error *err) {
+/* A list of all topics serves for a while. But no event is refused for the lack of a topic that has
+ * been created since. */
+static sl_status learn_existing(record_writer *writer, const char *name, sl_error *err) {
     kafka_client *client = writer->producer->client;
-    *name = event_topics_find(&writer->events, client->context, &item->record);
-    if (*name != NULL)
-        return SL_OK;
-    if (!*has_asked) {
-        SL_AUTO(sl_string_list_free) sl_string_list existing = {0};
-        SL_TRY(admin_list(client, &existing, err));
-        event_topics_set_existing(&writer->events, &writer->list, &existing);
-        *has_asked = true;
+    const kafka_config *config = client->context->config;
+    bool is_stale = sl_clock_ms() >= writer->events.stale_ms;
+    if (!is_stale && !config->create_topics && !event_topics_exists(&writer->events, name)) {
+        /* As in the list, one that the account may not see is missing. */
+        sl_kafka_topic_info info = {0};
+        if (sl_kafka_admin_find(&client->kafka, name, client_deadline(client), &info, err) ==
+            SL_RETRY)
+            return SL_RETRY;
+        is_stale = info.exists;
     }
+    if (!is_stale)
+        return SL_OK;
+    SL_AUTO(sl_string_list_free) sl_string_list existing = {0};
+    SL_TRY(admin_list(client, &existing, err));
+    event_topics_set_existing(&writer->events, config, &writer->list, &existing, sl_clock_ms());
+    return SL_OK;
+}
+
+/* *topic stays NULL for a refused event. */
+static sl_status name_event_topic(record_writer *writer, outgoing *item, const char **topic,
+                                  sl_error *err) {
+    const kafka_context *context = writer->producer->client->context;
+    *topic = event_topics_find(&writer->events, context, &item->record);
+    if (*topic != NULL)
+        return SL_OK;
+    SL_AUTO_FREE char *name = NULL;
     sl_error refusal;
-    if (event_topics_admit(&writer->events, client->context, &writer->list, &item->record, name,
-                           &refusal) != SL_OK)
-        item->refusal = sl_strdup(refusal.message);
+    if (event_topics_name(context, &item->record, &name, &refusal) == SL_OK) {
+        SL_TRY(learn_existing(writer, name, err));
+        if (event_topics_admit(&writer->events, context, &writer->list, &item->record, name, topic,
+                               &refusal) == SL_OK)
+            return SL_OK;
+    }
+    item->refusal = sl_strdup(refusal.message);
     return SL_OK;
 }
 
@@ -108,13 +129,12 @@ static sl_status add_topics(record_writer *writer, sl_error *err) {
     const kafka_context *context = writer->producer->client->context;
     SL_AUTO_FREE sl_kafka_topic_plan *plans = sl_alloc(writer->batch.count * sizeof *plans);
     size_t count = 0;
-    bool has_asked = false;
     SL_FOR_EACH (item, &writer->batch) {
         const char *name = NULL;
         if (item->topic != NULL)
             continue;
         SL_TRY(context->rules.has_routes
-                   ? name_event_topic(writer, item, &has_asked, &name, err)
+                   ? name_event_topic(writer, item, &name, err)
                    : table_topics_find(&writer->names, context, item->record.table, &name, err));
         if (item->refusal == NULL)
             plans[count++] = plan_of(context->config, name);

@@ -13,7 +13,7 @@ void topic_list_free(topic_list *list) {
     free(list->unsent.items);
 }
 
-static listed_topic *find_or_add(topic_list *list, sl_bytes name) {
+listed_topic *topic_list_add(topic_list *list, sl_bytes name) {
     listed_topic *topic = sl_map_get(&list->by_name, name);
     if (topic != NULL)
         return topic;
@@ -40,9 +40,14 @@ static sl_status visit(void *context, const rd_kafka_message_t *message, sl_erro
     (void)err;
     const list_scan *scan = context;
     sl_bytes key = {message->key, message->key_len};
-    for (size_t i = 0; i < SL_COUNT(scan->prefixes); i++)
-        if (sl_bytes_start_with(key, scan->prefixes[i]))
-            find_or_add(scan->list, sl_bytes_after(key, scan->prefixes[i].size));
+    for (size_t i = 0; i < SL_COUNT(scan->prefixes); i++) {
+        if (!sl_bytes_start_with(key, scan->prefixes[i]))
+            continue;
+        listed_topic *topic =
+            topic_list_add(scan->list, sl_bytes_after(key, scan->prefixes[i].size));
+        topic->standing = message->payload != NULL ? TOPIC_LISTED : TOPIC_GONE;
+        topic->absent_since_ms = 0;
+    }
     return SL_OK;
 }
 
@@ -60,12 +65,24 @@ sl_status topic_list_read(topic_list *list, kafka_client *reader, sl_error *err)
 }
 
 const char *topic_list_use(topic_list *list, const char *name) {
-    listed_topic *topic = find_or_add(list, sl_text(name));
+    listed_topic *topic = topic_list_add(list, sl_text(name));
     /* Also if it was listed, as that may have been in an aborted transaction. */
-    if (!topic->is_used)
-        *SL_PUSH(&list->unsent) = topic->name;
-    topic->is_used = true;
+    if (!topic->is_used || topic->standing != TOPIC_LISTED)
+        *SL_PUSH(&list->unsent) = topic;
+    *topic = (listed_topic){.name = topic->name, .standing = TOPIC_LISTED, .is_used = true};
     return topic->name;
+}
+
+void topic_list_note(topic_list *list, listed_topic *topic, bool exists, int64_t now_ms,
+                     int64_t timeout_ms) {
+    if (exists || topic->standing != TOPIC_LISTED) {
+        topic->absent_since_ms = 0;
+    } else if (topic->absent_since_ms == 0) {
+        topic->absent_since_ms = now_ms;
+    } else if (now_ms - topic->absent_since_ms >= timeout_ms) {
+        *topic = (listed_topic){.name = topic->name, .standing = TOPIC_GONE};
+        *SL_PUSH(&list->unsent) = topic;
+    }
 }
 
 sl_status topic_list_send(topic_list *list, kafka_producer *producer, sl_error *err) {
@@ -74,9 +91,11 @@ sl_status topic_list_send(topic_list *list, kafka_producer *producer, sl_error *
     const kafka_context *context = producer->client->context;
     kafka_topic *checkpoints = producer_find_topic(producer, context->config->checkpoint_topic);
     SL_AUTO_FREE char *prefix = key_prefix(context, context->sink);
-    SL_FOR_EACH (name, &list->unsent) {
-        SL_AUTO_FREE char *key = sl_format("%s%s", prefix, *name);
-        kafka_message message = {.key = sl_text(key), .value = SL_LITERAL("used")};
+    SL_FOR_EACH (topic, &list->unsent) {
+        SL_AUTO_FREE char *key = sl_format("%s%s", prefix, (*topic)->name);
+        kafka_message message = {.key = sl_text(key)};
+        if ((*topic)->standing == TOPIC_LISTED)
+            message.value = SL_LITERAL("used");
         SL_TRY(producer_send(producer, checkpoints, &message, err));
     }
     list->unsent.count = 0;

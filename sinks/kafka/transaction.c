@@ -1,7 +1,6 @@
 #include "transaction.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/os/clock.h"
 
@@ -38,7 +37,6 @@ sl_status transaction_commit(kafka_transaction *transaction, kafka_producer *pro
                                  rd_kafka_commit_transaction, err) != SL_OK)
         return sl_wrap(err, "commit a transaction");
     transaction->load = (transaction_load){0};
-    transaction->largest_count = 0;
     return SL_OK;
 }
 
@@ -66,17 +64,6 @@ bool transaction_note_delay(const kafka_transaction *transaction, learned_limits
     return is_first;
 }
 
-void transaction_note_write(kafka_transaction *transaction, const sl_record *last) {
-    overrun_note_write(&transaction->load, last->commit_micros);
-    /* Rows that were read from a table share a time, but can be committed in parts. */
-    transaction->load.is_divisible |= last->transaction_count == 0;
-    if (last->transaction_count <= transaction->largest_count)
-        return;
-    transaction->largest_count = last->transaction_count;
-    snprintf(transaction->largest_id, sizeof transaction->largest_id, "%.*s",
-             SL_SPAN(last->transaction));
-}
-
 sl_status transaction_judge_failure(const kafka_transaction *transaction, kafka_producer *producer,
                                     sl_error *err) {
     transaction_times times = {
@@ -85,16 +72,16 @@ sl_status transaction_judge_failure(const kafka_transaction *transaction, kafka_
         .timeout_ms = transaction->timeout_ms,
         .worked_ms =
             SL_MAX(producer->stored_ms, atomic_load(&producer->client->throttled_until_ms))};
-    if (!overrun_note_failure(&producer->learned->overruns, &transaction->load, times))
+    const transaction_load *load = &transaction->load;
+    if (!overrun_note_failure(&producer->learned->overruns, load, times))
         return err->status;
     return sl_fail(
         err, SL_FATAL,
         "transaction %s, committed at %s, has %" PRIu64 " changes, and in %d attempts the brokers "
         "did not take those of that time within transaction.timeout.ms (%" PRId64 "). Commit "
         "order never splits them, so none was delivered. Raise transaction.timeout.ms in "
-        "properties, as far as the brokers' transaction.max.timeout.ms; or set order = \"row\" "
-        "until it has passed",
-        transaction->largest_id,
-        sl_time_format(transaction->load.commit_micros * SL_MICROSECOND).text,
-        transaction->largest_count, OVERRUN_MAX_ATTEMPTS, transaction->timeout_ms);
+        "properties, as far as the brokers' transaction.max.timeout.ms%s",
+        load->largest_id, sl_time_format(load->largest_micros * SL_MICROSECOND).text,
+        load->largest_count, OVERRUN_MAX_ATTEMPTS, transaction->timeout_ms,
+        load->write_count > 1 ? "; or set order = \"row\" until it has passed" : "");
 }

@@ -10,11 +10,7 @@ typedef struct kafka_transaction {
     sl_kafka_transaction state;
     int64_t timeout_ms; /* transaction.timeout.ms */
     kafka_pace pace;
-
-    /* In commit order: what it holds, and the largest of Spanner's transactions at that time. */
-    transaction_load load;
-    char largest_id[128];
-    uint64_t largest_count;
+    transaction_load load; /* In commit order: what it holds. */
 } kafka_transaction;
 
 /* Ends an earlier writer's transaction, and shuts that writer out. */
@@ -42,8 +38,6 @@ bool transaction_is_due(const kafka_transaction *transaction, const learned_limi
 bool transaction_note_delay(const kafka_transaction *transaction, learned_limits *learned,
                             int64_t now_ms);
 
-/* In commit order: call before each write's records are sent, with the last of them. */
-void transaction_note_write(kafka_transaction *transaction, const sl_record *last);
 /* Makes a failure fatal, and says why, if the changes of one commit time cannot be sent within the
  * timeout. Gives err's status. */
 sl_status transaction_judge_failure(const kafka_transaction *transaction, kafka_producer *producer,

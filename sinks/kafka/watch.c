@@ -16,7 +16,8 @@ struct kafka_watch {
     /* By sl_clock_ms. The first is SL_NEVER between the host's calls. */
     _Atomic int64_t busy_since_ms, progress_ms;
 
-    sl_monitor monitor; /* Guards these two. */
+    sl_monitor monitor; /* Guards these three. */
+    char *other_cause;
     sl_map topics;
     bool is_stopping;
 
@@ -30,8 +31,7 @@ static bool has_topics(kafka_watch *watch) {
     return watch->topics.count > 0;
 }
 
-/* NULL if all is well with it. */
-static char *fault_of_topic(const rd_kafka_metadata_topic_t *topic) {
+char *watch_fault_of_topic(const rd_kafka_metadata_topic_t *topic) {
     if (topic->err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
         return sl_format("topic %s no longer exists", topic->topic);
     if (topic->err != RD_KAFKA_RESP_ERR_NO_ERROR)
@@ -48,7 +48,7 @@ static char *fault_of_topics(kafka_watch *watch, const rd_kafka_metadata_t *meta
     char *fault = NULL;
     for (int i = 0; fault == NULL && i < metadata->topic_cnt; i++)
         if (sl_map_get(&watch->topics, sl_text(metadata->topics[i].topic)) != NULL)
-            fault = fault_of_topic(&metadata->topics[i]);
+            fault = watch_fault_of_topic(&metadata->topics[i]);
     return fault;
 }
 
@@ -127,9 +127,16 @@ static bool rest(kafka_watch *watch) {
     return !watch->is_stopping;
 }
 
+static char *copy_other_cause(kafka_watch *watch) {
+    SL_LOCKED(&watch->monitor);
+    return watch->other_cause != NULL ? sl_strdup(watch->other_cause) : NULL;
+}
+
 static void *run_thread(void *watch) {
-    while (rest(watch))
-        report(watch, find_cause(watch));
+    while (rest(watch)) {
+        char *cause = find_cause(watch);
+        report(watch, cause != NULL ? cause : copy_other_cause(watch));
+    }
     report(watch, NULL);
     return NULL;
 }
@@ -156,6 +163,7 @@ void watch_stop(kafka_watch *watch) {
     pthread_join(watch->thread, NULL);
     sl_monitor_destroy(&watch->monitor);
     sl_map_free(&watch->topics);
+    free(watch->other_cause);
     free(watch);
 }
 
@@ -164,6 +172,14 @@ void watch_add_topic(kafka_watch *watch, const char *name) {
         return;
     SL_LOCKED(&watch->monitor);
     sl_map_add(&watch->topics, sl_text(name), watch);
+}
+
+void watch_set_other_cause(kafka_watch *watch, const char *cause) {
+    if (watch == NULL)
+        return;
+    SL_LOCKED(&watch->monitor);
+    free(watch->other_cause);
+    watch->other_cause = cause != NULL ? sl_strdup(cause) : NULL;
 }
 
 void watch_set_busy(kafka_watch *watch, bool is_busy) {

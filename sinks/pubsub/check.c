@@ -1,12 +1,12 @@
 #include "check.h"
 
+#include "base/watermark.h"
 #include "error_class.h"
 #include "google/iam/v1/iam_policy.pb-c.h"
 #include "google/pubsub/v1/pubsub.pb-c.h"
 #include "rpc/grpc/blocking.h"
 #include "service.h"
 #include "topic.h"
-#include "watermark.h"
 
 enum { CALL_TIMEOUT_MS = 30000 };
 
@@ -179,7 +179,7 @@ sl_status pubsub_check(pubsub_context context, const sl_setup *setup, sl_error *
     SL_AUTO(inquiry_free) inquiry self = {.context = context, .setup = setup, .service = service};
     self.client = sl_blocking_client_make(&service->endpoint, &never_interrupted);
     SL_TRY(check_record_topics(&self, &topics, err));
-    if (!watermark_is_published(setup))
+    if (context.config->watermark_topic == NULL || !sl_watermark_is_told(setup))
         return SL_OK;
     self.topic = topic_set_add_watermarks(&topics, context.config->watermark_topic);
     return inquire(&self, err);

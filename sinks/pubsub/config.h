@@ -17,7 +17,7 @@ enum {
 /* plugin.c describes each member. */
 typedef struct pubsub_config {
     const char *topic, *project, *watermark_topic, *timestamp_label, *id_label;
-    sl_strings attributes;
+    sl_strings attributes, allowed_topics;
     bool ordering;
     int64_t ordering_keys, max_routes, publish_interval_ms, retry_timeout_ms;
     const char *endpoint, *ca_file, *credentials;

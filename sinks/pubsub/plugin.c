@@ -23,6 +23,11 @@ static const sl_option options[] = {
      .max = "10000",
      .help =
          "For outbox: how many topics routes may lead to. An event for one more follows on_error."},
+    {.name = "allowed_topics",
+     .type = SL_OPTION_LIST,
+     .offset = offsetof(pubsub_config, allowed_topics),
+     .help = "With {route} in topic: the ids of the only topics that events may go to. Required "
+             "where an id has no fixed start or end."},
     {.name = "watermark_topic",
      .offset = offsetof(pubsub_config, watermark_topic),
      .help = "A topic, spelled as in topic, for messages that say up to which commit time every "

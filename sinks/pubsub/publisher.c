@@ -1,11 +1,11 @@
 #include "publisher.h"
 
 #include "base/os/clock.h"
+#include "base/watermark.h"
 #include "event.h"
 #include "sender.h"
-#include "watermark.h"
 
-enum { INTERRUPT_CHECK_MS = 50 };
+enum { INTERRUPT_CHECK_MS = 50, WATERMARK_INTERVAL_MS = 500 };
 
 struct sl_sink {
     pubsub_context context;
@@ -16,7 +16,7 @@ struct sl_sink {
     message_format format;
     pubsub_event event;                  /* The latest, kept for its memory. */
     const pubsub_topic *watermark_topic; /* NULL if this writer publishes none. */
-    watermark_schedule watermarks;
+    sl_watermark_schedule watermarks;
     pubsub_service *service;
     shared_queue shared;
     queue_sender *sender;
@@ -26,7 +26,9 @@ sl_status publisher_open(pubsub_context context, const sl_setup *setup, sl_sink 
                          sl_error *err) {
     const pubsub_config *config = context.config;
     char *pattern = topic_pattern_of(config);
-    topic_set topics = {.pattern = pattern, .max_routes = (size_t)config->max_routes};
+    topic_set topics = {.pattern = pattern,
+                        .max_routes = (size_t)config->max_routes,
+                        .allowed_ids = config->allowed_topics};
     pubsub_service *service;
     if (topic_set_expect(&topics, setup->tables, err) != SL_OK ||
         service_open(context, &service, err) != SL_OK) {
@@ -47,7 +49,7 @@ sl_status publisher_open(pubsub_context context, const sl_setup *setup, sl_sink 
                       .shared.queue = {.publish_interval_ms = config->publish_interval_ms,
                                        .retry_timeout_ms = config->retry_timeout_ms,
                                        .max_busy_lines = has_events ? SEND_QUEUE_EVENT_LINES : 0}};
-    if (watermark_is_published(setup)) {
+    if (config->watermark_topic != NULL && sl_watermark_is_told(setup)) {
         sink->watermark_topic = topic_set_add_watermarks(&sink->topics, config->watermark_topic);
         context.host->use_topic(context.host_context, sink->watermark_topic->name);
     }
@@ -85,6 +87,8 @@ static sl_status heed_sender(sl_sink *sink, sl_error *err) {
     for (send_queue_line *line; (line = send_queue_find_blocked(&shared->queue)) != NULL;) {
         sl_record record = publish_batch_first_record(line->first);
         SL_TRY(refuse(sink, &record, line->objection, err));
+        if (line->lacks_topic)
+            topic_set_note_missing(&sink->topics, line->topic);
         send_queue_unblock(&shared->queue, line);
     }
     if (shared->failure.status != SL_OK)
@@ -120,12 +124,12 @@ static sl_status wait_until(sl_sink *sink, bool (*holds)(const send_queue *), sl
 /* Sets *topic to NULL, and `why` to the reason, if the record can have none. */
 static sl_status find_topic(sl_sink *sink, const sl_record *record, const pubsub_topic **topic,
                             sl_error *why, sl_error *err) {
-    size_t known_topics = sink->topics.all.count;
+    size_t known_topics = sink->topics.by_name.count;
     if (sink->has_routes)
         SL_TRY(topic_set_route(&sink->topics, record->table, record->route, topic, why, err));
     else
         SL_TRY(topic_set_find(&sink->topics, record->table, record->table_index, topic, err));
-    if (SL_UNLIKELY(*topic != NULL && sink->topics.all.count > known_topics))
+    if (SL_UNLIKELY(*topic != NULL && sink->topics.by_name.count > known_topics))
         sink->context.host->use_topic(sink->context.host_context, (*topic)->name);
     return SL_OK;
 }
@@ -134,6 +138,13 @@ static sl_status add(sl_sink *sink, const sl_record *record, sl_error *err) {
     const pubsub_topic *topic;
     sl_error why;
     SL_TRY(find_topic(sink, record, &topic, &why, err));
+    /* Routes whose topics are missing must not keep out others, so first learn which they are. */
+    if (SL_UNLIKELY(topic == NULL) && sink->topics.may_have_missing &&
+        sink->topics.route_count == sink->topics.max_routes) {
+        SL_TRY(wait_until(sink, send_queue_is_empty, err));
+        topic_set_release_missing(&sink->topics);
+        SL_TRY(find_topic(sink, record, &topic, &why, err));
+    }
     if (SL_UNLIKELY(topic == NULL))
         return refuse(sink, record, why.message, err);
     if (sink->has_events) {
@@ -168,8 +179,9 @@ sl_status publisher_write(sl_sink *sink, const sl_batch *batch, sl_error *err) {
 static void add_watermark(sl_sink *sink, int64_t micros) {
     static const message_format no_attributes;
     SL_AUTO(sl_buffer_free) sl_buffer key = {0}, value = {0};
-    watermark_add_key(&key, sink->setup);
-    watermark_add_value(&value, sink->setup, micros);
+    sl_watermark_add_key(&key, sink->setup);
+    sl_watermark_add_value(&value, sink->setup, micros, NULL);
+    sl_watermark_note_told(&sink->watermarks, micros, sl_clock_ms() + WATERMARK_INTERVAL_MS);
     sl_record record = {.value = sl_buffer_bytes(&value)};
     pubsub_event event = {.ordering_key = sl_buffer_bytes(&key)};
     pubsub_message message =
@@ -180,7 +192,8 @@ static void add_watermark(sl_sink *sink, int64_t micros) {
 sl_status publisher_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
     SL_LOCKED(&sink->shared.monitor);
     /* It is an earlier flush's, so all that it covers is acknowledged. */
-    int64_t micros = watermark_take_due(&sink->watermarks, commit, sl_clock_ms());
+    int64_t micros =
+        sl_watermark_find_due(&sink->watermarks, commit, SL_AT_LEAST_ONCE, sl_clock_ms());
     if (micros > 0 && sink->watermark_topic != NULL)
         add_watermark(sink, micros);
     return wait_until(sink, send_queue_is_empty, err);

@@ -156,6 +156,7 @@ bool send_queue_settle(send_queue *queue, send_queue_line *line, const sl_rpc_st
         if (publish_batch_offer_invalid(line->first)) {
             line->state = LINE_BLOCKED;
             line->objection = error_class_objection(status, line->topic);
+            line->lacks_topic = status->code == GRPC_STATUS_NOT_FOUND;
             queue->blocked_lines++;
         }
         return true;

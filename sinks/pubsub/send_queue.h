@@ -36,7 +36,8 @@ typedef struct send_queue_line {
     sl_backoff backoff;
     int64_t failing_since_ms, retry_ms;
     bool token_renewed;
-    char *objection; /* LINE_BLOCKED: what Pub/Sub said. */
+    char *objection;  /* LINE_BLOCKED: what Pub/Sub said. */
+    bool lacks_topic; /* LINE_BLOCKED: it said that the topic does not exist. */
 } send_queue_line;
 
 /* Start with the first three members. Owns: its lines and their batches. */

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/text/percent.h"
+#include "base/text/topic_pattern.h"
 #include "base/text/utf8.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -67,6 +68,10 @@ static bool is_valid_id(const char *id) {
     return size >= PUBSUB_MIN_TOPIC_ID_BYTES && size <= PUBSUB_MAX_TOPIC_ID_BYTES &&
            strspn(id, ID_CHARACTERS) == size && is_one_of(id[0], LETTERS) &&
            !sl_bytes_start_with(sl_text(id), SL_LITERAL("goog"));
+}
+
+static const char *id_of(const char *name) {
+    return strrchr(name, '/') + 1;
 }
 
 /* Fills an empty buffer with the topic's name. False if it is not a valid one. */
@@ -136,10 +141,15 @@ static sl_status validate_topic(const pubsub_config *config, bool has_events, sl
         return sl_fail(err, SL_FATAL,
                        "topic: only events have a " ROUTE
                        "; remove it, or set format = \"outbox\"");
-    return validate_pattern("topic", config->topic,
+    SL_TRY(validate_pattern("topic", config->topic,
                             has_events ? "; " TABLE " and " ROUTE " are the only placeholders"
                                        : "; " TABLE " is the only placeholder",
-                            err);
+                            err));
+    if (sl_topic_pattern_is_open(id_of(config->topic)) && config->allowed_topics.count == 0)
+        return sl_fail(err, SL_FATAL,
+                       "allowed_topics: missing. A route could name any topic of the project, so "
+                       "list the ids of those that are for events, or give topic's id a prefix");
+    return SL_OK;
 }
 
 /* Whether some table or route would make the pattern that topic. */
@@ -150,16 +160,12 @@ static bool can_reach(const char *pattern, const char *topic) {
     if (!sl_bytes_equal(project, other_project) &&
         consists_of(project, DIGITS) == consists_of(other_project, DIGITS))
         return false;
-    SL_AUTO(sl_buffer_free) sl_buffer glob = {0};
-    while (id.size > 0) {
-        if (pass(&id, TABLE) || pass(&id, ROUTE)) {
-            sl_buffer_add(&glob, SL_LITERAL("?*"));
-        } else {
-            sl_buffer_add_char(&glob, id.data[0]);
-            id = sl_bytes_after(id, 1);
-        }
-    }
-    return fnmatch(sl_buffer_text(&glob), other_id.data, 0) == 0;
+    SL_AUTO_FREE char *glob = sl_topic_pattern_glob(id.data);
+    return fnmatch(glob, other_id.data, 0) == 0;
+}
+
+static bool is_allowed(sl_strings allowed_ids, const char *name) {
+    return allowed_ids.count == 0 || sl_topic_is_among(allowed_ids, id_of(name));
 }
 
 sl_status topic_options_validate(const pubsub_config *config, uint64_t flags, sl_error *err) {
@@ -175,7 +181,8 @@ sl_status topic_options_validate(const pubsub_config *config, uint64_t flags, sl
         return sl_fail(err, SL_FATAL, "watermark_topic: name one topic, with no placeholder");
     SL_TRY(validate_pattern("watermark_topic", watermarks, "", err));
     SL_AUTO_FREE char *pattern = topic_pattern_of(config);
-    if (can_reach(pattern, watermarks))
+    if (can_reach(pattern, watermarks) &&
+        (!topic_pattern_has_route(pattern) || is_allowed(config->allowed_topics, watermarks)))
         return sl_fail(err, SL_FATAL,
                        "watermark_topic: records could go there too, as their topic is %s. Choose "
                        "another, or give topic a prefix that this one lacks",
@@ -196,11 +203,15 @@ static pubsub_topic *intern(topic_set *set, const char *name) {
     pubsub_topic *topic = sl_map_get(&set->by_name, sl_text(name));
     if (topic != NULL)
         return topic;
-    topic = sl_alloc(sizeof *topic);
-    *topic = (pubsub_topic){.index = (uint32_t)set->all.count,
-                            .name = sl_strdup(name),
-                            .routing = topic_routing("topic", name)};
-    *SL_PUSH(&set->all) = topic;
+    /* An idle line of the queue may still point to a released one, so that is used again. */
+    if (set->released.count > 0) {
+        topic = set->released.items[--set->released.count];
+    } else {
+        topic = *SL_PUSH(&set->all) = sl_alloc(sizeof *topic);
+        topic->index = (uint32_t)set->all.count - 1;
+    }
+    topic->name = sl_strdup(name);
+    topic->routing = topic_routing("topic", name);
     sl_map_add(&set->by_name, sl_text(topic->name), topic);
     return topic;
 }
@@ -271,6 +282,12 @@ static sl_status admit_route(topic_set *set, sl_bytes table, sl_bytes route, sl_
                        " in topic",
                        set->scratch.data);
     const pubsub_topic *known = sl_map_get(&set->by_name, sl_buffer_bytes(&set->scratch));
+    if ((known == NULL || known->has_watermarks) &&
+        !is_allowed(set->allowed_ids, set->scratch.data))
+        return sl_fail(objection, SL_FATAL,
+                       "it would lead to %s, whose id allowed_topics does not list; add it there "
+                       "if it is for events",
+                       set->scratch.data);
     if (known != NULL && !sl_bytes_equal(sl_text(known->route), route))
         return sl_fail(
             objection, SL_FATAL,
@@ -295,14 +312,43 @@ sl_status topic_set_route(topic_set *set, sl_bytes table, sl_bytes route,
         sl_wrap(objection, "route \"%s\"", sl_buffer_text(&shown));
         return SL_OK;
     }
-    SL_TRY(claim(set, table, set->scratch.data, err));
     pubsub_topic *found = intern(set, set->scratch.data);
     if (found->route == NULL) {
         found->route = sl_bytes_dup(route);
         set->route_count++;
+        set->may_have_missing = true;
     }
+    found->is_missing = false;
     *topic = found;
-    return SL_OK;
+    if (!topic_pattern_has_table(set->pattern))
+        return SL_OK;
+    /* One claim stands for all of a table's routes, of which there is no end. */
+    set->scratch.size = 0;
+    expand(set->pattern, table, SL_LITERAL(ROUTE), &set->scratch);
+    return claim(set, table, set->scratch.data, err);
+}
+
+void topic_set_note_missing(topic_set *set, const pubsub_topic *topic) {
+    set->all.items[topic->index]->is_missing = set->may_have_missing = true;
+}
+
+static void clear_topic(pubsub_topic *topic) {
+    free(topic->name);
+    free(topic->routing);
+    free(topic->route);
+    *topic = (pubsub_topic){.index = topic->index};
+}
+
+void topic_set_release_missing(topic_set *set) {
+    set->may_have_missing = false;
+    SL_FOR_EACH (topic, &set->all) {
+        if (!(*topic)->is_missing)
+            continue;
+        sl_map_remove(&set->by_name, sl_text((*topic)->name));
+        clear_topic(*topic);
+        *SL_PUSH(&set->released) = *topic;
+        set->route_count--;
+    }
 }
 
 const pubsub_topic *topic_set_add_watermarks(topic_set *set, const char *option) {
@@ -315,13 +361,12 @@ const pubsub_topic *topic_set_add_watermarks(topic_set *set, const char *option)
 
 void topic_set_free(topic_set *set) {
     SL_FOR_EACH (topic, &set->all) {
-        free((*topic)->name);
-        free((*topic)->routing);
-        free((*topic)->route);
+        clear_topic(*topic);
         free(*topic);
     }
     free(set->all.items);
     free(set->by_table_index.items);
+    free(set->released.items);
     sl_map_free(&set->by_name);
     sl_map_free(&set->table_by_name);
     sl_string_list_free(&set->texts);

@@ -1,5 +1,5 @@
 /* Topic names: the options, and the topic that they give each table or route. No I/O.
- * Thread: one user per topic_set; a topic never changes, so any thread may read it. */
+ * Thread: one user per topic_set; any thread may read a topic for which a message is queued. */
 #pragma once
 
 #include "base/error.h"
@@ -12,14 +12,17 @@ typedef struct pubsub_topic {
     char *routing;  /* The header x-goog-request-params. */
     char *route;    /* The one that leads here, if the pattern has {route}. */
     bool has_watermarks;
+    bool is_missing; /* Only for the set's user. */
 } pubsub_topic;
 
-/* Start with a valid pattern that outlives the set, and max_routes if it has {route}.
- * Owns: its topics. */
+/* Start with a valid pattern that outlives the set, and with {route} also max_routes and
+ * allowed_ids. Owns: its topics. */
 typedef struct topic_set {
     const char *pattern;
     size_t max_routes, route_count; /* Of the topics that routes lead to. */
-    SL_VECTOR(pubsub_topic *) all, by_table_index;
+    sl_strings allowed_ids;
+    bool may_have_missing; /* Since topic_set_release_missing. */
+    SL_VECTOR(pubsub_topic *) all, by_table_index, released;
     sl_map by_name;
     /* With {table}: the table that each topic's name is taken by. `texts` owns both. */
     sl_map table_by_name;
@@ -47,6 +50,10 @@ SL_MUST_USE sl_status topic_set_find(topic_set *set, sl_bytes table, uint32_t ta
 SL_MUST_USE sl_status topic_set_route(topic_set *set, sl_bytes table, sl_bytes route,
                                       const pubsub_topic **topic, sl_error *objection,
                                       sl_error *err);
+/* Pub/Sub has said that a route's topic does not exist. */
+void topic_set_note_missing(topic_set *set, const pubsub_topic *topic);
+/* Gives the places of those topics to later routes. Call it only while no message is queued. */
+void topic_set_release_missing(topic_set *set);
 /* Takes a valid `watermark_topic`. */
 const pubsub_topic *topic_set_add_watermarks(topic_set *set, const char *option);
 void topic_set_free(topic_set *set);

@@ -104,6 +104,7 @@ REFUSED = [
     (JSON | transforms(o=PLAIN_ROUTER, m={"type": LOGICAL_ROUTER}), "m.type: only a RegexRouter"),
     (converters(AVRO_CONVERTER) | router(), "converter: with EventRouter, only"),
     (STRINGS | {"key.converter.converter.encoding": "UTF-16"} | router(), "encoding: this value"),
+    (JSON | router(route_topic_replacement="${routedByValue}"), "kafka.allowed_topics: missing"),
     (router(), "converter: missing"),
 ]
 
@@ -132,6 +133,19 @@ def test_in_a_cluster_a_router_has_one_task_whatever_tasks_max_says(site, broker
     api.wait_for_activity("complete", name)
     assert len(api.detail(name)["tasks"]) == 1
     assert broker.count(name) == len(ledger.outbox_events(simulator.truth()))
+
+
+def test_a_bare_route_reaches_the_existing_topics_that_are_allowed(site, broker):
+    simulator = site.simulate(**LEDGER)
+    posting, routes = Posting(site, broker, simulator), ["branch", "customer", "merchant"]
+    for route in routes:
+        broker.create(route)
+    own = STRINGS | router(route_topic_replacement="${routedByValue}")
+    own |= {"table.include.list": "Outbox", "gcp.spanner.end.time": simulator.last_commit}
+    own["sinks.kafka.allowed_topics"] = ",".join(routes)
+    posting.api.create(posting.config(own), posting.name)
+    posting.api.wait_for_activity("complete", posting.name)
+    assert broker.count("|".join(routes), "settled") == len(ledger.outbox_events(simulator.truth()))
 
 
 def test_migrate_prints_a_connector_that_sends_the_events(site, broker):

@@ -107,6 +107,13 @@ def test_a_transaction_that_outlasts_the_timeout_is_named_and_not_split(site, br
     assert_exactly_once(bus.records(), simulator.truth())
 
 
+def test_one_that_fits_a_write_is_named_too(site, broker):
+    simulator = site.simulate(backlog=110, large_transaction=100, **LEDGER)
+    bus, _ = slow_sink(site, broker, 1000)
+    bus.settings["properties"][0] = "queue.buffering.max.messages=1"
+    assert "has 100 changes" in site.start_bounded(simulator, bus).failure()
+
+
 @pytest.mark.heavy
 def test_outages_within_a_large_transaction_are_waited_out(site, broker):
     simulator = site.simulate(backlog=5100, large_transaction=5000, **LEDGER)

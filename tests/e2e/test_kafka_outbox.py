@@ -73,12 +73,14 @@ def test_a_route_reaches_no_topic_that_is_not_for_events(site, broker):
     bus = outbox_sink(broker, topic="{route}", on_error="dead-letter")
     name = bus.name
     bus.settings["watermark_topic"] = f"{name}_marks"
+    bus.settings["allowed_topics"] = [f"{name}.ours", f"{name}_ours", f"{name}_theirs"]
     broker.create(f"{name}.theirs")
     refused = {
         bus.checkpoints: "the checkpoint topic",
         "spanline-checkpoints": "the checkpoint topic",
         f"{name}-schemas": "the schema topic",
         f"{name}.marks": "the watermark topic",
+        f"{name}.theirs": "which allowed_topics does not list",
         "__consumer_offsets": "an internal topic",
         "._transaction.state": "an internal topic",
         f"{name}_ours": f"cannot have that beside {name}.ours",
@@ -125,6 +127,7 @@ def test_an_event_that_its_topic_cannot_take_follows_on_error(site, broker):
     [
         ({"format": "mod"}, "topic: {route} stands for an event's route"),
         ({"topic": "_{route}"}, "topic: with {route}, it cannot start with _"),
+        ({"topic": "{route}"}, "allowed_topics: missing"),
         ({"tombstones": True}, "tombstones: the outbox format sends no deletes"),
         ({"topic": None, "watermark_topic": "outbox_event_w"}, "records could go to"),
     ],
@@ -132,6 +135,26 @@ def test_an_event_that_its_topic_cannot_take_follows_on_error(site, broker):
 def test_settings_that_do_not_suit_events_are_refused(site, broker, settings, expected):
     site.configure(simulate_routes(site, "a"), outbox_sink(broker, **settings))
     assert expected in site.check().failure(2)
+
+
+@pytest.mark.parametrize(
+    ("option", "routing"),
+    [
+        ("watermark_topic", {"topic": "{connector}.{route}"}),
+        ("checkpoint_topic", {"topic": "{route}_own"}),
+        ("schema_topic", {"topic_routes": [r".*\.(?<kind>.*) => bank.${kind}"]}),
+    ],
+)
+def test_a_pattern_that_fits_another_sinks_own_topic_is_refused(site, broker, option, routing):
+    simulator = simulate_routes(site, "a")
+    bus, other = outbox_sink(broker, **routing), KafkaSink(broker, **{option: "bank.own"})
+    apart = [connector(simulator, bus), connector(simulator, other) | {"name": "shop"}]
+    for connectors in [connector(simulator, bus, other)], apart, apart[::-1]:
+        site.configure_all(connectors)
+        assert f"could reach bank.own, which is the {option}" in site.check().failure(2)
+    bus.settings["allowed_topics"] = ["bank.a"]
+    site.configure(simulator, bus, other)
+    site.check().wait()
 
 
 def test_the_workers_topic_is_for_tables_and_not_for_events(site, broker):

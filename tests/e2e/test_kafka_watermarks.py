@@ -149,9 +149,61 @@ def test_dead_letters_that_are_sent_again_leave_it_alone(site, broker):
     site.drain(simulator, bus)
     before = broker.read(bus.marks_topic)
     broker.ask("configure", bus.name, "max.message.bytes", 1 << 20)
+    bus.settings["watermark_topic"] += "-new"
+    site.configure(simulator, bus)
     site.spanline("dead-letters", "replay", site.config).wait()
     assert bus.count("settled") == 5
     assert broker.read(bus.marks_topic) == before != []
+    assert broker.topics(bus.marks_topic + ".*") == [bus.marks_topic]
+
+
+def list_topic(bus, topic):
+    """As another task does once it has created the topic. Gives the key."""
+    key = f"spanline/bank/{bus.name}/topic/{topic}"
+    bus.broker.ask("send", bus.checkpoints, key, "=dXNlZA==")
+    return key
+
+
+@pytest.mark.parametrize("delivery", DELIVERIES)
+def test_it_is_withheld_while_a_listed_topic_is_absent_and_records_go_on(site, broker, delivery):
+    simulator = site.simulate(backlog=50, **LEDGER)
+    bus = WatermarkSink(broker, delivery=delivery, timeout="1h")
+    broker.create(bus.checkpoints, "cleanup.policy=compact")
+    list_topic(bus, late := f"{bus.name}.Late")
+    api = serve(site, [connector(simulator, bus)])
+    bus.wait_for(api.worker, 50)
+    cause = f"the watermark is withheld: topic {late}"
+    api.worker.wait_until(lambda: cause in json.dumps(api.detail()), "the cause")
+    assert not bus.marks()
+
+    broker.create(late)
+    assert late in bus.wait_for_mark(api.worker, simulator.last_commit)["offsets"]
+    api.worker.wait_until(lambda: cause not in json.dumps(api.detail()), "the cause to pass")
+
+
+def test_a_topic_that_stays_absent_leaves_the_list_and_the_last_watermark_comes(site, broker):
+    simulator, bus = site.simulate(backlog=50, **LEDGER), WatermarkSink(broker, timeout="4s")
+    broker.create(bus.checkpoints, "cleanup.policy=compact")
+    key = list_topic(bus, f"{bus.name}.Gone")
+    site.drain(simulator, bus)
+    assert bus.times()[-1] >= simulator.last_commit
+    assert [m["value"] for m in broker.read(bus.checkpoints) if m["key"] == key][-1] is None
+
+
+def test_a_listed_topic_that_the_account_may_not_see_stops_the_connector(site, broker):
+    simulator, bus = site.simulate(backlog=50, **LEDGER), WatermarkSink(broker)
+    bus.settings |= {"topic": bus.name, "delivery": "at-least-once"}
+    bus.sign_in_with_fewest_rights()
+    broker.create(bus.name)
+    broker.create(bus.marks_topic, "cleanup.policy=compact")
+    broker.create(hidden := f"hidden-{bus.name}")
+    list_topic(bus, hidden)
+    assert f"may not see topic {hidden}" in site.start_bounded(simulator, bus).failure()
+
+    broker.ask("allow", "limited", "topic", hidden, "describe")
+    worker = site.start(simulator, bus)
+    assert hidden in bus.wait_for_mark(worker, simulator.last_commit)["offsets"]
+    worker.stop()
 
 
 @pytest.mark.unsanitized

@@ -12,6 +12,7 @@ from pubsub_project import EmulatorProject, FakeProject, Feed
 from spanner_emulator import insert
 from test_commit_order import LEDGER
 from test_emulator_pubsub import shared_pubsub  # noqa: F401
+from test_kafka_outbox import BOUNDS, simulate_routes
 from test_pubsub import check_failure
 from test_pubsub_faults import letters
 from truth import assert_at_least_once, committed, first_arrivals, time_at, utc
@@ -247,6 +248,27 @@ def test_max_routes_bounds_the_topics(site, on_fake):
     assert len(once_each(events(on_fake))) == len(ledger.outbox_events(simulator.truth()))
 
 
+def test_routes_without_topics_keep_out_no_other(site, on_fake):
+    on_fake.create("outbox.event.good")
+    simulator = simulate_routes(site, *(f"junk{n}" for n in range(7)), "good")
+    site.drain(simulator, outbox(on_fake, max_routes=2, on_error="dead-letter"), **BOUNDS)
+    assert len(events(on_fake, ["good"])) == 1
+    assert ["does not exist" in letter["reason"] for letter in letters(site)] == [True] * 7
+
+
+def test_a_route_reaches_no_topic_that_is_not_for_events(site, on_fake):
+    simulator, other = simulate_routes(site, "marks", "good"), changes(on_fake, name="other")
+    site.configure(simulator, outbox(on_fake, topic=on_fake.topic("m{route}")), other)
+    assert "could reach marks, which is the watermark_topic" in site.check().failure(2)
+
+    on_fake.create("good")
+    bare = {"topic": on_fake.topic("{route}"), "watermark_topic": on_fake.topic("marks")}
+    sink = outbox(on_fake, allowed_topics=["good"], on_error="dead-letter", **bare)
+    site.drain(simulator, sink, **BOUNDS)
+    assert len(on_fake.messages("good")) == 1
+    assert ["does not list" in letter["reason"] for letter in letters(site)] == [True]
+
+
 def text(data):
     return base64.b64encode(data).decode()
 
@@ -316,6 +338,7 @@ TOPIC = {"topic": f"{PROJECT}/topics/bank"}
         ({}, "topic: missing"),
         ({"format": "outbox"}, "or set project"),
         ({"format": "outbox", "project": "a/topics/b"}, "project: write a project's id"),
+        ({"format": "outbox", "topic": "/topics/p/{route}"}, "allowed_topics: missing"),
         (TOPIC | {"project": "demo"}, "project: applies only"),
         ({"topic": PROJECT + "/topics/a.{route}"}, 'set format = "outbox"'),
         (TOPIC | {"format": "outbox", "id_label": "id"}, 'already have an attribute "id"'),

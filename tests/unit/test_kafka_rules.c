@@ -2,9 +2,9 @@
 #include "kafka/learned_limits.h"
 #include "kafka/records.h"
 #include "kafka/rules/names.h"
+#include "kafka/rules/overrun.h"
 #include "kafka/rules/pace.h"
 #include "kafka/rules/properties.h"
-#include "kafka/rules/watermark_rules.h"
 #include "rpc/kafka/failure.h"
 #include "rpc/kafka/google_token.h"
 #include "support.h"
@@ -122,54 +122,75 @@ TEST(no_route_goes_to_a_topic_of_the_cluster_or_through_topic_routes_to_our_own)
     }
 }
 
-TEST(a_watermark_is_told_when_it_has_moved_and_less_often_the_larger_its_record) {
-    watermark_state told = {0};
-    assert_false(watermark_rules_is_due(&told, 0, true, 1000));
-    watermark_rules_note_told(&told, 7, 100, 1000);
-    assert_false(watermark_rules_is_due(&told, 7, true, 9000));
-    assert_false(watermark_rules_is_due(&told, 8, false, 1249));
-    assert_true(watermark_rules_is_due(&told, 8, false, 1250));
-    assert_true(watermark_rules_is_due(&told, 8, true, 1001));
-    watermark_rules_note_told(&told, 8, 640000, 1000);
-    assert_false(watermark_rules_is_due(&told, 9, false, 10999));
+static sl_status name_route(const char *template, const char *rewrite, const char *allowed,
+                            const char *route, sl_error *err) {
+    kafka_config config = {.checkpoint_topic = "c",
+                           .schema_topic = "",
+                           .watermark_topic = "",
+                           .topic_routes = {&rewrite, rewrite != NULL},
+                           .allowed_topics = {&allowed, allowed != NULL}};
+    SL_AUTO_FREE char *topic = NULL;
+    return event_topics_name(&(kafka_context){.config = &config, .topic = template},
+                             &(sl_record){.route = sl_text(route)}, &topic, err);
 }
 
-static bool is_told_after(watermark_state *told, told_watermark latest, int64_t micros) {
-    watermark_rules_compare(told, latest, micros);
-    return watermark_rules_is_due(told, micros, true, 0);
+TEST(no_route_decides_a_name_alone) {
+    sl_error err;
+    expect_ok(name_route("{route}.events", NULL, NULL, "a", &err), &err);
+    expect_ok(name_route("{route}", "x(?<n>.*) => ${n}.events", NULL, "xa", &err), &err);
+    expect_ok(name_route("{route}", NULL, "a", "a", &err), &err);
+    expect_fatal(name_route("{route}", NULL, "a", "b", &err), &err, "does not list");
+    expect_fatal(name_route("{route}", "x(.*) => e.$1", NULL, "a", &err), &err, "no fixed");
+    expect_fatal(name_route("e.{route}", "e.(.*) => $1", NULL, "a", &err), &err, "no fixed");
+    expect_fatal(name_route("{route}", "(.)x(?<n>.) => $1-${n}", NULL, "axb", &err), &err,
+                 "no fixed");
 }
 
-TEST(at_least_once_only_a_rewind_takes_a_watermark_back) {
-    told_watermark latest = {.micros = 20, .saved_micros = 10};
-    assert_false(is_told_after(&(watermark_state){0}, latest, 10)); /* Killed before it saved. */
-    assert_true(is_told_after(&(watermark_state){0}, latest, 21));
-    assert_true(is_told_after(&(watermark_state){0}, latest, 9));
-    watermark_state replaced = {0};
-    assert_true(is_told_after(&replaced, (told_watermark){0}, 5));
-    assert_false(is_told_after(&replaced, latest, 6));
+TEST(a_listed_topic_is_gone_once_it_has_stayed_absent) {
+    SL_AUTO(topic_list_free) topic_list list = {0};
+    listed_topic *topic = topic_list_find(&list, topic_list_use(&list, "a"));
+    list.unsent.count = 0;
+    topic_list_note(&list, topic, false, 1000, 100);
+    topic_list_note(&list, topic, true, 1050, 100);
+    topic_list_note(&list, topic, false, 1100, 100);
+    topic_list_note(&list, topic, false, 1199, 100);
+    assert_true(topic->standing == TOPIC_LISTED && list.unsent.count == 0);
+    topic_list_note(&list, topic, false, 1200, 100);
+    assert_true(topic->standing == TOPIC_GONE && list.unsent.count == 1);
 }
 
-/* The attempt that is fatal, of ten that fail alike; or 0. The timeout is 100. */
-static int fatal_attempt(const int64_t *writes, size_t count, int64_t worked_ms,
-                         int64_t failed_ms) {
+/* The attempt that is fatal, of ten that fail alike; or 0. The timeout is 100. In `writes`, a digit
+ * is a change of that time and that transaction's size, s a stamp, r a table's row, and a comma
+ * ends a write. */
+static int fatal_attempt(const char *writes, int64_t worked_ms, int64_t failed_ms) {
     transaction_load load = {0};
-    for (size_t i = 0; i < count; i++)
-        overrun_note_write(&load, writes[i]);
+    for (const char *at = writes; *at != '\0'; at++) {
+        sl_record record = {.commit_micros = *at,
+                            .transaction = {at, 1},
+                            .transaction_count = sl_is_digit(*at) ? (uint64_t)(*at - '0') : 0,
+                            .is_stamp = *at == 's'};
+        if (*at == ',')
+            overrun_end_write(&load);
+        else
+            overrun_note_record(&load, &record);
+    }
     overrun_count overruns = {.commit_micros = 1, .attempts = OVERRUN_MAX_ATTEMPTS - 1};
     transaction_times times = {.failed_ms = failed_ms, .timeout_ms = 100, .worked_ms = worked_ms};
     for (int attempt = 1; attempt <= 10; attempt++)
         if (overrun_note_failure(&overruns, &load, times))
-            return attempt;
+            return strcmp(load.largest_id, "7") == 0 ? attempt : -1;
     return 0;
 }
 
 TEST(only_one_commit_time_that_keeps_working_brokers_too_long_is_fatal) {
-    const int64_t writes[] = {7, 7, 8};
-    assert_int_equal(fatal_attempt(writes, 2, 90, 110), OVERRUN_MAX_ATTEMPTS);
-    assert_int_equal(fatal_attempt(writes, 2, 10, 110), 0); /* An outage. */
-    assert_int_equal(fatal_attempt(writes, 2, 90, 95), 0);  /* Another failure. */
-    assert_int_equal(fatal_attempt(writes, 1, 90, 110), 0); /* It is small. */
-    assert_int_equal(fatal_attempt(writes, 3, 90, 110), 0); /* It can be committed in parts. */
+    const char *whole[] = {"7,7", "7", "172", "17,7,72", "7,72,2", "s,7,7", "7,7s"};
+    for (size_t i = 0; i < SL_COUNT(whole); i++)
+        assert_int_equal(fatal_attempt(whole[i], 90, 110), OVERRUN_MAX_ATTEMPTS);
+    const char *divisible[] = {"7,7,2", "1,7,7", "r,r", "r,r7", "r", "s"};
+    for (size_t i = 0; i < SL_COUNT(divisible); i++)
+        assert_int_equal(fatal_attempt(divisible[i], 90, 110), 0);
+    assert_int_equal(fatal_attempt("7,7", 10, 110), 0); /* An outage. */
+    assert_int_equal(fatal_attempt("7,7", 90, 95), 0);  /* Another failure. */
 }
 
 static int64_t max_age_of(const char *policy, const char *retention, const char *name,
@@ -305,9 +326,8 @@ int main(void) {
         cmocka_unit_test(a_watermark_topic_fits_no_pattern_of_data_topics),
         cmocka_unit_test(
             no_route_goes_to_a_topic_of_the_cluster_or_through_topic_routes_to_our_own),
-        cmocka_unit_test(
-            a_watermark_is_told_when_it_has_moved_and_less_often_the_larger_its_record),
-        cmocka_unit_test(at_least_once_only_a_rewind_takes_a_watermark_back),
+        cmocka_unit_test(no_route_decides_a_name_alone),
+        cmocka_unit_test(a_listed_topic_is_gone_once_it_has_stayed_absent),
         cmocka_unit_test(only_one_commit_time_that_keeps_working_brokers_too_long_is_fatal),
         cmocka_unit_test(a_record_keeps_its_time_for_half_of_the_shortest_span),
         cmocka_unit_test(a_new_topic_has_up_to_three_replicas_or_a_higher_default),

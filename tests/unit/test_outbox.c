@@ -127,7 +127,7 @@ TEST(a_payload_past_a_limit_is_refused) {
     expect_outcome(sl_text(sl_buffer_text(&deep)), (sl_expansion){0}, SL_NOT_EXPANDABLE, "");
 
     AUTO_BUFFER growing = {0};
-    sl_buffer_printf(&growing, "{\"a\":[{\"%0*d\":1}", 1 << 20, 0);
+    sl_buffer_printf(&growing, "{\"a\":[{\"%0*d\":1}", 4096, 0);
     for (size_t i = 0; i < 64; i++)
         sl_buffer_add(&growing, SL_LITERAL(",{}"));
     sl_buffer_add(&growing, SL_LITERAL("]}"));

@@ -1,9 +1,9 @@
 /* The Pub/Sub sink's topic names and messages, with protobuf-c as the oracle. */
+#include "base/watermark.h"
 #include <inttypes.h>
 
 #include "google/pubsub/v1/pubsub.pb-c.h"
 #include "pubsub/message.h"
-#include "pubsub/watermark.h"
 #include "support.h"
 
 typedef Google__Pubsub__V1__PubsubMessage__AttributesEntry oracle_attribute;
@@ -111,6 +111,20 @@ TEST(a_route_is_part_of_a_topics_id_as_it_is_or_not_at_all) {
     assert_ptr_equal(route_to(&set, "Other", SL_LITERAL("a-_.~+9"), &objection), first);
 }
 
+TEST(missing_topics_give_up_their_places_and_their_memory) {
+    SL_AUTO(topic_set_free)
+    topic_set set = {.pattern = "/topics/p/{table}.{route}", .max_routes = 1};
+    for (char route = 'a'; route <= 'z'; route++) {
+        const pubsub_topic *found = route_to(&set, "T", (sl_bytes){&route, 1}, &(sl_error){0});
+        assert_non_null(found);
+        topic_set_release_missing(&set);
+        expect_no_topic(&set, "T", SL_LITERAL("other"), "max_routes");
+        topic_set_note_missing(&set, found);
+        topic_set_release_missing(&set);
+    }
+    assert_true(set.all.count == 1 && set.table_by_name.count == 1);
+}
+
 TEST(two_routes_never_share_a_topic) {
     SL_AUTO(topic_set_free)
     topic_set set = {.pattern = "/topics/p/{table}.{route}", .max_routes = 9};
@@ -125,11 +139,11 @@ TEST(a_watermark_topic_is_refused_where_records_could_reach_it) {
         bool is_reached;
     } cases[] = {
         {"/topics/p/marks", "projects/p/topics/marks", true},
-        {"/topics/p/{route}", "/topics/p/marks", true},
+        {"/topics/p/m{route}", "/topics/p/marks", true},
         {"/topics/p/m{table}k{route}", "/topics/p/marks", true},
-        {"/topics/123/{route}", "/topics/p/marks", true},
-        {"/topics/q/{route}", "/topics/p/marks", false},
-        {"/topics/p/marks{route}", "/topics/p/marks", false},
+        {"/topics/123/m{route}", "/topics/p/marks", true},
+        {"/topics/q/m{route}", "/topics/p/marks", false},
+        {"/topics/p/marks.{route}", "/topics/p/marks", false},
         {"/topics/p/cdc.{table}", "/topics/p/marks", false},
     };
     for (size_t i = 0; i < SL_COUNT(cases); i++) {
@@ -145,13 +159,19 @@ TEST(a_watermark_topic_is_refused_where_records_could_reach_it) {
     }
 }
 
-static int64_t flush_at(watermark_schedule *schedule, int64_t now_ms, int64_t micros, bool last) {
+enum { WATERMARK_INTERVAL_MS = 500 };
+
+static int64_t flush_at(sl_watermark_schedule *schedule, int64_t now_ms, int64_t micros,
+                        bool last) {
     sl_commit commit = {.last = last, .complete_micros = micros + 1, .watermark_micros = micros};
-    return watermark_take_due(schedule, &commit, now_ms);
+    int64_t due = sl_watermark_find_due(schedule, &commit, SL_AT_LEAST_ONCE, now_ms);
+    if (due > 0)
+        sl_watermark_note_told(schedule, due, now_ms + WATERMARK_INTERVAL_MS);
+    return due;
 }
 
 TEST(a_watermark_is_published_once_saved_and_only_if_it_has_risen) {
-    watermark_schedule schedule = {0};
+    sl_watermark_schedule schedule = {0};
     assert_int_equal(flush_at(&schedule, 0, 9, false), 0);
     /* The last run may have published 10. */
     assert_int_equal(flush_at(&schedule, 1000, 20, false), 0);
@@ -320,6 +340,7 @@ int main(void) {
         cmocka_unit_test(a_table_that_makes_an_invalid_id_is_named),
         cmocka_unit_test(tables_whose_names_give_one_topic_are_refused),
         cmocka_unit_test(a_route_is_part_of_a_topics_id_as_it_is_or_not_at_all),
+        cmocka_unit_test(missing_topics_give_up_their_places_and_their_memory),
         cmocka_unit_test(two_routes_never_share_a_topic),
         cmocka_unit_test(a_watermark_topic_is_refused_where_records_could_reach_it),
         cmocka_unit_test(a_watermark_is_published_once_saved_and_only_if_it_has_risen),

@@ -10,8 +10,8 @@
 #include "encode/java_json.h"
 
 /* Each object of an array gets the members of all, so the result can be far larger than the text.
- */
-enum { MAX_EXPANDED_BYTES = 64 << 20 };
+ * A batch has many events, so the limit follows the text's size. */
+enum { MAX_GROWTH_FACTOR = 32, SPARE_BYTES = 64 << 10, MAX_EXPANDED_BYTES = 64 << 20 };
 
 #define TYPE_OF_NULL "bytes"
 
@@ -275,7 +275,8 @@ sl_expansion_outcome sl_json_expand(sl_buffer *out, sl_bytes text, sl_expansion 
     if (inferred.has_failed)
         return SL_LEFT_AS_TEXT;
     size_t start = out->size;
-    output to = {out, start + MAX_EXPANDED_BYTES};
+    output to = {out, start + SL_MIN(MAX_GROWTH_FACTOR * text.size + SPARE_BYTES,
+                                     (size_t)MAX_EXPANDED_BYTES)};
     if (add_document(to, shape, document, how.schema_name))
         return SL_EXPANDED;
     bool is_too_large = out->size > to.limit;

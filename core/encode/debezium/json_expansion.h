@@ -17,7 +17,8 @@ typedef enum sl_expansion_outcome {
     SL_EXPANDED,
     SL_LEFT_AS_TEXT, /* Debezium sends such a payload as a string. */
     /* It is nested over SL_JSON_MAX_DEPTH deep; has half a surrogate pair, a NUL in a name or a
-     * number beyond a double's range; or would grow past 64 MiB. */
+     * number beyond a double's range; or would grow past 32 times its size and 64 KiB, or past
+     * 64 MiB. */
     SL_NOT_EXPANDABLE,
 } sl_expansion_outcome;
 

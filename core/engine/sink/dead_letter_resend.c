@@ -209,6 +209,7 @@ static sl_status attempt(resend *self, sl_error *err) {
                  note);
     self->sink.setup.tables =
         (sl_strings){(const char *const *)self->table_names.items, self->table_names.count};
+    self->sink.setup.flags |= SL_SETUP_NO_WATERMARK;
     self->sink.context.on_refused = on_refused;
     self->sink.context.owner = self;
     sl_status status = open_and_send(self, err);

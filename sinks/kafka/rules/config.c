@@ -22,6 +22,11 @@ const sl_option config_options[] = {
      .min = "1",
      .max = "10000",
      .help = "With {route} in topic: how many topics events may go to."},
+    {.name = "allowed_topics",
+     .type = SL_OPTION_LIST,
+     .offset = offsetof(kafka_config, allowed_topics),
+     .help = "With {route} in topic: the only topics that events may go to. Required where a name "
+             "has no fixed start or end."},
     {.name = "topic_routes",
      .type = SL_OPTION_LIST,
      .offset = offsetof(kafka_config, topic_routes),
@@ -149,7 +154,8 @@ const sl_option config_options[] = {
 format_rules config_rules(const sl_setup *setup) {
     const kafka_config *config = setup->config;
     bool has_fixed_schema = setup->flags & SL_SETUP_FIXED_SCHEMA;
-    bool tells_watermarks = *config->watermark_topic != '\0' && setup->replay == NULL;
+    bool tells_watermarks = *config->watermark_topic != '\0' && setup->replay == NULL &&
+                            !(setup->flags & SL_SETUP_NO_WATERMARK);
     bool has_routes = strstr(config_topic(setup), "{route}") != NULL;
     return (format_rules){
         .tombstones = config->tombstones == TOMBSTONES_BY_FORMAT

@@ -22,7 +22,7 @@ typedef struct registry_config {
 typedef struct kafka_config {
     const char *bootstrap_servers, *topic, *checkpoint_topic, *schema_topic, *watermark_topic;
     int32_t delivery;
-    sl_strings topic_routes, properties;
+    sl_strings topic_routes, allowed_topics, properties;
     int64_t timeout_ms;
     int32_t tombstones;
     int64_t max_routes;
@@ -37,7 +37,7 @@ typedef struct kafka_config {
     registry_config registry;
 } kafka_config;
 
-enum { CONFIG_OPTION_COUNT = 28 };
+enum { CONFIG_OPTION_COUNT = 29 };
 extern const sl_option config_options[CONFIG_OPTION_COUNT];
 
 /* What follows from the options together with the sink's format and encoding. */

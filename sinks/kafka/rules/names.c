@@ -104,7 +104,8 @@ bool names_is_route(sl_bytes route) {
     return route.size > 0;
 }
 
-sl_status names_rewrite(const kafka_config *config, char **topic, sl_error *err) {
+sl_status names_rewrite(const kafka_config *config, char **topic, const char **last_rule,
+                        sl_error *err) {
     sl_strings routes = config->topic_routes;
     for (size_t i = 0; i < routes.count; i++) {
         char *routed;
@@ -113,6 +114,7 @@ sl_status names_rewrite(const kafka_config *config, char **topic, sl_error *err)
         if (routed != NULL) {
             free(*topic);
             *topic = routed;
+            *last_rule = routes.items[i];
         }
     }
     return SL_OK;
@@ -120,7 +122,7 @@ sl_status names_rewrite(const kafka_config *config, char **topic, sl_error *err)
 
 sl_status names_route(const kafka_context *context, sl_bytes table, char **topic, sl_error *err) {
     *topic = names_topic(context->topic, context->connector, table);
-    if (names_rewrite(context->config, topic, err) != SL_OK)
+    if (names_rewrite(context->config, topic, &(const char *){0}, err) != SL_OK)
         return sl_wrap(err, "table %.*s", SL_SPAN(table));
     if (!names_is_topic(*topic))
         return sl_fail(

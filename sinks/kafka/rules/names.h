@@ -23,8 +23,10 @@ void names_add_for_event(sl_buffer *name, const kafka_context *context, sl_bytes
                          sl_bytes route);
 /* Whether it is not empty, and has only what a topic's name may have. */
 bool names_is_route(sl_bytes route);
-/* Replaces *topic with what topic_routes make of it, which may be no topic's name. */
-SL_MUST_USE sl_status names_rewrite(const kafka_config *config, char **topic, sl_error *err);
+/* Replaces *topic with what topic_routes make of it, which may be no topic's name. Points
+ * *last_rule to the last that applied, if any did. */
+SL_MUST_USE sl_status names_rewrite(const kafka_config *config, char **topic,
+                                    const char **last_rule, sl_error *err);
 
 /* Whether that topic is what it is only because characters of the table's name were replaced. It
  * is not if `topic` or a route leaves that part of the name out. */

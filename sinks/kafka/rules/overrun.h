@@ -7,13 +7,20 @@
 
 /* What a Kafka transaction has been given. Zeroed, nothing. */
 typedef struct transaction_load {
-    size_t write_count;
-    int64_t commit_micros; /* Of the last change of the first write. */
-    bool is_divisible;     /* A later write went past that time, so it could have ended sooner. */
+    size_t write_count;  /* Of those that had changes. */
+    bool is_writing;     /* The present write has had one. */
+    int64_t last_micros; /* Of the latest change. */
+    bool is_divisible;   /* A write ended where a commit could have, and another followed. */
+
+    /* The largest of Spanner's transactions in it. */
+    char largest_id[128];
+    uint64_t largest_count;
+    int64_t largest_micros;
 } transaction_load;
 
-/* `commit_micros` is that of the write's last change. */
-void overrun_note_write(transaction_load *load, int64_t commit_micros);
+/* Call them for each record of a write, and after its last. */
+void overrun_note_record(transaction_load *load, const sl_record *record);
+void overrun_end_write(transaction_load *load);
 
 /* The times of a Kafka transaction that has failed. */
 typedef struct transaction_times {

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/text/regex.h"
+#include "base/text/topic_pattern.h"
 #include "names.h"
 #include "properties.h"
 #include "rpc/http/url.h"
@@ -64,6 +65,7 @@ static sl_status validate_watermark_topic(const sl_setup *setup, sl_error *err) 
 }
 
 static sl_status validate_events(const sl_setup *setup, sl_error *err) {
+    const kafka_config *config = setup->config;
     format_rules rules = config_rules(setup);
     if (rules.has_routes && !rules.has_events)
         return sl_fail(err, SL_FATAL,
@@ -74,6 +76,12 @@ static sl_status validate_events(const sl_setup *setup, sl_error *err) {
         return sl_fail(err, SL_FATAL,
                        "topic: with {route}, it cannot start with _ or a dot, since events could "
                        "then reach Kafka's own topics");
+    if (sl_topic_pattern_is_open(config_topic(setup)) && config->topic_routes.count == 0 &&
+        config->allowed_topics.count == 0)
+        return sl_fail(err, SL_FATAL,
+                       "allowed_topics: missing. With the topic \"%s\", a route could name any "
+                       "topic, so list those that are for events, or give the name a prefix",
+                       config_topic(setup));
     if (rules.has_events && rules.tombstones)
         return sl_fail(err, SL_FATAL,
                        "tombstones: the %s format sends no deletes; remove this option",

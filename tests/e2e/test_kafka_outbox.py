@@ -142,7 +142,7 @@ def test_settings_that_do_not_suit_events_are_refused(site, broker, settings, ex
     [
         ("watermark_topic", {"topic": "{connector}.{route}"}),
         ("checkpoint_topic", {"topic": "{route}_own"}),
-        ("schema_topic", {"topic_routes": [r".*\.(?<kind>.*) => bank.${kind}"]}),
+        ("schema_topic", {"topic_routes": [r".*\.(?<kind>.*) => bank.$${kind}"]}),
     ],
 )
 def test_a_pattern_that_fits_another_sinks_own_topic_is_refused(site, broker, option, routing):

@@ -136,9 +136,13 @@ def test_a_rewind_takes_it_back_and_a_replay_leaves_it_alone(site, broker, deliv
     assert bus.times() == before
 
     site.spanline("connectors", "rewind", "bank", "--to", since, "--url", api.url).wait()
+    api.worker.stop()
+    api = serve(site, [connector(simulator, bus, end=simulator.last_commit)])
     api.resume()
-    bus.wait_for_next_mark(api.worker, before[-1])
-    assert bus.times()[len(before)] <= since
+    api.wait_for_activity("complete")
+    # At least once, the one that a run starts with is not told.
+    latest = since if delivery == "exactly-once" else simulator.last_commit
+    assert bus.times()[len(before)] <= latest < before[-1]
 
 
 def test_dead_letters_that_are_sent_again_leave_it_alone(site, broker):

@@ -49,6 +49,7 @@ const sl_debezium_property sl_debezium_properties[] = {
     READ("sinks.kafka.unrelated_tables", 0, "Not Debezium's: the tables that only look renamed."),
     IDLE("gcp.spanner.low-watermark.*", 0), /* It is worked out anew at every commit. */
     READ("sinks.kafka.max_routes", 0, "Not Debezium's: how many topics EventRouter may make."),
+    READ("sinks.kafka.allowed_topics", 0, "Not Debezium's: the only topics EventRouter may use."),
     IDLE("gcp.spanner.value.capture.mode", 0),
     IDLE("gcp.spanner.stream.event.queue.capacity", 0),
     IDLE("gcp.spanner.offset.batch.retrieval.timeout.ms", 0),

@@ -222,6 +222,7 @@ static void translate_events(sl_translator *self) {
         sl_translator_refuse(self, LOW_WATERMARKS "enabled",
                              "an outbox's events have no place for a low watermark; remove it");
     copy(self, SINK("max_routes"), SINK("max_routes"));
+    copy(self, SINK("allowed_topics"), SINK("allowed_topics"));
     translate_selection(self);
     sl_translate_transforms(self);
     put_operations(self);

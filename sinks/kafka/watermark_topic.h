@@ -6,7 +6,7 @@
  * Thread: the producer's user. */
 #pragma once
 
-#include "base/watermark.h"
+#include "base/json/watermark.h"
 #include "rules/table_topics.h"
 #include "topic_ends.h"
 

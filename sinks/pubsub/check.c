@@ -1,6 +1,6 @@
 #include "check.h"
 
-#include "base/watermark.h"
+#include "base/json/watermark.h"
 #include "error_class.h"
 #include "google/iam/v1/iam_policy.pb-c.h"
 #include "google/pubsub/v1/pubsub.pb-c.h"

@@ -1,7 +1,7 @@
 #include "publisher.h"
 
+#include "base/json/watermark.h"
 #include "base/os/clock.h"
-#include "base/watermark.h"
 #include "event.h"
 #include "sender.h"
 

@@ -138,8 +138,9 @@ def test_a_rewind_takes_it_back_and_a_replay_leaves_it_alone(site, broker, deliv
     site.spanline("connectors", "rewind", "bank", "--to", since, "--url", api.url).wait()
     api.worker.stop()
     api = serve(site, [connector(simulator, bus, end=simulator.last_commit)])
-    api.resume()
-    api.wait_for_activity("complete")
+    with contextlib.suppress(ConnectionError):  # The worker exits once it is at the end.
+        api.resume()
+    api.worker.wait()
     # At least once, the one that a run starts with is not told.
     latest = since if delivery == "exactly-once" else simulator.last_commit
     assert bus.times()[len(before)] <= latest < before[-1]

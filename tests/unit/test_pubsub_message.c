@@ -1,5 +1,5 @@
 /* The Pub/Sub sink's topic names and messages, with protobuf-c as the oracle. */
-#include "base/watermark.h"
+#include "base/json/watermark.h"
 #include <inttypes.h>
 
 #include "google/pubsub/v1/pubsub.pb-c.h"
@@ -114,8 +114,8 @@ TEST(a_route_is_part_of_a_topics_id_as_it_is_or_not_at_all) {
 TEST(missing_topics_give_up_their_places_and_their_memory) {
     SL_AUTO(topic_set_free)
     topic_set set = {.pattern = "/topics/p/{table}.{route}", .max_routes = 1};
-    for (char route = 'a'; route <= 'z'; route++) {
-        const pubsub_topic *found = route_to(&set, "T", (sl_bytes){&route, 1}, &(sl_error){0});
+    for (const char *route = "abcdef"; *route != '\0'; route++) {
+        const pubsub_topic *found = route_to(&set, "T", (sl_bytes){route, 1}, &(sl_error){0});
         assert_non_null(found);
         topic_set_release_missing(&set);
         expect_no_topic(&set, "T", SL_LITERAL("other"), "max_routes");

@@ -1,4 +1,4 @@
-#include "base/watermark.h"
+#include "base/json/watermark.h"
 
 #include "base/json/writer.h"
 #include "base/text/timestamp.h"

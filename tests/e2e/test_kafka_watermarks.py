@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import time
+from datetime import UTC, datetime
 
 import pytest
 from api import serve
@@ -13,7 +14,7 @@ from kafka_watermarks import WatermarkSink
 from scripted import ORIGIN, at, children, data
 from test_query import query
 from test_topic_created_again import replace_unseen
-from truth import time_at
+from truth import time_at, utc
 from worker import connector
 
 from simulator import wait_until
@@ -37,7 +38,7 @@ def test_the_offsets_hold_the_truth_through_kills_and_changes_of_the_tasks(site,
         worker = site.run()
         bus.wait_for_next_mark(worker, max([latest_commit(simulator), *bus.times()]))
         worker.kill()
-    end = latest_commit(simulator)
+    end = utc(datetime.now(UTC))  # Past the stored position.
     site.configure_all([connector(simulator, bus, end=end) | {"tasks": 2}])
     site.run().wait()
     assert bus.times()[-1] >= end

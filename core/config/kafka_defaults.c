@@ -263,10 +263,3 @@ sl_status sl_kafka_compare_topics(const sl_connector_config *connector,
     }
     return SL_OK;
 }
-
-sl_status sl_kafka_check_topics_differ(const sl_connector_config *connector,
-                                       const sl_connector_config *other, sl_error *err) {
-    sl_setting_error problem;
-    sl_status status = sl_kafka_compare_topics(connector, other, &problem);
-    return status == SL_OK ? SL_OK : sl_setting_error_format(&problem, err);
-}

@@ -35,6 +35,3 @@ bool sl_kafka_confuses_names(const char *connector, const char *other);
 SL_MUST_USE sl_status sl_kafka_compare_topics(const sl_connector_config *connector,
                                               const sl_connector_config *other,
                                               sl_setting_error *err);
-/* As sl_kafka_compare_topics, for callers that only print the error. */
-SL_MUST_USE sl_status sl_kafka_check_topics_differ(const sl_connector_config *connector,
-                                                   const sl_connector_config *other, sl_error *err);

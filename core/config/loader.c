@@ -125,10 +125,13 @@ static sl_status choose_format(sl_sink_config *sink, void *const *values, sl_set
 }
 
 /* Events are sent as they are. The encoding is then that of the changes that are refused. */
-static sl_status choose_encoding(sl_sink_config *sink, const sl_settings *written,
-                                 sl_setting_error *err) {
+static sl_status fit_events(sl_sink_config *sink, const sl_settings *written,
+                            sl_setting_error *err) {
     if (!sl_format_config_has_events(&sink->format_config))
         return SL_OK;
+    if (!(sink->operations & 1u << SL_INSERT))
+        return sl_fail_setting(err, "operations",
+                               "only an INSERT is an event, so the sink would get none; add it");
     sink->format_config.encoding = SL_ENCODING_JSON;
     if (sl_settings_find(written, "encoding") != NULL)
         return sl_fail_setting(err, "encoding",
@@ -243,7 +246,7 @@ static sl_status bind_sink(sl_connector_config *connector, sl_sink_config *sink,
     SL_TRY(check_sink(connector, sink, err));
     SL_TRY(check_letter_bucket(sink, err));
     SL_TRY(choose_format(sink, format_values, err));
-    SL_TRY(choose_encoding(sink, written, err));
+    SL_TRY(fit_events(sink, written, err));
     SL_TRY(choose_order(connector, sink, err));
     SL_TRY(sl_cluster_check_secrets(connector->worker, all.items, all.count, written, err));
     SL_TRY(sl_cluster_check_sink(connector->worker, sink, written, err));

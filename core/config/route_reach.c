@@ -79,3 +79,13 @@ sl_status sl_route_reach_check(const sl_connector_config *connector,
         SL_TRY(check_sink(other, sink, connector, err));
     return SL_OK;
 }
+
+bool sl_route_reach_applies(const sl_connector_spec *spec) {
+    SL_FOR_EACH (sink, &spec->sinks) {
+        const sl_setting *format = sl_settings_find(sink, "format");
+        const char *name = format != NULL && !format->is_list ? format->values.items[0] : "";
+        if (strcmp(name, "outbox") == 0 || strstr(name, "${") != NULL)
+            return true;
+    }
+    return false;
+}

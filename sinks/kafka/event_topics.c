@@ -116,7 +116,8 @@ sl_status event_topics_name(const kafka_context *context, const sl_record *event
         return sl_fail(err, SL_FATAL,
                        "its route cannot be part of a topic's name, which is 1 to %d ASCII "
                        "letters, digits, dots, dashes and underscores. Have the application write "
-                       "such routes, or name another column in outbox.route",
+                       "such routes. Or name another column in outbox.route, and send the event's "
+                       "commit time with `spanline replay`, since a dead letter keeps its route",
                        TOPIC_MAX_BYTES);
     sl_buffer name = {0};
     names_add_for_event(&name, context, event->table, event->route);

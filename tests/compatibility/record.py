@@ -1,6 +1,6 @@
 """Usage: record.py DIRECTORY
 
-Runs the dev build on the directory's lone.conf and cluster.conf, and keeps there what it stores.
+Runs the dev build on the directory's configurations, and keeps there what it stores.
 """
 
 import sys
@@ -12,6 +12,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e" / "support"))
 from deployment import Deployment
 from kafka_broker import KafkaBroker
 from stored_copy import StoredCopy
+from stored_outbox import StoredOutbox
 from stored_release import Stored
 
 if len(sys.argv) != 2:
@@ -25,3 +26,6 @@ with tempfile.TemporaryDirectory() as scratch, KafkaBroker(Path(scratch, "kafka"
         Path(scratch, kind).mkdir()
         with Deployment(Path(scratch, kind)) as site:
             StoredCopy(site, Path(sys.argv[1], kind).resolve(), kind).record()
+    Path(scratch, "outbox").mkdir()
+    with Deployment(Path(scratch, "outbox")) as site:
+        StoredOutbox(site, broker, Path(sys.argv[1]).resolve()).record()

@@ -5,6 +5,7 @@ import random
 
 import ledger
 import pytest
+from api import flat_config, serve
 from kafka_sink import KafkaSink
 from scripted import ORIGIN, at, data
 from spanner_emulator import delete, insert
@@ -155,6 +156,14 @@ def test_a_pattern_that_fits_another_sinks_own_topic_is_refused(site, broker, op
     bus.settings["allowed_topics"] = ["bank.a"]
     site.configure(simulator, bus, other)
     site.check().wait()
+
+
+def test_the_api_refuses_a_topic_that_another_connectors_route_could_reach(site, broker):
+    simulator, bus = simulate_routes(site, "a"), outbox_sink(broker)
+    api = serve(site, [connector(simulator, bus, start=ORIGIN)])
+    config = flat_config(simulator, KafkaSink(broker, watermark_topic=f"{bus.name}.marks"))
+    message = api.refusal(400, "POST", "/connectors", {"name": "shop", "config": config})
+    assert f"could reach {bus.name}.marks" in message
 
 
 def test_the_workers_topic_is_for_tables_and_not_for_events(site, broker):

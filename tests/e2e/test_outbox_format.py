@@ -319,3 +319,21 @@ def test_a_resent_event_is_what_it_would_have_been(site, broker, outbox):
         for bus in (late, direct)
     )
     assert ours == theirs and len(ours) == 4 and letters(site) == []
+
+
+def test_a_topic_without_a_route_needs_no_column_for_one(site, broker):
+    simulator, bus = site.simulate(**LEDGER), outbox_sink(broker)
+    bus.settings |= {"topic": bus.name + ".events", "outbox": {"route": "absent"}}
+    assert 'or "", if topic has no {route}' in site.start(simulator, bus).failure()
+    bus.settings["outbox"] = {"route": ""}
+    site.drain(simulator, bus)
+    assert ids(bus) == ids_inserted(simulator.truth())
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [({"operations": ["UPDATE"]}, "only an INSERT"), ({"outbox": {"key": ""}}, "name a column")],
+)
+def test_settings_that_would_give_no_event_are_refused(site, broker, settings, words):
+    site.configure(site.simulate(**LEDGER), outbox_sink(broker, **settings))
+    assert words in site.check().failure(2)

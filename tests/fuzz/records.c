@@ -40,12 +40,12 @@ static void encode(const sl_change_record *record, const sl_format_config *forma
 
 /* The first column is the route, and the last is all the rest. */
 static void encode_events(const sl_change_record *record, bool expands_json) {
-    SL_FOR_EACH (column, &record->columns)
-        if (strchr(column->name.data, '$') != NULL) /* A setting would take it for a reference. */
-            return;
+    SL_AUTO_FREE char *first = sl_bytes_dup(record->columns.items[0].name);
+    SL_AUTO_FREE char *last = sl_bytes_dup(record->columns.items[record->columns.count - 1].name);
+    if (strchr(first, '$') != NULL || strchr(last, '$') != NULL)
+        return; /* A setting would take it for a reference. */
     SL_AUTO(sl_settings_free) sl_settings settings = {0};
-    const char *last = record->columns.items[record->columns.count - 1].name.data;
-    sl_settings_set(&settings, "outbox.route", record->columns.items[0].name.data);
+    sl_settings_set(&settings, "outbox.route", first);
     sl_settings_set(&settings, "outbox.id", last);
     sl_settings_set(&settings, "outbox.key", last);
     sl_settings_set(&settings, "outbox.payload", last);

@@ -32,7 +32,7 @@ static const sl_option options[] = {
      .type = SL_OPTION_STRING,
      .fallback = "aggregatetype",
      .offset = offsetof(outbox_config, route),
-     .help = "For outbox: the column that gives the topic's {route}."},
+     .help = "For outbox: the column that gives the topic's {route}, or \"\" if topic has none."},
     {.name = "outbox.key",
      .type = SL_OPTION_STRING,
      .fallback = "aggregateid",
@@ -129,6 +129,12 @@ static sl_status validate(const sl_format_config *format_config, sl_setting_erro
                                           "transaction_count"};
     static const char *const members[] = {"payload"};
     const outbox_config *config = format_config->own;
+    const char *const columns[][2] = {{"outbox.id", config->id},
+                                      {"outbox.key", config->key},
+                                      {"outbox.payload", config->payload}};
+    for (size_t i = 0; i < SL_COUNT(columns); i++)
+        if (*columns[i][1] == '\0')
+            return sl_fail_setting(err, columns[i][0], "it is empty; name a column");
     bool is_bare_json = config->value_converter == SL_EVENT_JSON_WITHOUT_SCHEMAS;
     if (config->expands_json && !is_bare_json && config->value_converter != SL_EVENT_JSON)
         return sl_fail_setting(err, "outbox.expand_json",
@@ -163,9 +169,9 @@ typedef SL_VECTOR(named_column) named_columns;
 /* Of no use if the table plan has a misfit. */
 struct sl_format_plan {
     const outbox_config *config;
+    sl_outbox_column *route; /* NULL if there is none. */
     sl_outbox_column *key, *payload;
-    named_columns routing; /* The route, and then the headers. */
-    named_columns envelope;
+    named_columns headers, envelope;
 };
 
 typedef struct planner {
@@ -190,8 +196,10 @@ static char *describe_absence(planner self, const char *setting, const char *nam
                          setting, table, name);
     return sl_format("%s: table %s comes without a column %s. If it is no outbox, list those that "
                      "are in tables. Otherwise name a column that it has, and that the change "
-                     "stream watches",
-                     setting, table, name);
+                     "stream watches%s",
+                     setting, table, name,
+                     strcmp(setting, "outbox.route") == 0 ? "; or \"\", if topic has no {route}"
+                                                          : "");
 }
 
 /* NULL once the table plan has a misfit, of which the first stays. */
@@ -240,12 +248,12 @@ static sl_status make_plan(sl_table_plan *table_plan, sl_columns watched, sl_err
             : SL_EVENT_HEADER;
     sl_format_plan *plan = table_plan->format_plan = sl_alloc(sizeof *plan);
     plan->config = config;
-    *SL_PUSH(&plan->routing) = (named_column){SL_LITERAL("route"), plan_route(self, config->route)};
+    plan->route = *config->route != '\0' ? plan_route(self, config->route) : NULL;
     plan->key = plan_column(self, "outbox.key", config->key, config->key_converter);
     plan->payload = plan_column(self, "outbox.payload", config->payload, config->value_converter);
-    *SL_PUSH(&plan->routing) =
+    *SL_PUSH(&plan->headers) =
         (named_column){SL_LITERAL("id"), plan_column(self, "outbox.id", config->id, for_headers)};
-    plan_list(self, "outbox.headers", config->headers, for_headers, &plan->routing);
+    plan_list(self, "outbox.headers", config->headers, for_headers, &plan->headers);
     plan_list(self, "outbox.envelope", config->envelope, config->value_converter, &plan->envelope);
     return SL_OK;
 }
@@ -258,9 +266,10 @@ static void free_list(named_columns *list) {
 
 static void free_plan(sl_table_plan *table_plan) {
     sl_format_plan *plan = table_plan->format_plan;
+    sl_outbox_column_free(plan->route);
     sl_outbox_column_free(plan->key);
     sl_outbox_column_free(plan->payload);
-    free_list(&plan->routing);
+    free_list(&plan->headers);
     free_list(&plan->envelope);
     free(plan);
 }
@@ -286,9 +295,11 @@ static const char *refusal(const sl_change *change) {
                "operations = [\"INSERT\"], or Debezium's table.op.invalid.behavior to warn";
     if (plan->misfit != NULL)
         return plan->misfit;
-    if (change->after[plan->format_plan->routing.items->column->place].kind == SL_JSON_NULL)
-        return "the column that outbox.route names is NULL, so the event has no topic. Only a new "
-               "row with a route can send it";
+    const sl_outbox_column *route = plan->format_plan->route;
+    if (route != NULL && change->after[route->place].kind == SL_JSON_NULL)
+        return "the column that outbox.route names is NULL. Only a new row with a route can send "
+               "it; "
+               "or, if topic has no {route}, set outbox.route = \"\"";
     return NULL;
 }
 
@@ -330,8 +341,13 @@ static void write_key(sl_datum *datum, const sl_change *change) {
 
 static void write_routing(sl_datum *datum, const sl_change *change) {
     sl_buffer *out = datum->values.writer.out;
-    SL_FOR_EACH (header, &change->table_plan->format_plan->routing) {
-        size_t start = sl_headers_start(out, header->name);
+    const sl_format_plan *plan = change->table_plan->format_plan;
+    size_t start = sl_headers_start(out, SL_LITERAL("route"));
+    if (plan->route != NULL)
+        sl_outbox_column_add(plan->route, datum, change->after);
+    sl_headers_finish(out, start);
+    SL_FOR_EACH (header, &plan->headers) {
+        start = sl_headers_start(out, header->name);
         if (sl_outbox_column_add(header->column, datum, change->after))
             sl_headers_finish(out, start);
     }

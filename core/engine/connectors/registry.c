@@ -3,6 +3,7 @@
 #include "base/text/shell_word.h"
 #include "config/connect_properties.h"
 #include "config/kafka_defaults.h"
+#include "config/route_reach.h"
 #include "engine/connectors/config_dialect.h"
 #include "engine/connectors/stored_config.h"
 
@@ -226,17 +227,22 @@ static bool is_full(sl_registry *registry) {
 static sl_status check_topics_differ(sl_registry *registry, const char *name, const json_t *flat,
                                      sl_error *err) {
     const sl_registry_setup *setup = &registry->setup;
+    SL_AUTO(sl_connector_spec_free) sl_connector_spec spec = {0};
+    if (sl_config_dialect_to_spec(flat, &setup->config->worker, setup->policy, &spec, err) != SL_OK)
+        return SL_OK;
     SL_LOCKED(&registry->refreshing);
     SL_FOR_EACH (other, &registry->all) {
-        SL_AUTO(sl_connector_spec_free) sl_connector_spec spec = {0};
         SL_AUTO(sl_connector_config_free) sl_connector_config ours = {0};
         SL_AUTO(sl_connector_config_free) sl_connector_config theirs = {0};
-        if (sl_kafka_confuses_names(name, other->listing.name) &&
-            sl_config_dialect_to_spec(flat, &setup->config->worker, setup->policy, &spec, err) ==
-                SL_OK &&
+        bool may_meet = sl_kafka_confuses_names(name, other->listing.name) ||
+                        sl_route_reach_applies(&spec) || sl_route_reach_applies(&other->spec);
+        sl_setting_error problem;
+        if (may_meet && !sl_same_text(name, other->listing.name) &&
             sl_connector_config_make(&ours, setup->config, &spec, err) == SL_OK &&
-            sl_connector_config_make(&theirs, setup->config, &other->spec, err) == SL_OK)
-            SL_TRY(sl_kafka_check_topics_differ(&ours, &theirs, err));
+            sl_connector_config_make(&theirs, setup->config, &other->spec, err) == SL_OK &&
+            (sl_kafka_compare_topics(&ours, &theirs, &problem) != SL_OK ||
+             sl_route_reach_check(&ours, &theirs, &problem) != SL_OK))
+            return sl_setting_error_format(&problem, err);
     }
     return SL_OK;
 }

@@ -225,7 +225,7 @@ enum {
 
     /* Changes come in the order of their ids, and flush is called only between transactions. */
     SL_SETUP_COMMIT_ORDER = 1u << 6,
-    SL_SETUP_NO_WATERMARK = 1u << 7, /* The source has none, so watermark_micros is always 0. */
+    SL_SETUP_NO_WATERMARK = 1u << 7, /* As for a query: watermark_micros is always 0. */
 };
 
 /* It and all that it points to are valid until close, or check, returns. */

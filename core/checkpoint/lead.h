@@ -13,7 +13,7 @@
 
 #include "base/text/timestamp.h"
 
-enum { SL_LEAST_STEP_BYTES = 1 << 10, SL_LARGEST_STEP_BYTES = 128 << 10 };
+enum { SL_LEAST_STEP_BYTES = 1 << 10, SL_LARGEST_STEP_BYTES = 32 << 10 };
 
 typedef struct sl_lead {
     sl_time step_start; /* The commit time of this step's first change. */

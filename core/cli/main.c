@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <stdio.h>
 
 #include "cli/commands/commands.h"
@@ -20,6 +21,9 @@ const sl_command sl_program = {
 };
 
 int main(int argc, char **argv) {
+    /* librdkafka allocates each header of each message, and frees thousands at once. glibc's fast
+     * bins make that slower, since they are merged again and again. */
+    mallopt(M_MXFAST, 0);
     if (argc > 1 && strcmp(argv[1], "--version") == 0) {
         printf("spanline %s (sink ABI %u)\n", SL_VERSION, SL_SINK_ABI_MAJOR);
         return sl_finish_output(SL_EXIT_DONE);

@@ -1,10 +1,12 @@
-"""What commit order costs, against row order: CPU, delay and memory."""
+"""What commit order, watermarks and the outbox cost: CPU, delay and memory."""
 
 import live
 from backlog import conclude, contest, take_turns
 from bounds import IDLE_WORKER_MIB, MANY_PARTITIONS, PARTITION_ALLOWANCE_MIB
 from contestants import ToFiles, ToKafka
 from features import Counted
+from lineup import EXACTLY_ONCE, LIKE_DEBEZIUM
+from processes import NoFigure
 from report import Target
 
 HEARTBEAT_MS = 2000
@@ -27,6 +29,30 @@ def cpu(arena):
         by_row, by_commit = contestants = in_both_orders(kind, name, **settings)
         target = Target(f"{name}: times the CPU", "cpu_micros", by_commit, by_row, MOST_CPU)
         contest(arena, f"A backlog: {name}", contestants, [target], count=200_000, **flags)
+
+
+class CountedInKafka(ToKafka):
+    """The tests compare its records. Here those with a key are counted, which leaves out stamps."""
+
+    def destination(self, run):
+        return super().destination(run) | {"topic": run.topic.name}
+
+    def check(self, run):
+        count = sum(message.key() is not None for message in run.topic.messages())
+        if count != run.source.count:
+            raise NoFigure(f"wrong output: {count:,} messages, not {run.source.count:,}")
+
+
+def additions(arena):
+    columns = {"route": "", "id": "OrderId", "key": "CustomerId", "payload": "Note"}
+    contestants = [
+        EXACTLY_ONCE,
+        ToKafka("The same with `watermark_topic`", watermark_topic="watermarks"),
+        CountedInKafka("`outbox`, in commit order", format="outbox", outbox=columns),
+        CountedInKafka("`debezium`", **LIKE_DEBEZIUM.sink),
+        CountedInKafka("The same with `low_watermarks`", low_watermarks=True, **LIKE_DEBEZIUM.sink),
+    ]
+    contest(arena, "A backlog to Kafka", contestants, count=200_000)
 
 
 def latency(arena):

@@ -51,6 +51,7 @@ PARTS = {
     "mutable": features.mutable,
     "lookups": features.lookups,
     "order": ordering.cpu,
+    "watermarks": ordering.additions,
     "order-live": ordering.latency,
     "order-memory": ordering.memory,
     "copies": copies.speed,

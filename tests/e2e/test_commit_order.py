@@ -104,14 +104,14 @@ def test_a_bounded_run_delivers_its_last_commit_time_and_the_next_goes_on(site, 
 
 @pytest.mark.parametrize("skew", ["stretches", "rates"])
 def test_partitions_that_are_ahead_wait_and_do_not_stop_the_slowest(site, skew):
-    shape = {"partitions": 100, "backlog": 6000, "backlog_span": "12h", "skew": skew}
+    shape = {"partitions": 100, "backlog": 9000, "backlog_span": "12h", "skew": skew}
     simulator = site.simulate(workload="uniform", **shape)
     sink = ordered(site)
-    # With nowhere to spill to, only waiting can keep 6 MB of changes within a quarter of this.
+    # With nowhere to spill to, only waiting can keep 11 MB of changes within a quarter of this.
     site.env["TMPDIR"] = site.directory / "missing"
-    site.drain(simulator, sink, worker={"memory": "16MiB"}, heartbeat="1s")
+    site.drain(simulator, sink, worker={"memory": "24MiB"}, heartbeat="500ms")
     ids = [record["id"] for record in sink.records()]
-    assert (len(ids), ids) == (6000, sorted(set(ids)))
+    assert (len(ids), ids) == (9000, sorted(set(ids)))
 
 
 def simulate_large_transaction(site, **flags):
@@ -158,12 +158,13 @@ def test_several_tasks_are_refused_with_the_reason(site):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_a_sink_that_is_added_beside_one_in_row_order_begins_with_a_whole_transaction(site, mode):
-    faults = ["kind=silent,partition=0,after=20"]
+    faults = ["kind=silent,partition=0,after=2,times=0"]
     simulator = site.simulate(backlog=2000, partition_mode=mode, faults=faults, **LEDGER)
     first, added = JournalSink(site.directory, "first"), mutations(site, rows="captured")
     worker = site.start(simulator, first)
     worker.wait_for_records(first, 100)
     worker.stop()
+    simulator.restart(faults=[])
     site.drain(simulator, first, added)
     since = added.records()[0]["commit_timestamp"]
     assert since < max(record["commitTimestamp"] for record in first.records()[:100])

@@ -1,7 +1,7 @@
 /* Drives the pure parts of the engine and the reader through random streams, schedules, snapshots,
  * backfills, orders, crashes and changes of configuration, wired together as pipeline.c,
- * sink_runner.c, peers.c, rescale.c, copy_driver.c and collector.c wire them. sink_model.h and
- * order_model.h judge the outcome. */
+ * sink_runner.c, peers.c, rescale.c, copy_driver.c, collector.c and throttle.c wire them.
+ * sink_model.h and order_model.h judge the outcome. */
 #include <inttypes.h>
 
 #include "base/os/file.h"
@@ -345,7 +345,7 @@ static bool is_too_far_ahead(reader *self) {
     if (sl_budget_gate_is_full(&run->budget) && position > gate)
         return true;
     sl_lead_limits limits = {SL_MIN(sl_checkpoint_covered_through(run->read_state), gate) + 1,
-                             !sl_budget_gate_is_half_full(&run->budget), stream.tick};
+                             sl_budget_gate_has_room(&run->budget), stream.tick};
     return !sl_lead_is_within_step(&self->lead) &&
            !sl_lead_begin_step(&self->lead, position, limits);
 }

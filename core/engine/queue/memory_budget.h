@@ -42,8 +42,10 @@ static inline bool sl_budget_gate_is_full(const sl_budget *budget) {
            sl_budget_gate_limit(budget);
 }
 
-static inline bool sl_budget_gate_is_half_full(const sl_budget *budget) {
-    return atomic_load_explicit(&budget->gated, memory_order_relaxed) >
+/* Whether they are under half full, counting what is on its way to them. */
+static inline bool sl_budget_gate_has_room(const sl_budget *budget) {
+    return atomic_load_explicit(&budget->gated, memory_order_relaxed) +
+               atomic_load_explicit(&budget->queued, memory_order_relaxed) <=
            sl_budget_gate_limit(budget) / 2;
 }
 

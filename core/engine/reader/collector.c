@@ -3,22 +3,15 @@
 #include <sys/queue.h>
 
 #include "base/os/clock.h"
-#include "checkpoint/lead.h"
+#include "engine/reader/throttle.h"
 
 enum {
     /* How long a record waits for others to share its batch; and at most, while a sink runner is
        busy. */
     LINGER_MS = 5,
     LONGEST_LINGER_MS = 250,
-    /* Held-back partitions poll the budget, less often the longer a sink stalls. That spares the
-     * sink runners from ever waking a reader. */
-    FIRST_POLL_MS = 1,
-    LONGEST_POLL_MS = 16,
-    STILL_FRONTIER_MS = 20, /* One that is being read moves more often. */
     ADMITTED_SLOTS = 4096,
 };
-
-typedef TAILQ_HEAD(output_queue, output) output_queue;
 
 typedef struct output {
     sl_partition_output base;
@@ -27,17 +20,13 @@ typedef struct output {
     sl_assigned_partition assignment;
     const sl_reader_ops *kind;
     sl_read *read;
-    sl_budget_share share;
-    sl_time reached;       /* A stream's partition has nothing more before this. */
-    sl_lead lead;          /* It counts only in commit order. */
+    sl_throttled throttled;
     sl_buffer chunk_start; /* The bound that a chunk began after, */
     sl_copied copied;      /* and what its events share. Any other read is for all sinks. */
     uint64_t batch_number; /* The last batch that it was in, */
     uint32_t place;        /* its token's place there, */
     sl_time published;     /* and where it was before that. */
     LIST_ENTRY(output) link;
-    TAILQ_ENTRY(output) waiting_link;
-    output_queue *waits_in; /* NULL unless it waits. */
 } output;
 
 struct sl_collector {
@@ -61,10 +50,7 @@ struct sl_collector {
     int64_t publish_ms, last_publish_ms; /* When to consider it, and by when to do it. */
 
     LIST_HEAD(, output) outputs;
-    output_queue waiting, ahead; /* They wait for room in the budget; for other partitions. */
-    int64_t poll_ms, poll_interval_ms;
-    sl_time frontier;    /* As the last poll found it, */
-    int64_t frontier_ms; /* and since when. */
+    sl_throttle throttle;
 };
 
 static inline bool is_held_back(sl_collector *collector) {
@@ -110,7 +96,7 @@ static inline uint32_t place_of(output *self) {
     }
     if (self->batch_number != collector->batch_number) {
         self->batch_number = collector->batch_number;
-        self->published = self->reached;
+        self->published = self->throttled.reached;
         self->place = sl_progress_events_add_partition(&collector->batch->events, self->token);
         if (self->assignment.chunk != NULL)
             sl_progress_events_set_chunk_start(&collector->batch->events, &self->copied,
@@ -123,7 +109,7 @@ static inline void finish_row(output *self) {
     sl_collector *collector = self->collector;
     if (sl_record_batch_used_bytes(collector->batch) >= collector->full_bytes)
         publish(collector);
-    sl_budget_end_overdraft(collector->shared->budget, &self->share);
+    sl_budget_end_overdraft(collector->shared->budget, &self->throttled.share);
 }
 
 static void add_event(output *self, sl_progress_event event) {
@@ -136,11 +122,8 @@ static void add_event(output *self, sl_progress_event event) {
 
 static void free_output(output *self) {
     sl_collector *collector = self->collector;
-    sl_budget_hold(collector->shared->budget, &self->share, 0);
-    sl_budget_set_aside(collector->shared->budget, &self->share, 0);
+    sl_throttle_remove(&collector->throttle, &self->throttled);
     sl_reader_pool_unclaim(collector->thread);
-    if (self->waits_in != NULL)
-        TAILQ_REMOVE(self->waits_in, self, waiting_link);
     LIST_REMOVE(self, link);
     free(self->token);
     free(self->clear_token);
@@ -219,7 +202,8 @@ static inline sl_progress_event *add_record(output *self, const sl_change_record
         return NULL;
     }
     if (collector->shared->read_state->has_commit_order && record->row_order.size == 0)
-        sl_lead_add(&self->lead, record->commit_time, collector->batch->bytes.size - size);
+        sl_lead_add(&self->throttled.lead, record->commit_time,
+                    collector->batch->bytes.size - size);
     collector->batch_changes += record->mod_count;
     sl_progress_event *event = SL_PUSH(&collector->batch->events.all);
     *event = (sl_progress_event){.kind = SL_EVENT_RECORD,
@@ -233,7 +217,7 @@ static void on_record(sl_partition_output *base, const sl_change_record *record)
     output *self = (output *)base;
     if (add_record(self, record) != NULL)
         finish_row(self);
-    self->reached = record->commit_time;
+    self->throttled.reached = record->commit_time;
 }
 
 /* Adds the record's outputs, if there is a record, and an event with that cursor for the caller to
@@ -284,7 +268,7 @@ static void on_end_page(sl_partition_output *base) {
 
 static void on_reached(sl_partition_output *base, sl_time time) {
     add_event((output *)base, (sl_progress_event){.kind = SL_EVENT_REACHED, .time = time});
-    ((output *)base)->reached = time;
+    ((output *)base)->throttled.reached = time;
 }
 
 /* Puts all the events in one batch. Otherwise a partition that is parked for several sources could
@@ -299,7 +283,8 @@ static void add_event_for_each(output *self, sl_progress_event_kind kind, sl_tim
     sl_progress_events_add_for_each(&batch->events, event, others);
     /* These wait behind a gate as changes do. */
     if (self->collector->shared->read_state->has_commit_order)
-        sl_lead_add(&self->lead, self->reached, sl_record_batch_used_bytes(batch) - size);
+        sl_lead_add(&self->throttled.lead, self->throttled.reached,
+                    sl_record_batch_used_bytes(batch) - size);
     finish_row(self);
 }
 
@@ -310,7 +295,7 @@ static void on_announced(sl_partition_output *base, sl_time start, const sl_stri
 static void on_moved_out(sl_partition_output *base, sl_time time,
                          const sl_string_list *destinations) {
     add_event_for_each((output *)base, SL_EVENT_MOVED_OUT, time, destinations);
-    ((output *)base)->reached = time;
+    ((output *)base)->throttled.reached = time;
 }
 
 static bool on_may_move_in(sl_partition_output *base, sl_time time, const sl_string_list *sources) {
@@ -325,74 +310,21 @@ static bool on_may_move_in(sl_partition_output *base, sl_time time, const sl_str
 
 static void on_hold(sl_partition_output *base, size_t bytes) {
     output *self = (output *)base;
-    sl_budget_hold(self->collector->shared->budget, &self->share, bytes);
+    sl_budget_hold(self->collector->shared->budget, &self->throttled.share, bytes);
 }
 
 static bool on_set_aside(sl_partition_output *base, size_t bytes) {
     output *self = (output *)base;
-    return sl_budget_set_aside(self->collector->shared->budget, &self->share, bytes);
-}
-
-static bool begin_step(output *self) {
-    sl_collector *collector = self->collector;
-    const sl_collector_shared *shared = collector->shared;
-    /* The frontier may be held by this partition's own records, which are still in the batch. */
-    if (self->lead.step_start > atomic_load(&shared->read_state->frontier) &&
-        self->batch_number == collector->batch_number &&
-        self->published <= atomic_load(&shared->read_state->frontier))
-        publish(collector);
-    return sl_lead_begin_step(&self->lead, self->reached,
-                              (sl_lead_limits){atomic_load(&shared->read_state->frontier),
-                                               !sl_budget_gate_is_half_full(shared->budget),
-                                               shared->usual_lead});
-}
-
-/* Whether it must wait for other partitions, or for a backfill's gate to rise. */
-static inline bool is_too_far_ahead(output *self) {
-    const sl_collector_shared *shared = self->collector->shared;
-    if (self->share.has_overdraft)
-        return false;
-    if (SL_UNLIKELY(sl_budget_gate_is_full(shared->budget)) &&
-        self->reached > atomic_load(&shared->read_state->gate))
-        return true;
-    return !sl_lead_is_within_step(&self->lead) && !begin_step(self);
-}
-
-/* The queue that it must wait in before it decodes a message, or NULL. */
-static inline output_queue *find_wait(output *self, bool is_its_turn) {
-    sl_collector *collector = self->collector;
-    if (is_too_far_ahead(self))
-        return &collector->ahead;
-    const sl_read_state *read_state = collector->shared->read_state;
-    self->share.is_awaited =
-        read_state->has_commit_order && self->reached <= atomic_load(&read_state->frontier);
-    bool has_room = is_its_turn && !is_held_back(collector) &&
-                    sl_budget_admits(collector->shared->budget, &self->share);
-    return has_room ? NULL : &collector->waiting;
-}
-
-static void set_wait(output *self, output_queue *queue) {
-    if (self->waits_in != NULL)
-        TAILQ_REMOVE(self->waits_in, self, waiting_link);
-    self->waits_in = queue;
-    if (queue != NULL)
-        TAILQ_INSERT_TAIL(queue, self, waiting_link);
+    return sl_budget_set_aside(self->collector->shared->budget, &self->throttled.share, bytes);
 }
 
 static bool on_admit(sl_partition_output *base) {
     output *self = (output *)base;
     sl_collector *collector = self->collector;
-    /* Those that wait for room go first, or a busy partition could starve them. */
-    output_queue *queue =
-        find_wait(self, TAILQ_EMPTY(&collector->waiting) || self->share.has_overdraft);
-    if (SL_LIKELY(queue == NULL))
-        return true;
-    if (TAILQ_EMPTY(queue) || queue == &collector->ahead) {
-        collector->poll_interval_ms = FIRST_POLL_MS;
-        collector->poll_ms = SL_MIN(collector->poll_ms, sl_clock_ms() + FIRST_POLL_MS);
-    }
-    set_wait(self, queue);
-    return false;
+    if (sl_throttle_is_held_by_itself(&collector->throttle, &self->throttled, self->published) &&
+        self->batch_number == collector->batch_number)
+        publish(collector);
+    return sl_throttle_admit(&collector->throttle, &self->throttled);
 }
 
 static bool on_has_room(sl_partition_output *base, bool first) {
@@ -449,54 +381,24 @@ static void on_failed(sl_partition_output *base, const sl_error *err) {
     free_output(self);
 }
 
-static void resume_queue(sl_collector *collector, output_queue *queue) {
-    for (output *self = TAILQ_FIRST(queue), *next; self != NULL; self = next) {
-        next = TAILQ_NEXT(self, waiting_link);
-        output_queue *wait = find_wait(self, true);
-        if (wait != queue)
-            set_wait(self, wait);
-        if (wait != NULL)
-            continue;
-        collector->poll_interval_ms = FIRST_POLL_MS;
-        self->kind->resume(self->read);
-    }
+static bool is_closed(void *collector) {
+    return is_held_back(collector);
 }
 
-static void use_still_frontier(sl_collector *collector, int64_t now_ms) {
-    sl_time frontier = atomic_load(&collector->shared->read_state->frontier);
-    if (frontier != collector->frontier)
-        collector->frontier_ms = now_ms;
-    collector->frontier = frontier;
-    if (now_ms - collector->frontier_ms < STILL_FRONTIER_MS ||
-        sl_budget_gate_is_half_full(collector->shared->budget))
-        return;
-    output *earliest = TAILQ_FIRST(&collector->ahead);
-    for (output *each = earliest; each != NULL; each = TAILQ_NEXT(each, waiting_link))
-        if (each->reached < earliest->reached)
-            earliest = each;
-    sl_lead_excuse(&earliest->lead);
-}
-
-static void resume_waiting(sl_collector *collector, int64_t now_ms) {
-    collector->poll_interval_ms = SL_MIN(collector->poll_interval_ms * 2, LONGEST_POLL_MS);
-    if (!TAILQ_EMPTY(&collector->ahead)) {
-        /* They may be waiting for what this thread has yet to publish. */
-        publish_or_linger(collector, now_ms);
-        use_still_frontier(collector, now_ms);
-    }
-    resume_queue(collector, &collector->waiting);
-    resume_queue(collector, &collector->ahead);
-    collector->poll_ms = TAILQ_EMPTY(&collector->waiting) && TAILQ_EMPTY(&collector->ahead)
-                             ? SL_NEVER
-                             : now_ms + collector->poll_interval_ms;
+static void resume(sl_throttled *read) {
+    output *self = (output *)((char *)read - offsetof(output, throttled));
+    self->kind->resume(self->read);
 }
 
 static int64_t tick(sl_reader_timer *timer, int64_t now_ms) {
     sl_collector *collector = (sl_collector *)timer;
-    if (now_ms >= collector->publish_ms)
+    sl_throttle *throttle = &collector->throttle;
+    bool polls = now_ms >= throttle->poll_ms;
+    /* Partitions that are ahead may be waiting for what this thread has yet to publish. */
+    if (now_ms >= collector->publish_ms || (polls && !TAILQ_EMPTY(&throttle->ahead)))
         publish_or_linger(collector, now_ms);
-    if (now_ms >= collector->poll_ms)
-        resume_waiting(collector, now_ms);
+    if (polls)
+        sl_throttle_poll(throttle, now_ms);
     int64_t source_ms = SL_NEVER;
     for (size_t i = 0; i < SL_COUNT(collector->readers); i++) {
         if (collector->readers[i].reader != NULL) {
@@ -504,7 +406,7 @@ static int64_t tick(sl_reader_timer *timer, int64_t now_ms) {
             source_ms = SL_MIN(source_ms, due_ms);
         }
     }
-    return SL_MIN(source_ms, SL_MIN(collector->publish_ms, collector->poll_ms));
+    return SL_MIN(source_ms, SL_MIN(collector->publish_ms, throttle->poll_ms));
 }
 
 static void attach(void *argument) {
@@ -524,10 +426,10 @@ static sl_collector *find_or_open(sl_collector_shared *shared, sl_reader_thread 
                                 .readers = {{.kind = &type->partitions}, {.kind = &type->scans}},
                                 .builder = sl_batch_builder_make(&shared->batching),
                                 .full_bytes = sl_queue_batch_bytes(shared->read_state->queue),
-                                .publish_ms = SL_NEVER,
-                                .poll_ms = SL_NEVER};
-    TAILQ_INIT(&collector->waiting);
-    TAILQ_INIT(&collector->ahead);
+                                .publish_ms = SL_NEVER};
+    sl_throttle_init(&collector->throttle,
+                     (sl_throttle_setup){shared->budget, shared->read_state, shared->usual_lead,
+                                         collector, is_closed, resume});
     sl_reader_pool_post(thread, attach, collector);
     return collector;
 }
@@ -573,7 +475,7 @@ static output *new_output(sl_collector_shared *shared, const char *token) {
     *self = (output){.base = {&ops},
                      .collector = collector,
                      .token = sl_strdup(token),
-                     .lead = sl_lead_make(),
+                     .throttled.lead = sl_lead_make(),
                      .copied.sinks = UINT32_MAX};
     return self;
 }
@@ -581,7 +483,7 @@ static output *new_output(sl_collector_shared *shared, const char *token) {
 void sl_collector_read(sl_collector_shared *shared, const sl_partition *partition) {
     output *self = new_output(shared, partition->token);
     self->clear_token = sl_seal_open_token(&shared->seal, partition->token);
-    self->reached = partition->position.time;
+    self->throttled.reached = partition->position.time;
 
     self->assignment = (sl_assigned_partition){self->clear_token,
                                                partition->start,

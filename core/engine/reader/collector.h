@@ -1,7 +1,7 @@
 /* One task's part of one reader thread: it takes what the source reads there, encodes it
- * into batches, and holds partitions back while the budget is full or they are too far ahead. This
- * is the hot path. Per record it takes no lock, makes no system call and, once its buffers have
- * grown, allocates nothing. Thread: the task's, for these functions. */
+ * into batches, and has its throttle hold partitions back. This is the hot path. Per record it
+ * takes no lock, makes no system call and, once its buffers have grown, allocates nothing. Thread:
+ * the task's, for these functions. */
 #pragma once
 
 #include "engine/reader/batch_builder.h"

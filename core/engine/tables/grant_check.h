@@ -9,6 +9,7 @@ typedef struct sl_grant_check {
     const sl_source_type *type;
     sl_source *source;
 
+    sl_string_list refused; /* The tables that have ever failed the check. */
     /* For the last time that was asked about. */
     sl_time time;
     sl_table_survey survey;

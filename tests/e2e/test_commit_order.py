@@ -135,7 +135,7 @@ def test_a_transaction_that_does_not_fit_on_disk_is_named_and_not_split(site):
     large = max(ledger.transactions(simulator.truth()), key=len)[0]
     sink, spill = mutations(site), site.directory / "spill"
     site.env["TMPDIR"] = spill
-    message = site.start_bounded(simulator, sink, worker={"memory": "1MiB"}).failure()
+    message = site.start_bounded(simulator, sink, worker={"memory": "4MiB"}).failure()
     for part in (large["server_transaction_id"], str(spill), "set TMPDIR", "raise worker.memory"):
         assert part in message
     assert large["server_transaction_id"] not in {r["transaction"] for r in sink.records()}

@@ -37,20 +37,6 @@ static size_t memory_limit(const sl_admission *admission) {
                                              : SIZE_MAX;
 }
 
-static sl_status hold(sl_admission *admission, const sl_record_batch *batch,
-                      const sl_encoded *records, size_t count, sl_error *err) {
-    sl_held_records *held = &admission->held;
-    size_t limit = memory_limit(admission);
-    if (sl_held_records_add(held, batch->bytes.data, records, count, limit, err) == SL_OK)
-        return SL_OK;
-    sl_bytes id = {batch->bytes.data + records->id.offset, records->id.size};
-    return sl_wrap(err,
-                   "transaction %.*s, committed at %s, is never split, and has no room among the "
-                   "changes that wait for commit order",
-                   SL_SPAN(sl_change_id_transaction(id)),
-                   sl_time_format(records->commit_time).text);
-}
-
 static void propose_fates(sl_admission *admission, const sl_record_batch *batch,
                           const sl_encoded_list *records) {
     admission->fates.count = 0;
@@ -80,7 +66,8 @@ static sl_status sift_at_gate(sl_admission *admission, const sl_record_batch *ba
             if (admission->fates.items[event] == SL_FATE_DELIVER)
                 records->items[kept++] = records->items[end];
         if (admission->fates.items[event] == SL_FATE_HOLD)
-            SL_TRY(hold(admission, batch, &records->items[start], end - start, err));
+            SL_TRY(sl_held_records_add(&admission->held, batch->bytes.data, &records->items[start],
+                                       end - start, memory_limit(admission), err));
     }
     records->count = kept;
     charge(admission);

@@ -112,7 +112,27 @@ static sl_status prepend(sl_held_records *held, const sl_held_group *group, sl_h
     return SL_OK;
 }
 
+/* Whichever transaction came last, the largest is the likely cause. */
+static sl_status blame_largest(const sl_held_entries *sorted, sl_error *err) {
+    const sl_held_group *largest = sorted->items[0].group, *previous = largest;
+    size_t most_bytes = 0, bytes = 0;
+    SL_FOR_EACH (entry, sorted) {
+        bytes = (share_transaction(previous, entry->group) ? bytes : 0) + entry->group->body_size;
+        previous = entry->group;
+        if (bytes > most_bytes) {
+            most_bytes = bytes;
+            largest = entry->group;
+        }
+    }
+    return sl_wrap(err,
+                   "transaction %.*s, committed at %s, is never split, and has no room among the "
+                   "changes that wait for commit order",
+                   SL_SPAN(sl_change_id_transaction(first_id(largest))),
+                   sl_time_format(largest->time).text);
+}
+
 static sl_status spill_all(sl_held_records *held, sl_error *err) {
+    /* A heap that is filled in rising order stays in that order. */
     SL_AUTO(free_entries) sl_held_entries sorted = {0};
     sl_held_entries runs = {0};
     while (held->heap.count > 0) {
@@ -129,7 +149,7 @@ static sl_status spill_all(sl_held_records *held, sl_error *err) {
         status = prepend(held, sorted.items[i].group, &run, err);
     if (run != NULL)
         push(&held->heap, run);
-    return status;
+    return status == SL_OK ? SL_OK : blame_largest(&sorted, err);
 }
 
 /* Gives the body, and puts the run's next group in the heap. */

@@ -60,7 +60,9 @@ static sl_status try_update(watermark_file *file, int64_t committed_micros, task
     sink_progress all;
     SL_TRY(task_reports_read(file->reports, &all, err));
     int64_t next = progress_next_watermark(file->shown_micros, committed_micros, own, all);
-    *is_done = next == file->shown_micros;
+    /* An earlier run may have crashed before what it wrote was durable, so write that again. */
+    bool is_in_doubt = !file->is_checked && file->task == 0 && next != 0 && !all.is_superseded;
+    *is_done = next == file->shown_micros && !is_in_doubt;
     if (*is_done)
         return SL_OK;
     SL_AUTO_FREE char *text = encode(next);

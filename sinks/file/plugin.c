@@ -213,6 +213,17 @@ static sl_status name_transaction(const sl_record *record, sl_error *err) {
                    record->transaction_index + 1);
 }
 
+/* Any step can be the first to fail when the root goes away, and its error would hide that cause.
+ */
+static sl_status explain(const sl_sink *sink, sl_status status, sl_error *err) {
+    sl_error gone;
+    if (status == SL_OK || !sink->is_on_disk || sink->recovering ||
+        owner_confirm(&sink->context, &gone) == SL_OK)
+        return status;
+    *err = gone;
+    return gone.status;
+}
+
 static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err) {
     const sl_host *host = sink->context.host;
     for (size_t i = 0, count = host->batch_count(batch); i < count; i++) {
@@ -221,7 +232,7 @@ static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err)
         /* Only plugin-test gives this sink a tombstone. A worker refuses settings that make them.
          */
         if (record.value.data != NULL && writer_add(sink->writer, &record, err) != SL_OK)
-            return name_transaction(&record, err);
+            return explain(sink, name_transaction(&record, err), err);
     }
     if (writer_sealed_count(sink->writer) >= SEALED_FILES_PER_COMMIT)
         host->request_flush(sink->context.host_context);
@@ -229,7 +240,7 @@ static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err)
 }
 
 static sl_status sink_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
-    SL_TRY(writer_flush(sink->writer, commit, err));
+    SL_TRY(explain(sink, writer_flush(sink->writer, commit, err), err));
     return sink->is_on_disk && !sink->recovering ? owner_confirm(&sink->context, err) : SL_OK;
 }
 
@@ -239,7 +250,7 @@ static sl_status sink_publish(sl_sink *sink, sl_error *err) {
         SL_TRY(recovery_end(&sink->context, &sink->recovered, err));
     }
     sink->recovering = false;
-    return writer_publish(sink->writer, err);
+    return explain(sink, writer_publish(sink->writer, err), err);
 }
 
 static sl_status sink_read_back(const sl_setup *setup, sl_visitor *visit, void *state,

@@ -107,6 +107,14 @@ def test_a_path_that_was_unmounted_can_be_put_back(site, simulator, lake, tmp_pa
     assert_exactly_once(lake.records(), simulator.truth())
 
 
+def test_a_path_that_was_unmounted_is_named_whichever_step_meets_that(site, lake, tmp_path):
+    """Under live writes, a write or a sync nearly always fails before the marker is looked at."""
+    worker = site.start(site.simulate(rate=500), lake)
+    worker.wait_for_records(lake, 1)
+    lake.path.rename(tmp_path / "volume")
+    assert "put it back" in worker.failure()
+
+
 def test_parts_that_went_just_before_their_file_was_finished_can_be_put_back(site, gcs, bucket):
     simulator = site.simulate(workload="uniform", backlog=50)
     bucket.settings |= {"roll_interval": "1h", "commit_interval": "1h"}

@@ -113,12 +113,37 @@ static sl_status check_sink(const sl_connector_config *connector, const sl_sink_
     return SL_OK;
 }
 
+/* A plugin that asks for typed rows leaves the user no format or encoding to choose. */
+static sl_status take_row_request(sl_sink_config *sink, const sl_settings *written,
+                                  sl_setting_error *err) {
+    const sl_sink_plugin *plugin = &sink->plugin->table;
+    sl_row_request request =
+        plugin->wants_rows != NULL ? plugin->wants_rows(sink->plugin_config) : SL_WANTS_ENCODED;
+    if (request == SL_WANTS_ENCODED)
+        return SL_OK;
+    if (request != SL_WANTS_BOTH_ROWS && request != SL_WANTS_NEW_ROWS)
+        return sl_fail_setting(err, "type",
+                               "the plugin asks for rows that this spanline does not know");
+    static const char *const unused[] = {"format", "encoding"};
+    for (size_t i = 0; i < SL_COUNT(unused); i++)
+        if (sl_settings_find(written, unused[i]) != NULL)
+            return sl_fail_setting(err, unused[i],
+                                   "a %s sink takes typed rows, and so has none; remove it",
+                                   sink->type);
+    sink->format_config.format = &sl_typed_format;
+    sink->format_config.own = NULL;
+    sink->format_config.omits_old_values = request == SL_WANTS_NEW_ROWS;
+    return SL_OK;
+}
+
 /* Every format's options are bound, so that one of another format is refused for what it is, and
  * not as an unknown setting. */
-static sl_status choose_format(sl_sink_config *sink, void *const *values, sl_setting_error *err) {
+static sl_status choose_format(sl_sink_config *sink, void *const *values,
+                               const sl_settings *written, sl_setting_error *err) {
     sl_format_config *config = &sink->format_config;
     config->format = sl_formats[sink->format_index];
     config->own = values[sink->format_index];
+    SL_TRY(take_row_request(sink, written, err));
     for (size_t i = 0; i < SL_FORMAT_COUNT; i++)
         SL_TRY(sl_format_config_check_effect(config, sl_formats[i], values[i], err));
     return sl_format_config_validate(config, err);
@@ -245,7 +270,7 @@ static sl_status bind_sink(sl_connector_config *connector, sl_sink_config *sink,
     sink->type = plugin->table.name; /* Checkpoints keep it, so it has one spelling. */
     SL_TRY(check_sink(connector, sink, err));
     SL_TRY(check_letter_bucket(sink, err));
-    SL_TRY(choose_format(sink, format_values, err));
+    SL_TRY(choose_format(sink, format_values, written, err));
     SL_TRY(fit_events(sink, written, err));
     SL_TRY(choose_order(connector, sink, err));
     SL_TRY(sl_cluster_check_secrets(connector->worker, all.items, all.count, written, err));

@@ -134,7 +134,7 @@ static void session_init(session *self, sl_driver *driver) {
 }
 
 static void session_destroy(session *self) {
-    sl_entries_free(&self->context.restored);
+    sl_context_destroy(&self->context);
     free((char *)self->setup.note.data);
 }
 

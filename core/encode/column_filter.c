@@ -14,7 +14,7 @@ typedef enum action { KEEP, EXCLUDE, REPLACE, HASH } action;
 typedef struct rule {
     action action;
     sl_buffer replacement; /* JSON. */
-    bool becomes_string;
+    bool becomes_string, becomes_null;
     bool is_watched; /* By update_columns. */
 } rule;
 
@@ -71,9 +71,10 @@ static rule choose_rule(const sl_format_config *config, const char *table,
     } else if (sl_mask_find(config->mask_columns, table, name, &mask)) {
         chosen.action = mask.kind == SL_MASK_HASH ? HASH : REPLACE;
         chosen.becomes_string = mask.kind == SL_MASK_HASH;
+        chosen.becomes_null = mask.kind == SL_MASK_NULL;
         if (mask.kind == SL_MASK_CONSTANT)
             choose_constant(&chosen, column, mask.constant);
-        else if (mask.kind == SL_MASK_NULL)
+        else if (chosen.becomes_null)
             sl_buffer_add(&chosen.replacement, SL_LITERAL("null"));
     }
     return chosen;
@@ -144,6 +145,7 @@ sl_columns sl_column_filter_columns(const sl_column_filter *filter, sl_columns c
             continue;
         sl_column *column = &items[count++];
         *column = columns.items[i];
+        column->is_not_null &= !applied->becomes_null;
         if (!applied->becomes_string)
             continue;
         column->type = (sl_column_type){.code = SL_TYPE_STRING,

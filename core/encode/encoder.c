@@ -22,7 +22,7 @@ struct sl_encoder {
     sl_buffer table_plan_key, id, filtered_text;
     SL_VECTOR(sl_mod) filtered_mods, kept_mods;
     SL_VECTOR(size_t) incomplete_mods; /* Indexes of those that had an unlisted column, rising. */
-    SL_VECTOR(sl_cell) cells;
+    SL_VECTOR(sl_json_cell) cells;
 };
 
 sl_encoder *sl_encoder_new(sl_encoder_setup setup) {
@@ -85,7 +85,7 @@ static sl_status add_table_plan(sl_encoder *encoder, const sl_change_record *rec
     sl_map_add(&encoder->table_plans, sl_buffer_bytes(&(*plan)->cache_key), *plan);
     encoder->cached_columns += 1 + record->columns.count + record->table_columns.count;
     while (encoder->cells.count <= 2 * (*plan)->columns.count)
-        *SL_PUSH(&encoder->cells) = (sl_cell){0};
+        *SL_PUSH(&encoder->cells) = (sl_json_cell){0};
     return SL_OK;
 }
 
@@ -236,7 +236,7 @@ static void add_mod(sl_encoder *encoder, const sl_change_record *record, size_t 
     const sl_mod *mod = &record->mods[index];
     sl_change change = {.record = record, .index = index, .table_plan = plan};
     if (plan != NULL && encoder->format->describe != NULL) {
-        sl_cell *before = encoder->cells.items, *after = before + plan->columns.count;
+        sl_json_cell *before = encoder->cells.items, *after = before + plan->columns.count;
         if (SL_UNLIKELY(!sl_rows_read(plan, record, mod, before, after))) {
             add_unreadable(encoder, record, index, UNLISTED_COLUMN, outputs);
             return;
@@ -294,7 +294,9 @@ sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record *record, sl
                          sl_outputs *outputs, sl_error *err) {
     if (count_parts(encoder, encoder->format, record->operation) == 0)
         return SL_OK;
-    if (encoder->insists_on_whole_rows && SL_UNLIKELY(!sl_change_has_whole_rows(record)))
+    if (encoder->insists_on_whole_rows &&
+        SL_UNLIKELY(!sl_format_config_is_served_by(encoder->setup.format_config, record->operation,
+                                                   sl_capture_named(record->capture_type))))
         return sl_format_config_fail_partial_rows(encoder->setup.format_config,
                                                   encoder->setup.source, record->capture_type, err);
     sl_table_plan *plan = NULL;

@@ -10,9 +10,9 @@ typedef struct sl_table_plan sl_table_plan;
 
 /* A column's value in Spanner's JSON spelling. A zeroed one was not captured, and writes as null.
  */
-typedef sl_json_value sl_cell;
+typedef sl_json_value sl_json_cell;
 
-static inline bool sl_cell_is_captured(const sl_cell *cell) {
+static inline bool sl_json_cell_is_captured(const sl_json_cell *cell) {
     return cell->text.data != NULL;
 }
 
@@ -26,7 +26,7 @@ typedef struct sl_change {
     /* For a typed format: a cell for each of the table plan's columns, or NULL where the operation
      * has no such row. */
     sl_table_plan *table_plan;
-    const sl_cell *before, *after;
+    const sl_json_cell *before, *after;
 } sl_change;
 
 /* What a format writes into. Start with {.values = ...}. */

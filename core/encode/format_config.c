@@ -71,6 +71,9 @@ const sl_option_table sl_column_options = SL_OPTION_TABLE(column_options);
 
 static sl_status fail_no_effect(const sl_format_config *config, const char *setting,
                                 sl_setting_error *err) {
+    if (sl_format_config_is_typed(config))
+        return sl_fail_setting(err, setting,
+                               "it has no effect on a sink that takes typed rows; remove it");
     return sl_fail_setting(err, setting,
                            "it has no effect on the format \"%s\"; remove it, or change format",
                            config->format->name);
@@ -135,6 +138,7 @@ sl_status sl_format_config_validate(const sl_format_config *config, sl_setting_e
 
 bool sl_format_config_equal(const sl_format_config *a, const sl_format_config *b) {
     if (a->format != b->format || a->shows_transactions != b->shows_transactions ||
+        a->omits_old_values != b->omits_old_values ||
         !sl_options_equal(sl_shared_format_options, a, b) ||
         !sl_options_equal(sl_column_options, a, b))
         return false;
@@ -194,6 +198,10 @@ bool sl_format_config_has_events(const sl_format_config *config) {
     return config->format->setup_flags & SL_SETUP_EVENTS;
 }
 
+bool sl_format_config_is_typed(const sl_format_config *config) {
+    return config->format->setup_flags & SL_SETUP_TYPED_ROWS;
+}
+
 sl_needs sl_format_config_needs(const sl_format_config *config) {
     sl_needs needs = config->format->needs;
     if (config->format->option_needs != NULL)
@@ -214,6 +222,12 @@ bool sl_format_config_insists_on_whole_rows(const sl_format_config *config) {
     return config->format->shared_options & SL_TAKES_ROWS && config->rows == SL_ROWS_UNCHOSEN;
 }
 
+bool sl_format_config_is_served_by(const sl_format_config *config, sl_operation operation,
+                                   sl_capture capture) {
+    return config->omits_old_values ? sl_capture_lists_all_columns(capture, operation)
+                                    : sl_capture_has_whole_rows(capture, operation);
+}
+
 sl_status sl_format_config_fail_partial_rows(const sl_format_config *config,
                                              const sl_source_facts *source, sl_bytes capture_type,
                                              sl_error *err) {
@@ -223,11 +237,14 @@ sl_status sl_format_config_fail_partial_rows(const sl_format_config *config,
                        "sends only part of one. Until such changes are passed, set rows = "
                        "\"lookup\", or %s",
                        SL_SPAN(capture_type), config->format->partial_rows_advice);
+    SL_AUTO_FREE char *subject = sl_format_config_is_typed(config)
+                                     ? sl_strdup("it takes")
+                                     : sl_format("the format \"%s\" has", config->format->name);
     return sl_fail(
         err, SL_FATAL,
-        "the format \"%s\" has whole rows, and capture type %.*s sends only part of one. Choose: "
+        "%s whole rows, and capture type %.*s sends only part of one. Choose: "
         "(1) run `%s`, which serves for the changes made after it; (2) set rows = \"lookup\", to "
         "read the rest from the table while the database's version retention lasts; or (3) set %s",
-        config->format->name, SL_SPAN(capture_type), source->whole_rows_statement,
+        subject, SL_SPAN(capture_type), source->whole_rows_statement,
         config->format->partial_rows_advice);
 }

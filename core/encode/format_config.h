@@ -15,6 +15,7 @@ typedef struct sl_format_config {
     const struct sl_format_ops *format;
     const void *own;         /* The values of the format's own options. NULL stands for all zero. */
     bool shows_transactions; /* The format can, and the sink has commit order. */
+    bool omits_old_values;   /* For SL_WANTS_NEW_ROWS. */
     int32_t encoding, rows, timestamps;
     sl_strings ts_column, update_columns, include_columns, exclude_columns, mask_columns;
     const char *mask_key;
@@ -59,9 +60,15 @@ uint64_t sl_format_config_hiding_digest(const sl_format_config *config, const ch
 /* Whether its records are an application's events, as SL_SETUP_EVENTS has them. */
 bool sl_format_config_has_events(const sl_format_config *config);
 
+/* Whether they are typed rows, as SL_SETUP_TYPED_ROWS has them. */
+bool sl_format_config_is_typed(const sl_format_config *config);
+
 sl_needs sl_format_config_needs(const sl_format_config *config);
 /* Whether it needs whole rows from the source, as the user has not said what else to do. */
 bool sl_format_config_insists_on_whole_rows(const sl_format_config *config);
+/* Whether a stream's changes have all the values that it uses. */
+bool sl_format_config_is_served_by(const sl_format_config *config, sl_operation operation,
+                                   sl_capture capture);
 /* Fails because `capture_type` gives partial rows, and says what the user can do about it. */
 sl_status sl_format_config_fail_partial_rows(const sl_format_config *config,
                                              const sl_source_facts *source, sl_bytes capture_type,

@@ -3,7 +3,8 @@
 enum { MS_PER_DAY = 86400000 };
 
 /* Lays an object's values over one row, or two. */
-static inline bool overlay(sl_table_plan *plan, sl_bytes object, sl_cell *row, sl_cell *other_row) {
+static inline bool overlay(sl_table_plan *plan, sl_bytes object, sl_json_cell *row,
+                           sl_json_cell *other_row) {
     sl_column_walker members = sl_column_walker_scan(&plan->index, object);
     while (sl_column_walker_next(&members))
         row[members.place] = other_row[members.place] = members.value;
@@ -11,7 +12,7 @@ static inline bool overlay(sl_table_plan *plan, sl_bytes object, sl_cell *row, s
 }
 
 bool sl_rows_read(sl_table_plan *plan, const sl_change_record *record, const sl_mod *mod,
-                  sl_cell *before, sl_cell *after) {
+                  sl_json_cell *before, sl_json_cell *after) {
     memset(before, 0, plan->columns.count * sizeof *before);
     memset(after, 0, plan->columns.count * sizeof *after);
     /* Only with this capture type is a column that has a new value and no old one unchanged.
@@ -30,7 +31,7 @@ bool sl_rows_read(sl_table_plan *plan, const sl_change_record *record, const sl_
            (record->operation == SL_INSERT || overlay(plan, mod->old_values, before, before));
 }
 
-int64_t sl_row_event_ms(const sl_change *change, const sl_cell *row) {
+int64_t sl_row_event_ms(const sl_change *change, const sl_json_cell *row) {
     const sl_column *column = change->table_plan->ts_column;
     if (column != NULL && row[column - change->table_plan->columns.items].kind != SL_JSON_NULL) {
         sl_bytes text = row[column - change->table_plan->columns.items].text;
@@ -63,7 +64,7 @@ void sl_row_describe(sl_buffer *out, const sl_table_plan *plan, bool more_follow
     }
 }
 
-void sl_row_write(sl_datum *datum, sl_table_plan *plan, const sl_cell *row) {
+void sl_row_write(sl_datum *datum, sl_table_plan *plan, const sl_json_cell *row) {
     for (size_t i = 0; i < plan->columns.count; i++) {
         sl_write_field(&datum->values.writer, plan->field_names[i]);
         if (SL_UNLIKELY(!sl_value_write(&datum->values, &plan->columns.items[i].type, &row[i])))

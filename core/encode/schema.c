@@ -5,6 +5,7 @@
 
 #include "base/json/document.h"
 #include "base/json/writer.h"
+#include "encode/table_schema.h"
 
 #define CRC_64_AVRO UINT64_C(0xC15D213AA4D7A795) /* Both the polynomial and the first value. */
 
@@ -117,17 +118,21 @@ sl_status sl_schema_parse(sl_bytes json, sl_schema *schema, sl_error *err) {
     if (!is_record || tree == NULL)
         return sl_fail(err, SL_FATAL, "the schema is not that of a record");
 
+    const sl_table_schema *table;
+    SL_TRY(sl_table_schema_read(tree, &table, err));
     SL_AUTO(sl_buffer_free) sl_buffer canonical = {0};
     add_canonical(&canonical, tree, "");
     *schema = (sl_schema){.size = sizeof *schema,
                           .name = sl_text(full_name(tree, "")),
                           .json = sl_text(json_dumps(tree, JSON_COMPACT)),
-                          .fingerprint = fingerprint(sl_buffer_bytes(&canonical))};
+                          .fingerprint = fingerprint(sl_buffer_bytes(&canonical)),
+                          .table = table};
     return SL_OK;
 }
 
 void sl_schema_free(sl_schema *schema) {
     free((char *)schema->name.data);
     free((char *)schema->json.data);
+    sl_table_schema_free(schema->table);
     *schema = (sl_schema){0};
 }

@@ -29,7 +29,7 @@ static sl_columns merge_columns(const sl_change_record *record) {
     for (size_t i = 0; i < own.count; i++) {
         sl_column column = own.items[i];
         const sl_column *defined = sl_columns_find(table, column.name);
-        if (defined != NULL && column.is_key) {
+        if (defined != NULL) {
             column.is_not_null = defined->is_not_null;
             column.key_ordinal = defined->key_ordinal;
         }

@@ -63,8 +63,14 @@ void sl_value_describe(sl_buffer *out, const sl_column_type *type, sl_text_types
         sl_buffer_add(out, SL_LITERAL("{\"type\":\"array\",\"items\":"));
         sl_value_describe(out, &(sl_column_type){type->code, false, type->fields}, as_text, space);
         sl_buffer_add_char(out, '}');
-    } else if (type->code == SL_TYPE_STRUCT) {
+    } else if (type->code == SL_TYPE_STRUCT && !(as_text & SL_TEXT_STRUCTS)) {
         describe_struct(out, type->fields, as_text, space);
+    } else if (type->code == SL_TYPE_TIMESTAMP && as_text & SL_SPLIT_TIMESTAMPS) {
+        sl_buffer_printf(out,
+                         "{\"type\":\"record\",\"name\":\"Timestamp\",\"namespace\":\"%s\","
+                         "\"fields\":[{\"name\":\"seconds\",\"type\":\"long\"},"
+                         "{\"name\":\"nanos\",\"type\":\"int\"}]}",
+                         space);
     } else {
         sl_buffer_add(out, sl_text(scalar_schema(type->code, as_text)));
     }
@@ -168,6 +174,11 @@ static bool write_timestamp(sl_value_writer *values, sl_bytes text) {
     sl_timestamp timestamp;
     if (!sl_timestamp_parse_value(text, &timestamp))
         return false;
+    if (values->as_text & SL_SPLIT_TIMESTAMPS && !values->writer.is_json) {
+        sl_write_long(&values->writer, timestamp.seconds);
+        sl_write_long(&values->writer, timestamp.nanos);
+        return true;
+    }
     bool is_text = values->as_text & SL_TEXT_TIMESTAMPS;
     bool has_nanos = timestamp.nanos % SL_MICROSECOND != 0;
     values->met_nanos |= has_nanos && !is_text;
@@ -251,12 +262,32 @@ static bool write_struct(sl_value_writer *values, sl_columns fields, sl_bytes ar
     return !sl_json_element(&json) && sl_json_finish(&json);
 }
 
+/* The JSON is written in place, and then moved up to make room for its length. */
+static bool write_struct_as_text(sl_value_writer *values, sl_columns fields, sl_bytes array) {
+    sl_buffer *out = values->writer.out;
+    size_t start = out->size;
+    values->writer.is_json = true;
+    bool is_valid = write_struct(values, fields, array);
+    values->writer.is_json = false;
+
+    size_t size = out->size - start;
+    char length[SL_AVRO_MAX_OVERHEAD];
+    size_t length_size = (size_t)(sl_avro_long(length, (int64_t)size) - length);
+    sl_buffer_add(out, (sl_bytes){length, length_size});
+    memmove(out->data + start + length_size, out->data + start, size);
+    memcpy(out->data + start, length, length_size);
+    return is_valid;
+}
+
 bool sl_value_write_present(sl_value_writer *values, const sl_column_type *type,
                             const sl_json_value *value) {
     if (type->is_array)
         return value->kind == SL_JSON_ARRAY && write_array(values, type, value->text);
-    if (type->code == SL_TYPE_STRUCT)
-        return value->kind == SL_JSON_ARRAY && write_struct(values, type->fields, value->text);
+    if (type->code == SL_TYPE_STRUCT) {
+        bool is_text = values->as_text & SL_TEXT_STRUCTS && !values->writer.is_json;
+        return value->kind == SL_JSON_ARRAY &&
+               (is_text ? write_struct_as_text : write_struct)(values, type->fields, value->text);
+    }
     if (type->code != SL_TYPE_UNKNOWN)
         return write_scalar(values, type->code, value);
     sl_write_string(&values->writer, sl_json_written(value));

@@ -6,9 +6,16 @@
 #include "encode/datum_writer.h"
 #include "model/column.h"
 
-/* A set of the types that are written as strings in place of Avro's logical types. */
+/* A set of the types that are written in another way than as Avro's own logical types. */
 typedef unsigned sl_text_types;
-enum { SL_TEXT_TIMESTAMPS = 1u << 0, SL_TEXT_DATES = 1u << 1, SL_TEXT_NUMERICS = 1u << 2 };
+enum {
+    SL_TEXT_TIMESTAMPS = 1u << 0,
+    SL_TEXT_DATES = 1u << 1,
+    SL_TEXT_NUMERICS = 1u << 2,
+    /* These are for Avro's binary encoding alone. */
+    SL_TEXT_STRUCTS = 1u << 3,     /* As a string of JSON. */
+    SL_SPLIT_TIMESTAMPS = 1u << 4, /* As a record of seconds and nanoseconds. */
+};
 
 /* Adds ["null", T]. `space` is the namespace for a STRUCT's record, which no other column has. */
 void sl_value_describe(sl_buffer *out, const sl_column_type *type, sl_text_types as_text,

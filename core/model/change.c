@@ -69,16 +69,11 @@ sl_capture sl_capture_named(sl_bytes name) {
 }
 
 bool sl_change_lists_all_columns(const sl_change_record *record) {
-    return record->operation != SL_UPDATE ||
-           sl_capture_named(record->capture_type) >= SL_CAPTURE_NEW_ROW;
+    return sl_capture_lists_all_columns(sl_capture_named(record->capture_type), record->operation);
 }
 
 bool sl_change_has_whole_rows(const sl_change_record *record) {
-    if (record->operation == SL_INSERT)
-        return true;
-    sl_capture capture = sl_capture_named(record->capture_type);
-    return capture == SL_CAPTURE_NEW_ROW_AND_OLD_VALUES ||
-           (capture == SL_CAPTURE_OLD_AND_NEW_VALUES && record->operation == SL_DELETE);
+    return sl_capture_has_whole_rows(sl_capture_named(record->capture_type), record->operation);
 }
 
 sl_identity sl_change_identity(sl_bytes transaction_id, sl_bytes sequence) {

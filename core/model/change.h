@@ -73,9 +73,19 @@ typedef enum sl_capture {
 
 sl_capture sl_capture_named(sl_bytes name);
 
-/* Whether `columns` are all of the table's. */
+/* Whether such a record's `columns` are all of the table's. */
+static inline bool sl_capture_lists_all_columns(sl_capture capture, sl_operation operation) {
+    return operation != SL_UPDATE || capture >= SL_CAPTURE_NEW_ROW;
+}
+
+/* Whether its mods alone give the whole row before and after. */
+static inline bool sl_capture_has_whole_rows(sl_capture capture, sl_operation operation) {
+    return operation == SL_INSERT || capture == SL_CAPTURE_NEW_ROW_AND_OLD_VALUES ||
+           (capture == SL_CAPTURE_OLD_AND_NEW_VALUES && operation == SL_DELETE);
+}
+
+/* These two ask the above of one record. */
 bool sl_change_lists_all_columns(const sl_change_record *record);
-/* Whether the mods alone give the whole row before and after. */
 bool sl_change_has_whole_rows(const sl_change_record *record);
 
 /* Where one of a sink's records stands in its transaction. A zeroed one stands in none. */

@@ -62,7 +62,7 @@ sl_columns sl_columns_make(const sl_column *items, size_t count) {
                             hash.high64,
                             sl_hash(column->name),
                             sl_hash(column->type_json),
-                            column->type.code,
+                            (uint64_t)column->type.code,
                             column->type.is_array,
                             column->type.fields.digest[0],
                             column->is_key,

@@ -3,25 +3,6 @@
 
 #include "base/bytes.h"
 
-typedef enum sl_type_code {
-    SL_TYPE_UNKNOWN, /* Newer than this program. Its values pass through as they are. */
-    SL_TYPE_BOOL,
-    SL_TYPE_INT64,
-    SL_TYPE_FLOAT32,
-    SL_TYPE_FLOAT64,
-    SL_TYPE_NUMERIC,
-    SL_TYPE_PG_NUMERIC,
-    SL_TYPE_STRING,
-    SL_TYPE_BYTES,
-    SL_TYPE_JSON,
-    SL_TYPE_DATE,
-    SL_TYPE_TIMESTAMP,
-    SL_TYPE_UUID,
-    SL_TYPE_PROTO,
-    SL_TYPE_ENUM,
-    SL_TYPE_STRUCT, /* Only in a query's result. A value is a JSON array of its fields' values. */
-} sl_type_code;
-
 typedef struct sl_column sl_column;
 
 /* Some or all of a table's columns. */
@@ -35,7 +16,7 @@ typedef struct sl_columns {
 typedef struct sl_column_type {
     sl_type_code code; /* An array's is that of its elements. */
     bool is_array;
-    sl_columns fields; /* A STRUCT's. */
+    sl_columns fields; /* A STRUCT's. Spanner spells its value as a JSON array of theirs. */
 } sl_column_type;
 
 struct sl_column {

@@ -13,7 +13,7 @@
     "{\"type\":\"record\",\"name\":\"" name "\",\"doc\":\"kept\",\"fields\":["                     \
     "{\"name\":\"n\",\"type\":\"long\"},{\"name\":\"pad\",\"type\":\"string\"}]}"
 #define SCHEMA(name, print)                                                                        \
-    {sizeof(sl_schema), {name, 1}, {SCHEMA_JSON(name), sizeof SCHEMA_JSON(name) - 1}, print}
+    {sizeof(sl_schema), {name, 1}, {SCHEMA_JSON(name), sizeof SCHEMA_JSON(name) - 1}, print, NULL}
 
 const sl_schema fake_schema = SCHEMA("A", 1), fake_other_schema = SCHEMA("B", 2);
 

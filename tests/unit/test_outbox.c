@@ -14,7 +14,7 @@ static void expect_column(sl_column_type type, sl_event_converter converter, con
     sl_outbox_column *planned = sl_outbox_column_new(sl_columns_make(&column, 1), 0, converter);
     SL_AUTO_FREE char *text = with_double_quotes(json);
     sl_json scanner = sl_json_scan(sl_text(text));
-    sl_cell cell;
+    sl_json_cell cell;
     assert_true(sl_json_next(&scanner, &cell));
     AUTO_BUFFER out = {0};
     sl_datum datum = {.values.writer = {&out, .is_json = true}};

@@ -41,8 +41,8 @@ static void change_at_random(model_row *row, model_change *change) {
     for (size_t i = 0; i < change->row.cell_count; i++) {
         bool is_written = change->row.kind == SL_ROW_WHOLE || one_in(2);
         if (is_written)
-            row->cells[i] = one_in(5) ? SL_CELL_NULL : random_word() | 2;
-        change->cells[i] = is_written ? row->cells[i] : SL_CELL_UNKNOWN;
+            row->cells[i] = one_in(5) ? SL_HASH_NULL : random_word() | 2;
+        change->cells[i] = is_written ? row->cells[i] : SL_HASH_UNKNOWN;
     }
 }
 

@@ -28,5 +28,5 @@ const char *sl_allowance_for_cell(const sl_allowance *allowance, const char *tab
         !sl_column_matches_any(allowance->update_columns, table, column->name.data))
         return "update_columns";
     /* Without its insert, a row has only the columns that were updated since. */
-    return found == SL_CELL_UNKNOWN ? allowance->omitting[SL_INSERT] : NULL;
+    return found == SL_HASH_UNKNOWN ? allowance->omitting[SL_INSERT] : NULL;
 }

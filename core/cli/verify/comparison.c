@@ -124,7 +124,7 @@ static sl_time *cell_times(const key_state *state) {
 static void reset(key_state *state, sl_time time) {
     for (size_t i = 0; i < state->cell_count; i++)
         if (cell_times(state)[i] <= time) {
-            state->cells[i] = SL_CELL_UNKNOWN;
+            state->cells[i] = SL_HASH_UNKNOWN;
             cell_times(state)[i] = 0;
         }
 }
@@ -162,7 +162,7 @@ static void apply(fold *self, const sl_hashed_row *row) {
     if (state->cells == NULL && row->kind != SL_ROW_DELETED)
         add_cells(self, state, row->cell_count);
     for (size_t i = 0; i < row->cell_count; i++)
-        if (row->cells[i] != SL_CELL_UNKNOWN && row->time >= cell_times(state)[i]) {
+        if (row->cells[i] != SL_HASH_UNKNOWN && row->time >= cell_times(state)[i]) {
             state->cells[i] = row->cells[i];
             cell_times(state)[i] = row->time;
         }

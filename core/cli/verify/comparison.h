@@ -27,7 +27,7 @@ typedef struct sl_difference {
 
 /* A cell that the sink never got counts as NULL, which is what a new column holds. */
 static inline bool sl_cells_agree(uint64_t a, uint64_t b) {
-    return a == b || (a <= SL_CELL_UNKNOWN && b <= SL_CELL_UNKNOWN);
+    return a == b || (a <= SL_HASH_UNKNOWN && b <= SL_HASH_UNKNOWN);
 }
 
 typedef struct sl_difference_visitor {

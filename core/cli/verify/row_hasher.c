@@ -73,7 +73,7 @@ sl_columns sl_row_hasher_columns(const sl_row_hasher *self) {
 
 /* Cells ----------------------------------------------------------------------------------------*/
 
-/* Never SL_CELL_NULL or SL_CELL_UNKNOWN. */
+/* Never SL_HASH_NULL or SL_HASH_UNKNOWN. */
 static uint64_t hash_bytes(const void *data, size_t size, uint64_t seed) {
     return XXH3_64bits_withSeed(data, size, seed) | 2;
 }
@@ -114,7 +114,7 @@ static uint64_t hash_text(sl_row_hasher *self, sl_type_code code, sl_bytes text)
 static uint64_t hash_value(sl_row_hasher *self, sl_type_code code, const sl_node *node) {
     sl_bytes text = node->value.text;
     if (sl_node_is_null(node))
-        return SL_CELL_NULL;
+        return SL_HASH_NULL;
     if (node->value.kind == SL_JSON_ARRAY || node->value.kind == SL_JSON_OBJECT) {
         uint64_t hash = hash_bytes(&node->value.kind, sizeof node->value.kind, 0);
         sl_node_parts parts = sl_node_open(node);
@@ -151,7 +151,7 @@ static bool hash_members(sl_row_hasher *self, const sl_node *row, bool is_expect
         uint64_t hash = hash_value(self, self->columns.items[place].type.code, &value);
         if (own->is_constant && is_expected)
             own->constant = hash;
-        self->cells[place] = hash == own->constant ? SL_CELL_NULL : hash;
+        self->cells[place] = hash == own->constant ? SL_HASH_NULL : hash;
         own->value = value;
     }
     return !members.json.failed;
@@ -179,7 +179,7 @@ static void forget_uncaptured(sl_row_hasher *self, const sl_node *names) {
     for (sl_node name; sl_node_next(&items, &unnamed, &name);) {
         const sl_column *column = sl_columns_find(self->columns, sl_node_text(&name, &self->text));
         if (column != NULL)
-            self->cells[column - self->columns.items] = SL_CELL_UNKNOWN;
+            self->cells[column - self->columns.items] = SL_HASH_UNKNOWN;
     }
 }
 
@@ -226,7 +226,7 @@ static sl_status spell_key(sl_row_hasher *self, sl_bytes *key, sl_error *err) {
 sl_status sl_row_hasher_hash(sl_row_hasher *self, const sl_found_change *change, sl_hashed_row *row,
                              sl_error *err) {
     for (size_t i = 0; i < self->columns.count; i++) {
-        self->cells[i] = change->operation == SL_UPDATE ? SL_CELL_UNKNOWN : SL_CELL_NULL;
+        self->cells[i] = change->operation == SL_UPDATE ? SL_HASH_UNKNOWN : SL_HASH_NULL;
         self->fields[i].value = (sl_node){0};
         self->fields[i].nanos = 0;
     }

@@ -8,7 +8,7 @@
 #include "base/text/timestamp.h"
 
 /* What a cell may be in place of a value's hash. */
-enum { SL_CELL_NULL = 0, SL_CELL_UNKNOWN = 1 };
+enum { SL_HASH_NULL = 0, SL_HASH_UNKNOWN = 1 };
 
 typedef enum sl_row_kind {
     SL_ROW_EXPECTED, /* The source has it. The other kinds are the sink's. */

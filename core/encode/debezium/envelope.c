@@ -228,10 +228,10 @@ SL_INLINE sl_writer *write_name(sl_writer *writer, const sl_buffer *quoted_name)
     return sl_write_field(writer, (sl_bytes){quoted_name->data + 1, quoted_name->size - 2});
 }
 
-static void write_column(sl_datum *datum, const sl_table_plan *table_plan, const sl_cell *row,
+static void write_column(sl_datum *datum, const sl_table_plan *table_plan, const sl_json_cell *row,
                          size_t place) {
     const column_plan *column = &table_plan->format_plan->columns[place];
-    const sl_cell *cell = &row[place];
+    const sl_json_cell *cell = &row[place];
     sl_value_writer *values = &datum->values;
     write_name(&values->writer, &column->quoted_name);
     bool fits = column->connect.schema.is_optional
@@ -244,7 +244,7 @@ static void write_column(sl_datum *datum, const sl_table_plan *table_plan, const
 
 void sl_envelope_write_key(sl_datum *datum, const sl_change *change) {
     const sl_format_plan *plan = change->table_plan->format_plan;
-    const sl_cell *row = change->after != NULL ? change->after : change->before;
+    const sl_json_cell *row = change->after != NULL ? change->after : change->before;
     start_payload(&datum->values.writer, &plan->key_prefix);
     SL_FOR_EACH (place, &plan->key_places)
         write_column(datum, change->table_plan, row, *place);
@@ -254,12 +254,13 @@ void sl_envelope_write_key(sl_datum *datum, const sl_change *change) {
     end_payload(&datum->values.writer, &plan->key_prefix);
 }
 
-static void write_columns(sl_datum *datum, const sl_table_plan *table_plan, const sl_cell *row) {
+static void write_columns(sl_datum *datum, const sl_table_plan *table_plan,
+                          const sl_json_cell *row) {
     for (size_t place = 0; place < table_plan->columns.count; place++)
         write_column(datum, table_plan, row, place);
 }
 
-static void write_row(sl_datum *datum, const sl_table_plan *table_plan, const sl_cell *row) {
+static void write_row(sl_datum *datum, const sl_table_plan *table_plan, const sl_json_cell *row) {
     sl_write_record_start(&datum->values.writer);
     write_columns(datum, table_plan, row);
     sl_write_record_end(&datum->values.writer);

@@ -61,7 +61,7 @@ static void write_nanos_of_value(sl_value_writer *values, const sl_column_type *
 /* Writes one row's map. This reads the TIMESTAMPs a second time, so it does that only if writing
  * the rows has set met_nanos. */
 static void write_nanos(sl_datum *datum, sl_bytes field, const sl_table_plan *plan,
-                        const sl_cell *row) {
+                        const sl_json_cell *row) {
     sl_value_writer *values = &datum->values;
     sl_write_map_start(sl_write_field(&values->writer, field));
     for (size_t i = 0; values->met_nanos && row != NULL && i < plan->columns.count; i++) {
@@ -163,7 +163,7 @@ static void set_transaction(sl_writer *writer, sl_bytes id, sl_transaction_place
     sl_write_record_end(writer);
 }
 
-static void write_plain_row(sl_datum *datum, sl_table_plan *plan, const sl_cell *row) {
+static void write_plain_row(sl_datum *datum, sl_table_plan *plan, const sl_json_cell *row) {
     if (!sl_write_optional(&datum->values.writer, row != NULL))
         return;
     sl_write_record_start(&datum->values.writer);
@@ -171,13 +171,13 @@ static void write_plain_row(sl_datum *datum, sl_table_plan *plan, const sl_cell 
     sl_write_record_end(&datum->values.writer);
 }
 
-static void write_missing(sl_writer *writer, sl_columns columns, const sl_cell *row) {
+static void write_missing(sl_writer *writer, sl_columns columns, const sl_json_cell *row) {
     size_t count = 0;
     for (size_t i = 0; row != NULL && i < columns.count; i++)
-        count += !sl_cell_is_captured(&row[i]);
+        count += !sl_json_cell_is_captured(&row[i]);
     sl_write_array_start(writer, count);
     for (size_t i = 0; count > 0 && i < columns.count; i++) {
-        if (!sl_cell_is_captured(&row[i])) {
+        if (!sl_json_cell_is_captured(&row[i])) {
             sl_write_item(writer);
             sl_write_string(writer, columns.items[i].name);
         }
@@ -271,7 +271,7 @@ static size_t count_chronon_parts(const sl_format_config *config, sl_operation o
 static void write_chronon_row(sl_datum *datum, const sl_change *change, bool is_before) {
     sl_writer *writer = &datum->values.writer;
     const sl_change_record *record = change->record;
-    const sl_cell *row = is_before ? change->before : change->after;
+    const sl_json_cell *row = is_before ? change->before : change->after;
     sl_write_record_start(writer);
     sl_row_write(datum, change->table_plan, row);
     sl_write_long(SL_FIELD(writer, "ts"), sl_row_event_ms(change, row));

@@ -303,14 +303,14 @@ static const char *refusal(const sl_change *change) {
     return NULL;
 }
 
-static bool add_payload(sl_datum *datum, const sl_format_plan *plan, const sl_cell *row) {
+static bool add_payload(sl_datum *datum, const sl_format_plan *plan, const sl_json_cell *row) {
     if (!plan->config->expands_json)
         return sl_outbox_column_add(plan->payload, datum, row);
     sl_outbox_column_add_expanded(plan->payload, datum, row, plan->config->expansion_keeps);
     return true;
 }
 
-static void add_envelope(sl_datum *datum, const sl_format_plan *plan, const sl_cell *row) {
+static void add_envelope(sl_datum *datum, const sl_format_plan *plan, const sl_json_cell *row) {
     sl_buffer *out = datum->values.writer.out;
     sl_buffer_add(out, SL_LITERAL("{\"payload\":"));
     add_payload(datum, plan, row);

@@ -41,7 +41,7 @@ const char *sl_outbox_column_misfit(const sl_outbox_column *self) {
     return NULL;
 }
 
-static void add_json(const sl_outbox_column *self, sl_datum *datum, const sl_cell *cell) {
+static void add_json(const sl_outbox_column *self, sl_datum *datum, const sl_json_cell *cell) {
     datum->values.writer.spells_like_java = self->converter != SL_EVENT_AS_IT_IS;
     if (SL_UNLIKELY(!sl_value_write(&datum->values, &self->connect.written_as, cell)))
         datum->mismatch = self->column;
@@ -49,7 +49,7 @@ static void add_json(const sl_outbox_column *self, sl_datum *datum, const sl_cel
 }
 
 /* Valid until the datum's scratch is used again. */
-static sl_bytes text_of(const sl_outbox_column *self, sl_datum *datum, const sl_cell *cell) {
+static sl_bytes text_of(const sl_outbox_column *self, sl_datum *datum, const sl_json_cell *cell) {
     sl_bytes text;
     datum->values.scratch.size = 0;
     if (SL_UNLIKELY(!sl_json_content(cell, &datum->values.scratch, &text)))
@@ -59,7 +59,8 @@ static sl_bytes text_of(const sl_outbox_column *self, sl_datum *datum, const sl_
 
 /* A number, a boolean or an array is its JSON, so that one value has the same bytes from every
  * source. JSON quotes a float that is not finite, and that is undone. */
-static void add_unquoted_json(const sl_outbox_column *self, sl_datum *datum, const sl_cell *cell) {
+static void add_unquoted_json(const sl_outbox_column *self, sl_datum *datum,
+                              const sl_json_cell *cell) {
     sl_buffer *out = datum->values.writer.out;
     size_t start = out->size;
     add_json(self, datum, cell);
@@ -69,7 +70,7 @@ static void add_unquoted_json(const sl_outbox_column *self, sl_datum *datum, con
     }
 }
 
-static void add_plain(const sl_outbox_column *self, sl_datum *datum, const sl_cell *cell) {
+static void add_plain(const sl_outbox_column *self, sl_datum *datum, const sl_json_cell *cell) {
     sl_buffer *out = datum->values.writer.out;
     sl_connect_type type = self->connect.schema.type;
     if (type != SL_CONNECT_STRING && type != SL_CONNECT_BYTES)
@@ -80,8 +81,8 @@ static void add_plain(const sl_outbox_column *self, sl_datum *datum, const sl_ce
         datum->mismatch = self->column;
 }
 
-bool sl_outbox_column_add(const sl_outbox_column *self, sl_datum *datum, const sl_cell *row) {
-    const sl_cell *cell = &row[self->place];
+bool sl_outbox_column_add(const sl_outbox_column *self, sl_datum *datum, const sl_json_cell *row) {
+    const sl_json_cell *cell = &row[self->place];
     sl_buffer *out = datum->values.writer.out;
     if (self->converter == SL_EVENT_JSON) {
         sl_buffer_add(out, sl_buffer_bytes(&self->json_start));
@@ -97,12 +98,12 @@ bool sl_outbox_column_add(const sl_outbox_column *self, sl_datum *datum, const s
     return true;
 }
 
-static bool has_text(const sl_outbox_column *self, const sl_cell *row) {
+static bool has_text(const sl_outbox_column *self, const sl_json_cell *row) {
     return self->connect.schema.type == SL_CONNECT_STRING && row[self->place].kind != SL_JSON_NULL;
 }
 
 void sl_outbox_column_add_expanded(const sl_outbox_column *self, sl_datum *datum,
-                                   const sl_cell *row, uint32_t keeps) {
+                                   const sl_json_cell *row, uint32_t keeps) {
     sl_expansion how = {keeps, self->converter == SL_EVENT_JSON ? self->column->name.data : NULL};
     sl_expansion_outcome outcome =
         has_text(self, row)
@@ -117,7 +118,8 @@ void sl_outbox_column_add_expanded(const sl_outbox_column *self, sl_datum *datum
             "value_converter \"string\", which is StringConverter, and do not expand it";
 }
 
-bool sl_outbox_column_is_blank(const sl_outbox_column *self, sl_datum *datum, const sl_cell *row) {
+bool sl_outbox_column_is_blank(const sl_outbox_column *self, sl_datum *datum,
+                               const sl_json_cell *row) {
     if (!has_text(self, row))
         return row[self->place].kind == SL_JSON_NULL;
     sl_bytes text = text_of(self, datum, &row[self->place]);

@@ -36,9 +36,10 @@ void sl_outbox_column_free(sl_outbox_column *self);
 const char *sl_outbox_column_misfit(const sl_outbox_column *self);
 
 /* Adds to the datum's output. False, with nothing added, for a NULL that stays one. */
-bool sl_outbox_column_add(const sl_outbox_column *self, sl_datum *datum, const sl_cell *row);
+bool sl_outbox_column_add(const sl_outbox_column *self, sl_datum *datum, const sl_json_cell *row);
 /* For a JSON converter: the same, but text that holds a JSON document is expanded. */
 void sl_outbox_column_add_expanded(const sl_outbox_column *self, sl_datum *datum,
-                                   const sl_cell *row, uint32_t keeps);
+                                   const sl_json_cell *row, uint32_t keeps);
 /* Whether it is NULL, or text with nothing but spaces and control characters. */
-bool sl_outbox_column_is_blank(const sl_outbox_column *self, sl_datum *datum, const sl_cell *row);
+bool sl_outbox_column_is_blank(const sl_outbox_column *self, sl_datum *datum,
+                               const sl_json_cell *row);

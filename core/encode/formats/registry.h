@@ -19,5 +19,8 @@ enum { SL_FORMATS(SL_FORMAT_CONSTANT) SL_FORMAT_COUNT };
 extern const struct sl_format_ops *const sl_formats[SL_FORMAT_COUNT];
 extern const char *const sl_format_names[SL_FORMAT_COUNT + 1];
 
+/* No user chooses this one. It is for the plugins that ask for typed rows. */
+extern const struct sl_format_ops sl_typed_format;
+
 /* The fixed schema with this fingerprint, or NULL. */
 const sl_schema *sl_fixed_schema(uint64_t fingerprint);

@@ -6,7 +6,8 @@ sl_status sl_schema_check_tables(sl_batch_builder_setup setup, const sl_sink_con
                                  const sl_table_list *tables, sl_table_plan_viewer *view,
                                  void *context, sl_error *err) {
     SL_AUTO(sl_schema_cache_free) sl_schema_cache *schemas = sl_schema_cache_new();
-    setup.schemas = schemas;
+    if (setup.schemas == NULL)
+        setup.schemas = schemas;
     SL_AUTO(sl_encoder_free) sl_encoder *encoder = sl_batch_builder_new_encoder(&setup, sink);
     SL_FOR_EACH (table, tables) {
         if (table->columns.count == 0 || !sl_sink_gets_table(sink, table))

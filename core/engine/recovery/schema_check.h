@@ -7,7 +7,8 @@
 typedef void sl_table_plan_viewer(void *context, const sl_sink_config *sink,
                                   const sl_table_plan *table_plan);
 
-/* Fails if a sink's settings cannot apply to one of the tables. `view` may be NULL. */
+/* Fails if a sink's settings cannot apply to one of the tables. `view` may be NULL. The schemas
+ * that it is shown outlive the call only if the setup has a cache for them. */
 SL_MUST_USE sl_status sl_schema_check_tables(sl_batch_builder_setup setup,
                                              const sl_sink_config *sink,
                                              const sl_table_list *tables,

@@ -38,6 +38,24 @@ static void tell_tables(sl_sink_handle *sink, const sl_table_list *tables) {
             taken[sink->setup.tables.count++] = table->name;
 }
 
+static void keep_table_schema(void *context, const sl_sink_config *sink,
+                              const sl_table_plan *table_plan) {
+    (void)sink;
+    if (table_plan->schema != NULL)
+        sl_context_add_table_schema(context, table_plan->schema->table);
+}
+
+/* For the host's table_schema. */
+static sl_status tell_columns(const sl_startup *startup, sl_sink_handle *sink, sl_error *err) {
+    if (!sl_format_config_is_typed(&sink->config->format_config))
+        return SL_OK;
+    sl_batch_builder_setup setup = {.config = startup->config,
+                                    .source = startup->config->source_type->facts(startup->source),
+                                    .schemas = sink->context.schemas = sl_schema_cache_new()};
+    return sl_schema_check_tables(setup, sink->config, &startup->tables, keep_table_schema,
+                                  &sink->context, err);
+}
+
 /* Fails if a sink needs more of each row than the source sends now, or hides what ids would show.
  * Warns of settings that cannot have their full effect. */
 static sl_status check_source(const sl_connector_config *config, const sl_sink_config *sink,
@@ -54,7 +72,9 @@ static sl_status check_source(const sl_connector_config *config, const sl_sink_c
         return SL_OK;
     sl_bytes capture = sl_text(source->partial_capture);
     if (sl_format_config_insists_on_whole_rows(&sink->format_config) &&
-        sink->operations != 1u << SL_INSERT) {
+        sink->operations != 1u << SL_INSERT &&
+        !sl_format_config_is_served_by(&sink->format_config, SL_UPDATE,
+                                       sl_capture_named(capture))) {
         sl_format_config_fail_partial_rows(&sink->format_config, source, capture, err);
         return sl_wrap(err, "sink \"%s\"", sink->name);
     }
@@ -70,8 +90,10 @@ static sl_status check_source(const sl_connector_config *config, const sl_sink_c
 sl_status sl_startup_review_source(sl_startup *startup, sl_error *err) {
     const sl_connector_config *config = startup->config;
     SL_TRY(list_tables(startup, err));
-    for (size_t i = 0; startup->sinks != NULL && i < config->sinks.count; i++)
+    for (size_t i = 0; startup->sinks != NULL && i < config->sinks.count; i++) {
         tell_tables(&startup->sinks[i], &startup->tables);
+        SL_TRY(tell_columns(startup, &startup->sinks[i], err));
+    }
     SL_FOR_EACH (sink, &config->sinks)
         SL_TRY(check_source(config, sink, config->source_type->facts(startup->source), err));
     return SL_OK;

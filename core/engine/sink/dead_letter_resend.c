@@ -111,6 +111,29 @@ static sl_status check_kind(const resend *self, const sl_dead_letter *letter, bo
                    letter->path, is_event ? "an" : "no", config->format->name);
 }
 
+/* Typed rows are for the plugins that ask for them, and those can read nothing else. */
+static sl_status check_rows(resend *self, const sl_dead_letter *letter,
+                            const sl_table_schema *table, sl_bytes value, sl_error *err) {
+    if ((table != NULL) != sl_format_config_is_typed(&self->config.format_config))
+        return sl_fail(err, SL_FATAL,
+                       "%s was kept for a sink that takes %s, and a %s sink does not; set the "
+                       "sink's type back for the replay",
+                       letter->path, table != NULL ? "typed rows" : "a format", self->config.type);
+    sl_typed_rows rows;
+    if (table != NULL && (!sl_cells_read(table, value, &self->sink.context.cells, &rows) ||
+                          (letter->operation == SL_DELETE ? rows.before : rows.after) == NULL))
+        return sl_fail(err, SL_FATAL,
+                       "%s is damaged, as its value does not fit its schema. Delete it, and send "
+                       "its commit time, %s, with `spanline replay`",
+                       letter->path, sl_time_format(letter->commit_micros * SL_MICROSECOND).text);
+    return SL_OK;
+}
+
+static sl_bytes value_of(const sl_record_batch *batch, const sl_encoded *encoded) {
+    return (sl_bytes){sl_buffer_bytes(&batch->bytes).data + encoded->value.offset,
+                      encoded->value.size};
+}
+
 static sl_status pack(resend *self, const sl_dead_letter *letter, sl_record_batch *batch,
                       sl_error *err) {
     if (letter->encoding != self->config.format_config.encoding)
@@ -135,8 +158,7 @@ static sl_status pack(resend *self, const sl_dead_letter *letter, sl_record_batc
     encoded.value.size = batch->bytes.size - encoded.value.offset;
     bool is_event = details.routing.size > 0;
     if (!is_event && !(self->config.traits & SL_SINK_SENDS_KEYS) &&
-        is_bare_delete(letter,
-                       sl_bytes_after(sl_buffer_bytes(&batch->bytes), encoded.value.offset)))
+        is_bare_delete(letter, value_of(batch, &encoded)))
         return sl_fail(err, SL_FATAL,
                        "%s is a delete of which only its key names the row, and a %s sink sends "
                        "no keys. Give the sink a type that does, such as kafka, for the replay, or "
@@ -150,6 +172,7 @@ static sl_status pack(resend *self, const sl_dead_letter *letter, sl_record_batc
         return SL_OK;
     }
     SL_TRY(check_kind(self, letter, is_event, err));
+    SL_TRY(check_rows(self, letter, encoded.schema->table, value_of(batch, &encoded), err));
     *SL_PUSH(&batch->sinks[0]) = encoded;
     return SL_OK;
 }

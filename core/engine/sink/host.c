@@ -142,6 +142,38 @@ static void report_trouble(sl_context *context, const char *cause) {
     sl_metrics_set_trouble(context->metrics, context->log.sink, cause);
 }
 
+void sl_context_destroy(sl_context *context) {
+    sl_entries_free(&context->restored);
+    if (context->schemas != NULL)
+        sl_schema_cache_free(&context->schemas);
+    sl_map_free(&context->table_schemas);
+    free(context->cells.items);
+    sl_buffer_free(&context->cell_text);
+}
+
+void sl_context_add_table_schema(sl_context *context, const sl_table_schema *table) {
+    sl_map_add(&context->table_schemas, sl_text(table->name), (void *)table);
+}
+
+static const sl_table_schema *table_schema(sl_context *context, size_t index) {
+    return context->tables != NULL && index < context->tables->count
+               ? sl_map_get(&context->table_schemas, sl_text(context->tables->items[index]))
+               : NULL;
+}
+
+static void read_rows(sl_context *context, const sl_record *record, sl_typed_rows *out,
+                      size_t out_size) {
+    sl_typed_rows rows = {0};
+    SL_ASSERT(record->schema->table != NULL &&
+              sl_cells_read(record->schema->table, record->value, &context->cells, &rows));
+    copy_sized(out, out_size, &rows, sizeof rows);
+}
+
+static sl_bytes cell_text(sl_context *context, const sl_column_schema *column,
+                          const sl_cell *cell) {
+    return sl_cell_text(column, cell, &context->cell_text);
+}
+
 const sl_host sl_host_table = {
     .size = sizeof(sl_host),
     .abi_major = SL_SINK_ABI_MAJOR,
@@ -160,4 +192,8 @@ const sl_host sl_host_table = {
     .use_topic = use_topic,
     .report_trouble = report_trouble,
     .next_header = sl_headers_next,
+    .table_schema = table_schema,
+    .read_rows = read_rows,
+    .next_element = sl_cells_next_element,
+    .cell_text = cell_text,
 };

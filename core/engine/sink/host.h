@@ -3,6 +3,8 @@
 #pragma once
 
 #include "base/token_provider.h"
+#include "encode/cells.h"
+#include "encode/schema_cache.h"
 #include "engine/status/metrics.h"
 #include "engine/status/task_events.h"
 #include "model/entries.h"
@@ -33,4 +35,16 @@ struct sl_context {
     bool has_events; /* Then a table is not one among many, to be left out. */
     bool flush_requested, has_refused_stamp;
     sl_entries restored;
+
+    /* For typed rows. */
+    const sl_strings *tables; /* The setup's. */
+    sl_schema_cache *schemas; /* Owns what `table_schemas` has. May be NULL. */
+    sl_map table_schemas;     /* By name. */
+    sl_cells cells;
+    sl_buffer cell_text;
 };
+
+/* Frees what its members own. */
+void sl_context_destroy(sl_context *context);
+/* For the host's table_schema. `table` must outlive the context. */
+void sl_context_add_table_schema(sl_context *context, const sl_table_schema *table);

@@ -74,6 +74,7 @@ void sl_sink_init(sl_sink_handle *handle, const sl_connector_config *connector,
         handle->context.on_refused = keep_dead_letter;
         handle->context.owner = handle;
     }
+    handle->context.tables = &handle->setup.tables;
     handle->setup.context = &handle->context;
     handle->setup.epoch = epoch;
     if (note.size > 0)
@@ -92,7 +93,7 @@ void sl_sink_destroy(sl_sink_handle *handle) {
         sl_log(&handle->context.log, SL_LOG_WARN,
                "%" PRIu64 " changes of this run were not delivered, and are dead letters in %s",
                handle->dead_letters, handle->letter_store.place);
-    sl_entries_free(&handle->context.restored);
+    sl_context_destroy(&handle->context);
     sl_buffer_free(&handle->closing_note);
     sl_dead_letter_store_free(&handle->letter_store);
 }

@@ -99,6 +99,91 @@ typedef struct sl_option {
     const char *help;
 } sl_option;
 
+/* Typed rows -----------------------------------------------------------------------------------*/
+
+/* Spanner's types. Each names the member of sl_cell that has its value. More may be added, and
+ * those have `bytes` of UTF-8 text. */
+typedef int32_t sl_type_code;
+enum {
+    SL_TYPE_UNKNOWN = 0,    /* bytes: JSON as Spanner sent it, of a type newer than the host */
+    SL_TYPE_BOOL = 1,       /* boolean */
+    SL_TYPE_INT64 = 2,      /* integer */
+    SL_TYPE_FLOAT32 = 3,    /* real, widened exactly */
+    SL_TYPE_FLOAT64 = 4,    /* real */
+    SL_TYPE_NUMERIC = 5,    /* bytes: such as -12.5, with no exponent and no spare zeros */
+    SL_TYPE_PG_NUMERIC = 6, /* bytes: as Spanner spells it, of any length, or NaN */
+    SL_TYPE_STRING = 7,     /* bytes: UTF-8 text, which may hold NUL. An INTERVAL is one too */
+    SL_TYPE_BYTES = 8,      /* bytes */
+    SL_TYPE_JSON = 9,       /* bytes: the document's text */
+    SL_TYPE_DATE = 10,      /* integer: days since 1970-01-01 */
+    SL_TYPE_TIMESTAMP = 11, /* integer: seconds since the Unix epoch; and nanos */
+    SL_TYPE_UUID = 12,      /* bytes: its 36 characters */
+    SL_TYPE_PROTO = 13,     /* bytes: the serialized message */
+    SL_TYPE_ENUM = 14,      /* integer */
+    SL_TYPE_STRUCT = 15,    /* bytes: a JSON object. Only a query gives these */
+};
+
+/* As the sink gets it: a mask may have made it a STRING, or nullable. Its texts end with NUL. */
+typedef struct sl_column_schema {
+    uint32_t size;
+    const char *name;      /* Any UTF-8 text. */
+    sl_type_code type;     /* An array's is that of its elements. */
+    bool is_array;         /* Then a cell's `bytes` are for the host's next_element. */
+    const char *type_name; /* For messages, such as "ARRAY<INT64>". */
+    /* False for NOT NULL. A change from before that was declared can still hold a NULL. */
+    bool is_nullable;
+    uint32_t key_place; /* In the primary key, from 1; 0 for other columns. */
+} sl_column_schema;
+
+/* A table's columns at one time, without those that the sink's filters leave out. A change that was
+ * made under other columns has a schema at another address, and in a backlog the old and the new
+ * can alternate. Valid until close, or check, returns. */
+typedef struct sl_table_schema {
+    uint32_t size;
+    const char *name;
+    const sl_column_schema *const *columns; /* In the table's order. */
+    size_t column_count;
+    const uint32_t *key; /* Indexes into `columns`, in the primary key's order. */
+    size_t key_count;    /* 0 for a table that can have only one row. */
+} sl_table_schema;
+
+typedef int32_t sl_cell_state;
+enum {
+    SL_CELL_VALUE = 0,
+    SL_CELL_NULL = 1,
+    /* The row has a value, or a NULL, that the change does not tell. Never a key's. */
+    SL_CELL_NOT_CAPTURED = 2,
+};
+
+/* Never grows. */
+typedef struct sl_cell {
+    sl_cell_state state;
+    int32_t nanos; /* 0 to 999,999,999, to be added to a TIMESTAMP's seconds. */
+    union {
+        bool boolean;
+        int64_t integer;
+        double real;
+        sl_bytes bytes; /* Its data is never NULL. It lies in the record's value. */
+    };
+} sl_cell;
+
+typedef struct sl_typed_rows {
+    /* A cell for each column. An INSERT has no `before`, and a DELETE no `after`. */
+    const sl_cell *before, *after;
+    /* It is an INSERT that a snapshot or backfill has read, and the sink may have the row. */
+    bool is_snapshot;
+} sl_typed_rows;
+
+/* Which rows a plugin asks for, in place of a format and an encoding. */
+typedef int32_t sl_row_request;
+enum {
+    SL_WANTS_ENCODED = 0, /* None: the user chooses a format. */
+    SL_WANTS_BOTH_ROWS = 1,
+    /* All that a mirror needs, which costs less and also comes from a NEW_ROW stream. An UPDATE has
+     * no `before`, and that of a DELETE has only the key. */
+    SL_WANTS_NEW_ROWS = 2,
+};
+
 /* Records --------------------------------------------------------------------------------------*/
 
 typedef int32_t sl_operation;
@@ -113,9 +198,10 @@ enum {
 /* Valid, at one address, until the sink is closed. */
 typedef struct sl_schema {
     uint32_t size;
-    sl_bytes name;        /* The Avro full name. */
-    sl_bytes json;        /* The whole schema, with its logical types and defaults. */
-    uint64_t fingerprint; /* CRC-64-AVRO of the canonical form. */
+    sl_bytes name;                /* The Avro full name. */
+    sl_bytes json;                /* The whole schema, with its logical types and defaults. */
+    uint64_t fingerprint;         /* CRC-64-AVRO of the canonical form. */
+    const sl_table_schema *table; /* NULL without SL_SETUP_TYPED_ROWS. */
 } sl_schema;
 
 typedef struct sl_record {
@@ -226,6 +312,14 @@ enum {
     /* Changes come in the order of their ids, and flush is called only between transactions. */
     SL_SETUP_COMMIT_ORDER = 1u << 6,
     SL_SETUP_NO_WATERMARK = 1u << 7, /* As for a query: watermark_micros is always 0. */
+
+    /* For SL_SINK_WRITES_PARQUET: the user's encoding is "parquet". The records are still Avro. */
+    SL_SETUP_PARQUET = 1u << 8,
+    /* The plugin has asked for typed rows. A record's `value` is only for the host's read_rows. */
+    SL_SETUP_TYPED_ROWS = 1u << 9,
+    /* The user has accepted parts of rows, so that any cell but a key's may be not captured.
+     * Otherwise only a column that Spanner is still adding can be. */
+    SL_SETUP_PARTIAL_ROWS = 1u << 10,
 };
 
 /* It and all that it points to are valid until close, or check, returns. */
@@ -317,6 +411,23 @@ typedef struct sl_host {
     /* Takes the next header off *rest, which starts as a record's `headers`. False at the end. The
      * name is UTF-8 text, and the value is any bytes, or NULL data for a NULL. Thread: any. */
     bool (*next_header)(sl_bytes *rest, sl_bytes *name, sl_bytes *value);
+
+    /* The rest is for SL_SETUP_TYPED_ROWS, and allocates nothing once its buffers have grown. */
+
+    /* From check or open: the columns that setup->tables.items[index] has now, or NULL if they are
+     * not known. Those of a change are in its record's schema. */
+    const sl_table_schema *(*table_schema)(sl_context *context, size_t index);
+    /* Reads a record that the host gave, or a copy of it. Pass sizeof *rows. The cells are borrowed
+     * until the next read_rows. */
+    void (*read_rows)(sl_context *context, const sl_record *record, sl_typed_rows *rows,
+                      size_t rows_size);
+    /* Takes the next element off *rest, which starts as the `bytes` of an array's cell. False at
+     * the end. Thread: any. */
+    bool (*next_element)(const sl_column_schema *column, sl_bytes *rest, sl_cell *element);
+    /* A column's cell as text that loses nothing: a TIMESTAMP in RFC 3339 with nine digits, so that
+     * it sorts; BYTES in base64; an array as JSON. NULL data if the cell has no value. Borrowed
+     * until the next cell_text. */
+    sl_bytes (*cell_text)(sl_context *context, const sl_column_schema *column, const sl_cell *cell);
 } sl_host;
 
 /* What was delivered ---------------------------------------------------------------------------*/
@@ -366,10 +477,12 @@ enum {
     /* A consumer gets each record's key, also of one without a value. Only such a sink is given
      * deletes whose value is a tombstone or JSON's null, since nothing else names their row. */
     SL_SINK_SENDS_KEYS = 1u << 0,
-    /* It sends a tombstone for each delete, so its destination is meant to mirror the table. */
+    /* Its destination is meant to mirror the table: it applies each delete, or sends a tombstone.
+     */
     SL_SINK_MIRRORS_TABLES = 1u << 1,
-    SL_SINK_ROUTES_EVENTS = 1u << 2, /* It can take a format with SL_SETUP_EVENTS. */
-    SL_SINK_TAKES_STAMPS = 1u << 3,  /* It can take records with is_stamp. */
+    SL_SINK_ROUTES_EVENTS = 1u << 2,  /* It can take a format with SL_SETUP_EVENTS. */
+    SL_SINK_TAKES_STAMPS = 1u << 3,   /* It can take records with is_stamp. */
+    SL_SINK_WRITES_PARQUET = 1u << 4, /* It can take SL_SETUP_PARQUET. */
 };
 
 /* Takes what read_back found: bytes that hold any number of whole values, unchanged, with any
@@ -424,6 +537,9 @@ typedef struct sl_sink_plugin {
      * After SL_RETRY the host may start over, with newer notes. */
     sl_status (*read_delivered)(const sl_setup *setup, const sl_delivered_reader *reader,
                                 sl_error *err);
+    /* Called before validate. NULL means SL_WANTS_ENCODED. An older host would not call it, so
+     * sl_sink_entry must return NULL if host->size is less than sizeof *host. */
+    sl_row_request (*wants_rows)(const void *config);
 } sl_sink_plugin;
 
 /* The one exported symbol. Returns a static table, or NULL if the host is too old for this plugin.

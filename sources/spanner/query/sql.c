@@ -39,7 +39,7 @@ static const char *cast_name(const sl_column_type *type, sl_dialect dialect) {
         [SL_TYPE_TIMESTAMP] = {"TIMESTAMP", "timestamptz"},
         [SL_TYPE_UUID] = {"UUID", "uuid"},
     };
-    return !type->is_array && type->code < SL_COUNT(names)
+    return !type->is_array && type->code < (sl_type_code)SL_COUNT(names)
                ? names[type->code][dialect == SL_DIALECT_POSTGRESQL]
                : NULL;
 }
@@ -57,8 +57,8 @@ sl_parameter sl_bookmark_for(const sl_column_type *type, const char *text) {
         [SL_TYPE_PG_NUMERIC] = SL_PARAMETER_PG_NUMERIC,
         [SL_TYPE_TIMESTAMP] = SL_PARAMETER_TIMESTAMP,
     };
-    return (sl_parameter){.type = type->code < SL_COUNT(types) ? types[type->code]
-                                                               : SL_PARAMETER_STRING,
+    return (sl_parameter){.type = type->code < (sl_type_code)SL_COUNT(types) ? types[type->code]
+                                                                             : SL_PARAMETER_STRING,
                           .text = text};
 }
 

@@ -21,6 +21,7 @@ import features
 import live
 import ordering
 import sharing
+import typed_cells
 import verification
 import workloads
 from arena import Arena
@@ -48,6 +49,7 @@ PARTS = {
     "encodings": features.encodings,
     "pubsub": features.pubsub,
     "formats": features.formats,
+    "typed": typed_cells.cost,
     "mutable": features.mutable,
     "lookups": features.lookups,
     "order": ordering.cpu,

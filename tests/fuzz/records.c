@@ -3,12 +3,27 @@
 #include <nettle/base64.h>
 
 #include "base/json/scanner.h"
+#include "encode/cells.h"
 #include "encode/encoder.h"
 #include "encode/formats/registry.h"
 #include "spanner/stream/decode_googlesql.h"
 #include "spanner/stream/decode_postgresql.h"
 #include "spanner/stream/decode_proto.h"
 #include "target.h"
+
+/* Whatever was encoded can be read, and none of it when it is cut short. */
+static void read_cells(const sl_table_schema *table, sl_bytes value) {
+    sl_cells room = {0};
+    sl_typed_rows rows;
+    SL_ASSERT(!sl_cells_read(table, (sl_bytes){value.data, value.size / 2}, &room, &rows));
+    SL_ASSERT(sl_cells_read(table, value, &room, &rows));
+    const sl_cell *row = rows.after != NULL ? rows.after : rows.before;
+    SL_AUTO(sl_buffer_free) sl_buffer text = {0};
+    for (size_t i = 0; i < table->column_count; i++)
+        SL_ASSERT((sl_cell_text(table->columns[i], &row[i], &text).data != NULL) ==
+                  (row[i].state == SL_CELL_VALUE));
+    free(room.items);
+}
 
 static void encode(const sl_change_record *record, const sl_format_config *format_config) {
     static const sl_source_facts facts = {
@@ -30,6 +45,8 @@ static void encode(const sl_change_record *record, const sl_format_config *forma
             sl_bytes key = {bytes.data + output->key.offset, output->key.size};
             sl_bytes value = {bytes.data + output->value.offset, output->value.size};
             SL_ASSERT(sl_json_is_object(key));
+            if (output->schema->table != NULL)
+                read_cells(output->schema->table, value);
             SL_ASSERT(format_config->encoding != SL_ENCODING_JSON ||
                       sl_format_config_has_events(format_config) ||
                       (sl_json_is_object(value) && memchr(value.data, '\n', value.size) == NULL));
@@ -67,6 +84,7 @@ static sl_status take_data(void *context, const sl_change_record *record, sl_err
             encode(record, &(sl_format_config){.format = sl_formats[format],
                                                .encoding = encoding,
                                                .rows = SL_ROWS_CAPTURED});
+    encode(record, &(sl_format_config){.format = &sl_typed_format, .rows = SL_ROWS_CAPTURED});
     for (int expands_json = 0; record->columns.count > 0 && expands_json <= 1; expands_json++)
         encode_events(record, expands_json);
     return SL_OK;

@@ -14,6 +14,7 @@ endfunction()
 
 sl_test_plugin("" faulty)
 sl_test_plugin("" journal)
+sl_test_plugin("" typed)
 sl_test_plugin(short-table minimal SHORT_TABLE)
 sl_test_plugin(next-major minimal ABI_MAJOR=2)
 sl_test_plugin(no-entry minimal sl_sink_entry=another_name)

@@ -1,6 +1,7 @@
 /* The two dialects' decoders, which must give the same for the same records. */
 #include "base/text/utf8.h"
 #include "engine/reader/batch_builder.h"
+#include "engine/sink/host.h"
 #include "google/spanner/v1/change_stream.pb-c.h"
 #include "records.h"
 #include "support.h"
@@ -304,7 +305,7 @@ static sl_status pack_record(void *context, const sl_change_record *record, sl_e
     return sl_batch_builder_add(&into->builder, into->batch, &table, record, UINT32_MAX, err);
 }
 
-/* A sink for each format of changes and each encoding, and one with a mask. */
+/* A sink for each format of changes and each encoding, one with a mask, and a typed one. */
 static sl_connector_config every_format_config(void) {
     static const char *const masks[] = {"*=hash"};
     sl_connector_config config = {.name = "c", .source_identity = sl_strdup("s")};
@@ -318,7 +319,24 @@ static sl_connector_config every_format_config(void) {
         .name = "s",
         .format_config = {
             .format = sl_formats[SL_FORMAT_MOD], .mask_columns = {masks, 1}, .mask_key = "key"}};
+    *SL_PUSH(&config.sinks) = (sl_sink_config){
+        .name = "s", .format_config = {.format = &sl_typed_format, .rows = SL_ROWS_CAPTURED}};
     return config;
+}
+
+/* Does with each record what the plugin of a typed sink would. */
+static void read_cells(sl_context *context, const sl_batch *batch) {
+    const sl_host *host = &sl_host_table;
+    assert_int_equal(host->batch_count(batch), 200);
+    for (size_t i = 0; i < host->batch_count(batch); i++) {
+        sl_record record;
+        sl_typed_rows rows;
+        host->batch_record(batch, i, &record, sizeof record);
+        host->read_rows(context, &record, &rows, sizeof rows);
+        const sl_table_schema *table = record.schema->table;
+        for (size_t j = 0; j < table->column_count; j++)
+            host->cell_text(context, table->columns[j], &rows.after[j]);
+    }
 }
 
 TEST(decoding_and_encoding_a_record_allocate_nothing_once_warm) {
@@ -334,12 +352,15 @@ TEST(decoding_and_encoding_a_record_allocate_nothing_once_warm) {
         self->decoder.handler = &handler;
         self->decoder.context = &into;
         sl_value column = sl_value_read(pack_row(self, row));
+        SL_AUTO(sl_context_destroy) sl_context context = {0};
         for (int warm = 0; warm < 2; warm++) {
             sl_record_batch_clear(into.batch);
             allocations = 0;
             for (int i = 0; i < 100; i++)
                 expect_ok(decode_value(self, column), &self->err);
             assert_int_equal(into.batch->sinks[1].count, 200);
+            read_cells(&context,
+                       &(sl_batch){into.batch, &into.batch->sinks[config.sinks.count - 1]});
             assert_int_equal(allocations == 0, warm);
         }
         sl_record_batch_free(into.batch);

@@ -9,7 +9,8 @@
 
 /* Only an event's letter has format 2, since a reader of format 1 would send it without its route.
  */
-enum { FIRST_VERSION = 1, EVENT_VERSION = 2, FORMAT_VERSION = EVENT_VERSION };
+/* The first version's reader would send an event, or typed rows, as an ordinary record. */
+enum { FIRST_VERSION = 1, FORMAT_VERSION = 2 };
 enum { USUAL_HEADER_BYTES = 64 << 10, MAX_HEADER_BYTES = 32 << 20 };
 
 #define SUFFIX ".letter"
@@ -60,8 +61,9 @@ static void add_header(sl_buffer *header, const sl_record *record, sl_encoding e
                        uint64_t hiding, const char *reason) {
     sl_buffer_printf(
         header, "{\"oldest_reader\":%d,\"commit_micros\":%" PRId64 ",\"value_bytes\":%" PRId64,
-        record->route.data != NULL ? EVENT_VERSION : FIRST_VERSION, record->commit_micros,
-        record->value.data != NULL ? (int64_t)record->value.size : -1);
+        record->route.data != NULL || record->schema->table != NULL ? FORMAT_VERSION
+                                                                    : FIRST_VERSION,
+        record->commit_micros, record->value.data != NULL ? (int64_t)record->value.size : -1);
     sl_buffer_printf(header, ",\"value_xxh3\":\"%016" PRIx64 "\"",
                      sl_hash(record->value.data != NULL ? record->value : SL_LITERAL("")));
     add_member(header, "id", record->id);

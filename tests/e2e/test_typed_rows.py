@@ -1,6 +1,7 @@
 """Typed rows for plugins: exact cells, their tables' columns, and all that any other sink has."""
 
 import json
+from pathlib import Path
 
 import pytest
 import samples
@@ -105,9 +106,8 @@ def test_masks_and_filters_change_the_columns_and_the_cells(site, tmp_path):
     assert sorted(row["AccountId"] for row in rows) == sorted(
         hashed(change["keys"]["AccountId"]) for change in of_accounts(simulator)
     )
-    assert {(row["Owner"], row["Balance"], "Email" in row) for row in rows} == {
-        (None, "n/a", False)
-    }
+    assert {(row["Owner"], row["Balance"]) for row in rows} == {(None, "n/a")}
+    assert not any("Email" in row for row in rows)
 
 
 def test_a_backfill_gives_typed_rows_that_say_so(site, tmp_path):
@@ -167,13 +167,25 @@ def test_dead_letters_come_back_as_the_same_cells(site):
     assert count > 0 and letters(site) == []
 
 
-def test_a_letter_whose_value_is_damaged_is_refused_by_name(site):
+@pytest.mark.parametrize(
+    "old, new, reason",
+    [
+        ('"STRING"', '"BOOL"', "its value does not fit its schema"),
+        ('"STRING"', '"LATER"', "is damaged, or is from a newer spanline"),
+        ('"key":1', '"key":2', "is damaged, or is from a newer spanline"),
+    ],
+)
+def test_a_letter_whose_columns_were_edited_is_refused_by_name(site, old, new, reason):
     refuse_samples(site)
     kept = letters(site)
-    with open(kept[0]["path"], "r+b") as file:
-        file.seek(len(file.readline()))
-        file.write(b"\x07")
-    assert f"{kept[0]['path']} is damaged" in replay(site).failure()
+    path = Path(kept[0]["path"])
+    line, value = path.read_bytes().split(b"\n", 1)
+    header = json.loads(line)
+    assert header["oldest_reader"] == 2
+    header["schema"] = header["schema"].replace(old, new)
+    path.write_bytes(json.dumps(header).encode() + b"\n" + value)
+    message = replay(site).failure()
+    assert str(path) in message and reason in message
     assert letters(site) == kept
 
 

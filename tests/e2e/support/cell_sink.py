@@ -94,6 +94,5 @@ class CellSink(Sink):
     is_json = False
 
     def records(self):
-        return (
-            list(map(_mutation, json_lines(self.path.read_bytes()))) if self.path.exists() else []
-        )
+        lines = json_lines(self.path.read_bytes()) if self.path.exists() else []
+        return [_mutation(line) for line in lines]

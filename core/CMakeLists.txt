@@ -4,6 +4,10 @@ sl_library(sl_base base Threads::Threads m PkgConfig::JANSSON PkgConfig::NETTLE 
 target_include_directories(sl_base PUBLIC . include)
 sl_library(sl_model model sl_base sl_proto)
 
+sl_library(sl_compression compression sl_base PkgConfig::CODECS)
+sl_library(sl_avro avro sl_base)
+sl_library(sl_parquet parquet sl_avro sl_compression)
+
 sl_library(sl_grpc rpc/grpc sl_base sl_proto PkgConfig::GRPC ${CMAKE_DL_LIBS})
 sl_library(sl_http rpc/http sl_base PkgConfig::CURL)
 sl_library(sl_auth rpc/auth sl_http PkgConfig::CRYPTO)
@@ -12,7 +16,7 @@ sl_library(sl_kafka rpc/kafka sl_base PkgConfig::RDKAFKA)
 
 sl_library(sl_checkpoint checkpoint sl_model sl_proto)
 sl_library(sl_state state sl_model sl_gcs PkgConfig::SQLITE)
-sl_library(sl_encode encode sl_model PkgConfig::AVRO PkgConfig::CODECS)
+sl_library(sl_encode encode sl_model sl_parquet PkgConfig::AVRO)
 sl_library(sl_config config sl_encode PkgConfig::LIBCONFIG ${CMAKE_DL_LIBS})
 sl_library(sl_engine engine sl_checkpoint sl_state sl_config)
 sl_library(sl_conformance conformance sl_engine)

@@ -2,4 +2,5 @@
 add_subdirectory(unit EXCLUDE_FROM_ALL)
 add_subdirectory(fuzz EXCLUDE_FROM_ALL)
 add_subdirectory(bench)
+add_subdirectory(parquet)
 add_subdirectory(plugins)

@@ -13,6 +13,11 @@ static inline char *sl_varint_put(char *at, uint64_t value) {
     return at;
 }
 
+static inline void sl_varint_add(sl_buffer *out, uint64_t value) {
+    char *end = sl_varint_put(sl_buffer_reserve(out, SL_VARINT_MAX_BYTES), value);
+    out->size = (size_t)(end - out->data);
+}
+
 /* Takes one from the front of *in. False if it is cut off or too long. */
 SL_INLINE SL_MUST_USE bool sl_varint_take(sl_bytes *in, uint64_t *value) {
     if (in->size > 0 && (uint8_t)in->data[0] < 0x80) { /* Most tags and lengths. */

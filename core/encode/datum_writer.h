@@ -2,9 +2,9 @@
  * Calls must follow the schema. Thread: one user per writer. */
 #pragma once
 
+#include "avro/writer.h"
 #include "base/json/writer.h"
 #include "base/text/timestamp.h"
-#include "encode/avro_writer.h"
 #include "encode/java_json.h"
 
 typedef struct sl_writer {

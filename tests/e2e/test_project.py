@@ -23,7 +23,7 @@ def folders(parent, names):
 LIBRARIES = [
     "core/include/spanline",
     *folders("core/base", ". text json os options"),
-    "core/model",
+    *folders("core", "model compression avro parquet"),
     *folders("core/rpc", "grpc http auth gcs kafka"),
 ]
 SOURCES = folders("sources/spanner", "client rows scan copy query stream")

@@ -3,8 +3,8 @@
  * Owns: nothing; a node points into the record and its schema. Thread: any. */
 #pragma once
 
+#include "avro/type_tree.h"
 #include "base/json/scanner.h"
-#include "encode/avro_reader/type_tree.h"
 
 /* A zeroed one is absent, and of the kind SL_JSON_NULL. In Avro, a union is the value of its
  * branch, a record or a map is an object, and strings, bytes and symbols are strings. Any other

@@ -1,7 +1,7 @@
 /* Finds and parses the schemas that a sink's Avro records were written in. Thread: one user. */
 #pragma once
 
-#include "encode/avro_reader/type_tree.h"
+#include "avro/type_tree.h"
 
 /* Start with {.directory = ...}: that of the worker's schemas, which it owns, or NULL. */
 typedef struct sl_schema_finder {

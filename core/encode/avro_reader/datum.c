@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "avro/reader.h"
 #include "base/json/writer.h"
-#include "base/varint.h"
 #include "encode/avro_reader/logical_types.h"
 
 enum {
@@ -76,39 +76,8 @@ static sl_status keep_line_short(const decoder *d) {
     return SL_OK;
 }
 
-/* Input ----------------------------------------------------------------------------------------*/
-
-sl_status sl_avro_take_long(sl_bytes *in, int64_t *value, sl_error *err) {
-    uint64_t zigzag;
-    if (!sl_varint_take(in, &zigzag))
-        return sl_fail(err, SL_FATAL, "an integer is cut off or too long");
-    *value = sl_unzigzag(zigzag);
-    return SL_OK;
-}
-
-static sl_status take_exactly(const decoder *d, uint64_t size, sl_bytes *bytes) {
-    if (size > d->in->size)
-        return sl_fail(d->err, SL_FATAL, "a value of %" PRId64 " bytes does not fit in the block",
-                       (int64_t)size);
-    *bytes = (sl_bytes){d->in->data, (size_t)size};
-    *d->in = sl_bytes_after(*d->in, bytes->size);
-    return SL_OK;
-}
-
-static sl_status take_sized(const decoder *d, sl_bytes *bytes) {
-    int64_t size = 0;
-    SL_TRY(sl_avro_take_long(d->in, &size, d->err));
-    return take_exactly(d, (uint64_t)size, bytes);
-}
-
-/* Reads the size of the next run of an array's or a map's items; 0 at their end. */
 static sl_status take_count(const decoder *d, int64_t *count) {
-    SL_TRY(sl_avro_take_long(d->in, count, d->err));
-    if (*count < 0 && *count != INT64_MIN) {
-        int64_t ignored_size;
-        *count = -*count;
-        SL_TRY(sl_avro_take_long(d->in, &ignored_size, d->err));
-    }
+    SL_TRY(sl_avro_take_count(d->in, count, d->err));
     return check_count(d->printer, *count, *d->in, d->err);
 }
 
@@ -148,19 +117,16 @@ static sl_status add_label(const decoder *d, const sl_avro_member *member) {
 }
 
 static sl_status add_boolean(const decoder *d) {
-    sl_bytes byte = SL_LITERAL("");
-    SL_TRY(take_exactly(d, 1, &byte));
-    if ((uint8_t)byte.data[0] > 1)
-        return sl_fail(d->err, SL_FATAL, "a boolean is neither 0 nor 1");
-    sl_json_add_bool(d->line, byte.data[0] == 1);
+    bool value = false;
+    SL_TRY(sl_avro_take_boolean(d->in, &value, d->err));
+    sl_json_add_bool(d->line, value);
     return SL_OK;
 }
 
 static sl_status add_integer(const decoder *d, const sl_avro_type *type) {
     int64_t value = 0;
-    SL_TRY(sl_avro_take_long(d->in, &value, d->err));
-    if (type->kind == SL_AVRO_INT && (value < INT32_MIN || value > INT32_MAX))
-        return sl_fail(d->err, SL_FATAL, "%" PRId64 " does not fit in an int", value);
+    SL_TRY(type->kind == SL_AVRO_INT ? sl_avro_take_int(d->in, &value, d->err)
+                                     : sl_avro_take_long(d->in, &value, d->err));
     SL_TRY(take_steps(d, type->meaning != SL_AVRO_PLAIN ? STEPS_PER_TIME : 0));
     bool spelled =
         (type->meaning == SL_AVRO_DATE && sl_spell_date(d->line, value)) ||
@@ -178,7 +144,8 @@ static sl_status add_float(const decoder *d, bool is_single) {
         double wide;
     } number = {.wide_bits = 0};
     sl_bytes bytes = SL_LITERAL("");
-    SL_TRY(take_exactly(d, is_single ? sizeof number.narrow : sizeof number.wide, &bytes));
+    SL_TRY(sl_avro_take_fixed(d->in, is_single ? sizeof number.narrow : sizeof number.wide, &bytes,
+                              d->err));
     memcpy(&number, bytes.data, bytes.size);
     size_t start = d->line->size;
     if (is_single) {
@@ -193,8 +160,8 @@ static sl_status add_float(const decoder *d, bool is_single) {
 
 static sl_status add_binary(const decoder *d, const sl_avro_type *type) {
     sl_bytes bytes = SL_LITERAL("");
-    SL_TRY(type->kind == SL_AVRO_FIXED ? take_exactly(d, type->size, &bytes)
-                                       : take_sized(d, &bytes));
+    SL_TRY(type->kind == SL_AVRO_FIXED ? sl_avro_take_fixed(d->in, type->size, &bytes, d->err)
+                                       : sl_avro_take_bytes(d->in, &bytes, d->err));
     if (type->meaning == SL_AVRO_DECIMAL && bytes.size <= SL_MAX_SPELLED_DECIMAL_BYTES) {
         /* Printing a decimal takes time with the square of its size. */
         SL_TRY(take_steps(d, (bytes.size * bytes.size + (size_t)type->scale) / 4));
@@ -206,7 +173,7 @@ static sl_status add_binary(const decoder *d, const sl_avro_type *type) {
 
 static sl_status add_string(const decoder *d) {
     sl_bytes text = SL_LITERAL("");
-    SL_TRY(take_sized(d, &text));
+    SL_TRY(sl_avro_take_bytes(d->in, &text, d->err));
     return add_quoted(d, text, true);
 }
 

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "encode/avro_reader/type_tree.h"
+#include "avro/type_tree.h"
 
 /* Start with {.out = ...}. Owns: the caller frees `line`. */
 typedef struct sl_avro_printer {
@@ -25,5 +25,3 @@ SL_MUST_USE sl_status sl_avro_print_block(sl_avro_printer *printer, const sl_avr
 /* Adds one small datum as it would be printed. */
 SL_MUST_USE sl_status sl_avro_add_json(sl_buffer *out, const sl_avro_type *type, sl_bytes datum,
                                        sl_error *err);
-
-SL_MUST_USE sl_status sl_avro_take_long(sl_bytes *in, int64_t *value, sl_error *err);

@@ -1,4 +1,4 @@
-/* An Avro schema, reduced to what printing its datums needs. Thread: one at a time. */
+/* An Avro schema, reduced to what reading its datums needs. Thread: one at a time. */
 #pragma once
 
 #include "base/error.h"
@@ -23,7 +23,7 @@ typedef enum sl_avro_kind {
     SL_AVRO_UNION,
 } sl_avro_kind;
 
-/* The logical types that change how a value is printed. */
+/* The logical types that change what a value means. */
 typedef enum sl_avro_meaning {
     SL_AVRO_PLAIN,
     SL_AVRO_DATE,
@@ -42,8 +42,9 @@ typedef struct sl_avro_member {
 struct sl_avro_type {
     sl_avro_kind kind;
     sl_avro_meaning meaning;
-    int scale;   /* The digits after the point, of a decimal or a timestamp. */
-    size_t size; /* Of a fixed. */
+    int scale;         /* The digits after the point, of a decimal or a timestamp. */
+    int64_t precision; /* Of a decimal, as the schema states it. */
+    size_t size;       /* Of a fixed. */
     char *full_name;
     SL_VECTOR(sl_avro_member) members;
 };

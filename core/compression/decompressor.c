@@ -1,44 +1,35 @@
-#include "encode/avro_reader/decompress.h"
+#include "compression/decompressor.h"
 
-#include <endian.h>
 #include <libdeflate.h>
 #include <snappy-c.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "base/text/utf8.h"
+enum { FIRST_GUESS_BYTES = 256 << 10 };
 
-enum { FIRST_GUESS_BYTES = 256 << 10, MAX_SHOWN_NAME_BYTES = 64 };
-
-static sl_status too_large(sl_error *err) {
-    return sl_fail(err, SL_FATAL, "it decompresses to more than the limit of %d MiB",
-                   SL_AVRO_MAX_BLOCK_BYTES >> 20);
+static sl_status too_large(const sl_decompressor *state, sl_error *err) {
+    return sl_fail(err, SL_FATAL, "it decompresses to more than the limit of %zu MiB",
+                   state->limit_bytes >> 20);
 }
 
 static sl_status expand_snappy(sl_decompressor *state, sl_bytes stored, sl_error *err) {
-    uint32_t checksum;
     size_t size;
-    if (stored.size < sizeof checksum ||
-        snappy_uncompressed_length(stored.data, stored.size - sizeof checksum, &size) != SNAPPY_OK)
+    if (snappy_uncompressed_length(stored.data, stored.size, &size) != SNAPPY_OK)
         return sl_fail(err, SL_FATAL, "the snappy data is damaged");
-    stored.size -= sizeof checksum;
-    memcpy(&checksum, stored.data + stored.size, sizeof checksum);
-    if (size > SL_AVRO_MAX_BLOCK_BYTES)
-        return too_large(err);
+    if (size > state->limit_bytes)
+        return too_large(state, err);
     char *plain = sl_buffer_reserve(&state->output, size);
     if (snappy_uncompress(stored.data, stored.size, plain, &size) != SNAPPY_OK)
         return sl_fail(err, SL_FATAL, "the snappy data is damaged");
-    if (libdeflate_crc32(0, plain, size) != be32toh(checksum))
-        return sl_fail(err, SL_FATAL, "the checksum does not match the data");
     state->output.size = size;
     return SL_OK;
 }
 
 /* Deflate and zstandard need not state the size, so it is guessed until the data fits. */
 static sl_status guess_higher(sl_decompressor *state, sl_error *err) {
-    if (state->guess_bytes >= SL_AVRO_MAX_BLOCK_BYTES)
-        return too_large(err);
-    state->guess_bytes *= 2;
+    if (state->guess_bytes >= state->limit_bytes)
+        return too_large(state, err);
+    state->guess_bytes = SL_MIN(2 * state->guess_bytes, state->limit_bytes);
     return SL_OK;
 }
 
@@ -80,27 +71,6 @@ static sl_status expand_zstandard(sl_decompressor *state, sl_bytes stored, sl_er
     }
 }
 
-sl_status sl_decompressor_init(sl_decompressor *decompressor, sl_bytes codec, sl_error *err) {
-    static const struct {
-        const char *name;
-        sl_expand_function *expand;
-    } codecs[] = {{"null", NULL},
-                  {"snappy", expand_snappy},
-                  {"deflate", expand_deflate},
-                  {"zstandard", expand_zstandard}};
-    for (size_t i = 0; i < SL_COUNT(codecs); i++) {
-        if (sl_bytes_equal(codec, sl_text(codecs[i].name))) {
-            *decompressor = (sl_decompressor){codecs[i].expand, .guess_bytes = FIRST_GUESS_BYTES};
-            return SL_OK;
-        }
-    }
-    SL_AUTO(sl_buffer_free) sl_buffer shown = {0};
-    sl_utf8_add_printable(&shown, (sl_bytes){codec.data, SL_MIN(codec.size, MAX_SHOWN_NAME_BYTES)});
-    return sl_fail(err, SL_FATAL,
-                   "the codec \"%s\" is not one of null, snappy, deflate and zstandard",
-                   sl_buffer_text(&shown));
-}
-
 void sl_decompressor_free(sl_decompressor *decompressor) {
     libdeflate_free_decompressor(decompressor->deflate);
     ZSTD_freeDCtx(decompressor->zstandard);
@@ -109,11 +79,22 @@ void sl_decompressor_free(sl_decompressor *decompressor) {
 
 sl_status sl_decompress(sl_decompressor *decompressor, sl_bytes stored, sl_bytes *plain,
                         sl_error *err) {
-    *plain = stored;
-    if (decompressor->expand == NULL)
-        return SL_OK;
     decompressor->output.size = 0;
-    SL_TRY(decompressor->expand(decompressor, stored, err));
+    decompressor->guess_bytes = SL_MAX(decompressor->guess_bytes, FIRST_GUESS_BYTES);
+    switch (decompressor->kind) {
+    case SL_UNCOMPRESSED:
+        *plain = stored;
+        return SL_OK;
+    case SL_SNAPPY:
+        SL_TRY(expand_snappy(decompressor, stored, err));
+        break;
+    case SL_DEFLATE:
+        SL_TRY(expand_deflate(decompressor, stored, err));
+        break;
+    case SL_ZSTANDARD:
+        SL_TRY(expand_zstandard(decompressor, stored, err));
+        break;
+    }
     *plain = sl_buffer_bytes(&decompressor->output);
     return SL_OK;
 }

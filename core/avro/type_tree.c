@@ -1,4 +1,4 @@
-#include "encode/avro_reader/type_tree.h"
+#include "avro/type_tree.h"
 
 #include "base/json/document.h"
 #include "base/json/writer.h"
@@ -148,6 +148,7 @@ static void parse_meaning(const json_t *json, sl_avro_type *type) {
     }
     if (type->meaning != SL_AVRO_DECIMAL)
         return;
+    type->precision = json_integer_value(json_object_get(json, "precision"));
     json_int_t scale = json_integer_value(json_object_get(json, "scale"));
     if (scale >= 0 && scale <= MAX_DECIMAL_SCALE)
         type->scale = (int)scale;

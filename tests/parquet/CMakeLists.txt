@@ -1,0 +1,3 @@
+add_executable(parquet_driver driver.c)
+target_link_libraries(parquet_driver PRIVATE sl_parquet)
+set_target_properties(parquet_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

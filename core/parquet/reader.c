@@ -1,7 +1,7 @@
 #include "parquet/reader.h"
 
-#include "parquet/chunk_reader.h"
 #include "parquet/codec.h"
+#include "parquet/page_reader.h"
 #include "parquet/thrift.h"
 
 enum {
@@ -17,7 +17,7 @@ struct sl_parquet_reader {
     sl_bytes groups;       /* The RowGroup structs that are left. */
     uint64_t offset;       /* Of the next row group. */
     sl_buffer stored;
-    sl_chunk_reader chunks;
+    sl_page_reader pages;
 };
 
 bool sl_parquet_has_magic(sl_bytes start) {
@@ -90,7 +90,7 @@ sl_status sl_parquet_reader_open(sl_parquet_input input, sl_bytes key, sl_parque
     sl_parquet_reader *self = *reader = sl_alloc(sizeof *self);
     self->input = input;
     self->offset = MAGIC.size;
-    self->chunks.decompressor.limit_bytes = MAX_ROW_GROUP_BYTES;
+    self->pages.decompressor.limit_bytes = MAX_ROW_GROUP_BYTES;
     SL_TRY(read_footer(self, err));
     /* A program that rewrites a file may keep its metadata. */
     if (!sl_bytes_start_with(self->file.fields[FILE_CREATED_BY].bytes, SL_LITERAL(CREATED_BY)) ||
@@ -107,7 +107,7 @@ void sl_parquet_reader_free(sl_parquet_reader **reader) {
         return;
     sl_buffer_free(&(*reader)->footer);
     sl_buffer_free(&(*reader)->stored);
-    sl_chunk_reader_free(&(*reader)->chunks);
+    sl_page_reader_free(&(*reader)->pages);
     free(*reader);
     *reader = NULL;
 }
@@ -143,10 +143,10 @@ static sl_status take_chunk(sl_parquet_reader *reader, sl_bytes *descriptions, s
     sl_bytes pages;
     if (!sl_thrift_take(descriptions, &outer) ||
         !sl_thrift_take(&outer.fields[CHUNK_COLUMN].bytes, &inner) ||
-        !find_compression(inner.fields[COLUMN_CODEC].number, &reader->chunks.decompressor.kind) ||
+        !find_compression(inner.fields[COLUMN_CODEC].number, &reader->pages.decompressor.kind) ||
         !take_bytes(stored, (uint64_t)inner.fields[COLUMN_STORED_SIZE].number, &pages))
         return fail_footer(err);
-    SL_TRY(sl_chunk_reader_read(&reader->chunks, pages, rows, column, err));
+    SL_TRY(sl_page_reader_read(&reader->pages, pages, rows, column, err));
     if (column->definitions.size != (uint64_t)inner.fields[COLUMN_ENTRY_COUNT].number)
         return sl_fail(err, SL_FATAL, "its pages and the footer differ on the count of values");
     return SL_OK;

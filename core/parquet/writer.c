@@ -1,6 +1,6 @@
 #include "parquet/writer.h"
 
-#include "parquet/chunk_writer.h"
+#include "parquet/page_writer.h"
 #include "parquet/thrift.h"
 
 enum { FORMAT_VERSION = 1, ORDER_BY_TYPE = 1 };
@@ -12,7 +12,7 @@ const sl_parquet_limits sl_parquet_default_limits = {.row_group_bytes = 16 << 20
 
 struct sl_parquet_writer {
     const sl_parquet_schema *schema;
-    sl_chunk_writer chunks;
+    sl_page_writer pages;
     sl_parquet_rows rows;  /* Of the row group at hand. */
     size_t row_start;      /* Their size before the row at hand. */
     uint64_t written_rows; /* In earlier row groups. */
@@ -24,12 +24,12 @@ sl_parquet_writer *sl_parquet_writer_new(const sl_parquet_schema *schema, sl_par
                                          sl_parquet_limits limits, sl_parquet_output output) {
     sl_parquet_writer *writer = sl_alloc(sizeof *writer);
     writer->schema = schema;
-    writer->chunks = (sl_chunk_writer){.output = output,
-                                       .codec = codec,
-                                       .limits = limits,
-                                       .compressor.kind = sl_parquet_codecs[codec].compression,
-                                       .offset = MAGIC.size};
-    sl_buffer_add(&writer->chunks.pending, MAGIC);
+    writer->pages = (sl_page_writer){.output = output,
+                                     .codec = codec,
+                                     .limits = limits,
+                                     .compressor.kind = sl_parquet_codecs[codec].compression,
+                                     .offset = MAGIC.size};
+    sl_buffer_add(&writer->pages.pending, MAGIC);
     writer->rows = sl_parquet_rows_new(schema);
     return writer;
 }
@@ -37,7 +37,7 @@ sl_parquet_writer *sl_parquet_writer_new(const sl_parquet_schema *schema, sl_par
 void sl_parquet_writer_free(sl_parquet_writer *writer) {
     if (writer == NULL)
         return;
-    sl_chunk_writer_free(&writer->chunks);
+    sl_page_writer_free(&writer->pages);
     sl_parquet_rows_free(&writer->rows);
     sl_buffer_free(&writer->groups);
     free(writer);
@@ -55,19 +55,19 @@ static sl_status check_footer(const sl_buffer *footer, sl_error *err) {
 }
 
 static sl_status write_row_group(sl_parquet_writer *writer, sl_error *err) {
-    sl_chunk_writer *chunks = &writer->chunks;
+    sl_page_writer *pages = &writer->pages;
     sl_parquet_rows *rows = &writer->rows;
-    uint64_t offset = chunks->offset, plain_offset = chunks->plain_offset;
+    uint64_t offset = pages->offset, plain_offset = pages->plain_offset;
     sl_thrift_writer group = {.out = &writer->groups};
     sl_thrift_list(&group, GROUP_CHUNKS, SL_THRIFT_STRUCT, rows->column_count);
     for (size_t i = 0; i < rows->column_count; i++) {
-        SL_TRY(sl_chunk_writer_add_column(chunks, &rows->columns[i], &writer->groups, err));
+        SL_TRY(sl_page_writer_add_column(pages, &rows->columns[i], &writer->groups, err));
         SL_TRY(check_footer(&writer->groups, err));
     }
-    sl_thrift_i64(&group, GROUP_PLAIN_SIZE, chunks->plain_offset - plain_offset);
+    sl_thrift_i64(&group, GROUP_PLAIN_SIZE, pages->plain_offset - plain_offset);
     sl_thrift_i64(&group, GROUP_ROW_COUNT, rows->count);
     sl_thrift_i64(&group, GROUP_OFFSET, offset);
-    sl_thrift_i64(&group, GROUP_STORED_SIZE, chunks->offset - offset);
+    sl_thrift_i64(&group, GROUP_STORED_SIZE, pages->offset - offset);
     sl_thrift_end(&group);
 
     writer->group_count++;
@@ -77,7 +77,7 @@ static sl_status write_row_group(sl_parquet_writer *writer, sl_error *err) {
 }
 
 sl_status sl_parquet_writer_check_row(const sl_parquet_writer *writer, sl_error *err) {
-    size_t limit_bytes = writer->chunks.limits.row_bytes;
+    size_t limit_bytes = writer->pages.limits.row_bytes;
     if (writer->rows.size - writer->row_start > limit_bytes)
         return sl_fail(err, SL_FATAL,
                        "it takes more than %zu bytes, the limit for a row that Parquet's 32-bit "
@@ -87,9 +87,9 @@ sl_status sl_parquet_writer_check_row(const sl_parquet_writer *writer, sl_error 
 }
 
 sl_status sl_parquet_writer_end_row(sl_parquet_writer *writer, sl_error *err) {
-    SL_ASSERT(writer->rows.size - writer->row_start <= writer->chunks.limits.row_bytes);
+    SL_ASSERT(writer->rows.size - writer->row_start <= writer->pages.limits.row_bytes);
     writer->rows.count++;
-    if (writer->rows.size >= writer->chunks.limits.row_group_bytes)
+    if (writer->rows.size >= writer->pages.limits.row_group_bytes)
         SL_TRY(write_row_group(writer, err));
     writer->row_start = writer->rows.size;
     return SL_OK;
@@ -133,6 +133,6 @@ sl_status sl_parquet_writer_finish(sl_parquet_writer *writer, sl_bytes key, sl_b
     put_size(sl_buffer_reserve(&footer, SIZE_BYTES), footer.size);
     footer.size += SIZE_BYTES;
     sl_buffer_add(&footer, MAGIC);
-    SL_TRY(sl_chunk_writer_add_bytes(&writer->chunks, sl_buffer_bytes(&footer), err));
-    return sl_chunk_writer_flush(&writer->chunks, err);
+    SL_TRY(sl_page_writer_add_bytes(&writer->pages, sl_buffer_bytes(&footer), err));
+    return sl_page_writer_flush(&writer->pages, err);
 }

@@ -1,5 +1,5 @@
 /* The reader behind `spanline cat`. Whatever it prints is lines of valid text. */
-#include "encode/avro_reader/container.h"
+#include "encode/avro_reader/file.h"
 
 #include "base/text/utf8.h"
 #include "target.h"
@@ -18,7 +18,7 @@ void fuzz(sl_bytes input) {
     SL_AUTO(sl_buffer_free) sl_buffer output = {0};
     FILE *out = fopencookie(&output, "w", (cookie_io_functions_t){.write = keep});
     sl_error err;
-    if (sl_avro_file_print(file_of(input), out, &err) == SL_OK && output.size > 0)
+    if (sl_print_record_file(file_of(input), out, &err) == SL_OK && output.size > 0)
         SL_ASSERT(sl_utf8_valid(sl_buffer_bytes(&output)) && output.data[output.size - 1] == '\n');
     fclose(out);
 }

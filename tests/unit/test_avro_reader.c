@@ -3,7 +3,7 @@
 
 #include "base/os/file.h"
 #include "base/varint.h"
-#include "encode/avro_reader/container.h"
+#include "encode/avro_reader/file.h"
 #include "fake_host.h"
 
 #define SYNC "0123456789abcdef"
@@ -56,7 +56,7 @@ static sl_status print_path(fake_host *host, const char *path) {
     size_t size;
     free(printed);
     FILE *out = open_memstream(&printed, &size);
-    sl_status status = sl_avro_file_print(path, out, &host->err);
+    sl_status status = sl_print_record_file(path, out, &host->err);
     assert_int_equal(fclose(out), 0);
     return status;
 }
@@ -302,7 +302,7 @@ static void a_write_error_is_an_error(void **state) {
         SL_AUTO_FREE char *path = save_file(host);
         FILE *full = fopen("/dev/full", "w");
         assert_non_null(full);
-        fake_expect_error(host, sl_avro_file_print(path, full, &host->err), SL_RETRY,
+        fake_expect_error(host, sl_print_record_file(path, full, &host->err), SL_RETRY,
                           "write the output: No space left");
         fclose(full);
     }

@@ -8,7 +8,6 @@
 #include "avro/reader.h"
 #include "base/text/utf8.h"
 #include "compression/decompressor.h"
-#include "encode/avro_reader/datum.h"
 
 enum {
     SYNC_BYTES = 16,
@@ -20,7 +19,7 @@ enum {
 
 typedef struct container {
     FILE *in;
-    sl_avro_printer printer;
+    sl_avro_printer *printer;
     uint64_t offset;
     uint64_t block_offset; /* Of the block being read; 0 within the header. */
     char sync[SYNC_BYTES];
@@ -30,12 +29,9 @@ typedef struct container {
 } container;
 
 static void container_free(container *file) {
-    if (file->in != NULL && file->in != stdin)
-        fclose(file->in);
     sl_avro_type_tree_free(&file->schema);
     sl_decompressor_free(&file->decompressor);
     sl_buffer_free(&file->stored);
-    sl_buffer_free(&file->printer.line);
 }
 
 /* Input ----------------------------------------------------------------------------------------*/
@@ -81,16 +77,6 @@ static bool at_end(container *file) {
 
 /* The header -----------------------------------------------------------------------------------*/
 
-static sl_status read_magic(container *file, sl_error *err) {
-    char magic[4];
-    file->offset = fread(magic, 1, sizeof magic, file->in);
-    if (ferror(file->in))
-        return sl_fail_errno(err, errno, "read");
-    if (!sl_bytes_equal((sl_bytes){magic, (size_t)file->offset}, SL_LITERAL("Obj\x01")))
-        return sl_fail(err, SL_FATAL, "not an Avro container file");
-    return SL_OK;
-}
-
 static sl_status read_metadata(container *file, sl_buffer *schema, sl_buffer *codec,
                                sl_error *err) {
     for (;;) {
@@ -133,7 +119,6 @@ static sl_status read_header(container *file, sl_error *err) {
     SL_AUTO(sl_buffer_free) sl_buffer schema = {0};
     SL_AUTO(sl_buffer_free) sl_buffer codec = {0};
     sl_buffer_add(&codec, SL_LITERAL("null"));
-    SL_TRY(read_magic(file, err));
     SL_TRY(read_metadata(file, &schema, &codec, err));
     SL_TRY(read_exactly(file, file->sync, sizeof file->sync, err));
     if (schema.size == 0)
@@ -172,7 +157,7 @@ static sl_status print_block(container *file, sl_error *err) {
     if (memcmp(sync, file->sync, sizeof sync) != 0)
         return sl_fail(err, SL_FATAL, "the sync marker differs from the header's");
     SL_TRY(decompress_block(file, &datums, err));
-    return sl_avro_print_block(&file->printer, file->schema.root, datums, count, file->stored.size,
+    return sl_avro_print_block(file->printer, file->schema.root, datums, count, file->stored.size,
                                err);
 }
 
@@ -183,21 +168,12 @@ static sl_status print_container(container *file, sl_error *err) {
     return SL_OK;
 }
 
-sl_status sl_avro_file_print(const char *path, FILE *out, sl_error *err) {
-    bool piped = strcmp(path, "-") == 0;
-    const char *name = piped ? "standard input" : path;
+sl_status sl_avro_container_print(FILE *in, sl_avro_printer *printer, sl_error *err) {
     SL_AUTO(container_free)
-    container file = {.in = piped ? stdin : fopen(path, "rbe"), .printer.out = out};
-    if (file.in == NULL)
-        return sl_fail_errno(err, errno, "open %s", path);
-
+    container file = {.in = in, .printer = printer, .offset = SL_AVRO_MAGIC.size};
     sl_status status = print_container(&file, err);
-    if (file.printer.output_failed)
+    if (status == SL_OK || printer->output_failed)
         return status;
-    if (fflush(out) != 0)
-        return sl_fail_errno(err, errno, "write the output");
-    if (status != SL_OK)
-        return sl_wrap(err, "%s: %s at offset %" PRIu64, name,
-                       file.block_offset == 0 ? "header" : "block", file.block_offset);
-    return SL_OK;
+    return sl_wrap(err, "%s at offset %" PRIu64, file.block_offset == 0 ? "header" : "block",
+                   file.block_offset);
 }

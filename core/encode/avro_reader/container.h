@@ -6,11 +6,10 @@
  * time. Memory is the schema, one block in both forms, and a few MiB of a line. Thread: any. */
 #pragma once
 
-#include <stdio.h>
+#include "encode/avro_reader/datum.h"
 
-#include "base/error.h"
+#define SL_AVRO_MAGIC SL_LITERAL("Obj\x01")
 
-/* Prints each record as one line of plain JSON, spelled as the worker's own, and flushes `out`.
- * A path of "-" is standard input. At damage, the records before it have been printed, and the
- * error names the file and the offset of the block. */
-SL_MUST_USE sl_status sl_avro_file_print(const char *path, FILE *out, sl_error *err);
+/* Prints what follows the magic, which has been read. At damage, the records before it have been
+ * printed, and the error names the offset of the block. */
+SL_MUST_USE sl_status sl_avro_container_print(FILE *in, sl_avro_printer *printer, sl_error *err);

@@ -301,3 +301,11 @@ sl_status sl_avro_print_block(sl_avro_printer *printer, const sl_avro_type *type
         return sl_fail(err, SL_FATAL, "%zu bytes are left after the last record", datums.size);
     return SL_OK;
 }
+
+sl_status sl_avro_print_run(sl_avro_printer *printer, const sl_avro_type *type, sl_bytes datums,
+                            sl_error *err) {
+    printer->steps_earned += (uint64_t)datums.size * STEPS_PER_PLAIN_BYTE;
+    while (datums.size > 0)
+        SL_TRY(print_datum(printer, type, &datums, err));
+    return SL_OK;
+}

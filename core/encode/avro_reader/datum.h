@@ -22,6 +22,11 @@ SL_MUST_USE sl_status sl_avro_print_block(sl_avro_printer *printer, const sl_avr
                                           sl_bytes datums, int64_t count, size_t stored_bytes,
                                           sl_error *err);
 
+/* The same for datums that came from Parquet, each of which takes at least a byte. They earn steps
+ * by their own size, since a column of repeats may rightly be stored in a few bytes. */
+SL_MUST_USE sl_status sl_avro_print_run(sl_avro_printer *printer, const sl_avro_type *type,
+                                        sl_bytes datums, sl_error *err);
+
 /* Adds one small datum as it would be printed. */
 SL_MUST_USE sl_status sl_avro_add_json(sl_buffer *out, const sl_avro_type *type, sl_bytes datum,
                                        sl_error *err);

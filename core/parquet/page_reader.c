@@ -1,4 +1,4 @@
-#include "parquet/chunk_reader.h"
+#include "parquet/page_reader.h"
 
 #include <libdeflate.h>
 
@@ -6,13 +6,13 @@
 #include "parquet/thrift.h"
 
 typedef struct page {
-    sl_chunk_reader *reader;
+    sl_page_reader *reader;
     sl_parquet_rows *rows;
     sl_parquet_column *column;
     sl_bytes body; /* What is left of it. */
 } page;
 
-void sl_chunk_reader_free(sl_chunk_reader *reader) {
+void sl_page_reader_free(sl_page_reader *reader) {
     sl_decompressor_free(&reader->decompressor);
     sl_buffer_free(&reader->dictionary);
     free(reader->distinct.items);
@@ -82,7 +82,7 @@ static bool read_booleans(page *self, size_t count) {
 }
 
 static bool read_indexed_values(page *self, size_t count) {
-    const sl_chunk_reader *reader = self->reader;
+    const sl_page_reader *reader = self->reader;
     uint16_t *indexes = room_for_numbers(self, count);
     sl_bytes width;
     if (!take_bytes(&self->body, 1, &width) ||
@@ -113,7 +113,7 @@ static bool read_data(page *self, uint64_t entry_count, int64_t encoding) {
 }
 
 static bool read_dictionary(page *self, uint64_t count) {
-    sl_chunk_reader *reader = self->reader;
+    sl_page_reader *reader = self->reader;
     if (count > MAX_DICTIONARY_ENTRIES || self->column->field->type == SL_PARQUET_BOOLEAN)
         return false;
     reader->dictionary.size = reader->distinct.count = 0;
@@ -147,8 +147,8 @@ static sl_status take_page(page *self, sl_bytes *pages, sl_error *err) {
     return SL_OK;
 }
 
-sl_status sl_chunk_reader_read(sl_chunk_reader *reader, sl_bytes pages, sl_parquet_rows *rows,
-                               sl_parquet_column *column, sl_error *err) {
+sl_status sl_page_reader_read(sl_page_reader *reader, sl_bytes pages, sl_parquet_rows *rows,
+                              sl_parquet_column *column, sl_error *err) {
     reader->distinct.count = 0;
     while (pages.size > 0)
         SL_TRY(take_page(&(page){.reader = reader, .rows = rows, .column = column}, &pages, err));

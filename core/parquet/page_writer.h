@@ -7,7 +7,7 @@
 #include "parquet/writer.h"
 
 /* Start with the first three set, and the compressor's kind. */
-typedef struct sl_chunk_writer {
+typedef struct sl_page_writer {
     sl_parquet_output output;
     sl_parquet_codec codec;
     sl_parquet_limits limits;
@@ -18,15 +18,15 @@ typedef struct sl_chunk_writer {
     sl_parquet_dictionary dictionary;
     sl_buffer body;    /* Of the page at hand. */
     sl_buffer widened; /* Levels or booleans, as uint16_t. */
-} sl_chunk_writer;
+} sl_page_writer;
 
-void sl_chunk_writer_free(sl_chunk_writer *writer);
+void sl_page_writer_free(sl_page_writer *writer);
 
 /* Writes a column that has entries, and adds its ColumnChunk struct to `description`. */
-SL_MUST_USE sl_status sl_chunk_writer_add_column(sl_chunk_writer *writer,
-                                                 const sl_parquet_column *column,
-                                                 sl_buffer *description, sl_error *err);
+SL_MUST_USE sl_status sl_page_writer_add_column(sl_page_writer *writer,
+                                                const sl_parquet_column *column,
+                                                sl_buffer *description, sl_error *err);
 /* Adds bytes to the file as they are. Small pieces wait, and reach the output together. */
-SL_MUST_USE sl_status sl_chunk_writer_add_bytes(sl_chunk_writer *writer, sl_bytes bytes,
-                                                sl_error *err);
-SL_MUST_USE sl_status sl_chunk_writer_flush(sl_chunk_writer *writer, sl_error *err);
+SL_MUST_USE sl_status sl_page_writer_add_bytes(sl_page_writer *writer, sl_bytes bytes,
+                                               sl_error *err);
+SL_MUST_USE sl_status sl_page_writer_flush(sl_page_writer *writer, sl_error *err);

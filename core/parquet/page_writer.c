@@ -1,4 +1,4 @@
-#include "parquet/chunk_writer.h"
+#include "parquet/page_writer.h"
 
 #include <libdeflate.h>
 
@@ -20,7 +20,7 @@ typedef struct chunk {
     uint64_t data_offset;          /* After the dictionary. */
 } chunk;
 
-void sl_chunk_writer_free(sl_chunk_writer *writer) {
+void sl_page_writer_free(sl_page_writer *writer) {
     sl_compressor_free(&writer->compressor);
     sl_buffer_free(&writer->pending);
     sl_parquet_dictionary_free(&writer->dictionary);
@@ -30,17 +30,17 @@ void sl_chunk_writer_free(sl_chunk_writer *writer) {
 
 /* Output ---------------------------------------------------------------------------------------*/
 
-sl_status sl_chunk_writer_flush(sl_chunk_writer *writer, sl_error *err) {
+sl_status sl_page_writer_flush(sl_page_writer *writer, sl_error *err) {
     sl_bytes pending = sl_buffer_bytes(&writer->pending);
     writer->pending.size = 0;
     return pending.size > 0 ? writer->output.write(writer->output.state, pending, err) : SL_OK;
 }
 
-sl_status sl_chunk_writer_add_bytes(sl_chunk_writer *writer, sl_bytes bytes, sl_error *err) {
+sl_status sl_page_writer_add_bytes(sl_page_writer *writer, sl_bytes bytes, sl_error *err) {
     writer->offset += bytes.size;
     writer->plain_offset += bytes.size;
     if (writer->pending.size + bytes.size > MAX_PENDING_BYTES)
-        SL_TRY(sl_chunk_writer_flush(writer, err));
+        SL_TRY(sl_page_writer_flush(writer, err));
     if (bytes.size > MAX_PENDING_BYTES)
         return writer->output.write(writer->output.state, bytes, err);
     sl_buffer_add(&writer->pending, bytes);
@@ -49,7 +49,7 @@ sl_status sl_chunk_writer_add_bytes(sl_chunk_writer *writer, sl_bytes bytes, sl_
 
 /* Pages ----------------------------------------------------------------------------------------*/
 
-static sl_status write_page(sl_chunk_writer *writer, int type, size_t count, int encoding,
+static sl_status write_page(sl_page_writer *writer, int type, size_t count, int encoding,
                             sl_bytes body, sl_error *err) {
     sl_bytes stored = sl_compress(&writer->compressor, body);
     SL_ASSERT(body.size <= INT32_MAX && stored.size <= INT32_MAX && count <= INT32_MAX);
@@ -70,13 +70,13 @@ static sl_status write_page(sl_chunk_writer *writer, int type, size_t count, int
     sl_thrift_end(&details);
     sl_thrift_end(&header);
 
-    SL_TRY(sl_chunk_writer_add_bytes(writer, sl_buffer_bytes(&encoded), err));
-    SL_TRY(sl_chunk_writer_add_bytes(writer, stored, err));
+    SL_TRY(sl_page_writer_add_bytes(writer, sl_buffer_bytes(&encoded), err));
+    SL_TRY(sl_page_writer_add_bytes(writer, stored, err));
     writer->plain_offset = writer->plain_offset - stored.size + body.size;
     return SL_OK;
 }
 
-static const uint16_t *widen(sl_chunk_writer *writer, const char *bytes, size_t count) {
+static const uint16_t *widen(sl_page_writer *writer, const char *bytes, size_t count) {
     uint16_t *numbers = (void *)sl_buffer_reserve(&writer->widened, count * sizeof *numbers);
     for (size_t i = 0; i < count; i++)
         numbers[i] = (uint8_t)bytes[i];
@@ -84,7 +84,7 @@ static const uint16_t *widen(sl_chunk_writer *writer, const char *bytes, size_t 
 }
 
 /* Levels that can only be 0 are left out. */
-static void add_levels(sl_chunk_writer *writer, const sl_buffer *levels, uint8_t largest,
+static void add_levels(sl_page_writer *writer, const sl_buffer *levels, uint8_t largest,
                        size_t first, size_t count) {
     if (largest == 0)
         return;
@@ -96,7 +96,7 @@ static void add_levels(sl_chunk_writer *writer, const sl_buffer *levels, uint8_t
     put_size(body->data + start, body->size - start - SIZE_BYTES);
 }
 
-static sl_status write_data_page(sl_chunk_writer *writer, const chunk *of, position start,
+static sl_status write_data_page(sl_page_writer *writer, const chunk *of, position start,
                                  position end, sl_error *err) {
     const sl_parquet_column *column = of->column;
     size_t entry_count = end.entry - start.entry, value_count = end.value - start.value;
@@ -145,7 +145,7 @@ static void add_path(sl_buffer *out, const sl_parquet_field *field) {
     sl_thrift_add_binary(out, field->name);
 }
 
-static void describe(const sl_chunk_writer *writer, const chunk *written, sl_buffer *out) {
+static void describe(const sl_page_writer *writer, const chunk *written, sl_buffer *out) {
     const sl_parquet_column *column = written->column;
     sl_thrift_writer outer = {.out = out};
     sl_thrift_i64(&outer, CHUNK_OFFSET, 0); /* Required, but no longer used. */
@@ -176,8 +176,8 @@ static void describe(const sl_chunk_writer *writer, const chunk *written, sl_buf
     sl_thrift_end(&outer);
 }
 
-sl_status sl_chunk_writer_add_column(sl_chunk_writer *writer, const sl_parquet_column *column,
-                                     sl_buffer *description, sl_error *err) {
+sl_status sl_page_writer_add_column(sl_page_writer *writer, const sl_parquet_column *column,
+                                    sl_buffer *description, sl_error *err) {
     chunk next = {.column = column,
                   .value_count = sl_parquet_count_values(column, 0),
                   .offset = writer->offset,

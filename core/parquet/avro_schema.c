@@ -60,10 +60,14 @@ static sl_status add_record_fields(sl_parquet_schema *schema, sl_parquet_field *
                                                  .type = SL_PARQUET_PLACEHOLDER,
                                                  .presence = SL_PARQUET_OPTIONAL});
     }
+    SL_AUTO(sl_map_free) sl_map names = {0};
     SL_FOR_EACH (member, &record->members) {
         sl_bytes name = {member->label.data + 1, member->label.size - 2}; /* Less the quotes. */
         if (name.size > MAX_NAME_BYTES || memchr(name.data, '\\', name.size) != NULL)
             return refuse(group, "holds a name that is too long or is not an Avro name", err);
+        if (sl_map_get(&names, name) != NULL)
+            return refuse(group, "holds two fields of one name", err);
+        sl_map_add(&names, name, member);
         SL_TRY(add_field(schema, group, name, member->type, err));
     }
     return SL_OK;

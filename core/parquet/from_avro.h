@@ -12,6 +12,7 @@ typedef struct sl_parquet_converter sl_parquet_converter;
 SL_MUST_USE sl_status sl_parquet_converter_new(sl_bytes avro_schema, sl_parquet_codec codec,
                                                sl_parquet_output output,
                                                sl_parquet_converter **converter, sl_error *err);
+/* For tests. */
 SL_MUST_USE sl_status sl_parquet_converter_new_with_limits(
     sl_bytes avro_schema, sl_parquet_codec codec, sl_parquet_limits limits,
     sl_parquet_output output, sl_parquet_converter **converter, sl_error *err);

@@ -21,7 +21,7 @@ void sl_page_reader_free(sl_page_reader *reader) {
 
 /* A few bytes can stand for any number of entries, so room is claimed before it is allocated. */
 static bool claim(page *self, uint64_t size) {
-    if (size > MAX_ROW_GROUP_BYTES - self->rows->size)
+    if (size > self->reader->decompressor.limit_bytes - self->rows->size)
         return false;
     self->rows->size += size;
     return true;

@@ -15,7 +15,7 @@ typedef struct sl_page_reader {
 void sl_page_reader_free(sl_page_reader *reader);
 
 /* Fills an empty column of `rows`. It then has a whole value for each entry that should have one.
- * Fails if the rows would pass MAX_ROW_GROUP_BYTES. */
+ * Fails if the rows would pass the decompressor's limit. */
 SL_MUST_USE sl_status sl_page_reader_read(sl_page_reader *reader, sl_bytes pages,
                                           sl_parquet_rows *rows, sl_parquet_column *column,
                                           sl_error *err);

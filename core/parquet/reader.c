@@ -85,12 +85,12 @@ static bool groups_add_up(const sl_parquet_reader *reader) {
     return bytes_left == 0 && row_count == (uint64_t)reader->file.fields[FILE_ROW_COUNT].number;
 }
 
-sl_status sl_parquet_reader_open(sl_parquet_input input, sl_bytes key, sl_parquet_reader **reader,
-                                 sl_bytes *value, sl_error *err) {
+sl_status sl_parquet_reader_open(sl_parquet_input input, size_t limit_bytes, sl_bytes key,
+                                 sl_parquet_reader **reader, sl_bytes *value, sl_error *err) {
     sl_parquet_reader *self = *reader = sl_alloc(sizeof *self);
     self->input = input;
     self->offset = MAGIC.size;
-    self->pages.decompressor.limit_bytes = MAX_ROW_GROUP_BYTES;
+    self->pages.decompressor.limit_bytes = limit_bytes;
     SL_TRY(read_footer(self, err));
     /* A program that rewrites a file may keep its metadata. */
     if (!sl_bytes_start_with(self->file.fields[FILE_CREATED_BY].bytes, SL_LITERAL(CREATED_BY)) ||

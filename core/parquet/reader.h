@@ -22,11 +22,12 @@ typedef struct sl_parquet_reader sl_parquet_reader;
 struct sl_parquet_schema;
 struct sl_parquet_rows;
 
-/* Reads the footer, and gives the value that `key` has in its metadata.
+/* Reads the footer, and gives the value that `key` has in its metadata. A row group whose
+ * columns take more than limit_bytes will be refused.
  * Owns: the caller frees *reader, also after a failure; *value borrows from it. */
-SL_MUST_USE sl_status sl_parquet_reader_open(sl_parquet_input input, sl_bytes key,
-                                             sl_parquet_reader **reader, sl_bytes *value,
-                                             sl_error *err);
+SL_MUST_USE sl_status sl_parquet_reader_open(sl_parquet_input input, size_t limit_bytes,
+                                             sl_bytes key, sl_parquet_reader **reader,
+                                             sl_bytes *value, sl_error *err);
 /* For SL_AUTO. Accepts NULL in *reader. */
 void sl_parquet_reader_free(sl_parquet_reader **reader);
 

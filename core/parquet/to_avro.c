@@ -175,10 +175,11 @@ static sl_status visit_group(assembler *self, size_t number, sl_parquet_visitor 
     return SL_OK;
 }
 
-sl_status sl_parquet_to_avro(sl_parquet_input input, sl_parquet_visitor *visit, void *state,
-                             sl_error *err) {
+sl_status sl_parquet_to_avro_with_limit(sl_parquet_input input, size_t limit_bytes,
+                                        sl_parquet_visitor *visit, void *state, sl_error *err) {
     SL_AUTO(assembler_free) assembler self = {0};
-    SL_TRY(sl_parquet_reader_open(input, AVRO_SCHEMA_KEY, &self.reader, &self.avro_schema, err));
+    SL_TRY(sl_parquet_reader_open(input, limit_bytes, AVRO_SCHEMA_KEY, &self.reader,
+                                  &self.avro_schema, err));
     if (sl_parquet_schema_from_avro(self.avro_schema, &self.schema, err) != SL_OK)
         return sl_wrap(err, "the Parquet footer is damaged");
     SL_TRY(sl_parquet_reader_check_schema(self.reader, &self.schema, err));
@@ -187,4 +188,9 @@ sl_status sl_parquet_to_avro(sl_parquet_input input, sl_parquet_visitor *visit, 
     for (size_t i = 0; i < sl_parquet_reader_group_count(self.reader); i++)
         SL_TRY(visit_group(&self, i + 1, visit, state, err));
     return SL_OK;
+}
+
+sl_status sl_parquet_to_avro(sl_parquet_input input, sl_parquet_visitor *visit, void *state,
+                             sl_error *err) {
+    return sl_parquet_to_avro_with_limit(input, MAX_ROW_GROUP_BYTES, visit, state, err);
 }

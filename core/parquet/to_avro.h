@@ -14,3 +14,7 @@ typedef sl_status sl_parquet_visitor(void *state, sl_bytes avro_schema, sl_bytes
  * passed on as it is. A file with no rows is not visited. */
 SL_MUST_USE sl_status sl_parquet_to_avro(sl_parquet_input input, sl_parquet_visitor *visit,
                                          void *state, sl_error *err);
+/* For tests, with a lower limit on a row group in memory. It is at least 1 MiB. */
+SL_MUST_USE sl_status sl_parquet_to_avro_with_limit(sl_parquet_input input, size_t limit_bytes,
+                                                    sl_parquet_visitor *visit, void *state,
+                                                    sl_error *err);

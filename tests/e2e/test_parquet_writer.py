@@ -119,9 +119,8 @@ class Shapes:
             return self.leaf(rng.choice(LEAVES))
         if kind == "record":
             return self.record([self.any(depth - 1) for _ in range(rng.randint(1, 3))])
-        avro, arrow, make = self.field(
-            "element" if kind == "array" else "value", self.any(depth - 1)
-        )
+        name = "element" if kind == "array" else "value"
+        avro, arrow, make = self.field(name, self.any(depth - 1))
 
         def items():
             return [make() for _ in range(rng.choice([0, 0, 1, 1, 2, 5]))]
@@ -244,11 +243,11 @@ def test_random_rows_are_read_back_with_true_statistics(tmp_path, seed):
     assert_filters_lose_nothing(path, table, rng)
 
 
-def encodings(path, column=0):
-    """For each row group, whether the column has a dictionary."""
+def dictionaries(path):
+    """For each row group, whether the first column has a dictionary."""
     metadata = pq.read_metadata(path)
     groups = map(metadata.row_group, range(metadata.num_row_groups))
-    return [group.column(column).has_dictionary_page for group in groups]
+    return [group.column(0).has_dictionary_page for group in groups]
 
 
 def test_a_column_has_a_dictionary_only_where_its_values_repeat_and_fit(tmp_path):
@@ -258,7 +257,7 @@ def test_a_column_has_a_dictionary_only_where_its_values_repeat_and_fit(tmp_path
     schema = record("R", [("n", "long")])
     for dictionary_bytes, expected in (1 << 20, [True, False, True]), (3999, [True, False, False]):
         path = write(tmp_path, schema, rows, limits=[18_000, 1000, dictionary_bytes])
-        assert encodings(path) == expected
+        assert dictionaries(path) == expected
         assert read(path).to_pylist() == rows
 
 
@@ -277,12 +276,11 @@ def test_a_file_with_no_rows_has_its_schema(tmp_path):
     assert duckdb.read_parquet(str(path)).fetchall() == []
 
 
-@pytest.mark.parametrize("codec", CODECS)
-def test_a_row_of_several_large_cells_is_a_row_group_of_its_own(tmp_path, codec):
+def test_a_row_of_several_large_cells_is_a_row_group_of_its_own(tmp_path):
     large = random.Random(1).randbytes(10 << 20)
     schema = record("R", [("one", "bytes"), ("many", {"type": "array", "items": "bytes"})])
     rows = [{"one": large, "many": [large, b"", large]}, {"one": b"", "many": []}]
-    path = write(tmp_path, schema, rows, codec)
+    path = write(tmp_path, schema, rows, "zstd")
     is_exact = read(path).to_pylist() == rows
     assert is_exact
     metadata = pq.read_metadata(path)

@@ -36,8 +36,8 @@ static sl_status read_range(void *state, uint64_t offset, size_t size, sl_buffer
 
 static sl_status read_back(sl_buffer *file, sl_buffer *datums) {
     datums->size = 0;
-    return sl_parquet_to_avro((sl_parquet_input){file->size, read_range, file}, keep_datums, datums,
-                              &(sl_error){0});
+    return sl_parquet_to_avro_with_limit((sl_parquet_input){file->size, read_range, file},
+                                         MAX_READ_BYTES, keep_datums, datums, &(sl_error){0});
 }
 
 static sl_status convert(sl_bytes schema, sl_bytes datums, sl_buffer *file) {

@@ -1,8 +1,10 @@
 /* core/parquet on its own. tests/e2e/test_parquet_writer.py has other readers judge its files. */
 #include "base/varint.h"
 #include "parquet/avro_schema.h"
+#include "parquet/format.h"
 #include "parquet/from_avro.h"
 #include "parquet/hybrid.h"
+#include "parquet/thrift.h"
 #include "parquet/to_avro.h"
 #include "support.h"
 
@@ -150,6 +152,7 @@ TEST(shapes_with_no_parquet_form_are_refused_by_name) {
         {WITH(DECIMAL(39)), "field f has a type"},
         {WITH(DECIMAL(8)), "field f has a type"},
         {WITH(RECORD("S", FIELD("a\\n", "'long'"))), "field f holds a name"},
+        {WITH(RECORD("S", FIELD("a", "'int'") "," FIELD("a", "'int'"))), "two fields of one name"},
         {WITH(OPTIONAL("'R'")), "nested more than 96 deep"},
     };
     for (size_t i = 0; i < SL_COUNT(cases); i++)
@@ -251,6 +254,17 @@ TEST(a_failure_of_the_output_the_input_or_the_visitor_keeps_its_status) {
     assert_string_equal(err.message, "no room");
 }
 
+TEST(a_small_file_that_expands_past_the_limit_is_refused) {
+    enum { LIMIT_BYTES = 1 << 20, ROW_BYTES = 9 };
+    for (size_t i = 0; i <= LIMIT_BYTES / ROW_BYTES; i++)
+        add_long(7);
+    expect_round_trip(WITH("'long'"), sl_buffer_bytes(&datums), sl_buffer_bytes(&datums));
+    assert_true(file.size < 1000);
+    sl_parquet_input input = {file.size, read_range, &file};
+    expect_fatal(sl_parquet_to_avro_with_limit(input, LIMIT_BYTES, keep_datums, &read_back, &err),
+                 &err, "row group 1: column f: a page is damaged, or holds more");
+}
+
 TEST(a_file_that_is_cut_anywhere_is_refused) {
     convert_nested_rows(SL_PARQUET_SNAPPY);
     while (file.size-- > 0)
@@ -286,6 +300,7 @@ int main(void) {
         PARQUET_TEST(a_row_past_the_limit_is_refused_before_it_is_all_in_memory),
         PARQUET_TEST(a_dictionary_holds_every_index_or_is_given_up),
         PARQUET_TEST(a_failure_of_the_output_the_input_or_the_visitor_keeps_its_status),
+        PARQUET_TEST(a_small_file_that_expands_past_the_limit_is_refused),
         PARQUET_TEST(a_file_that_is_cut_anywhere_is_refused),
         PARQUET_TEST(no_changed_bit_changes_what_is_read),
     };

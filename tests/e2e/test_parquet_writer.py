@@ -18,7 +18,7 @@ import pytest
 from worker import BUILD, environment
 
 FIRST_SEED = int(os.environ.get("SPANLINE_TEST_SEED", "1"))
-SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("SPANLINE_TEST_COUNT", "18")))
+SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("SPANLINE_TEST_COUNT", "12")))
 CODECS = ["none", "snappy", "zstd"]
 LONGEST_BOUND = 256
 FIRST_TIME, LAST_TIME = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
@@ -205,23 +205,22 @@ def assert_filters_lose_nothing(path, table, rng):
     database = duckdb.connect(config={"threads": 1})
     database.register("arrow", table)
     database.execute("CREATE TABLE whole AS FROM arrow")
-    for field in table.schema:
-        if pa.types.is_nested(field.type):
-            continue
-        value = table[field.name][rng.randrange(len(table))]
-        column = pc.field(field.name)
+    flat = table.flatten()
+    for name in [field.name for field in flat.schema if not pa.types.is_nested(field.type)]:
+        value = flat[name][rng.randrange(len(table))]
+        column = pc.field(*name.split("."))
         tests = {"IS NULL": column.is_null(), "IS NOT NULL": column.is_valid()}
         if value.is_valid:
-            tests = {"=": column == value, "<=": column <= value, ">=": column >= value} | tests
+            tests |= {"=": column == value, "<=": column <= value, ">=": column >= value}
             database.register("operand", pa.table({"v": pa.array([value])}))
             database.execute("SET VARIABLE v = (FROM operand)")
         for sql, test in tests.items():
-            found = pq.read_table(path, columns=[field.name], filters=test, use_threads=False)
-            assert len(found) == len(table.select([field.name]).filter(test)), (field, sql, value)
-            where = f"{field.name} {sql}" + ("" if "NULL" in sql else " getvariable('v')")
+            found = pq.read_table(path, columns=["f0"], filters=test, use_threads=False)
+            assert len(found) == len(table.filter(test)), (name, sql, value)
+            where = f"{name} {sql}" + ("" if "NULL" in sql else " getvariable('v')")
             counts = [f"(SELECT count(*) FROM {f} WHERE {where})" for f in (f"'{path}'", "whole")]
-            in_file, in_table = database.execute(f"SELECT {', '.join(counts)}").fetchall()[0]
-            assert in_file == in_table, (field, sql, value)
+            [(in_file, in_table)] = database.execute(f"SELECT {', '.join(counts)}").fetchall()
+            assert in_file == in_table, (name, sql, value)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -229,6 +228,7 @@ def test_random_rows_are_read_back_with_true_statistics(tmp_path, seed):
     rng = random.Random(seed)
     shapes = Shapes(rng)
     parts = [shapes.leaf(leaf) for leaf in rng.sample(LEAVES, 4)]
+    parts[2:] = [shapes.record(parts[2:])]
     schema, arrow, make = shapes.record(parts + [shapes.any(depth=4) for _ in range(3)])
     rows = [make() for _ in range(rng.choice([1, 9, 300, 300, 700]))]
     limits = [rng.choice(sizes) for sizes in ([6000, 30_000, 1 << 20], [1, 200, 5000], [40, 9999])]

@@ -229,6 +229,24 @@ TEST(a_row_past_the_limit_is_refused_before_it_is_all_in_memory) {
     expect_refusal(WITH(ARRAY("'boolean'")), SL_LITERAL("\12\1\1\1\1\7\0"), "32-bit sizes");
 }
 
+TEST(a_page_ends_with_the_row_that_fills_it) {
+    /* An item counts for two bytes, so a page is full within its second row. */
+    limits.page_bytes = 8;
+    for (int i = 0; i < 5; i++)
+        sl_buffer_add(&datums, SL_LITERAL("\6\1\0\1\0"));
+    expect_ok(convert(WITH(ARRAY("'boolean'")), sl_buffer_bytes(&datums), SL_PARQUET_UNCOMPRESSED),
+              &err);
+    sl_bytes pages = sl_bytes_after(sl_buffer_bytes(&file), MAGIC.size);
+    static const int64_t entry_counts[] = {6, 6, 3};
+    for (size_t i = 0; i < SL_COUNT(entry_counts); i++) {
+        sl_thrift_struct header, details;
+        assert_true(sl_thrift_take(&pages, &header));
+        assert_true(sl_thrift_take(&header.fields[PAGE_DATA_DETAILS].bytes, &details));
+        assert_int_equal(details.fields[DETAILS_COUNT].number, entry_counts[i]);
+        pages = sl_bytes_after(pages, (size_t)header.fields[PAGE_STORED_SIZE].number);
+    }
+}
+
 TEST(a_dictionary_holds_every_index_or_is_given_up) {
     for (int64_t distinct = 65536; distinct <= 65537; distinct++) {
         datums.size = 0;
@@ -298,6 +316,7 @@ int main(void) {
         PARQUET_TEST(a_file_may_have_no_rows),
         PARQUET_TEST(bad_datums_are_refused_by_their_number),
         PARQUET_TEST(a_row_past_the_limit_is_refused_before_it_is_all_in_memory),
+        PARQUET_TEST(a_page_ends_with_the_row_that_fills_it),
         PARQUET_TEST(a_dictionary_holds_every_index_or_is_given_up),
         PARQUET_TEST(a_failure_of_the_output_the_input_or_the_visitor_keeps_its_status),
         PARQUET_TEST(a_small_file_that_expands_past_the_limit_is_refused),

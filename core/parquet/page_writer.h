@@ -3,8 +3,9 @@
 #pragma once
 
 #include "compression/compressor.h"
+#include "parquet/codec.h"
 #include "parquet/dictionary.h"
-#include "parquet/writer.h"
+#include "parquet/output.h"
 
 /* Start with the first three set, and the compressor's kind. */
 typedef struct sl_page_writer {

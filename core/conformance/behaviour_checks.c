@@ -74,11 +74,15 @@ static sl_status finish(sl_trial *trial, uint32_t until, sl_error *err) {
 
 /* Records of every kind ------------------------------------------------------------------------*/
 
+#define ENCODED_FORMATS ((1u << SL_FORMAT_COUNT) - 1)
+
 /* One life, in the first of `formats` that the sink accepts. */
 static sl_status deliver(sl_suite *suite, sl_sample_plan plan, uint32_t formats, bool may_refuse,
                          sl_outcome *outcome, sl_error *err) {
     if (!sl_suite_choose_format(suite, formats, &plan.format, &plan.encoding))
-        return sl_outcome_skip(outcome, "the plugin or its settings rule such records out");
+        return sl_outcome_skip(outcome, suite->facts->rows != SL_WANTS_ENCODED
+                                            ? "it takes typed rows, and never gets such records"
+                                            : "the plugin or its settings rule such records out");
     AUTO_TRIAL *trial = NULL;
     SL_TRY(sl_trial_new(suite, plan, &trial, err));
     trial->may_refuse = may_refuse;
@@ -92,25 +96,26 @@ static sl_status deliver(sl_suite *suite, sl_sample_plan plan, uint32_t formats,
 static sl_status check_avro(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
     sl_sample_plan plan = usual_plan;
     plan.encoding = SL_ENCODING_AVRO;
-    return deliver(suite, plan, SL_ANY_FORMAT, false, outcome, err);
+    return deliver(suite, plan, ENCODED_FORMATS, false, outcome, err);
 }
 
 static sl_status check_json(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
     sl_sample_plan plan = usual_plan;
     plan.encoding = SL_ENCODING_JSON;
-    return deliver(suite, plan, SL_ANY_FORMAT, false, outcome, err);
+    return deliver(suite, plan, ENCODED_FORMATS, false, outcome, err);
 }
 
 static sl_status check_table_names(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
     sl_sample_plan plan = usual_plan;
     plan.tables = (sl_strings){odd_tables, SL_COUNT(odd_tables)};
+    plan.hides_tables = true; /* A sink may refuse their records, but must open. */
     return deliver(suite, plan, SL_ANY_FORMAT, true, outcome, err);
 }
 
 static sl_status check_tombstones(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
     sl_sample_plan plan = usual_plan;
     plan.has_tombstones = true;
-    return deliver(suite, plan, SL_ANY_FORMAT, true, outcome, err);
+    return deliver(suite, plan, ENCODED_FORMATS, true, outcome, err);
 }
 
 static sl_status check_large_records(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
@@ -119,7 +124,7 @@ static sl_status check_large_records(sl_suite *suite, sl_outcome *outcome, sl_er
     return deliver(suite, plan, SL_ANY_FORMAT, true, outcome, err);
 }
 
-static bool is_typed(const sl_format_ops *format) {
+static bool has_table_schemas(const sl_format_ops *format) {
     return format->describe != NULL && !(format->setup_flags & SL_SETUP_FIXED_SCHEMA);
 }
 
@@ -130,15 +135,15 @@ static bool has_own_keys(const sl_format_ops *format) {
 /* A bit for each format that has the trait. */
 static uint32_t formats_where(bool (*has_trait)(const sl_format_ops *format)) {
     uint32_t formats = 0;
-    for (uint32_t i = 0; i < SL_FORMAT_COUNT; i++)
-        formats |= (uint32_t)has_trait(sl_formats[i]) << i;
+    for (int32_t i = 0; i < SL_SAMPLE_FORMAT_COUNT; i++)
+        formats |= (uint32_t)has_trait(sl_sample_format(i)) << i;
     return formats;
 }
 
 static sl_status check_schema_changes(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
     sl_sample_plan plan = usual_plan;
     plan.changes_schemas = true;
-    return deliver(suite, plan, formats_where(is_typed), true, outcome, err);
+    return deliver(suite, plan, formats_where(has_table_schemas), true, outcome, err);
 }
 
 static sl_status check_format_keys(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
@@ -340,6 +345,15 @@ static sl_status check_guarantee(sl_suite *suite, sl_outcome *outcome, sl_error 
     return SL_OK;
 }
 
+/* Records that come again would leave no trace in a mirror. So it is opened, to learn which commit
+ * it restores, and is compared with that before it gets any. */
+static sl_status audit_if_mirror(sl_trial *trial, sl_error *err) {
+    if (!trial->plan.is_mirrored)
+        return SL_OK;
+    SL_TRY(live(trial, (sl_life){.until = 0}, err));
+    return audit(trial, (uint32_t)trial->committed, err);
+}
+
 /* Kills one life before each step of its flush in turn, thread by thread, until the flush has no
  * more. All lives write equally many records, so that their flushes take the same steps. */
 static sl_status kill_at_each_step(sl_trial *trial, uint32_t *kills, bool *is_cut_short,
@@ -356,6 +370,7 @@ static sl_status kill_at_each_step(sl_trial *trial, uint32_t *kills, bool *is_cu
         *kills += !trial->fatal_call_returned;
         step = trial->fatal_call_returned ? (sl_step){step.thread + 1, 1}
                                           : (sl_step){step.thread, step.number + 1};
+        SL_TRY(audit_if_mirror(trial, err));
         if (step.thread >= trial->step_threads)
             return SL_OK;
     }

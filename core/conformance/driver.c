@@ -127,6 +127,9 @@ static void session_init(session *self, sl_driver *driver) {
                       .setup = sl_plugin_under_test_setup(&driver->tested, plan->name, plan->format,
                                                           plan->encoding)};
     self->setup.context = &self->context;
+    self->context.tables = &self->setup.tables;
+    SL_FOR_EACH (table, &driver->samples.table_schemas)
+        sl_context_add_table_schema(&self->context, *table);
     self->setup.epoch = trial->epoch;
     if (trial->note_size > 0)
         self->setup.note =
@@ -209,6 +212,7 @@ static sl_status call_read_back(sl_driver *driver, sl_error *err) {
                                .allowed = is_exact ? (uint32_t)SL_MAX(trial->committed, 0)
                                                    : trial->written,
                                .allows_repeats = !is_exact,
+                               .is_mirrored = trial->plan.is_mirrored,
                                .refused = trial->refused};
     return sl_audit_judge(&audit, expected, err);
 }
@@ -335,6 +339,9 @@ static sl_status attempt(sl_driver *driver, sl_error *err) {
     driver->trial->epoch++;
     SL_AUTO(session_destroy) session self;
     session_init(&self, driver);
+    const sl_sample_plan *plan = &driver->trial->plan;
+    if (plan->rows != SL_WANTS_ENCODED && !plan->hides_tables)
+        self.setup.tables = plan->tables;
     SL_TRY(end(driver, plugin->open(&self.setup, &self.sink, begin(driver, SL_CALL_OPEN)), err));
 
     sl_status status = use_open_sink(&self, err);

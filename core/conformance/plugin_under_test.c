@@ -2,10 +2,15 @@
 
 #include "config/config.h"
 #include "conformance/child.h"
-#include "encode/formats/registry.h"
+#include "conformance/sample_records.h"
 #include "engine/sink/host.h"
 
 static const char *const orders[] = {[SL_ORDER_ROW] = "row", [SL_ORDER_COMMIT] = "commit", NULL};
+
+enum { PARQUET = SL_ENCODING_JSON + 1 };
+
+static const char *const encodings[] = {
+    [SL_ENCODING_AVRO] = "avro", [SL_ENCODING_JSON] = "json", [PARQUET] = "parquet", NULL};
 
 /* Of the settings that every sink has, those that a plugin can see. */
 static const sl_option format_options[] = {
@@ -16,7 +21,7 @@ static const sl_option format_options[] = {
     {.name = "encoding",
      .type = SL_OPTION_CHOICE,
      .offset = offsetof(sl_plugin_under_test, encoding),
-     .choices = sl_encoding_names},
+     .choices = encodings},
     {.name = "order",
      .type = SL_OPTION_CHOICE,
      .offset = offsetof(sl_plugin_under_test, order),
@@ -46,6 +51,22 @@ static void set_expanded(sl_settings *settings, const char *name, const char *va
     sl_settings_set(settings, name, sl_buffer_text(&text));
 }
 
+static sl_status take_row_request(sl_plugin_under_test *tested, sl_error *err) {
+    const sl_sink_plugin *plugin = &tested->plugin->table;
+    sl_child_enter("wants_rows");
+    tested->rows =
+        plugin->wants_rows != NULL ? plugin->wants_rows(tested->config) : SL_WANTS_ENCODED;
+    sl_child_leave();
+    if (tested->rows == SL_WANTS_ENCODED)
+        return SL_OK;
+    if (tested->format >= 0 || tested->encoding >= 0)
+        return sl_fail(err, SL_FATAL, "%s: a %s sink takes typed rows, and so has none; remove it",
+                       tested->format >= 0 ? "format" : "encoding", plugin->name);
+    tested->format = SL_SAMPLE_TYPED_ROWS;
+    tested->encoding = SL_ENCODING_AVRO;
+    return SL_OK;
+}
+
 sl_status sl_plugin_under_test_configure(sl_plugin_under_test *tested, const sl_settings *settings,
                                          const char *scratch, sl_error *err) {
     SL_AUTO(sl_settings_free) sl_settings complete = {0};
@@ -64,7 +85,11 @@ sl_status sl_plugin_under_test_configure(sl_plugin_under_test *tested, const sl_
     }
     tested->config = *SL_PUSH(&tested->memory) = sl_alloc(tested->plugin->table.config_size);
     sl_binding bindings[] = {{SL_OPTION_TABLE(format_options), tested}, {options, tested->config}};
-    return sl_options_bind(bindings, SL_COUNT(bindings), &complete, &tested->memory, err);
+    SL_TRY(sl_options_bind(bindings, SL_COUNT(bindings), &complete, &tested->memory, err));
+    tested->wants_parquet = tested->encoding == PARQUET;
+    if (tested->wants_parquet)
+        tested->encoding = SL_ENCODING_AVRO;
+    return take_row_request(tested, err);
 }
 
 void sl_plugin_under_test_free(sl_plugin_under_test *tested) {
@@ -73,8 +98,9 @@ void sl_plugin_under_test_free(sl_plugin_under_test *tested) {
 }
 
 bool sl_plugin_under_test_has_commit_order(const sl_plugin_under_test *tested, int32_t format) {
-    return tested->order != SL_ORDER_UNCHOSEN ? tested->order == SL_ORDER_COMMIT
-                                              : sl_formats[format]->setup_flags & SL_SETUP_EVENTS;
+    return tested->order != SL_ORDER_UNCHOSEN
+               ? tested->order == SL_ORDER_COMMIT
+               : sl_sample_format(format)->setup_flags & SL_SETUP_EVENTS;
 }
 
 sl_setup sl_plugin_under_test_setup(const sl_plugin_under_test *tested, const char *connector,
@@ -88,8 +114,9 @@ sl_setup sl_plugin_under_test_setup(const sl_plugin_under_test *tested, const ch
                       .connector = connector,
                       .sink = tested->plugin->table.name,
                       .task_count = 1,
-                      .flags = sl_formats[format]->setup_flags | order,
-                      .format = sl_format_names[format]};
+                      .flags = sl_sample_format(format)->setup_flags | order |
+                               (tested->wants_parquet ? SL_SETUP_PARQUET : 0),
+                      .format = sl_sample_format(format)->name};
 }
 
 sl_status sl_plugin_under_test_answer(const char *call, sl_status status, sl_error *answer,
@@ -104,12 +131,30 @@ sl_status sl_plugin_under_test_answer(const char *call, sl_status status, sl_err
     return SL_OK;
 }
 
-static sl_status fit_events(const sl_plugin_under_test *tested, const sl_setup *setup,
-                            sl_error *answer) {
+sl_sink_traits sl_plugin_under_test_traits(const sl_plugin_under_test *tested, int32_t format,
+                                           sl_encoding encoding) {
     const sl_sink_plugin *plugin = &tested->plugin->table;
+    sl_setup setup = sl_plugin_under_test_setup(tested, "plugin-test", format, encoding);
     sl_child_enter("traits");
-    sl_sink_traits traits = plugin->traits != NULL ? plugin->traits(setup) : 0;
+    sl_sink_traits traits = plugin->traits != NULL ? plugin->traits(&setup) : 0;
     sl_child_leave();
+    return traits;
+}
+
+static sl_status fit_parquet(int32_t format, sl_sink_traits traits, sl_error *answer) {
+    if (!(traits & SL_SINK_WRITES_PARQUET))
+        return sl_fail(
+            answer, SL_FATAL,
+            "encoding: \"parquet\" needs a plugin with the trait SL_SINK_WRITES_PARQUET; "
+            "choose another");
+    if (format != SL_FORMAT_MUTATION && format != SL_FORMAT_CHRONON)
+        return sl_fail(answer, SL_FATAL,
+                       "encoding: \"parquet\" needs the format \"mutation\" or \"chronon\"");
+    return SL_OK;
+}
+
+static sl_status fit_events(const sl_plugin_under_test *tested, const sl_setup *setup,
+                            sl_sink_traits traits, sl_error *answer) {
     if (!(traits & SL_SINK_ROUTES_EVENTS))
         return sl_fail(
             answer, SL_FATAL,
@@ -131,6 +176,9 @@ sl_status sl_plugin_under_test_validate(const sl_plugin_under_test *tested, int3
     sl_status status = plugin->validate != NULL ? plugin->validate(&setup, answer) : SL_OK;
     sl_child_leave();
     if (status == SL_OK && setup.flags & SL_SETUP_EVENTS)
-        status = fit_events(tested, &setup, answer);
+        status = fit_events(tested, &setup, sl_plugin_under_test_traits(tested, format, encoding),
+                            answer);
+    if (status == SL_OK && tested->wants_parquet)
+        status = fit_parquet(format, sl_plugin_under_test_traits(tested, format, encoding), answer);
     return sl_plugin_under_test_answer("validate", status, answer, err);
 }

@@ -46,7 +46,7 @@ void sl_suite_close(sl_suite *suite) {
 bool sl_suite_choose_format(const sl_suite *suite, uint32_t formats, int32_t *format,
                             sl_encoding *encoding) {
     sl_encoding wanted = *encoding;
-    for (*format = 0; *format < SL_FORMAT_COUNT; ++*format)
+    for (*format = 0; *format < SL_SAMPLE_FORMAT_COUNT; ++*format)
         for (*encoding = SL_ENCODING_AVRO; *encoding <= SL_ENCODING_JSON; ++*encoding)
             if (formats >> *format & 1 && (wanted < 0 || wanted == *encoding) &&
                 suite->facts->accepts[*format][*encoding])

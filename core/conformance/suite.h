@@ -4,7 +4,7 @@
 
 #include "base/options/settings.h"
 #include "base/text/timestamp.h"
-#include "encode/formats/registry.h"
+#include "conformance/sample_records.h"
 
 enum { SL_SUITE_MAX_CRASHES = 200 };
 
@@ -21,10 +21,12 @@ typedef struct sl_suite_setup {
 /* What the first checks learn about the plugin, for the others to use. */
 typedef struct sl_plugin_facts {
     sl_error complaint; /* About the settings, which are the user's to put right; or SL_OK. */
-    bool accepts[SL_FORMAT_COUNT][SL_ENCODING_JSON + 1];
-    bool has_commit_order[SL_FORMAT_COUNT];
+    bool accepts[SL_SAMPLE_FORMAT_COUNT][SL_ENCODING_JSON + 1];
+    bool has_commit_order[SL_SAMPLE_FORMAT_COUNT];
+    sl_row_request rows;
+    bool is_mirror; /* It takes typed rows, and has SL_SINK_MIRRORS_TABLES. */
     sl_delivery delivery;
-    bool has_validate, has_check, has_read_back, has_scratch_path;
+    bool has_validate, has_check, has_read_back, has_wants_rows, has_scratch_path;
 } sl_plugin_facts;
 
 typedef struct sl_suite {

@@ -1,9 +1,12 @@
 /* The checks that open no sink. */
+#include <dlfcn.h>
+
 #include "config/config.h"
 #include "conformance/child.h"
 #include "conformance/plugin_under_test.h"
 #include "conformance/suite.h"
 #include "encode/format.h"
+#include "engine/sink/host.h"
 
 typedef sl_status plugin_job(const sl_suite *suite, sl_plugin_under_test *tested, sl_error *err);
 
@@ -28,14 +31,37 @@ static sl_status read_table(const sl_suite *suite, sl_plugin_under_test *tested,
     if (plugin->summary != NULL && strchr(plugin->summary, '\n') != NULL)
         return sl_fail(err, SL_FATAL, "its summary must be one line");
     suite->facts->has_validate = plugin->validate != NULL;
+    suite->facts->has_wants_rows = plugin->wants_rows != NULL;
     suite->facts->has_check = plugin->check != NULL;
     suite->facts->has_read_back = plugin->read_back != NULL;
     return SL_OK;
 }
 
+/* It needs a process of its own, since a plugin may count on getting one host. */
+static sl_status offer_older_host(void *argument, sl_error *err) {
+    const sl_suite *suite = argument;
+    static sl_host older;
+    memcpy(&older, &sl_host_table, offsetof(sl_host, table_schema));
+    older.size = offsetof(sl_host, table_schema);
+    sl_child_enter("loading by an older host");
+    void *library = dlopen(suite->setup.path, RTLD_NOW | RTLD_LOCAL);
+    sl_plugin_entry *entry =
+        library != NULL ? (sl_plugin_entry *)dlsym(library, "sl_sink_entry") : NULL;
+    bool accepts = entry != NULL && entry(&older) != NULL;
+    sl_child_leave();
+    if (accepts)
+        return sl_fail(err, SL_FATAL,
+                       "it has wants_rows, and accepts an older host, which would give it no typed "
+                       "rows; return NULL from sl_sink_entry if host->size < sizeof *host");
+    return SL_OK;
+}
+
 static sl_status check_abi(sl_suite *suite, sl_outcome *outcome, sl_error *err) {
     sl_buffer_printf(&outcome->remark, "version %u", SL_SINK_ABI_MAJOR);
-    return run_in_child(read_table, suite, err);
+    SL_TRY(run_in_child(read_table, suite, err));
+    if (!suite->facts->has_wants_rows)
+        return SL_OK;
+    return sl_child_run(offer_older_host, suite, suite->setup.timeout_ms, err);
 }
 
 /* The option table, beyond what the loader needs to use it safely -------------------------------*/
@@ -126,11 +152,13 @@ static sl_status check_options(sl_suite *suite, sl_outcome *outcome, sl_error *e
 static sl_status find_formats(const sl_plugin_under_test *tested, sl_plugin_facts *facts,
                               sl_error *err) {
     bool accepts_any = false;
-    for (int32_t format = 0; format < SL_FORMAT_COUNT; format++) {
+    int32_t count = tested->rows != SL_WANTS_ENCODED ? SL_SAMPLE_FORMAT_COUNT : SL_FORMAT_COUNT;
+    for (int32_t format = 0; format < count; format++) {
         facts->has_commit_order[format] = sl_plugin_under_test_has_commit_order(tested, format);
         /* As in a worker, a sink for events is told JSON. */
-        sl_encoding only_encoding =
-            sl_formats[format]->setup_flags & SL_SETUP_EVENTS ? SL_ENCODING_JSON : tested->encoding;
+        sl_encoding only_encoding = sl_sample_format(format)->setup_flags & SL_SETUP_EVENTS
+                                        ? SL_ENCODING_JSON
+                                        : tested->encoding;
         for (sl_encoding encoding = SL_ENCODING_AVRO; encoding <= SL_ENCODING_JSON; encoding++) {
             if ((tested->format >= 0 && tested->format != format) ||
                 (only_encoding >= 0 && only_encoding != encoding))
@@ -157,6 +185,13 @@ static sl_status apply_settings(const sl_suite *suite, sl_plugin_under_test *tes
     if (facts->complaint.status != SL_OK)
         return sl_fail(err, SL_FATAL, "%s", facts->complaint.message);
     facts->has_scratch_path = tested->has_scratch_path;
+    facts->rows = tested->rows;
+    if (facts->rows < SL_WANTS_ENCODED || facts->rows > SL_WANTS_NEW_ROWS)
+        return sl_fail(err, SL_FATAL, "wants_rows returned %d, which is not an sl_row_request",
+                       facts->rows);
+    facts->is_mirror = facts->rows != SL_WANTS_ENCODED &&
+                       sl_plugin_under_test_traits(tested, tested->format, tested->encoding) &
+                           SL_SINK_MIRRORS_TABLES;
 
     const sl_sink_plugin *plugin = &tested->plugin->table;
     sl_child_enter("delivery");
@@ -177,6 +212,9 @@ static sl_status check_settings(sl_suite *suite, sl_outcome *outcome, sl_error *
                                              [SL_TRANSACTIONAL] = "exactly once, transactional"};
     SL_TRY(run_in_child(apply_settings, suite, err));
     sl_buffer_printf(&outcome->remark, "it promises %s", deliveries[suite->facts->delivery]);
+    if (suite->facts->rows != SL_WANTS_ENCODED)
+        sl_buffer_printf(&outcome->remark, "; it takes typed rows, and keeps %s",
+                         suite->facts->is_mirror ? "the latest of each" : "every change");
     return SL_OK;
 }
 
@@ -197,6 +235,8 @@ static sl_status try_value(const sl_suite *suite, sl_plugin_under_test *tested,
     sl_error answer;
     if (sl_plugin_under_test_configure(tested, &settings, suite->directory, &answer) != SL_OK)
         return SL_OK; /* The plugin would never see it. */
+    if (tested->rows != suite->facts->rows)
+        return SL_OK; /* The suite knows of no format that it would take. */
     int32_t format;
     sl_encoding encoding = -1;
     SL_ASSERT(sl_suite_choose_format(suite, SL_ANY_FORMAT, &format, &encoding));

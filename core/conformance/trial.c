@@ -27,6 +27,8 @@ sl_status sl_trial_new(sl_suite *suite, sl_sample_plan plan, sl_trial **out, sl_
              number);
     plan.start = suite->start;
     plan.has_commit_order = suite->facts->has_commit_order[plan.format];
+    plan.rows = suite->facts->rows;
+    plan.is_mirrored = suite->facts->is_mirror;
     trial->suite = suite;
     trial->plan = plan;
     snprintf(trial->scratch, sizeof trial->scratch, "%s/%" PRIu32, suite->directory, number);

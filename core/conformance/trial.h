@@ -77,7 +77,8 @@ typedef struct sl_trial {
     char note[SL_NOTE_MAX_BYTES];
 } sl_trial;
 
-/* Fills in the plan's name, start and order. Owns: the caller frees *trial, on failure too. */
+/* Fills in the plan's name and start, and what the suite's facts decide. Owns: the caller frees
+ * *trial, on failure too. */
 SL_MUST_USE sl_status sl_trial_new(sl_suite *suite, sl_sample_plan plan, sl_trial **trial,
                                    sl_error *err);
 /* Accepts NULL in *trial. */

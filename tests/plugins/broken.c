@@ -1,6 +1,6 @@
-/* A sink that passes `spanline plugin-test` until it is given a flaw. It appends values to a file.
- * When staged, its note is that file's length, and consumers read only as far as the length of a
- * second file, which publish sets. */
+/* A sink that passes `spanline plugin-test` until it is given a flaw. It appends values to a file,
+ * or of typed rows the column Note. When staged, its note is that file's length, and consumers read
+ * only as far as the length of a second file, which publish sets. */
 #include <errno.h>
 #include <fcntl.h>
 #include <spanline/sink.h>
@@ -30,6 +30,7 @@ typedef enum flaw {
     IGNORES_REFUSAL,
     CHECK_WRITES,
     SHOWS_SECRET,
+    DROPS_DELETES,
 } flaw;
 
 static const char *const flaw_names[] = {"none",
@@ -49,11 +50,14 @@ static const char *const flaw_names[] = {"none",
                                          "ignores-refusal",
                                          "check-writes",
                                          "shows-secret",
+                                         "drops-deletes",
                                          NULL};
+
+static const char *const row_requests[] = {"encoded", "both-rows", "new-rows", "unknown", NULL};
 
 typedef struct broken_config {
     const char *path, *password;
-    int32_t flaw;
+    int32_t flaw, takes;
     bool staged, ids;
 } broken_config;
 
@@ -69,6 +73,12 @@ static const sl_option options[] = {
      .fallback = "none",
      .choices = flaw_names,
      .help = "What it does wrong."},
+    {.name = "takes",
+     .type = SL_OPTION_CHOICE,
+     .offset = offsetof(broken_config, takes),
+     .fallback = "encoded",
+     .choices = row_requests,
+     .help = "What it asks for."},
     {.name = "staged",
      .type = SL_OPTION_BOOL,
      .offset = offsetof(broken_config, staged),
@@ -128,8 +138,15 @@ static sl_status broken_validate(const sl_setup *setup, sl_error *err) {
                       config->flaw == SHOWS_SECRET ? config->password : "it");
 }
 
+static void expect_columns(const sl_setup *setup) {
+    for (size_t i = 0; setup->flags & SL_SETUP_TYPED_ROWS && i < setup->tables.count; i++)
+        if (strcmp(host->table_schema(setup->context, i)->name, setup->tables.items[i]) != 0)
+            abort();
+}
+
 static sl_status broken_check(const sl_setup *setup, sl_error *err) {
     (void)err;
+    expect_columns(setup);
     const broken_config *config = setup->config;
     if (config->flaw == CHECK_WRITES)
         set_length(marker_of(config).text, 0);
@@ -138,6 +155,7 @@ static sl_status broken_check(const sl_setup *setup, sl_error *err) {
 
 static sl_status broken_open(const sl_setup *setup, sl_sink **opened, sl_error *err) {
     const broken_config *config = setup->config;
+    expect_columns(setup);
     off_t length = length_of(config->path);
     if (config->staged && setup->note.size == 0 && length > 0 && config->flaw != IGNORES_LOST_STATE)
         return host->fail(err, SL_FATAL, "there is output, and no note");
@@ -165,17 +183,27 @@ static sl_status refuse(const sl_sink *sink, sl_record record, sl_error *err) {
     return sink->config->flaw == IGNORES_REFUSAL ? SL_OK : status;
 }
 
+static sl_bytes content_of(const sl_sink *sink, const sl_record *record) {
+    enum { NOTE = 1 };
+    if (record->schema->table == NULL)
+        return record->value;
+    sl_typed_rows rows;
+    host->read_rows(sink->context, record, &rows, sizeof rows);
+    const sl_cell *note = &(rows.after != NULL ? rows.after : rows.before)[NOTE];
+    return note->state == SL_CELL_VALUE ? note->bytes : record->key;
+}
+
 static sl_status take(sl_sink *sink, const sl_record *record, sl_error *err) {
     flaw chosen = (flaw)sink->config->flaw;
     if (record->value.data == NULL && chosen == CRASHES)
         abort();
     if (record->value.data == NULL && chosen == EXITS)
         _exit(0);
-    if (record->value.data == NULL)
+    if (record->value.data == NULL || (record->operation == SL_DELETE && chosen == DROPS_DELETES))
         return SL_OK;
     if (record->value.size > MAX_VALUE_BYTES)
         return refuse(sink, *record, err);
-    sl_bytes kept = sink->config->ids ? record->id : record->value;
+    sl_bytes kept = sink->config->ids ? record->id : content_of(sink, record);
     if (chosen == DAMAGES && memchr(record->table.data, '\n', record->table.size) != NULL)
         kept.size--;
     fwrite(kept.data, 1, kept.size, sink->file);
@@ -243,6 +271,10 @@ static sl_delivery broken_delivery(const void *config) {
     return ((const broken_config *)config)->staged ? SL_STAGED : SL_AT_LEAST_ONCE;
 }
 
+static sl_row_request broken_wants_rows(const void *config) {
+    return ((const broken_config *)config)->takes;
+}
+
 const sl_sink_plugin *sl_sink_entry(const sl_host *the_host) {
     static const sl_sink_plugin plugin = {.size = sizeof plugin,
                                           .abi_major = SL_SINK_ABI_MAJOR,
@@ -260,7 +292,8 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *the_host) {
                                           .delivery = broken_delivery,
                                           .publish = broken_publish,
                                           .check = broken_check,
-                                          .read_back = broken_read_back};
+                                          .read_back = broken_read_back,
+                                          .wants_rows = broken_wants_rows};
     host = the_host;
-    return &plugin;
+    return host->size >= sizeof *host ? &plugin : NULL;
 }

@@ -171,8 +171,8 @@ const sl_command sl_plugin_test_command = {
     .description =
         "Drives a sink plugin as a worker would, with made-up records, failures and kills, and\n"
         "prints a line for each check. Each K=V sets one of the plugin's options, or format,\n"
-        "encoding or order. In a value, {dir} is a new temporary directory; a required path is\n"
-        "put in one unless it is set.\n\n"
+        "encoding or order; a sink that takes typed rows has no format or encoding. In a value,\n"
+        "{dir} is a new temporary directory; a required path is put in one unless it is set.\n\n"
         "The sink really writes, and nothing is removed from a server afterwards: use one for\n"
         "tests. The exit status is 1 if a check failed.",
     SL_FLAGS(test_options, test_flags),

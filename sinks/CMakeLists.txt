@@ -12,8 +12,14 @@ sl_sink(file sl_gcs PkgConfig::JANSSON PkgConfig::CODECS)
 sl_sink(pubsub sl_grpc)
 sl_sink(kafka sl_http sl_kafka)
 
-# The example is installed as source. It is built here so that it is checked like the rest.
+# The examples are installed as source. They are built here so that they are checked like the rest.
 add_library(sink_example MODULE example/example.c)
 target_include_directories(sink_example PRIVATE ${PROJECT_SOURCE_DIR}/core/include)
 set_target_properties(sink_example PROPERTIES PREFIX "" OUTPUT_NAME example
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/example)
+
+add_library(sink_sqlite MODULE example-sqlite/sqlite.c)
+target_include_directories(sink_sqlite PRIVATE ${PROJECT_SOURCE_DIR}/core/include)
+target_link_libraries(sink_sqlite PRIVATE PkgConfig::SQLITE)
+set_target_properties(sink_sqlite PROPERTIES PREFIX "" OUTPUT_NAME sqlite
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/example)

@@ -28,7 +28,8 @@ install(FILES ../completion/spanline.fish
         DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/spanline)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/sinks/example DESTINATION ${CMAKE_INSTALL_DATADIR}/spanline)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/sinks/example ${PROJECT_SOURCE_DIR}/sinks/example-sqlite
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/spanline)
 install(FILES ../monitoring/alerts.yml ../monitoring/dashboard.json
         DESTINATION ${CMAKE_INSTALL_DATADIR}/spanline/monitoring)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)

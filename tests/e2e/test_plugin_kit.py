@@ -3,6 +3,7 @@
 import re
 import shutil
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import ledger
 import pytest
@@ -16,6 +17,7 @@ from simulator import REPOSITORY
 
 BUNDLED = BUILD / "lib/spanline"
 BROKEN = TEST_PLUGINS / "broken.so"
+SQLITE = BUILD / "example/sqlite.so"
 JOURNAL = TEST_PLUGINS / "journal.so"
 RUN_SECONDS = 240  # Every check against a real broker takes about a minute.
 
@@ -225,6 +227,12 @@ FLAWS = [
     ("ignores-refusal", "refusals", "went on after refuse had failed"),
     ("check-writes", "check", "must write nothing"),
     ("shows-secret", "bad-settings", "shows the value of password"),
+    ("drops-deletes takes=both-rows", "reopen", "48 lost"),
+    ("drops-deletes takes=new-rows ids=true", "reopen", "48 lost"),
+    ("repeats takes=new-rows", "early-close", r"\d+ repeated"),
+    ("reorders takes=both-rows", "reopen", "out of their row's order"),
+    ("damages takes=both-rows", "table-names", r"\d+ damaged"),
+    ("refuses-part takes=new-rows", "refusals", "did not pass refuse the whole record"),
 ]
 
 
@@ -330,6 +338,9 @@ def test_every_command_refuses_an_unusable_plugin_by_name(site, variant, words):
         ([BUNDLED / "file.so", "encoding=json", "codec=snappy"], "applies only to Avro"),
         ([BUNDLED / "file.so", "format=outbox"], "SL_SINK_ROUTES_EVENTS"),
         ([BUNDLED / "pubsub.so", "format=outbox", "project=p", "encoding=json"], "as they are"),
+        ([BROKEN, "encoding=parquet", "format=mutation"], "SL_SINK_WRITES_PARQUET"),
+        ([SQLITE, "format=mod"], "format: a sqlite sink takes typed rows"),
+        ([SQLITE, "encoding=avro"], "encoding: a sqlite sink takes typed rows"),
         ([BUNDLED / "file.so", "--only=garantee"], "guarantee"),
     ],
 )
@@ -358,3 +369,121 @@ def test_a_plugin_is_told_the_traits_of_its_format(site, tmp_path, name, traits)
     include = f"-I{REPOSITORY}/core/include"
     tool("cc", "-shared", "-fPIC", include, "minimal.c", "-o", "minimal.so", cwd=tmp_path)
     assert "empty" in Report(site, "--only=empty", tmp_path / "minimal.so", f"format={name}").passed
+
+
+def build_changed(source, directory, changes):
+    """Builds a plugin from its source, with each key of `changes` replaced by its value."""
+    text = (REPOSITORY / source).read_text()
+    for sound, changed in changes.items():
+        assert text.count(sound) == 1, sound
+        text = text.replace(sound, changed)
+    copy = directory / Path(source).name
+    copy.write_text(text)
+    plugin = copy.with_suffix(".so")
+    include = f"-I{REPOSITORY}/core/include"
+    tool("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", include, copy, "-lsqlite3", "-o", plugin)
+    return plugin
+
+
+@pytest.mark.unsanitized
+def test_a_plugin_that_writes_parquet_is_given_avro_of_the_formats_that_suit_it(site, tmp_path):
+    is_told = "setup->flags & SL_SETUP_PARQUET && setup->encoding == SL_ENCODING_AVRO"
+    changes = {
+        "const sl_sink_plugin *sl_sink_entry": "static sl_sink_traits traits(const sl_setup *setup)"
+        f"{{ return {is_told} ? SL_SINK_WRITES_PARQUET : 0; }} const sl_sink_plugin *sl_sink_entry",
+        ".open = ": ".traits = traits, .open = ",
+    }
+    plugin = build_changed("tests/plugins/broken.c", tmp_path, changes)
+    report = Report(site, "--only=avro,json,format-keys", plugin, "encoding=parquet")
+    assert "avro" in report.passed and set(report.skipped) == {"json", "format-keys"}
+    refusal = site.spanline("plugin-test", plugin, "encoding=parquet", "format=mod").failure(2)
+    assert '"mutation" or "chronon"' in refusal
+
+
+NOT_FOR_TYPED_ROWS = {"avro", "json", "tombstones", "format-keys"}
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("settings", ["both-rows", "new-rows", "new-rows ids=true order=commit"])
+def test_a_typed_sink_that_keeps_every_change_passes(site, settings):
+    checks = ",".join(["check", "schema-changes", "guarantee", *NOT_FOR_TYPED_ROWS])
+    report = Report(site, f"--only={checks}", "--crashes=4", BROKEN, *f"takes={settings}".split())
+    assert report.passed["settings"].endswith("typed rows, and keeps every change")
+    assert set(report.skipped) == NOT_FOR_TYPED_ROWS
+    assert all("typed rows" in report.skipped[check] for check in NOT_FOR_TYPED_ROWS)
+
+
+def test_a_request_for_unknown_rows_ends_the_run(site):
+    report = Report(site, BROKEN, "takes=unknown", status=1)
+    assert report.failed == {"settings": "wants_rows returned 3, which is not an sl_row_request"}
+
+
+@pytest.mark.unsanitized
+def test_the_sqlite_example_passes_as_a_mirror(site):
+    report = Report(site, "--crashes=4", SQLITE, "order=commit")
+    assert report.passed["settings"].endswith("typed rows, and keeps the latest of each")
+    assert set(report.skipped) == NOT_FOR_TYPED_ROWS | {"check"}
+    assert report.passed["table-names"] == ""
+
+
+APPLY = "TRY(apply(sink, &record, err));"
+HAS_ENTRIES = "if (commit->entry_count == 0)"
+IS_NULL = "return sqlite3_bind_null(statement, place);"
+
+
+@pytest.mark.unsanitized
+def test_a_mirror_may_deliver_at_least_once(site, tmp_path):
+    changes = {"return SL_TRANSACTIONAL": "return SL_AT_LEAST_ONCE", HAS_ENTRIES: "if (0)"}
+    plugin = build_changed("sinks/example-sqlite/sqlite.c", tmp_path, changes)
+    report = Report(site, "--only=early-close,guarantee", plugin)
+    assert "at least once" in report.passed["guarantee"]
+
+
+# Changes to the SQLite example, each with the check that must find it and what that must say.
+MIRROR_FLAWS = {
+    "drops-inserts": ({APPLY: f"if (record.operation != SL_INSERT) {APPLY}"}, "reopen", "48 lost"),
+    "drops-updates": (
+        {APPLY: f"if (record.operation != SL_UPDATE) {APPLY}"},
+        "reopen",
+        "24 kept in place of their row's later change",
+    ),
+    "drops-deletes": (
+        {APPLY: f"if (record.operation != SL_DELETE) {APPLY}"},
+        "reopen",
+        "16 kept after their row's DELETE",
+    ),
+    "adds-rows": (
+        {"insert, column, &row[i]": "insert, column, i ? &row[i] : &(sl_cell){SL_CELL_NULL}"},
+        "parallel",
+        r"\d+ repeated",
+    ),
+    "cuts-text": ({"text.size,": "text.size % 65536,"}, "large-records", r"\d+ damaged"),
+    "keeps-a-schema": ({"schema != table": "schema == NULL"}, "schema-changes", "out of range"),
+    "fails-on-null": ({IS_NULL: "abort();"}, "reopen", "crashed in write"),
+    "fails-on-arrays": (
+        {IS_NULL: IS_NULL + "if (column->is_array) abort();"},
+        "reopen",
+        "crashed in write",
+    ),
+    "loses-uncommitted-rows": (
+        {HAS_ENTRIES: f'if (!commit->last) query(sink, err, "ROLLBACK"); {HAS_ENTRIES}'},
+        "guarantee",
+        r"\d+ lost",
+    ),
+    "commits-rows-first": (
+        {HAS_ENTRIES: f'query(sink, err, "COMMIT"); {HAS_ENTRIES}'},
+        "atomic-commit",
+        "visible before their commit",
+    ),
+    "accepts-an-older-host": ({"host->size >= sizeof *host": "1"}, "abi", "accepts an older host"),
+}
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("flaw", MIRROR_FLAWS)
+def test_a_flaw_of_a_mirror_fails_its_check(site, tmp_path, flaw):
+    changes, check, words = MIRROR_FLAWS[flaw]
+    plugin = build_changed("sinks/example-sqlite/sqlite.c", tmp_path, changes)
+    report = Report(site, f"--only=empty,{check}", plugin, status=1)
+    assert list(report.failed) == [check]
+    assert re.search(words, report.failed[check])

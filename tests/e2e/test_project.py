@@ -41,6 +41,7 @@ STACKS = [
     LIBRARIES + WORKER,
     LIBRARIES + SOURCES + WORKER + CLI,
     ["core/include/spanline", "sinks/example"],
+    ["core/include/spanline", "sinks/example-sqlite"],
     *(LIBRARIES + folders(f"sinks/{name}", "rules .") for name in ("file", "kafka")),
     [*LIBRARIES, "sinks/pubsub"],
 ]

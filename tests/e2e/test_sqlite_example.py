@@ -382,7 +382,7 @@ def test_a_table_that_does_not_fit_is_refused_until_it_is_excluded(
     first, last = ("T", ONE, {"V": ("INT64", "1")}), ("Other", ONE, {})
     simulator = serve_inserts(site, first, (table, keys, values), last)
     assert words in refusal(site, simulator, replica, end=END)
-    replica.settings["exclude_tables"] = [table]
+    replica.settings["exclude_tables"] = [f"future:{table}"]  # The catalogue lacks it.
     drain(site, simulator, replica, end=END)
     assert replica.rows("Other") == [{"K": 1}]
 

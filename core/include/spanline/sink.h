@@ -487,7 +487,11 @@ enum {
 
 /* Takes what read_back found: bytes that hold any number of whole values, unchanged, with any
  * framing around them; or, from a sink that does not keep values, one record's id alone. They are
- * borrowed until it returns. Thread: read_back's. */
+ * borrowed until it returns. Thread: read_back's.
+ *
+ * With SL_SETUP_TYPED_ROWS, a sink gives for each change either its id, or the bytes of each STRING
+ * cell of its `after`, or of a DELETE's `before`. Other cells do no harm. One that also has
+ * SL_SINK_MIRRORS_TABLES gives that only for the rows that it has now, each once. */
 typedef void sl_visitor(void *state, sl_bytes found);
 
 /* Thread: calls on one sl_sink never overlap; different instances run in parallel. */

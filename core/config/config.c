@@ -73,6 +73,7 @@ static uint64_t setup_flags(const sl_connector_config *connector, const sl_sink_
     const sl_source_type *source = connector->source_type;
     return (connector->keeps_newer ? SL_SETUP_KEEP_NEWER : 0) |
            (sink->order == SL_ORDER_COMMIT ? SL_SETUP_COMMIT_ORDER : 0) |
+           (sink->writes_parquet ? SL_SETUP_PARQUET : 0) |
            (source != NULL && !source->has_transactions ? SL_SETUP_NO_WATERMARK : 0) |
            (sink->format_config.rows > SL_ROWS_LOOKUP ? SL_SETUP_PARTIAL_ROWS : 0) |
            sink->format_config.format->setup_flags;

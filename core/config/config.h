@@ -58,6 +58,7 @@ typedef struct sl_sink_config {
     const char *dead_letter_path, *dead_letter_credentials, *dead_letter_endpoint,
         *dead_letter_ca_file;
     sl_format_config format_config;
+    bool writes_parquet; /* Its records are then in Avro. */
     int32_t format_index, on_error;
     int32_t order; /* Never unchosen once the config is made. */
     sl_strings tables, exclude_tables, exclude_tags, unrelated_tables;

@@ -146,7 +146,11 @@ static sl_status choose_format(sl_sink_config *sink, void *const *values,
     SL_TRY(take_row_request(sink, written, err));
     for (size_t i = 0; i < SL_FORMAT_COUNT; i++)
         SL_TRY(sl_format_config_check_effect(config, sl_formats[i], values[i], err));
-    return sl_format_config_validate(config, err);
+    SL_TRY(sl_format_config_validate(config, err));
+    sink->writes_parquet = config->encoding == SL_CHOICE_PARQUET;
+    if (sink->writes_parquet)
+        config->encoding = SL_ENCODING_AVRO;
+    return SL_OK;
 }
 
 /* Events are sent as they are. The encoding is then that of the changes that are refused. */
@@ -233,6 +237,11 @@ static sl_status take_traits(const sl_connector_config *connector, sl_sink_confi
                                "\"%s\" needs a sink with topics, such as kafka or pubsub, and a %s "
                                "sink has none; choose another format",
                                sink->format_config.format->name, sink->type);
+    if (sink->writes_parquet && !(sink->traits & SL_SINK_WRITES_PARQUET))
+        return sl_fail_setting(err, "encoding",
+                               "a %s sink does not write \"parquet\"; use \"avro\" or \"json\", or "
+                               "a file sink",
+                               sink->type);
     SL_TRY(check_stamps(connector, sink, err));
     if (!(sink->operations & 1u << SL_DELETE)) {
         sink->traits &= ~(sl_sink_traits)SL_SINK_MIRRORS_TABLES;

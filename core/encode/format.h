@@ -44,6 +44,7 @@ enum {
     SL_TAKES_ROWS = 1 << 0,         /* `rows`. Unless that is set, the format needs whole rows. */
     SL_TAKES_LITERAL_ROWS = 1 << 1, /* The choice SL_ROWS_LITERAL for it. */
     SL_TAKES_EVENT_TIME = 1 << 2,   /* `ts_column` and `timestamps`. */
+    SL_TAKES_PARQUET = 1 << 3,      /* The choice SL_CHOICE_PARQUET for `encoding`. */
 };
 
 /* An option that has no effect unless an earlier one of the same format is set. */

@@ -8,16 +8,17 @@
 enum { LEAST_MASK_KEY_BYTES = 16 };
 
 const char *const sl_encoding_names[] = {"avro", "json", NULL};
+const char *const sl_encoding_choices[] = {"avro", "json", "parquet", NULL};
 static const char *const rows_names[] = {"lookup", "captured", "debezium", NULL};
 static const char *const timestamps_names[] = {"micros", "text", NULL};
 
 static const sl_option shared_options[] = {
     {.name = "encoding",
      .type = SL_OPTION_CHOICE,
-     .choices = sl_encoding_names,
+     .choices = sl_encoding_choices,
      .fallback = "avro",
      .offset = offsetof(sl_format_config, encoding),
-     .help = "How a record is written."},
+     .help = "How a record is written. Only the file sink writes parquet, of mutation or chronon."},
     {.name = "rows",
      .type = SL_OPTION_CHOICE,
      .choices = rows_names,
@@ -128,6 +129,11 @@ sl_status sl_format_config_validate(const sl_format_config *config, sl_setting_e
             err, "rows",
             "\"%s\" is only for the format of that name; use \"lookup\" or \"captured\"",
             rows_names[config->rows]);
+    if (!(takes & SL_TAKES_PARQUET) && config->encoding == SL_CHOICE_PARQUET)
+        return sl_fail_setting(err, "encoding",
+                               "\"parquet\" is not for the format \"%s\"; set format to "
+                               "\"mutation\" or \"chronon\", or use another encoding",
+                               config->format->name);
     if (config->include_columns.count == 0 && config->include_columns.items != NULL)
         return sl_fail_setting(err, "include_columns",
                                "the list is empty; leave it out to take every column");

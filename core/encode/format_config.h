@@ -9,6 +9,10 @@ enum { SL_TIMESTAMPS_MICROS, SL_TIMESTAMPS_TEXT };
 
 /* Indexed by sl_encoding. Ends with NULL. */
 extern const char *const sl_encoding_names[];
+/* What the setting `encoding` takes: those, and then Parquet, which a sink makes out of Avro. So
+ * SL_CHOICE_PARQUET never stays in a finished config. */
+extern const char *const sl_encoding_choices[];
+enum { SL_CHOICE_PARQUET = SL_ENCODING_JSON + 1 };
 
 /* The two option tables below describe the members from `encoding` on. */
 typedef struct sl_format_config {

@@ -206,7 +206,7 @@ const sl_format_ops sl_mutation_format = {
     .name = "mutation",
     .describe = describe_mutation,
     .write = write_mutation,
-    .shared_options = SL_TAKES_ROWS | SL_TAKES_EVENT_TIME,
+    .shared_options = SL_TAKES_ROWS | SL_TAKES_EVENT_TIME | SL_TAKES_PARQUET,
     .partial_rows_advice = TAKE_CAPTURED_ROWS,
     .set_transaction = set_transaction,
 };
@@ -307,7 +307,7 @@ const sl_format_ops sl_chronon_format = {
     .name = "chronon",
     .describe = describe_chronon,
     .write = write_chronon,
-    .shared_options = SL_TAKES_ROWS | SL_TAKES_EVENT_TIME,
+    .shared_options = SL_TAKES_ROWS | SL_TAKES_EVENT_TIME | SL_TAKES_PARQUET,
     .options = SL_OPTION_TABLE(chronon_options),
     .config_size = sizeof(chronon_config),
     .validate = validate_chronon,

@@ -6,11 +6,9 @@
 #include "empty_folders.h"
 #include "pending_operations.h"
 #include "rpc/gcs/document.h"
+#include "rpc/gcs/range.h"
 
-enum {
-    PART_BYTES = 4 << 20,
-    BUFFER_BUDGET_BYTES = 32 << 20, /* For all that has not been uploaded. */
-};
+enum { BUFFER_BUDGET_BYTES = 32 << 20 }; /* For all that has not been uploaded. */
 
 /* A lake is too large to list at every start. So an empty object here bears the name of the file
  * that a writer finished last, and shows what a listing would: whether the state knows of it. */
@@ -174,15 +172,18 @@ static sl_status bucket_sync(storage_file *file, sl_error *err) {
     return SL_OK;
 }
 
-static sl_status bucket_finish(storage_file *finished, sl_error *err) {
+static sl_status bucket_confirm(file_storage *storage, const char *path, uint64_t length,
+                                sl_error *err) {
     (void)err;
+    pending_operations_add(&bucket_of(storage)->pending, CHANGE_CONFIRM, path)->length = length;
+    return SL_OK;
+}
+
+static sl_status bucket_finish(storage_file *finished, sl_error *err) {
     bucket_file *file = (bucket_file *)finished;
     bool had_parts = file->part_count > 0;
     end_part(file);
-    if (had_parts)
-        pending_operations_add(&bucket_of(finished->storage)->pending, CHANGE_CONFIRM, file->path)
-            ->length = finished->length;
-    return SL_OK;
+    return had_parts ? bucket_confirm(finished->storage, file->path, finished->length, err) : SL_OK;
 }
 
 /* Whole files ----------------------------------------------------------------------------------*/
@@ -200,6 +201,11 @@ static sl_status bucket_copy(file_storage *storage, const char *from, const char
     (void)err;
     add_transfer(bucket_of(storage), CHANGE_COPY, from, to, length);
     return SL_OK;
+}
+
+static sl_status bucket_write(file_storage *storage, const char *path, storage_source source,
+                              sl_error *err) {
+    return parts_write((parted_file){bucket_of(storage)->gcs, storage->root, path}, source, err);
 }
 
 static sl_status bucket_publish(file_storage *storage, const char *from, const char *to,
@@ -330,6 +336,14 @@ static sl_status bucket_read(file_storage *storage, const char *path, uint64_t l
                : parts_read_object(gcs, path, reader, exists, err);
 }
 
+static sl_status bucket_read_range(file_storage *storage, const char *path, storage_range range,
+                                   sl_buffer *out, bool *exists, sl_error *err) {
+    sl_gcs *gcs = bucket_of(storage)->gcs;
+    return is_in_progress(path)
+               ? parts_read_range((parted_file){gcs, storage->root, path}, range, out, exists, err)
+               : sl_gcs_read_range(gcs, path, range.offset, range.size, out, exists, err);
+}
+
 /* Markers --------------------------------------------------------------------------------------*/
 
 static sl_status bucket_create_marker(file_storage *storage, const char *path, sl_bytes contents,
@@ -415,6 +429,8 @@ file_storage *bucket_new(bucket_setup setup) {
         .finish = bucket_finish,
         .file_free = bucket_file_free,
         .copy = bucket_copy,
+        .write = bucket_write,
+        .confirm = bucket_confirm,
         .publish = bucket_publish,
         .touch = bucket_touch,
         .remove = bucket_remove,
@@ -423,6 +439,7 @@ file_storage *bucket_new(bucket_setup setup) {
         .list = bucket_list,
         .inspect = bucket_inspect,
         .read = bucket_read,
+        .read_range = bucket_read_range,
         .create_marker = bucket_create_marker,
         .read_marker = bucket_read_marker,
         .read_document = bucket_read_document,

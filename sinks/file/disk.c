@@ -188,17 +188,17 @@ static sl_status disk_append(storage_file *appended, const sl_bytes *parts, size
 }
 
 /* Writing to a file that someone has removed succeeds, and must not lead to a commit. */
-static sl_status confirm_in_place(const disk_file *file, sl_error *err) {
+static sl_status confirm_in_place(const char *path, uint64_t length, sl_error *err) {
     struct stat info;
-    bool exists = stat(file->path, &info) == 0;
+    bool exists = stat(path, &info) == 0;
     if (!exists && errno != ENOENT)
-        return sl_fail_errno(err, errno, "inspect %s", file->path);
-    if (!exists || (uint64_t)info.st_size != file->base.length)
+        return sl_fail_errno(err, errno, "inspect %s", path);
+    if (!exists || (uint64_t)info.st_size != length)
         return sl_fail(
             err, SL_FATAL,
             "%s was %s while in progress; other programs must leave alone the files "
             "whose names start with a dot. In a cluster, this is harmless if the task has moved",
-            file->path, exists ? "changed" : "removed");
+            path, exists ? "changed" : "removed");
     return SL_OK;
 }
 
@@ -207,7 +207,7 @@ static sl_status disk_sync(storage_file *synced, sl_error *err) {
     if (file->unsynced && fdatasync(file->fd) != 0)
         return sl_fail_errno(err, errno, "sync %s", file->path);
     file->unsynced = false;
-    return confirm_in_place(file, err);
+    return confirm_in_place(file->path, file->base.length, err);
 }
 
 static void disk_file_free(storage_file *freed) {
@@ -253,6 +253,43 @@ static sl_status disk_copy(file_storage *storage, const char *from, const char *
     if (status != SL_OK)
         unlink(target_path); /* Should this fail too, the next open removes it. */
     return status;
+}
+
+typedef struct written_file {
+    int fd;
+    const char *path;
+} written_file;
+
+static sl_status write_piece(void *state, sl_bytes piece, sl_error *err) {
+    const written_file *file = state;
+    return sl_write_all(file->fd, piece, file->path, err);
+}
+
+static sl_status write_synced(written_file file, storage_source source, sl_error *err) {
+    SL_TRY(source.produce(source.state, (storage_reader){write_piece, &file}, err));
+    if (fdatasync(file.fd) != 0)
+        return sl_fail_errno(err, errno, "sync %s", file.path);
+    SL_AUTO_FREE char *directory = sl_bytes_dup(names_parent(file.path));
+    return sl_sync_directory(directory, err);
+}
+
+/* Like disk_copy, it leaves no part behind. */
+static sl_status disk_write(file_storage *storage, const char *path, storage_source source,
+                            sl_error *err) {
+    SL_AUTO_FREE char *full = full_path(storage, path);
+    SL_AUTO(sl_fd_close) int fd = open(full, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return sl_fail_errno(err, errno, "create %s", full);
+    sl_status status = write_synced((written_file){fd, full}, source, err);
+    if (status != SL_OK)
+        unlink(full);
+    return status;
+}
+
+static sl_status disk_confirm(file_storage *storage, const char *path, uint64_t length,
+                              sl_error *err) {
+    SL_AUTO_FREE char *full = full_path(storage, path);
+    return confirm_in_place(full, length, err);
 }
 
 static sl_status disk_touch(file_storage *storage, const char *path, sl_error *err) {
@@ -335,14 +372,34 @@ static sl_status disk_inspect(file_storage *storage, const char *path, storage_i
 
 /* Reading --------------------------------------------------------------------------------------*/
 
+static sl_status open_if_exists(const file_storage *storage, const char *path, int *fd,
+                                bool *exists, sl_error *err) {
+    SL_AUTO_FREE char *full = full_path(storage, path);
+    *fd = open(full, O_RDONLY | O_CLOEXEC);
+    *exists = *fd >= 0;
+    return *exists || errno == ENOENT ? SL_OK : sl_fail_errno(err, errno, "open");
+}
+
+static sl_status disk_read_range(file_storage *storage, const char *path, storage_range range,
+                                 sl_buffer *out, bool *exists, sl_error *err) {
+    SL_AUTO(sl_fd_close) int fd = -1;
+    SL_TRY(open_if_exists(storage, path, &fd, exists, err));
+    if (!*exists)
+        return SL_OK;
+    if (lseek(fd, (off_t)range.offset, SEEK_SET) < 0)
+        return sl_fail_errno(err, errno, "seek");
+    size_t end = out->size + range.size;
+    SL_TRY(sl_read_up_to(fd, range.size, "the file", out, err));
+    return out->size == end ? SL_OK : sl_fail(err, SL_FATAL, "it ends too early");
+}
+
 static sl_status disk_read(file_storage *storage, const char *path, uint64_t length,
                            storage_reader reader, bool *exists, sl_error *err) {
     enum { PIECE_BYTES = 256 << 10 };
-    SL_AUTO_FREE char *full = full_path(storage, path);
-    SL_AUTO(sl_fd_close) int fd = open(full, O_RDONLY | O_CLOEXEC);
-    *exists = fd >= 0;
-    if (fd < 0)
-        return errno == ENOENT ? SL_OK : sl_fail_errno(err, errno, "open");
+    SL_AUTO(sl_fd_close) int fd = -1;
+    SL_TRY(open_if_exists(storage, path, &fd, exists, err));
+    if (!*exists)
+        return SL_OK;
     SL_AUTO(sl_buffer_free) sl_buffer piece = {0};
     for (uint64_t left = length; left > 0; left -= piece.size) {
         piece.size = 0;
@@ -533,6 +590,8 @@ file_storage *disk_new(const char *root, const char *prefix, size_t max_descript
         .finish = disk_sync,
         .file_free = disk_file_free,
         .copy = disk_copy,
+        .write = disk_write,
+        .confirm = disk_confirm,
         .publish = disk_publish,
         .touch = disk_touch,
         .remove = disk_remove,
@@ -541,6 +600,7 @@ file_storage *disk_new(const char *root, const char *prefix, size_t max_descript
         .list = disk_list,
         .inspect = disk_inspect,
         .read = disk_read,
+        .read_range = disk_read_range,
         .create_marker = disk_create_marker,
         .read_marker = disk_read_marker,
         .read_document = disk_read_document,

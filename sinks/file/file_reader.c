@@ -7,20 +7,27 @@
 
 #include "base/varint.h"
 #include "container.h"
+#include "parquet/to_avro.h"
 
 #define MAGIC SL_LITERAL("Obj\x01")
 
 enum { FIRST_ROOM_BYTES = 1 << 20, MAX_RUN_BYTES = 512 << 20 };
 
 typedef struct file_reader {
+    stored_file file;
+    bool exists;
     const sl_delivered_reader *reader;
     sl_delivered found;
+    uint64_t taken_bytes;
     sl_buffer pending; /* The start of a header, a block or a line that is not whole yet. */
 
     bool has_header;
     sl_buffer schema, plain;
     codec_kind codec;
     sync_marker marker;
+
+    sl_status
+        callback_status; /* Tells a failure of the storage or the reader from damaged Parquet. */
 } file_reader;
 
 static void file_reader_free(file_reader *self) {
@@ -29,8 +36,9 @@ static void file_reader_free(file_reader *self) {
     sl_buffer_free(&self->plain);
 }
 
-static sl_status fail_damaged(const char *flaw, sl_error *err) {
-    return sl_fail(err, SL_FATAL, "%s. Put the original back, or remove the file", flaw);
+static sl_status fail_damaged(const file_reader *self, const char *flaw, sl_error *err) {
+    return sl_fail(err, SL_FATAL, "%s. Put the original back, %s", flaw,
+                   self->file.length == STORAGE_WHOLE ? "or remove the file" : STORAGE_START_ANEW);
 }
 
 static sl_status give(file_reader *self, sl_bytes values, sl_error *err) {
@@ -123,14 +131,14 @@ static sl_status take_header(file_reader *self, sl_bytes *rest, sl_error *err) {
     bool is_whole = take(&in, MAGIC.size, &magic) && take_metadata(&in, &schema, &codec) &&
                     take(&in, sizeof self->marker, &marker);
     if (!sl_bytes_equal(magic, MAGIC))
-        return fail_damaged("it is not an Avro file", err);
+        return fail_damaged(self, "it is not an Avro file", err);
     if (!is_whole)
         return SL_OK;
     while (codec_names[self->codec] != NULL &&
            !sl_bytes_equal(codec, sl_text(codec_names[self->codec])))
         self->codec++;
     if (codec_names[self->codec] == NULL || schema.size == 0)
-        return fail_damaged("its header has no schema, or names an unknown codec", err);
+        return fail_damaged(self, "its header has no schema, or names an unknown codec", err);
     sl_buffer_add(&self->schema, schema);
     self->found.schema.json = sl_buffer_bytes(&self->schema);
     memcpy(self->marker.bytes, marker.data, marker.size);
@@ -148,10 +156,42 @@ static sl_status take_blocks(file_reader *self, sl_bytes *rest, sl_error *err) {
          take(&in, sizeof self->marker, &marker);
          *rest = in) {
         if (memcmp(marker.data, self->marker.bytes, marker.size) != 0 || !expand(self, &block))
-            return fail_damaged("a block is damaged", err);
+            return fail_damaged(self, "a block is damaged", err);
         SL_TRY(give(self, block, err));
     }
     return SL_OK;
+}
+
+/* Parquet --------------------------------------------------------------------------------------*/
+
+static sl_status read_range(void *state, uint64_t offset, size_t size, sl_buffer *out,
+                            sl_error *err) {
+    file_reader *self = state;
+    storage_range range = {offset, size};
+    self->callback_status =
+        storage_read_range(self->file.storage, self->file.path, range, out, &self->exists, err);
+    return self->exists || self->callback_status != SL_OK ? self->callback_status
+                                                          : sl_fail(err, SL_RETRY, "it has gone");
+}
+
+static sl_status take_rows(void *state, sl_bytes schema, sl_bytes datums, sl_error *err) {
+    file_reader *self = state;
+    self->found.schema.json = schema;
+    return self->callback_status = give(self, datums, err);
+}
+
+static sl_status read_parquet(file_reader *self, sl_error *err) {
+    storage_info info = {.exists = true, .length = self->file.length};
+    if (info.length == STORAGE_WHOLE)
+        SL_TRY(storage_inspect(self->file.storage, self->file.path, &info, err));
+    self->exists = info.exists;
+    sl_parquet_input input = {info.length, read_range, self};
+    if (!self->exists || sl_parquet_to_avro(input, take_rows, self, err) == SL_OK)
+        return SL_OK;
+    if (self->callback_status != SL_OK || !self->exists)
+        return self->callback_status;
+    sl_error flaw = *err;
+    return fail_damaged(self, flaw.message, err);
 }
 
 /* Files ----------------------------------------------------------------------------------------*/
@@ -169,6 +209,7 @@ static sl_status take_piece(void *state, sl_bytes piece, sl_error *err) {
     file_reader *self = state;
     sl_buffer *pending = &self->pending;
     sl_bytes rest = piece;
+    self->taken_bytes += piece.size;
     if (pending->size > 0) {
         sl_buffer_add(pending, piece);
         rest = sl_buffer_bytes(pending);
@@ -176,7 +217,7 @@ static sl_status take_piece(void *state, sl_bytes piece, sl_error *err) {
     SL_TRY(self->found.encoding == SL_ENCODING_JSON ? take_lines(self, &rest, piece.size, err)
                                                     : take_blocks(self, &rest, err));
     if (rest.size > MAX_RUN_BYTES)
-        return fail_damaged("a block or a line has over 512 MiB", err);
+        return fail_damaged(self, "a block or a line has over 512 MiB", err);
     if (pending->size == 0)
         sl_buffer_add(pending, rest);
     else if (rest.size < pending->size)
@@ -184,23 +225,35 @@ static sl_status take_piece(void *state, sl_bytes piece, sl_error *err) {
     return SL_OK;
 }
 
-static sl_status read_all(file_reader *self, file_storage *storage, const char *path,
-                          uint64_t length, bool *exists, sl_error *err) {
-    SL_TRY(storage_read(storage, path, length, (storage_reader){take_piece, self}, exists, err));
-    if (*exists && self->found.encoding == SL_ENCODING_JSON && self->pending.size > 0)
-        return give(self, sl_buffer_bytes(&self->pending), err);
-    if (*exists && self->found.encoding == SL_ENCODING_AVRO &&
-        (self->pending.size > 0 || !self->has_header))
-        return fail_damaged("it is not a whole Avro file", err);
+static sl_status read_in_order(file_reader *self, sl_error *err) {
+    stored_file file = self->file;
+    SL_TRY(storage_read(file.storage, file.path, file.length, (storage_reader){take_piece, self},
+                        &self->exists, err));
+    if (!self->exists)
+        return SL_OK;
+    if (file.length != STORAGE_WHOLE && self->taken_bytes < file.length)
+        return fail_damaged(self, "it ends too early", err);
+    if (file.type == FILE_JSON)
+        return self->pending.size > 0 ? give(self, sl_buffer_bytes(&self->pending), err) : SL_OK;
+    if (self->pending.size > 0 || !self->has_header)
+        return fail_damaged(self, "it is not a whole Avro file", err);
     return SL_OK;
 }
 
-sl_status file_reader_read(file_storage *storage, const char *path, uint64_t length,
-                           sl_delivered blank, const sl_delivered_reader *reader, bool *exists,
-                           sl_error *err) {
-    SL_AUTO(file_reader_free) file_reader self = {.reader = reader, .found = blank};
-    if (read_all(&self, storage, path, length, exists, err) == SL_OK)
+sl_status file_reader_read(stored_file file, sl_bytes table, const sl_delivered_reader *reader,
+                           bool *exists, sl_error *err) {
+    SL_AUTO(file_reader_free)
+    file_reader self = {
+        .file = file,
+        .reader = reader,
+        .found = {.size = sizeof self.found,
+                  .encoding = file.type == FILE_JSON ? SL_ENCODING_JSON : SL_ENCODING_AVRO,
+                  .table = table}};
+    sl_status status =
+        file.type == FILE_PARQUET ? read_parquet(&self, err) : read_in_order(&self, err);
+    *exists = self.exists;
+    if (status == SL_OK)
         return SL_OK;
-    SL_AUTO_FREE char *place = storage_locate(storage, path);
+    SL_AUTO_FREE char *place = storage_locate(file.storage, file.path);
     return sl_wrap(err, "%s", place);
 }

@@ -1,11 +1,20 @@
-/* Reads one of the sink's files back, as runs of whole values: an Avro block, or lines of JSON. It
- * holds one run and one piece of the file at a time. Thread: one at a time. */
+/* Reads one of the sink's files back, as runs of whole values: an Avro block, lines of JSON, or
+ * rows of Parquet as Avro. It holds one run and one piece of the file at a time. Thread: as for the
+ * storage, of which Avro and JSON need only storage_read. */
 #pragma once
 
+#include "rules/names.h"
 #include "storage.h"
 
-/* The reader gets copies of `blank`, which has the encoding, with their values and schema filled
- * in. `length` and *exists are as for storage_read. */
-SL_MUST_USE sl_status file_reader_read(file_storage *storage, const char *path, uint64_t length,
-                                       sl_delivered blank, const sl_delivered_reader *reader,
-                                       bool *exists, sl_error *err);
+/* Owns: nothing. */
+typedef struct stored_file {
+    file_storage *storage;
+    const char *path;
+    file_type type;  /* What it holds now. */
+    uint64_t length; /* As for storage_read. */
+} stored_file;
+
+/* The reader is told that the values are of `table`. *exists is as for storage_read. */
+SL_MUST_USE sl_status file_reader_read(stored_file file, sl_bytes table,
+                                       const sl_delivered_reader *reader, bool *exists,
+                                       sl_error *err);

@@ -17,21 +17,21 @@ void folder_free(file_folder *folder) {
 /* One file -------------------------------------------------------------------------------------*/
 
 static bool writes_json(const file_folder *folder) {
-    return folder->output->settings.encoding == SL_ENCODING_JSON;
+    return folder->output->settings.type == FILE_JSON;
 }
 
 static note_file describe_file(const file_folder *folder, const open_file *file) {
     return (note_file){.directory = folder->directory,
                        .sequence = file->sequence,
-                       .encoding = folder->output->settings.encoding,
+                       .type = folder->output->settings.type,
                        .length = file->stored->length};
 }
 
 static sl_status create_file(const file_folder *folder, open_file *file, sl_error *err) {
     const file_output *output = folder->output;
     const writer_context *context = output->context;
-    file_name name = {
-        .sequence = file->sequence, .epoch = context->epoch, .encoding = output->settings.encoding};
+    note_file blank = {.sequence = file->sequence, .type = output->settings.type};
+    file_name name = note_file_name(&blank, context->epoch);
     SL_AUTO_FREE char *path = names_path(folder->directory, context->prefix, name);
     SL_TRY(storage_create(context->storage, path, &file->stored, err));
     if (writes_json(folder))
@@ -87,7 +87,11 @@ static sl_status seal_file(file_folder *folder, open_file *file, sl_error *err) 
     if (file->stored == NULL)
         return SL_OK;
     SL_TRY(storage_finish(file->stored, err));
-    note_add_sealed(&folder->output->sealed, describe_file(folder, file));
+    note_file complete = describe_file(folder, file);
+    if (note_file_is_staged(&complete))
+        note_add(&folder->output->staged, complete);
+    else
+        note_add_sealed(&folder->output->sealed, complete);
     storage_file_free(file->stored);
     file->stored = NULL;
     folder->output->note_outdated = true;

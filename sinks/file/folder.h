@@ -4,12 +4,14 @@
 #pragma once
 
 #include "container.h"
+#include "parquet/codec.h"
 #include "recovery.h"
 #include "rules/schema_spans.h"
 
 typedef struct file_settings {
-    sl_encoding encoding;
-    codec_kind codec;
+    file_type type;
+    codec_kind codec; /* Of Avro containers, staged ones included. */
+    sl_parquet_codec parquet_codec;
     uint64_t roll_bytes;
     int64_t roll_ms;
     bool rolls_together; /* If one file is sealed, the commit seals all. */
@@ -23,6 +25,8 @@ typedef struct file_output {
     block_codec *codec;
     size_t buffer_bytes; /* The capacity of all unwritten blocks. */
     file_note sealed;    /* Each folder's in sequence order. It also gives out the numbers. */
+    file_note
+        staged; /* Complete since the last commit, but to be converted before they are sealed. */
     bool note_outdated;
 } file_output;
 

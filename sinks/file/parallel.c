@@ -29,7 +29,7 @@ sl_status parallel_run(size_t count, parallel_job *job, void *state, sl_error *e
     pthread_t others[PARALLEL_THREADS - 1];
     size_t other_count = count > 0 ? SL_MIN(count - 1, SL_COUNT(others)) : 0;
     for (size_t i = 0; i < other_count; i++)
-        others[i] = sl_thread_start("sl-bucket", work, &self);
+        others[i] = sl_thread_start("sl-files", work, &self);
     work(&self);
     for (size_t i = 0; i < other_count; i++)
         pthread_join(others[i], NULL);

@@ -2,9 +2,11 @@
 
 #include <inttypes.h>
 
+#include "parallel.h"
 #include "rpc/gcs/crc32c.h"
+#include "rpc/gcs/range.h"
 
-enum { NUMBER_DIGITS = 10 };
+enum { NUMBER_DIGITS = 10, READ_AHEAD_BYTES = 2 * PART_BYTES };
 
 /* An object that holds the parts `first` to `last`. */
 typedef struct piece {
@@ -53,6 +55,39 @@ char *parts_parse(const char *object, int64_t *number) {
 sl_status parts_add(parted_file file, uint32_t number, sl_bytes contents, sl_error *err) {
     SL_AUTO_FREE char *name = part_name(file.path, number);
     return sl_gcs_create(file.gcs, name, contents, err);
+}
+
+typedef struct upload {
+    parted_file file;
+    uint32_t part_count;
+    sl_buffer unsent;
+} upload;
+
+static void upload_free(upload *self) {
+    sl_buffer_free(&self->unsent);
+}
+
+static sl_status send_part(upload *self, sl_error *err) {
+    SL_TRY(parts_add(self->file, self->part_count++, sl_buffer_bytes(&self->unsent), err));
+    self->unsent.size = 0;
+    return SL_OK;
+}
+
+static sl_status upload_bytes(void *state, sl_bytes rest, sl_error *err) {
+    upload *self = state;
+    for (size_t step; rest.size > 0; rest = sl_bytes_after(rest, step)) {
+        if (self->unsent.size == PART_BYTES)
+            SL_TRY(send_part(self, err));
+        step = SL_MIN(rest.size, PART_BYTES - self->unsent.size);
+        sl_buffer_add(&self->unsent, (sl_bytes){rest.data, step});
+    }
+    return SL_OK;
+}
+
+sl_status parts_write(parted_file file, storage_source source, sl_error *err) {
+    SL_AUTO(upload_free) upload self = {.file = file};
+    SL_TRY(source.produce(source.state, (storage_reader){upload_bytes, &self}, err));
+    return send_part(&self, err);
 }
 
 static sl_status count_object(void *state, const char *name, const sl_gcs_object *object,
@@ -106,13 +141,64 @@ sl_status parts_read_object(sl_gcs *gcs, const char *name, storage_reader reader
     return reader.take(reader.state, sl_buffer_bytes(&contents), err);
 }
 
+/* Pieces that are read side by side, since each takes two round trips. */
+typedef struct download {
+    sl_gcs *gcs;
+    const piece *pieces;
+    size_t count;
+    sl_gcs_object objects[PARALLEL_THREADS];
+    sl_buffer contents[PARALLEL_THREADS];
+} download;
+
+static void download_free(download *self) {
+    for (size_t i = 0; i < self->count; i++)
+        sl_buffer_free(&self->contents[i]);
+}
+
+static download plan_download(const inventory *found, size_t first, size_t max_count) {
+    download self = {.gcs = found->file.gcs, .pieces = &found->pieces.items[first], .count = 1};
+    uint64_t bytes = self.pieces[0].object.size;
+    while (self.count < SL_MIN(max_count, found->pieces.count - first) &&
+           (bytes += self.pieces[self.count].object.size) <= READ_AHEAD_BYTES)
+        self.count++;
+    return self;
+}
+
+static sl_status download_piece(void *state, size_t index, sl_error *err) {
+    download *self = state;
+    return sl_gcs_read(self->gcs, self->pieces[index].name, SIZE_MAX, &self->objects[index],
+                       &self->contents[index], err);
+}
+
 sl_status parts_read(parted_file file, uint64_t length, storage_reader reader, bool *exists,
                      sl_error *err) {
     SL_AUTO(inventory_free) inventory found = {0};
     SL_TRY(take_inventory(file, &found, err));
     *exists = cut_at(&found, length);
-    for (size_t i = 0; *exists && i < found.pieces.count; i++)
-        SL_TRY(parts_read_object(file.gcs, found.pieces.items[i].name, reader, exists, err));
+    size_t max_count = length > STORAGE_SMALL_FILE_BYTES ? PARALLEL_THREADS : 1;
+    for (size_t first = 0; *exists && first < found.pieces.count;) {
+        SL_AUTO(download_free) download next = plan_download(&found, first, max_count);
+        SL_TRY(parallel_run(next.count, download_piece, &next, err));
+        for (size_t i = 0; i < next.count && (*exists = next.objects[i].exists); i++)
+            SL_TRY(reader.take(reader.state, sl_buffer_bytes(&next.contents[i]), err));
+        first += next.count;
+    }
+    return SL_OK;
+}
+
+sl_status parts_read_range(parted_file file, storage_range range, sl_buffer *out, bool *exists,
+                           sl_error *err) {
+    SL_AUTO(inventory_free) inventory found = {0};
+    SL_TRY(take_inventory(file, &found, err));
+    *exists = true;
+    for (size_t i = 0; *exists && range.size > 0 && i < found.pieces.count; i++) {
+        const piece *each = &found.pieces.items[i];
+        uint64_t skipped = SL_MIN(range.offset, each->object.size);
+        size_t size = (size_t)SL_MIN(range.size, each->object.size - skipped);
+        SL_TRY(sl_gcs_read_range(file.gcs, each->name, skipped, size, out, exists, err));
+        range = (storage_range){range.offset - skipped, range.size - size};
+    }
+    *exists &= range.size == 0;
     return SL_OK;
 }
 

@@ -14,6 +14,8 @@
 
 #define PARTS_FOLDER OWN_FOLDER "/parts/"
 
+enum { PART_BYTES = 4 << 20 }; /* The most that is uploaded as one. */
+
 /* What every call works on. Owns: nothing. */
 typedef struct parted_file {
     sl_gcs *gcs;
@@ -29,15 +31,20 @@ char *parts_parse(const char *object, int64_t *number);
 
 SL_MUST_USE sl_status parts_add(parted_file file, uint32_t number, sl_bytes contents,
                                 sl_error *err);
+/* As storage_write, with one part in memory at a time. */
+SL_MUST_USE sl_status parts_write(parted_file file, storage_source source, sl_error *err);
 /* Fails unless the parts have this length between them. */
 SL_MUST_USE sl_status parts_confirm(parted_file file, uint64_t length, sl_error *err);
 SL_MUST_USE sl_status parts_copy(parted_file file, const char *to, uint64_t length, sl_error *err);
 
-/* As storage_read, with one object in memory at a time. The second is for any single object. */
+/* As storage_read, with one object, or several of up to twice PART_BYTES together, in memory at a
+ * time. The second is for any single object. */
 SL_MUST_USE sl_status parts_read(parted_file file, uint64_t length, storage_reader reader,
                                  bool *exists, sl_error *err);
 SL_MUST_USE sl_status parts_read_object(sl_gcs *gcs, const char *name, storage_reader reader,
                                         bool *exists, sl_error *err);
+SL_MUST_USE sl_status parts_read_range(parted_file file, storage_range range, sl_buffer *out,
+                                       bool *exists, sl_error *err);
 
 /* These two end the file, and add to *spent its objects that are still to be deleted. */
 SL_MUST_USE sl_status parts_publish(parted_file file, const char *to, uint64_t length,

@@ -5,13 +5,12 @@
 #include "base/options/bucket_url.h"
 #include "base/options/policy.h"
 #include "bucket.h"
+#include "conversion.h"
 #include "disk.h"
 #include "owner.h"
 #include "read_back.h"
 #include "writer.h"
 
-/* Asking for a commit at this many sealed files keeps the note small. */
-enum { SEALED_FILES_PER_COMMIT = 256 };
 /* In a bucket, each commit costs a request for every table that has changed. At this pace a file of
  * the default roll_interval is composed in one step. */
 enum { BUCKET_COMMIT_INTERVAL_MS = 10000 };
@@ -44,13 +43,15 @@ static const sl_option options[] = {
      .type = SL_OPTION_CHOICE,
      .offset = offsetof(file_config, codec),
      .choices = codec_names,
-     .help = "How Avro files are compressed; snappy unless set. JSON files are not compressed."},
+     .help = "How Avro and Parquet files are compressed; snappy unless set. Parquet has no "
+             "deflate. JSON files are not compressed."},
     {.name = "roll_size",
      .type = SL_OPTION_BYTES,
      .offset = offsetof(file_config, roll_size_bytes),
      .fallback = "128MiB",
      .min = "1KiB",
-     .help = "Finish a file once it has this size on disk."},
+     .help = "Finish a file once it has this size on disk. For Parquet, that is the size of the "
+             "staged Avro."},
     {.name = "roll_interval",
      .type = SL_OPTION_DURATION,
      .offset = offsetof(file_config, roll_interval_ms),
@@ -145,6 +146,12 @@ static void sink_release(sl_sink **sink) {
         sink_close(*sink);
 }
 
+static file_type type_of(const sl_setup *setup) {
+    if (setup->flags & SL_SETUP_PARQUET)
+        return FILE_PARQUET;
+    return setup->encoding == SL_ENCODING_JSON ? FILE_JSON : FILE_AVRO;
+}
+
 static sl_status sink_validate(const sl_setup *setup, sl_error *err) {
     const file_config *config = setup->config;
     if (setup->encoding == SL_ENCODING_JSON && config->codec > CODEC_NULL)
@@ -152,6 +159,10 @@ static sl_status sink_validate(const sl_setup *setup, sl_error *err) {
                        "codec: \"%s\" applies only to Avro files; remove it, or set encoding to "
                        "\"avro\"",
                        codec_names[config->codec]);
+    if (type_of(setup) == FILE_PARQUET && config->codec == CODEC_DEFLATE)
+        return sl_fail(err, SL_FATAL,
+                       "codec: \"deflate\" applies only to Avro files; for Parquet use \"snappy\", "
+                       "\"zstandard\" or \"null\"");
     const char *for_buckets = config->endpoint != NULL      ? "endpoint"
                               : config->ca_file != NULL     ? "ca_file"
                               : config->credentials != NULL ? "credentials"
@@ -164,14 +175,31 @@ static sl_status sink_validate(const sl_setup *setup, sl_error *err) {
     return SL_OK;
 }
 
+/* A staged file is always in snappy, whose checksums show damage before it is converted. */
+static codec_kind container_codec_of(const sl_setup *setup) {
+    const file_config *config = setup->config;
+    if (type_of(setup) == FILE_JSON)
+        return CODEC_NULL;
+    return type_of(setup) == FILE_PARQUET || config->codec < 0 ? CODEC_SNAPPY
+                                                               : (codec_kind)config->codec;
+}
+
+/* A sink of another encoding needs one too, for the files that an earlier run has staged. */
+static sl_parquet_codec parquet_codec_of(const sl_setup *setup) {
+    const file_config *config = setup->config;
+    if (config->codec == CODEC_NULL)
+        return SL_PARQUET_UNCOMPRESSED;
+    return config->codec == CODEC_ZSTANDARD ? SL_PARQUET_ZSTD : SL_PARQUET_SNAPPY;
+}
+
 static file_settings settings_of(const sl_setup *setup) {
     const file_config *config = setup->config;
-    codec_kind default_codec = setup->encoding == SL_ENCODING_JSON ? CODEC_NULL : CODEC_SNAPPY;
     int64_t watermark_interval_ms = sl_is_bucket_url(config->path)
                                         ? WATERMARK_INTERVAL_MS
                                         : SL_MIN(WATERMARK_INTERVAL_MS, config->roll_interval_ms);
-    return (file_settings){.encoding = setup->encoding,
-                           .codec = config->codec < 0 ? default_codec : (codec_kind)config->codec,
+    return (file_settings){.type = type_of(setup),
+                           .codec = container_codec_of(setup),
+                           .parquet_codec = parquet_codec_of(setup),
                            .roll_bytes = (uint64_t)config->roll_size_bytes,
                            .roll_ms = config->roll_interval_ms,
                            .rolls_together = (setup->flags & SL_SETUP_COMMIT_ORDER) != 0,
@@ -191,6 +219,7 @@ static sl_status sink_open(const sl_setup *setup, sl_sink **opened, sl_error *er
     SL_TRY(note_decode(setup->note, &sink->recovered, err));
     SL_TRY(owner_check(&sink->context, &sink->recovered, err));
     SL_TRY(recovery_begin(&sink->context, &sink->recovered, err));
+    SL_TRY(conversion_run(&sink->context, parquet_codec_of(setup), &sink->recovered, NULL, err));
     sink->recovering = true;
     sink->reports = task_reports_new(sink->context.storage, setup);
     SL_TRY(task_reports_find_earlier(sink->reports, err));
@@ -234,7 +263,7 @@ static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err)
         if (record.value.data != NULL && writer_add(sink->writer, &record, err) != SL_OK)
             return explain(sink, name_transaction(&record, err), err);
     }
-    if (writer_sealed_count(sink->writer) >= SEALED_FILES_PER_COMMIT)
+    if (writer_wants_commit(sink->writer))
         host->request_flush(sink->context.host_context);
     return SL_OK;
 }
@@ -274,12 +303,18 @@ static int64_t sink_commit_interval_ms(const void *config) {
     return sl_is_bucket_url(((const file_config *)config)->path) ? BUCKET_COMMIT_INTERVAL_MS : 0;
 }
 
+static sl_sink_traits sink_traits(const sl_setup *setup) {
+    (void)setup;
+    return SL_SINK_WRITES_PARQUET;
+}
+
 const sl_sink_plugin *sl_sink_entry(const sl_host *host) {
     static const sl_sink_plugin plugin = {
         .size = sizeof plugin,
         .abi_major = SL_SINK_ABI_MAJOR,
         .name = "file",
-        .summary = "Avro or JSON lines files in a directory or in Cloud Storage, exactly once.",
+        .summary =
+            "Parquet, Avro or JSON lines files in a directory or in Cloud Storage, exactly once.",
         .options = options,
         .option_count = SL_COUNT(options),
         .option_size = sizeof options[0],
@@ -294,6 +329,7 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *host) {
         .check = sink_check,
         .read_back = sink_read_back,
         .commit_interval_ms = sink_commit_interval_ms,
+        .traits = sink_traits,
         .read_delivered = sink_read_delivered,
     };
     if (host->abi_major != SL_SINK_ABI_MAJOR || host->size < sizeof *host)

@@ -6,7 +6,7 @@
 typedef struct chosen_file {
     char *path; /* Its finished name, which it may not have yet. */
     const char *table;
-    sl_encoding encoding;
+    file_type type;
 
     /* For a file that a note lists. */
     char *dot_path;
@@ -46,15 +46,16 @@ static int compare_files(const void *a, const void *b) {
  * and then taken away, whereas an open one has been copied by the writer's next run. */
 static sl_status read_file(file_storage *storage, const chosen_file *file,
                            const sl_delivered_reader *reader, sl_error *err) {
-    sl_delivered blank = {.size = sizeof blank,
-                          .encoding = file->encoding,
-                          .table = sl_text(file->table != NULL ? file->table : "")};
+    sl_bytes table = sl_text(file->table != NULL ? file->table : "");
+    bool is_staged = file->type == FILE_PARQUET && !file->sealed;
+    stored_file in_progress = {storage, file->dot_path, is_staged ? FILE_AVRO : file->type,
+                               file->length};
+    stored_file finished = {storage, file->path, file->type, STORAGE_WHOLE};
     bool exists = false;
     if (file->dot_path != NULL)
-        SL_TRY(
-            file_reader_read(storage, file->dot_path, file->length, blank, reader, &exists, err));
+        SL_TRY(file_reader_read(in_progress, table, reader, &exists, err));
     if (!exists)
-        SL_TRY(file_reader_read(storage, file->path, STORAGE_WHOLE, blank, reader, &exists, err));
+        SL_TRY(file_reader_read(finished, table, reader, &exists, err));
     if (exists || file->sealed)
         return SL_OK;
     SL_AUTO_FREE char *place =
@@ -81,7 +82,7 @@ static void choose_if_finished(file_choice *choice, const char *directory, const
     file_name name;
     if (names_parse(text, prefix, &name) && name.finished)
         *SL_PUSH(&choice->files) = (chosen_file){
-            .path = sl_format("%s/%s", directory, text), .table = table, .encoding = name.encoding};
+            .path = sl_format("%s/%s", directory, text), .table = table, .type = name.type};
 }
 
 /* One writer's files ---------------------------------------------------------------------------*/
@@ -146,13 +147,13 @@ static sl_status choose_noted(file_choice *choice, const char *prefix, sl_bytes 
     SL_TRY(note_decode(text, &note, err));
     SL_FOR_EACH (file, &note.files) {
         const char *table = table_of(choice, file->directory);
-        file_name name = note_file_name(file, note.epoch), finished = name;
-        finished.finished = true;
+        file_name name = note_file_name(file, note.epoch);
+        file_name finished = note_file_finished_name(file, note.epoch);
         if (table != NULL)
             *SL_PUSH(&choice->files) =
                 (chosen_file){.path = names_path(file->directory, prefix, finished),
                               .table = table,
-                              .encoding = file->encoding,
+                              .type = file->type,
                               .dot_path = names_path(file->directory, prefix, name),
                               .length = file->length,
                               .sealed = file->sealed};

@@ -110,10 +110,9 @@ sl_status recovery_check(const writer_context *context, const file_note *note, s
 
 sl_status publish_file(const writer_context *context, const note_file *file, uint64_t epoch,
                        sl_error *err) {
-    file_name finished = note_file_name(file, epoch);
-    finished.finished = true;
     SL_AUTO_FREE char *from = dot_path(context, file, epoch);
-    SL_AUTO_FREE char *to = names_path(file->directory, context->prefix, finished);
+    SL_AUTO_FREE char *to =
+        names_path(file->directory, context->prefix, note_file_finished_name(file, epoch));
     /* Only an earlier writer's file can have been published, and taken away, before. */
     return storage_publish(context->storage, from, to, file->length, epoch == context->epoch, err);
 }
@@ -142,7 +141,7 @@ sl_status recovery_begin(const writer_context *context, const file_note *note, s
         if (note->files.items[i].sealed)
             SL_TRY(publish_file(context, &note->files.items[i], note->epoch, err));
     for (size_t i = 0; i < note->files.count; i++)
-        if (!note->files.items[i].sealed)
+        if (!note->files.items[i].sealed && !note_file_is_staged(&note->files.items[i]))
             SL_TRY(copy_open_file(context, &note->files.items[i], note->epoch, err));
     return storage_settle(context->storage, err);
 }

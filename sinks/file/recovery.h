@@ -16,7 +16,8 @@ typedef struct writer_context {
 
 /* Publishes the note's sealed files, removes obsolete files, and copies the committed part of each
  * open file to a dot file of the context's epoch: a writer that was replaced while frozen may yet
- * append to the original. Changes nothing if the note and the files disagree. */
+ * append to the original. A staged Parquet file is left to conversion_run, whose draft serves as
+ * its copy. Changes nothing if the note and the files disagree. */
 SL_MUST_USE sl_status recovery_begin(const writer_context *context, const file_note *note,
                                      sl_error *err);
 /* Removes the originals. Only once a note that covers the copies instead has been saved. */

@@ -5,7 +5,7 @@
  * the change and to report its failure. Between two of those, changes happen in any order, except
  * that a directory's files are published in turn. Nothing may be retried after a failure: once a
  * sync has failed, the kernel may have dropped the pages and would report the next as a success.
- * Thread: one at a time. */
+ * Thread: one at a time, except where stated. */
 #pragma once
 
 #include "base/bytes.h"
@@ -34,6 +34,17 @@ typedef struct storage_reader {
     void *state;
 } storage_reader;
 
+/* Gives all of a file's bytes to `out`. */
+typedef struct storage_source {
+    sl_status (*produce)(void *state, storage_reader out, sl_error *err);
+    void *state;
+} storage_source;
+
+typedef struct storage_range {
+    uint64_t offset;
+    size_t size;
+} storage_range;
+
 /* A small JSON file that is replaced, as it was read. A zeroed one is absent. */
 typedef struct storage_document {
     sl_buffer contents;
@@ -47,6 +58,8 @@ static inline void storage_document_free(storage_document *document) {
 #define STORAGE_WHOLE UINT64_MAX /* As a length. */
 
 enum { STORAGE_MAX_PARTS = 4, STORAGE_MAX_MARKER_BYTES = 64 << 10 };
+/* Reading a file of up to this length takes no threads, so several can be read side by side. */
+enum { STORAGE_SMALL_FILE_BYTES = 256 << 10 };
 
 /* Each is described at the function of its name, below. */
 typedef struct storage_ops {
@@ -62,6 +75,9 @@ typedef struct storage_ops {
     void (*file_free)(storage_file *file);
     sl_status (*copy)(file_storage *storage, const char *from, const char *to, uint64_t length,
                       sl_error *err);
+    sl_status (*write)(file_storage *storage, const char *path, storage_source source,
+                       sl_error *err);
+    sl_status (*confirm)(file_storage *storage, const char *path, uint64_t length, sl_error *err);
     sl_status (*publish)(file_storage *storage, const char *from, const char *to, uint64_t length,
                          bool must_exist, sl_error *err);
     sl_status (*touch)(file_storage *storage, const char *path, sl_error *err);
@@ -74,6 +90,8 @@ typedef struct storage_ops {
                          sl_error *err);
     sl_status (*read)(file_storage *storage, const char *path, uint64_t length,
                       storage_reader reader, bool *exists, sl_error *err);
+    sl_status (*read_range)(file_storage *storage, const char *path, storage_range range,
+                            sl_buffer *out, bool *exists, sl_error *err);
     sl_status (*create_marker)(file_storage *storage, const char *path, sl_bytes contents,
                                sl_error *err);
     sl_status (*read_marker)(file_storage *storage, const char *path, sl_buffer *contents,
@@ -150,6 +168,19 @@ SL_MUST_USE static inline sl_status storage_copy(file_storage *storage, const ch
     return storage->ops->copy(storage, from, to, length, err);
 }
 
+/* Makes a new file in progress, beside one that has settled. It is durable on return.
+ * Thread: any, beside any other call. */
+SL_MUST_USE static inline sl_status storage_write(file_storage *storage, const char *path,
+                                                  storage_source source, sl_error *err) {
+    return storage->ops->write(storage, path, source, err);
+}
+
+/* Confirms that all of such a file is still there. */
+SL_MUST_USE static inline sl_status storage_confirm(file_storage *storage, const char *path,
+                                                    uint64_t length, sl_error *err) {
+    return storage->ops->confirm(storage, path, length, err);
+}
+
 /* Renames within a directory, never onto another file. A source that is gone counts as renamed,
  * unless must_exist is set and the target is missing too. Then it fails, and leaves an empty
  * source, so that the next start refuses that and does not take the file for published. */
@@ -213,11 +244,19 @@ SL_MUST_USE static inline sl_status storage_inspect(file_storage *storage, const
 }
 
 /* Reads a finished file as STORAGE_WHOLE, or one in progress as far as a length that it had at a
- * sync. *exists is false if the file is gone, which may show only after some pieces. */
+ * sync. *exists is false if the file is gone, which may show only after some pieces.
+ * Thread: any, beside any other call. */
 SL_MUST_USE static inline sl_status storage_read(file_storage *storage, const char *path,
                                                  uint64_t length, storage_reader reader,
                                                  bool *exists, sl_error *err) {
     return storage->ops->read(storage, path, length, reader, exists, err);
+}
+
+/* Adds to *out a range that the file has, if it still exists. */
+SL_MUST_USE static inline sl_status storage_read_range(file_storage *storage, const char *path,
+                                                       storage_range range, sl_buffer *out,
+                                                       bool *exists, sl_error *err) {
+    return storage->ops->read_range(storage, path, range, out, exists, err);
 }
 
 /* Markers --------------------------------------------------------------------------------------*/

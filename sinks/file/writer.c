@@ -1,6 +1,7 @@
 #include "writer.h"
 
 #include "base/os/clock.h"
+#include "conversion_queue.h"
 #include "success_marker.h"
 #include "watermark_file.h"
 
@@ -8,6 +9,7 @@ enum {
     BUFFER_BUDGET_BYTES = 16 << 20, /* For the unwritten blocks of all folders together. */
     /* Beyond one for each table. Partitions that are days apart keep many periods open at once. */
     MAX_EXTRA_FOLDERS = 4096,
+    COMPLETE_FILES_PER_COMMIT = 256, /* Asking for a commit at this many keeps the note small. */
 };
 
 typedef struct period_folder {
@@ -25,9 +27,10 @@ struct file_writer {
     partitioning by;
     success_marker *success;        /* NULL if BY_NOTHING. */
     watermark_file *watermark;      /* NULL in a replay. */
+    conversion_queue *conversions;  /* Always empty, unless it writes Parquet. */
     SL_VECTOR(table_writer) tables; /* By table_index; zeroed where none has been seen. */
     size_t extra_folders;
-    sl_commit flushed; /* The last flush's times. */
+    commit_reach reached; /* Of the last flush whose complete files have all been sealed. */
     sl_buffer note;
     char owner[OWNER_ID_BYTES + 1];
 };
@@ -42,6 +45,7 @@ file_writer *writer_new(const writer_context *context, task_reports *reports, co
                    .sealed = {.next_sequence = recovered->next_sequence},
                    .note_outdated = true},
         .by = by,
+        .conversions = conversion_queue_new(context, settings.parquet_codec),
         .success = by != BY_NOTHING ? success_marker_new(context->storage, reports, setup) : NULL};
     if (setup->replay == NULL)
         writer->watermark =
@@ -56,6 +60,7 @@ file_writer *writer_new(const writer_context *context, task_reports *reports, co
 void writer_destroy(file_writer *writer) {
     if (writer == NULL)
         return;
+    conversion_queue_destroy(writer->conversions);
     SL_FOR_EACH (table, &writer->tables) {
         SL_FOR_EACH (each, &table->periods)
             folder_free(&each->folder);
@@ -66,6 +71,7 @@ void writer_destroy(file_writer *writer) {
     success_marker_destroy(writer->success);
     watermark_file_destroy(writer->watermark);
     note_free(&writer->output.sealed);
+    note_free(&writer->output.staged);
     codec_destroy(writer->output.codec);
     sl_buffer_free(&writer->note);
     free(writer);
@@ -151,8 +157,14 @@ sl_status writer_add(file_writer *writer, const sl_record *record, sl_error *err
                : SL_OK;
 }
 
-size_t writer_sealed_count(const file_writer *writer) {
-    return writer->output.sealed.files.count;
+/* Of the files that have taken their last record since the last commit. */
+static size_t complete_count(const file_writer *writer) {
+    return writer->output.sealed.files.count + writer->output.staged.files.count;
+}
+
+bool writer_wants_commit(const file_writer *writer) {
+    return complete_count(writer) >= COMPLETE_FILES_PER_COMMIT ||
+           conversion_queue_has_results(writer->conversions);
 }
 
 /* Commits --------------------------------------------------------------------------------------*/
@@ -165,6 +177,7 @@ static sl_status update_note(file_writer *writer, sl_error *err) {
     memcpy(note.owner, writer->owner, sizeof note.owner);
     SL_FOR_EACH (file, &output->sealed.files)
         *SL_PUSH(&note.files) = *file;
+    conversion_queue_describe(writer->conversions, &note);
     SL_FOR_EACH (table, &writer->tables)
         SL_FOR_EACH (each, &table->periods)
             folder_describe(&each->folder, &note);
@@ -187,16 +200,34 @@ static sl_status roll_folders(file_writer *writer, sl_error *err) {
     return SL_OK;
 }
 
+static int64_t oldest_open_micros(const file_writer *writer) {
+    int64_t oldest_micros = INT64_MAX;
+    SL_FOR_EACH (table, &writer->tables)
+        SL_FOR_EACH (each, &table->periods)
+            oldest_micros = SL_MIN(oldest_micros, folder_oldest_micros(&each->folder));
+    return oldest_micros;
+}
+
+static sl_status seal_converted(file_writer *writer, const sl_commit *commit, sl_error *err) {
+    file_output *output = &writer->output;
+    size_t count_before = output->sealed.files.count;
+    conversion_queue_add(writer->conversions, &output->staged,
+                         (commit_reach){*commit, oldest_open_micros(writer)});
+    SL_TRY(conversion_queue_advance(writer->conversions, &output->sealed, &writer->reached, err));
+    output->note_outdated |= output->sealed.files.count > count_before;
+    return SL_OK;
+}
+
 sl_status writer_flush(file_writer *writer, sl_commit *commit, sl_error *err) {
-    writer->flushed = *commit;
     SL_TRY(close_folders(writer, commit->last ? INT64_MAX : commit->complete_micros, err));
     int64_t now_ms = sl_clock_ms();
     SL_FOR_EACH (table, &writer->tables)
         SL_FOR_EACH (each, &table->periods)
             SL_TRY(folder_flush(&each->folder, now_ms, err));
-    if (writer->output.settings.rolls_together && writer_sealed_count(writer) > 0)
+    if (writer->output.settings.rolls_together && complete_count(writer) > 0)
         SL_TRY(roll_folders(writer, err));
     SL_TRY(storage_settle(writer->output.context->storage, err));
+    SL_TRY(seal_converted(writer, commit, err));
     if (writer->output.note_outdated)
         SL_TRY(update_note(writer, err));
     commit->note = sl_buffer_bytes(&writer->note);
@@ -204,17 +235,29 @@ sl_status writer_flush(file_writer *writer, sl_commit *commit, sl_error *err) {
 }
 
 static sl_status tell_progress(file_writer *writer, sl_error *err) {
-    int64_t oldest_micros = INT64_MAX;
-    SL_FOR_EACH (table, &writer->tables)
-        SL_FOR_EACH (each, &table->periods)
-            oldest_micros = SL_MIN(oldest_micros, folder_oldest_micros(&each->folder));
+    const sl_commit *commit = &writer->reached.commit;
     task_progress own =
-        progress_after(&writer->flushed, writer->output.context->epoch, oldest_micros);
+        progress_after(commit, writer->output.context->epoch, writer->reached.oldest_open_micros);
     if (writer->success != NULL)
         SL_TRY(success_marker_advance(writer->success, own, err));
-    return writer->watermark != NULL
-               ? watermark_file_advance(writer->watermark, &writer->flushed, own, err)
-               : SL_OK;
+    return writer->watermark != NULL ? watermark_file_advance(writer->watermark, commit, own, err)
+                                     : SL_OK;
+}
+
+/* Only once the finished files have settled, so that a reader with an earlier note finds the one
+ * or the other. */
+static sl_status remove_staged(const file_output *output, sl_error *err) {
+    const writer_context *context = output->context;
+    if (output->settings.type != FILE_PARQUET || output->sealed.files.count == 0)
+        return SL_OK;
+    SL_FOR_EACH (file, &output->sealed.files) {
+        file_name name = note_file_name(file, context->epoch);
+        name.is_staged = true;
+        SL_AUTO_FREE char *path = names_path(file->directory, context->prefix, name);
+        if (file->type == FILE_PARQUET)
+            SL_TRY(storage_remove(context->storage, path, err));
+    }
+    return storage_settle(context->storage, err);
 }
 
 sl_status writer_publish(file_writer *writer, sl_error *err) {
@@ -222,9 +265,10 @@ sl_status writer_publish(file_writer *writer, sl_error *err) {
     SL_ASSERT(!output->note_outdated);
     SL_FOR_EACH (file, &output->sealed.files)
         SL_TRY(publish_file(output->context, file, output->context->epoch, err));
+    SL_TRY(storage_settle(output->context->storage, err));
+    SL_TRY(remove_staged(output, err));
     /* The note may go on listing them, which spares a quiet stream a write of its state. */
     output->sealed.files.count = 0;
     sl_string_list_free(&output->sealed.directories);
-    SL_TRY(storage_settle(output->context->storage, err));
     return tell_progress(writer, err);
 }

@@ -8,7 +8,7 @@
 
 typedef struct file_writer file_writer;
 
-/* Goes on from `recovered`, whose open files recovery_begin has copied: the copies start out
+/* Goes on from `recovered`, whose open files have been copied or converted: the copies start out
  * sealed. Owns: borrows context and reports. */
 file_writer *writer_new(const writer_context *context, task_reports *reports, const sl_setup *setup,
                         file_settings settings, partitioning by, const file_note *recovered);
@@ -16,10 +16,11 @@ file_writer *writer_new(const writer_context *context, task_reports *reports, co
 void writer_destroy(file_writer *writer);
 
 SL_MUST_USE sl_status writer_add(file_writer *writer, const sl_record *record, sl_error *err);
-size_t writer_sealed_count(const file_writer *writer);
+/* Whether files are waiting for a commit that should not wait for the timer. */
+bool writer_wants_commit(const file_writer *writer);
 
-/* Makes every record durable, seals the files that are due, and sets the commit's note, which is
- * borrowed until the next flush. */
+/* Makes every record durable, seals the files that are due or converted, and sets the commit's
+ * note, which is borrowed until the next flush. */
 SL_MUST_USE sl_status writer_flush(file_writer *writer, sl_commit *commit, sl_error *err);
 /* Finishes the sealed files, and then tells readers how far they reach. Only straight after a flush
  * whose note has been saved. */

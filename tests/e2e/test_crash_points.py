@@ -12,18 +12,18 @@ import pytest
 from crash_points import Striker
 from gcs_fake import BucketSink
 from kafka_sink import KafkaSink
-from sinks import FaultySink
+from sinks import PARQUET, FaultySink, ParquetSink
 from truth import assert_at_least_once, assert_exactly_once, committed, utc
 from typed import WHOLE, TypedSink, assert_mutations
 
 HISTORY = {"backlog": 40, "partitions": 2, "repartition_every": 12, "watch": "Accounts,Transfers"}
 FATES = ["EIO", "ENOSPC", "before", "after", "power-cut", "partial-power-cut"]
+END_OF_TIME = "9999-12-31T23:59:59.999999Z"
+EVERY_POINT = [pytest.mark.heavy, pytest.mark.timeout(1800)]
 
 
 def strides(sample):
-    return pytest.mark.parametrize(
-        "stride", [sample, pytest.param(1, marks=[pytest.mark.heavy, pytest.mark.timeout(1800)])]
-    )
+    return pytest.mark.parametrize("stride", [sample, pytest.param(1, marks=EVERY_POINT)])
 
 
 def is_transfer(mod):
@@ -33,7 +33,8 @@ def is_transfer(mod):
 class DiskTrial:
     """Files by hour, dead letters, schemas and the state on one disk."""
 
-    def __init__(self, site):
+    def __init__(self, site, sink_type):
+        self._sink_type = sink_type
         self.striker = Striker(site)
         self.simulator = site.simulate(**HISTORY, capture=WHOLE, throttle=300)
         self.truth = self.simulator.truth()
@@ -46,7 +47,7 @@ class DiskTrial:
         site.configure(self.simulator, self.lake(), self.refuser, worker=worker, end=end)
 
     def lake(self):
-        return TypedSink(self.striker.root, roll_interval="60ms", partition_by="hour")
+        return self._sink_type(self.striker.root, roll_interval="60ms", partition_by="hour")
 
     def finished_files(self):
         return {path: path.read_bytes() for path in self.lake().files()}
@@ -82,11 +83,9 @@ class DiskTrial:
         assert len(schemas) == 2
 
 
-@strides(sample=23)
-@pytest.mark.parametrize("phase", ["first-start", "recovery"])
-@pytest.mark.parametrize("fate", FATES)
-def test_the_disk(site, fate, phase, stride):
-    trial, chance, code = DiskTrial(site), random.Random(fate), getattr(errno, fate, None)
+def strike_the_disk(trial, fate, phase, stride):
+    """Gives the calls that were struck."""
+    chance, code = random.Random(fate), getattr(errno, fate, None)
     striker = trial.striker
     outset = trial.crash_with_committed_files_open() if phase == "recovery" else ({}, b"")
     calls = []
@@ -113,12 +112,48 @@ def test_the_disk(site, fate, phase, stride):
     assert len(calls) * stride > 60
     assert stride > 1 or any(re.search(r"rename.*/_watermarks/", call) for call in calls)
     print(f"{len(calls)} points")
+    return calls
 
 
-def crash_at_each_send(site, port, make_sink, stride):
+@strides(sample=23)
+@pytest.mark.parametrize("phase", ["first-start", "recovery"])
+@pytest.mark.parametrize("fate", FATES)
+def test_the_disk(site, fate, phase, stride):
+    strike_the_disk(DiskTrial(site, TypedSink), fate, phase, stride)
+
+
+@pytest.mark.parametrize(
+    ("fate", "phase", "stride"),
+    [
+        ("ENOSPC", "first-start", 23),
+        ("partial-power-cut", "recovery", 23),
+        *(
+            pytest.param(fate, phase, 1, marks=EVERY_POINT)
+            for fate in FATES
+            for phase in ("first-start", "recovery")
+        ),
+    ],
+)
+def test_parquet_on_the_disk(site, fate, phase, stride):
+    calls = strike_the_disk(DiskTrial(site, ParquetSink), fate, phase, stride)
+    for step in r"write .*\.draft", r"sync .*\.parquet\.draft", r"unlink .*\.staged":
+        assert stride > 1 or any(re.search(step, call) for call in calls), step
+
+
+def assert_mods_until(sink, truth, until):
+    covered = committed(until=until)
+    assert_exactly_once(list(filter(covered, sink.records())), truth, covered)
+
+
+def assert_mutations_until(sink, truth, until):
+    found = [r for r in sink.records() if utc(r["commit_timestamp"]) <= until]
+    assert_mutations(sink, [c for c in truth if c["commit_timestamp"] <= until], found)
+
+
+def crash_at_each_send(site, port, make_sink, stride, assert_until=assert_mods_until, **flags):
     striker = Striker(site, port)
     site.env["CRASH_UNDER"] = None
-    simulator = site.simulate(**HISTORY, throttle=150)
+    simulator = site.simulate(**HISTORY, **flags, throttle=150)
     for point in itertools.count(stride, stride):
         striker.wipe()
         sink = make_sink(point)
@@ -128,10 +163,9 @@ def crash_at_each_send(site, port, make_sink, stride):
             break
         has_watermark = isinstance(sink, BucketSink)
         if has_watermark and (until := sink.watermark()) >= simulator.first_commit:
-            covered = committed(until=until)
-            assert_exactly_once(list(filter(covered, sink.records())), simulator.truth(), covered)
+            assert_until(sink, simulator.truth(), until)
         striker.finish()
-        assert_exactly_once(sink.records(), simulator.truth())
+        assert_until(sink, simulator.truth(), END_OF_TIME)
         assert not has_watermark or sink.watermark() == simulator.last_commit
     assert point > 20
     print(f"{point // stride - 1} points")
@@ -152,3 +186,13 @@ def test_each_request_to_a_bucket(site, gcs, stride):
 
     port = gcs.env["STORAGE_EMULATOR_HOST"].rpartition(":")[2]
     crash_at_each_send(site, port, make_sink, stride)
+
+
+@strides(sample=29)
+@pytest.mark.unsanitized
+def test_each_request_for_parquet_to_a_bucket(site, gcs, stride):
+    def make_sink(point):
+        return BucketSink(gcs, site.directory, f"lake{point}", **PARQUET)
+
+    port = gcs.env["STORAGE_EMULATOR_HOST"].rpartition(":")[2]
+    crash_at_each_send(site, port, make_sink, stride, assert_mutations_until, capture=WHOLE)

@@ -4,10 +4,12 @@
 #include <dlfcn.h>
 #include <glob.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/os/file.h"
 #include "base/text/timestamp.h"
 #include "base/varint.h"
+#include "parquet/to_avro.h"
 
 #define SCHEMA_JSON(name)                                                                          \
     "{\"type\":\"record\",\"name\":\"" name "\",\"doc\":\"kept\",\"fields\":["                     \
@@ -42,6 +44,8 @@ static void request_flush(sl_context *context) {
 }
 
 static bool interrupted(sl_context *context) {
+    while (context->is_holding)
+        usleep(1000);
     return context->interrupted;
 }
 
@@ -113,6 +117,7 @@ int fake_host_set_up(void **state) {
 
 int fake_host_tear_down(void **state) {
     fake_host *host = *state;
+    host->is_holding = false;
     fake_close(host);
     remove_tree(host->home);
     sl_buffer_free(&host->note);
@@ -311,10 +316,38 @@ static void read_json(const char *path, number_list *numbers) {
     }
 }
 
+static sl_status read_range(void *contents, uint64_t offset, size_t size, sl_buffer *out,
+                            sl_error *err) {
+    (void)err;
+    sl_buffer_add(out, (sl_bytes){((sl_buffer *)contents)->data + offset, size});
+    return SL_OK;
+}
+
+static sl_status take_numbers(void *state, sl_bytes schema, sl_bytes datums, sl_error *err) {
+    (void)schema, (void)err;
+    number_list *numbers = state;
+    for (uint64_t number = 0, pad_size = 0; datums.size > 0;) {
+        SL_ASSERT(sl_varint_take(&datums, &number) && sl_varint_take(&datums, &pad_size));
+        *SL_PUSH(numbers) = sl_unzigzag(number);
+        datums = sl_bytes_after(datums, (size_t)sl_unzigzag(pad_size));
+    }
+    return SL_OK;
+}
+
+static void read_parquet(const char *path, number_list *numbers) {
+    SL_AUTO(sl_buffer_free) sl_buffer contents = {0};
+    sl_error err;
+    expect_ok(sl_read_file(path, SIZE_MAX / 2, &contents, &err), &err);
+    sl_parquet_input input = {contents.size, read_range, &contents};
+    expect_ok(sl_parquet_to_avro(input, take_numbers, numbers, &err), &err);
+}
+
 void fake_read_numbers(const char *path, number_list *numbers) {
     size_t count_before = numbers->count;
     if (strcmp(strrchr(path, '.'), ".jsonl") == 0)
         read_json(path, numbers);
+    else if (strcmp(strrchr(path, '.'), ".parquet") == 0)
+        read_parquet(path, numbers);
     else
         read_avro(path, numbers);
     assert_true(numbers->count > count_before);

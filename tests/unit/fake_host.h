@@ -1,6 +1,9 @@
 /* Plays the host to the real file.so, over a temporary directory, and reads the output back with
- * avro-c. Every record is {"n": its number, "pad": text}. A misstep fails the running test. */
+ * avro-c or the Parquet reader. Every record is {"n": its number, "pad": text}. A misstep fails the
+ * running test. */
 #pragma once
+
+#include <stdatomic.h>
 
 #include "support.h"
 
@@ -22,7 +25,9 @@ struct sl_context {
     const sl_schema *schema;
     int64_t commit_micros, complete_micros, watermark_micros;
     size_t pad_bytes;
-    bool flush_requested, interrupted;
+    bool flush_requested;
+    atomic_bool interrupted;
+    atomic_bool is_holding; /* While it is, asking whether the host has interrupted blocks. */
 };
 
 /* A cmocka fixture whose state is a fake_host: connector "bank", sink "lake", Avro, and the

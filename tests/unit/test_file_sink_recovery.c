@@ -297,9 +297,9 @@ static void a_damaged_or_newer_note_is_refused(void **state) {
         set_note(host, damaged[i]);
         fake_expect_error(host, fake_open(host), SL_FATAL, "is damaged");
     }
-    set_note(host, "{\"oldest_reader\":2}");
-    fake_expect_error(host, fake_check(host), SL_FATAL, "has version 2");
-    fake_expect_error(host, fake_open(host), SL_FATAL, "has version 2");
+    set_note(host, "{\"oldest_reader\":3}");
+    fake_expect_error(host, fake_check(host), SL_FATAL, "has version 3");
+    fake_expect_error(host, fake_open(host), SL_FATAL, "has version 3");
 }
 
 int main(void) {

@@ -7,6 +7,8 @@
 #include "base/text/utf8.h"
 #include "period.h"
 
+#define STAGED_SUFFIX ".staged"
+
 enum {
     COMPONENT_MAX_BYTES = 255,
     WRITER_PART_MAX_BYTES = 96, /* Two of these and the widest numbers fit in one component. */
@@ -74,10 +76,17 @@ char *names_prefix(const char *connector, const char *sink, uint32_t task) {
     return sl_format("%s.%" PRIu32 ".", both, task);
 }
 
+/* What follows the extension. */
+static const char *suffix_of(file_name name) {
+    if (name.finished || name.type != FILE_PARQUET)
+        return "";
+    return name.is_staged ? STAGED_SUFFIX : ".draft";
+}
+
 char *names_path(const char *directory, const char *prefix, file_name name) {
-    return sl_format("%s/%s%s%0*" PRIu64 ".%" PRIu64 ".%s", directory, name.finished ? "" : ".",
-                     prefix, SEQUENCE_DIGITS, name.sequence, name.epoch,
-                     names_extension(name.encoding));
+    return sl_format("%s/%s%s%0*" PRIu64 ".%" PRIu64 ".%s%s", directory, name.finished ? "" : ".",
+                     prefix, SEQUENCE_DIGITS, name.sequence, name.epoch, names_extension(name.type),
+                     suffix_of(name));
 }
 
 /* Takes only the spelling that names_path gives: zeros in front up to min_digits, and no more. */
@@ -98,8 +107,13 @@ bool names_parse(const char *text, const char *prefix, file_name *name) {
     if (!sl_bytes_start_with(rest, sl_text(prefix)))
         return false;
     rest = sl_bytes_after(rest, strlen(prefix));
-    return take_number(&rest, SEQUENCE_DIGITS, &name->sequence) &&
-           take_number(&rest, 1, &name->epoch) && names_parse_extension(rest, &name->encoding);
+    if (!take_number(&rest, SEQUENCE_DIGITS, &name->sequence) ||
+        !take_number(&rest, 1, &name->epoch) || rest.data == NULL)
+        return false;
+    sl_bytes extension = {rest.data, strcspn(rest.data, ".")};
+    const char *suffix = rest.data + extension.size;
+    name->is_staged = strcmp(suffix, STAGED_SUFFIX) == 0;
+    return names_parse_extension(extension, &name->type) && strcmp(suffix, suffix_of(*name)) == 0;
 }
 
 bool names_is_directory(const char *text) {
@@ -116,11 +130,15 @@ bool names_is_directory(const char *text) {
     return bytes.size > 0 && bytes.size <= COMPONENT_MAX_BYTES;
 }
 
-const char *names_extension(sl_encoding encoding) {
-    return encoding == SL_ENCODING_JSON ? "jsonl" : "avro";
+const char *names_extension(file_type type) {
+    static const char *const extensions[FILE_TYPE_COUNT] = {
+        [FILE_AVRO] = "avro", [FILE_JSON] = "jsonl", [FILE_PARQUET] = "parquet"};
+    return extensions[type];
 }
 
-bool names_parse_extension(sl_bytes text, sl_encoding *encoding) {
-    *encoding = sl_bytes_equal(text, SL_LITERAL("jsonl")) ? SL_ENCODING_JSON : SL_ENCODING_AVRO;
-    return sl_bytes_equal(text, sl_text(names_extension(*encoding)));
+bool names_parse_extension(sl_bytes text, file_type *type) {
+    for (*type = 0; *type < FILE_TYPE_COUNT; ++*type)
+        if (sl_bytes_equal(text, sl_text(names_extension(*type))))
+            return true;
+    return false;
 }

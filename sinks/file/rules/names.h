@@ -1,9 +1,12 @@
 /* Where a file lives below the sink's path. A frozen format. No I/O.
  *
- *     <table>/[<period>/][.]<connector>.<sink>.<task>.<sequence>.<epoch>.<avro|jsonl>
+ *     <table>/[<period>/][.]<connector>.<sink>.<task>.<sequence>.<epoch>.<avro|jsonl|parquet>
  *
  * A writer numbers its files in one sequence for all tables, and finishes at most one file under
- * each number. The epoch keeps a writer that has been replaced off its successor's files. */
+ * each number. The epoch keeps a writer that has been replaced off its successor's files.
+ *
+ * A Parquet file in progress ends in ".parquet.staged" while it is an Avro container, and in
+ * ".parquet.draft" once that is being converted. So "*.parquet" matches only finished files. */
 #pragma once
 
 #include "base/bytes.h"
@@ -15,10 +18,13 @@
 #define SEQUENCE_DIGITS 12
 #define SEQUENCE_LIMIT UINT64_C(1000000000000)
 
+typedef enum file_type { FILE_AVRO, FILE_JSON, FILE_PARQUET, FILE_TYPE_COUNT } file_type;
+
 typedef struct file_name {
     uint64_t sequence, epoch;
-    sl_encoding encoding;
-    bool finished; /* Else the name starts with a dot. */
+    file_type type;
+    bool finished;  /* Else the name starts with a dot. */
+    bool is_staged; /* It is to be Parquet, and still holds Avro. Never with `finished`. */
 } file_name;
 
 /* Owns: the caller frees each of these four results. */
@@ -37,5 +43,5 @@ static inline sl_bytes names_parent(const char *path) {
     return (sl_bytes){path, (size_t)(strrchr(path, '/') - path)};
 }
 
-const char *names_extension(sl_encoding encoding);
-SL_MUST_USE bool names_parse_extension(sl_bytes text, sl_encoding *encoding);
+const char *names_extension(file_type type);
+SL_MUST_USE bool names_parse_extension(sl_bytes text, file_type *type);

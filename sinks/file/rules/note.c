@@ -5,22 +5,28 @@
 
 #include "base/json/writer.h"
 
-enum { NOTE_VERSION = 1 };
+enum { FIRST_VERSION = 1, PARQUET_VERSION = 2, NOTE_VERSION = PARQUET_VERSION };
 
 static void encode_file(const note_file *file, sl_buffer *out) {
     sl_buffer_add(out, SL_LITERAL("{\"directory\":"));
     sl_json_add_string(out, sl_text(file->directory));
     sl_buffer_printf(
         out, ",\"sequence\":%" PRIu64 ",\"extension\":\"%s\",\"length\":%" PRIu64 ",\"sealed\":%s}",
-        file->sequence, names_extension(file->encoding), file->length,
-        file->sealed ? "true" : "false");
+        file->sequence, names_extension(file->type), file->length, file->sealed ? "true" : "false");
+}
+
+static int oldest_reader(const file_note *note) {
+    SL_FOR_EACH (file, &note->files)
+        if (file->type == FILE_PARQUET)
+            return PARQUET_VERSION;
+    return FIRST_VERSION;
 }
 
 void note_encode(const file_note *note, sl_buffer *out) {
     sl_buffer_printf(out,
                      "{\"oldest_reader\":%d,\"owner\":\"%s\",\"epoch\":%" PRIu64
                      ",\"next_sequence\":%" PRIu64 ",\"files\":[",
-                     NOTE_VERSION, note->owner, note->epoch, note->next_sequence);
+                     oldest_reader(note), note->owner, note->epoch, note->next_sequence);
     for (size_t i = 0; i < note->files.count; i++) {
         if (i > 0)
             sl_buffer_add_char(out, ',');
@@ -45,12 +51,14 @@ static sl_status decode_file(json_t *entry, file_note *note, sl_error *err) {
                        &sealed) != 0)
         return damaged(err, problem.text);
 
-    note_file file = {.sequence = (uint64_t)sequence, .length = (uint64_t)length, .sealed = sealed};
+    note_file file = {.directory = directory,
+                      .sequence = (uint64_t)sequence,
+                      .length = (uint64_t)length,
+                      .sealed = sealed};
     if (!names_is_directory(directory) || file.sequence >= note->next_sequence || length <= 0 ||
-        !names_parse_extension(sl_text(extension), &file.encoding))
+        !names_parse_extension(sl_text(extension), &file.type))
         return damaged(err, "a file has an impossible name or length");
-    file.directory = *SL_PUSH(&note->directories) = sl_strdup(directory);
-    *SL_PUSH(&note->files) = file;
+    note_add(note, file);
     return SL_OK;
 }
 
@@ -95,7 +103,7 @@ sl_status note_decode(sl_bytes text, file_note *note, sl_error *err) {
     if (json_unpack_ex(root, &problem, 0, "{s:I, s:I, s:o, s?s}", "epoch", &epoch, "next_sequence",
                        &next_sequence, "files", &files, "owner", &owner) != 0)
         return damaged(err, problem.text);
-    if (version != NOTE_VERSION || epoch < 0 || (uint64_t)next_sequence > SEQUENCE_LIMIT ||
+    if (version < FIRST_VERSION || epoch < 0 || (uint64_t)next_sequence > SEQUENCE_LIMIT ||
         !json_is_array(files) || (*owner != '\0' && !note_is_owner_id(owner)))
         return damaged(err, "a member has an impossible value");
 
@@ -112,10 +120,14 @@ void note_free(file_note *note) {
     *note = (file_note){0};
 }
 
-void note_add_sealed(file_note *note, note_file file) {
+void note_add(file_note *note, note_file file) {
     file.directory = *SL_PUSH(&note->directories) = sl_strdup(file.directory);
-    file.sealed = true;
     *SL_PUSH(&note->files) = file;
+}
+
+void note_add_sealed(file_note *note, note_file file) {
+    file.sealed = true;
+    note_add(note, file);
 }
 
 const note_file *note_find(const file_note *note, uint64_t sequence) {

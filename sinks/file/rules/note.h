@@ -4,7 +4,8 @@
  *      {"directory":"Accounts","sequence":42,"extension":"avro","length":8192,"sealed":false}]}
  *
  * A frozen format. Members may be added, since readers skip those that they do not know; a change
- * that an older reader must not skip raises the version. */
+ * that an older reader must not skip raises the version. It is 2 while the note lists a Parquet
+ * file, which is the staged Avro until it is sealed, and the converted draft from then on. */
 #pragma once
 
 #include "base/error.h"
@@ -15,7 +16,7 @@ enum { OWNER_ID_BYTES = 32 };
 typedef struct note_file {
     const char *directory;
     uint64_t sequence;
-    sl_encoding encoding;
+    file_type type;
     uint64_t length; /* The committed bytes. An open file may have grown since. */
     bool sealed;     /* Complete, and to be published once the note is saved. */
 } note_file;
@@ -38,13 +39,26 @@ void note_free(file_note *note);
 
 bool note_is_owner_id(const char *text);
 
-/* Adds a file as sealed, with a copy of its directory. */
+/* Adds a file, with a copy of its directory. The second adds it as sealed. */
+void note_add(file_note *note, note_file file);
 void note_add_sealed(file_note *note, note_file file);
 
 /* In a decoded note. NULL if absent. */
 const note_file *note_find(const file_note *note, uint64_t sequence);
 
+static inline bool note_file_is_staged(const note_file *file) {
+    return file->type == FILE_PARQUET && !file->sealed;
+}
+
 /* The name that a file has while it is in progress. */
 static inline file_name note_file_name(const note_file *file, uint64_t epoch) {
-    return (file_name){.sequence = file->sequence, .epoch = epoch, .encoding = file->encoding};
+    return (file_name){.sequence = file->sequence,
+                       .epoch = epoch,
+                       .type = file->type,
+                       .is_staged = note_file_is_staged(file)};
+}
+
+static inline file_name note_file_finished_name(const note_file *file, uint64_t epoch) {
+    return (file_name){
+        .sequence = file->sequence, .epoch = epoch, .type = file->type, .finished = true};
 }

@@ -13,7 +13,10 @@ file_class recovery_rules_classify(file_name name, const file_note *note, uint64
     /* A file is finished only after a note that calls it sealed has been saved. */
     if (name.finished)
         return name.sequence < note->next_sequence && !noted_open ? FILE_NEEDED : FILE_UNKNOWN;
-    return noted != NULL && name.epoch == note->epoch ? FILE_NEEDED : FILE_OBSOLETE;
+    /* Of a Parquet file's two names, the note says which one counts. */
+    bool is_noted =
+        noted != NULL && name.epoch == note->epoch && name.is_staged == note_file_is_staged(noted);
+    return is_noted ? FILE_NEEDED : FILE_OBSOLETE;
 }
 
 bool recovery_rules_may_be_outdated(file_name name, const file_note *note, uint64_t epoch) {

@@ -1,10 +1,13 @@
 """The sinks under test. Each has `name`, `settings` for the configuration, and `records()`: what a
-consumer would see now, in the order it would see it, as Mod records in their JSON form."""
+consumer would see now, in the order it would see it, as Mod records in their JSON form, or as
+the rows of Parquet files."""
 
 import json
 import struct
+from uuid import UUID
 
 import fastavro
+import pyarrow.parquet
 from truth import utc
 
 
@@ -15,6 +18,32 @@ def json_lines(data):
     ]
 
 
+def _with_uuids(schema, value):
+    """Parquet has them as text. `schema` is Avro's, with every named type written out."""
+    if value is None or isinstance(schema, str):
+        return value
+    if isinstance(schema, list):
+        return _with_uuids(schema[-1], value)
+    if schema["type"] == "record":
+        return value | {
+            f["name"]: _with_uuids(f["type"], value[f["name"]]) for f in schema["fields"]
+        }
+    if schema["type"] == "array":
+        return [_with_uuids(schema["items"], item) for item in value]
+    return UUID(value) if schema.get("logicalType") == "uuid" else value
+
+
+def read_parquet(path):
+    """Its rows, as fastavro would give them."""
+    with pyarrow.parquet.ParquetFile(path, page_checksum_verification=True) as file:
+        rows = file.read(use_threads=False).to_pylist(maps_as_pydicts="strict")
+        text = file.metadata.metadata[b"spanline.avro.schema"]
+    if b'"uuid"' not in text:
+        return rows
+    schema = fastavro.schema.expand_schema(json.loads(text))
+    return [_with_uuids(schema, row) for row in rows]
+
+
 def read_file(path):
     if path.suffix == ".jsonl":
         assert path.read_bytes().endswith(b"\n"), path
@@ -22,6 +51,9 @@ def read_file(path):
     with path.open("rb") as file:
         mods = list(fastavro.reader(file))
     return [mod | {"commitTimestamp": utc(mod["commitTimestamp"])} for mod in mods]
+
+
+PARQUET = {"format": "mutation", "encoding": "parquet"}
 
 
 class Sink:
@@ -41,6 +73,10 @@ class FileSink(Sink):
         super().__init__(*arguments, **settings)
         self._seen = {}
 
+    @property
+    def is_json(self):
+        return self.settings.get("encoding") == "json"
+
     def files(self):
         """The finished files, each table's in name order."""
         return sorted(self.path.glob("[!_]*/**/[!.]*.*"))
@@ -59,12 +95,18 @@ class FileSink(Sink):
     def _records_of(self, path):
         status = path.stat()
         version = (status.st_size, status.st_mtime_ns)
-        if path not in self._seen:
+        if path not in self._seen and path.suffix == ".parquet":
+            self._seen[path] = (version, read_parquet(path))
+        elif path not in self._seen:
             records, table = read_file(path), path.relative_to(self.path).parts[0]
             assert {record["tableName"] for record in records} == {table}
             self._seen[path] = (version, records)
         assert self._seen[path][0] == version, f"the finished file {path} has changed"
         return self._seen[path][1]
+
+
+class ParquetSink(FileSink):
+    defaults = FileSink.defaults | PARQUET
 
 
 class FaultySink(Sink):

@@ -8,7 +8,7 @@ function(sl_sink type)
   install(TARGETS sink_${type} LIBRARY DESTINATION ${SPANLINE_PLUGIN_DIR})
 endfunction()
 
-sl_sink(file sl_gcs sl_parquet PkgConfig::JANSSON PkgConfig::CODECS)
+sl_sink(file sl_gcs sl_parquet PkgConfig::JANSSON)
 sl_sink(pubsub sl_grpc)
 sl_sink(kafka sl_http sl_kafka)
 

@@ -19,8 +19,8 @@ static void add_string(sl_buffer *out, sl_bytes text) {
     sl_buffer_add(out, text);
 }
 
-sl_status container_write_header(storage_file *file, sl_bytes schema_json, const block_codec *codec,
-                                 sync_marker *marker, sl_error *err) {
+sl_status container_write_header(storage_file *file, sl_bytes schema_json,
+                                 const sl_compressor *codec, sync_marker *marker, sl_error *err) {
     if (getentropy(marker->bytes, sizeof marker->bytes) != 0)
         return sl_fail_errno(err, errno, "choose a sync marker");
 
@@ -28,7 +28,7 @@ sl_status container_write_header(storage_file *file, sl_bytes schema_json, const
     sl_buffer_add(&header, SL_LITERAL("Obj\x01"));
     add_long(&header, 2); /* The metadata: a map of two entries, then its end. */
     add_string(&header, SL_LITERAL("avro.codec"));
-    add_string(&header, sl_text(codec_name(codec)));
+    add_string(&header, sl_text(codec_names[codec->kind]));
     add_string(&header, SL_LITERAL("avro.schema"));
     add_string(&header, schema_json);
     add_long(&header, 0);
@@ -38,7 +38,7 @@ sl_status container_write_header(storage_file *file, sl_bytes schema_json, const
 }
 
 sl_status container_write_block(storage_file *file, sl_bytes datums, size_t count,
-                                block_codec *codec, const sync_marker *marker, sl_error *err) {
+                                sl_compressor *codec, const sync_marker *marker, sl_error *err) {
     sl_bytes data = codec_compress(codec, datums);
     char head[2 * SL_VARINT_MAX_BYTES];
     char *head_end = put_long(put_long(head, count), data.size);

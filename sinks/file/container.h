@@ -11,8 +11,8 @@ typedef struct sync_marker {
 
 /* Chooses the marker that the file's blocks must be given. */
 SL_MUST_USE sl_status container_write_header(storage_file *file, sl_bytes schema_json,
-                                             const block_codec *codec, sync_marker *marker,
+                                             const sl_compressor *codec, sync_marker *marker,
                                              sl_error *err);
 SL_MUST_USE sl_status container_write_block(storage_file *file, sl_bytes datums, size_t count,
-                                            block_codec *codec, const sync_marker *marker,
+                                            sl_compressor *codec, const sync_marker *marker,
                                             sl_error *err);

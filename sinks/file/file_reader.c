@@ -1,17 +1,12 @@
 #include "file_reader.h"
 
-#include <endian.h>
-#include <libdeflate.h>
-#include <snappy-c.h>
-#include <zstd.h>
-
 #include "base/varint.h"
 #include "container.h"
 #include "parquet/to_avro.h"
 
 #define MAGIC SL_LITERAL("Obj\x01")
 
-enum { FIRST_ROOM_BYTES = 1 << 20, MAX_RUN_BYTES = 512 << 20 };
+enum { MAX_RUN_BYTES = 512 << 20 };
 
 typedef struct file_reader {
     stored_file file;
@@ -22,8 +17,8 @@ typedef struct file_reader {
     sl_buffer pending; /* The start of a header, a block or a line that is not whole yet. */
 
     bool has_header;
-    sl_buffer schema, plain;
-    codec_kind codec;
+    sl_buffer schema;
+    sl_decompressor codec;
     sync_marker marker;
 
     sl_status
@@ -33,7 +28,7 @@ typedef struct file_reader {
 static void file_reader_free(file_reader *self) {
     sl_buffer_free(&self->pending);
     sl_buffer_free(&self->schema);
-    sl_buffer_free(&self->plain);
+    sl_decompressor_free(&self->codec);
 }
 
 static sl_status fail_damaged(const file_reader *self, const char *flaw, sl_error *err) {
@@ -44,52 +39,6 @@ static sl_status fail_damaged(const file_reader *self, const char *flaw, sl_erro
 static sl_status give(file_reader *self, sl_bytes values, sl_error *err) {
     self->found.values = values;
     return self->reader->take(self->reader->state, &self->found, err);
-}
-
-/* Codecs ---------------------------------------------------------------------------------------*/
-
-/* A checksum of the plain bytes follows the data. */
-static bool expand_snappy(sl_bytes block, char *room, size_t *size) {
-    uint32_t checksum;
-    if (block.size < sizeof checksum)
-        return false;
-    block.size -= sizeof checksum;
-    memcpy(&checksum, block.data + block.size, sizeof checksum);
-    return snappy_uncompress(block.data, block.size, room, size) == SNAPPY_OK &&
-           libdeflate_crc32(0, room, *size) == be32toh(checksum);
-}
-
-static bool expand_deflate(sl_bytes block, char *room, size_t *size) {
-    struct libdeflate_decompressor *deflate = libdeflate_alloc_decompressor();
-    SL_ASSERT(deflate != NULL);
-    bool is_sound = libdeflate_deflate_decompress(deflate, block.data, block.size, room, *size,
-                                                  size) == LIBDEFLATE_SUCCESS;
-    libdeflate_free_decompressor(deflate);
-    return is_sound;
-}
-
-static bool expand_zstandard(sl_bytes block, char *room, size_t *size) {
-    *size = ZSTD_decompress(room, *size, block.data, block.size);
-    return !ZSTD_isError(*size);
-}
-
-/* *block becomes the plain bytes. Not every codec tells their size, so the room is doubled until
- * they fit. */
-static bool expand(file_reader *self, sl_bytes *block) {
-    static bool (*const expanders[])(sl_bytes, char *,
-                                     size_t *) = {[CODEC_SNAPPY] = expand_snappy,
-                                                  [CODEC_DEFLATE] = expand_deflate,
-                                                  [CODEC_ZSTANDARD] = expand_zstandard};
-    if (self->codec == CODEC_NULL)
-        return true;
-    for (size_t room = FIRST_ROOM_BYTES; room <= MAX_RUN_BYTES; room *= 2) {
-        size_t size = room;
-        if (expanders[self->codec](*block, sl_buffer_reserve(&self->plain, room), &size)) {
-            *block = (sl_bytes){self->plain.data, size};
-            return true;
-        }
-    }
-    return false;
 }
 
 /* Avro containers. What is cut off stays in *rest, until the next piece has come. --------------*/
@@ -134,11 +83,12 @@ static sl_status take_header(file_reader *self, sl_bytes *rest, sl_error *err) {
         return fail_damaged(self, "it is not an Avro file", err);
     if (!is_whole)
         return SL_OK;
-    while (codec_names[self->codec] != NULL &&
-           !sl_bytes_equal(codec, sl_text(codec_names[self->codec])))
-        self->codec++;
-    if (codec_names[self->codec] == NULL || schema.size == 0)
+    sl_compression kind = 0;
+    while (codec_names[kind] != NULL && !sl_bytes_equal(codec, sl_text(codec_names[kind])))
+        kind++;
+    if (codec_names[kind] == NULL || schema.size == 0)
         return fail_damaged(self, "its header has no schema, or names an unknown codec", err);
+    self->codec = (sl_decompressor){.kind = kind, .limit_bytes = MAX_RUN_BYTES};
     sl_buffer_add(&self->schema, schema);
     self->found.schema.json = sl_buffer_bytes(&self->schema);
     memcpy(self->marker.bytes, marker.data, marker.size);
@@ -155,7 +105,8 @@ static sl_status take_blocks(file_reader *self, sl_bytes *rest, sl_error *err) {
          self->has_header && sl_varint_take(&in, &count) && take_sized(&in, &block) &&
          take(&in, sizeof self->marker, &marker);
          *rest = in) {
-        if (memcmp(marker.data, self->marker.bytes, marker.size) != 0 || !expand(self, &block))
+        if (memcmp(marker.data, self->marker.bytes, marker.size) != 0 ||
+            !codec_decompress(&self->codec, &block))
             return fail_damaged(self, "a block is damaged", err);
         SL_TRY(give(self, block, err));
     }

@@ -36,7 +36,7 @@ static sl_status create_file(const file_folder *folder, open_file *file, sl_erro
     SL_TRY(storage_create(context->storage, path, &file->stored, err));
     if (writes_json(folder))
         return SL_OK;
-    return container_write_header(file->stored, file->schema->json, output->codec, &file->marker,
+    return container_write_header(file->stored, file->schema->json, &output->codec, &file->marker,
                                   err);
 }
 
@@ -60,7 +60,7 @@ static sl_status write_records(file_folder *folder, open_file *file, sl_bytes re
     if (writes_json(folder))
         SL_TRY(storage_append(file->stored, (sl_bytes[]){records, SL_LITERAL("\n")}, 2, err));
     else
-        SL_TRY(container_write_block(file->stored, records, count, folder->output->codec,
+        SL_TRY(container_write_block(file->stored, records, count, &folder->output->codec,
                                      &file->marker, err));
     file->block_limit = next_block_limit(folder, file);
     folder->output->note_outdated = true;

@@ -10,7 +10,7 @@
 
 typedef struct file_settings {
     file_type type;
-    codec_kind codec; /* Of Avro containers, staged ones included. */
+    sl_compression codec; /* Of Avro containers, staged ones included. */
     sl_parquet_codec parquet_codec;
     uint64_t roll_bytes;
     int64_t roll_ms;
@@ -22,7 +22,7 @@ typedef struct file_settings {
 typedef struct file_output {
     const writer_context *context;
     file_settings settings;
-    block_codec *codec;
+    sl_compressor codec;
     size_t buffer_bytes; /* The capacity of all unwritten blocks. */
     file_note sealed;    /* Each folder's in sequence order. It also gives out the numbers. */
     file_note

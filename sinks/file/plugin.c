@@ -154,12 +154,12 @@ static file_type type_of(const sl_setup *setup) {
 
 static sl_status sink_validate(const sl_setup *setup, sl_error *err) {
     const file_config *config = setup->config;
-    if (setup->encoding == SL_ENCODING_JSON && config->codec > CODEC_NULL)
+    if (setup->encoding == SL_ENCODING_JSON && config->codec > SL_UNCOMPRESSED)
         return sl_fail(err, SL_FATAL,
                        "codec: \"%s\" applies only to Avro files; remove it, or set encoding to "
                        "\"avro\"",
                        codec_names[config->codec]);
-    if (type_of(setup) == FILE_PARQUET && config->codec == CODEC_DEFLATE)
+    if (type_of(setup) == FILE_PARQUET && config->codec == SL_DEFLATE)
         return sl_fail(err, SL_FATAL,
                        "codec: \"deflate\" applies only to Avro files; for Parquet use \"snappy\", "
                        "\"zstandard\" or \"null\"");
@@ -176,20 +176,20 @@ static sl_status sink_validate(const sl_setup *setup, sl_error *err) {
 }
 
 /* A staged file is always in snappy, whose checksums show damage before it is converted. */
-static codec_kind container_codec_of(const sl_setup *setup) {
+static sl_compression container_codec_of(const sl_setup *setup) {
     const file_config *config = setup->config;
     if (type_of(setup) == FILE_JSON)
-        return CODEC_NULL;
-    return type_of(setup) == FILE_PARQUET || config->codec < 0 ? CODEC_SNAPPY
-                                                               : (codec_kind)config->codec;
+        return SL_UNCOMPRESSED;
+    return type_of(setup) == FILE_PARQUET || config->codec < 0 ? SL_SNAPPY
+                                                               : (sl_compression)config->codec;
 }
 
 /* A sink of another encoding needs one too, for the files that an earlier run has staged. */
 static sl_parquet_codec parquet_codec_of(const sl_setup *setup) {
     const file_config *config = setup->config;
-    if (config->codec == CODEC_NULL)
+    if (config->codec == SL_UNCOMPRESSED)
         return SL_PARQUET_UNCOMPRESSED;
-    return config->codec == CODEC_ZSTANDARD ? SL_PARQUET_ZSTD : SL_PARQUET_SNAPPY;
+    return config->codec == SL_ZSTANDARD ? SL_PARQUET_ZSTD : SL_PARQUET_SNAPPY;
 }
 
 static file_settings settings_of(const sl_setup *setup) {

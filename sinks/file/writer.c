@@ -41,7 +41,7 @@ file_writer *writer_new(const writer_context *context, task_reports *reports, co
     *writer = (file_writer){
         .output = {.context = context,
                    .settings = settings,
-                   .codec = codec_new(settings.codec),
+                   .codec = {.kind = settings.codec},
                    .sealed = {.next_sequence = recovered->next_sequence},
                    .note_outdated = true},
         .by = by,
@@ -72,7 +72,7 @@ void writer_destroy(file_writer *writer) {
     watermark_file_destroy(writer->watermark);
     note_free(&writer->output.sealed);
     note_free(&writer->output.staged);
-    codec_destroy(writer->output.codec);
+    sl_compressor_free(&writer->output.codec);
     sl_buffer_free(&writer->note);
     free(writer);
 }

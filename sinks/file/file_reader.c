@@ -21,8 +21,8 @@ typedef struct file_reader {
     sl_decompressor codec;
     sync_marker marker;
 
-    sl_status
-        callback_status; /* Tells a failure of the storage or the reader from damaged Parquet. */
+    /* For Parquet: tells a failure of the storage or the reader from a damaged file. */
+    sl_status callback_status;
 } file_reader;
 
 static void file_reader_free(file_reader *self) {
@@ -121,8 +121,8 @@ static sl_status read_range(void *state, uint64_t offset, size_t size, sl_buffer
     storage_range range = {offset, size};
     self->callback_status =
         storage_read_range(self->file.storage, self->file.path, range, out, &self->exists, err);
-    return self->exists || self->callback_status != SL_OK ? self->callback_status
-                                                          : sl_fail(err, SL_RETRY, "it has gone");
+    SL_TRY(self->callback_status);
+    return self->exists ? SL_OK : sl_fail(err, SL_RETRY, "it has gone");
 }
 
 static sl_status take_rows(void *state, sl_bytes schema, sl_bytes datums, sl_error *err) {
@@ -193,13 +193,9 @@ static sl_status read_in_order(file_reader *self, sl_error *err) {
 
 sl_status file_reader_read(stored_file file, sl_bytes table, const sl_delivered_reader *reader,
                            bool *exists, sl_error *err) {
-    SL_AUTO(file_reader_free)
-    file_reader self = {
-        .file = file,
-        .reader = reader,
-        .found = {.size = sizeof self.found,
-                  .encoding = file.type == FILE_JSON ? SL_ENCODING_JSON : SL_ENCODING_AVRO,
-                  .table = table}};
+    sl_encoding encoding = file.type == FILE_JSON ? SL_ENCODING_JSON : SL_ENCODING_AVRO;
+    sl_delivered blank = {.size = sizeof blank, .encoding = encoding, .table = table};
+    SL_AUTO(file_reader_free) file_reader self = {.file = file, .reader = reader, .found = blank};
     sl_status status =
         file.type == FILE_PARQUET ? read_parquet(&self, err) : read_in_order(&self, err);
     *exists = self.exists;

@@ -1,6 +1,6 @@
 /* Gathers the records of one directory into blocks, and rolls its files. A file is open while it
- * takes records, then sealed until a commit lets it be published, then finished.
- * Thread: one at a time. */
+ * takes records, then sealed until a commit lets it be published, then finished. A Parquet file is
+ * sealed only once it has been converted. Thread: one at a time. */
 #pragma once
 
 #include "container.h"
@@ -25,8 +25,7 @@ typedef struct file_output {
     sl_compressor codec;
     size_t buffer_bytes; /* The capacity of all unwritten blocks. */
     file_note sealed;    /* Each folder's in sequence order. It also gives out the numbers. */
-    file_note
-        staged; /* Complete since the last commit, but to be converted before they are sealed. */
+    file_note staged;    /* Complete since the last commit, and not yet converted. */
     bool note_outdated;
 } file_output;
 

@@ -175,7 +175,8 @@ static sl_status sink_validate(const sl_setup *setup, sl_error *err) {
     return SL_OK;
 }
 
-/* A staged file is always in snappy, whose checksums show damage before it is converted. */
+/* A staged file is always in snappy. No compression would save a tenth of the CPU, but has no
+ * checksums to show damage before it is converted, and takes over twice the room and uploads. */
 static sl_compression container_codec_of(const sl_setup *setup) {
     const file_config *config = setup->config;
     if (type_of(setup) == FILE_JSON)

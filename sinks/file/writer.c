@@ -251,11 +251,12 @@ static sl_status remove_staged(const file_output *output, sl_error *err) {
     if (output->settings.type != FILE_PARQUET || output->sealed.files.count == 0)
         return SL_OK;
     SL_FOR_EACH (file, &output->sealed.files) {
+        if (file->type != FILE_PARQUET)
+            continue;
         file_name name = note_file_name(file, context->epoch);
         name.is_staged = true;
         SL_AUTO_FREE char *path = names_path(file->directory, context->prefix, name);
-        if (file->type == FILE_PARQUET)
-            SL_TRY(storage_remove(context->storage, path, err));
+        SL_TRY(storage_remove(context->storage, path, err));
     }
     return storage_settle(context->storage, err);
 }

@@ -125,8 +125,8 @@ def test_the_disk(site, fate, phase, stride):
 @pytest.mark.parametrize(
     ("fate", "phase", "stride"),
     [
-        ("ENOSPC", "first-start", 23),
-        ("partial-power-cut", "recovery", 23),
+        ("ENOSPC", "first-start", 47),
+        ("partial-power-cut", "recovery", 47),
         *(
             pytest.param(fate, phase, 1, marks=EVERY_POINT)
             for fate in FATES

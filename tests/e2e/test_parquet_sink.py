@@ -22,8 +22,10 @@ from test_dead_letters import letters, refusing, replay
 from test_mutation import CHANGING
 from test_replay import Interval, files_of, name_of
 from test_unreadable import KEY, SECRET, insert
+from test_verify import FORMATS
 from truth import utc
 from typed import WHOLE, TypedSink, assert_mutations, exact
+from worker import connector
 
 from simulator import TIMEOUT_SECONDS
 
@@ -64,18 +66,10 @@ def test_the_api_keeps_the_setting_and_other_commands_accept_it(site):
     assert [field["name"] for field in printed["fields"]] == list(lake.records()[0])
 
 
-@pytest.mark.parametrize(
-    "format_",
-    [
-        {"format": "mutation"},
-        {"format": "chronon"},
-        {"format": "chronon", "chronon_layout": "flat"},
-    ],
-    ids=["mutation", "chronon", "flat"],
-)
+@pytest.mark.parametrize("format_", ["mutation", "chronon", "flat"])
 def test_files_have_the_names_and_rows_of_avro_files_through_schema_changes(site, format_):
     simulator = site.simulate(capture=WHOLE, backlog=500, **CHANGING)
-    common = format_ | {"roll_interval": "1h", "partition_by": "day"}
+    common = FORMATS[format_] | {"roll_interval": "1h", "partition_by": "day"}
     avro = TypedSink(site.directory, "avro", **common)
     codecs = {None: "SNAPPY", "zstandard": "ZSTD", "null": "UNCOMPRESSED"}
     lakes = [ParquetSink(site.directory, name, codec=c, **common) for c, name in codecs.items()]
@@ -112,7 +106,6 @@ def test_many_commits_make_one_row_group(site):
 def test_every_change_arrives_once_and_the_watermark_holds_through_kills(site, order):
     simulator = site.simulate(capture=WHOLE, backlog=100, rate=200, **CHANGING)
     lake = ParquetSink(site.directory, order=order, roll_size="8KiB", roll_interval="100ms")
-    site.configure(simulator, lake)
     for codec in "snappy", "zstandard", "null":
         lake.settings["codec"] = codec
         worker, until = site.start(simulator, lake), simulator.truth()[-1]["commit_timestamp"]
@@ -121,6 +114,23 @@ def test_every_change_arrives_once_and_the_watermark_holds_through_kills(site, o
         assert_mutations_until(lake, simulator.truth(), lake.watermark())
     site.drain(simulator, lake, end=(end := simulator.truth()[-1]["commit_timestamp"]))
     assert_mutations_until(lake, simulator.truth(), end)
+    assert not lake.files_in_progress()
+
+
+def test_a_removed_sinks_staged_files_are_converted_when_it_is_put_back(site):
+    simulator = site.simulate(capture=WHOLE, backlog=100)
+    lake, other = (
+        ParquetSink(site.directory, roll_interval="1h"),
+        TypedSink(site.directory, "other"),
+    )
+    api = serve(site, [connector(simulator, lake, other)])
+    api.wait_for_watermark(simulator.last_commit)
+    api.worker.kill()
+    staged = lake.files_in_progress()
+    site.drain(simulator, other)
+    assert lake.files_in_progress() == staged != []
+    site.drain(simulator, other, lake)
+    assert_mutations(lake, simulator.truth())
     assert not lake.files_in_progress()
 
 
@@ -145,16 +155,16 @@ def test_dead_letters_in_avro_are_sent_again_as_parquet(site):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.slow
+@pytest.mark.heavy
 def test_memory_with_a_thousand_tables_is_close_to_that_of_avro(site):
     chance = random.Random(1)
 
-    def rows(first):
+    def rows():
         values = ({"Secret": chance.randbytes(500).hex()} for _ in range(40))
-        return [{"keys": {"K": str(first + n)}, "new_values": v} for n, v in enumerate(values)]
+        return [{"keys": {"K": str(n)}, "new_values": v} for n, v in enumerate(values)]
 
     columns = KEY, SECRET | {"ordinal_position": 2}
-    steps = [insert(1 + n / 1000, f"T{n}", *rows(0), columns=columns) for n in range(1000)]
+    steps = [insert(1 + n / 1000, f"T{n}", *rows(), columns=columns) for n in range(1000)]
     script = {"now": at(200), "origin": ORIGIN, "partitions": {"p": steps}}
     simulator, peaks = site.simulate(script=script, capture=WHOLE), {}
     for encoding in "avro", "parquet":
@@ -215,7 +225,13 @@ def test_commits_go_on_while_a_conversion_hangs_and_a_stop_ends_in_time(site, gc
     simulator = site.simulate(capture=WHOLE, workload="uniform", rate=50)
     reached, released = threading.Event(), threading.Event()
     site.callback(released.set)
-    gcs.fault = lambda r: reads_staged(r) and (reached.set() or released.wait()) and None or None
+
+    def hold(request):
+        if reads_staged(request):
+            reached.set()
+            released.wait()
+
+    gcs.fault = hold
     api = serve(site, allowed_paths=[bucket.settings["path"]], shutdown_timeout="1s")
     api.create(flat_config(simulator, bucket))
     api.worker.wait_until(reached.is_set, "a conversion")
@@ -230,10 +246,8 @@ def test_commits_go_on_while_a_conversion_hangs_and_a_stop_ends_in_time(site, gc
     assert_mutations_until(bucket, simulator.truth(), later)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "step", [writes_draft, pytest.param(finishes_file, marks=pytest.mark.heavy)]
-)
+@pytest.mark.heavy
+@pytest.mark.parametrize("step", [writes_draft, finishes_file])
 def test_tasks_share_a_bucket_and_a_frozen_worker_changes_no_file(site, broker, gcs, bucket, step):
     simulator = site.simulate(**LIVE | {"rate": 30}, capture=WHOLE)
     bucket.settings |= {"commit_interval": "100ms", "roll_interval": "400ms"}

@@ -1,5 +1,6 @@
 """`spanline verify` judges Parquet files, finished or in progress."""
 
+import pyarrow.parquet
 from gcs_fake import BucketSink
 from sinks import PARQUET, ParquetSink
 from test_bucket import finishes_file
@@ -56,7 +57,8 @@ def test_a_damaged_file_is_named_and_its_rows_are_repaired_once_it_is_removed(si
     drain(site, simulator, lake)
     [path] = lake.files()
     contents = bytearray(path.read_bytes())
-    contents[len(contents) // 3] ^= 1
+    first_chunk = pyarrow.parquet.read_metadata(path).row_group(0).column(0)
+    contents[len("PAR1") + first_chunk.total_compressed_size - 1] ^= 1
     path.write_bytes(contents)
     done = site.spanline("verify", site.config)
     assert done.process.wait(250) != 0 and str(path) in done.output + done.log

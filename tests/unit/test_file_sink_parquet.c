@@ -152,6 +152,8 @@ static void a_writer_that_was_frozen_in_a_conversion_publishes_nothing(void **st
     write_records(host, "T", 0, 10);
     host->is_holding = true;
     fake_commit(host);
+    while (fake_count_files(host, "T/.*.draft") == 0)
+        usleep(1000);
 
     SL_AUTO(fake_peer_free) fake_host *successor = fake_peer_new(host, 0);
     successor->setup.is_clustered = false;

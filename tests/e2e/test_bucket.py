@@ -38,6 +38,21 @@ def once(fault, when):
     return rule
 
 
+def freeze_at(step, gcs, cluster, frozen):
+    """Freezes a member in mid-request. The request goes on once the result is set."""
+    reached, thawed = threading.Event(), threading.Event()
+
+    def hold(request):
+        frozen.worker.process.send_signal(signal.SIGSTOP)
+        reached.set()
+        thawed.wait(TIMEOUT_SECONDS)
+
+    gcs.fault = once(hold, step)
+    frozen.worker.wait_until(reached.is_set, "that step")
+    cluster.freeze(frozen)
+    return thawed
+
+
 def finishes_file(request):
     return request.kind == "compose" and "_spanline" not in request.name
 
@@ -187,16 +202,7 @@ def test_a_worker_frozen_in_mid_request_changes_no_file(site, broker, gcs, bucke
     cluster = Cluster(site, broker, [shared(simulator, bucket, tasks=1)], HASTY)
     frozen = cluster.add()
     deliver_more(cluster, simulator)
-    reached, thawed = threading.Event(), threading.Event()
-
-    def hold(request):
-        frozen.worker.process.send_signal(signal.SIGSTOP)
-        reached.set()
-        thawed.wait(TIMEOUT_SECONDS)
-
-    gcs.fault = once(hold, step)
-    frozen.worker.wait_until(reached.is_set, "that step")
-    cluster.freeze(frozen)
+    thawed = freeze_at(step, gcs, cluster, frozen)
     cluster.add()
     cluster.settle(1)
     deliver_more(cluster, simulator)

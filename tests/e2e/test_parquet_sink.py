@@ -3,7 +3,6 @@
 import json
 import random
 import re
-import signal
 import threading
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from cluster import Cluster, in_id_order
 from gcs_fake import BucketSink
 from scripted import ORIGIN, at
 from sinks import PARQUET, FaultySink, FileSink, ParquetSink
-from test_bucket import finishes_file, once
+from test_bucket import finishes_file, freeze_at, once
 from test_cluster import LIVE, shared
 from test_cluster_faults import HASTY, deliver_more
 from test_crash_points import assert_mutations_until
@@ -254,16 +253,7 @@ def test_tasks_share_a_bucket_and_a_frozen_worker_changes_no_file(site, broker, 
     cluster = Cluster(site, broker, [shared(simulator, bucket, tasks=2)], HASTY)
     frozen = cluster.add()
     deliver_more(cluster, simulator)
-    reached, thawed = threading.Event(), threading.Event()
-
-    def hold(request):
-        frozen.worker.process.send_signal(signal.SIGSTOP)
-        reached.set()
-        thawed.wait(TIMEOUT_SECONDS)
-
-    gcs.fault = once(hold, step)
-    frozen.worker.wait_until(reached.is_set, "that step")
-    cluster.freeze(frozen)
+    thawed = freeze_at(step, gcs, cluster, frozen)
     successor = cluster.add()
     until = simulator.truth()[-1]["commit_timestamp"]
     successor.worker.wait_until(lambda: bucket.watermark() >= until, "the successor's watermark")

@@ -1,24 +1,24 @@
-"""Folders by day and hour, their _SUCCESS, and the manual's SQL in engines that read them."""
+"""Folders by day and hour, their _SUCCESS, and the guide's SQL in engines that read them."""
 
 import json
-import re
 from datetime import date
-from decimal import Context, Decimal
-from pathlib import Path
-from uuid import UUID
+from decimal import Context, Decimal, localcontext
 
 import duckdb
 import fastavro
+import lake_guide
+import pyarrow.parquet
 import pytest
 from cluster import Cluster, in_id_order
+from extremes import Extremes
+from lake_readers import duckdb_rows, in_parquet, new_duckdb, run_in_spark
 from sinks import read_file
 from test_cluster import shared
 from test_mutation import scripted, start_script
 from truth import assert_exactly_once, committed
 from typed import WHOLE, TypedSink, exact, nanos_in, typed_value
-from worker import tool
 
-from simulator import REPOSITORY, wait_until
+from simulator import wait_until
 
 OLD_HOUR, NEW_HOUR = "ds=2026-01-02/hour=23", "ds=2026-01-03/hour=00"
 HOURS = [{"ds": "2026-01-02", "hour": 23}, {"ds": "2026-01-03", "hour": 0}]
@@ -115,11 +115,6 @@ def current_rows(simulator):
     return {table: list(rows.values()) for table, rows in tables.items()}
 
 
-def manual_sql(heading):
-    page = (REPOSITORY / "docs/reference/file-sink.md").read_text()
-    return re.search(rf"^### {heading}\n.*?```sql\n(.*?)```", page, re.DOTALL | re.MULTILINE)[1]
-
-
 COMPARED = {
     "Accounts": {"AccountId": "INT64", "Owner": "STRING", "Balance": "NUMERIC"},
     "Transfers": {
@@ -150,200 +145,256 @@ def typed_lake(site, encoding):
     """A history with deletes, replaces and schema changes, and files in progress left beside it."""
     history = {"repartition_every": 100, "schema_changes_every": 700, "capture": WHOLE}
     simulator = site.simulate(**OVER_MIDNIGHT, **history)
-    sink = TypedSink(site.directory, partition_by="hour", encoding=encoding)
+    sink = TypedSink(site.directory, **lake_guide.SINK | {"encoding": encoding})
     site.drain(simulator, sink)
     for path in sink.files():
         path.with_name(f".{path.name}").write_text("not whole")
     return simulator, sink
 
 
-# By column: its type, and its values.
-EXTREMES = {
-    "Bool": ("BOOL", [True, False]),
-    "Int": ("INT64", [str(-(2**63)), str(2**63 - 1), str(2**53 + 1)]),
-    "Single": ("FLOAT32", [3.4028235e38, 1e-45, 0.1, -0.0, "NaN", "-Infinity"]),
-    "Double": ("FLOAT64", [1.7976931348623157e308, 5e-324, 1e19, -0.0, "NaN", "Infinity"]),
-    "Numeric": ("NUMERIC", ["9" * 29 + "." + "9" * 9, "-" + "9" * 29, "-0.000000001", "0"]),
-    "Day": ("DATE", ["0001-01-01", "1582-10-10", "1969-12-31", "9999-12-31"]),
-    "At": (
-        "TIMESTAMP",
-        [
-            "0001-01-01T00:00:00Z",
-            "1582-10-10T00:00:00.5Z",
-            "1969-12-31T23:59:59.999999001Z",
-            "9999-12-31T23:59:59.999999999Z",
-        ],
-    ),
-    "Bytes": ("BYTES", ["", "AP8=", "1234"]),
-    "Uuid": ("UUID", ["00000000-0000-0000-0000-000000000000", "f" * 8 + "-ffff" * 4 + "f" * 8]),
-    "Json": ("JSON", ["null", '{"a":1.0}', '"text"']),
-    "Text": ("STRING", ["", "null", "007", "1e3", "NaN", '\0"\n東🏦']),
-    "LikeDate": ("STRING", ["20-11-05"]),
-    "LikeTime": ("STRING", ["12:00:00"]),
-    "LikeTimestamp": ("STRING", ["2020-11-05T01:02:03+04:00"]),
-    "LikeUuid": ("STRING", ["ABCDEF00-0000-0000-0000-000000000000"]),
-}
-EXTREME_TYPES = {name: {"code": code} for name, (code, _) in EXTREMES.items()} | {
-    f"{name}s": {"code": "ARRAY", "array_element_type": {"code": code}}
-    for name, (code, _) in EXTREMES.items()
-}
-EXTREME_ROWS = [
-    {name: (values + [None] * 7)[i] for name, (_, values) in EXTREMES.items()}
-    | {f"{name}s": [[*values, None], [], None][i % 3] for name, (_, values) in EXTREMES.items()}
-    for i in range(7)
-]
+def total_balance(simulator):
+    with localcontext(prec=60):
+        return sum(Decimal(row["Balance"] or 0) for row in current_rows(simulator)["Accounts"])
 
 
-def scripted_lake(site, name, script, **settings):
+def scripted_lake(site, name, script, encoding, **settings):
     """The folder of the script's one table."""
-    site.state_dir = site.directory / f"{name}-state"
-    sink = TypedSink(site.directory, name, **settings)
+    site.state_dir = site.directory / f"{name}-{encoding}-state"
+    sink = TypedSink(site.directory, f"{name}-{encoding}", encoding=encoding, **settings)
     start_script(site, script, sink).wait()
     return sink.path / "T"
 
 
+EXTREMES = Extremes()
+
+
 def extreme_lake(site, encoding):
-    script = scripted(EXTREME_TYPES, *((row, {}) for row in EXTREME_ROWS))
-    return scripted_lake(site, "extreme", script, encoding=encoding)
+    script = scripted(EXTREMES.types, *((row, {}) for row in EXTREMES.rows))
+    return scripted_lake(site, "extreme", script, encoding)
+
+
+def inserts(*rows):
+    """A script that writes each row, a tenth of a second after the last: a key, types, values."""
+    steps = []
+    for number, (key, codes, values) in enumerate(rows):
+        script = scripted({name: {"code": code} for name, code in codes.items()})
+        [step] = script["partitions"]["P"]
+        step["data_change_record"] |= {
+            "commit_timestamp": f"2026-01-01T00:00:01.{number}Z",
+            "mods": [{"keys": {"Id": str(key)}, "new_values": values, "old_values": {}}],
+        }
+        steps.append(step)
+    return script | {"partitions": {"P": steps}}
 
 
 def captured_lake(site, encoding, name, *rows):
     """One row's changes, each with only these of the columns A and B."""
-    types = dict.fromkeys("AB", {"code": "STRING"})
-    script = scripted(types, ({}, {}))
-    [step] = script["partitions"]["P"]
-    script["partitions"]["P"] = [
-        {
-            "data_change_record": step["data_change_record"]
-            | {
-                "commit_timestamp": f"2026-01-01T00:00:01.{i}Z",
-                "mods": [{"keys": {"Id": "0"}, "new_values": row, "old_values": {}}],
-            }
-        }
-        for i, row in enumerate(rows)
-    ]
-    return scripted_lake(site, name, script, encoding=encoding, rows="captured")
+    script = inserts(*((0, dict.fromkeys("AB", "STRING"), row) for row in rows))
+    return scripted_lake(site, name, script, encoding, rows="captured")
+
+
+def cut_lake(site, encoding):
+    """A whole row at the watermark, and a part of it just after."""
+    folder = captured_lake(site, encoding, "cut", WHOLE_ROW, PART_OF_ROW)
+    lake_guide.watermark_beside(folder).write_text('{"watermark": "2026-01-01T00:00:01.000000Z"}')
+    return folder
+
+
+def altered_lake(site):
+    """Row 0 is written before B is dropped and C is added, and row 1 also after."""
+    old, new = {"A": "STRING", "B": "STRING"}, {"A": "STRING", "C": "INT64"}
+    script = inserts((0, old, WHOLE_ROW), (1, old, WHOLE_ROW), (1, new, {"A": "a", "C": "7"}))
+    return scripted_lake(site, "altered", script, "parquet")
+
+
+def retyped_lake(site, name, *, without_old_files):
+    """A becomes BYTES, and the row is written again, as by a backfill."""
+    script = inserts((0, {"A": "STRING"}, {"A": "é"}), (0, {"A": "BYTES"}, {"A": "w6k="}))
+    folder = scripted_lake(site, name, script, "parquet")
+    old, _ = sorted(folder.glob("*.parquet"))
+    if without_old_files:
+        old.unlink()
+    return folder
 
 
 WHOLE_ROW, PART_OF_ROW = {"A": "a", "B": "b"}, {"A": "a"}
 LACKS_COLUMNS = '{"Id":"0"} lacks columns'
+ALTERED_ROWS = [{"A": "a", "B": "b", "C": None}, {"A": "a", "B": None, "C": 7}]
+ALTERED_QUERY = "SELECT A, B, C FROM accounts ORDER BY Id"
+TYPES_QUERY = "SELECT {} FROM accounts LIMIT 1".format(
+    ", ".join(f"typeof(accounts.{name}) AS {name}Type" for name in EXTREMES.types)
+)
+
+
+def nanos_of(row):
+    return nanos_in({"At": row["At"], "Ats": row["Ats"]})
+
+
+def typed_extremes(rows):
+    """From Spanner's spelling."""
+    return [
+        exact({name: typed_value(type_, row[name]) for name, type_ in EXTREMES.types.items()})
+        for row in rows
+    ]
 
 
 def assert_extremes(rows, nanos):
-    def values(row):
-        return exact({name: typed_value(type_, row[name]) for name, type_ in EXTREME_TYPES.items()})
-
-    assert list(map(values, rows)) == list(map(values, EXTREME_ROWS))
-    assert nanos == [nanos_in({"At": row["At"], "Ats": row["Ats"]}) for row in EXTREME_ROWS]
+    assert typed_extremes(rows) == typed_extremes(EXTREMES.rows)
+    assert nanos == list(map(nanos_of, EXTREMES.rows))
 
 
-def watermark_beside(folder):
-    [path] = folder.parent.glob("_watermarks/*.json")
-    return str(path)
+def assert_types_as_listed(rows, engine):
+    listed = {f"{name}Type": lake_guide.type_in(engine, t) for name, t in EXTREMES.types.items()}
+    assert rows == [listed]
 
 
-def in_duckdb(folder, types, query="SELECT * FROM accounts"):
-    """Runs the manual's SQL, with the types that its table gives for these of Spanner's."""
-    page = (REPOSITORY / "docs/reference/file-sink.md").read_text()
+def in_duckdb(folder, types=None, query="SELECT * FROM accounts"):
+    """Runs the guide's SQL: for Parquet, or given the columns' types for JSON."""
+    database = new_duckdb()
+    database.execute(lake_guide.duckdb_sql(folder, types))
+    return duckdb_rows(database, query)
 
-    def type_to_give(type_):
-        if type_["code"] == "ARRAY":
-            return type_to_give(type_["array_element_type"]) + "[]"
-        return re.search(rf"^\| (?:\w+, )*{type_['code']}\b.*?\| `(.+?)`", page, re.MULTILINE)[1]
 
-    columns = json.dumps({name: type_to_give(type_) for name, type_ in types.items()})
-    sql = manual_sql("DuckDB").replace("/data/bank/Accounts", str(folder))
-    sql = sql.replace("/data/bank/_watermarks/bank.lake.json", watermark_beside(folder))
-    database = duckdb.connect(config={"autoinstall_known_extensions": False})
-    database.execute(re.sub(r'\{"AccountId".*?\}', columns, sql))
-    result = database.execute(query)
-    names = [column[0] for column in result.description]
-    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+def listed_for(encoding, codes):
+    """The types that `in_duckdb` needs."""
+    return {name: {"code": code} for name, code in codes.items()} if encoding == "json" else None
 
 
 @pytest.mark.unsanitized
-def test_duckdb_rebuilds_the_tables_with_the_manuals_sql(site):
-    simulator, sink = typed_lake(site, "json")
+@pytest.mark.parametrize("encoding", ["parquet", "json"])
+def test_duckdb_rebuilds_the_tables_with_the_guides_sql(site, encoding):
+    simulator, sink = typed_lake(site, encoding)
     for table, codes in COMPARED.items():
-        types = {name: {"code": code} for name, code in codes.items()}
+        types = listed_for(encoding, codes)
         assert_rebuilt(in_duckdb(sink.path / table, types), simulator, table)
         query = "SELECT DISTINCT ds::text ds, hour::int AS hour FROM changes ORDER BY 1"
         assert in_duckdb(sink.path / table, types, query) == HOURS
+    types = listed_for(encoding, COMPARED["Accounts"])
+    [total] = in_duckdb(sink.path / "Accounts", types, lake_guide.TOTAL)
+    assert list(total.values()) == [total_balance(simulator)]
 
 
 @pytest.mark.unsanitized
-def test_duckdb_gives_extreme_values_and_strings_that_look_like_other_types(site):
+def test_duckdbs_view_of_parquet_has_the_listed_types_and_the_extreme_values(site):
+    folder = extreme_lake(site, "parquet")
+    assert_types_as_listed(in_duckdb(folder, query=TYPES_QUERY), "DuckDB")
+    rows = in_duckdb(folder, query="SELECT * EXCLUDE Id FROM accounts ORDER BY Id")
+    assert [row.pop("nanos_after") for row in rows] == list(map(nanos_of, EXTREMES.rows))
+    types = {name: in_parquet(type_) for name, type_ in EXTREMES.types.items()}
+    expected = [{name: typed_value(types[name], r[name]) for name in r} for r in EXTREMES.rows]
+    assert exact(rows) == exact(expected)
+
+
+@pytest.mark.unsanitized
+def test_the_files_have_the_listed_types(site):
+    [path] = extreme_lake(site, "parquet").glob("*.parquet")
+    leaves = {column.path: column for column in pyarrow.parquet.ParquetFile(path).schema}
+    for name, type_ in EXTREMES.scalars.items():
+        for leaf in leaves[f"after.{name}"], leaves[f"after.{name}s.list.element"]:
+            logical = leaf.logical_type.type
+            found = leaf.physical_type if logical == "NONE" else logical
+            assert found == lake_guide.type_in("Parquet", type_), name
+
+
+@pytest.mark.unsanitized
+def test_duckdbs_view_of_json_has_extreme_values_and_strings_that_look_like_other_types(site):
     def spelled(value):
         if isinstance(value, list):
             return list(map(spelled, value))
-        return str(value) if isinstance(value, date | UUID) else value
+        return str(value) if isinstance(value, date) else value
 
-    types = EXTREME_TYPES | {"Id": {"code": "INT64"}}
+    types = EXTREMES.types | {"Id": {"code": "INT64"}}
     rows = in_duckdb(extreme_lake(site, "json"), types, "SELECT * FROM accounts ORDER BY Id")
     rows = [{name: spelled(value) for name, value in row.items()} for row in rows]
-    assert_extremes(rows, [nanos_in({"At": row["At"], "Ats": row["Ats"]}) for row in rows])
+    assert_extremes(rows, list(map(nanos_of, rows)))
 
 
 @pytest.mark.unsanitized
-def test_duckdb_fails_where_it_would_give_a_false_null(site):
-    types = dict.fromkeys("AB", {"code": "STRING"})
-    partial = captured_lake(site, "json", "partial", WHOLE_ROW, PART_OF_ROW)
-    mended = captured_lake(site, "json", "mended", PART_OF_ROW, WHOLE_ROW)
-    for query in "SELECT * FROM accounts", "SELECT * FROM accounts WHERE B = 'b'":
+@pytest.mark.parametrize("encoding", ["parquet", "json"])
+def test_duckdb_fails_where_it_would_give_a_false_null(site, encoding):
+    types = listed_for(encoding, dict.fromkeys("AB", "STRING"))
+    partial = captured_lake(site, encoding, "partial", WHOLE_ROW, PART_OF_ROW)
+    mended = captured_lake(site, encoding, "mended", PART_OF_ROW, WHOLE_ROW)
+    for query in "SELECT A, B FROM accounts", "SELECT A, B FROM accounts WHERE B = 'b'":
         assert in_duckdb(mended, types, query) == [WHOLE_ROW]
         with pytest.raises(duckdb.Error, match=LACKS_COLUMNS):
             in_duckdb(partial, types, query)
-    with pytest.raises(duckdb.Error, match="Mistyped"):
-        in_duckdb(mended, {"Mistyped": {"code": "STRING"}})
+    if types:
+        with pytest.raises(duckdb.Error, match="Mistyped"):
+            in_duckdb(mended, {"Mistyped": {"code": "STRING"}})
 
 
-def spark_sql(folder, schema, query):
-    path = folder.with_suffix(".avsc")
-    path.write_text(schema)
-    sql = manual_sql("Spark").replace("gs://acme-lake/bank/Accounts", str(folder))
-    sql = sql.replace("gs://acme-lake/bank/_watermarks/bank.lake.json", watermark_beside(folder))
-    sql = sql.replace("gs://acme-lake/my-job", str(folder.parent.parent / "job"))
-    return sql.replace("gs://acme-lake/Accounts.avsc", str(path)) + query
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("encoding", ["parquet", "json"])
+def test_duckdb_cuts_at_the_watermark_in_any_time_zone(site, encoding):
+    types = listed_for(encoding, dict.fromkeys("AB", "STRING"))
+    sql = lake_guide.duckdb_sql(cut_lake(site, encoding), types)
+    for zone in "America/Los_Angeles", "Asia/Tokyo":
+        database = new_duckdb().execute(f"SET TimeZone = '{zone}'; {sql}")
+        assert duckdb_rows(database, "SELECT A, B FROM accounts") == [WHOLE_ROW]
 
 
-def schema_in(folder):
+@pytest.mark.unsanitized
+def test_duckdb_follows_schema_changes_as_the_guide_says(site):
+    assert in_duckdb(altered_lake(site), query=ALTERED_QUERY) == ALTERED_ROWS
+    retyped = retyped_lake(site, "retyped", without_old_files=True)
+    assert in_duckdb(retyped, query="SELECT A FROM accounts") == [{"A": "é".encode()}]
+
+
+def avro_schema_in(folder):
     with next(folder.glob("*.avro")).open("rb") as file:
         return fastavro.reader(file).metadata["avro.schema"]
 
 
-@pytest.mark.heavy
-@pytest.mark.parametrize("version", ["3", "4"])
-def test_spark_gives_the_tables_values_or_fails_with_the_manuals_sql(site, version):
-    """One test for all of it, since Spark is slow to start."""
-    simulator, sink = typed_lake(site, "avro")
-    scripts = {}
+def spark_scripts(site, sink):
+    """What the guide's SQL is tried on in either encoding."""
+    encoding, scripts = sink.settings["encoding"], {}
+    is_avro = encoding == "avro"
     for table in COMPARED:
-        schema = site.spanline("schema", site.config, table).wait().output
-        scripts[table] = spark_sql(sink.path / table, schema, "SELECT * FROM accounts")
+        schema = is_avro and site.spanline("schema", site.config, table).wait().output
+        scripts[table] = lake_guide.spark_sql(sink.path / table, schema) + "SELECT * FROM accounts"
+        if table == "Accounts":
+            scripts["total"] = lake_guide.TOTAL
     scripts["hours"] = "SELECT DISTINCT ds, hour FROM changes ORDER BY ds"
-    partial = captured_lake(site, "avro", "partial", WHOLE_ROW, PART_OF_ROW)
-    mended = captured_lake(site, "avro", "mended", PART_OF_ROW, WHOLE_ROW)
-    cut = captured_lake(site, "avro", "cut", WHOLE_ROW, PART_OF_ROW)
-    Path(watermark_beside(cut)).write_text('{"watermark": "2026-01-01T00:00:01.000000Z"}\n')
+    partial = captured_lake(site, encoding, "partial", WHOLE_ROW, PART_OF_ROW)
+    mended = captured_lake(site, encoding, "mended", PART_OF_ROW, WHOLE_ROW)
     for name, folder, query in [
-        ("cut", cut, "SELECT A, B FROM accounts"),
-        ("extreme", extreme_lake(site, "avro"), "SELECT * FROM accounts ORDER BY Id"),
+        ("cut", cut_lake(site, encoding), "SELECT A, B FROM accounts"),
         ("partial", partial, "SELECT * FROM accounts"),
         ("filtered", partial, "SELECT A FROM accounts WHERE B = 'b'"),
         ("mended", mended, "SELECT A, B FROM accounts WHERE B = 'b'"),
+        ("extreme", extreme_lake(site, encoding), "SELECT * FROM accounts ORDER BY Id"),
     ]:
-        scripts[name] = spark_sql(folder, schema_in(folder), query)
+        scripts[name] = lake_guide.spark_sql(folder, is_avro and avro_schema_in(folder)) + query
+    return scripts
 
-    run = (
-        REPOSITORY / f"build/spark/{version}/bin/python",
-        REPOSITORY / "tests/services/spark/query.py",
-    )
-    listed = json.dumps(list(scripts.values())).encode()
-    output = tool(*run, input=listed, cwd=site.directory, timeout=240)
-    found = dict(zip(scripts, json.loads(output.splitlines()[-1]), strict=True))
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("encoding", ["parquet", "avro"])
+@pytest.mark.parametrize("version", ["3", "4"])
+def test_spark_gives_the_tables_values_or_fails_with_the_guides_sql(site, version, encoding):
+    """One test for all of it, since Spark is slow to start."""
+    simulator, sink = typed_lake(site, encoding)
+    scripts = spark_scripts(site, sink)
+    if encoding == "parquet":
+        scripts["types"] = TYPES_QUERY
+        scripts["default"] = scripts["extreme"].replace(", datetimeRebaseMode 'CORRECTED'", "")
+        scripts["altered"] = lake_guide.spark_sql(altered_lake(site)) + ALTERED_QUERY
+        for name, without_old_files in ("mixed", False), ("retyped", True):
+            folder = retyped_lake(site, name, without_old_files=without_old_files)
+            scripts[name] = lake_guide.spark_sql(folder) + "SELECT A FROM accounts"
+
+    found = run_in_spark(version, site.directory, scripts)
     assert LACKS_COLUMNS in found.pop("partial") and LACKS_COLUMNS in found.pop("filtered")
+    if encoding == "parquet":
+        assert "CANNOT_MERGE_SCHEMAS" in found.pop("mixed")
+        by_default = found.pop("default")
+        assert "ANCIENT" in by_default if version == "3" else by_default == found["extreme"]
+        assert found["altered"] == ALTERED_ROWS and found["retyped"] == [{"A": "w6k="}]
+        assert_types_as_listed(found["types"], "Spark")
     assert not [error for error in found.values() if isinstance(error, str)]
     for table in COMPARED:
         assert_rebuilt(found[table], simulator, table)
+    assert list(map(Decimal, found["total"][0].values())) == [total_balance(simulator)]
     assert found["hours"] == HOURS and found["mended"] == found["cut"] == [WHOLE_ROW]
     assert_extremes(found["extreme"], [row["nanos_after"] for row in found["extreme"]])

@@ -1,22 +1,22 @@
-"""The file sink's watermark, as DuckDB sees it with the manual's SQL while the worker runs."""
+"""The file sink's watermark, as DuckDB sees it with the guide's SQL while the worker runs."""
 
 import json
 import random
 import re
 from collections import Counter
 
-import duckdb
+import lake_guide
 import ledger
 import pytest
 from api import flat_config, serve
 from cluster import Cluster
 from gcs_fake import BucketSink
+from lake_readers import duckdb_rows, new_duckdb
 from sinks import FileSink
 from spanner_emulator import insert, update
 from test_api_offsets import OFFSETS, REWIND
 from test_cluster import shared
 from test_cluster_faults import HASTY
-from test_lake import manual_sql
 from truth import time_at, utc
 from typed import WHOLE, TypedSink
 from worker import connector
@@ -28,7 +28,7 @@ LIVE = LEDGER | {"capture": WHOLE, "backlog": 300, "rate": 200}
 # Entries fill their files by size, while the other tables' roll by time.
 SETTINGS = {
     "format": "mutation",
-    "encoding": "json",
+    "encoding": "parquet",
     "exclude_tables": ["Outbox"],
     "roll_size": "16KiB",
     "roll_interval": "300ms",
@@ -42,24 +42,24 @@ class Reader:
     def __init__(self, sink, truth, tables=AMOUNTS):
         self.sink, self.truth, self.tables = sink, truth, tables
         self.watermark = ""
-        self._database = duckdb.connect(
-            config={"autoinstall_known_extensions": False, "threads": 1}
-        )
+        self._database = new_duckdb()
 
     def _rows(self, query):
-        return self._database.execute(query).fetchall()
+        return [tuple(row.values()) for row in duckdb_rows(self._database, query)]
 
     def _run_recipe(self):
-        first, views = manual_sql("DuckDB").replace("/data/bank", str(self.sink.path)).split(";", 1)
-        self.sink.watermark()  # These two bring a bucket's mirror up to date.
-        self._database.execute(first)
+        self.sink.watermark()  # This and `files` bring a bucket's mirror up to date.
+        self._database.execute(lake_guide.duckdb_sql(self.sink.path / "Accounts").split(";")[0])
         self.sink.files()
         for table, column in self.tables.items():
-            sql = re.sub(r"\b(changes|accounts)\b(?=[ )])", rf"\1_of_{table}", views)
-            sql = re.sub(r'\{"AccountId".*?\}', json.dumps({column: "BIGINT"}), sql)
-            self._database.execute(sql.replace("/Accounts/", f"/{table}/"))
+            is_json = self.sink.settings["encoding"] == "json"
+            types = {column: {"code": "INT64"}} if is_json else None
+            views = lake_guide.duckdb_sql(self.sink.path / table, types).split(";", 1)[1]
+            self._database.execute(
+                re.sub(r"\b(changes|accounts)\b(?=[ )])", rf"\1_of_{table}", views)
+            )
         [(watermark,)] = self._rows("SELECT getvariable('watermark')")
-        return utc(f"{watermark}Z")
+        return utc(watermark)
 
     def check(self):
         before, self.watermark = self.watermark, self._run_recipe()
@@ -68,7 +68,7 @@ class Reader:
         sums = {}
         for table, column in self.tables.items():
             rows = self._rows(f"SELECT commit_timestamp, key FROM changes_of_{table}")
-            found = Counter((utc(f"{time}Z"), *json.loads(key).values()) for time, key in rows)
+            found = Counter((utc(time), *json.loads(key).values()) for time, key in rows)
             assert found == Counter(
                 (c["commit_timestamp"], *c["keys"].values()) for c in truth if c["table"] == table
             )
@@ -106,16 +106,18 @@ def follow_through_kills(site, simulator, sink, kills):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("mode", ["immutable", "mutable"])
+@pytest.mark.parametrize("mode, encoding", [("immutable", "parquet"), ("mutable", "json")])
 @pytest.mark.parametrize("order", ["row", "commit"])
-def test_the_ledger_balances_at_every_watermark_through_kills(site, order, mode):
-    simulator = site.simulate(**LIVE, partition_mode=mode)
-    follow_through_kills(site, simulator, TypedSink(site.directory, order=order, **SETTINGS), 3)
+def test_the_ledger_balances_at_every_watermark_through_kills(site, order, mode, encoding):
+    sink = TypedSink(site.directory, order=order, **SETTINGS | {"encoding": encoding})
+    follow_through_kills(site, site.simulate(**LIVE, partition_mode=mode), sink, 3)
 
 
 @pytest.mark.unsanitized
-def test_the_ledger_balances_at_every_watermark_of_a_bucket(site, gcs):
-    sink = BucketSink(gcs, site.directory, commit_interval="200ms", **SETTINGS)
+@pytest.mark.parametrize("encoding", ["parquet", "json"])
+def test_the_ledger_balances_at_every_watermark_of_a_bucket(site, gcs, encoding):
+    settings = SETTINGS | {"encoding": encoding, "commit_interval": "200ms"}
+    sink = BucketSink(gcs, site.directory, **settings)
     follow_through_kills(site, site.simulate(**LIVE | {"rate": 50}), sink, 2)
 
 

@@ -5,8 +5,10 @@ import shlex
 import sys
 from base64 import b64decode
 
+import lake_guide
 import ledger
 import pytest
+from lake_readers import duckdb_rows, new_duckdb
 from manual import code_blocks, section
 from worker import Worker, environment
 
@@ -21,6 +23,13 @@ def simulate_as_printed(site):
     words = shlex.split(code_blocks(GUIDE, "sh")[0].split("&")[0])[1:]
     names = (word.removeprefix("--").replace("-", "_") for word in words[::2])
     return site.simulate(**dict(zip(names, words[1::2], strict=True)))
+
+
+def total_in(folder):
+    database = new_duckdb().execute(lake_guide.duckdb_sql(folder))
+    [row] = duckdb_rows(database, lake_guide.TOTAL)
+    [total] = row.values()
+    return total or 0
 
 
 def test_the_consumer_prints_zero_and_the_other_sinks_deliver(site, broker):
@@ -40,6 +49,7 @@ def test_the_consumer_prints_zero_and_the_other_sinks_deliver(site, broker):
     worker.stop()
     lake = json.loads((site.directory / "lake/_watermarks/bank.lake.json").read_text())
     assert lake["watermark"] >= simulator.truth()[0]["commit_timestamp"]
+    assert total_in(site.directory / "lake/Accounts") == -total_in(site.directory / "lake/Vaults")
     mark = json.loads(b64decode(broker.read("watermarks")[-1]["value"]))
     assert mark["offsets"]["books"]["0"] > 20
     events = broker.read("outbox.event.customer")

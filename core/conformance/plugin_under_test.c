@@ -7,11 +7,6 @@
 
 static const char *const orders[] = {[SL_ORDER_ROW] = "row", [SL_ORDER_COMMIT] = "commit", NULL};
 
-enum { PARQUET = SL_ENCODING_JSON + 1 };
-
-static const char *const encodings[] = {
-    [SL_ENCODING_AVRO] = "avro", [SL_ENCODING_JSON] = "json", [PARQUET] = "parquet", NULL};
-
 /* Of the settings that every sink has, those that a plugin can see. */
 static const sl_option format_options[] = {
     {.name = "format",
@@ -21,7 +16,7 @@ static const sl_option format_options[] = {
     {.name = "encoding",
      .type = SL_OPTION_CHOICE,
      .offset = offsetof(sl_plugin_under_test, encoding),
-     .choices = encodings},
+     .choices = sl_encoding_choices},
     {.name = "order",
      .type = SL_OPTION_CHOICE,
      .offset = offsetof(sl_plugin_under_test, order),
@@ -86,7 +81,7 @@ sl_status sl_plugin_under_test_configure(sl_plugin_under_test *tested, const sl_
     tested->config = *SL_PUSH(&tested->memory) = sl_alloc(tested->plugin->table.config_size);
     sl_binding bindings[] = {{SL_OPTION_TABLE(format_options), tested}, {options, tested->config}};
     SL_TRY(sl_options_bind(bindings, SL_COUNT(bindings), &complete, &tested->memory, err));
-    tested->wants_parquet = tested->encoding == PARQUET;
+    tested->wants_parquet = tested->encoding == SL_CHOICE_PARQUET;
     if (tested->wants_parquet)
         tested->encoding = SL_ENCODING_AVRO;
     return take_row_request(tested, err);
@@ -147,7 +142,7 @@ static sl_status fit_parquet(int32_t format, sl_sink_traits traits, sl_error *an
             answer, SL_FATAL,
             "encoding: \"parquet\" needs a plugin with the trait SL_SINK_WRITES_PARQUET; "
             "choose another");
-    if (format != SL_FORMAT_MUTATION && format != SL_FORMAT_CHRONON)
+    if (!(sl_sample_format(format)->shared_options & SL_TAKES_PARQUET))
         return sl_fail(answer, SL_FATAL,
                        "encoding: \"parquet\" needs the format \"mutation\" or \"chronon\"");
     return SL_OK;

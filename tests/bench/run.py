@@ -20,6 +20,7 @@ import copies
 import features
 import live
 import ordering
+import parquet
 import sharing
 import typed_cells
 import verification
@@ -50,6 +51,7 @@ PARTS = {
     "pubsub": features.pubsub,
     "formats": features.formats,
     "typed": typed_cells.cost,
+    "parquet": parquet.costs,
     "mutable": features.mutable,
     "lookups": features.lookups,
     "order": ordering.cpu,

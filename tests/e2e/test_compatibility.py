@@ -146,7 +146,7 @@ def test_what_needs_a_later_reader_is_refused_by_name_and_left_alone(site, broke
     stored = Stored(site, broker, RELEASES[-1], "lone")
     stored.restore()
     site.simulate(script=script(is_cut=False))
-    for part, version in ("note", 2), ("config", 2), ("letter", 3):
+    for part, version in ("note", 3), ("config", 2), ("letter", 3):
         rewrite_lone(stored, part, {"oldest_reader": version})
     assert "run the newer" in site.spanline("dead-letters", "list", site.config).wait(1).log
     assert (
@@ -158,7 +158,7 @@ def test_what_needs_a_later_reader_is_refused_by_name_and_left_alone(site, broke
         .log
     )
     worker = site.run()
-    worker.wait_for_log("list of files in progress has version 2")
+    worker.wait_for_log("list of files in progress has version 3")
     worker.stop(status=1)
     for part in "note", "config", "letter":
         rewrite_lone(stored, part, {"oldest_reader": 1})

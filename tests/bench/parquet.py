@@ -18,7 +18,7 @@ WORKLOADS = {"uniform": {}, "bank": {"workload": "bank", "partitions": 16}}
 PYARROW_CODECS = {"snappy": "snappy", "zstandard": "zstd"}
 MOST_CPU, MOST_SIZE = 1.5, 1.2
 TABLES, ROWS_PER_TABLE, ROUNDS = 1000, 200, 4
-# Converting takes one row group and its pages at a time, however many tables there are.
+# Allows for a row group of 16 MiB, and for growing and encoding its columns.
 CONVERSION_MIB = 64
 
 

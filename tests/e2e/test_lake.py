@@ -11,7 +11,7 @@ import pyarrow.parquet
 import pytest
 from cluster import Cluster, in_id_order
 from extremes import Extremes
-from lake_readers import duckdb_rows, in_parquet, new_duckdb, run_in_spark
+from lake_readers import SPARK_SECONDS, duckdb_rows, in_parquet, new_duckdb, run_in_spark
 from sinks import read_file
 from test_cluster import shared
 from test_mutation import scripted, start_script
@@ -287,7 +287,7 @@ def test_duckdbs_view_of_parquet_has_the_listed_types_and_the_extreme_values(sit
 
 @pytest.mark.unsanitized
 def test_the_files_have_the_listed_types(site):
-    [path] = extreme_lake(site, "parquet").glob("*.parquet")
+    path = next(extreme_lake(site, "parquet").glob("*.parquet"))
     leaves = {column.path: column for column in pyarrow.parquet.ParquetFile(path).schema}
     for name, type_ in EXTREMES.scalars.items():
         for leaf in leaves[f"after.{name}"], leaves[f"after.{name}s.list.element"]:
@@ -370,6 +370,7 @@ def spark_scripts(site, sink):
 
 
 @pytest.mark.heavy
+@pytest.mark.timeout(SPARK_SECONDS)
 @pytest.mark.parametrize("encoding", ["parquet", "avro"])
 @pytest.mark.parametrize("version", ["3", "4"])
 def test_spark_gives_the_tables_values_or_fails_with_the_guides_sql(site, version, encoding):

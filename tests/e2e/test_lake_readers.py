@@ -14,6 +14,7 @@ import pyarrow.parquet
 import pytest
 from extremes import ROW_COUNT, Extremes
 from lake_readers import (
+    SPARK_SECONDS,
     duckdb_rows,
     from_spark,
     in_parquet,
@@ -163,6 +164,7 @@ def spark_view(path):
 
 
 @pytest.mark.heavy
+@pytest.mark.timeout(SPARK_SECONDS)
 @pytest.mark.parametrize("version", ["3", "4"])
 def test_spark_reads_every_value_exactly(site, version):
     histories = itertools.product([write_extremes, write_bank], ["googlesql", "postgresql"])
@@ -268,7 +270,7 @@ def sql_order(value):
 def test_pyarrows_filters_skip_files_and_lose_no_row(site):
     table = Filtered(site)
     dataset, skipping = pyarrow.dataset.dataset(table.files), set()
-    fragments = list(dataset.get_fragments())
+    *_, every_row = dataset.get_fragments()
     for name, test, value in table.filters():
         field = pyarrow.dataset.field("after", name)
         if value is None:
@@ -278,8 +280,8 @@ def test_pyarrows_filters_skip_files_and_lose_no_row(site):
             condition = COMPARISONS[test](field, pyarrow.scalar(value, type_))
         found = dataset.to_table({"Id": pyarrow.dataset.field("after", "Id")}, filter=condition)
         assert sorted(found["Id"].to_pylist()) == table.matching(name, test, value), condition
-        # The last file but one has every value, so only its bounds can rule it out.
-        if value is not None and not fragments[-2].split_by_row_group(condition):
+        # This file has values and NULLs in every column, so only its bounds can rule it out.
+        if value is not None and not every_row.split_by_row_group(condition):
             skipping.add(name)
     assert skipping >= set(table.types) - {"Single", "Double"}
 
@@ -292,12 +294,15 @@ def test_duckdbs_filters_lose_no_row(site):
 
 
 @pytest.mark.heavy
+@pytest.mark.timeout(SPARK_SECONDS)
 @pytest.mark.parametrize("version", ["3", "4"])
 def test_sparks_filters_lose_no_row(site, version):
     table = Filtered(site)
 
     def run(queries):
-        scripts = {query: lake_guide.spark_sql(table.folder) + query for query in queries}
-        return run_in_spark(version, site.directory, scripts).values()
+        views = lake_guide.spark_sql(table.folder) + lake_guide.SPARK_CALENDAR
+        scripts = dict(enumerate([views, *queries]))
+        _, *results = run_in_spark(version, site.directory, scripts).values()
+        return results
 
     table.assert_sql_filters("Spark", run)

@@ -13,6 +13,7 @@ _ENGINES = ["Parquet", "DuckDB", "Spark"]
 _PRINTED_SINK = dict(re.findall(r'(\w+) = "(.*?)"', code_blocks(_PAGE)[0]))
 SINK = {name: value for name, value in _PRINTED_SINK.items() if name != "path"}
 TOTAL = re.search(r"`(SELECT sum.*?)`", _PAGE)[1]
+SPARK_CALENDAR = re.search(r"`(SET spark.*?)`", _PAGE)[1]
 
 
 def _sql_under(heading):

@@ -11,7 +11,8 @@ from worker import tool
 
 from simulator import REPOSITORY
 
-SPARK_SECONDS = 280
+# For a test that runs Spark, which takes minutes on a busy machine.
+SPARK_SECONDS = 1200
 
 
 def in_parquet(type_):

@@ -7,11 +7,24 @@
 #include "base/error.h"
 #include "base/varint.h"
 
-SL_INLINE SL_MUST_USE sl_status sl_avro_take_long(sl_bytes *in, int64_t *value, sl_error *err) {
+/* These two are for a caller that needs no reason. False if the value is cut off or malformed. */
+
+SL_INLINE SL_MUST_USE bool sl_avro_try_long(sl_bytes *in, int64_t *value) {
     uint64_t zigzag;
     if (!sl_varint_take(in, &zigzag))
-        return sl_fail(err, SL_FATAL, "an integer is cut off or too long");
+        return false;
     *value = sl_unzigzag(zigzag);
+    return true;
+}
+
+SL_INLINE SL_MUST_USE bool sl_avro_try_bytes(sl_bytes *in, sl_bytes *bytes) {
+    int64_t size;
+    return sl_avro_try_long(in, &size) && sl_bytes_take(in, (uint64_t)size, bytes);
+}
+
+SL_INLINE SL_MUST_USE sl_status sl_avro_take_long(sl_bytes *in, int64_t *value, sl_error *err) {
+    if (!sl_avro_try_long(in, value))
+        return sl_fail(err, SL_FATAL, "an integer is cut off or too long");
     return SL_OK;
 }
 
@@ -25,11 +38,10 @@ SL_INLINE SL_MUST_USE sl_status sl_avro_take_int(sl_bytes *in, int64_t *value, s
 /* A float or a double too. */
 SL_INLINE SL_MUST_USE sl_status sl_avro_take_fixed(sl_bytes *in, uint64_t size, sl_bytes *bytes,
                                                    sl_error *err) {
-    if (size > in->size)
+    if (!sl_bytes_take(in, size, bytes))
         return sl_fail(err, SL_FATAL, "a value of %" PRId64 " bytes does not fit in the block",
                        (int64_t)size);
-    *bytes = (sl_bytes){in->data, (size_t)size};
-    *in = sl_bytes_after(*in, bytes->size);
+
     return SL_OK;
 }
 

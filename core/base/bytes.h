@@ -31,6 +31,15 @@ static inline sl_bytes sl_bytes_after(sl_bytes bytes, size_t skipped) {
     return (sl_bytes){bytes.data + skipped, bytes.size - skipped};
 }
 
+/* Moves `size` bytes from the front of *in to *part. False if there are fewer. */
+SL_INLINE SL_MUST_USE bool sl_bytes_take(sl_bytes *in, uint64_t size, sl_bytes *part) {
+    if (size > in->size)
+        return false;
+    *part = (sl_bytes){in->data, (size_t)size};
+    *in = sl_bytes_after(*in, part->size);
+    return true;
+}
+
 static inline bool sl_is_digit(char c) {
     return c >= '0' && c <= '9';
 }

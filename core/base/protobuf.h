@@ -50,11 +50,7 @@ SL_INLINE bool sl_wire_take_field(sl_bytes *in, sl_wire_field *field) {
     default:
         return false;
     }
-    if (size > in->size)
-        return false;
-    field->bytes = (sl_bytes){in->data, size};
-    *in = sl_bytes_after(*in, size);
-    return true;
+    return sl_bytes_take(in, size, &field->bytes);
 }
 
 /* False at the end, and on damage, which sets `failed`. */

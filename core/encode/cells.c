@@ -2,35 +2,19 @@
 
 #include <endian.h>
 
+#include "avro/reader.h"
 #include "base/json/writer.h"
 #include "base/text/base64.h"
 #include "base/text/timestamp.h"
-#include "base/varint.h"
 
 /* The years 0 to 9999, which are what the encoder accepts and what can be spelled. */
 enum { SECONDS_PER_DAY = 86400, FIRST_DAY = -719528, LAST_DAY = 2932896 };
 
 /* Reading ---------------------------------------------------------------------------------------*/
 
-SL_INLINE bool take_long(sl_bytes *in, int64_t *value) {
-    uint64_t bits;
-    if (!sl_varint_take(in, &bits))
-        return false;
-    *value = sl_unzigzag(bits);
-    return true;
-}
-
-SL_INLINE bool take_bytes(sl_bytes *in, size_t size, sl_bytes *bytes) {
-    if (size > in->size)
-        return false;
-    *bytes = (sl_bytes){in->data, size};
-    *in = sl_bytes_after(*in, size);
-    return true;
-}
-
 SL_INLINE bool take_flag(sl_bytes *in, char set, bool *flag) {
     sl_bytes byte;
-    if (!take_bytes(in, 1, &byte))
+    if (!sl_bytes_take(in, 1, &byte))
         return false;
     *flag = *byte.data == set;
     return *flag || *byte.data == 0;
@@ -47,7 +31,7 @@ static bool take_real(sl_bytes *in, bool is_single, double *real) {
         uint64_t bits;
         double number;
     } wide = {0};
-    if (!take_bytes(in, is_single ? sizeof(float) : sizeof(double), &bytes))
+    if (!sl_bytes_take(in, is_single ? sizeof(float) : sizeof(double), &bytes))
         return false;
     memcpy(&wide.bits, bytes.data, bytes.size);
     wide.bits = le64toh(wide.bits);
@@ -61,7 +45,7 @@ static bool take_real(sl_bytes *in, bool is_single, double *real) {
 
 static bool take_timestamp(sl_bytes *in, sl_cell *cell) {
     int64_t nanos;
-    if (!take_long(in, &cell->integer) || !take_long(in, &nanos))
+    if (!sl_avro_try_long(in, &cell->integer) || !sl_avro_try_long(in, &nanos))
         return false;
     cell->nanos = (int32_t)nanos;
     return nanos >= 0 && nanos < SL_SECOND &&
@@ -70,15 +54,14 @@ static bool take_timestamp(sl_bytes *in, sl_cell *cell) {
 }
 
 SL_INLINE bool take_scalar(sl_bytes *in, sl_type_code type, sl_cell *cell) {
-    int64_t size;
     switch (type) {
     case SL_TYPE_BOOL:
         return take_flag(in, 1, &cell->boolean);
     case SL_TYPE_INT64:
     case SL_TYPE_ENUM:
-        return take_long(in, &cell->integer);
+        return sl_avro_try_long(in, &cell->integer);
     case SL_TYPE_DATE:
-        return take_long(in, &cell->integer) && cell->integer >= FIRST_DAY &&
+        return sl_avro_try_long(in, &cell->integer) && cell->integer >= FIRST_DAY &&
                cell->integer <= LAST_DAY;
     case SL_TYPE_TIMESTAMP:
         return take_timestamp(in, cell);
@@ -86,7 +69,7 @@ SL_INLINE bool take_scalar(sl_bytes *in, sl_type_code type, sl_cell *cell) {
     case SL_TYPE_FLOAT64:
         return take_real(in, type == SL_TYPE_FLOAT32, &cell->real);
     default:
-        return take_long(in, &size) && take_bytes(in, (size_t)size, &cell->bytes);
+        return sl_avro_try_bytes(in, &cell->bytes);
     }
 }
 
@@ -101,7 +84,7 @@ bool sl_cells_next_element(const sl_column_schema *column, sl_bytes *rest, sl_ce
 /* An array is one block of elements, unless it is empty, and then the empty block that ends it. */
 static bool take_array(sl_bytes *in, const sl_column_schema *column, sl_bytes *elements) {
     int64_t count, end = 0;
-    if (!take_long(in, &count) || count < 0)
+    if (!sl_avro_try_long(in, &count) || count < 0)
         return false;
     *elements = *in;
     sl_cell element;
@@ -109,7 +92,7 @@ static bool take_array(sl_bytes *in, const sl_column_schema *column, sl_bytes *e
         if (!sl_cells_next_element(column, in, &element))
             return false;
     elements->size -= in->size;
-    return (count == 0 || take_long(in, &end)) && end == 0;
+    return (count == 0 || sl_avro_try_long(in, &end)) && end == 0;
 }
 
 SL_INLINE bool take_cell(sl_bytes *in, const sl_column_schema *column, sl_cell *cell) {

@@ -79,12 +79,3 @@ static inline size_t size_at(const char *at) {
     memcpy(&size, at, SIZE_BYTES);
     return le32toh(size);
 }
-
-/* Moves `size` bytes from the front of *in to *part. False if there are fewer. */
-static inline SL_MUST_USE bool take_bytes(sl_bytes *in, uint64_t size, sl_bytes *part) {
-    if (size > in->size)
-        return false;
-    *part = (sl_bytes){in->data, (size_t)size};
-    *in = sl_bytes_after(*in, part->size);
-    return true;
-}

@@ -28,7 +28,7 @@ void sl_bits_pack(sl_buffer *out, const uint16_t *numbers, size_t count, unsigne
 
 bool sl_bits_unpack(sl_bytes *in, uint16_t *numbers, size_t count, unsigned width) {
     sl_bytes packed;
-    if (!take_bytes(in, packed_size(count, width), &packed))
+    if (!sl_bytes_take(in, packed_size(count, width), &packed))
         return false;
     const char *at = packed.data;
     uint32_t bits = 0;
@@ -74,7 +74,7 @@ void sl_hybrid_encode(sl_buffer *out, const uint16_t *numbers, size_t count, uns
 static bool take_run(sl_bytes *in, uint16_t *numbers, size_t count, unsigned width) {
     sl_bytes stored;
     uint16_t number = 0;
-    if (!take_bytes(in, (width + 7) / 8, &stored))
+    if (!sl_bytes_take(in, (width + 7) / 8, &stored))
         return false;
     memcpy(&number, stored.data, stored.size);
     for (size_t i = 0; i < count; i++)

@@ -53,15 +53,15 @@ static bool take_levels(page *self, uint64_t count, uint8_t largest, sl_buffer *
     }
     sl_bytes size, encoded;
     uint16_t *numbers = room_for_numbers(self, count);
-    return take_bytes(&self->body, SIZE_BYTES, &size) &&
-           take_bytes(&self->body, size_at(size.data), &encoded) &&
+    return sl_bytes_take(&self->body, SIZE_BYTES, &size) &&
+           sl_bytes_take(&self->body, size_at(size.data), &encoded) &&
            sl_hybrid_decode(encoded, numbers, count, sl_hybrid_width(largest)) &&
            add_narrowed(levels, numbers, count, largest);
 }
 
 static bool take_value(sl_bytes *in, const sl_parquet_field *leaf, sl_bytes *value) {
     return (leaf->value_bytes > 0 || in->size >= SIZE_BYTES) &&
-           take_bytes(in, sl_parquet_value_at(leaf, in->data).size, value);
+           sl_bytes_take(in, sl_parquet_value_at(leaf, in->data).size, value);
 }
 
 static bool read_plain_values(page *self, size_t count) {
@@ -85,7 +85,7 @@ static bool read_indexed_values(page *self, size_t count) {
     const sl_page_reader *reader = self->reader;
     uint16_t *indexes = room_for_numbers(self, count);
     sl_bytes width;
-    if (!take_bytes(&self->body, 1, &width) ||
+    if (!sl_bytes_take(&self->body, 1, &width) ||
         !sl_hybrid_decode(self->body, indexes, count, (uint8_t)width.data[0]))
         return false;
     for (size_t i = 0; i < count; i++) {
@@ -129,7 +129,7 @@ static sl_status take_page(page *self, sl_bytes *pages, sl_error *err) {
     sl_thrift_struct header, details;
     sl_bytes stored;
     if (!sl_thrift_take(pages, &header) ||
-        !take_bytes(pages, (uint64_t)header.fields[PAGE_STORED_SIZE].number, &stored))
+        !sl_bytes_take(pages, (uint64_t)header.fields[PAGE_STORED_SIZE].number, &stored))
         return sl_fail(err, SL_FATAL, "a page's header is damaged");
     if ((int32_t)libdeflate_crc32(0, stored.data, stored.size) != header.fields[PAGE_CRC].number)
         return sl_fail(err, SL_FATAL, "a page's checksum does not match its data");

@@ -144,7 +144,7 @@ static sl_status take_chunk(sl_parquet_reader *reader, sl_bytes *descriptions, s
     if (!sl_thrift_take(descriptions, &outer) ||
         !sl_thrift_take(&outer.fields[CHUNK_COLUMN].bytes, &inner) ||
         !find_compression(inner.fields[COLUMN_CODEC].number, &reader->pages.decompressor.kind) ||
-        !take_bytes(stored, (uint64_t)inner.fields[COLUMN_STORED_SIZE].number, &pages))
+        !sl_bytes_take(stored, (uint64_t)inner.fields[COLUMN_STORED_SIZE].number, &pages))
         return fail_footer(err);
     SL_TRY(sl_page_reader_read(&reader->pages, pages, rows, column, err));
     if (column->definitions.size != (uint64_t)inner.fields[COLUMN_ENTRY_COUNT].number)

@@ -67,7 +67,7 @@ static bool take_value(sl_bytes *in, unsigned type, int depth, sl_thrift_field *
 
 static bool take_halves(sl_bytes *in, uint64_t *high, unsigned *type) {
     sl_bytes byte;
-    if (!take_bytes(in, 1, &byte))
+    if (!sl_bytes_take(in, 1, &byte))
         return false;
     *high = (uint8_t)byte.data[0] >> 4;
     *type = (uint8_t)byte.data[0] & 15;
@@ -113,7 +113,7 @@ static bool take_value(sl_bytes *in, unsigned type, int depth, sl_thrift_field *
     case SL_THRIFT_TRUE: /* As an item of a list. */
     case SL_THRIFT_FALSE:
     case SL_THRIFT_I8:
-        return take_bytes(in, 1, &value->bytes);
+        return sl_bytes_take(in, 1, &value->bytes);
     case SL_THRIFT_I16:
     case SL_THRIFT_I32:
     case SL_THRIFT_I64:
@@ -122,9 +122,9 @@ static bool take_value(sl_bytes *in, unsigned type, int depth, sl_thrift_field *
         value->number = sl_unzigzag(varint);
         return true;
     case SL_THRIFT_DOUBLE:
-        return take_bytes(in, sizeof(double), &value->bytes);
+        return sl_bytes_take(in, sizeof(double), &value->bytes);
     case SL_THRIFT_BINARY:
-        return sl_varint_take(in, &varint) && take_bytes(in, varint, &value->bytes);
+        return sl_varint_take(in, &varint) && sl_bytes_take(in, varint, &value->bytes);
     case SL_THRIFT_LIST:
         return depth < MAX_DEPTH && take_list(in, depth, value);
     case SL_THRIFT_STRUCT:

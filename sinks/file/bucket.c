@@ -6,7 +6,6 @@
 #include "empty_folders.h"
 #include "pending_operations.h"
 #include "rpc/gcs/document.h"
-#include "rpc/gcs/range.h"
 
 enum { BUFFER_BUDGET_BYTES = 32 << 20 }; /* For all that has not been uploaded. */
 

@@ -1,6 +1,6 @@
 #include "file_reader.h"
 
-#include "base/varint.h"
+#include "avro/reader.h"
 #include "container.h"
 #include "parquet/to_avro.h"
 
@@ -43,19 +43,6 @@ static sl_status give(file_reader *self, sl_bytes values, sl_error *err) {
 
 /* Avro containers. What is cut off stays in *rest, until the next piece has come. --------------*/
 
-static bool take(sl_bytes *in, uint64_t size, sl_bytes *taken) {
-    if (size > in->size)
-        return false;
-    *taken = (sl_bytes){in->data, size};
-    *in = sl_bytes_after(*in, size);
-    return true;
-}
-
-static bool take_sized(sl_bytes *in, sl_bytes *taken) {
-    uint64_t size;
-    return sl_varint_take(in, &size) && take(in, (uint64_t)sl_unzigzag(size), taken);
-}
-
 static bool take_metadata(sl_bytes *in, sl_bytes *schema, sl_bytes *codec) {
     for (uint64_t zigzag, ignored_size; sl_varint_take(in, &zigzag);) {
         int64_t count = sl_unzigzag(zigzag);
@@ -64,7 +51,7 @@ static bool take_metadata(sl_bytes *in, sl_bytes *schema, sl_bytes *codec) {
         if (count < 0 && !sl_varint_take(in, &ignored_size))
             return false;
         for (sl_bytes key, value; count != 0; count += count < 0 ? 1 : -1) {
-            if (!take_sized(in, &key) || !take_sized(in, &value))
+            if (!sl_avro_try_bytes(in, &key) || !sl_avro_try_bytes(in, &value))
                 return false;
             if (sl_bytes_equal(key, SL_LITERAL("avro.schema")))
                 *schema = value;
@@ -77,8 +64,8 @@ static bool take_metadata(sl_bytes *in, sl_bytes *schema, sl_bytes *codec) {
 
 static sl_status take_header(file_reader *self, sl_bytes *rest, sl_error *err) {
     sl_bytes in = *rest, magic = MAGIC, marker, schema = {0}, codec = SL_LITERAL("null");
-    bool is_whole = take(&in, MAGIC.size, &magic) && take_metadata(&in, &schema, &codec) &&
-                    take(&in, sizeof self->marker, &marker);
+    bool is_whole = sl_bytes_take(&in, MAGIC.size, &magic) && take_metadata(&in, &schema, &codec) &&
+                    sl_bytes_take(&in, sizeof self->marker, &marker);
     if (!sl_bytes_equal(magic, MAGIC))
         return fail_damaged(self, "it is not an Avro file", err);
     if (!is_whole)
@@ -102,8 +89,8 @@ static sl_status take_blocks(file_reader *self, sl_bytes *rest, sl_error *err) {
         SL_TRY(take_header(self, rest, err));
     uint64_t count;
     for (sl_bytes in = *rest, block, marker;
-         self->has_header && sl_varint_take(&in, &count) && take_sized(&in, &block) &&
-         take(&in, sizeof self->marker, &marker);
+         self->has_header && sl_varint_take(&in, &count) && sl_avro_try_bytes(&in, &block) &&
+         sl_bytes_take(&in, sizeof self->marker, &marker);
          *rest = in) {
         if (memcmp(marker.data, self->marker.bytes, marker.size) != 0 ||
             !codec_decompress(&self->codec, &block))
@@ -151,7 +138,7 @@ static sl_status read_parquet(file_reader *self, sl_error *err) {
 static sl_status take_lines(file_reader *self, sl_bytes *rest, size_t new_bytes, sl_error *err) {
     const char *last = memrchr(rest->data + rest->size - new_bytes, '\n', new_bytes);
     sl_bytes lines;
-    if (last == NULL || !take(rest, (size_t)(last + 1 - rest->data), &lines))
+    if (last == NULL || !sl_bytes_take(rest, (size_t)(last + 1 - rest->data), &lines))
         return SL_OK;
     return give(self, lines, err);
 }

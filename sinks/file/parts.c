@@ -4,7 +4,6 @@
 
 #include "parallel.h"
 #include "rpc/gcs/crc32c.h"
-#include "rpc/gcs/range.h"
 
 enum { NUMBER_DIGITS = 10, READ_AHEAD_BYTES = 2 * PART_BYTES };
 

@@ -20,12 +20,13 @@ import copies
 import features
 import live
 import ordering
-import parquet
 import sharing
 import typed_cells
 import verification
 import workloads
 from arena import Arena
+
+import parquet
 
 PARTS = {
     "backlog": workloads.backlog,

@@ -1,33 +1,12 @@
 #include "cli/verify/node.h"
 
-#include "base/varint.h"
+#include "avro/reader.h"
 
 /* Avro -----------------------------------------------------------------------------------------*/
 
-SL_INLINE bool take_long(sl_bytes *in, int64_t *value) {
-    uint64_t zigzag;
-    if (!sl_varint_take(in, &zigzag))
-        return false;
-    *value = sl_unzigzag(zigzag);
-    return true;
-}
-
-SL_INLINE bool take_exactly(sl_bytes *in, uint64_t size, sl_bytes *taken) {
-    if (size > in->size)
-        return false;
-    *taken = (sl_bytes){in->data, (size_t)size};
-    *in = sl_bytes_after(*in, taken->size);
-    return true;
-}
-
-SL_INLINE bool take_sized(sl_bytes *in, sl_bytes *taken) {
-    int64_t size;
-    return take_long(in, &size) && take_exactly(in, (uint64_t)size, taken);
-}
-
 SL_INLINE const sl_avro_member *take_choice(sl_bytes *in, const sl_avro_type *type) {
     int64_t index;
-    return take_long(in, &index) && (uint64_t)index < type->members.count
+    return sl_avro_try_long(in, &index) && (uint64_t)index < type->members.count
                ? &type->members.items[index]
                : NULL;
 }
@@ -39,8 +18,8 @@ SL_INLINE sl_json_value name_of(const sl_avro_member *member) {
 /* Starts the next run of an array's or a map's items, each of which takes a byte at least. */
 static bool take_count(sl_bytes *in, int64_t *count) {
     int64_t ignored_size;
-    if (!take_long(in, count) || *count == INT64_MIN ||
-        (*count < 0 && !take_long(in, &ignored_size)))
+    if (!sl_avro_try_long(in, count) || *count == INT64_MIN ||
+        (*count < 0 && !sl_avro_try_long(in, &ignored_size)))
         return false;
     *count = *count < 0 ? -*count : *count;
     return (uint64_t)*count <= in->size;
@@ -64,23 +43,23 @@ SL_INLINE bool take_avro(sl_bytes *in, const sl_avro_type *type, int depth, sl_n
         return true;
     case SL_AVRO_BOOLEAN:
         value->kind = in->size > 0 && in->data[0] != 0 ? SL_JSON_TRUE : SL_JSON_FALSE;
-        return take_exactly(in, 1, &value->text);
+        return sl_bytes_take(in, 1, &value->text);
     case SL_AVRO_INT:
     case SL_AVRO_LONG:
-        if (!take_long(in, &number))
+        if (!sl_avro_try_long(in, &number))
             return false;
         value->text.size = (size_t)(in->data - value->text.data);
         return true;
     case SL_AVRO_FLOAT:
-        return take_exactly(in, sizeof(float), &value->text);
+        return sl_bytes_take(in, sizeof(float), &value->text);
     case SL_AVRO_DOUBLE:
-        return take_exactly(in, sizeof(double), &value->text);
+        return sl_bytes_take(in, sizeof(double), &value->text);
     case SL_AVRO_FIXED:
-        return take_exactly(in, type->size, &value->text);
+        return sl_bytes_take(in, type->size, &value->text);
     case SL_AVRO_BYTES:
     case SL_AVRO_STRING:
         value->kind = SL_JSON_STRING;
-        return take_sized(in, &value->text);
+        return sl_avro_try_bytes(in, &value->text);
     case SL_AVRO_ENUM:
         if ((chosen = take_choice(in, type)) != NULL)
             *value = name_of(chosen);
@@ -102,7 +81,7 @@ static bool skip_items(sl_bytes *in, const sl_avro_type *type, int depth) {
         if (left == 0)
             return true;
         for (; left > 0; left--)
-            if ((type->kind == SL_AVRO_MAP && !take_sized(in, &name)) ||
+            if ((type->kind == SL_AVRO_MAP && !sl_avro_try_bytes(in, &name)) ||
                 !take_avro(in, type->members.items[0].type, depth, &item))
                 return false;
     }
@@ -121,7 +100,7 @@ static bool take_compound(sl_bytes *in, int depth, sl_node *node) {
         if (!take_avro(&rest, type->members.items[i].type, depth + 1, &field))
             return false;
     node->value.kind = type->kind == SL_AVRO_ARRAY ? SL_JSON_ARRAY : SL_JSON_OBJECT;
-    return rest.size < in->size && take_exactly(in, in->size - rest.size, &node->value.text);
+    return rest.size < in->size && sl_bytes_take(in, in->size - rest.size, &node->value.text);
 }
 
 SL_INLINE bool next_in_avro(sl_node_parts *parts, sl_json_value *name, sl_node *part) {
@@ -138,7 +117,7 @@ SL_INLINE bool next_in_avro(sl_node_parts *parts, sl_json_value *name, sl_node *
             *name = name_of(member);
         }
         parts->left--;
-        is_sound = (type->kind != SL_AVRO_MAP || take_sized(&in, &name->text)) &&
+        is_sound = (type->kind != SL_AVRO_MAP || sl_avro_try_bytes(&in, &name->text)) &&
                    take_avro(&in, member->type, 0, part);
     }
     parts->json.at = in.data;
@@ -216,7 +195,7 @@ bool sl_node_integer(const sl_node *node, int64_t *number) {
     sl_bytes text = node->value.text;
     if (node->value.kind != SL_JSON_NUMBER)
         return false;
-    return node->type == NULL ? sl_bytes_to_int64(text, number) : take_long(&text, number);
+    return node->type == NULL ? sl_bytes_to_int64(text, number) : sl_avro_try_long(&text, number);
 }
 
 sl_bytes sl_node_text(const sl_node *node, sl_buffer *scratch) {

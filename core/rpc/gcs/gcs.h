@@ -41,6 +41,11 @@ SL_MUST_USE sl_status sl_gcs_inspect(sl_gcs *gcs, const char *name, sl_gcs_objec
 SL_MUST_USE sl_status sl_gcs_read(sl_gcs *gcs, const char *name, size_t max_bytes,
                                   sl_gcs_object *object, sl_buffer *contents, sl_error *err);
 
+/* Adds a range that the object has, if it exists. An empty range takes no request. The object's
+ * checksum is of the whole, so the caller's format must have its own. */
+SL_MUST_USE sl_status sl_gcs_read_range(sl_gcs *gcs, const char *name, uint64_t offset, size_t size,
+                                        sl_buffer *contents, bool *exists, sl_error *err);
+
 typedef sl_status sl_gcs_visitor(void *state, const char *name, const sl_gcs_object *object,
                                  sl_error *err);
 

@@ -1,4 +1,6 @@
 /* The requests that change nothing. */
+#include <inttypes.h>
+
 #include "base/json/document.h"
 #include "rpc/gcs/client.h"
 #include "rpc/gcs/crc32c.h"
@@ -27,26 +29,43 @@ static sl_status fail_changed(sl_error *err) {
     return sl_fail(err, SL_RETRY, "it changed while it was read, or was damaged on the way");
 }
 
-static sl_status read_range(sl_gcs *gcs, const char *url, size_t offset, size_t size,
-                            sl_buffer *contents, sl_error *err) {
-    SL_AUTO_FREE char *range = sl_format("Range: bytes=%zu-%zu", offset, offset + size - 1);
+static sl_status fetch_range(sl_gcs *gcs, const char *url, uint64_t offset, size_t size,
+                             sl_buffer *contents, bool *exists, sl_error *err) {
+    SL_AUTO_FREE char *range =
+        sl_format("Range: bytes=%" PRIu64 "-%" PRIu64, offset, offset + size - 1);
     SL_AUTO(sl_http_reply_free) sl_http_reply reply = {0};
     SL_TRY(sl_gcs_send(gcs, &(sl_gcs_request){.url = url, .headers = {range}}, &reply, err));
+    *exists = reply.status != HTTP_NOT_FOUND;
     if (reply.status != HTTP_OK && reply.status != HTTP_PARTIAL_CONTENT)
-        return reply.status == HTTP_NOT_FOUND ? fail_changed(err) : sl_gcs_refusal(&reply, err);
+        return *exists ? sl_gcs_refusal(&reply, err) : SL_OK;
     sl_buffer_add(contents, sl_buffer_bytes(&reply.body));
     return reply.body.size == size ? SL_OK : fail_changed(err);
+}
+
+static sl_status read_range(sl_gcs *gcs, const char *name, uint64_t offset, size_t size,
+                            sl_buffer *contents, bool *exists, sl_error *err) {
+    SL_AUTO_FREE char *url = sl_gcs_object_url(gcs, name, "?alt=media");
+    *exists = true;
+    for (size_t done = 0; *exists && done < size; done += RANGE_BYTES)
+        SL_TRY(fetch_range(gcs, url, offset + done, SL_MIN(size - done, RANGE_BYTES), contents,
+                           exists, err));
+    return SL_OK;
+}
+
+sl_status sl_gcs_read_range(sl_gcs *gcs, const char *name, uint64_t offset, size_t size,
+                            sl_buffer *contents, bool *exists, sl_error *err) {
+    sl_status status = read_range(gcs, name, offset, size, contents, exists, err);
+    return sl_gcs_outcome(gcs, status, "read", name, err);
 }
 
 static sl_status read_object(sl_gcs *gcs, const char *name, size_t max_bytes, sl_gcs_object *object,
                              sl_buffer *contents, sl_error *err) {
     SL_TRY(sl_gcs_look_up(gcs, name, object, err));
-    SL_AUTO_FREE char *url = sl_gcs_object_url(gcs, name, "?alt=media");
     size_t start = contents->size, wanted = (size_t)SL_MIN(object->size, max_bytes);
-    for (size_t offset = 0; offset < wanted; offset += RANGE_BYTES)
-        SL_TRY(read_range(gcs, url, offset, SL_MIN(wanted - offset, RANGE_BYTES), contents, err));
-    if (wanted == object->size &&
-        sl_crc32c(sl_bytes_after(sl_buffer_bytes(contents), start)) != object->crc32c)
+    bool exists;
+    SL_TRY(read_range(gcs, name, 0, wanted, contents, &exists, err));
+    if (!exists || (wanted == object->size &&
+                    sl_crc32c(sl_bytes_after(sl_buffer_bytes(contents), start)) != object->crc32c))
         return fail_changed(err);
     return SL_OK;
 }

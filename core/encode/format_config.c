@@ -72,7 +72,7 @@ const sl_option_table sl_column_options = SL_OPTION_TABLE(column_options);
 
 static sl_status fail_no_effect(const sl_format_config *config, const char *setting,
                                 sl_setting_error *err) {
-    if (sl_format_config_is_typed(config))
+    if (sl_format_config_gives_cells(config))
         return sl_fail_setting(err, setting,
                                "it has no effect on a sink that takes typed rows; remove it");
     return sl_fail_setting(err, setting,
@@ -204,7 +204,7 @@ bool sl_format_config_has_events(const sl_format_config *config) {
     return config->format->setup_flags & SL_SETUP_EVENTS;
 }
 
-bool sl_format_config_is_typed(const sl_format_config *config) {
+bool sl_format_config_gives_cells(const sl_format_config *config) {
     return config->format->setup_flags & SL_SETUP_TYPED_ROWS;
 }
 
@@ -234,6 +234,12 @@ bool sl_format_config_is_served_by(const sl_format_config *config, sl_operation 
                                     : sl_capture_has_whole_rows(capture, operation);
 }
 
+bool sl_format_config_uses_look_up(const sl_format_config *config, const sl_change_record *record) {
+    /* Even an INSERT can lack values, where Spanner leaves out the columns that it did not set. */
+    return !config->omits_old_values || record->operation == SL_INSERT ||
+           !sl_change_lists_all_columns(record);
+}
+
 sl_status sl_format_config_fail_partial_rows(const sl_format_config *config,
                                              const sl_source_facts *source, sl_bytes capture_type,
                                              sl_error *err) {
@@ -243,7 +249,7 @@ sl_status sl_format_config_fail_partial_rows(const sl_format_config *config,
                        "sends only part of one. Until such changes are passed, set rows = "
                        "\"lookup\", or %s",
                        SL_SPAN(capture_type), config->format->partial_rows_advice);
-    SL_AUTO_FREE char *subject = sl_format_config_is_typed(config)
+    SL_AUTO_FREE char *subject = sl_format_config_gives_cells(config)
                                      ? sl_strdup("it takes")
                                      : sl_format("the format \"%s\" has", config->format->name);
     return sl_fail(

@@ -65,9 +65,11 @@ uint64_t sl_format_config_hiding_digest(const sl_format_config *config, const ch
 bool sl_format_config_has_events(const sl_format_config *config);
 
 /* Whether they are typed rows, as SL_SETUP_TYPED_ROWS has them. */
-bool sl_format_config_is_typed(const sl_format_config *config);
+bool sl_format_config_gives_cells(const sl_format_config *config);
 
 sl_needs sl_format_config_needs(const sl_format_config *config);
+/* Whether what a look-up could add to this record is of any use to it. */
+bool sl_format_config_uses_look_up(const sl_format_config *config, const sl_change_record *record);
 /* Whether it needs whole rows from the source, as the user has not said what else to do. */
 bool sl_format_config_insists_on_whole_rows(const sl_format_config *config);
 /* Whether a stream's changes have all the values that it uses. */

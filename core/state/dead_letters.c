@@ -7,9 +7,8 @@
 #include "base/json/writer.h"
 #include "model/headers.h"
 
-/* Only an event's letter has format 2, since a reader of format 1 would send it without its route.
- */
-/* The first version's reader would send an event, or typed rows, as an ordinary record. */
+/* Only the letter of an event or of typed rows has format 2, since a reader of format 1 would send
+ * it as an ordinary record. */
 enum { FIRST_VERSION = 1, FORMAT_VERSION = 2 };
 enum { USUAL_HEADER_BYTES = 64 << 10, MAX_HEADER_BYTES = 32 << 20 };
 

@@ -19,7 +19,7 @@ class ToPlugin(Spanline):
 
     def check(self, run):
         verb = "took" if self.sink["type"] == "typed" else "this run read"
-        found = re.search(rf"{verb} (\d+) changes", self._program.log)
+        found = re.search(rf"{verb} (\d+)", self._program.log)
         if not found or int(found[1]) != run.source.count:
             raise NoFigure(f"wrong output: {found and found[1]} changes, not {run.source.count}")
 

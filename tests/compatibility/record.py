@@ -14,6 +14,7 @@ from kafka_broker import KafkaBroker
 from stored_copy import StoredCopy
 from stored_outbox import StoredOutbox
 from stored_release import Stored
+from stored_typed import StoredTyped
 
 if len(sys.argv) != 2:
     sys.exit(__doc__)
@@ -26,6 +27,7 @@ with tempfile.TemporaryDirectory() as scratch, KafkaBroker(Path(scratch, "kafka"
         Path(scratch, kind).mkdir()
         with Deployment(Path(scratch, kind)) as site:
             StoredCopy(site, Path(sys.argv[1], kind).resolve(), kind).record()
-    Path(scratch, "outbox").mkdir()
-    with Deployment(Path(scratch, "outbox")) as site:
-        StoredOutbox(site, broker, Path(sys.argv[1]).resolve()).record()
+    for kind, stored in ("outbox", StoredOutbox), ("typed", StoredTyped):
+        Path(scratch, kind).mkdir()
+        with Deployment(Path(scratch, kind)) as site:
+            stored(site, broker, Path(sys.argv[1]).resolve()).record()

@@ -10,6 +10,7 @@ from kafka_sink import KafkaSink
 from scripted import at
 from sinks import json_lines
 from stored_release import RELEASES, TRANSACTIONS, Stored, script
+from stored_typed import StoredTyped
 
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 LATER = {"from_a_later_version": [{"a": 1}]}
@@ -81,6 +82,25 @@ def test_a_releases_outbox_is_resumed_with_its_letter_routes_and_watermarks(site
     events = broker.read(rf"{stored.prefix}\..*")
     assert {int(m["key"]): m["topic"].split(".")[1] for m in events} == stored_outbox.ROUTES
     assert len(events) == len(stored_outbox.ROUTES)
+
+
+@pytest.mark.parametrize(
+    "release", [r for r in RELEASES if (r / "typed").exists()], ids=lambda path: path.name
+)
+def test_a_releases_parquet_is_finished_and_its_typed_letters_are_sent(site, broker, release):
+    def values(records):
+        return sorted((record["after"]["K"], record["after"]["V"]) for record in records)
+
+    stored, expected = StoredTyped(site, broker, release), sorted(stored_outbox.ROUTES.items())
+    stored.restore()
+    site.simulate(script=stored_outbox.script(is_cut=False))
+    assert values(json_lines(site.spanline("cat", *stored.lake.files()).wait().output)) == expected
+    assert stored.staged.files_in_progress() and not stored.staged.files()
+    site.env["REFUSED"] = "none"
+    site.run().wait()
+    assert "4 sent" in site.spanline("dead-letters", "replay", "spanline.conf").wait().output
+    for sink in stored.lake, stored.staged, stored.cells:
+        assert values(sink.records()) == expected
 
 
 def checksum_of(*columns):

@@ -42,10 +42,10 @@ def test_null_and_not_captured_are_apart(site, tmp_path):
     assert json_lines(told.read_text())[0] == {"partial": True}
 
 
-@pytest.mark.parametrize("capture", ["NEW_ROW", WHOLE])
-def test_new_rows_alone_need_no_old_values_and_no_look_up(site, tmp_path, capture):
+@pytest.mark.parametrize("capture, rows", [("NEW_ROW", None), ("NEW_ROW", "lookup"), (WHOLE, None)])
+def test_new_rows_alone_need_no_old_values_and_no_look_up(site, tmp_path, capture, rows):
     simulator = site.simulate(capture=capture, backlog=300, rows=16)
-    sink = CellSink(tmp_path, wants="new")
+    sink = CellSink(tmp_path, wants="new", rows=rows)
     site.drain(simulator, sink)
     for change, record in paired(sink.records(), simulator.truth()):
         assert exact(record["after"]) == exact(typed_row(change, "after"))
@@ -149,6 +149,11 @@ def test_what_cannot_apply_is_refused_by_name(site, tmp_path, settings, setting,
     assert f"{setting}: " in log and reason in log
 
 
+def test_verify_refuses_a_typed_sink_by_name(site, tmp_path):
+    site.configure(site.simulate(capture=WHOLE), CellSink(tmp_path))
+    assert 'sink "lake" cannot be verified' in site.spanline("verify", site.config).wait(2).log
+
+
 def refuse_samples(site):
     """Gives the simulator, and the sink, which would now take them."""
     simulator = site.simulate(capture=WHOLE, backlog=200, **CHANGING)
@@ -189,6 +194,19 @@ def test_a_letter_whose_columns_were_edited_is_refused_by_name(site, old, new, r
     assert letters(site) == kept
 
 
+@pytest.mark.parametrize(
+    "capture, kept_with", [(WHOLE, {"wants": "new"}), ("NEW_VALUES", {"rows": "captured"})]
+)
+def test_a_letter_with_less_of_its_rows_than_the_sink_takes_is_refused(site, capture, kept_with):
+    simulator = site.simulate(capture=capture, backlog=200, rows=16)
+    settings = {"on_error": "dead-letter", "refuse_table": "Accounts"}
+    site.drain(simulator, CellSink(site.directory, **settings | kept_with))
+    site.configure(simulator, CellSink(site.directory, rows="lookup"))
+    assert "has less of its rows than the sink takes now" in replay(site).failure()
+    site.configure(simulator, CellSink(site.directory, **kept_with))
+    assert " 0 refused" in replay(site).wait().output
+
+
 def test_typed_letters_and_others_go_only_to_their_kind_of_sink(site):
     simulator, sink = refuse_samples(site)
     site.configure(simulator, FaultySink(site.directory, encoding="avro"))
@@ -203,20 +221,23 @@ def test_typed_letters_and_others_go_only_to_their_kind_of_sink(site):
     assert "for a sink that takes a format, and a typed sink" in replay(site).failure()
 
 
-def test_a_value_that_is_not_of_its_type_follows_on_error(site, tmp_path):
+def test_a_value_that_is_not_of_its_type_follows_on_error_and_one_left_out_is_not_captured(
+    site, tmp_path
+):
     column = {"name": "V", "type": {"code": "DATE"}, "is_primary_key": False, "ordinal_position": 2}
 
-    def insert(second, value):
-        mod = {"keys": {"K": str(second)}, "new_values": {"V": value}, "old_values": {}}
+    def insert(second, **values):
+        mod = {"keys": {"K": str(second)}, "new_values": values, "old_values": {}}
         record = data(second) | {"mod_type": "INSERT", "mods": [mod]}
         record["column_types"].append(column)
         return record
 
-    records = [insert(10, "soon"), insert(20, "2026-01-02")]
+    records = [insert(10, V="soon"), insert(20, V="2026-01-02"), insert(30)]
     script = {"now": at(200), "origin": ORIGIN, "partitions": {"P": records}}
     sink = CellSink(tmp_path, on_error="dead-letter", rows="captured")
     site.drain(site.simulate(script=script), sink, start=ORIGIN, end=at(100))
-    assert [str(record["after"]["V"]) for record in sink.records()] == ["2026-01-02"]
+    dated, unset = sink.records()
+    assert (str(dated["after"]["V"]), unset["missing_after"]) == ("2026-01-02", ["V"])
     (letter,) = letters(site)
     assert "column V is not of its type" in letter["reason"]
 

@@ -271,6 +271,8 @@ sl_status sl_record_reader_check(const sl_format_config *config, const char *par
     bool is_known = false;
     for (size_t i = 0; i < SL_COUNT(known); i++)
         is_known |= is_format(config, known[i]);
+    if (sl_format_config_gives_cells(config))
+        return sl_fail(err, SL_FATAL, "its plugin takes typed rows, which cannot be read back");
     if (!is_known)
         return sl_fail(err, SL_FATAL, "the format \"%s\" does not hold a table's rows",
                        config->format->name);

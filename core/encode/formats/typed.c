@@ -69,6 +69,6 @@ const sl_format_ops sl_typed_format = {
     .shared_options = SL_TAKES_ROWS,
     .needs = SL_NEED_COLUMNS, /* For the key's order, and for NOT NULL. */
     .setup_flags = SL_SETUP_TYPED_ROWS,
-    .partial_rows_advice = "rows = \"captured\", to take what there is",
+    .partial_rows_advice = "rows = \"captured\", if the sink can take parts of rows",
     .as_text = SL_TEXT_NUMERICS | SL_TEXT_STRUCTS | SL_SPLIT_TIMESTAMPS,
 };

@@ -117,8 +117,14 @@ sl_needs sl_batch_builder_needs(sl_batch_builder *builder, const sl_table *table
             if (part_for(builder, sink_index, table, record) == NULL)
                 sinks &= ~(1u << sink_index);
     sl_needs needs = 0;
-    for (size_t i = 0; i < builder->format_config_count; i++)
-        needs |= builder->format_configs[i].sinks & sinks ? builder->format_configs[i].needs : 0;
+    for (size_t i = 0; i < builder->format_config_count; i++) {
+        const struct sl_shared_encoder *each = &builder->format_configs[i];
+        sl_needs own = each->sinks & sinks ? each->needs : 0;
+        if (own & SL_NEED_ROWS && !sl_format_config_uses_look_up(
+                                      &first_sink(builder, each->sinks)->format_config, record))
+            own &= ~(sl_needs)SL_NEED_ROWS;
+        needs |= own;
+    }
     return needs;
 }
 

@@ -102,8 +102,9 @@ static char *find_sink_needing_all(const sl_connector_config *config) {
                              sink->format_config.format->name);
         if (sink->traits & SL_SINK_MIRRORS_TABLES)
             return sl_format("sink \"%s\" %s", sink->name,
-                             sl_format_config_is_typed(&sink->format_config) ? "mirrors its tables"
-                                                                             : "sends tombstones");
+                             sl_format_config_gives_cells(&sink->format_config)
+                                 ? "mirrors its tables"
+                                 : "sends tombstones");
     }
     return NULL;
 }

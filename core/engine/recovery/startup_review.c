@@ -47,7 +47,7 @@ static void keep_table_schema(void *context, const sl_sink_config *sink,
 
 /* For the host's table_schema. */
 static sl_status tell_columns(const sl_startup *startup, sl_sink_handle *sink, sl_error *err) {
-    if (!sl_format_config_is_typed(&sink->config->format_config))
+    if (!sl_format_config_gives_cells(&sink->config->format_config))
         return SL_OK;
     sl_batch_builder_setup setup = {.config = startup->config,
                                     .source = startup->config->source_type->facts(startup->source),

@@ -111,21 +111,48 @@ static sl_status check_kind(const resend *self, const sl_dead_letter *letter, bo
                    letter->path, is_event ? "an" : "no", config->format->name);
 }
 
+static bool is_whole(const sl_table_schema *table, const sl_cell *row) {
+    for (size_t i = 0; row != NULL && i < table->column_count; i++)
+        if (row[i].state == SL_CELL_NOT_CAPTURED)
+            return false;
+    return true;
+}
+
+/* Whether an UPDATE has as much of its rows as a sink with this config is promised. */
+static bool has_enough(const sl_format_config *config, const sl_table_schema *table,
+                       sl_typed_rows rows) {
+    if (config->omits_old_values)
+        rows.before = NULL;
+    else if (rows.before == NULL)
+        return false;
+    return config->rows == SL_ROWS_CAPTURED ||
+           (is_whole(table, rows.before) && is_whole(table, rows.after));
+}
+
 /* Typed rows are for the plugins that ask for them, and those can read nothing else. */
 static sl_status check_rows(resend *self, const sl_dead_letter *letter,
                             const sl_table_schema *table, sl_bytes value, sl_error *err) {
-    if ((table != NULL) != sl_format_config_is_typed(&self->config.format_config))
+    if ((table != NULL) != sl_format_config_gives_cells(&self->config.format_config))
         return sl_fail(err, SL_FATAL,
                        "%s was kept for a sink that takes %s, and a %s sink does not; set the "
                        "sink's type back for the replay",
                        letter->path, table != NULL ? "typed rows" : "a format", self->config.type);
+    if (table == NULL)
+        return SL_OK;
+    sl_time_text time = sl_time_format(letter->commit_micros * SL_MICROSECOND);
     sl_typed_rows rows;
-    if (table != NULL && (!sl_cells_read(table, value, &self->sink.context.cells, &rows) ||
-                          (letter->operation == SL_DELETE ? rows.before : rows.after) == NULL))
+    if (!sl_cells_read(table, value, &self->sink.context.cells, &rows) ||
+        (letter->operation == SL_DELETE ? rows.before : rows.after) == NULL)
         return sl_fail(err, SL_FATAL,
                        "%s is damaged, as its value does not fit its schema. Delete it, and send "
                        "its commit time, %s, with `spanline replay`",
-                       letter->path, sl_time_format(letter->commit_micros * SL_MICROSECOND).text);
+                       letter->path, time.text);
+    if (letter->operation == SL_UPDATE && !has_enough(&self->config.format_config, table, rows))
+        return sl_fail(err, SL_FATAL,
+                       "%s has less of its rows than the sink takes now. Set the sink's settings "
+                       "back for the replay; or delete it, and send its commit time, %s, with "
+                       "`spanline replay`",
+                       letter->path, time.text);
     return SL_OK;
 }
 

@@ -163,9 +163,11 @@ static const sl_table_schema *table_schema(sl_context *context, size_t index) {
 
 static void read_rows(sl_context *context, const sl_record *record, sl_typed_rows *out,
                       size_t out_size) {
+    if (SL_UNLIKELY(record->schema->table == NULL))
+        sl_panic(__FILE_NAME__, __LINE__,
+                 "a plugin has called read_rows, but its wants_rows does not ask for typed rows");
     sl_typed_rows rows = {0};
-    SL_ASSERT(record->schema->table != NULL &&
-              sl_cells_read(record->schema->table, record->value, &context->cells, &rows));
+    SL_ASSERT(sl_cells_read(record->schema->table, record->value, &context->cells, &rows));
     copy_sized(out, out_size, &rows, sizeof rows);
 }
 

@@ -130,7 +130,8 @@ typedef struct sl_column_schema {
     sl_type_code type;     /* An array's is that of its elements. */
     bool is_array;         /* Then a cell's `bytes` are for the host's next_element. */
     const char *type_name; /* For messages, such as "ARRAY<INT64>". */
-    /* False for NOT NULL. A change from before that was declared can still hold a NULL. */
+    /* False if it was NOT NULL when the host last read the catalogue. The stream does not tell when
+     * that changes, so a cell can still be NULL. */
     bool is_nullable;
     uint32_t key_place; /* In the primary key, from 1; 0 for other columns. */
 } sl_column_schema;
@@ -143,8 +144,10 @@ typedef struct sl_table_schema {
     const char *name;
     const sl_column_schema *const *columns; /* In the table's order. */
     size_t column_count;
-    const uint32_t *key; /* Indexes into `columns`, in the primary key's order. */
-    size_t key_count;    /* 0 for a table that can have only one row. */
+    /* Indexes into `columns`, in the primary key's order; in theirs, if the catalogue lacks the
+     * table, as when it has been dropped. */
+    const uint32_t *key;
+    size_t key_count; /* 0 for a table that can have only one row. */
 } sl_table_schema;
 
 typedef int32_t sl_cell_state;
@@ -318,7 +321,8 @@ enum {
     /* The plugin has asked for typed rows. A record's `value` is only for the host's read_rows. */
     SL_SETUP_TYPED_ROWS = 1u << 9,
     /* The user has accepted parts of rows, so that any cell but a key's may be not captured.
-     * Otherwise only a column that Spanner is still adding can be. */
+     * Otherwise that is so only in a DELETE, for a column that Spanner is still adding, and for one
+     * that an INSERT did not set, which Spanner may leave out. */
     SL_SETUP_PARTIAL_ROWS = 1u << 10,
 };
 
@@ -415,7 +419,7 @@ typedef struct sl_host {
     /* The rest is for SL_SETUP_TYPED_ROWS, and allocates nothing once its buffers have grown. */
 
     /* From check or open: the columns that setup->tables.items[index] has now, or NULL if they are
-     * not known. Those of a change are in its record's schema. */
+     * not known. Those of a change are in its record's schema, at another address. */
     const sl_table_schema *(*table_schema)(sl_context *context, size_t index);
     /* Reads a record that the host gave, or a copy of it. Pass sizeof *rows. The cells are borrowed
      * until the next read_rows. */

@@ -45,18 +45,13 @@ class Stored:
         self.lake = FileSink(site.directory)
         site.env |= {"BROKER": broker.bootstrap, "PREFIX": self.prefix}
         shutil.copy(release / ("cluster.conf" if kind == "cluster" else "lone.conf"), site.config)
-        source, plugin = release / "plugin", site.directory / "plugin"
-        plugin.mkdir()
-        tool(
-            "cc",
-            "-shared",
-            "-fPIC",
-            "-I",
-            source,
-            source / "example.c",
-            "-o",
-            plugin / "example.so",
-        )
+        self.build_plugin("example")
+
+    def build_plugin(self, name):
+        """Against the release's own header."""
+        source, built = self.kept.parent / "plugin", self.site.directory / f"plugin/{name}.so"
+        built.parent.mkdir(exist_ok=True)
+        tool("cc", "-shared", "-fPIC", "-I", source, source / f"{name}.c", "-o", built)
 
     def record(self):
         simulator = self.site.simulate(script=script(is_cut=True))

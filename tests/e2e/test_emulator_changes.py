@@ -21,10 +21,7 @@ pytestmark = pytest.mark.emulator
 def test_every_type_comes_as_select_gives_it(site, spanner, capture):
     spanner.ddl(samples.TABLE)
     spanner.create_stream(capture)
-    spanner.commit(*samples.INSERTS)
-    for name, values in samples.COLUMNS.items():
-        spanner.commit(*(update("Samples", Id=n, **{name: values[n - 1]}) for n in samples.IDS))
-    spanner.commit(*(delete("Samples", n) for n in samples.IDS))
+    samples.write_every_value(spanner)
     sink = TypedSink(site.directory, rows=None if capture == WHOLE else "lookup")
     site.drain(spanner, sink)
     assert_changes(sink.records(), spanner, ["Samples"])

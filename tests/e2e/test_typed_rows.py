@@ -10,7 +10,6 @@ from copies import ask, assert_unbroken, finish, serve_bank
 from scripted import ORIGIN, at, data
 from selected import assert_changes
 from sinks import FaultySink, json_lines
-from spanner_emulator import delete, update
 from test_backfill_engine import after_backlog
 from test_dead_letters import letters, replay
 from test_long_snapshot import assert_folds_to
@@ -246,10 +245,7 @@ def test_a_value_that_is_not_of_its_type_follows_on_error_and_one_left_out_is_no
 def test_cells_are_what_select_gives_on_the_emulator(site, spanner):
     spanner.ddl(samples.TABLE)
     spanner.create_stream(WHOLE)
-    spanner.commit(*samples.INSERTS)
-    for name, values in samples.COLUMNS.items():
-        spanner.commit(*(update("Samples", Id=n, **{name: values[n - 1]}) for n in samples.IDS))
-    spanner.commit(*(delete("Samples", n) for n in samples.IDS))
+    samples.write_every_value(spanner)
     sink = CellSink(site.directory)
     site.drain(spanner, sink)
     assert_changes(sink.records(), spanner, ["Samples"])

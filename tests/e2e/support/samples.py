@@ -3,7 +3,7 @@
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
-from spanner_emulator import insert
+from spanner_emulator import delete, insert, update
 
 # The extremes, and a value between them, as far as the emulator's change records keep them.
 VALUES = {
@@ -34,3 +34,11 @@ TABLE = f"CREATE TABLE `Samples` (`Id` INT64, {', '.join(_DEFINITIONS)}) PRIMARY
 INSERTS = [
     insert("Samples", Id=n, **{name: values[n] for name, values in COLUMNS.items()}) for n in IDS
 ]
+
+
+def write_every_value(spanner):
+    """Inserts the rows, changes each column in a commit of its own, and deletes them."""
+    spanner.commit(*INSERTS)
+    for name, values in COLUMNS.items():
+        spanner.commit(*(update("Samples", Id=n, **{name: values[n - 1]}) for n in IDS))
+    spanner.commit(*(delete("Samples", n) for n in IDS))

@@ -214,6 +214,15 @@ def test_a_plugin_that_cannot_tell_writers_apart_is_not_opened(site, interval):
     assert journal.path.read_bytes() == before
 
 
+def test_a_replay_that_open_refuses_is_not_said_to_go_on(site, interval):
+    flag = site.directory / "fail"
+    flag.touch()
+    faulty = FaultySink(site.directory, fail_once=flag, fail_in="open", fail_with="fatal")
+    site.configure(interval.simulator, faulty)
+    replay = interval.replay()
+    assert "told to fail in open" in replay.failure() and "goes on" not in replay.output
+
+
 def test_a_replay_that_waits_for_spanner_can_be_interrupted(site, lake):
     simulator = site.simulate(backlog=20, faults=["kind=silent,method=CreateSession"])
     site.configure(simulator, lake)

@@ -157,8 +157,8 @@ static sl_task_phase stop(const sl_replay_plan *plan, sl_task *task) {
     return phase;
 }
 
-/* True if the replay is complete. Otherwise it was stopped, or has failed and logged why. */
-static bool run_task(const sl_replay_plan *plan, sl_store *store, sl_metrics *metrics) {
+/* Gives the phase that it ended in. If it has failed, it has logged why. */
+static sl_task_phase run_task(const sl_replay_plan *plan, sl_store *store, sl_metrics *metrics) {
     announce(plan);
     size_t threads = (size_t)plan->worker.threads;
     atomic_size_t memory_bytes = (size_t)plan->worker.memory_bytes;
@@ -173,7 +173,16 @@ static bool run_task(const sl_replay_plan *plan, sl_store *store, sl_metrics *me
     sl_task_phase phase = stop(plan, task);
     sl_task_join(task);
     sl_reader_pool_stop(setup.pool);
-    return phase == SL_TASK_COMPLETE;
+    return phase;
+}
+
+/* A position is saved before the first record is written. */
+static bool may_have_begun(const replay *self) {
+    SL_AUTO(sl_saved_free) sl_saved saved = {0};
+    sl_error ignored;
+    sl_status status =
+        sl_store_load(self->state.store, self->plan.connector.name, 0, &saved, &ignored);
+    return status != SL_OK || saved.sinks.count > 0;
 }
 
 static int send_the_rest(const replay *self) {
@@ -183,12 +192,15 @@ static int send_the_rest(const replay *self) {
         return SL_EXIT_DONE;
     }
     sl_metrics *metrics = sl_metrics_new();
-    bool is_complete = run_task(plan, self->state.store, metrics);
+    sl_task_phase phase = run_task(plan, self->state.store, metrics);
+    bool is_complete = phase == SL_TASK_COMPLETE;
     sl_error err;
     /* The checkpoints say so too, so all that is lost is a quicker answer next time. */
     if (is_complete && sl_replay_state_finish(&self->state, plan, &err) != SL_OK)
         sl_log(NULL, SL_LOG_WARN, "note that the replay is complete: %s", err.message);
-    sl_replay_print_summary(plan, metrics, is_complete, self->had_begun);
+    /* One that was refused at its start has nothing to sum up, or to go on with. */
+    if (phase != SL_TASK_FAILED || may_have_begun(self))
+        sl_replay_print_summary(plan, metrics, is_complete, self->had_begun);
     sl_metrics_free(metrics);
     return is_complete ? SL_EXIT_DONE : SL_EXIT_FAILED;
 }

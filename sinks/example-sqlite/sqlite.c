@@ -2,10 +2,14 @@
  * committing the host's checkpoint with the rows. docs/guide/plugins.md walks through it.
  *
  * SPDX-License-Identifier: Apache-2.0 */
+#include <errno.h>
+#include <libgen.h>
 #include <math.h>
 #include <spanline/sink.h>
 #include <sqlite3.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #define TRY(call)                                                                                  \
     do {                                                                                           \
@@ -38,6 +42,7 @@ struct sl_sink {
     const sl_setup *setup;
     const char *path;
     sqlite3 *db;
+    bool only_reads;    /* For check. */
     int64_t epoch;      /* The file's count of opens, as this one left it. */
     int64_t answer;     /* The first value that the last query gave, or 0. */
     sqlite3_stmt *rows; /* The last query. */
@@ -106,7 +111,7 @@ static const char *declared_type(const sl_column_schema *column) {
 
 static int bind(const sl_sink *sink, sqlite3_stmt *statement, const sl_column_schema *column,
                 const sl_cell *cell, int place) {
-    if (cell->state != SL_CELL_VALUE) /* With whole rows, only a new column can be not captured. */
+    if (cell->state != SL_CELL_VALUE)
         return sqlite3_bind_null(statement, place);
     sl_type_code type = column->is_array ? SL_TYPE_JSON : column->type;
     if (type == SL_TYPE_BOOL)
@@ -138,25 +143,26 @@ static sl_status create_table(sl_sink *sink, const sl_table_schema *table, sl_er
     return run(sink, sink->rows, err);
 }
 
-/* Never drops a column, since in a backlog an older schema can follow a newer one. Names are looked
- * up exactly, so SQLite refuses one that differs from another only in case. */
+/* Never drops a column, since in a backlog an older schema can follow a newer one. */
 static sl_status fit_table(sl_sink *sink, const sl_table_schema *table, sl_error *err) {
     TRY(query(sink, err, "SELECT 1 FROM sqlite_schema WHERE name = %Q", table->name));
     if (!sink->answer)
-        return create_table(sink, table, err);
+        return sink->only_reads ? SL_OK : create_table(sink, table, err);
     TRY(query(sink, err, "SELECT sum(pk > 0) FROM pragma_table_info(%Q)", table->name));
     const char *misfit = (size_t)sink->answer != table->key_count ? "the key" : NULL;
     for (size_t i = 0; i < table->column_count && misfit == NULL; i++) {
         const char *name = table->columns[i]->name, *type = declared_type(table->columns[i]);
         bool is_key = table->columns[i]->key_place > 0;
-        /* Spanner can change STRING to BYTES and back, and SQLite converts neither. */
+        /* Spanner can change STRING to BYTES and back, and SQLite converts neither. A name that
+         * differs only in case is another column's, and SQLite cannot have both. */
         TRY(query(sink, err,
-                  "SELECT iif((pk > 0) = %d AND (type = %Q OR pk = 0 AND type IN ('TEXT', 'BLOB') "
-                  "AND %Q IN ('TEXT', 'BLOB')), 1, -1) FROM pragma_table_info(%Q) WHERE name = %Q",
-                  is_key, type, type, table->name, name));
+                  "SELECT iif(name = %Q AND (pk > 0) = %d AND (type = %Q OR pk = 0 AND type IN "
+                  "('TEXT', 'BLOB') AND %Q IN ('TEXT', 'BLOB')), 1, -1) FROM pragma_table_info(%Q) "
+                  "WHERE name = %Q COLLATE NOCASE",
+                  name, is_key, type, type, table->name, name));
         if (sink->answer < 0 || (sink->answer == 0 && is_key))
             misfit = name;
-        else if (sink->answer == 0)
+        else if (sink->answer == 0 && !sink->only_reads)
             TRY(query(sink, err, "ALTER TABLE \"%w\" ADD \"%w\" %s", table->name, name, type));
     }
     if (misfit == NULL)
@@ -177,6 +183,8 @@ static sl_status use_schema(sl_sink *sink, table_writer *writer, const sl_table_
     for (size_t i = 0; i < table->key_count; i++)
         sqlite3_str_appendf(sql, " AND \"%w\" IS ?%u", table->columns[table->key[i]]->name,
                             table->key[i] + 1);
+    for (size_t i = 0; i < table->column_count; i++)
+        sqlite3_str_appendf(sql, "%s\"%w\"", i > 0 ? ", " : " RETURNING ", table->columns[i]->name);
     TRY(prepare(sink, &writer->remove, sqlite3_str_finish(sql), err));
 
     sql = sqlite3_str_new(sink->db);
@@ -189,7 +197,8 @@ static sl_status use_schema(sl_sink *sink, table_writer *writer, const sl_table_
     return prepare(sink, &writer->insert, sqlite3_str_finish(sql), err);
 }
 
-/* Every change replaces its whole row, so a backfill or a rewind needs nothing more. */
+/* Every change replaces its whole row, so a backfill or a rewind needs nothing more. A cell that is
+ * not captured keeps its value in an UPDATE, and is NULL in an INSERT, which did not set it. */
 static sl_status apply(sl_sink *sink, const sl_record *record, sl_error *err) {
     const sl_table_schema *table = record->schema->table;
     table_writer *writer = &sink->tables[record->table_index % CACHED_TABLES];
@@ -198,13 +207,18 @@ static sl_status apply(sl_sink *sink, const sl_record *record, sl_error *err) {
     sl_typed_rows rows;
     host->read_rows(sink->setup->context, record, &rows, sizeof rows);
     const sl_cell *row = rows.after != NULL ? rows.after : rows.before;
-    for (int i = 0; i < (int)table->column_count; i++) {
-        const sl_column_schema *column = table->columns[i];
-        if (column->key_place > 0)
-            TRY(checked(sink, bind(sink, writer->remove, column, &row[i], i + 1), err));
-        TRY(checked(sink, bind(sink, writer->insert, column, &row[i], i + 1), err));
+    for (int i = 0; i < (int)table->column_count; i++)
+        if (table->columns[i]->key_place > 0)
+            TRY(checked(sink, bind(sink, writer->remove, table->columns[i], &row[i], i + 1), err));
+    bool keeps = sqlite3_step(writer->remove) == SQLITE_ROW && record->operation == SL_UPDATE;
+    for (int i = 0; rows.after != NULL && i < (int)table->column_count; i++) {
+        int code =
+            keeps && row[i].state == SL_CELL_NOT_CAPTURED
+                ? sqlite3_bind_value(writer->insert, i + 1, sqlite3_column_value(writer->remove, i))
+                : bind(sink, writer->insert, table->columns[i], &row[i], i + 1);
+        TRY(checked(sink, code, err));
     }
-    TRY(run(sink, writer->remove, err));
+    TRY(checked(sink, sqlite3_reset(writer->remove), err));
     return rows.after != NULL ? run(sink, writer->insert, err) : SL_OK;
 }
 
@@ -217,7 +231,8 @@ static sl_status begin(sl_sink *sink, sl_error *err) {
     TRY(query(sink, err, "BEGIN IMMEDIATE"));
     TRY(query(sink, err, "SELECT epoch FROM spanline_writer"));
     if (sink->answer != sink->epoch)
-        return host->fail(err, SL_FATAL, "%s: another worker has taken it over", sink->path);
+        return host->fail(err, SL_FATAL, "%s: another worker or sink has taken it over",
+                          sink->path);
     return SL_OK;
 }
 
@@ -253,21 +268,13 @@ static sl_bytes column_bytes(sqlite3_stmt *row, int index) {
     return (sl_bytes){data != NULL ? data : "", (size_t)sqlite3_column_bytes(row, index)};
 }
 
-/* Fences any earlier writer, and gives the host its checkpoint. The file counts its own epochs,
- * because setup->epoch starts again if state_dir is lost. */
-static sl_status take_over(sl_sink *sink, sl_error *err) {
-    static const char start[] =
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; BEGIN IMMEDIATE;"
-        "CREATE TABLE IF NOT EXISTS spanline_writer (id INTEGER PRIMARY KEY, name, epoch);"
-        "CREATE TABLE IF NOT EXISTS spanline_checkpoint (key ANY PRIMARY KEY, value)";
+/* Gives the host its checkpoint, and fits the tables. A file with no checkpoint is no one's yet. */
+static sl_status load(sl_sink *sink, sl_error *err) {
     const sl_setup *setup = sink->setup;
-    TRY(checked(sink, sqlite3_exec(sink->db, start, NULL, NULL, NULL), err));
     TRY(query(sink, err,
-              "INSERT INTO spanline_writer VALUES (1, json_array(%Q, %Q), 1) ON CONFLICT DO "
-              "UPDATE SET epoch = epoch + 1 WHERE name = excluded.name RETURNING epoch",
+              "SELECT 1 FROM spanline_writer, spanline_checkpoint WHERE name != json_array(%Q, %Q)",
               setup->connector, setup->sink));
-    sink->epoch = sink->answer;
-    if (sink->epoch == 0)
+    if (sink->answer)
         return host->fail(err, SL_FATAL, "%s is another sink's; give each its own", sink->path);
     TRY(prepare(sink, &sink->rows, sqlite3_mprintf("SELECT * FROM spanline_checkpoint"), err));
     while (sqlite3_step(sink->rows) == SQLITE_ROW)
@@ -280,6 +287,23 @@ static sl_status take_over(sl_sink *sink, sl_error *err) {
         if (table != NULL)
             TRY(fit_table(sink, table, err));
     }
+    return SL_OK;
+}
+
+/* Fences any earlier writer. The file counts its own epochs, because setup->epoch starts again if
+ * state_dir is lost. */
+static sl_status take_over(sl_sink *sink, sl_error *err) {
+    static const char start[] =
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; BEGIN IMMEDIATE;"
+        "CREATE TABLE IF NOT EXISTS spanline_writer (id INTEGER PRIMARY KEY, name, epoch);"
+        "CREATE TABLE IF NOT EXISTS spanline_checkpoint (key ANY PRIMARY KEY, value)";
+    TRY(checked(sink, sqlite3_exec(sink->db, start, NULL, NULL, NULL), err));
+    TRY(load(sink, err));
+    TRY(query(sink, err,
+              "INSERT INTO spanline_writer VALUES (1, json_array(%Q, %Q), 1) ON CONFLICT DO "
+              "UPDATE SET name = excluded.name, epoch = epoch + 1 RETURNING epoch",
+              sink->setup->connector, sink->setup->sink));
+    sink->epoch = sink->answer;
     TRY(prepare(sink, &sink->put_entry,
                 sqlite3_mprintf("REPLACE INTO spanline_checkpoint VALUES (?, ?)"), err));
     TRY(prepare(sink, &sink->remove_entry,
@@ -289,40 +313,63 @@ static sl_status take_over(sl_sink *sink, sl_error *err) {
 
 /* The plugin -----------------------------------------------------------------------------------*/
 
+/* Leaves sink->db NULL if it only reads, and the file has yet to be made. */
 static sl_status open_file(sl_sink *sink, const sl_setup *setup, sl_error *err) {
+    if (strchr(setup->sink, '.') != NULL) /* It writes for a replay, or for dead letters. */
+        return host->fail(err, SL_FATAL,
+                          "past changes would replace newer rows, so even --force cannot send "
+                          "them here. Rewind the connector, or ask for a backfill");
     sink->setup = setup;
     sink->path = ((const sqlite_config *)setup->config)->path;
     /* The dot keeps SQLite from taking a path for a URI, or for :memory:. */
     char *name = sqlite3_mprintf("%s%s", *sink->path == '/' ? "" : "./", sink->path);
-    int code = name != NULL ? sqlite3_open(name, &sink->db) : SQLITE_NOMEM;
+    if (name == NULL)
+        return checked(sink, SQLITE_NOMEM, err);
+    int problem = access(name, R_OK | W_OK) == 0 ? 0 : errno, code = SQLITE_OK;
+    if (problem == 0 || (problem == ENOENT && !sink->only_reads))
+        code = sqlite3_open(name, &sink->db);
+    if (problem == 0 || problem == ENOENT) /* SQLite makes other files beside it. */
+        problem = access(dirname(name), W_OK) == 0 ? 0 : errno;
     sqlite3_free(name);
-    TRY(checked(sink, code, err));
-    return checked(sink, sqlite3_busy_timeout(sink->db, BUSY_TIMEOUT_MS), err);
+    if (problem != 0)
+        return host->fail(err, SL_FATAL, "cannot write %s: %s", sink->path, strerror(problem));
+    if (sink->db != NULL && code == SQLITE_OK)
+        code = sqlite3_busy_timeout(sink->db, BUSY_TIMEOUT_MS);
+    return checked(sink, code, err);
 }
 
 /* SQLite rolls back what flush has not committed. */
-static void sqlite_close(sl_sink *sink) {
+static void close_file(sl_sink *sink) {
     for (sqlite3_stmt *left; sink->db != NULL && (left = sqlite3_next_stmt(sink->db, NULL));)
         sqlite3_finalize(left);
     sqlite3_close(sink->db);
+}
+
+static void sqlite_close(sl_sink *sink) {
+    close_file(sink);
     free(sink);
 }
 
 static sl_status sqlite_open(const sl_setup *setup, sl_sink **opened, sl_error *err) {
-    if (setup->flags & SL_SETUP_KEEP_NEWER || setup->replay != NULL)
-        return host->fail(err, SL_FATAL,
-                          "past changes would replace newer rows, so even --force cannot send "
-                          "them here. Rewind the connector, or ask for a backfill");
     sl_sink *sink = calloc(1, sizeof *sink);
     if (sink == NULL)
         return host->fail(err, SL_RETRY, "out of memory");
-    sl_status status = open_file(sink, setup, err);
-    if (status == SL_OK)
-        status = take_over(sink, err);
-    if (status == SL_OK)
-        *opened = sink;
-    else
+    if (open_file(sink, setup, err) != SL_OK || take_over(sink, err) != SL_OK) {
         sqlite_close(sink);
+        return err->status;
+    }
+    *opened = sink;
+    return SL_OK;
+}
+
+static sl_status sqlite_check(const sl_setup *setup, sl_error *err) {
+    sl_sink sink = {.only_reads = true};
+    sl_status status = open_file(&sink, setup, err);
+    if (status == SL_OK && sink.db != NULL)
+        status = query(&sink, err, "SELECT 1 FROM sqlite_schema WHERE name = 'spanline_writer'");
+    if (status == SL_OK && sink.answer)
+        status = load(&sink, err);
+    close_file(&sink);
     return status;
 }
 
@@ -338,14 +385,11 @@ static sl_status sqlite_read_back(const sl_setup *setup, sl_visitor *visit, void
             for (int column = 0; column < sqlite3_column_count(sink.rows); column++)
                 visit(state, column_bytes(sink.rows, column));
     }
-    sqlite3_finalize(sink.rows);
-    sqlite3_close(sink.db);
+    close_file(&sink);
     return status;
 }
 
 static sl_status sqlite_validate(const sl_setup *setup, sl_error *err) {
-    if (setup->flags & SL_SETUP_PARTIAL_ROWS)
-        return host->fail(err, SL_FATAL, "rows: this sink needs whole rows; set it to \"lookup\"");
     if (setup->is_clustered || setup->task_count > 1)
         return host->fail(err, SL_FATAL, "a SQLite file needs a lone worker, with one task");
     return SL_OK;
@@ -381,6 +425,7 @@ const sl_sink_plugin *sl_sink_entry(const sl_host *the_host) {
         .flush = sqlite_flush,
         .close = sqlite_close,
         .validate = sqlite_validate,
+        .check = sqlite_check,
         .delivery = sqlite_delivery,
         .read_back = sqlite_read_back,
         .traits = sqlite_traits,

@@ -179,12 +179,19 @@ def test_the_tables_equal_the_truth_through_kills_splits_and_schema_changes(
         site, dialect=dialect, capture=capture, backlog=1600, rows=100, throttle=2500, **changes
     )
     site.configure(simulator, replica, worker=WITH_PLUGIN)
-    tables = last_rows(simulator.truth())
+    truth = simulator.truth()
+    tables = last_rows(truth)
     transfers = next(table for table in tables if table.lower() == "transfers")
-    for fifths in range(1, 5):
+    tokens = [change["partition_token"] for change in truth]
+    for sixths in range(1, 5):
+        # Partitions that begin well after the awaited rows send nothing, so work is always left.
+        late = set(tokens) - set(tokens[: len(tokens) * (sixths + 1) // 6])
+        simulator.restart(faults=[f"kind=silent,times=0,token={token}" for token in late])
         worker = site.run()
-        replica.wait_for_rows(worker, transfers, len(tables[transfers]) * fifths // 5)
+        replica.wait_for_rows(worker, transfers, len(tables[transfers]) * sixths // 6)
         worker.kill()
+        assert len(replica.rows(transfers)) < len(tables[transfers])
+    simulator.restart(faults=[])
     drain(site, simulator, replica)
     assert_equals_truth(replica, simulator)
 
@@ -247,8 +254,46 @@ def test_the_file_has_the_position_when_state_dir_is_lost(site, replica):
     simulator = simulate(site, backlog=300)
     drain(site, simulator, replica, end=time_at(simulator.truth(), 0.5))
     shutil.rmtree(site.state_dir)
+    site.configure(simulator, replica, worker=WITH_PLUGIN, start="snapshot")
+    before = replica.path.read_bytes()
+    assert "snapshot" not in site.spanline("check", site.config).wait().output
+    assert replica.path.read_bytes() == before
+    assert list(replica.path.parent.glob(f"{replica.path.name}*")) == [replica.path]
     drain(site, simulator, replica, start=simulator.last_commit)
     assert_equals_truth(replica, simulator)
+
+
+def test_check_refuses_a_path_that_open_would(site, tmp_path):
+    simulator = simulate(site, backlog=10)
+    (tmp_path / "text").write_text("This is no database.")
+    for path, words in ("absent/s.db", "No such file"), ("text", "not a database"):
+        replica = Replica(tmp_path, path=tmp_path / path)
+        assert words in refusal(site, simulator, replica)
+        check = site.spanline("check", site.config)
+        assert words in check.failure() + check.output
+
+
+def test_a_lost_file_is_made_again_under_a_new_name(site, replica, tmp_path):
+    simulator = simulate(site, backlog=100)
+    drain(site, simulator, replica, end=time_at(simulator.truth(), 0.5))
+    replica.path.unlink()
+    assert "a new name" in refusal(site, simulator, replica)
+    renamed = Replica(tmp_path, "renamed", path=replica.path)
+    drain(site, simulator, renamed)
+    assert replica.rows("Accounts")
+
+
+def test_dead_letters_are_refused_even_with_force(site, replica, tmp_path):
+    simulator = simulate(site, backlog=30)
+    refusing = {"type": "typed", "refuse_table": "Accounts", "on_error": "dead-letter"}
+    earlier = Replica(tmp_path, "replica", wants="new", **refusing)
+    site.drain(simulator, earlier, worker={"plugin_path": [TEST_PLUGINS]})
+    replica.path.unlink()
+    site.configure(simulator, replica, worker=WITH_PLUGIN)
+    for flags in [], ["--force"]:
+        resend = site.spanline("dead-letters", "replay", site.config, *flags)
+        assert "even --force cannot" in resend.failure()
+    assert not replica.path.exists()
 
 
 def test_of_two_writers_the_one_that_opened_last_goes_on(site, replica, tmp_path):
@@ -259,7 +304,7 @@ def test_of_two_writers_the_one_that_opened_last_goes_on(site, replica, tmp_path
     wait_until(lambda: not (earlier.is_running and later.is_running), "a writer to be fenced")
     # The earlier one opens the file again if it has found it busy for too long.
     fenced, other = (earlier, later) if later.is_running else (later, earlier)
-    assert "another worker has taken it over" in fenced.failure()
+    assert "another worker or sink has taken it over" in fenced.failure()
     wait_for_truth(other, replica, simulator)
 
 
@@ -298,10 +343,9 @@ def test_what_would_spoil_the_copy_is_refused(site, replica, tmp_path):
     for flags in [], ["--force"]:
         replay = site.spanline("replay", site.config, *interval, *flags)
         assert "would replace newer rows" in replay.failure()
+        assert "goes on" not in replay.output
     second = Replica(tmp_path, "second", path=replica.path)
     assert "is another sink's" in refusal(site, simulator, replica, second)
-    partial = Replica(tmp_path, "replica", rows="captured")
-    assert "needs whole rows" in refusal(site, simulator, partial, status=2)
     assert_equals_truth(replica, simulator)
 
     cluster = {"state_dir": None, "cluster": {"bootstrap_servers": "127.0.0.1:1", "group": "g"}}
@@ -309,15 +353,17 @@ def test_what_would_spoil_the_copy_is_refused(site, replica, tmp_path):
     assert "needs a lone worker" in site.run().failure(2)
 
 
-def test_look_ups_complete_the_rows_of_another_capture_type(site, tmp_path):
-    replica = Replica(tmp_path, rows="lookup")
+@pytest.mark.parametrize("rows", ["lookup", "captured"])
+def test_another_capture_type_gives_the_same_tables(site, tmp_path, rows):
+    replica = Replica(tmp_path, rows=rows)
     simulator = simulate(site, backlog=200, capture="OLD_AND_NEW_VALUES")
     drain(site, simulator, replica)
     assert_equals_truth(replica, simulator)
 
 
-def serve_inserts(site, *inserts):
-    """Each is a table, its key columns and its others, as {name: (type, value)}."""
+def serve_inserts(site, *inserts, updates=()):
+    """Each is a table, its key columns and its others, as {name: (type, value)}. A value of ...
+    is left out. Those whose numbers, from 1, are in `updates` are sent as UPDATEs."""
     changes = []
     for second, (table, keys, values) in enumerate(inserts, 1):
         columns = [
@@ -325,9 +371,15 @@ def serve_inserts(site, *inserts):
             for i, (n, (t, _)) in enumerate((keys | values).items(), 1)
         ]
         sides = {"keys": keys, "new_values": values, "old_values": {}}
-        mod = {side: {n: v for n, (_, v) in cells.items()} for side, cells in sides.items()}
+        mod = {
+            side: {n: v for n, (_, v) in cells.items() if v is not ...}
+            for side, cells in sides.items()
+        }
         own = {"table_name": table, "column_types": columns, "mods": [mod]}
-        kind = {"mod_type": "INSERT", "value_capture_type": WHOLE}
+        kind = {
+            "mod_type": "UPDATE" if second in updates else "INSERT",
+            "value_capture_type": WHOLE,
+        }
         changes.append(scripted.data(second) | own | kind)
     script = {"origin": scripted.ORIGIN, "now": scripted.at(60), "partitions": {"P": changes}}
     return simulate(site, WHOLE, script=script)
@@ -335,6 +387,16 @@ def serve_inserts(site, *inserts):
 
 ONE, TWO = {"K": ("INT64", "1")}, {"K": ("INT64", "2")}
 END = scripted.at(30)
+
+
+def test_a_cell_that_is_not_captured_is_kept_by_an_update_but_not_by_an_insert(site, replica):
+    whole = {"V": ("INT64", "1"), "W": ("STRING", "kept")}
+    part = {"V": ("INT64", "2"), "W": ("STRING", ...)}
+    changes = [("T", key, values) for key in (ONE, TWO) for values in (whole, part)]
+    simulator = serve_inserts(site, *changes, ("T", {"K": ("INT64", "3")}, part), updates={2, 5})
+    drain(site, simulator, replica, end=END)
+    rows = replica.select("SELECT V, W FROM T ORDER BY K")
+    assert rows == [{"V": 2, "W": w} for w in ("kept", None, None)]
 
 
 def test_odd_names_keys_and_values_are_kept_apart_and_unchanged(site, replica):
@@ -369,7 +431,7 @@ def test_odd_names_keys_and_values_are_kept_apart_and_unchanged(site, replica):
         ("t", ONE, {}, 'table "t" already exists'),
         ("sqlite_x", ONE, {}, "reserved for internal use: sqlite_x"),
         ("spanline_writer", {"id": ("INT64", "1")}, {}, "table spanline_writer, id differs"),
-        ("T", ONE, {"v": ("INT64", "1")}, "duplicate column name: v"),
+        ("T", ONE, {"v": ("INT64", "1")}, "table T, v differs"),
         ("T", ONE, {"V": ("STRING", "007")}, "table T, V differs"),
         ("T", {"K": ("STRING", "1")}, {}, "table T, K differs"),
         ("T", {"L": ("INT64", "1")}, {}, "table T, L differs"),

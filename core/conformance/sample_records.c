@@ -8,6 +8,7 @@
 enum { LARGE_EVERY = 8, RECORDS_PER_SCHEMA = 10, ADDED_COLUMNS = 2, NULLS_EVERY = 5 };
 
 #define AFTER_MARKER " é "
+#define DROPPED_COLUMN "Rank"
 
 /* Each row goes through these in turn. The last is a tombstone, if the plan has them. */
 static const sl_operation life_of_row[] = {SL_INSERT, SL_UPDATE, SL_DELETE, SL_DELETE};
@@ -40,10 +41,11 @@ static const sample_column plain_columns[] = {{"Id", TYPE("INT64"), 1, NULL},
                                               {"Note", TYPE("STRING"), 0, NULL},
                                               {"Count", TYPE("INT64"), 0, "\"0\""},
                                               {"Label", TYPE("STRING"), 0, "\"0\""}};
-/* `Trial` holds the plan's name, so that trials which share a destination share no row. */
+/* `Trial` holds the plan's name, so that trials which share a destination share no row. `Rank` is
+ * dropped when `Label` is added. So a sink that keeps the first schema takes `Note` for a number
+ * and loses its marker, but follows no bad pointer. */
 static const sample_column typed_columns[] = {
     {"Id", TYPE("INT64"), 2, NULL},
-    {"Note", TYPE("STRING"), 0, NULL},
     {"Trial", TYPE("STRING"), 1, NULL},
     {"Flag", TYPE("BOOL"), 0, "true"},
     {"Share", TYPE("FLOAT32"), 0, "0.25"},
@@ -55,12 +57,14 @@ static const sample_column typed_columns[] = {
     {"Moment", TYPE("TIMESTAMP"), 0, "\"2024-02-29T01:02:03.123456789Z\""},
     {"Tags", ARRAY_OF("STRING"), 0, "[\"a\",null,\"\"]"},
     {"Scores", ARRAY_OF("INT64"), 0, "[]"},
-    {"Count", TYPE("INT64"), 0, "\"0\""},
-    {"Label", TYPE("STRING"), 0, "\"0\""}};
+    {DROPPED_COLUMN, TYPE("INT64"), 0, "\"0\""},
+    {"Note", TYPE("STRING"), 0, NULL},
+    {"Label", TYPE("STRING"), 0, "\"0\""},
+    {"Count", TYPE("INT64"), 0, "\"0\""}};
 
 /* A table's columns at one time. It must not be moved. */
 typedef struct sample_table {
-    const sample_column *described;
+    const sample_column *described[SL_COUNT(typed_columns)];
     sl_column items[SL_COUNT(typed_columns)];
     sl_columns columns;
 } sample_table;
@@ -90,23 +94,26 @@ sl_time sl_sample_plan_commit_time(const sl_sample_plan *plan, uint32_t serial) 
 static void table_init(sample_table *table, const sl_sample_plan *plan, size_t added) {
     size_t count = (is_typed(plan) ? SL_COUNT(typed_columns) : SL_COUNT(plain_columns)) -
                    ADDED_COLUMNS + (plan->changes_schemas ? added : 0);
-    table->described = is_typed(plan) ? typed_columns : plain_columns;
+    const sample_column *all = is_typed(plan) ? typed_columns : plain_columns;
     if (has_events(plan)) {
-        table->described = event_columns;
+        all = event_columns;
         count = SL_COUNT(event_columns);
     }
+    size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        const sample_column *described = &table->described[i];
-        sl_column *column = &table->items[i];
+        if (plan->changes_schemas && added > 0 && strcmp(all[i].name, DROPPED_COLUMN) == 0)
+            continue;
+        const sample_column *described = table->described[kept] = &all[i];
+        sl_column *column = &table->items[kept++];
         *column = (sl_column){.name = sl_text(described->name),
                               .type_json = sl_text(described->type_json),
                               .is_key = described->key_ordinal > 0,
                               .is_not_null = described->key_ordinal > 0 && is_typed(plan),
-                              .ordinal = (int64_t)i + 1,
+                              .ordinal = (int64_t)kept,
                               .key_ordinal = described->key_ordinal};
         SL_ASSERT(sl_column_type_parse(column->type_json, &column->type));
     }
-    table->columns = sl_columns_make(table->items, count);
+    table->columns = sl_columns_make(table->items, kept);
 }
 
 static size_t padding_bytes_of(const sl_sample_plan *plan, uint32_t serial) {
@@ -125,10 +132,14 @@ static void add_row(sl_buffer *out, const sl_sample_plan *plan, const sl_change_
                     const sample_table *table, sl_bytes note, size_t padding_bytes,
                     bool has_nulls) {
     sl_buffer_printf(out, "{\"Note\":\"%.*s" AFTER_MARKER, SL_SPAN(note));
-    add_padding(out, padding_bytes);
+    /* A sink that takes a cell's bytes for a C string stops at this NUL. */
+    bool has_nul = is_typed(plan) && padding_bytes > 0;
+    if (has_nul)
+        sl_buffer_add(out, SL_LITERAL("\\u0000"));
+    add_padding(out, padding_bytes - has_nul);
     sl_buffer_add_char(out, '"');
     for (size_t i = 0; i < table->columns.count; i++) {
-        const sample_column *column = &table->described[i];
+        const sample_column *column = table->described[i];
         if (column->value != NULL)
             sl_buffer_printf(out, ",\"%s\":%s", column->name, has_nulls ? "null" : column->value);
     }

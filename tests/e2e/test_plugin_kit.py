@@ -413,6 +413,18 @@ def test_a_typed_sink_that_keeps_every_change_passes(site, settings):
     assert all("typed rows" in report.skipped[check] for check in NOT_FOR_TYPED_ROWS)
 
 
+@pytest.mark.unsanitized
+def test_a_typed_sink_that_keeps_each_tables_first_schema_fails(site, tmp_path):
+    keeps = """static const sl_table_schema *first[8];
+               if (first[record->table_index] == NULL)
+                   first[record->table_index] = record->schema->table;
+               const sl_table_schema *table = first[record->table_index];"""
+    changes = {"const sl_table_schema *table = record->schema->table;": keeps}
+    plugin = build_changed("tests/plugins/broken.c", tmp_path, changes)
+    report = Report(site, "--only=reopen,schema-changes", plugin, "takes=both-rows", status=1)
+    assert list(report.failed) == ["schema-changes"] and " lost" in report.failed["schema-changes"]
+
+
 def test_a_request_for_unknown_rows_ends_the_run(site):
     report = Report(site, BROKEN, "takes=unknown", status=1)
     assert report.failed == {"settings": "wants_rows returned 3, which is not an sl_row_request"}
@@ -422,7 +434,7 @@ def test_a_request_for_unknown_rows_ends_the_run(site):
 def test_the_sqlite_example_passes_as_a_mirror(site):
     report = Report(site, "--crashes=4", SQLITE, "order=commit")
     assert report.passed["settings"].endswith("typed rows, and keeps the latest of each")
-    assert set(report.skipped) == NOT_FOR_TYPED_ROWS | {"check"}
+    assert set(report.skipped) == NOT_FOR_TYPED_ROWS
     assert report.passed["table-names"] == ""
 
 
@@ -453,11 +465,15 @@ MIRROR_FLAWS = {
         "16 kept after their row's DELETE",
     ),
     "adds-rows": (
-        {"insert, column, &row[i]": "insert, column, i ? &row[i] : &(sl_cell){SL_CELL_NULL}"},
+        {
+            "insert, table->columns[i], &row[i]": "insert, table->columns[i], "
+            "i ? &row[i] : &(sl_cell){SL_CELL_NULL}"
+        },
         "parallel",
         r"\d+ repeated",
     ),
     "cuts-text": ({"text.size,": "text.size % 65536,"}, "large-records", r"\d+ damaged"),
+    "stops-at-nul": ({"text.size,": "strnlen(text.data, text.size),"}, "large-records", "damaged"),
     "keeps-a-schema": ({"schema != table": "schema == NULL"}, "schema-changes", "out of range"),
     "fails-on-null": ({IS_NULL: "abort();"}, "reopen", "crashed in write"),
     "fails-on-arrays": (

@@ -184,12 +184,15 @@ static sl_status refuse(const sl_sink *sink, sl_record record, sl_error *err) {
 }
 
 static sl_bytes content_of(const sl_sink *sink, const sl_record *record) {
-    enum { NOTE = 1 };
     if (record->schema->table == NULL)
         return record->value;
     sl_typed_rows rows;
     host->read_rows(sink->context, record, &rows, sizeof rows);
-    const sl_cell *note = &(rows.after != NULL ? rows.after : rows.before)[NOTE];
+    const sl_table_schema *table = record->schema->table;
+    size_t index = 0;
+    while (strcmp(table->columns[index]->name, "Note") != 0)
+        index++;
+    const sl_cell *note = &(rows.after != NULL ? rows.after : rows.before)[index];
     return note->state == SL_CELL_VALUE ? note->bytes : record->key;
 }
 

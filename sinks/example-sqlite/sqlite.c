@@ -315,12 +315,12 @@ static sl_status take_over(sl_sink *sink, sl_error *err) {
 
 /* Leaves sink->db NULL if it only reads, and the file has yet to be made. */
 static sl_status open_file(sl_sink *sink, const sl_setup *setup, sl_error *err) {
+    sink->setup = setup;
+    sink->path = ((const sqlite_config *)setup->config)->path;
     if (strchr(setup->sink, '.') != NULL) /* It writes for a replay, or for dead letters. */
         return host->fail(err, SL_FATAL,
                           "past changes would replace newer rows, so even --force cannot send "
                           "them here. Rewind the connector, or ask for a backfill");
-    sink->setup = setup;
-    sink->path = ((const sqlite_config *)setup->config)->path;
     /* The dot keeps SQLite from taking a path for a URI, or for :memory:. */
     char *name = sqlite3_mprintf("%s%s", *sink->path == '/' ? "" : "./", sink->path);
     if (name == NULL)

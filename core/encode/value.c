@@ -144,12 +144,17 @@ static bool write_bytes(sl_writer *writer, sl_bytes base64) {
 }
 
 static bool write_numeric(sl_value_writer *values, sl_bytes text) {
+    bool is_text = values->writer.is_json || values->as_text & SL_TEXT_NUMERICS;
+    if (is_text && sl_decimal_is_canonical(text)) {
+        sl_write_string(&values->writer, text);
+        return true;
+    }
     sl_decimal number;
     char bytes[SL_DECIMAL_MAX_BYTES];
     size_t size = sl_decimal_parse(text, &number) ? sl_decimal_to_bytes(&number, bytes) : 0;
     if (size == 0)
         return false;
-    if (!values->writer.is_json && !(values->as_text & SL_TEXT_NUMERICS)) {
+    if (!is_text) {
         sl_write_string(&values->writer, (sl_bytes){bytes, size});
         return true;
     }

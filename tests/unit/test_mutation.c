@@ -7,6 +7,7 @@
 #include <nettle/base64.h>
 #include <time.h>
 
+#include "base/text/decimal.h"
 #include "encode/encoder.h"
 #include "encode/formats/registry.h"
 #include "encode/names.h"
@@ -398,4 +399,23 @@ int main(void) {
         cmocka_unit_test(names_that_avro_forbids_are_escaped_without_collisions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+static void compare_with_parsing(void) {
+    AUTO_BUFFER text = {0}, spelled = {0};
+    for (size_t size = random_below(one_in(4) ? 42 : 6); size > 0; size--)
+        sl_buffer_add_char(&text, "-.e0019"[random_between(one_in(5) ? 0 : 3, 6)]);
+    sl_decimal number;
+    char bytes[SL_DECIMAL_MAX_BYTES];
+    bool is_numeric =
+        sl_decimal_parse(sl_buffer_bytes(&text), &number) && sl_decimal_to_bytes(&number, bytes) > 0;
+    if (is_numeric)
+        sl_decimal_add_text(&spelled, &number);
+    require(sl_decimal_is_canonical(sl_buffer_bytes(&text)) ==
+                (is_numeric && sl_bytes_equal(sl_buffer_bytes(&text), sl_buffer_bytes(&spelled))),
+            "%s", sl_buffer_text(&text));
+}
+
+TEST(a_numeric_is_canonical_only_if_parsing_would_not_change_it) {
+    for_each_seed(50000, compare_with_parsing);
 }

@@ -50,6 +50,27 @@ void sl_decimal_add_text(sl_buffer *out, const sl_decimal *number) {
     }
 }
 
+static size_t count_digits(sl_bytes text) {
+    size_t count = 0;
+    while (count < text.size && sl_is_digit(text.data[count]))
+        count++;
+    return count;
+}
+
+bool sl_decimal_is_canonical(sl_bytes text) {
+    bool is_negative = sl_bytes_start_with(text, SL_LITERAL("-"));
+    text = sl_bytes_after(text, is_negative);
+    size_t whole = count_digits(text);
+    if (whole == 0 || whole > SL_DECIMAL_PRECISION - SL_DECIMAL_SCALE ||
+        (whole > 1 && text.data[0] == '0'))
+        return false;
+    if (whole == text.size)
+        return !is_negative || text.data[0] != '0';
+    sl_bytes fraction = sl_bytes_after(text, whole + 1);
+    return text.data[whole] == '.' && fraction.size > 0 && fraction.size <= SL_DECIMAL_SCALE &&
+           count_digits(fraction) == fraction.size && fraction.data[fraction.size - 1] != '0';
+}
+
 size_t sl_decimal_to_bytes(const sl_decimal *number, char bytes[SL_DECIMAL_MAX_BYTES]) {
     int64_t width = number->point + SL_DECIMAL_SCALE;
     if (width < number->count || width > SL_DECIMAL_PRECISION)

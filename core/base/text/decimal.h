@@ -17,6 +17,10 @@ void sl_decimal_add_text(sl_buffer *out, const sl_decimal *number);
 
 enum { SL_DECIMAL_PRECISION = 38, SL_DECIMAL_SCALE = 9, SL_DECIMAL_MAX_BYTES = 16 };
 
+/* Whether the text is a decimal(38,9) that sl_decimal_add_text would spell just so, as Spanner's
+ * nearly always is. It costs a fraction of parsing. */
+bool sl_decimal_is_canonical(sl_bytes text);
+
 /* Writes the number times 10^9 as big-endian two's complement, in as few bytes as hold it, and
  * gives their count: 0 if it is not a decimal(38,9). */
 size_t sl_decimal_to_bytes(const sl_decimal *number, char bytes[SL_DECIMAL_MAX_BYTES]);

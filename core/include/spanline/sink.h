@@ -333,7 +333,7 @@ typedef struct sl_setup {
     const void *config; /* The plugin's config struct, filled from its options. */
     sl_encoding encoding;
     /* Together these name the writer, and stay the same across restarts. Each is 1 to 80 bytes of
-     * UTF-8 text. */
+     * UTF-8 text. `sink` has a dot only in a replay, and where dead letters are sent again. */
     const char *worker, *connector, *sink;
     uint32_t task;
     /* Higher at every open of this writer, for as long as its state survives. It was saved before

@@ -80,14 +80,14 @@ static sl_status produce_draft(void *state, storage_reader draft, sl_error *err)
                    place);
 }
 
-char *conversion_draft_path(const writer_context *context, const note_file *file) {
+static char *draft_path(const writer_context *context, const note_file *file) {
     file_name name = {.sequence = file->sequence, .epoch = context->epoch, .type = FILE_PARQUET};
     return names_path(file->directory, context->prefix, name);
 }
 
 static sl_status convert_file(const conversion_plan *plan, note_file *file, sl_error *err) {
     const writer_context *context = plan->context;
-    SL_AUTO_FREE char *draft = conversion_draft_path(context, file);
+    SL_AUTO_FREE char *draft = draft_path(context, file);
     SL_AUTO_FREE char *staged =
         names_path(file->directory, context->prefix, note_file_name(file, plan->epoch));
     SL_AUTO(conversion_free)
@@ -118,4 +118,14 @@ sl_status conversion_run(const writer_context *context, sl_parquet_codec codec, 
             SL_TRY(convert_file(&plan, file, err));
     }
     return parallel_run(plan.small_files.count, convert_small_file, &plan, err);
+}
+
+sl_status conversion_confirm(const writer_context *context, const file_note *note, sl_error *err) {
+    SL_FOR_EACH (file, &note->files) {
+        if (!note_file_is_staged(file))
+            continue;
+        SL_AUTO_FREE char *draft = draft_path(context, file);
+        SL_TRY(storage_confirm(context->storage, draft, file->length, err));
+    }
+    return storage_settle(context->storage, err);
 }

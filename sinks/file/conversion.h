@@ -12,11 +12,12 @@
 #include "parquet/codec.h"
 #include "recovery.h"
 
-/* Owns: the caller. */
-char *conversion_draft_path(const writer_context *context, const note_file *file);
-
 /* Gives each staged file of the note a durable draft in the context's epoch, and that draft's
  * length. It fails soon after the host interrupts, or *is_cancelled is set, which may be NULL. */
 SL_MUST_USE sl_status conversion_run(const writer_context *context, sl_parquet_codec codec,
                                      file_note *note, const atomic_bool *is_cancelled,
                                      sl_error *err);
+/* Fails unless those drafts are still whole. Call it just before they are sealed, since a sealed
+ * file that is gone is taken for published. Thread: the storage's. */
+SL_MUST_USE sl_status conversion_confirm(const writer_context *context, const file_note *note,
+                                         sl_error *err);

@@ -72,17 +72,6 @@ static void start_batch(conversion_queue *queue) {
     queue->thread = sl_thread_start("sl-parquet", convert_batch, queue);
 }
 
-/* A draft that is gone once it has been sealed would be taken for published. */
-static sl_status seal_drafts(const conversion_queue *queue, file_note *sealed, sl_error *err) {
-    const writer_context *context = queue->context;
-    SL_FOR_EACH (file, &queue->drafts.files) {
-        SL_AUTO_FREE char *draft = conversion_draft_path(context, file);
-        SL_TRY(storage_confirm(context->storage, draft, file->length, err));
-        note_add_sealed(sealed, *file);
-    }
-    return storage_settle(context->storage, err);
-}
-
 static sl_status end_batch(conversion_queue *queue, file_note *sealed, commit_reach *reached,
                            sl_error *err) {
     pthread_join(queue->thread, NULL);
@@ -92,7 +81,9 @@ static sl_status end_batch(conversion_queue *queue, file_note *sealed, commit_re
         *err = queue->failure;
         return queue->status;
     }
-    SL_TRY(seal_drafts(queue, sealed, err));
+    SL_TRY(conversion_confirm(queue->context, &queue->drafts, err));
+    SL_FOR_EACH (file, &queue->drafts.files)
+        note_add_sealed(sealed, *file);
     note_free(&queue->drafts);
     *reached = queue->running.reach;
     return SL_OK;

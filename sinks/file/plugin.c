@@ -270,6 +270,8 @@ static sl_status sink_write(sl_sink *sink, const sl_batch *batch, sl_error *err)
 }
 
 static sl_status sink_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
+    if (sink->recovering)
+        SL_TRY(conversion_confirm(&sink->context, &sink->recovered, err));
     SL_TRY(explain(sink, writer_flush(sink->writer, commit, err), err));
     return sink->is_on_disk && !sink->recovering ? owner_confirm(&sink->context, err) : SL_OK;
 }

@@ -252,6 +252,21 @@ static void an_interrupted_stop_leaves_the_conversion_to_the_next_start(void **s
     expect_all_finished(host, 10);
 }
 
+static void a_draft_that_is_removed_during_recovery_is_made_again(void **state) {
+    fake_host *host = parquet_host(state);
+    fake_start(host);
+    write_records(host, "T", 0, 10);
+    fake_commit(host);
+    fake_close(host);
+    expect_ok(fake_open(host), &host->err);
+    SL_AUTO_FREE char *draft = only_file(host, "T/.*.parquet.draft");
+    assert_int_equal(unlink(draft), 0);
+    fake_expect_error(host, fake_flush(host, false), SL_FATAL, "was removed while in progress");
+    fake_close(host);
+    fake_start(host);
+    expect_all_finished(host, 10);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         FAKE_HOST_TEST(commits_go_on_during_a_conversion_and_progress_waits),
@@ -263,6 +278,7 @@ int main(void) {
         FAKE_HOST_TEST(a_damaged_staged_file_is_named_and_can_be_put_back),
         FAKE_HOST_TEST(a_draft_that_is_removed_is_made_again),
         FAKE_HOST_TEST(an_interrupted_stop_leaves_the_conversion_to_the_next_start),
+        FAKE_HOST_TEST(a_draft_that_is_removed_during_recovery_is_made_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 #include "folder.h"
 
 #include "base/os/clock.h"
+#include "record_checks.h"
 
 enum { BLOCK_BYTES = 64 << 10 };
 
@@ -187,8 +188,10 @@ sl_status folder_add(file_folder *folder, const sl_record *record, sl_error *err
     placement place = schema_spans_place(&folder->schemas, record->schema, record->commit_micros);
     if (SL_UNLIKELY(place.spans_moved))
         SL_TRY(seal_files(folder, err));
-    if (SL_UNLIKELY(place.span >= folder->files.count))
+    if (SL_UNLIKELY(place.span >= folder->files.count)) {
+        SL_TRY(record_check_schema(record, &folder->output->settings, err));
         SL_TRY(open_files(folder, err));
+    }
     open_file *file = &folder->files.items[place.span];
     folder->oldest_micros = SL_MIN(folder->oldest_micros, record->commit_micros);
 

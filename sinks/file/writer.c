@@ -2,6 +2,7 @@
 
 #include "base/os/clock.h"
 #include "conversion_queue.h"
+#include "record_checks.h"
 #include "success_marker.h"
 #include "watermark_file.h"
 
@@ -144,7 +145,16 @@ static sl_status release_buffers(file_writer *writer, sl_error *err) {
     return SL_OK;
 }
 
+static sl_status refuse(const writer_context *context, const sl_record *record, sl_error reason,
+                        sl_error *err) {
+    return context->host->refuse(context->host_context, record, sizeof *record, reason.message,
+                                 err);
+}
+
 sl_status writer_add(file_writer *writer, const sl_record *record, sl_error *err) {
+    if (SL_UNLIKELY(record->value.size > LARGE_RECORD_BYTES) &&
+        writer->output.settings.type == FILE_PARQUET && record_check_large(record, err) != SL_OK)
+        return refuse(writer->output.context, record, *err, err);
     while (SL_UNLIKELY(record->table_index >= writer->tables.count))
         *SL_PUSH(&writer->tables) = (table_writer){0};
     table_writer *table = &writer->tables.items[record->table_index];

@@ -15,6 +15,7 @@ file_writer *writer_new(const writer_context *context, task_reports *reports, co
 /* Accepts NULL. Drops buffered records and leaves every file as it is. */
 void writer_destroy(file_writer *writer);
 
+/* Gives the host a record that could not be converted to Parquet. */
 SL_MUST_USE sl_status writer_add(file_writer *writer, const sl_record *record, sl_error *err);
 /* Whether files are waiting for a commit that should not wait for the timer. */
 bool writer_wants_commit(const file_writer *writer);

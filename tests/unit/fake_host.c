@@ -39,6 +39,13 @@ static void drop_log(sl_context *context, sl_log_level level, const char *format
     (void)context, (void)level, (void)format;
 }
 
+static sl_status refuse(sl_context *context, const sl_record *record, size_t size,
+                        const char *reason, sl_error *err) {
+    (void)record, (void)size, (void)reason, (void)err;
+    context->refused_count++;
+    return SL_OK;
+}
+
 static void request_flush(sl_context *context) {
     context->flush_requested = true;
 }
@@ -56,6 +63,7 @@ static const sl_sink_plugin *load_plugin(void) {
                                   .batch_record = batch_record,
                                   .fail = sl_error_set,
                                   .log = drop_log,
+                                  .refuse = refuse,
                                   .request_flush = request_flush,
                                   .interrupted = interrupted};
     void *library = dlopen(FILE_SINK_PATH, RTLD_NOW | RTLD_LOCAL);

@@ -26,6 +26,7 @@ struct sl_context {
     int64_t commit_micros, complete_micros, watermark_micros;
     size_t pad_bytes;
     bool flush_requested;
+    size_t refused_count;
     atomic_bool interrupted;
     atomic_bool is_holding; /* While it is, asking whether the host has interrupted blocks. */
 };

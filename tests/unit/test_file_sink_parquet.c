@@ -267,6 +267,46 @@ static void a_draft_that_is_removed_during_recovery_is_made_again(void **state) 
     expect_all_finished(host, 10);
 }
 
+static void a_schema_without_a_parquet_form_fails_before_the_commit(void **state) {
+    fake_host *host = parquet_host(state);
+    sl_schema twins = fake_schema;
+    twins.json = SL_LITERAL("{\"type\":\"record\",\"name\":\"A\",\"fields\":["
+                            "{\"name\":\"n\",\"type\":\"long\"},"
+                            "{\"name\":\"n\",\"type\":\"string\"}]}");
+    fake_start(host);
+    write_records(host, "T", 0, 10);
+    fake_commit(host);
+    host->schema = &twins;
+    fake_expect_error(host, fake_write(host, "T", 10, 1), SL_FATAL, "two fields of one name");
+    fake_close(host);
+    host->setup.flags = 0;
+    fake_start(host);
+    expect_all_finished(host, 10);
+    write_records(host, "T", 10, 1);
+    fake_stop(host);
+}
+
+static void a_large_record_is_refused_unless_it_can_be_converted(void **state) {
+    fake_host *host = parquet_host(state);
+    fake_start(host);
+    host->pad_bytes = 17 << 20;
+    write_records(host, "T", 0, 1);
+
+    size_t too_many_bytes = (256 << 20) + 1;
+    SL_AUTO_FREE char *value = calloc(1, too_many_bytes);
+    sl_record record = {
+        .table = SL_LITERAL("T"), .value = {value, too_many_bytes}, .schema = &fake_schema};
+    expect_ok(fake_write_record(host, &record), &host->err);
+    assert_int_equal(host->refused_count, 1);
+
+    value[1] = 1; /* A length of -1. */
+    record.value.size = host->pad_bytes;
+    expect_ok(fake_write_record(host, &record), &host->err);
+    assert_int_equal(host->refused_count, 2);
+    fake_stop(host);
+    expect_all_finished(host, 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         FAKE_HOST_TEST(commits_go_on_during_a_conversion_and_progress_waits),
@@ -279,6 +319,8 @@ int main(void) {
         FAKE_HOST_TEST(a_draft_that_is_removed_is_made_again),
         FAKE_HOST_TEST(an_interrupted_stop_leaves_the_conversion_to_the_next_start),
         FAKE_HOST_TEST(a_draft_that_is_removed_during_recovery_is_made_again),
+        FAKE_HOST_TEST(a_schema_without_a_parquet_form_fails_before_the_commit),
+        FAKE_HOST_TEST(a_large_record_is_refused_unless_it_can_be_converted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

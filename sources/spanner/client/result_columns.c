@@ -36,6 +36,15 @@ static bool read_column(sl_bytes field, int depth, sl_string_list *texts, sl_col
     return read_columns(struct_type, depth + 1, &column->type.fields);
 }
 
+/* For the field after these: "_2", with more underscores if that is taken. Owns: the caller. */
+static char *name_by_place(sl_columns earlier) {
+    sl_buffer name = {0};
+    sl_buffer_printf(&name, "_%zu", earlier.count + 1);
+    while (sl_columns_find(earlier, sl_buffer_bytes(&name)) != NULL)
+        sl_buffer_add_char(&name, '_');
+    return sl_buffer_text(&name);
+}
+
 static bool read_columns(sl_bytes struct_type, int depth, sl_columns *columns) {
     size_t width = sl_struct_type_width(struct_type), count = 0;
     if (depth > MAX_DEPTH || width > MAX_COLUMNS)
@@ -50,7 +59,7 @@ static bool read_columns(sl_bytes struct_type, int depth, sl_columns *columns) {
         column->ordinal = (int64_t)count;
         is_sound = read_column(field, depth, &texts, column);
         if (depth > 0 && (column->name.size == 0 || sl_columns_find(earlier, column->name) != NULL))
-            column->name = sl_text(*SL_PUSH(&texts) = sl_format("_%zu", count));
+            column->name = sl_text(*SL_PUSH(&texts) = name_by_place(earlier));
     }
     *columns = sl_columns_copy(sl_columns_make(items, count));
     for (size_t i = 0; i < count; i++)

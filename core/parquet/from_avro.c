@@ -11,6 +11,7 @@ struct sl_parquet_converter {
     sl_parquet_writer *writer;
     sl_parquet_rows *rows;
     uint64_t datum_count;
+    size_t peak_bytes;
     sl_bytes in; /* What is left of the datums. */
 };
 
@@ -132,9 +133,14 @@ sl_status sl_parquet_converter_add(sl_parquet_converter *converter, sl_bytes dat
         if (add_fields(converter, converter->schema.fields.items[0], 0, err) != SL_OK ||
             sl_parquet_writer_check_row(converter->writer, err) != SL_OK)
             return sl_wrap(err, "record %" PRIu64, converter->datum_count);
+        converter->peak_bytes = SL_MAX(converter->peak_bytes, converter->rows->size);
         SL_TRY(sl_parquet_writer_end_row(converter->writer, err));
     }
     return SL_OK;
+}
+
+size_t sl_parquet_converter_peak_bytes(const sl_parquet_converter *converter) {
+    return converter->peak_bytes;
 }
 
 sl_status sl_parquet_converter_finish(sl_parquet_converter *converter, sl_error *err) {

@@ -21,5 +21,7 @@ SL_MUST_USE sl_status sl_parquet_converter_new_with_limits(
 SL_MUST_USE sl_status sl_parquet_converter_add(sl_parquet_converter *converter, sl_bytes datums,
                                                sl_error *err);
 SL_MUST_USE sl_status sl_parquet_converter_finish(sl_parquet_converter *converter, sl_error *err);
+/* The most that its rows have taken in memory at once. It keeps that room until it is freed. */
+size_t sl_parquet_converter_peak_bytes(const sl_parquet_converter *converter);
 /* For SL_AUTO. Accepts NULL in *converter, and sets it to NULL. */
 void sl_parquet_converter_free(sl_parquet_converter **converter);

@@ -1,34 +1,36 @@
 #include "conversion.h"
 
 #include "file_reader.h"
+#include "memory_budget.h"
 #include "parallel.h"
 #include "parquet/from_avro.h"
+
+enum { SHARED_ROW_BYTES = 16 << 20 };
 
 /* What the conversions of one call share. */
 typedef struct conversion_plan {
     const writer_context *context;
     sl_parquet_codec codec;
     const atomic_bool *is_cancelled;
-    uint64_t epoch; /* Of the staged files. */
-    SL_VECTOR(note_file *) small_files;
+    uint64_t epoch;               /* Of the staged files. */
+    SL_VECTOR(note_file *) group; /* The files that are converted side by side. */
+    memory_budget rows;
 } conversion_plan;
 
 static void plan_free(conversion_plan *plan) {
-    free(plan->small_files.items);
+    free(plan->group.items);
+    pthread_mutex_destroy(&plan->rows.turn);
 }
 
 typedef struct conversion {
     const conversion_plan *plan;
     stored_file staged;
     sl_parquet_converter *converter; /* NULL until the first block has told the schema. */
+    memory_share memory;
     storage_reader draft;
     uint64_t draft_length;
     bool has_write_failed;
 } conversion;
-
-static void conversion_free(conversion *self) {
-    sl_parquet_converter_free(&self->converter);
-}
 
 static sl_status write_draft(void *state, sl_bytes bytes, sl_error *err) {
     conversion *self = state;
@@ -43,6 +45,8 @@ static sl_status add_rows(conversion *self, const sl_delivered *block, sl_error 
         SL_TRY(sl_parquet_converter_new(block->schema.json, self->plan->codec,
                                         (sl_parquet_output){write_draft, self}, &self->converter,
                                         err));
+    memory_share_claim(&self->memory,
+                       sl_parquet_converter_peak_bytes(self->converter) + block->values.size);
     return sl_parquet_converter_add(self->converter, block->values, err);
 }
 
@@ -64,9 +68,7 @@ static sl_status take_block(void *state, const sl_delivered *block, sl_error *er
                    cause.message);
 }
 
-static sl_status produce_draft(void *state, storage_reader draft, sl_error *err) {
-    conversion *self = state;
-    self->draft = draft;
+static sl_status convert_blocks(conversion *self, sl_error *err) {
     bool exists;
     sl_delivered_reader blocks = {.take = take_block, .state = self};
     SL_TRY(file_reader_read(self->staged, SL_LITERAL(""), &blocks, &exists, err));
@@ -80,44 +82,59 @@ static sl_status produce_draft(void *state, storage_reader draft, sl_error *err)
                    place);
 }
 
+/* The rows are freed here, so that no other file waits for this one's last sync or upload. */
+static sl_status produce_draft(void *state, storage_reader draft, sl_error *err) {
+    conversion *self = state;
+    self->draft = draft;
+    sl_status status = convert_blocks(self, err);
+    sl_parquet_converter_free(&self->converter);
+    memory_share_release(&self->memory);
+    return status;
+}
+
 static char *draft_path(const writer_context *context, const note_file *file) {
     file_name name = {.sequence = file->sequence, .epoch = context->epoch, .type = FILE_PARQUET};
     return names_path(file->directory, context->prefix, name);
 }
 
-static sl_status convert_file(const conversion_plan *plan, note_file *file, sl_error *err) {
+static sl_status convert_file(void *state, size_t index, sl_error *err) {
+    conversion_plan *plan = state;
+    note_file *file = plan->group.items[index];
     const writer_context *context = plan->context;
     SL_AUTO_FREE char *draft = draft_path(context, file);
     SL_AUTO_FREE char *staged =
         names_path(file->directory, context->prefix, note_file_name(file, plan->epoch));
-    SL_AUTO(conversion_free)
-    conversion self = {.plan = plan, .staged = {context->storage, staged, FILE_AVRO, file->length}};
+    conversion self = {.plan = plan,
+                       .staged = {context->storage, staged, FILE_AVRO, file->length},
+                       .memory = {.budget = &plan->rows}};
     SL_TRY(storage_write(context->storage, draft, (storage_source){produce_draft, &self}, err));
     file->length = self.draft_length;
     return SL_OK;
 }
 
-static sl_status convert_small_file(void *state, size_t index, sl_error *err) {
-    const conversion_plan *plan = state;
-    return convert_file(plan, plan->small_files.items[index], err);
-}
-
-/* A large file holds a row group in memory, so those take turns. A small one spends its time
- * waiting for syncs or replies, so those go side by side. */
+/* A file spends much of its time waiting for syncs or replies, so files go side by side, in groups
+ * whose length bounds what is read ahead. */
 sl_status conversion_run(const writer_context *context, sl_parquet_codec codec, file_note *note,
                          const atomic_bool *is_cancelled, sl_error *err) {
     SL_AUTO(plan_free)
     conversion_plan plan = {
-        .context = context, .codec = codec, .is_cancelled = is_cancelled, .epoch = note->epoch};
+        .context = context,
+        .codec = codec,
+        .is_cancelled = is_cancelled,
+        .epoch = note->epoch,
+        .rows = {.limit_bytes = SHARED_ROW_BYTES, .turn = PTHREAD_MUTEX_INITIALIZER}};
+    uint64_t group_bytes = 0;
     SL_FOR_EACH (file, &note->files) {
         if (!note_file_is_staged(file))
             continue;
-        if (file->length <= STORAGE_SMALL_FILE_BYTES)
-            *SL_PUSH(&plan.small_files) = file;
-        else
-            SL_TRY(convert_file(&plan, file, err));
+        if (group_bytes + file->length > STORAGE_SIDE_BY_SIDE_BYTES) {
+            SL_TRY(parallel_run(plan.group.count, convert_file, &plan, err));
+            plan.group.count = group_bytes = 0;
+        }
+        *SL_PUSH(&plan.group) = file;
+        group_bytes += file->length;
     }
-    return parallel_run(plan.small_files.count, convert_small_file, &plan, err);
+    return parallel_run(plan.group.count, convert_file, &plan, err);
 }
 
 sl_status conversion_confirm(const writer_context *context, const file_note *note, sl_error *err) {

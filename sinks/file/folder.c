@@ -167,6 +167,13 @@ sl_status folder_flush(file_folder *folder, int64_t now_ms, sl_error *err) {
     return SL_OK;
 }
 
+uint64_t folder_open_bytes(const file_folder *folder) {
+    uint64_t bytes = 0;
+    SL_FOR_EACH (file, &folder->files)
+        bytes += file->stored != NULL ? file->stored->length : 0;
+    return bytes;
+}
+
 void folder_describe(const file_folder *folder, file_note *note) {
     SL_FOR_EACH (file, &folder->files)
         if (file->stored != NULL)

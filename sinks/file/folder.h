@@ -67,5 +67,7 @@ static inline int64_t folder_oldest_micros(const file_folder *folder) {
     return folder->files.count > 0 ? folder->oldest_micros : INT64_MAX;
 }
 
+/* Of its open files, without the unwritten blocks. */
+uint64_t folder_open_bytes(const file_folder *folder);
 /* Adds its open files to the note, which borrows the directory. */
 void folder_describe(const file_folder *folder, file_note *note);

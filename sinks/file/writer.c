@@ -11,6 +11,8 @@ enum {
     /* Beyond one for each table. Partitions that are days apart keep many periods open at once. */
     MAX_EXTRA_FOLDERS = 4096,
     COMPLETE_FILES_PER_COMMIT = 256, /* Asking for a commit at this many keeps the note small. */
+    MIN_OPEN_STAGED_BYTES =
+        32 << 20, /* So that a small roll_size is not shared among many tables. */
 };
 
 typedef struct period_folder {
@@ -210,6 +212,28 @@ static sl_status roll_folders(file_writer *writer, sl_error *err) {
     return SL_OK;
 }
 
+/* A stop must convert every open Parquet file, so together they get only twice roll_size. */
+static sl_status roll_largest_folders(file_writer *writer, sl_error *err) {
+    uint64_t limit_bytes = SL_MAX(2 * writer->output.settings.roll_bytes, MIN_OPEN_STAGED_BYTES);
+    for (;;) {
+        file_folder *largest = NULL;
+        uint64_t total_bytes = 0, largest_bytes = 0;
+        SL_FOR_EACH (table, &writer->tables) {
+            SL_FOR_EACH (each, &table->periods) {
+                uint64_t bytes = folder_open_bytes(&each->folder);
+                total_bytes += bytes;
+                if (bytes > largest_bytes) {
+                    largest = &each->folder;
+                    largest_bytes = bytes;
+                }
+            }
+        }
+        if (total_bytes <= limit_bytes)
+            return SL_OK;
+        SL_TRY(folder_roll(largest, err));
+    }
+}
+
 static int64_t oldest_open_micros(const file_writer *writer) {
     int64_t oldest_micros = INT64_MAX;
     SL_FOR_EACH (table, &writer->tables)
@@ -234,6 +258,8 @@ sl_status writer_flush(file_writer *writer, sl_commit *commit, sl_error *err) {
     SL_FOR_EACH (table, &writer->tables)
         SL_FOR_EACH (each, &table->periods)
             SL_TRY(folder_flush(&each->folder, now_ms, err));
+    if (writer->output.settings.type == FILE_PARQUET)
+        SL_TRY(roll_largest_folders(writer, err));
     if (writer->output.settings.rolls_together && complete_count(writer) > 0)
         SL_TRY(roll_folders(writer, err));
     SL_TRY(storage_settle(writer->output.context->storage, err));

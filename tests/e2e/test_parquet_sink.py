@@ -245,6 +245,46 @@ def test_commits_go_on_while_a_conversion_hangs_and_a_stop_ends_in_time(site, gc
     assert_mutations_until(bucket, simulator.truth(), later)
 
 
+def tables_of(site, count, make_secret, rows):
+    """A simulator with that many tables, each of which gets that many rows."""
+    columns = KEY, SECRET | {"ordinal_position": 2}
+    steps = [
+        insert(
+            1 + n / 1000,
+            f"T{n}",
+            *(
+                {"keys": {"K": str(k)}, "new_values": {"Secret": make_secret()}}
+                for k in range(rows)
+            ),
+            columns=columns,
+        )
+        for n in range(count)
+    ]
+    script = {"now": at(200), "origin": ORIGIN, "partitions": {"p": steps}}
+    return site.simulate(script=script, capture=WHOLE)
+
+
+def test_a_stop_converts_files_side_by_side_in_a_slow_bucket(site, gcs, bucket):
+    chance, count = random.Random(1), 8
+    simulator = tables_of(site, count, lambda: chance.randbytes(200_000).hex(), rows=1)
+    all_uploading = threading.Barrier(count)
+    site.callback(all_uploading.abort)
+
+    def answer_only_all_together(request):
+        if writes_draft(request):
+            all_uploading.wait()
+
+    gcs.fault = answer_only_all_together
+    bucket.settings["roll_interval"] = "1h"
+    worker = site.start(simulator, bucket, start=ORIGIN)
+    worker.wait_until(
+        lambda: len({name.split("/")[-2] for name in bucket.files_in_progress()}) == count,
+        "a staged file of each table",
+    )
+    worker.stop()
+    assert len(bucket.files()) == count and not bucket.files_in_progress()
+
+
 @pytest.mark.heavy
 @pytest.mark.parametrize("step", [writes_draft, finishes_file])
 def test_tasks_share_a_bucket_and_a_frozen_worker_changes_no_file(site, broker, gcs, bucket, step):

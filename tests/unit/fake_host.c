@@ -193,6 +193,8 @@ static sl_bytes encode(const fake_host *host, int64_t number) {
         add_long(&out, (int64_t)host->pad_bytes);
     }
     memset(sl_buffer_reserve(&out, host->pad_bytes + 2), 'x', host->pad_bytes);
+    if (host->is_pad_random)
+        arc4random_buf(out.data + out.size, host->pad_bytes);
     out.size += host->pad_bytes;
     if (json)
         sl_buffer_add(&out, SL_LITERAL("\"}"));

@@ -25,6 +25,7 @@ struct sl_context {
     const sl_schema *schema;
     int64_t commit_micros, complete_micros, watermark_micros;
     size_t pad_bytes;
+    bool is_pad_random; /* So that it does not compress. Only for Avro. */
     bool flush_requested;
     size_t refused_count;
     atomic_bool interrupted;

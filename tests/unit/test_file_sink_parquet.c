@@ -307,6 +307,22 @@ static void a_large_record_is_refused_unless_it_can_be_converted(void **state) {
     expect_all_finished(host, 1);
 }
 
+static void the_largest_file_rolls_early_when_the_open_ones_are_too_much_for_a_stop(void **state) {
+    fake_host *host = parquet_host(state);
+    fake_set_number(host, "roll_size", 16 << 20);
+    host->pad_bytes = 1 << 20;
+    host->is_pad_random = true;
+    fake_start(host);
+    write_records(host, "U", 0, 10);
+    write_records(host, "T", 0, 13);
+    write_records(host, "V", 0, 10);
+    fake_commit(host);
+    await_conversion(host);
+    fake_commit(host);
+    fake_expect_records(host, "T/*", 13);
+    assert_int_equal(fake_count_files(host, "[UV]/*"), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         FAKE_HOST_TEST(commits_go_on_during_a_conversion_and_progress_waits),
@@ -321,6 +337,7 @@ int main(void) {
         FAKE_HOST_TEST(a_draft_that_is_removed_during_recovery_is_made_again),
         FAKE_HOST_TEST(a_schema_without_a_parquet_form_fails_before_the_commit),
         FAKE_HOST_TEST(a_large_record_is_refused_unless_it_can_be_converted),
+        FAKE_HOST_TEST(the_largest_file_rolls_early_when_the_open_ones_are_too_much_for_a_stop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -201,6 +201,9 @@ static file_settings settings_of(const sl_setup *setup) {
     return (file_settings){.type = type_of(setup),
                            .codec = container_codec_of(setup),
                            .parquet_codec = parquet_codec_of(setup),
+                           .by = (partitioning)config->partition_by,
+                           .has_day_field =
+                               setup->format != NULL && strcmp(setup->format, "chronon") == 0,
                            .roll_bytes = (uint64_t)config->roll_size_bytes,
                            .roll_ms = config->roll_interval_ms,
                            .rolls_together = (setup->flags & SL_SETUP_COMMIT_ORDER) != 0,
@@ -224,9 +227,8 @@ static sl_status sink_open(const sl_setup *setup, sl_sink **opened, sl_error *er
     sink->recovering = true;
     sink->reports = task_reports_new(sink->context.storage, setup);
     SL_TRY(task_reports_find_earlier(sink->reports, err));
-    const file_config *config = setup->config;
-    sink->writer = writer_new(&sink->context, sink->reports, setup, settings_of(setup),
-                              (partitioning)config->partition_by, &sink->recovered);
+    sink->writer =
+        writer_new(&sink->context, sink->reports, setup, settings_of(setup), &sink->recovered);
     *opened = sink;
     sink = NULL;
     return SL_OK;

@@ -27,7 +27,6 @@ typedef struct table_writer {
 
 struct file_writer {
     file_output output;
-    partitioning by;
     success_marker *success;        /* NULL if BY_NOTHING. */
     watermark_file *watermark;      /* NULL in a replay. */
     conversion_queue *conversions;  /* Always empty, unless it writes Parquet. */
@@ -39,17 +38,17 @@ struct file_writer {
 };
 
 file_writer *writer_new(const writer_context *context, task_reports *reports, const sl_setup *setup,
-                        file_settings settings, partitioning by, const file_note *recovered) {
+                        file_settings settings, const file_note *recovered) {
     file_writer *writer = sl_alloc(sizeof *writer);
-    *writer = (file_writer){
-        .output = {.context = context,
-                   .settings = settings,
-                   .codec = {.kind = settings.codec},
-                   .sealed = {.next_sequence = recovered->next_sequence},
-                   .note_outdated = true},
-        .by = by,
-        .conversions = conversion_queue_new(context, settings.parquet_codec),
-        .success = by != BY_NOTHING ? success_marker_new(context->storage, reports, setup) : NULL};
+    *writer = (file_writer){.output = {.context = context,
+                                       .settings = settings,
+                                       .codec = {.kind = settings.codec},
+                                       .sealed = {.next_sequence = recovered->next_sequence},
+                                       .note_outdated = true},
+                            .conversions = conversion_queue_new(context, settings.parquet_codec),
+                            .success = settings.by != BY_NOTHING
+                                           ? success_marker_new(context->storage, reports, setup)
+                                           : NULL};
     if (setup->replay == NULL)
         writer->watermark =
             watermark_file_new(context->storage, reports, setup, settings.watermark_interval_ms);
@@ -110,7 +109,7 @@ static sl_status open_folder(file_writer *writer, table_writer *table, int64_t m
     table->periods.capacity = table->periods.count + 1; /* Tables may be many, so none to spare. */
     table->periods.items =
         sl_realloc(table->periods.items, table->periods.capacity * sizeof(period_folder));
-    time_period period = period_of(writer->by, micros);
+    time_period period = period_of(writer->output.settings.by, micros);
     *SL_PUSH(&table->periods) = (period_folder){
         period,
         {.output = &writer->output, .directory = period_directory(table->directory, period)}};

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "folder.h"
-#include "rules/period.h"
 #include "task_reports.h"
 
 typedef struct file_writer file_writer;
@@ -11,7 +10,7 @@ typedef struct file_writer file_writer;
 /* Goes on from `recovered`, whose open files have been copied or converted: the copies start out
  * sealed. Owns: borrows context and reports. */
 file_writer *writer_new(const writer_context *context, task_reports *reports, const sl_setup *setup,
-                        file_settings settings, partitioning by, const file_note *recovered);
+                        file_settings settings, const file_note *recovered);
 /* Accepts NULL. Drops buffered records and leaves every file as it is. */
 void writer_destroy(file_writer *writer);
 

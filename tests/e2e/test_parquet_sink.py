@@ -18,7 +18,7 @@ from test_cluster import LIVE, shared
 from test_cluster_faults import HASTY, deliver_more
 from test_crash_points import assert_mutations_until
 from test_dead_letters import letters, refusing, replay
-from test_mutation import CHANGING
+from test_mutation import CHANGING, scripted, start_script
 from test_replay import Interval, files_of, name_of
 from test_unreadable import KEY, SECRET, insert
 from test_verify import FORMATS
@@ -131,6 +131,24 @@ def test_a_removed_sinks_staged_files_are_converted_when_it_is_put_back(site):
     site.drain(simulator, other, lake)
     assert_mutations(lake, simulator.truth())
     assert not lake.files_in_progress()
+
+
+@pytest.mark.parametrize("encoding", ["parquet", "avro", "json"])
+def test_a_column_that_a_folders_name_would_hide_is_refused(site, encoding):
+    script = scripted({"Hour": {"code": "INT64"}}, ({"Hour": "7"}, {}))
+    flat = FORMATS["flat"] | {"encoding": encoding, "partition_by": "hour"}
+    lake = TypedSink(site.directory, **flat)
+    assert 'table T has the field "Hour"' in start_script(site, script, lake).failure(1)
+    assert not lake.files() and not lake.files_in_progress()
+
+    if encoding == "parquet":
+        by_day = TypedSink(site.directory, "days", **flat | {"partition_by": "day"})
+        start_script(site, script, by_day).wait()
+        assert [record["Hour"] for record in by_day.records()] == [7]
+    else:
+        lake.settings["exclude_columns"] = ["Hour"]
+        start_script(site, script, lake).wait()
+        assert len(lake.records()) == 1
 
 
 def test_a_replay_is_written_as_parquet(site):

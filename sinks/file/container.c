@@ -28,7 +28,7 @@ sl_status container_write_header(storage_file *file, sl_bytes schema_json,
     sl_buffer_add(&header, SL_LITERAL("Obj\x01"));
     add_long(&header, 2); /* The metadata: a map of two entries, then its end. */
     add_string(&header, SL_LITERAL("avro.codec"));
-    add_string(&header, sl_text(codec_names[codec->kind]));
+    add_string(&header, sl_text(sl_avro_codec_names[codec->kind]));
     add_string(&header, SL_LITERAL("avro.schema"));
     add_string(&header, schema_json);
     add_long(&header, 0);
@@ -39,13 +39,13 @@ sl_status container_write_header(storage_file *file, sl_bytes schema_json,
 
 sl_status container_write_block(storage_file *file, sl_bytes datums, size_t count,
                                 sl_compressor *codec, const sync_marker *marker, sl_error *err) {
-    sl_bytes data = codec_compress(codec, datums);
+    sl_bytes data = sl_avro_codec_compress(codec, datums);
     char head[2 * SL_VARINT_MAX_BYTES];
     char *head_end = put_long(put_long(head, count), data.size);
 
     sl_bytes parts[] = {
         {head, (size_t)(head_end - head)}, data, {marker->bytes, sizeof marker->bytes}};
     sl_status status = storage_append(file, parts, SL_COUNT(parts), err);
-    codec_trim(codec);
+    sl_avro_codec_trim(codec);
     return status;
 }

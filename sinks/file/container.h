@@ -2,7 +2,7 @@
  * lets recovery cut one at its committed length. */
 #pragma once
 
-#include "codec.h"
+#include "avro/codec.h"
 #include "storage.h"
 
 typedef struct sync_marker {

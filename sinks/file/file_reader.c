@@ -70,10 +70,8 @@ static sl_status take_header(file_reader *self, sl_bytes *rest, sl_error *err) {
         return fail_damaged(self, "it is not an Avro file", err);
     if (!is_whole)
         return SL_OK;
-    sl_compression kind = 0;
-    while (codec_names[kind] != NULL && !sl_bytes_equal(codec, sl_text(codec_names[kind])))
-        kind++;
-    if (codec_names[kind] == NULL || schema.size == 0)
+    sl_compression kind;
+    if (!sl_avro_codec_find(codec, &kind) || schema.size == 0)
         return fail_damaged(self, "its header has no schema, or names an unknown codec", err);
     self->codec = (sl_decompressor){.kind = kind, .limit_bytes = MAX_RUN_BYTES};
     sl_buffer_add(&self->schema, schema);
@@ -93,7 +91,7 @@ static sl_status take_blocks(file_reader *self, sl_bytes *rest, sl_error *err) {
          sl_bytes_take(&in, sizeof self->marker, &marker);
          *rest = in) {
         if (memcmp(marker.data, self->marker.bytes, marker.size) != 0 ||
-            !codec_decompress(&self->codec, &block))
+            sl_avro_codec_decompress(&self->codec, &block, err) != SL_OK)
             return fail_damaged(self, "a block is damaged", err);
         SL_TRY(give(self, block, err));
     }

@@ -42,7 +42,7 @@ static const sl_option options[] = {
     {.name = "codec",
      .type = SL_OPTION_CHOICE,
      .offset = offsetof(file_config, codec),
-     .choices = codec_names,
+     .choices = sl_avro_codec_names,
      .help = "How Avro and Parquet files are compressed; snappy unless set. Parquet has no "
              "deflate. JSON files are not compressed."},
     {.name = "roll_size",
@@ -158,7 +158,7 @@ static sl_status sink_validate(const sl_setup *setup, sl_error *err) {
         return sl_fail(err, SL_FATAL,
                        "codec: \"%s\" applies only to Avro files; remove it, or set encoding to "
                        "\"avro\"",
-                       codec_names[config->codec]);
+                       sl_avro_codec_names[config->codec]);
     if (type_of(setup) == FILE_PARQUET && config->codec == SL_DEFLATE)
         return sl_fail(err, SL_FATAL,
                        "codec: \"deflate\" applies only to Avro files; for Parquet use \"snappy\", "

@@ -11,7 +11,7 @@ typedef struct chosen_file {
     /* For a file that a note lists. */
     char *dot_path;
     uint64_t length;
-    bool sealed;
+    bool sealed, is_staged;
 } chosen_file;
 
 typedef struct file_choice {
@@ -47,8 +47,7 @@ static int compare_files(const void *a, const void *b) {
 static sl_status read_file(file_storage *storage, const chosen_file *file,
                            const sl_delivered_reader *reader, sl_error *err) {
     sl_bytes table = sl_text(file->table != NULL ? file->table : "");
-    bool is_staged = file->type == FILE_PARQUET && !file->sealed;
-    stored_file in_progress = {storage, file->dot_path, is_staged ? FILE_AVRO : file->type,
+    stored_file in_progress = {storage, file->dot_path, file->is_staged ? FILE_AVRO : file->type,
                                file->length};
     stored_file finished = {storage, file->path, file->type, STORAGE_WHOLE};
     bool exists = false;
@@ -156,7 +155,8 @@ static sl_status choose_noted(file_choice *choice, const char *prefix, sl_bytes 
                               .type = file->type,
                               .dot_path = names_path(file->directory, prefix, name),
                               .length = file->length,
-                              .sealed = file->sealed};
+                              .sealed = file->sealed,
+                              .is_staged = note_file_is_staged(file)};
     }
     return SL_OK;
 }

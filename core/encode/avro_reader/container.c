@@ -1,13 +1,11 @@
 #include "encode/avro_reader/container.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <libdeflate.h>
 
+#include "avro/codec.h"
 #include "avro/reader.h"
 #include "base/text/utf8.h"
-#include "compression/decompressor.h"
 
 enum {
     SYNC_BYTES = 16,
@@ -98,15 +96,10 @@ static sl_status read_metadata(container *file, sl_buffer *schema, sl_buffer *co
 }
 
 static sl_status choose_codec(container *file, sl_bytes codec, sl_error *err) {
-    static const char *const names[] = {[SL_UNCOMPRESSED] = "null",
-                                        [SL_SNAPPY] = "snappy",
-                                        [SL_DEFLATE] = "deflate",
-                                        [SL_ZSTANDARD] = "zstandard"};
-    for (sl_compression kind = 0; kind < SL_COUNT(names); kind++) {
-        if (sl_bytes_equal(codec, sl_text(names[kind]))) {
-            file->decompressor = (sl_decompressor){.kind = kind, .limit_bytes = MAX_BLOCK_BYTES};
-            return SL_OK;
-        }
+    sl_compression kind;
+    if (sl_avro_codec_find(codec, &kind)) {
+        file->decompressor = (sl_decompressor){.kind = kind, .limit_bytes = MAX_BLOCK_BYTES};
+        return SL_OK;
     }
     SL_AUTO(sl_buffer_free) sl_buffer shown = {0};
     sl_utf8_add_printable(&shown, (sl_bytes){codec.data, SL_MIN(codec.size, MAX_SHOWN_NAME_BYTES)});
@@ -130,33 +123,17 @@ static sl_status read_header(container *file, sl_error *err) {
 
 /* Blocks ---------------------------------------------------------------------------------------*/
 
-/* In Avro, a checksum of the datums follows their snappy form. */
-static sl_status decompress_block(container *file, sl_bytes *datums, sl_error *err) {
-    sl_bytes stored = sl_buffer_bytes(&file->stored);
-    if (file->decompressor.kind != SL_SNAPPY)
-        return sl_decompress(&file->decompressor, stored, datums, err);
-    uint32_t checksum;
-    if (stored.size < sizeof checksum)
-        return sl_fail(err, SL_FATAL, "the snappy data is damaged");
-    stored.size -= sizeof checksum;
-    memcpy(&checksum, stored.data + stored.size, sizeof checksum);
-    SL_TRY(sl_decompress(&file->decompressor, stored, datums, err));
-    if (libdeflate_crc32(0, datums->data, datums->size) != be32toh(checksum))
-        return sl_fail(err, SL_FATAL, "the checksum does not match the data");
-    return SL_OK;
-}
-
 static sl_status print_block(container *file, sl_error *err) {
     int64_t count;
     char sync[SYNC_BYTES];
-    sl_bytes datums;
     file->block_offset = file->offset;
     SL_TRY(read_long(file, &count, err));
     SL_TRY(read_sized(file, MAX_BLOCK_BYTES, &file->stored, err));
     SL_TRY(read_exactly(file, sync, sizeof sync, err));
     if (memcmp(sync, file->sync, sizeof sync) != 0)
         return sl_fail(err, SL_FATAL, "the sync marker differs from the header's");
-    SL_TRY(decompress_block(file, &datums, err));
+    sl_bytes datums = sl_buffer_bytes(&file->stored);
+    SL_TRY(sl_avro_codec_decompress(&file->decompressor, &datums, err));
     return sl_avro_print_block(file->printer, file->schema.root, datums, count, file->stored.size,
                                err);
 }

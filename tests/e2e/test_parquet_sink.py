@@ -263,28 +263,12 @@ def test_commits_go_on_while_a_conversion_hangs_and_a_stop_ends_in_time(site, gc
     assert_mutations_until(bucket, simulator.truth(), later)
 
 
-def tables_of(site, count, make_secret, rows):
-    """A simulator with that many tables, each of which gets that many rows."""
-    columns = KEY, SECRET | {"ordinal_position": 2}
-    steps = [
-        insert(
-            1 + n / 1000,
-            f"T{n}",
-            *(
-                {"keys": {"K": str(k)}, "new_values": {"Secret": make_secret()}}
-                for k in range(rows)
-            ),
-            columns=columns,
-        )
-        for n in range(count)
-    ]
-    script = {"now": at(200), "origin": ORIGIN, "partitions": {"p": steps}}
-    return site.simulate(script=script, capture=WHOLE)
-
-
 def test_a_stop_converts_files_side_by_side_in_a_slow_bucket(site, gcs, bucket):
-    chance, count = random.Random(1), 8
-    simulator = tables_of(site, count, lambda: chance.randbytes(200_000).hex(), rows=1)
+    count, columns = 8, (KEY, SECRET | {"ordinal_position": 2})
+    row = {"keys": {"K": "1"}, "new_values": {"Secret": random.Random(1).randbytes(200_000).hex()}}
+    steps = [insert(1 + n / 1000, f"T{n}", row, columns=columns) for n in range(count)]
+    script = {"now": at(200), "origin": ORIGIN, "partitions": {"p": steps}}
+    simulator = site.simulate(script=script, capture=WHOLE)
     all_uploading = threading.Barrier(count)
     site.callback(all_uploading.abort)
 

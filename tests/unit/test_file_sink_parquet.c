@@ -1,9 +1,11 @@
 /* The file sink's way from staged Avro to a finished Parquet file. */
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/os/file.h"
+#include "base/os/thread.h"
 #include "fake_host.h"
 
 #define HOUR INT64_C(3600000000)
@@ -323,6 +325,67 @@ static void the_largest_file_rolls_early_when_the_open_ones_are_too_much_for_a_s
     assert_int_equal(fake_count_files(host, "[UV]/*"), 0);
 }
 
+/* The pause only gives a commit that does not wait the time to show that. */
+static void *stop_holding_soon(void *state) {
+    usleep(300000);
+    ((fake_host *)state)->is_holding = false;
+    return NULL;
+}
+
+static void a_commit_waits_once_the_queue_is_full(void **state) {
+    fake_host *host = parquet_host(state);
+    start_rolling(host);
+    host->is_holding = true;
+    write_records(host, "T", 0, 10);
+    fake_commit(host);
+    host->pad_bytes = 1 << 20;
+    host->is_pad_random = true;
+    for (int64_t number = 0; number < 255; number++)
+        write_records(host, "U", number, 1);
+    fake_commit(host);
+    assert_int_equal(fake_count_files(host, "T/*"), 0);
+
+    write_records(host, "U", 255, 1);
+    pthread_t thread = sl_thread_start("release", stop_holding_soon, host);
+    fake_commit(host);
+    pthread_join(thread, NULL);
+    fake_expect_records(host, "T/*", 10);
+}
+
+/* The most that the process has held since the last call. */
+static long take_peak_mib(void) {
+    SL_AUTO(sl_buffer_free) sl_buffer status = {0};
+    sl_error err;
+    expect_ok(sl_read_file("/proc/self/status", 1 << 20, &status, &err), &err);
+    SL_AUTO(sl_fd_close) int fd = open("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC);
+    if (write(fd, "5", 1) != 1)
+        skip();
+    return strtol(strstr(sl_buffer_text(&status), "VmHWM:") + strlen("VmHWM:"), NULL, 10) >> 10;
+}
+
+static void small_files_that_each_fill_a_row_group_share_their_memory(void **state) {
+    /* So that freed buffers leave the process. A sanitizer's allocator keeps them, and says no. */
+    if (mallopt(M_MMAP_THRESHOLD, 128 << 10) != 1 || mallinfo2().arena == 0)
+        skip();
+    fake_host *host = parquet_host(state);
+    fake_start(host);
+    static const char zeros[60000]; /* Each two are a record, and take 14 bytes in columns. */
+    for (uint32_t table = 0; table < 16; table++) {
+        SL_AUTO_FREE char *name = sl_format("T%u", table);
+        sl_record rows = {.table = sl_text(name),
+                          .table_index = table,
+                          .value = {zeros, sizeof zeros},
+                          .schema = &fake_schema};
+        for (int i = 0; i < 36; i++)
+            expect_ok(fake_write_record(host, &rows), &host->err);
+    }
+    take_peak_mib();
+    long before_mib = take_peak_mib();
+    fake_stop(host);
+    assert_in_range(take_peak_mib() - before_mib, 0, 80);
+    assert_int_equal(fake_count_files(host, "T*/*"), 16);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         FAKE_HOST_TEST(commits_go_on_during_a_conversion_and_progress_waits),
@@ -338,6 +401,8 @@ int main(void) {
         FAKE_HOST_TEST(a_schema_without_a_parquet_form_fails_before_the_commit),
         FAKE_HOST_TEST(a_large_record_is_refused_unless_it_can_be_converted),
         FAKE_HOST_TEST(the_largest_file_rolls_early_when_the_open_ones_are_too_much_for_a_stop),
+        FAKE_HOST_TEST(a_commit_waits_once_the_queue_is_full),
+        FAKE_HOST_TEST(small_files_that_each_fill_a_row_group_share_their_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -37,9 +37,10 @@ static sl_status check_folder_keys(const sl_record *record, const file_settings 
         if (is_folder_key(name, settings))
             return sl_fail(err, SL_FATAL,
                            "table %.*s has the field %s, which query engines would replace with "
-                           "the value in the folder's name; list it in exclude_columns, or give "
-                           "the sink another name and path, set partition_by to \"%s\", and "
-                           "backfill it",
+                           "the value in the folder's name. If the sink has no files yet, set "
+                           "partition_by to \"%s\". "
+                           "Otherwise list the column in exclude_columns; to get it back, stop "
+                           "that run cleanly, change path and partition_by, and backfill the sink",
                            SL_SPAN(record->table), name,
                            strcasecmp(name, "\"ds\"") == 0 ? "none" : "day");
     }

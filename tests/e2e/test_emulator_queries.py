@@ -104,6 +104,12 @@ def test_a_struct_becomes_a_record(site, spanner, typed_lake):
     assert one_pass(site, typed_lake) == [{"Id": 1, "s": [struct]}]
 
 
+@pytest.mark.parametrize("dialect", ["googlesql"])
+def test_an_unnamed_field_of_a_struct_gets_a_name_of_its_own(site, spanner, typed_lake):
+    configure(site, spanner, typed_lake, "SELECT 1 AS Id, ARRAY(SELECT AS STRUCT 1 AS _2, 2) AS s")
+    assert one_pass(site, typed_lake) == [{"Id": 1, "s": [{"_2": 1, "_2_": 2}]}]
+
+
 BOOKMARKS = {
     "INT64": ([-1, 2**53 + 1, 2**53 + 2], "@bookmark"),
     "FLOAT32": ([-1.5, 0.10000000149011612, 0.5], "@bookmark"),

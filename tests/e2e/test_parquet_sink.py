@@ -18,6 +18,7 @@ from test_cluster import LIVE, shared
 from test_cluster_faults import HASTY, deliver_more
 from test_crash_points import assert_mutations_until
 from test_dead_letters import letters, refusing, replay
+from test_lake import inserts
 from test_mutation import CHANGING, scripted, start_script
 from test_replay import Interval, files_of, name_of
 from test_unreadable import KEY, SECRET, insert
@@ -137,18 +138,33 @@ def test_a_removed_sinks_staged_files_are_converted_when_it_is_put_back(site):
 def test_a_column_that_a_folders_name_would_hide_is_refused(site, encoding):
     script = scripted({"Hour": {"code": "INT64"}}, ({"Hour": "7"}, {}))
     flat = FORMATS["flat"] | {"encoding": encoding, "partition_by": "hour"}
-    lake = TypedSink(site.directory, **flat)
+    lake = (ParquetSink if encoding == "parquet" else TypedSink)(site.directory, **flat)
     assert 'table T has the field "Hour"' in start_script(site, script, lake).failure(1)
     assert not lake.files() and not lake.files_in_progress()
 
-    if encoding == "parquet":
-        by_day = TypedSink(site.directory, "days", **flat | {"partition_by": "day"})
-        start_script(site, script, by_day).wait()
-        assert [record["Hour"] for record in by_day.records()] == [7]
-    else:
-        lake.settings["exclude_columns"] = ["Hour"]
-        start_script(site, script, lake).wait()
-        assert len(lake.records()) == 1
+    lake.settings["partition_by"] = "day"
+    start_script(site, script, lake).wait()
+    assert [int(record["Hour"]) for record in lake.records()] == [7]
+
+
+def test_a_sink_that_leaves_that_column_out_can_move_to_folders_by_day(site):
+    hour = {"Hour": "INT64"}
+    script = inserts((1, {}, {}), (2, hour, {"Hour": "7"}), (3, hour, {"Hour": "8"}))
+    simulator = site.simulate(script=script, capture=WHOLE)
+
+    def run(sink, tenths):
+        end = f"2026-01-01T00:00:01.{tenths}Z"
+        return site.start(simulator, sink, start="2026-01-01T00:00:00Z", end=end)
+
+    hours = ParquetSink(site.directory, **FORMATS["flat"], partition_by="hour")
+    run(hours, 0).wait()
+    assert "exclude_columns" in run(hours, 1).failure(1)
+    hours.settings["exclude_columns"] = ["future:Hour"]  # A script's tables are in no schema.
+    run(hours, 1).wait()
+    assert [record["Id"] for record in hours.records()] == [1, 2]
+    days = ParquetSink(site.directory / "new", **FORMATS["flat"], partition_by="day")
+    run(days, 2).wait()
+    assert [record["Hour"] for record in days.records()] == [8]
 
 
 def test_a_replay_is_written_as_parquet(site):

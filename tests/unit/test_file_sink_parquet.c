@@ -382,7 +382,9 @@ static void small_files_that_each_fill_a_row_group_share_their_memory(void **sta
     take_peak_mib();
     long before_mib = take_peak_mib();
     fake_stop(host);
-    assert_in_range(take_peak_mib() - before_mib, 0, 80);
+    long growth_mib = take_peak_mib() - before_mib;
+    print_message("Memory grew by %ld MiB.\n", growth_mib);
+    assert_in_range(growth_mib, 0, 80);
     assert_int_equal(fake_count_files(host, "T*/*"), 16);
 }
 

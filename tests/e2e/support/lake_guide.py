@@ -13,6 +13,8 @@ _ENGINES = ["Parquet", "DuckDB", "Spark"]
 _PRINTED_SINK = dict(re.findall(r'(\w+) = "(.*?)"', code_blocks(_PAGE)[0]))
 SINK = {name: value for name, value in _PRINTED_SINK.items() if name != "path"}
 TOTAL = re.search(r"`(SELECT sum.*?)`", _PAGE)[1]
+FILES_BY_TYPE = re.search(r"^SELECT DISTINCT duckdb_type.*", _PAGE, re.M)[0]
+BACKFILL = re.search(r"^\$ spanline (connectors backfill.*)", _PAGE, re.M)[1].split()
 SPARK_CALENDAR = re.search(r"`(SET spark.*?)`", _PAGE)[1]
 
 

@@ -1,36 +1,45 @@
 #include "conversion.h"
 
 #include "file_reader.h"
-#include "memory_budget.h"
 #include "parallel.h"
 #include "parquet/from_avro.h"
 
-enum { SHARED_ROW_BYTES = 16 << 20 };
+/* Files spend much of their time waiting for syncs or replies, so they go side by side. A large one
+ * holds a row group in memory, so only a few of those do. A file is small if it is short and its
+ * rows turn out to be small too, which repeated values can prevent. */
+enum { LARGE_FILE_THREADS = 4, SMALL_FILE_ROW_BYTES = 2 << 20 };
+
+typedef struct planned_file {
+    note_file *file;
+    bool is_large;
+} planned_file;
 
 /* What the conversions of one call share. */
 typedef struct conversion_plan {
     const writer_context *context;
     sl_parquet_codec codec;
     const atomic_bool *is_cancelled;
-    uint64_t epoch;               /* Of the staged files. */
-    SL_VECTOR(note_file *) group; /* The files that are converted side by side. */
-    memory_budget rows;
+    uint64_t epoch; /* Of the staged files. */
+    SL_VECTOR(planned_file) files;
 } conversion_plan;
 
 static void plan_free(conversion_plan *plan) {
-    free(plan->group.items);
-    pthread_mutex_destroy(&plan->rows.turn);
+    free(plan->files.items);
 }
 
 typedef struct conversion {
     const conversion_plan *plan;
     stored_file staged;
     sl_parquet_converter *converter; /* NULL until the first block has told the schema. */
-    memory_share memory;
     storage_reader draft;
     uint64_t draft_length;
     bool has_write_failed;
+    bool is_small, has_outgrown; /* The second ends the attempt at a small file. */
 } conversion;
+
+static void conversion_free(conversion *self) {
+    sl_parquet_converter_free(&self->converter);
+}
 
 static sl_status write_draft(void *state, sl_bytes bytes, sl_error *err) {
     conversion *self = state;
@@ -45,8 +54,6 @@ static sl_status add_rows(conversion *self, const sl_delivered *block, sl_error 
         SL_TRY(sl_parquet_converter_new(block->schema.json, self->plan->codec,
                                         (sl_parquet_output){write_draft, self}, &self->converter,
                                         err));
-    memory_share_claim(&self->memory,
-                       sl_parquet_converter_peak_bytes(self->converter) + block->values.size);
     return sl_parquet_converter_add(self->converter, block->values, err);
 }
 
@@ -58,6 +65,11 @@ static sl_status take_block(void *state, const sl_delivered *block, sl_error *er
         return sl_fail(err, SL_RETRY,
                        "interrupted while it was converted to Parquet; the next start does that, "
                        "and a longer worker.shutdown_timeout lets a stop finish it");
+    size_t row_bytes =
+        self->converter != NULL ? sl_parquet_converter_peak_bytes(self->converter) : 0;
+    self->has_outgrown = self->is_small && row_bytes + block->values.size > SMALL_FILE_ROW_BYTES;
+    if (self->has_outgrown)
+        return sl_fail(err, SL_RETRY, "it is not small");
     sl_status status = add_rows(self, block, err);
     if (status == SL_OK || self->has_write_failed)
         return status;
@@ -68,7 +80,9 @@ static sl_status take_block(void *state, const sl_delivered *block, sl_error *er
                    cause.message);
 }
 
-static sl_status convert_blocks(conversion *self, sl_error *err) {
+static sl_status produce_draft(void *state, storage_reader draft, sl_error *err) {
+    conversion *self = state;
+    self->draft = draft;
     bool exists;
     sl_delivered_reader blocks = {.take = take_block, .state = self};
     SL_TRY(file_reader_read(self->staged, SL_LITERAL(""), &blocks, &exists, err));
@@ -82,59 +96,52 @@ static sl_status convert_blocks(conversion *self, sl_error *err) {
                    place);
 }
 
-/* The rows are freed here, so that no other file waits for this one's last sync or upload. */
-static sl_status produce_draft(void *state, storage_reader draft, sl_error *err) {
-    conversion *self = state;
-    self->draft = draft;
-    sl_status status = convert_blocks(self, err);
-    sl_parquet_converter_free(&self->converter);
-    memory_share_release(&self->memory);
-    return status;
-}
-
 static char *draft_path(const writer_context *context, const note_file *file) {
     file_name name = {.sequence = file->sequence, .epoch = context->epoch, .type = FILE_PARQUET};
     return names_path(file->directory, context->prefix, name);
 }
 
-static sl_status convert_file(void *state, size_t index, sl_error *err) {
-    conversion_plan *plan = state;
-    note_file *file = plan->group.items[index];
+/* A small file that outgrows its memory leaves no draft, and is marked as large. */
+static sl_status convert_file(const conversion_plan *plan, planned_file *planned, sl_error *err) {
     const writer_context *context = plan->context;
+    note_file *file = planned->file;
     SL_AUTO_FREE char *draft = draft_path(context, file);
     SL_AUTO_FREE char *staged =
         names_path(file->directory, context->prefix, note_file_name(file, plan->epoch));
+    SL_AUTO(conversion_free)
     conversion self = {.plan = plan,
                        .staged = {context->storage, staged, FILE_AVRO, file->length},
-                       .memory = {.budget = &plan->rows}};
-    SL_TRY(storage_write(context->storage, draft, (storage_source){produce_draft, &self}, err));
-    file->length = self.draft_length;
-    return SL_OK;
+                       .is_small = !planned->is_large};
+    sl_status status =
+        storage_write(context->storage, draft, (storage_source){produce_draft, &self}, err);
+    if (status == SL_OK)
+        file->length = self.draft_length;
+    planned->is_large |= self.has_outgrown;
+    return self.has_outgrown ? SL_OK : status;
 }
 
-/* A file spends much of its time waiting for syncs or replies, so files go side by side, in groups
- * whose length bounds what is read ahead. */
+static sl_status convert_if_small(void *state, size_t index, sl_error *err) {
+    const conversion_plan *plan = state;
+    planned_file *planned = &plan->files.items[index];
+    return planned->is_large ? SL_OK : convert_file(plan, planned, err);
+}
+
+static sl_status convert_if_large(void *state, size_t index, sl_error *err) {
+    const conversion_plan *plan = state;
+    planned_file *planned = &plan->files.items[index];
+    return planned->is_large ? convert_file(plan, planned, err) : SL_OK;
+}
+
 sl_status conversion_run(const writer_context *context, sl_parquet_codec codec, file_note *note,
                          const atomic_bool *is_cancelled, sl_error *err) {
     SL_AUTO(plan_free)
     conversion_plan plan = {
-        .context = context,
-        .codec = codec,
-        .is_cancelled = is_cancelled,
-        .epoch = note->epoch,
-        .rows = {.limit_bytes = SHARED_ROW_BYTES, .turn = PTHREAD_MUTEX_INITIALIZER}};
-    uint64_t group_bytes = 0;
-    SL_FOR_EACH (file, &note->files) {
-        if (!note_file_is_staged(file))
-            continue;
-        if (group_bytes + file->length > STORAGE_SIDE_BY_SIDE_BYTES) {
-            SL_TRY(parallel_run(plan.group.count, convert_file, &plan, err));
-            plan.group.count = group_bytes = 0;
-        }
-        *SL_PUSH(&plan.group) = file;
-        group_bytes += file->length;
-    }
-    return parallel_run(plan.group.count, convert_file, &plan, err);
+        .context = context, .codec = codec, .is_cancelled = is_cancelled, .epoch = note->epoch};
+    SL_FOR_EACH (file, &note->files)
+        if (note_file_is_staged(file))
+            *SL_PUSH(&plan.files) = (planned_file){file, file->length > STORAGE_SMALL_FILE_BYTES};
+    SL_TRY(parallel_run(plan.files.count, convert_if_small, &plan, err));
+    return parallel_run_on(LARGE_FILE_THREADS, plan.files.count, convert_if_large, &plan, err);
 }
 
 sl_status conversion_confirm(const writer_context *context, const file_note *note, sl_error *err) {

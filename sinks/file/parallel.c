@@ -24,14 +24,20 @@ static void *work(void *argument) {
     return NULL;
 }
 
-sl_status parallel_run(size_t count, parallel_job *job, void *state, sl_error *err) {
+sl_status parallel_run_on(size_t threads, size_t count, parallel_job *job, void *state,
+                          sl_error *err) {
+    SL_ASSERT(threads > 0 && threads <= PARALLEL_THREADS);
     job_runner self = {.count = count, .job = job, .state = state, .err = err};
     pthread_t others[PARALLEL_THREADS - 1];
-    size_t other_count = count > 0 ? SL_MIN(count - 1, SL_COUNT(others)) : 0;
+    size_t other_count = count > 0 ? SL_MIN(count, threads) - 1 : 0;
     for (size_t i = 0; i < other_count; i++)
         others[i] = sl_thread_start("sl-files", work, &self);
     work(&self);
     for (size_t i = 0; i < other_count; i++)
         pthread_join(others[i], NULL);
     return atomic_load(&self.has_failed) ? sl_failure(err->status) : SL_OK;
+}
+
+sl_status parallel_run(size_t count, parallel_job *job, void *state, sl_error *err) {
+    return parallel_run_on(PARALLEL_THREADS, count, job, state, err);
 }

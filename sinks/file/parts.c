@@ -6,7 +6,7 @@
 #include "rpc/gcs/crc32c.h"
 
 enum { NUMBER_DIGITS = 10, READ_AHEAD_BYTES = 2 * PART_BYTES };
-enum { SHARED_READ_THREADS = 4 }; /* For a file that may be read beside others. */
+enum { SMALL_FILE_THREADS = 4 };
 
 /* An object that holds the parts `first` to `last`. */
 typedef struct piece {
@@ -175,7 +175,7 @@ sl_status parts_read(parted_file file, uint64_t length, storage_reader reader, b
     SL_AUTO(inventory_free) inventory found = {0};
     SL_TRY(take_inventory(file, &found, err));
     *exists = cut_at(&found, length);
-    size_t max_count = length > STORAGE_SIDE_BY_SIDE_BYTES ? PARALLEL_THREADS : SHARED_READ_THREADS;
+    size_t max_count = length > STORAGE_SMALL_FILE_BYTES ? PARALLEL_THREADS : SMALL_FILE_THREADS;
     for (size_t first = 0; *exists && first < found.pieces.count;) {
         SL_AUTO(download_free) download next = plan_download(&found, first, max_count);
         SL_TRY(parallel_run(next.count, download_piece, &next, err));

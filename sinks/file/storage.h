@@ -58,9 +58,8 @@ static inline void storage_document_free(storage_document *document) {
 #define STORAGE_WHOLE UINT64_MAX /* As a length. */
 
 enum { STORAGE_MAX_PARTS = 4, STORAGE_MAX_MARKER_BYTES = 64 << 10 };
-/* Files that are read side by side have at most this length together. Reading a longer one takes
- * more threads. */
-enum { STORAGE_SIDE_BY_SIDE_BYTES = 32 << 20 };
+/* Reading a file of up to this length takes few threads, so many can be read side by side. */
+enum { STORAGE_SMALL_FILE_BYTES = 256 << 10 };
 
 /* Each is described at the function of its name, below. */
 typedef struct storage_ops {

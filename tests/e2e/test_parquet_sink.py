@@ -280,7 +280,7 @@ def test_commits_go_on_while_a_conversion_hangs_and_a_stop_ends_in_time(site, gc
 
 
 def test_a_stop_converts_files_side_by_side_in_a_slow_bucket(site, gcs, bucket):
-    count, columns = 8, (KEY, SECRET | {"ordinal_position": 2})
+    count, columns = 4, (KEY, SECRET | {"ordinal_position": 2})
     row = {"keys": {"K": "1"}, "new_values": {"Secret": random.Random(1).randbytes(200_000).hex()}}
     steps = [insert(1 + n / 1000, f"T{n}", row, columns=columns) for n in range(count)]
     script = {"now": at(200), "origin": ORIGIN, "partitions": {"p": steps}}

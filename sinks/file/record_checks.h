@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "folder.h"
+#include "file_settings.h"
 
 /* A smaller record fits in a row of Parquet, unless it grows more than 64 times in columns. */
 enum { LARGE_RECORD_BYTES = 16 << 20 };

@@ -1,7 +1,7 @@
 #include "folder.h"
 
 #include "base/os/clock.h"
-#include "record_checks.h"
+#include "rules/record_checks.h"
 
 enum { BLOCK_BYTES = 64 << 10 };
 

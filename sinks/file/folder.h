@@ -4,8 +4,8 @@
 #pragma once
 
 #include "container.h"
-#include "file_settings.h"
 #include "recovery.h"
+#include "rules/file_settings.h"
 #include "rules/schema_spans.h"
 
 /* What the folders of one writer share. */

@@ -2,7 +2,7 @@
 
 #include "base/os/clock.h"
 #include "conversion_queue.h"
-#include "record_checks.h"
+#include "rules/record_checks.h"
 #include "success_marker.h"
 #include "watermark_file.h"
 

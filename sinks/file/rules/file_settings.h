@@ -1,9 +1,9 @@
 /* What the options and the host's setup say of the files to be written. */
 #pragma once
 
+#include "names.h"
 #include "parquet/codec.h"
-#include "rules/names.h"
-#include "rules/period.h"
+#include "period.h"
 
 typedef struct file_settings {
     file_type type;

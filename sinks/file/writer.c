@@ -11,8 +11,8 @@ enum {
     /* Beyond one for each table. Partitions that are days apart keep many periods open at once. */
     MAX_EXTRA_FOLDERS = 4096,
     COMPLETE_FILES_PER_COMMIT = 256, /* Asking for a commit at this many keeps the note small. */
-    MIN_OPEN_STAGED_BYTES =
-        32 << 20, /* So that a small roll_size is not shared among many tables. */
+    /* So that many tables need not share a small roll_size. */
+    MIN_OPEN_STAGED_BYTES = 32 << 20,
 };
 
 typedef struct period_folder {

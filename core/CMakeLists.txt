@@ -5,7 +5,7 @@ target_include_directories(sl_base PUBLIC . include)
 sl_library(sl_model model sl_base sl_proto)
 
 sl_library(sl_compression compression sl_base PkgConfig::CODECS)
-sl_library(sl_avro avro sl_base)
+sl_library(sl_avro avro sl_compression)
 sl_library(sl_parquet parquet sl_avro sl_compression)
 
 sl_library(sl_grpc rpc/grpc sl_base sl_proto PkgConfig::GRPC ${CMAKE_DL_LIBS})

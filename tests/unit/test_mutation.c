@@ -390,25 +390,14 @@ TEST(names_that_avro_forbids_are_escaped_without_collisions) {
     }
 }
 
-int main(void) {
-    sl_log_configure(SL_LOG_ERROR, SL_LOG_TEXT);
-    const struct CMUnitTest tests[] = {
-        SEEDED_TEST(a_typed_row_is_the_datum_that_avro_c_writes),
-        cmocka_unit_test(a_value_that_is_not_of_its_type_is_refused_in_both_encodings),
-        cmocka_unit_test(a_value_for_an_unlisted_column_is_not_dropped),
-        cmocka_unit_test(names_that_avro_forbids_are_escaped_without_collisions),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
-
 static void compare_with_parsing(void) {
     AUTO_BUFFER text = {0}, spelled = {0};
     for (size_t size = random_below(one_in(4) ? 42 : 6); size > 0; size--)
         sl_buffer_add_char(&text, "-.e0019"[random_between(one_in(5) ? 0 : 3, 6)]);
     sl_decimal number;
     char bytes[SL_DECIMAL_MAX_BYTES];
-    bool is_numeric =
-        sl_decimal_parse(sl_buffer_bytes(&text), &number) && sl_decimal_to_bytes(&number, bytes) > 0;
+    bool is_numeric = sl_decimal_parse(sl_buffer_bytes(&text), &number) &&
+                      sl_decimal_to_bytes(&number, bytes) > 0;
     if (is_numeric)
         sl_decimal_add_text(&spelled, &number);
     require(sl_decimal_is_canonical(sl_buffer_bytes(&text)) ==
@@ -418,4 +407,16 @@ static void compare_with_parsing(void) {
 
 TEST(a_numeric_is_canonical_only_if_parsing_would_not_change_it) {
     for_each_seed(50000, compare_with_parsing);
+}
+
+int main(void) {
+    sl_log_configure(SL_LOG_ERROR, SL_LOG_TEXT);
+    const struct CMUnitTest tests[] = {
+        SEEDED_TEST(a_typed_row_is_the_datum_that_avro_c_writes),
+        cmocka_unit_test(a_value_that_is_not_of_its_type_is_refused_in_both_encodings),
+        cmocka_unit_test(a_value_for_an_unlisted_column_is_not_dropped),
+        cmocka_unit_test(names_that_avro_forbids_are_escaped_without_collisions),
+        cmocka_unit_test(a_numeric_is_canonical_only_if_parsing_would_not_change_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

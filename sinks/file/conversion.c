@@ -1,13 +1,15 @@
 #include "conversion.h"
 
+#include "base/options/bucket_url.h"
 #include "file_reader.h"
 #include "parallel.h"
 #include "parquet/from_avro.h"
 
 /* Files spend much of their time waiting for syncs or replies, so they go side by side. A large one
- * holds a row group in memory, so only a few of those do. A file is small if it is short and its
- * rows turn out to be small too, which repeated values can prevent. */
-enum { LARGE_FILE_THREADS = 4, SMALL_FILE_ROW_BYTES = 2 << 20 };
+ * holds a row group in memory, so only a few of those do; and on a disk, where they hardly wait,
+ * none. A file is small if it is short and its rows turn out to be small too, which repeated values
+ * can prevent. */
+enum { LARGE_FILES_IN_BUCKET = 4, SMALL_FILE_ROW_BYTES = 2 << 20 };
 
 typedef struct planned_file {
     note_file *file;
@@ -141,7 +143,8 @@ sl_status conversion_run(const writer_context *context, sl_parquet_codec codec, 
         if (note_file_is_staged(file))
             *SL_PUSH(&plan.files) = (planned_file){file, file->length > STORAGE_SMALL_FILE_BYTES};
     SL_TRY(parallel_run(plan.files.count, convert_if_small, &plan, err));
-    return parallel_run_on(LARGE_FILE_THREADS, plan.files.count, convert_if_large, &plan, err);
+    size_t threads = sl_is_bucket_url(context->storage->root) ? LARGE_FILES_IN_BUCKET : 1;
+    return parallel_run_on(threads, plan.files.count, convert_if_large, &plan, err);
 }
 
 sl_status conversion_confirm(const writer_context *context, const file_note *note, sl_error *err) {

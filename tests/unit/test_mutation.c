@@ -416,7 +416,7 @@ int main(void) {
         cmocka_unit_test(a_value_that_is_not_of_its_type_is_refused_in_both_encodings),
         cmocka_unit_test(a_value_for_an_unlisted_column_is_not_dropped),
         cmocka_unit_test(names_that_avro_forbids_are_escaped_without_collisions),
-        cmocka_unit_test(a_numeric_is_canonical_only_if_parsing_would_not_change_it),
+        SEEDED_TEST(a_numeric_is_canonical_only_if_parsing_would_not_change_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -154,13 +154,18 @@ def test_of_two_workers_that_take_a_bucket_at_one_instant_one_is_refused(site, g
     assert len(arrivals) == 2
 
 
-@pytest.mark.parametrize("folder", [".", "Accounts"])
-def test_files_in_progress_that_go_missing_on_a_quiet_stream_are_named(site, tmp_path, folder):
+@pytest.mark.parametrize(
+    "folder, cause",
+    [(".", "was deleted, moved or unmounted"), ("Accounts", "was removed while in progress")],
+)
+def test_files_in_progress_that_go_missing_on_a_quiet_stream_are_named(
+    site, tmp_path, folder, cause
+):
     simulator, lake = site.simulate(backlog=100), FileSink(tmp_path, roll_interval="1h")
     api = serve(site, [connector(simulator, lake)])
     api.wait_for_watermark(simulator.last_commit)
     (lake.path / folder).rename(tmp_path / "aside")
-    assert "was removed while in progress" in api.wait_for_activity("failed")["error"]
+    assert cause in api.wait_for_activity("failed")["error"]
     api.worker.stop(status=1)
     assert "is missing; put it back" in site.start_bounded(simulator, lake).failure()
     (tmp_path / "aside").rename(lake.path / folder)

@@ -161,8 +161,8 @@ enum {
 /* Never grows. */
 typedef struct sl_cell {
     sl_cell_state state;
-    int32_t nanos; /* 0 to 999,999,999, to be added to a TIMESTAMP's seconds. */
-    union {
+    int32_t nanos;        /* 0 to 999,999,999, to be added to a TIMESTAMP's seconds. */
+    __extension__ union { /* C99 lacks unnamed unions. */
         bool boolean;
         int64_t integer;
         double real;

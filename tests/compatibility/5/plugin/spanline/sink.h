@@ -161,8 +161,8 @@ enum {
 /* Never grows. */
 typedef struct sl_cell {
     sl_cell_state state;
-    int32_t nanos; /* 0 to 999,999,999, to be added to a TIMESTAMP's seconds. */
-    union {
+    int32_t nanos;        /* 0 to 999,999,999, to be added to a TIMESTAMP's seconds. */
+    __extension__ union { /* C99 lacks unnamed unions. */
         bool boolean;
         int64_t integer;
         double real;
@@ -333,7 +333,7 @@ typedef struct sl_setup {
     const void *config; /* The plugin's config struct, filled from its options. */
     sl_encoding encoding;
     /* Together these name the writer, and stay the same across restarts. Each is 1 to 80 bytes of
-     * UTF-8 text. */
+     * UTF-8 text. `sink` has a dot only in a replay, and where dead letters are sent again. */
     const char *worker, *connector, *sink;
     uint32_t task;
     /* Higher at every open of this writer, for as long as its state survives. It was saved before

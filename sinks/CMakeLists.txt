@@ -9,6 +9,7 @@ function(sl_sink type)
 endfunction()
 
 sl_sink(file sl_gcs sl_parquet PkgConfig::JANSSON)
+sl_sink(bigquery sl_grpc sl_http)
 sl_sink(pubsub sl_grpc)
 sl_sink(kafka sl_http sl_kafka)
 

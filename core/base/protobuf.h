@@ -1,4 +1,5 @@
-/* A bounds-checked cursor over a protobuf message, which copies nothing and never recurses.
+/* A bounds-checked cursor over a protobuf message, which copies nothing and never recurses; and
+ * writers of single fields, for a message that has no fixed type.
  * Owns: nothing; fields point into the message. Thread: one user per cursor. */
 #pragma once
 
@@ -80,4 +81,20 @@ static inline sl_bytes sl_wire_find(sl_bytes message, uint64_t number) {
     sl_wire wire = sl_wire_scan(message);
     sl_bytes found;
     return sl_wire_next_bytes(&wire, number, &found) ? found : SL_LITERAL("");
+}
+
+SL_INLINE void sl_wire_add_varint(sl_buffer *out, uint32_t number, uint64_t value) {
+    sl_varint_add(out, SL_WIRE_TAG(number, SL_WIRE_VARINT));
+    sl_varint_add(out, value);
+}
+
+/* Starts a string, bytes or message field. The caller adds its `size` bytes. */
+SL_INLINE void sl_wire_add_length(sl_buffer *out, uint32_t number, size_t size) {
+    sl_varint_add(out, SL_WIRE_TAG(number, SL_WIRE_BYTES));
+    sl_varint_add(out, size);
+}
+
+SL_INLINE void sl_wire_add_bytes(sl_buffer *out, uint32_t number, sl_bytes bytes) {
+    sl_wire_add_length(out, number, bytes.size);
+    sl_buffer_add(out, bytes);
 }

@@ -3,10 +3,7 @@
 
 #include "model/column.h"
 
-/* A name that Avro allows stays as it is. In any other, each byte that Avro forbids, a leading
- * digit, and an underscore that could be taken for the start of such an escape become _xHH. */
-void sl_avro_add_name(sl_buffer *out, sl_bytes name);
-/* Adds a namespace, making each part between dots such a name. */
+/* Adds a namespace, making each part between dots a name as base/text/identifier.h does. */
 void sl_avro_add_namespace(sl_buffer *out, sl_bytes dotted_name);
 
 /* Appended to an escaped name until no other column has that name. No escape ends this way. */

@@ -13,7 +13,7 @@ enum { CALL_TIMEOUT_MS = 30000 };
 typedef struct inquiry {
     pubsub_context context;
     const sl_setup *setup;
-    pubsub_service *service;
+    sl_google_service *service;
     sl_blocking_client client;
     const pubsub_topic *topic;
 
@@ -31,8 +31,8 @@ static sl_status keep_reply(void *context, sl_bytes message, sl_error *err) {
 
 static sl_status call_once(inquiry *self, const char *method, const ProtobufCMessage *message,
                            const char *routing, sl_error *err) {
-    SL_TRY(service_authorize(self->service, err));
-    sl_rpc_request request = service_request(self->service, method, message, routing);
+    SL_TRY(sl_google_service_authorize(self->service, err));
+    sl_rpc_request request = sl_google_service_request(self->service, method, message, routing);
     self->reply.size = 0;
     SL_TRY(sl_blocking_call(&self->client, &request, CALL_TIMEOUT_MS, keep_reply, &self->reply,
                             &self->status, err));
@@ -46,7 +46,7 @@ static sl_status call(inquiry *self, const char *method, const ProtobufCMessage 
     SL_TRY(call_once(self, method, message, routing, err));
     if (error_class_of(&self->status) != ERROR_CLASS_NEW_TOKEN)
         return SL_OK;
-    service_reject_token(self->service, self->service->token_number);
+    sl_google_service_reject_token(self->service, self->service->token_number);
     return call_once(self, method, message, routing, err);
 }
 
@@ -168,9 +168,9 @@ static sl_status check_record_topics(inquiry *self, topic_set *topics, sl_error 
 }
 
 sl_status pubsub_check(pubsub_context context, const sl_setup *setup, sl_error *err) {
-    SL_AUTO(service_close) pubsub_service *service = NULL;
+    SL_AUTO(sl_google_service_close) sl_google_service *service = NULL;
     SL_TRY(service_open(context, &service, err));
-    SL_TRY(service_authorize(service, err));
+    SL_TRY(sl_google_service_authorize(service, err));
 
     /* Each call ends by its timeout at the latest. */
     static const atomic_bool never_interrupted;

@@ -96,7 +96,7 @@ static sl_status sink_validate(const sl_setup *setup, sl_error *err) {
     const pubsub_config *config = setup->config;
     SL_TRY(topic_options_validate(config, setup->flags, err));
     SL_TRY(message_format_validate(config, setup->flags, err));
-    return service_validate(config, err);
+    return sl_google_check_endpoint("endpoint", config->endpoint, err);
 }
 
 static sl_status sink_check(const sl_setup *setup, sl_error *err) {

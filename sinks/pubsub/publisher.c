@@ -17,7 +17,7 @@ struct sl_sink {
     pubsub_event event;                  /* The latest, kept for its memory. */
     const pubsub_topic *watermark_topic; /* NULL if this writer publishes none. */
     sl_watermark_schedule watermarks;
-    pubsub_service *service;
+    sl_google_service *service;
     shared_queue shared;
     queue_sender *sender;
 };
@@ -29,7 +29,7 @@ sl_status publisher_open(pubsub_context context, const sl_setup *setup, sl_sink 
     topic_set topics = {.pattern = pattern,
                         .max_routes = (size_t)config->max_routes,
                         .allowed_ids = config->allowed_topics};
-    pubsub_service *service;
+    sl_google_service *service;
     if (topic_set_expect(&topics, setup->tables, err) != SL_OK ||
         service_open(context, &service, err) != SL_OK) {
         topic_set_free(&topics);
@@ -54,13 +54,13 @@ sl_status publisher_open(pubsub_context context, const sl_setup *setup, sl_sink 
         context.host->use_topic(context.host_context, sink->watermark_topic->name);
     }
     sl_monitor_init(&sink->shared.monitor);
-    sink->sender = sender_start(&sink->shared, service);
+    sink->sender = sender_start(context, &sink->shared, service);
     return SL_OK;
 }
 
 void publisher_close(sl_sink *sink) {
     sender_stop(sink->sender);
-    service_close(&sink->service);
+    sl_google_service_close(&sink->service);
     send_queue_free(&sink->shared.queue);
     sl_monitor_destroy(&sink->shared.monitor);
     message_format_free(&sink->format);

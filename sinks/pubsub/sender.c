@@ -25,12 +25,13 @@ typedef struct publish_flight {
 } publish_flight;
 
 struct queue_sender {
+    pubsub_context context;
     shared_queue *shared;
     sl_loop *loop;
     pthread_t thread;
 
     /* The thread's own. */
-    pubsub_service *service;
+    sl_google_service *service;
     sl_channel_pool channels;
     publish_flight flights[MAX_FLIGHTS];
     size_t flight_count;
@@ -49,7 +50,7 @@ static void give_up(queue_sender *sender, const sl_error *err) {
 }
 
 static void report_trouble(queue_sender *sender, const char *cause) {
-    const pubsub_context *context = &sender->service->context;
+    const pubsub_context *context = &sender->context;
     if (cause != NULL || sender->is_troubled)
         context->host->report_trouble(context->host_context, cause);
     sender->is_troubled = cause != NULL;
@@ -80,7 +81,7 @@ static void report_retry(queue_sender *sender, const pubsub_topic *topic,
     bool warn = now_ms >= sender->next_warning_ms;
     if (warn)
         sender->next_warning_ms = now_ms + WARNING_INTERVAL_MS;
-    const pubsub_context *context = &sender->service->context;
+    const pubsub_context *context = &sender->context;
     context->host->log(context->host_context, warn ? SL_LOG_WARN : SL_LOG_DEBUG,
                        "publish to topic %s: %s (%s); trying again", topic->name,
                        sl_rpc_code_name(status->code), status->message);
@@ -95,7 +96,7 @@ static bool settle(shared_queue *shared, send_queue_line *line, const sl_rpc_sta
 
 static void land(publish_flight *flight, const sl_rpc_status *received) {
     queue_sender *sender = flight->sender;
-    pubsub_service *service = sender->service;
+    sl_google_service *service = sender->service;
     sl_rpc_status shown = *received, *status = &shown;
     sl_rpc_status_hide_token(status, service->token.access_token);
     const pubsub_topic *topic = flight->request.line->topic;
@@ -108,10 +109,10 @@ static void land(publish_flight *flight, const sl_rpc_status *received) {
         sl_error err;
         if (error_class_explain(status, topic, service->token.principal, &err) == SL_RETRY)
             sl_wrap(&err, "still failing after %s",
-                    sl_duration_format(service->context.config->retry_timeout_ms).text);
+                    sl_duration_format(sender->context.config->retry_timeout_ms).text);
         give_up(sender, &err);
     } else if (error_class_of(status) == ERROR_CLASS_NEW_TOKEN) {
-        service_reject_token(service, flight->token_number);
+        sl_google_service_reject_token(service, flight->token_number);
     } else if (error_class_of(status) == ERROR_CLASS_TRY_AGAIN) {
         report_retry(sender, topic, status, now_ms);
     } else if (sender->is_troubled && !is_any_line_failing(sender->shared)) {
@@ -143,14 +144,14 @@ static void on_closed(void *context, const sl_rpc_status *status) {
 
 static void launch(queue_sender *sender, publish_flight *flight, send_queue_request due) {
     static const sl_call_handler handler = {on_response, on_closed};
-    const pubsub_service *service = sender->service;
+    const sl_google_service *service = sender->service;
     Google__Pubsub__V1__PublishRequest head = GOOGLE__PUBSUB__V1__PUBLISH_REQUEST__INIT;
     head.topic = due.line->topic->name;
-    sl_rpc_request request = service_request(service, "/google.pubsub.v1.Publisher/Publish",
-                                             &head.base, due.line->topic->routing);
+    sl_rpc_request request = sl_google_service_request(
+        service, "/google.pubsub.v1.Publisher/Publish", &head.base, due.line->topic->routing);
     request.packed_fields = due.offer.wire;
 
-    int64_t timeout_ms = service->context.config->retry_timeout_ms / TIMEOUTS_PER_RETRY_TIMEOUT;
+    int64_t timeout_ms = sender->context.config->retry_timeout_ms / TIMEOUTS_PER_RETRY_TIMEOUT;
     *flight = (publish_flight){.sender = sender,
                                .request = due,
                                .deadline_ms = sl_clock_ms() + timeout_ms,
@@ -164,7 +165,7 @@ static void launch(queue_sender *sender, publish_flight *flight, send_queue_requ
 static sl_status launch_all(queue_sender *sender, const send_queue_request *due, size_t count,
                             sl_error *err) {
     if (count > 0)
-        SL_TRY(service_authorize(sender->service, err));
+        SL_TRY(sl_google_service_authorize(sender->service, err));
     for (publish_flight *flight = sender->flights; count > 0; flight++) {
         if (flight->call == NULL) {
             launch(sender, flight, *due++);
@@ -230,8 +231,10 @@ static void *run(void *argument) {
     return NULL;
 }
 
-queue_sender *sender_start(shared_queue *shared, pubsub_service *service) {
+queue_sender *sender_start(pubsub_context context, shared_queue *shared,
+                           sl_google_service *service) {
     queue_sender *sender = sl_alloc(sizeof *sender);
+    sender->context = context;
     sender->shared = shared;
     sender->service = service;
     sender->loop = sl_rpc_loop_new();

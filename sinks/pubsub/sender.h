@@ -16,8 +16,9 @@ typedef struct shared_queue {
 
 typedef struct queue_sender queue_sender;
 
-/* Both arguments must outlive the sender, and the service is its alone until then. */
-queue_sender *sender_start(shared_queue *shared, pubsub_service *service);
+/* The arguments must outlive the sender, and the service is its alone until then. */
+queue_sender *sender_start(pubsub_context context, shared_queue *shared,
+                           sl_google_service *service);
 /* Has the sender look at the queue again. Thread: any. */
 void sender_wake(queue_sender *sender);
 /* Abandons the requests in flight, joins the thread and frees the sender. */

@@ -42,7 +42,7 @@ STACKS = [
     LIBRARIES + SOURCES + WORKER + CLI,
     ["core/include/spanline", "sinks/example"],
     ["core/include/spanline", "sinks/example-sqlite"],
-    *(LIBRARIES + folders(f"sinks/{name}", "rules .") for name in ("file", "kafka")),
+    *(LIBRARIES + folders(f"sinks/{name}", "rules .") for name in ("bigquery", "file", "kafka")),
     [*LIBRARIES, "sinks/pubsub"],
 ]
 

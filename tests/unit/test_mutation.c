@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "base/text/decimal.h"
+#include "base/text/identifier.h"
 #include "encode/encoder.h"
 #include "encode/formats/registry.h"
 #include "encode/names.h"
@@ -385,7 +386,7 @@ TEST(names_that_avro_forbids_are_escaped_without_collisions) {
                                            {"2nd", "_x32nd"},      {"é", "_xC3_xA9"}};
     for (size_t i = 0; i < SL_COUNT(cases); i++) {
         AUTO_BUFFER name = {0};
-        sl_avro_add_name(&name, sl_text(cases[i][0]));
+        sl_identifier_add(&name, sl_text(cases[i][0]));
         expect_bytes(sl_buffer_bytes(&name), cases[i][1]);
     }
 }

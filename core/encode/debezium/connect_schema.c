@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/text/identifier.h"
 #include "encode/java_json.h"
 #include "encode/names.h"
 
@@ -74,7 +75,7 @@ static bool has_field(const sl_connect_schema *parent, const char *name) {
 
 static void add_field_name(sl_buffer *out, const sl_connect_schema *parent, const char *name) {
     size_t start = out->size;
-    sl_avro_add_name(out, sl_text(name));
+    sl_identifier_add(out, sl_text(name));
     while (strcmp(sl_buffer_text(out) + start, name) != 0 && has_field(parent, out->data + start))
         sl_buffer_add(out, SL_AVRO_NAME_TIEBREAK);
 }

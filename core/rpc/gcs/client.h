@@ -9,19 +9,6 @@
 #include "rpc/gcs/gcs.h"
 #include "rpc/http/http.h"
 
-enum {
-    HTTP_OK = 200,
-    HTTP_PARTIAL_CONTENT = 206,
-    HTTP_RESUME_INCOMPLETE = 308,
-    HTTP_BAD_REQUEST = 400,
-    HTTP_UNAUTHORIZED = 401,
-    HTTP_FORBIDDEN = 403,
-    HTTP_NOT_FOUND = 404,
-    HTTP_CONFLICT = 409,
-    HTTP_GONE = 410,
-    HTTP_PRECONDITION_FAILED = 412,
-};
-
 struct sl_gcs {
     sl_gcs_access access;
     bool is_emulated;

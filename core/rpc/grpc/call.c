@@ -20,6 +20,10 @@ struct sl_call {
     size_t header_count;
     grpc_metadata_array reply_headers;
 
+    /* Of a two-way call. gRPC takes one message at a time, and that is the first here. */
+    sl_rpc_tag written;
+    SL_VECTOR(grpc_byte_buffer *) outgoing;
+
     sl_rpc_tag received;
     grpc_byte_buffer *message;
 
@@ -41,6 +45,9 @@ static void start_batch(sl_call *call, const grpc_op *ops, size_t count, sl_rpc_
 static void free_if_done(sl_call *call) {
     if (call->handler != NULL || call->pending > 0)
         return;
+    SL_FOR_EACH (unsent, &call->outgoing)
+        grpc_byte_buffer_destroy(*unsent);
+    free(call->outgoing.items);
     grpc_metadata_array_destroy(&call->reply_headers);
     grpc_metadata_array_destroy(&call->trailers);
     grpc_call_unref(call->grpc);
@@ -58,9 +65,26 @@ static void finish_batch(sl_call *call) {
 /* A failure to send needs no handling here: it shows in the call's status. */
 static void on_sent(void *owner) {
     sl_call *call = owner;
-    grpc_byte_buffer_destroy(call->request);
+    if (call->request != NULL)
+        grpc_byte_buffer_destroy(call->request);
     for (size_t i = 0; i < call->header_count; i++)
         grpc_slice_unref(call->header_values[i]);
+    finish_batch(call);
+}
+
+static void write_first(sl_call *call) {
+    grpc_op op = {.op = GRPC_OP_SEND_MESSAGE,
+                  .data.send_message.send_message = call->outgoing.items[0]};
+    start_batch(call, &op, 1, &call->written);
+}
+
+static void on_written(void *owner) {
+    sl_call *call = owner;
+    grpc_byte_buffer **outgoing = call->outgoing.items;
+    grpc_byte_buffer_destroy(outgoing[0]);
+    memmove(outgoing, outgoing + 1, --call->outgoing.count * sizeof(grpc_byte_buffer *));
+    if (call->handler != NULL && call->outgoing.count > 0)
+        write_first(call);
     finish_batch(call);
 }
 
@@ -129,16 +153,22 @@ static void on_ended(void *owner) {
         handler->closed(context, &status);
 }
 
-static grpc_byte_buffer *pack(const ProtobufCMessage *message, sl_bytes more) {
-    grpc_slice slice = grpc_slice_malloc(protobuf_c_message_get_packed_size(message) + more.size);
-    size_t size = protobuf_c_message_pack(message, GRPC_SLICE_START_PTR(slice));
-    if (more.size > 0)
-        memcpy(GRPC_SLICE_START_PTR(slice) + size, more.data, more.size);
+static grpc_byte_buffer *pack(const ProtobufCMessage *message, const sl_bytes *more, size_t count) {
+    size_t size = protobuf_c_message_get_packed_size(message);
+    for (size_t i = 0; i < count; i++)
+        size += more[i].size;
+    grpc_slice slice = grpc_slice_malloc(size);
+    uint8_t *at = GRPC_SLICE_START_PTR(slice);
+    at += protobuf_c_message_pack(message, at);
+    for (size_t i = 0; i < count; i++)
+        if (more[i].size > 0)
+            at = mempcpy(at, more[i].data, more[i].size);
     grpc_byte_buffer *packed = grpc_raw_byte_buffer_create(&slice, 1);
     grpc_slice_unref(slice);
     return packed;
 }
 
+/* With a message, that is the only one. */
 static void send_request(sl_call *call, const sl_rpc_request *request) {
     grpc_metadata headers[SL_RPC_MAX_HEADERS];
     for (size_t i = 0; i < SL_RPC_MAX_HEADERS; i++) {
@@ -149,16 +179,17 @@ static void send_request(sl_call *call, const sl_rpc_request *request) {
         headers[call->header_count++] = (grpc_metadata){
             .key = grpc_slice_from_static_string(request->headers[i].key), .value = value};
     }
-    call->request = pack(request->message, request->packed_fields);
+    if (request->message != NULL)
+        call->request = pack(request->message, &request->packed_fields, 1);
     grpc_op ops[] = {
         {.op = GRPC_OP_SEND_INITIAL_METADATA,
          .data.send_initial_metadata = {.count = call->header_count, .metadata = headers}},
-        {.op = GRPC_OP_SEND_MESSAGE, .data.send_message.send_message = call->request},
-        {.op = GRPC_OP_SEND_CLOSE_FROM_CLIENT},
         {.op = GRPC_OP_RECV_INITIAL_METADATA,
          .data.recv_initial_metadata.recv_initial_metadata = &call->reply_headers},
+        {.op = GRPC_OP_SEND_MESSAGE, .data.send_message.send_message = call->request},
+        {.op = GRPC_OP_SEND_CLOSE_FROM_CLIENT},
     };
-    start_batch(call, ops, SL_COUNT(ops), &call->sent);
+    start_batch(call, ops, request->message != NULL ? SL_COUNT(ops) : 2, &call->sent);
 }
 
 sl_call *sl_call_start(sl_loop *loop, sl_channel_pool *pool, const sl_rpc_request *request,
@@ -169,6 +200,7 @@ sl_call *sl_call_start(sl_loop *loop, sl_channel_pool *pool, const sl_rpc_reques
                       .handler = handler,
                       .context = context,
                       .sent = {on_sent, call},
+                      .written = {on_written, call},
                       .received = {on_received, call},
                       .ended = {on_ended, call}};
     call->loop->calls++;
@@ -178,6 +210,14 @@ sl_call *sl_call_start(sl_loop *loop, sl_channel_pool *pool, const sl_rpc_reques
                                           gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
     send_request(call, request);
     return call;
+}
+
+void sl_call_send(sl_call *call, const ProtobufCMessage *message, const sl_bytes *packed_fields,
+                  size_t piece_count) {
+    SL_ASSERT(call->request == NULL);
+    *SL_PUSH(&call->outgoing) = pack(message, packed_fields, piece_count);
+    if (call->outgoing.count == 1)
+        write_first(call);
 }
 
 /* It has been in memory since its socket was read, and has left the processor's cache. */

@@ -1,5 +1,5 @@
-/* A call with one request and any number of replies, each read only when asked for, so that a slow
- * caller slows the server. Thread: the loop's. */
+/* A call with one request, or with many, and any number of replies, each read only when asked for,
+ * so that a slow caller slows the server. Thread: the loop's. */
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>
@@ -34,9 +34,14 @@ typedef struct sl_call_handler {
 
 typedef struct sl_call sl_call;
 
-/* Sends the request. Owns: the call frees itself once it is closed or abandoned. */
+/* Sends the request. One with no message starts a two-way call, for sl_call_send. Owns: the call
+ * frees itself once it is closed or abandoned. */
 sl_call *sl_call_start(sl_loop *loop, sl_channel_pool *pool, const sl_rpc_request *request,
                        const sl_call_handler *handler, void *context);
+/* Sends a copy of one message on a two-way call, after those before it. `packed_fields` are more of
+ * its fields in wire format, in pieces. The caller bounds how many messages await a reply. */
+void sl_call_send(sl_call *call, const ProtobufCMessage *message, const sl_bytes *packed_fields,
+                  size_t piece_count);
 /* Asks for the next message. One at a time; may be called from the handler. */
 void sl_call_read(sl_call *call);
 /* Cancels the call. Its handler is not called again. May be called from the handler. */

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "google/cloud/bigquery/storage/v1/storage.pb-c.h"
 #include "google/rpc/status.pb-c.h"
 
 void sl_rpc_status_set(sl_rpc_status *status, grpc_status_code code, sl_bytes message) {
@@ -26,15 +27,41 @@ static void add_resource_info(sl_rpc_status *status, const uint8_t *data, size_t
     google__rpc__resource_info__free_unpacked(info, NULL);
 }
 
-static void add_details(sl_rpc_status *status, const uint8_t *data, size_t size) {
-    Google__Rpc__Status *all = google__rpc__status__unpack(NULL, size, data);
+static void add_storage_error(sl_rpc_status *status, const uint8_t *data, size_t size) {
+    Google__Cloud__Bigquery__Storage__V1__StorageError *error =
+        google__cloud__bigquery__storage__v1__storage_error__unpack(NULL, size, data);
+    if (error != NULL)
+        status->storage_error = error->code;
+    google__cloud__bigquery__storage__v1__storage_error__free_unpacked(error, NULL);
+}
+
+static void add_details(sl_rpc_status *status, const Google__Rpc__Status *all) {
     for (size_t i = 0; all != NULL && i < all->n_details; i++) {
         const Google__Protobuf__Any *detail = all->details[i];
         if (strcmp(detail->type_url, "type.googleapis.com/google.rpc.RetryInfo") == 0)
             add_retry_info(status, detail->value.data, detail->value.len);
         else if (strcmp(detail->type_url, "type.googleapis.com/google.rpc.ResourceInfo") == 0)
             add_resource_info(status, detail->value.data, detail->value.len);
+        else if (strcmp(detail->type_url,
+                        "type.googleapis.com/google.cloud.bigquery.storage.v1.StorageError") == 0)
+            add_storage_error(status, detail->value.data, detail->value.len);
     }
+}
+
+static void add_packed_details(sl_rpc_status *status, const uint8_t *data, size_t size) {
+    Google__Rpc__Status *all = google__rpc__status__unpack(NULL, size, data);
+    add_details(status, all);
+    google__rpc__status__free_unpacked(all, NULL);
+}
+
+void sl_rpc_status_read(sl_rpc_status *status, sl_bytes packed) {
+    Google__Rpc__Status *all =
+        google__rpc__status__unpack(NULL, packed.size, (const uint8_t *)packed.data);
+    if (all == NULL || all->code <= GRPC_STATUS_OK || all->code > GRPC_STATUS_UNAUTHENTICATED)
+        sl_rpc_status_set(status, GRPC_STATUS_UNKNOWN, SL_LITERAL("the reply's error has no code"));
+    else
+        sl_rpc_status_set(status, (grpc_status_code)all->code, sl_text(all->message));
+    add_details(status, all);
     google__rpc__status__free_unpacked(all, NULL);
 }
 
@@ -45,7 +72,7 @@ void sl_rpc_status_add_trailer(sl_rpc_status *status, sl_bytes key, sl_bytes val
     else if (sl_bytes_equal(key, SL_LITERAL("google.rpc.resourceinfo-bin")))
         add_resource_info(status, data, value.size);
     else if (sl_bytes_equal(key, SL_LITERAL("grpc-status-details-bin")))
-        add_details(status, data, value.size);
+        add_packed_details(status, data, value.size);
 }
 
 static bool echoes(const char *message, sl_bytes token) {

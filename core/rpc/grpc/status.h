@@ -9,6 +9,7 @@ typedef struct sl_rpc_status {
     grpc_status_code code;
     char message[1024];
     char resource_type[128]; /* From ResourceInfo, or empty. */
+    int32_t storage_error;   /* The code of BigQuery's StorageError, or 0. */
     int64_t retry_delay_ms;  /* From RetryInfo, or 0. At most SL_RPC_MAX_RETRY_DELAY_MS. */
 } sl_rpc_status;
 
@@ -18,6 +19,8 @@ enum { SL_RPC_MAX_RETRY_DELAY_MS = 60000 };
 #define SL_RPC_TOO_LARGE "a message is larger than the limit of 256 MiB"
 
 void sl_rpc_status_set(sl_rpc_status *status, grpc_status_code code, sl_bytes message);
+/* From a google.rpc.Status in wire format, as a reply may hold one. UNKNOWN if it is none. */
+void sl_rpc_status_read(sl_rpc_status *status, sl_bytes packed);
 /* Takes what it knows from one trailer, and ignores the rest. */
 void sl_rpc_status_add_trailer(sl_rpc_status *status, sl_bytes key, sl_bytes value);
 

@@ -7,6 +7,19 @@
 
 enum { SL_HTTP_MAX_HEADERS = 32, SL_HTTP_MAX_REPLY_BYTES = 16 << 20 };
 
+enum {
+    HTTP_OK = 200,
+    HTTP_PARTIAL_CONTENT = 206,
+    HTTP_RESUME_INCOMPLETE = 308,
+    HTTP_BAD_REQUEST = 400,
+    HTTP_UNAUTHORIZED = 401,
+    HTTP_FORBIDDEN = 403,
+    HTTP_NOT_FOUND = 404,
+    HTTP_CONFLICT = 409,
+    HTTP_GONE = 410,
+    HTTP_PRECONDITION_FAILED = 412,
+};
+
 /* Stays open from one exchange to the next. Thread: one exchange at a time. */
 typedef struct sl_http_connection sl_http_connection;
 

@@ -1,6 +1,7 @@
 import pytest
 
 pytest.register_assert_rewrite(
+    "bigquery_sink",
     "copies",
     "debezium_sink",
     "deployment",
@@ -13,6 +14,8 @@ pytest.register_assert_rewrite(
     "worker",
 )
 
+from bigquery_fake import BigQueryFake  # noqa: E402
+from bigquery_sink import BigQuerySink  # noqa: E402
 from deployment import Deployment  # noqa: E402
 from gcs_fake import BucketSink, GcsFake  # noqa: E402
 from kafka_fixtures import broker, registry, shared_broker  # noqa: E402, F401
@@ -54,6 +57,18 @@ def gcs(site):
 @pytest.fixture
 def bucket(gcs, tmp_path):
     return BucketSink(gcs, tmp_path)
+
+
+@pytest.fixture
+def bigquery(site):
+    fake = site.enter_context(BigQueryFake())
+    site.env |= fake.env
+    return fake
+
+
+@pytest.fixture
+def warehouse(bigquery):
+    return BigQuerySink(bigquery)
 
 
 @pytest.fixture(params=["googlesql", "postgresql"])

@@ -9,7 +9,6 @@
 
 #define MEDIA_TYPE "application/vnd.schemaregistry.v1+json"
 
-enum { HTTP_OK = 200, UNAUTHORIZED = 401, FORBIDDEN = 403, NOT_FOUND = 404, CONFLICT = 409 };
 enum { PROXY_UNAUTHORIZED = 407 };
 enum { SUBJECT_NOT_FOUND = 40401, SCHEMA_NOT_FOUND = 40403 };
 enum { SCHEMA_INVALID = 42201, SCHEMA_TOO_LARGE = 42209 };
@@ -93,7 +92,7 @@ static sl_status ask(const kafka_context *context, registry_client *client, cons
     sl_token token;
     SL_TRY(get_token(context, NULL, &token, err));
     SL_TRY(exchange(context, client, path, body, &token, out, err));
-    if (out->status != UNAUTHORIZED)
+    if (out->status != HTTP_UNAUTHORIZED)
         return SL_OK;
     answer_free(out);
     SL_AUTO_FREE char *rejected = sl_strdup(token.access_token);
@@ -117,22 +116,22 @@ static const char *reason_of(const answer *reply) {
 }
 
 static bool lacks_a_right(const answer *reply) {
-    return reply->status == FORBIDDEN && error_in(reply) != NULL;
+    return reply->status == HTTP_FORBIDDEN && error_in(reply) != NULL;
 }
 
 static const char *remedy(const registry_config *config, const answer *reply) {
     switch (reply->status) {
-    case UNAUTHORIZED:
+    case HTTP_UNAUTHORIZED:
         return config->google_auth
                    ? ". Check the Google credentials, and the URL in schema_registry"
                    : ". Check schema_registry_user and schema_registry_password. For Google's "
                      "registry, set schema_registry_google_auth = true instead";
-    case FORBIDDEN:
+    case HTTP_FORBIDDEN:
         return lacks_a_right(reply)
                    ? ". Give the account the right to this subject"
                    : ". That is no registry's answer, so a proxy or gateway in front of it has "
                      "refused. Have that let the requests through, or correct schema_registry";
-    case NOT_FOUND:
+    case HTTP_NOT_FOUND:
         return ". Check the URL in schema_registry";
     default:
         return "";
@@ -141,8 +140,8 @@ static const char *remedy(const registry_config *config, const answer *reply) {
 
 static sl_status fail_refused(const kafka_context *context, const answer *reply, sl_error *err) {
     sl_status status = sl_http_status_is_transient(reply->status) ? SL_RETRY : SL_FATAL;
-    bool could_be_the_proxys =
-        reply->status == FORBIDDEN || reply->status == PROXY_UNAUTHORIZED || status == SL_RETRY;
+    bool could_be_the_proxys = reply->status == HTTP_FORBIDDEN ||
+                               reply->status == PROXY_UNAUTHORIZED || status == SL_RETRY;
     if (reply->proxy != NULL && could_be_the_proxys && error_in(reply) == NULL)
         return sl_fail(err, status,
                        "%s refused (HTTP %ld). Have it let the requests through, or add the "
@@ -160,7 +159,7 @@ typedef struct objection {
 /* Its fault is NULL if the answer is not about the schema. */
 static objection objection_in(const answer *reply) {
     json_int_t code = json_integer_value(json_object_get(reply->body, "error_code"));
-    if (reply->status == CONFLICT)
+    if (reply->status == HTTP_CONFLICT)
         return (objection){"incompatible", "Change the subject's compatibility level, or choose "
                                            "another topic or subject_strategy"};
     if (code == SUBJECT_NOT_FOUND || code == SCHEMA_NOT_FOUND)
@@ -261,7 +260,7 @@ sl_status schema_registry_find_latest(const kafka_context *context, registry_cli
     if (ask_for_latest(context, client, subject, &reply, err) != SL_OK)
         return blame_subject(context, subject, err);
     *latest = subject_version_read(reply.status == HTTP_OK ? reply.body : NULL);
-    if (reply.status == HTTP_OK || reply.status == NOT_FOUND)
+    if (reply.status == HTTP_OK || reply.status == HTTP_NOT_FOUND)
         return SL_OK;
     if (fail_refused(context, &reply, err) == SL_RETRY)
         return blame_subject(context, subject, err);

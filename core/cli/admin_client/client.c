@@ -5,7 +5,6 @@
 
 /* A change may have to wait for sinks to close, or for Spanner. Kafka Connect allows as long. */
 enum { CALL_TIMEOUT_MS = 90000 };
-enum { HTTP_BAD_REQUEST = 400, HTTP_UNAUTHORIZED = 401 };
 
 /* Takes the problem. Gives false. */
 static bool fail(sl_admin_client *client, int exit_status, char *problem) {
@@ -148,7 +147,6 @@ json_t *sl_admin_client_call(sl_admin_client *client, const char *method, const 
 /* Requires the member, or another server's JSON could pass for a worker with no connectors. */
 static json_t *get_with_member(sl_admin_client *client, const char *route, const char *connector,
                                const char *member) {
-    enum { HTTP_OK = 200 };
     json_auto_t *reply = sl_admin_client_call(client, "GET", route, connector, NULL);
     if (reply == NULL || !check_reply(client, HTTP_OK, json_object_get(reply, member)))
         return NULL;

@@ -5,7 +5,6 @@
 
 /* Connect itself gives up on a request after 90 s. */
 enum { TIMEOUT_MS = 100000 };
-enum { HTTP_OK = 200, HTTP_UNAUTHORIZED = 401, HTTP_FORBIDDEN = 403 };
 
 sl_status sl_connect_client_open(sl_connect_client *client, const char *url, const char *ca_file,
                                  const char *connector, sl_error *err) {

@@ -234,7 +234,7 @@ int64_t sl_lookups_tick(sl_lookups *lookups, int64_t now_ms) {
         move_to(TAILQ_FIRST(&lookups->waiting), &lookups->active);
     int64_t next_ms = SL_NEVER;
     sl_lookup *lookup;
-    TAILQ_FOREACH(lookup, &lookups->active, link) {
+    TAILQ_FOREACH (lookup, &lookups->active, link) {
         sl_error err;
         bool is_due = sl_streaming_call_poll(&lookup->call, now_ms);
         if (is_due && lookup->call.state == SL_CALL_OPEN) {

@@ -57,9 +57,10 @@ appender *appender_new(table_set *tables) {
     return self;
 }
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define FOR_EACH_SLOT(each, self)                                                                  \
     for (slot *each = (self)->slots; each < (self)->slots + (self)->slot_count; each++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 void appender_destroy(appender *self) {
     if (self == NULL)

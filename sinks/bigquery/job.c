@@ -110,8 +110,8 @@ static sl_status try_again(const settlement *self, error_class class, sl_error *
 static sl_status lose_stream(const settlement *self, sl_error *err) {
     const noted_stream *flushed = self->job->flushed;
     if (flushed == NULL)
-        return sl_fail(err, SL_RETRY, "stream %s has expired, or was finalized",
-                       self->job->stream->name);
+        return sl_fail(err, SL_RETRY, "a stream of table %s has expired, or was finalized",
+                       self->job->batch->table->path);
     sl_time_text since = sl_time_format(flushed->since_micros * SL_MICROSECOND);
     if (!self->context.config->skip_lost_streams)
         return sl_fail(err, SL_FATAL,

@@ -94,3 +94,7 @@ sl_library(sl_kafka_sink ${PROJECT_SOURCE_DIR}/sinks/kafka sl_http sl_kafka)
 target_include_directories(sl_kafka_sink INTERFACE ${PROJECT_SOURCE_DIR}/sinks)
 sl_unit_test(test_kafka_rules sl_kafka_sink)
 sl_unit_test(test_kafka_schemas sl_kafka_sink)
+
+sl_library(sl_bigquery_rules ${PROJECT_SOURCE_DIR}/sinks/bigquery/rules sl_grpc)
+target_include_directories(sl_bigquery_rules INTERFACE ${PROJECT_SOURCE_DIR}/sinks)
+sl_unit_test(test_bigquery_rules sl_bigquery_rules sl_model)

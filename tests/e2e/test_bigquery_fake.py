@@ -9,8 +9,9 @@ from decimal import Decimal
 
 import bigquery_counter
 import pytest
-from bigquery_clients import Clients, default_stream
+from bigquery_clients import Clients, default_stream, descriptor_of
 from bigquery_faults import HOLD, LOSE, Refusal
+from bigquery_sink import BigQuerySink
 from bigquery_values import message_class
 from google.api_core import exceptions
 from google.cloud.bigquery import SchemaField, Table
@@ -63,9 +64,7 @@ class Call:
     def send(self, stream, *messages, described=True, **members):
         data = {"rows": {"serialized_rows": [message.SerializeToString() for message in messages]}}
         if described:
-            descriptor = DescriptorProto()
-            messages[0].DESCRIPTOR.CopyToProto(descriptor)
-            data["writer_schema"] = {"proto_descriptor": descriptor}
+            data["writer_schema"] = {"proto_descriptor": descriptor_of(messages[0])}
         self._requests.put(types.AppendRowsRequest(write_stream=stream, proto_rows=data, **members))
         self._replies = self._replies or self._google.write.append_rows(
             iter(self._requests.get, None), metadata=self._headers, retry=None
@@ -296,6 +295,15 @@ def test_faults(bigquery, google, notes):
     assert list(notes_in(bigquery)) == [3]
     bigquery.release_held()
     assert list(notes_in(bigquery)) == [3, 2, 1]
+
+
+@pytest.mark.parametrize("mode, limits", [("upsert", ()), ("changelog", (0.02, 2e6))])
+def test_the_counter_counts_every_change(site, mode, limits):
+    counter = site.enter_context(bigquery_counter.BigQueryCounter(*limits))
+    site.env |= counter.env
+    simulator = site.simulate(workload="uniform", capture="NEW_ROW", backlog=1000, truth=False)
+    site.drain(simulator, BigQuerySink(counter, mode=mode))
+    assert counter.counts()["rows"] == 1000
 
 
 def test_the_counter_runs_in_a_process_of_its_own():

@@ -16,6 +16,12 @@ def default_stream(table):
     return f"{DATASET}/tables/{table}/streams/_default"
 
 
+def descriptor_of(message):
+    descriptor = DescriptorProto()
+    message.DESCRIPTOR.CopyToProto(descriptor)
+    return descriptor
+
+
 class Clients(contextlib.ExitStack):
     """They are given a session and a channel, so they look for no credentials and no proxy."""
 
@@ -40,10 +46,9 @@ class Clients(contextlib.ExitStack):
         parent = f"{DATASET}/tables/{table}"
         return self.write.create_write_stream(parent=parent, write_stream=stream).name
 
-    def send(self, stream, messages, **members):
+    def send(self, stream, messages, descriptor=None, **members):
         """Appends messages of one class with Google's own writer, on a call of their own."""
-        descriptor = DescriptorProto()
-        messages[0].DESCRIPTOR.CopyToProto(descriptor)
+        descriptor = descriptor or descriptor_of(messages[0])
         template = types.AppendRowsRequest(
             write_stream=stream, proto_rows={"writer_schema": {"proto_descriptor": descriptor}}
         )

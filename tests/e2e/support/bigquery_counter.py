@@ -12,6 +12,7 @@ import threading
 import time
 from collections import Counter
 
+import grpc
 from bigquery_fake import BigQueryFake
 from bigquery_write import AppendRowsRequest, AppendRowsResponse, WriteServer
 from google.cloud.bigquery_storage_v1 import types
@@ -38,6 +39,8 @@ class _CountingServer(WriteServer):
                 transfer = len(data) / fake.bytes_per_second if fake.bytes_per_second else 0
                 free = max(free, time.monotonic()) + transfer
                 replies.put((free + fake.round_trip, self._count(data)))
+        except grpc.RpcError:
+            pass  # The client has cancelled the call.
         finally:
             replies.put(None)
 

@@ -47,6 +47,7 @@ class BigQueryFake:
         self._requests, self._failures = [], []
         self._rest, self._write = RestServer(self, tls), write_server(self, tls)
         self.url, self.address = self._rest.url, self._write.address
+        self.rest_address = self.url.partition("://")[2]
 
     def __enter__(self):
         return self

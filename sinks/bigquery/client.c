@@ -56,12 +56,20 @@ void client_close(bigquery_client *client) {
     free(client->dataset_url);
 }
 
-sl_status client_fail_denied(const bigquery_client *client, const char *permission, sl_error *err) {
+static const char *account_of(const bigquery_client *client) {
     const char *principal = client->storage->token.principal;
+    return *principal != '\0' ? principal : "the account";
+}
+
+sl_status client_fail_unauthenticated(const bigquery_client *client, sl_error *err) {
+    return sl_fail(err, SL_FATAL, "a renewed token for %s was refused too; check the credentials",
+                   account_of(client));
+}
+
+sl_status client_fail_denied(const bigquery_client *client, const char *permission, sl_error *err) {
     return sl_fail(err, SL_FATAL,
                    "%s lacks the permission %s; grant it roles/bigquery.dataEditor on %s",
-                   *principal != '\0' ? principal : "the account", permission,
-                   client->context.config->dataset);
+                   account_of(client), permission, client->context.config->dataset);
 }
 
 /* REST -----------------------------------------------------------------------------------------*/
@@ -162,7 +170,11 @@ sl_status rest_send(bigquery_client *client, const rest_request *request, rest_r
                     sl_error *err) {
     sl_backoff backoff = {.first_ms = FIRST_PAUSE_MS, .ceiling_ms = LONGEST_PAUSE_MS};
     for (int count = 1;; count++) {
+        bool has_new_token = reply->status == HTTP_UNAUTHORIZED;
+        reply->status = 0;
         sl_status status = attempt(client, request, reply, err);
+        if (has_new_token && reply->status == HTTP_UNAUTHORIZED)
+            return client_fail_unauthenticated(client, err);
         if (status != SL_RETRY || count == MAX_ATTEMPTS ||
             !pause_for(client, sl_backoff_next(&backoff)))
             return status;

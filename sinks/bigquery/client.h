@@ -24,6 +24,8 @@ void client_close(bigquery_client *client);
 
 /* Fails for the lack of this permission, in the same words for both APIs. */
 sl_status client_fail_denied(const bigquery_client *client, const char *permission, sl_error *err);
+/* Likewise, when two tokens in a row have been refused. */
+sl_status client_fail_unauthenticated(const bigquery_client *client, sl_error *err);
 
 typedef struct rest_request {
     const char *method;     /* NULL for GET, or for POST if there is a body. */

@@ -91,6 +91,9 @@ static void add_rows_head(sl_buffer *out, sl_bytes schema, size_t rows_size) {
 void connection_append(connection *self, row_batch *batch, const write_stream *stream) {
     row_descriptor *descriptor = &batch->table->descriptor;
     const char *name = stream != NULL ? stream->name : batch->table->default_stream;
+    /* A call keeps its token, and one that has been replaced is about to expire, or was refused. */
+    if (self->append_token_number != self->service->token_number)
+        connection_end_appends(self);
     bool is_described = self->stream == name && self->described_fields == descriptor->fields.count;
     begin(self, REQUEST_APPEND);
     /* Only default streams can share a call, or change their descriptor on one. */
@@ -98,7 +101,6 @@ void connection_append(connection *self, row_batch *batch, const write_stream *s
         connection_end_appends(self);
     if (self->append == NULL)
         open_appends(self, name);
-    self->token_number = self->append_token_number;
     self->stream = name;
     self->described_fields = descriptor->fields.count;
 

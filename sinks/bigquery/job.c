@@ -128,9 +128,12 @@ static sl_status lose_stream(const settlement *self, sl_error *err) {
 
 static sl_status fail_for_good(const settlement *self, sl_error *err) {
     SL_AUTO_FREE char *cause = describe_failure(self, ERROR_CLASS_FATAL);
-    if (self->on->status.code != GRPC_STATUS_PERMISSION_DENIED)
+    if (self->on->status.code == GRPC_STATUS_UNAUTHENTICATED)
+        client_fail_unauthenticated(self->tables->client, err);
+    else if (self->on->status.code == GRPC_STATUS_PERMISSION_DENIED)
+        client_fail_denied(self->tables->client, "bigquery.tables.updateData", err);
+    else
         return sl_fail(err, SL_FATAL, "%s", cause);
-    client_fail_denied(self->tables->client, "bigquery.tables.updateData", err);
     return sl_wrap(err, "%s", cause);
 }
 
@@ -138,7 +141,7 @@ static sl_status settle_failure(const settlement *self, error_class class, sl_er
     sl_rpc_status_hide_token(&self->on->status, self->on->service->token.access_token);
     if (self->on->request == REQUEST_APPEND)
         connection_end_appends(self->on);
-    if (class == ERROR_CLASS_FATAL)
+    if (class == ERROR_CLASS_FATAL || (class == ERROR_CLASS_NEW_TOKEN && self->job->has_new_token))
         return fail_for_good(self, err);
     if (class == ERROR_CLASS_STREAM_LOST)
         return lose_stream(self, err);
@@ -240,7 +243,8 @@ sl_status job_settle(job *self, connection *on, table_set *tables, job_outcome *
                      sl_error *err) {
     *outcome = JOB_DONE;
     settlement all = {self, on, tables, tables->client->context, outcome};
-    return on->request == REQUEST_APPEND && on->status.code == GRPC_STATUS_OK
-               ? settle_response(&all, err)
-               : settle_status(&all, err);
+    bool has_response = on->request == REQUEST_APPEND && on->status.code == GRPC_STATUS_OK;
+    sl_status status = has_response ? settle_response(&all, err) : settle_status(&all, err);
+    self->has_new_token = on->status.code == GRPC_STATUS_UNAUTHENTICATED;
+    return status;
 }

@@ -16,7 +16,8 @@ typedef struct job {
 
     sl_backoff backoff;
     int64_t due_ms, failing_since_ms;
-    char *trouble; /* Why it is being tried again, once that is worth telling. Or NULL. */
+    bool has_new_token; /* The last attempt's was refused. */
+    char *trouble;      /* Why it is being tried again, once that is worth telling. Or NULL. */
     TAILQ_ENTRY(job) link;
 } job;
 

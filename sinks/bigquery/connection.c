@@ -27,6 +27,7 @@ static void begin(connection *self, request_kind request) {
 static sl_call *start_call(connection *self, const char *method, const ProtobufCMessage *message,
                            const char *routing, const sl_call_handler *handler) {
     self->channels.endpoint = &self->service->endpoint;
+    self->channels.is_compact = true;
     sl_rpc_request request = sl_google_service_request(self->service, method, message, routing);
     sl_call *call = sl_call_start(self->loop, &self->channels, &request, handler, self);
     sl_call_read(call);

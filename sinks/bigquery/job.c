@@ -6,7 +6,7 @@
 
 typedef Google__Cloud__Bigquery__Storage__V1__AppendRowsResponse append_response;
 
-enum { FIRST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 15000 };
+enum { FIRST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 15000, DOUBTED_LOSSES = 5 };
 
 static job *job_new(void) {
     job *self = sl_alloc(sizeof *self);
@@ -112,6 +112,9 @@ static sl_status lose_stream(const settlement *self, sl_error *err) {
     if (flushed == NULL)
         return sl_fail(err, SL_RETRY, "a stream of table %s has expired, or was finalized",
                        self->job->batch->table->path);
+    /* Without BigQuery's own code it may pass, and giving up has a price. */
+    if (self->on->status.storage_error == 0 && self->job->backoff.failures < DOUBTED_LOSSES)
+        return try_again(self, ERROR_CLASS_TRY_AGAIN, err);
     sl_time_text since = sl_time_format(flushed->since_micros * SL_MICROSECOND);
     if (!self->context.config->skip_lost_streams)
         return sl_fail(err, SL_FATAL,
@@ -147,9 +150,12 @@ static sl_status settle_failure(const settlement *self, error_class class, sl_er
         return lose_stream(self, err);
     if (class == ERROR_CLASS_NEW_TOKEN)
         sl_google_service_reject_token(self->on->service, self->on->token_number);
-    if (class == ERROR_CLASS_NO_TABLE)
-        SL_TRY(table_confirm(self->tables, self->job->batch->table, err));
-    return try_again(self, class, err);
+    if (class != ERROR_CLASS_NO_TABLE)
+        return try_again(self, class, err);
+    SL_TRY(table_confirm(self->tables, self->job->batch->table, err));
+    /* A table that has taken a stream's rows is not new, so it is the stream that is not found. */
+    bool has_taken_rows = self->job->stream != NULL && self->job->stream->rows > 0;
+    return has_taken_rows ? lose_stream(self, err) : try_again(self, class, err);
 }
 
 /* Replies --------------------------------------------------------------------------------------*/

@@ -255,6 +255,12 @@ def test_tables_share_a_call(site, bigquery, warehouse):
     assert_mirror(warehouse, simulator.truth())
 
 
+def test_a_changelogs_calls_share_a_socket(site, bigquery, changelog):
+    changelog.settings["max_connections"] = 1
+    site.drain(simulate(site), changelog)
+    assert len(bigquery.calls) >= 4 and len({call.peer for call in bigquery.calls}) == 1
+
+
 @pytest.mark.slow
 @pytest.mark.unsanitized
 def test_memory_is_bounded_while_bigquery_is_silent(site, bigquery, sink):

@@ -135,6 +135,7 @@ TEST(only_a_request_with_an_offset_can_turn_out_to_have_worked) {
     assert_int_equal(error_class_of(&exists, REQUEST_APPEND, false), ERROR_CLASS_FATAL);
     sl_rpc_status beyond = {.code = GRPC_STATUS_OUT_OF_RANGE};
     assert_int_not_equal(error_class_of(&beyond, REQUEST_APPEND, true), ERROR_CLASS_DONE);
+    assert_int_equal(error_class_of(&beyond, REQUEST_FLUSH, true), ERROR_CLASS_STREAM_LOST);
     sl_rpc_status absent = {.code = GRPC_STATUS_NOT_FOUND};
     assert_int_equal(error_class_of(&absent, REQUEST_FLUSH, true), ERROR_CLASS_STREAM_LOST);
     assert_int_equal(error_class_of(&absent, REQUEST_APPEND, false), ERROR_CLASS_NO_TABLE);

@@ -64,7 +64,8 @@ static sl_channel *find_room(const sl_channel_pool *pool) {
     SL_FOR_EACH (channel, &pool->channels)
         if (emptiest == NULL || (*channel)->calls < emptiest->calls)
             emptiest = *channel;
-    size_t limit = pool->channels.count < SPREAD_CHANNELS ? 1 : SL_RPC_MAX_CALLS_PER_CHANNEL;
+    bool spreads = !pool->is_compact && pool->channels.count < SPREAD_CHANNELS;
+    size_t limit = spreads ? 1 : SL_RPC_MAX_CALLS_PER_CHANNEL;
     return emptiest != NULL && emptiest->calls < limit ? emptiest : NULL;
 }
 

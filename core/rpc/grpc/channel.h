@@ -38,6 +38,7 @@ typedef struct sl_channel {
 typedef struct sl_channel_pool {
     const sl_endpoint *endpoint;
     bool is_wide;      /* Whoever sets this answers for a wide window's memory, for each call. */
+    bool is_compact;   /* It fills a connection before it opens another. */
     bool allows_delay; /* Its calls' messages may wait out the loop's poll delay. */
     SL_VECTOR(sl_channel *) channels;
     int64_t next_connect_ms, burst_until_ms;

@@ -18,13 +18,22 @@ static bool lacks_column(const sl_rpc_status *status) {
     return status->storage_error == SCHEMA_MISMATCH_EXTRA_FIELDS;
 }
 
+/* Beam takes the same codes for a stream that is gone, finalized or cut short. */
+static bool is_stream_lost(const sl_rpc_status *status, request_kind request) {
+    grpc_status_code code = status->code;
+    if (status->storage_error == STREAM_NOT_FOUND || status->storage_error == STREAM_FINALIZED)
+        return true;
+    if (request != REQUEST_FLUSH)
+        return code == GRPC_STATUS_FAILED_PRECONDITION;
+    return code == GRPC_STATUS_NOT_FOUND || code == GRPC_STATUS_INVALID_ARGUMENT ||
+           code == GRPC_STATUS_OUT_OF_RANGE;
+}
+
 error_class error_class_of(const sl_rpc_status *status, request_kind request, bool is_buffered) {
     if (status->code == GRPC_STATUS_OK ||
         (is_buffered && status->code == GRPC_STATUS_ALREADY_EXISTS))
         return ERROR_CLASS_DONE;
-    if (is_buffered &&
-        (status->storage_error == STREAM_NOT_FOUND || status->storage_error == STREAM_FINALIZED ||
-         (request == REQUEST_FLUSH && status->code == GRPC_STATUS_NOT_FOUND)))
+    if (is_buffered && is_stream_lost(status, request))
         return ERROR_CLASS_STREAM_LOST;
     if (status->code == GRPC_STATUS_NOT_FOUND)
         return ERROR_CLASS_NO_TABLE;

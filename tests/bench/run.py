@@ -23,6 +23,7 @@ import ordering
 import sharing
 import typed_cells
 import verification
+import warehouse
 import workloads
 from arena import Arena
 
@@ -53,6 +54,7 @@ PARTS = {
     "formats": features.formats,
     "typed": typed_cells.cost,
     "parquet": parquet.costs,
+    "bigquery": warehouse.costs,
     "mutable": features.mutable,
     "lookups": features.lookups,
     "order": ordering.cpu,

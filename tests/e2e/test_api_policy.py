@@ -13,6 +13,7 @@ from worker import CLOSED_PORT, TEST_PLUGINS, connector
 VALIDATE = "/connector-plugins/spanner-change-stream/config/validate"
 KAFKA = {"sinks.bus.type": "kafka", "sinks.bus.bootstrap_servers": CLOSED_PORT}
 PUBSUB = {"sinks.feed.type": "pubsub", "sinks.feed.topic": "projects/p/topics/bank"}
+BIGQUERY = {"sinks.dw.type": "bigquery", "sinks.dw.dataset": "projects/p/datasets/bank"}
 
 
 class Fenced:
@@ -114,6 +115,7 @@ def test_every_path_setting_is_held_to_it(site):
     sinks = {"Every sink": "lake", "Sink `file`": "lake", "Sink `kafka`": "bus"}
     prefixes = {section: f"sinks.{name}" for section, name in sinks.items()}
     prefixes |= {"Sink `pubsub`": "sinks.feed", "Source `spanner-change-stream`": "source"}
+    prefixes |= {"Sink `bigquery`": "sinks.dw"}
     keys = [
         f"{prefixes[section]}.{name}"
         for section, name, kind in all_settings(site)
@@ -121,7 +123,8 @@ def test_every_path_setting_is_held_to_it(site):
     ]
     assert len(keys) >= 10
     for key in keys:
-        fenced.assert_refused(KAFKA | PUBSUB | {key: str(fenced.outside / "role")}, "allowed_paths")
+        outside = {key: str(fenced.outside / "role")}
+        fenced.assert_refused(KAFKA | PUBSUB | BIGQUERY | outside, "allowed_paths")
 
 
 def test_the_workers_own_files_are_never_allowed(site):

@@ -113,7 +113,8 @@ def start_simulator(site, network):
 
 def assert_loads_every_plugin(root, program):
     listing = root.run(program, "plugins")
-    assert all(re.search(rf"\b{name}\b", listing) for name in ("file", "kafka", "pubsub")), listing
+    bundled = "bigquery", "file", "kafka", "pubsub"
+    assert all(re.search(rf"\b{name}\b", listing) for name in bundled), listing
 
 
 @on_the_images_release

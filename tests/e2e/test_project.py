@@ -132,7 +132,8 @@ def prefix(site, tmp_path):
 
 
 def test_an_installed_tree_runs_after_a_move(site, lake, prefix):
-    assert sorted(path.stem for path in prefix.rglob("*.so")) == ["file", "kafka", "pubsub"]
+    plugins = sorted(path.stem for path in prefix.rglob("*.so"))
+    assert plugins == ["bigquery", "file", "kafka", "pubsub"]
     assert tool(prefix / "bin/spanline-sim", "--help")
     simulator = site.simulate(backlog=50)
     worker = site.start(simulator, lake, worker={"plugin_path": None})

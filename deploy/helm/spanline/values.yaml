@@ -15,6 +15,20 @@ worker:
   memory: 256MiB
   log_format: json
 connectors: []
+# This one mirrors a database in BigQuery. docs/reference/bigquery-sink.md has the grants, and what
+# max_staleness costs.
+# connectors:
+#   - name: bank
+#     source:
+#       type: spanner-change-stream
+#       database: projects/acme/instances/main/databases/bank
+#       stream: Everything
+#       start: snapshot
+#     sinks:
+#       - name: warehouse
+#         type: bigquery
+#         dataset: projects/acme/datasets/bank
+#         max_staleness: 1h
 
 # Sets worker.shutdown_timeout, and a grace period that is 15 s longer.
 shutdownSeconds: 25

@@ -10,9 +10,9 @@ set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/layout.cmake)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION database)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-    "spanline moves every change in a Cloud Spanner database to Kafka, Pub/Sub or
-files, in order per row. This package has the worker, its systemd service, a
-Spanner simulator, and the header for sink plugins.")
+    "spanline moves every change in a Cloud Spanner database to Kafka, Pub/Sub,
+BigQuery or files, in order per row. This package has the worker, its systemd
+service, a Spanner simulator, and the header for sink plugins.")
 
 # Libraries are found from the programs and plugins. The rest is for TLS and the scripts here.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

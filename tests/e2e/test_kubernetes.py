@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 import yaml
+from bigquery_fake import DATASET
+from bigquery_sink import assert_mirror
 from container import Container, Image, accepts, hosts_file, volume
 from kafka_broker import SCRIPTS
 from kafka_sink import make_certificate
@@ -266,6 +268,25 @@ def test_the_chart_passes_on_connectors_and_plugins(site, image):
     assert_exactly_once(lake.records(), simulator.truth())
     inserts = [record["id"] for record in lake.records() if record["modType"] == "INSERT"]
     assert sorted(pod.container.output.split()) == sorted(inserts)
+
+
+def test_the_example_in_the_charts_values_mirrors_a_database(site, image, bigquery, warehouse):
+    comment = re.search(r"^# connectors:\n(#  .*\n)+", (CHART / "values.yaml").read_text(), re.M)[0]
+    values = yaml.safe_load(re.sub(r"(?m)^# ", "", comment))
+    [example] = values["connectors"]
+    simulator = site.simulate(
+        database=example["source"]["database"], backlog=100, capture="NEW_ROW"
+    )
+    example["sinks"][0]["dataset"] = DATASET
+    values["env"] = [{"name": name, "value": value} for name, value in bigquery.env.items()]
+    pod = Pod(site, image, render(values))
+    for address in bigquery.env.values():
+        pod.network.admit(address.removeprefix("http://"))
+    last = {(change["table"], str(change["keys"])): change for change in simulator.truth()}
+    rows = sum(change["mod_type"] != "DELETE" for change in last.values())
+    pod.start().container.wait_for_records(warehouse, rows)
+    pod.stop()
+    assert_mirror(warehouse, simulator.truth())
 
 
 def test_the_example_overlay_runs(site, image):

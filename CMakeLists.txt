@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(spanline VERSION 0.1.0 LANGUAGES C
-        DESCRIPTION "Cloud Spanner change streams to files, Kafka and Pub/Sub")
+        DESCRIPTION "Cloud Spanner change streams to files, Kafka, Pub/Sub and BigQuery")
 
 option(SPANLINE_TESTS "Build the unit tests, the test plugins and the benchmark's client" OFF)
 option(SPANLINE_WERROR "Treat compiler warnings as errors" OFF)

@@ -14,7 +14,7 @@ static const sl_command *const commands[] = {
 
 const sl_command sl_program = {
     .name = "spanline",
-    .summary = "move a Cloud Spanner database's changes to files, Kafka and Pub/Sub",
+    .summary = "move a Cloud Spanner database's changes to files, Kafka, Pub/Sub and BigQuery",
     .description =
         "spanline moves every change in a Cloud Spanner database to its sinks, in order per row.",
     .subcommands = commands,

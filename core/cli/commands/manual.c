@@ -17,6 +17,8 @@ static const term variables[] = {
     {"GOOGLE_APPLICATION_CREDENTIALS", "A Google credentials file, for settings that name none."},
     {"SPANNER_EMULATOR_HOST, PUBSUB_EMULATOR_HOST",
      "A server to use in place of Google's, in plaintext and with no credentials."},
+    {"BIGQUERY_EMULATOR_HOST, BIGQUERY_STORAGE_EMULATOR_HOST",
+     "The same for BigQuery's REST and Storage Write APIs. Set both."},
     {"NO_COLOR", "Turns colour off."},
     {0},
 };

@@ -11,10 +11,10 @@ struct sl_sink {
     SL_VECTOR(destination_table *) by_index; /* By table_index; NULL where none has been seen. */
     row_encoder encoder;
     appender *appender;
+    SL_VECTOR(const sl_table_schema *) unprepared; /* Until the first commit. */
 
     /* A changelog's. */
-    SL_VECTOR(const sl_table_schema *) unprepared; /* Until the first note is saved. */
-    stream_note note;                              /* The last flush's, until it is published. */
+    stream_note note; /* The last flush's, until it is published. */
     sl_buffer note_text;
 };
 
@@ -34,7 +34,9 @@ void writer_close(sl_sink *sink) {
     free(sink);
 }
 
-/* So that queries find the tables that have no changes, too. */
+/* So that queries find the tables that have no changes, too. It waits for the first commit, since
+ * the host checks its filters after open, and a misspelt mask would give a column the wrong type.
+ */
 static sl_status prepare_listed_tables(sl_sink *sink, sl_error *err) {
     SL_FOR_EACH (schema, &sink->unprepared) {
         destination_table *table;
@@ -56,7 +58,7 @@ static sl_status start(sl_sink *sink, bigquery_context context, sl_error *err) {
             *SL_PUSH(&sink->unprepared) = schema;
     }
     if (!is_changelog(sink))
-        return prepare_listed_tables(sink, err);
+        return SL_OK;
     /* What earlier writers appended past their last note stays in their streams, unseen. */
     SL_TRY(note_decode(sink->setup->note, &sink->note, err));
     SL_TRY(appender_flush_streams(sink->appender, &sink->note, err));
@@ -116,18 +118,28 @@ static void warn_of_uncaptured(const sl_sink *sink, destination_table *table) {
                        table->source, sink->encoder.uncaptured->name);
 }
 
-static sl_status add(sl_sink *sink, const sl_record *record, sl_error *err) {
+static sl_status refuse(const sl_sink *sink, const sl_record *record, const sl_error *reason,
+                        sl_error *err) {
     const bigquery_context *context = &sink->client.context;
-    if (SL_UNLIKELY(sink->setup->flags & SL_SETUP_KEEP_NEWER) && !is_changelog(sink))
-        SL_TRY(check_is_recent(record, err));
+    return context->host->refuse(context->host_context, record, sizeof *record, reason->message,
+                                 err);
+}
+
+static sl_status add(sl_sink *sink, const sl_record *record, sl_error *err) {
+    sl_error reason;
+    if (SL_UNLIKELY(sink->setup->flags & SL_SETUP_KEEP_NEWER) && !is_changelog(sink)) {
+        /* An old letter is kept, so that the recent ones behind it are sent. */
+        if (sink->setup->replay != NULL)
+            SL_TRY(check_is_recent(record, err));
+        else if (check_is_recent(record, &reason) != SL_OK)
+            return refuse(sink, record, &reason, err);
+    }
     destination_table *table;
     const row_plan *plan;
     SL_TRY(find_table(sink, record, &table, err));
     SL_TRY(table_prepare(&sink->tables, table, record->schema->table, &plan, err));
-    sl_error reason;
     if (SL_UNLIKELY(row_encode(&sink->encoder, plan, record, &reason) != SL_OK))
-        return context->host->refuse(context->host_context, record, sizeof *record, reason.message,
-                                     err);
+        return refuse(sink, record, &reason, err);
     if (SL_UNLIKELY(sink->encoder.uncaptured != NULL))
         warn_of_uncaptured(sink, table);
     return appender_add(sink->appender, table, record, &sink->encoder, err);
@@ -148,7 +160,7 @@ sl_status writer_write(sl_sink *sink, const sl_batch *batch, sl_error *err) {
 sl_status writer_flush(sl_sink *sink, sl_commit *commit, sl_error *err) {
     SL_TRY(appender_drain(sink->appender, err));
     if (!is_changelog(sink))
-        return SL_OK;
+        return prepare_listed_tables(sink, err);
     appender_note_streams(sink->appender, &sink->note);
     sink->note_text.size = 0;
     note_encode(&sink->note, &sink->note_text);

@@ -68,9 +68,25 @@ char *field_type_in_sql(field_type type) {
     return sl_format(type.is_repeated ? "ARRAY<%s>" : "%s", kind_names[type.kind][0]);
 }
 
+bool field_rounds(const json_t *field) {
+    return json_object_get(field, "precision") != NULL || json_object_get(field, "scale") != NULL;
+}
+
+char *field_describe(const json_t *field) {
+    field_type type = field_type_of(field);
+    if (type.kind != FIELD_OTHER)
+        return field_type_in_sql(type);
+    const char *name = sl_member_text(field, "type"), *scale = sl_member_text(field, "scale");
+    SL_AUTO_FREE char *element =
+        field_rounds(field) ? sl_format("%s(%s, %s)", name, sl_member_text(field, "precision"),
+                                        *scale != '\0' ? scale : "0")
+                            : sl_strdup(name);
+    return sl_format(type.is_repeated ? "ARRAY<%s>" : "%s", element);
+}
+
 field_type field_type_of(const json_t *field) {
     field_type type = {.is_repeated = strcmp(sl_member_text(field, "mode"), "REPEATED") == 0};
-    if (json_object_get(field, "precision") != NULL || json_object_get(field, "scale") != NULL)
+    if (field_rounds(field))
         return type;
     const char *name = sl_member_text(field, "type");
     for (field_kind kind = FIELD_BOOL; kind <= FIELD_RECORD; kind++)

@@ -38,6 +38,10 @@ char *field_type_in_sql(field_type type);
 
 /* One with a precision or a scale is FIELD_OTHER, since BigQuery would round its values. */
 field_type field_type_of(const json_t *field);
+/* Any field's type, as SQL spells it. Owns: the caller. */
+char *field_describe(const json_t *field);
+/* Whether it has a precision or a scale. */
+bool field_rounds(const json_t *field);
 /* BigQuery ignores the case of a name. NULL if it is absent. Owns: the list. */
 json_t *fields_find(const json_t *fields, const char *name);
 /* Adds one that is NULLABLE, or REPEATED. Owns: the list. */

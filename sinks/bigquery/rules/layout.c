@@ -184,27 +184,38 @@ static char *name_after_retyping(const char *name, field_type type) {
     return sl_format("%s__%s%s", name, kind, type.is_repeated ? "_array" : "");
 }
 
+/* What to do about a field that cannot hold a column. Owns: the caller. */
+static char *advise_on_type(const fitting *self, const json_t *field, field_type wanted,
+                            const char *other_name) {
+    const char *name = sl_member_text(field, "name");
+    SL_AUTO_FREE char *needs = field_type_in_sql(wanted);
+    if (is_in_key(self, name))
+        return sl_format("It is in the primary key, so run DROP TABLE %s, restart the connector, "
+                         "and backfill the table",
+                         self->table);
+    if (self->config->mode == MODE_CHANGELOG)
+        return sl_format("SQL cannot add to a RECORD, so add the field row.%s of type %s to the "
+                         "table's schema in the console or with `bq update`, and restart the "
+                         "connector",
+                         other_name, needs);
+    if (field_rounds(field) && is_same_type(wanted, (field_type){FIELD_NUMERIC, false}) &&
+        !field_type_of(field).is_repeated)
+        return sl_format("BigQuery would round its values, so run ALTER TABLE %s ALTER COLUMN `%s` "
+                         "SET DATA TYPE %s, and restart the connector",
+                         self->table, name, sl_member_text(field, "type"));
+    return sl_format("To give such values a column of their own, run ALTER TABLE %s ADD COLUMN %s "
+                     "%s, and restart the connector",
+                     self->table, other_name, needs);
+}
+
 static sl_status fail_retyped(const fitting *self, const sl_column_schema *column,
                               const json_t *field, const char *other_name, sl_error *err) {
-    const char *name = sl_member_text(field, "name");
-    SL_AUTO_FREE char *has = field_type_in_sql(field_type_of(field));
-    SL_AUTO_FREE char *needs = field_type_in_sql(field_type_for(self->config, column));
-    SL_AUTO_FREE char *remedy =
-        is_in_key(self, name)
-            ? sl_format("It is in the primary key, so run DROP TABLE %s, restart the connector, "
-                        "and backfill the table",
-                        self->table)
-        : self->config->mode == MODE_UPSERT
-            ? sl_format("To give such values a column of their own, run ALTER TABLE %s ADD COLUMN "
-                        "%s %s, and restart the connector",
-                        self->table, other_name, needs)
-            : sl_format("SQL cannot add to a RECORD, so add the field row.%s of type %s to the "
-                        "table's schema in the console or with `bq update`, and restart the "
-                        "connector",
-                        other_name, needs);
+    SL_AUTO_FREE char *has = field_describe(field);
+    SL_AUTO_FREE char *advice =
+        advise_on_type(self, field, field_type_for(self->config, column), other_name);
     return sl_fail(err, SL_FATAL, "column %s.%s is %s, and column %s of %s is %s. %s",
-                   self->schema->name, column->name, column->type_name, name, self->table, has,
-                   remedy);
+                   self->schema->name, column->name, column->type_name,
+                   sl_member_text(field, "name"), self->table, has, advice);
 }
 
 static sl_status fit_column(const fitting *self, const sl_column_schema *column, sl_error *err) {
@@ -251,16 +262,17 @@ static sl_status fit_key(const fitting *self, sl_error *err) {
         self->fit->has_key_text = true;
         return fit_own_field(self, KEY_COLUMN, err);
     }
-    bool is_same = count > 0 && count == schema->key_count;
+    bool is_same = count > 0 && count == schema->key_count, has_key_fields = true;
     SL_AUTO(sl_buffer_free) sl_buffer names = {0};
     for (size_t i = 0; i < schema->key_count; i++) {
         const char *name = self->fit->fields.items[schema->key[i]].name;
         is_same &= is_in_key(self, name);
+        has_key_fields &= !sl_string_list_has(&self->fit->added, name);
         sl_buffer_printf(&names, "%s`%s`", i > 0 ? ", " : "", name);
     }
     if (is_same)
         return SL_OK;
-    if (count == 0 && can_keep_key(self->config, schema))
+    if (count == 0 && has_key_fields && can_keep_key(self->config, schema))
         return sl_fail(err, SL_FATAL,
                        "%s has no primary key. Run ALTER TABLE %s ADD PRIMARY KEY (%s) NOT "
                        "ENFORCED, " OR_NEW_TABLE,
@@ -269,6 +281,21 @@ static sl_status fit_key(const fitting *self, sl_error *err) {
                    "%s does not have the primary key of table %s, (%s), nor (" KEY_COLUMN
                    "), so rows could merge. Run DROP TABLE %s and then backfill it, " OR_NEW_TABLE,
                    self->table, schema->name, sl_buffer_text(&names), self->table);
+}
+
+/* With a collation, BigQuery takes "a" and "A" for one key. */
+static sl_status check_key_is_exact(const fitting *self, sl_error *err) {
+    for (size_t i = 0; i < json_array_size(self->fields); i++) {
+        const json_t *field = json_array_get(self->fields, i);
+        const char *name = sl_member_text(field, "name");
+        if (*sl_member_text(field, "collation") != '\0' && is_in_key(self, name))
+            return sl_fail(err, SL_FATAL,
+                           "key column %s of %s has a collation, so rows could merge. Remove any "
+                           "default collation from the dataset, run DROP TABLE %s and then "
+                           "backfill it, " OR_NEW_TABLE,
+                           name, self->table, self->table);
+    }
+    return SL_OK;
 }
 
 /* A DELETE has only its key, and a dropped column is NULL. */
@@ -285,26 +312,35 @@ static sl_status check_none_required(const fitting *self, sl_error *err) {
     return SL_OK;
 }
 
+static bool is_changelog(const fitting *self) {
+    for (size_t i = 0; i < CHANGELOG_FIELD_COUNT; i++) {
+        const json_t *field = fields_find(self->fields, changelog_fields[i].name);
+        if (!is_same_type(field_type_of(field), changelog_fields[i].type))
+            return false;
+    }
+    return self->key == NULL;
+}
+
 static sl_status fit_mirror(const fitting *self, sl_error *err) {
+    if (is_changelog(self))
+        return sl_fail(err, SL_FATAL, "%s is a changelog; set mode = \"changelog\", " OR_NEW_TABLE,
+                       self->table);
     SL_TRY(fit_columns(self, err));
     SL_TRY(fit_key(self, err));
+    SL_TRY(check_key_is_exact(self, err));
     if (self->fit->has_nanos)
         SL_TRY(fit_own_field(self, NANOS_COLUMN, err));
     return check_none_required(self, err);
 }
 
 static sl_status fit_changelog(fitting *self, sl_error *err) {
-    bool is_changelog = self->key == NULL;
-    for (const named_field *own = changelog_fields; own < changelog_fields + CHANGELOG_FIELD_COUNT;
-         own++)
-        is_changelog &=
-            is_same_type(field_type_of(fields_find(self->fields, own->name)), own->type);
-    self->fields =
+    json_t *columns =
         json_object_get(fields_find(self->fields, changelog_fields[CHANGELOG_ROW].name), "fields");
-    if (!is_changelog || !json_is_array(self->fields))
+    if (!is_changelog(self) || !json_is_array(columns))
         return sl_fail(err, SL_FATAL,
                        "%s has a primary key, or lacks the columns of a changelog; " OR_NEW_TABLE,
                        self->table);
+    self->fields = columns;
     return fit_columns(self, err);
 }
 

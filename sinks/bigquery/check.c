@@ -6,7 +6,7 @@
 #include "rules/note.h"
 
 #define APPEND_PERMISSION "bigquery.tables.updateData"
-#define WIDEN_PERMISSION "bigquery.tables.update"
+#define UPDATE_PERMISSION "bigquery.tables.update"
 
 enum { STORAGE_TIMEOUT_MS = 20000 };
 
@@ -15,13 +15,14 @@ static sl_status check_state_is_kept(const table_set *tables, const destination_
                                      sl_error *err) {
     const sl_setup *setup = tables->setup;
     if (!table->descriptor.is_changelog || setup->note.size > 0 || setup->task_count > 1 ||
-        strchr(setup->sink, '.') != NULL || !layout_is_made_by(table->resource, tables->writer))
+        !table_set_is_live(tables) || !layout_is_written_by(table->resource, tables->writer))
         return SL_OK;
-    return sl_fail(err, SL_FATAL,
-                   "table %s was made under this connector's and sink's name, but the saved state "
-                   "knows of no earlier run, so going on could repeat or skip changes. Restore "
-                   "state_dir; or use another connector name to start anew",
-                   table->path);
+    return sl_fail(
+        err, SL_FATAL,
+        "table %s was written under this connector's and sink's name, but the saved state "
+        "knows of no earlier run, so going on could repeat or skip changes. Restore "
+        "state_dir; or use another connector name to start anew",
+        table->path);
 }
 
 /* Gives the table, and how many columns it lacks. */
@@ -57,16 +58,17 @@ static bool grants(const json_t *reply, const char *permission) {
 }
 
 static sl_status check_permissions(bigquery_client *client, const destination_table *table,
-                                   bool must_widen, sl_error *err) {
+                                   bool must_update, sl_error *err) {
     SL_AUTO_FREE char *path = sl_format("/tables/%s:testIamPermissions", table->id);
-    json_auto_t *body = json_pack("{s:[s, s]}", "permissions", APPEND_PERMISSION, WIDEN_PERMISSION);
+    json_auto_t *body =
+        json_pack("{s:[s, s]}", "permissions", APPEND_PERMISSION, UPDATE_PERMISSION);
     rest_request request = {.path = path, .body = body, .permission = APPEND_PERMISSION};
     SL_AUTO(rest_reply_free) rest_reply reply = {0};
     SL_TRY(rest_send(client, &request, &reply, err));
     if (!grants(reply.body, APPEND_PERMISSION))
         return client_fail_denied(client, APPEND_PERMISSION, err);
-    if (must_widen && !grants(reply.body, WIDEN_PERMISSION))
-        return client_fail_denied(client, WIDEN_PERMISSION, err);
+    if (must_update && !grants(reply.body, UPDATE_PERMISSION))
+        return client_fail_denied(client, UPDATE_PERMISSION, err);
     return SL_OK;
 }
 
@@ -115,9 +117,10 @@ sl_status check_sink(bigquery_context context, const sl_setup *setup, sl_error *
         destination_table *table;
         size_t lacking;
         SL_TRY(check_table(&tables, i, &table, &lacking, err));
+        bool must_update = lacking > 0 || table_needs_label(&tables, table);
         if (table->resource == NULL)
             absent++;
-        else if (check_permissions(&client, table, lacking > 0, err) != SL_OK)
+        else if (check_permissions(&client, table, must_update, err) != SL_OK)
             return sl_wrap(err, "table %s", table->path);
     }
     /* The API tells an account's permissions only on a table that exists. */

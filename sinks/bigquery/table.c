@@ -44,6 +44,11 @@ static const bigquery_config *config_of(const table_set *set) {
     return set->client->context.config;
 }
 
+/* No configured sink has a dot in its name. */
+bool table_set_is_live(const table_set *set) {
+    return strchr(set->setup->sink, '.') == NULL;
+}
+
 static sl_status fail_no_dataset(const table_set *set, sl_error *err) {
     dataset_name name = names_dataset(config_of(set));
     return sl_fail(err, SL_FATAL,
@@ -187,6 +192,20 @@ static sl_status widen(table_set *set, destination_table *table, const json_t *w
     return SL_OK;
 }
 
+bool table_needs_label(const table_set *set, const destination_table *table) {
+    return table->descriptor.is_changelog && table->resource != NULL && table_set_is_live(set) &&
+           !layout_is_written_by(table->resource, set->writer);
+}
+
+static sl_status label(table_set *set, destination_table *table, sl_error *err) {
+    SL_AUTO_FREE char *path = sl_format("/tables/%s", table->id);
+    json_auto_t *body = layout_writer_patch(set->writer);
+    rest_request request = {
+        .method = "PATCH", .path = path, .body = body, .permission = "bigquery.tables.update"};
+    long status;
+    return ask(set, table, "label", &request, &status, err);
+}
+
 /* Either adds the schema's plan, or changes the table for the next attempt to look at. */
 static sl_status try_to_prepare(table_set *set, destination_table *table,
                                 const sl_table_schema *schema, sl_error *err) {
@@ -197,6 +216,8 @@ static sl_status try_to_prepare(table_set *set, destination_table *table,
         return create(set, table, wanted, err);
     if (fit.added.count > 0)
         return widen(set, table, wanted, &fit.added, err);
+    if (table->plans.count == 0 && table_needs_label(set, table))
+        SL_TRY(label(set, table, err));
     *SL_PUSH(&table->plans) = row_plan_make(schema, &fit, &table->descriptor);
     return SL_OK;
 }

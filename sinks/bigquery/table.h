@@ -43,6 +43,8 @@ typedef struct table_set {
 table_set table_set_make(bigquery_client *client, const sl_setup *setup);
 void table_set_free(table_set *set);
 
+/* False for a replay of changes or of dead letters. */
+bool table_set_is_live(const table_set *set);
 /* Fails unless the dataset exists. */
 SL_MUST_USE sl_status table_set_confirm_dataset(table_set *set, sl_error *err);
 /* Reads a table that is new to the set. Fails if another source table has its id. */
@@ -52,6 +54,9 @@ SL_MUST_USE sl_status table_set_find(table_set *set, const char *source, destina
  * fit->fields are not to be used. */
 SL_MUST_USE sl_status table_check(const table_set *set, const destination_table *table,
                                   const sl_table_schema *schema, table_fit *fit, sl_error *err);
+/* Whether it is a changelog that exists, and this is its live writer but not the one in its label.
+ * table_prepare then changes the label, by which a later run can tell that state was lost. */
+bool table_needs_label(const table_set *set, const destination_table *table);
 /* Makes the table ready for rows of this schema. *plan is valid until the next call for it. */
 SL_MUST_USE sl_status table_prepare(table_set *set, destination_table *table,
                                     const sl_table_schema *schema, const row_plan **plan,

@@ -316,3 +316,4 @@ def test_it_passes_plugin_test(site, bigquery, mode):
     settings = f"dataset={DATASET}", f"mode={mode}"
     report = Report(site, BUNDLED / "bigquery.so", *settings)
     assert "guarantee" in report.passed
+    assert ("lost-state" in report.passed) == (mode == "changelog")

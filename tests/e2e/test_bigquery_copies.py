@@ -228,7 +228,11 @@ def test_a_changelog_refuses_lost_state_and_a_mirror_does_not(site, bigquery):
     assert_delivered(changelog, simulator.truth())
     site.drain(simulator, mirror)
     assert_delivered(mirror, simulator.truth())
+
+    # The guard passes to the new name, though that did not make the tables.
     site.drain(simulator, changelog, name="anew")
+    shutil.rmtree(site.state_dir)
+    assert "Restore state_dir" in site.run().failure()
 
 
 def test_a_kill_just_after_a_changelog_is_made_is_not_taken_for_lost_state(site, bigquery):

@@ -43,8 +43,13 @@ static bool has_label(const json_t *table, const char *label, const char *text) 
     return strcmp(sl_member_text(json_object_get(table, "labels"), label), value) == 0;
 }
 
-bool layout_is_made_by(const json_t *table, const char *writer) {
+bool layout_is_written_by(const json_t *table, const char *writer) {
     return has_label(table, WRITER_LABEL, writer);
+}
+
+json_t *layout_writer_patch(const char *writer) {
+    SL_AUTO_FREE char *label = label_for(writer);
+    return json_pack("{s:{s:s}}", "labels", WRITER_LABEL, label);
 }
 
 /* New tables -----------------------------------------------------------------------------------*/

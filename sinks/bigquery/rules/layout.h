@@ -42,8 +42,10 @@ void table_fit_free(table_fit *fit);
  * names the sink. Owns: the caller. */
 json_t *layout_new_table(const bigquery_config *config, const char *table_id,
                          const sl_table_schema *schema, const char *writer);
-/* Whether layout_new_table made it for that writer. */
-bool layout_is_made_by(const json_t *table, const char *writer);
+/* Whether its label names that writer. */
+bool layout_is_written_by(const json_t *table, const char *writer);
+/* The body of a PATCH after which it does. Owns: the caller. */
+json_t *layout_writer_patch(const char *writer);
 
 /* Finds each column's field, and adds to `table` those that it lacks. Fails, with the SQL to run,
  * if the table cannot keep the rows as they are. */

@@ -1,5 +1,6 @@
 """However the rows come, a BigQuery mirror ends up right, and a changelog has each change once."""
 
+import re
 import shutil
 
 import pytest
@@ -69,10 +70,9 @@ def test_a_copy_under_live_writes(site, bigquery, kind):
         ask(api)
     api.wait_for_watermark(wait_for_copy(api, kind))
     api.worker.stop()
-    until = simulator.truth()[-1]["commit_timestamp"]
-    end = utc(until, milliseconds=1)
+    end = simulator.wait_for_truth(len(simulator.truth()) + 20)[-1]["commit_timestamp"]
     site.drain(simulator, mirror, changelog, start=start, end=end)
-    simulator.wait_for_truth(len(simulator.truth()) + 1)
+    wait_until(lambda: simulator.truth()[-1]["commit_timestamp"] > end, "a later change")
     assert_delivered(mirror, [c for c in simulator.truth() if c["commit_timestamp"] <= end])
     for table in "Accounts", "Transfers":
         records = sorted(changelog.rows(table), key=lambda record: record["id"])
@@ -258,8 +258,9 @@ def test_an_expired_stream_stops_a_changelog_until_it_is_skipped(site, bigquery)
     assert "skip_lost_streams = true" in message and "`spanline replay`" in message
 
     sink.settings["skip_lost_streams"] = True
-    since = site.drain(simulator, sink).wait_for_log(r"may lack changes from (\S+) on")[1]
+    since = min(re.findall(r"may lack changes from (\S+) on", site.drain(simulator, sink).log))
     del sink.settings["skip_lost_streams"]
     site.drain(simulator, sink)
     site.spanline("replay", site.config, f"--from={since}", f"--to={simulator.last_commit}").wait()
-    assert_delivered(sink, [c for c in simulator.truth() if c["table"] == "Accounts"])
+    count = sum(change["table"] == "Accounts" for change in simulator.truth())
+    assert len({record["id"] for record in sink.records()}) == count

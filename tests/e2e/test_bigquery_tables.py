@@ -243,6 +243,19 @@ def test_a_retyped_column_stops_the_sink_until_the_advised_one_is_added(site, bi
     ]
 
 
+def test_a_retyped_key_gets_no_second_column_as_each_row_would_have_two_keys(site, warehouse):
+    history = History(site, {"Id": "BYTES"})
+    history.insert(Id="YQ==")
+    history.start(warehouse).wait()
+    add_column(warehouse.fake, "T", "Id__string", "STRING")
+    history = History(site, {"Id": "STRING"})
+    history.insert(Id="a")
+    assert "DROP TABLE `demo.bank.T`" in history.start(warehouse, name="second").failure()
+    del warehouse.fake.tables["T"]
+    site.run().wait()
+    assert_delivered(warehouse, history.changes)
+
+
 # Others at work
 
 

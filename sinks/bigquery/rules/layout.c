@@ -189,14 +189,21 @@ static char *name_after_retyping(const char *name, field_type type) {
     return sl_format("%s__%s%s", name, kind, type.is_repeated ? "_array" : "");
 }
 
+/* Under another type a key has another text in KEY_COLUMN too, so its row would be there twice. */
+static bool identifies_rows(const fitting *self, const sl_column_schema *column, const char *name) {
+    return self->config->mode == MODE_UPSERT && (column->key_place > 0 || is_in_key(self, name));
+}
+
 /* What to do about a field that cannot hold a column. Owns: the caller. */
-static char *advise_on_type(const fitting *self, const json_t *field, field_type wanted,
-                            const char *other_name) {
+static char *advise_on_type(const fitting *self, const sl_column_schema *column,
+                            const json_t *field, const char *other_name) {
+    field_type wanted = field_type_for(self->config, column);
     const char *name = sl_member_text(field, "name");
     SL_AUTO_FREE char *needs = field_type_in_sql(wanted);
-    if (is_in_key(self, name))
+    if (identifies_rows(self, column, name))
         return sl_format("It is in the primary key, so run DROP TABLE %s, restart the connector, "
-                         "and backfill the table",
+                         "and backfill the table. If older changes then stop it again, start a new "
+                         "connector with start = \"snapshot\"",
                          self->table);
     if (self->config->mode == MODE_CHANGELOG)
         return sl_format("SQL cannot add to a RECORD, so add the field row.%s of type %s to the "
@@ -216,8 +223,7 @@ static char *advise_on_type(const fitting *self, const json_t *field, field_type
 static sl_status fail_retyped(const fitting *self, const sl_column_schema *column,
                               const json_t *field, const char *other_name, sl_error *err) {
     SL_AUTO_FREE char *has = field_describe(field);
-    SL_AUTO_FREE char *advice =
-        advise_on_type(self, field, field_type_for(self->config, column), other_name);
+    SL_AUTO_FREE char *advice = advise_on_type(self, column, field, other_name);
     return sl_fail(err, SL_FATAL, "column %s.%s is %s, and column %s of %s is %s. %s",
                    self->schema->name, column->name, column->type_name,
                    sl_member_text(field, "name"), self->table, has, advice);
@@ -237,7 +243,7 @@ static sl_status fit_column(const fitting *self, const sl_column_schema *column,
     if (!field_type_holds(field_type_of(field), column)) {
         SL_AUTO_FREE char *other_name = name_after_retyping(name, wanted);
         const json_t *other = fields_find(self->fields, other_name);
-        if (is_in_key(self, name) || !field_type_holds(field_type_of(other), column))
+        if (identifies_rows(self, column, name) || !field_type_holds(field_type_of(other), column))
             return fail_retyped(self, column, field, other_name, err);
         field = other;
     }

@@ -93,6 +93,7 @@ sl_setup sl_sink_setup(const sl_connector_config *connector, const sl_sink_confi
                       .sink = sink->name,
                       .policy = connector->policy,
                       .replay = connector->replay,
+                      .source = connector->source_identity,
                       .flags = setup_flags(connector, sink),
                       .format = sink->format_config.format->name};
 }

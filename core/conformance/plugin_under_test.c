@@ -108,6 +108,7 @@ sl_setup sl_plugin_under_test_setup(const sl_plugin_under_test *tested, const ch
                       .worker = "plugin-test",
                       .connector = connector,
                       .sink = tested->plugin->table.name,
+                      .source = "plugin-test",
                       .task_count = 1,
                       .flags = sl_sample_format(format)->setup_flags | order |
                                (tested->wants_parquet ? SL_SETUP_PARQUET : 0),

@@ -11,7 +11,7 @@
 #define STORAGE_EMULATOR "BIGQUERY_STORAGE_EMULATOR_HOST"
 
 enum { MAX_ATTEMPTS = 5, FIRST_PAUSE_MS = 200, LONGEST_PAUSE_MS = 4000, NAP_MS = 50 };
-enum { LONGEST_WAIT_MS = 60000 };
+enum { SILENCE_MS = 5000, LONGEST_WAIT_MS = 60000 }; /* A wait beyond the first is trouble. */
 
 sl_status client_validate(const bigquery_config *config, sl_error *err) {
     SL_TRY(sl_google_check_endpoint("endpoint", config->endpoint, err));
@@ -79,8 +79,17 @@ void rest_reply_free(rest_reply *reply) {
     *reply = (rest_reply){0};
 }
 
+static void report_trouble(bigquery_client *client, const char *cause) {
+    if (cause != NULL || client->is_troubled)
+        client->context.host->report_trouble(client->context.host_context, cause);
+    client->is_troubled = cause != NULL;
+}
+
 static bool keep_waiting(void *untyped) {
-    const bigquery_context *context = untyped;
+    bigquery_client *client = untyped;
+    const bigquery_context *context = &client->context;
+    if (!client->is_troubled && sl_clock_ms() - client->asked_ms > SILENCE_MS)
+        report_trouble(client, "no answer from BigQuery's REST API");
     return !context->host->interrupted(context->host_context);
 }
 
@@ -109,7 +118,7 @@ static sl_status exchange(bigquery_client *client, const rest_request *request,
                             .connection = client->connection,
                             .timeout_ms = SL_MIN(config->retry_timeout_ms, LONGEST_WAIT_MS),
                             .keep_waiting = keep_waiting,
-                            .context = &client->context};
+                            .context = client};
     if (sl_http_send(&http, reply, err) == SL_OK)
         return SL_OK;
     SL_AUTO_FREE char *endpoint = sl_url_endpoint(url);
@@ -161,13 +170,13 @@ static sl_status attempt(bigquery_client *client, const rest_request *request, r
 static bool pause_for(bigquery_client *client, int64_t duration_ms) {
     for (int64_t until_ms = sl_clock_ms() + duration_ms; sl_clock_ms() < until_ms;
          usleep(NAP_MS * 1000))
-        if (!keep_waiting(&client->context))
+        if (!keep_waiting(client))
             return false;
     return true;
 }
 
-sl_status rest_send(bigquery_client *client, const rest_request *request, rest_reply *reply,
-                    sl_error *err) {
+static sl_status attempt_until_settled(bigquery_client *client, const rest_request *request,
+                                       rest_reply *reply, sl_error *err) {
     sl_backoff backoff = {.first_ms = FIRST_PAUSE_MS, .ceiling_ms = LONGEST_PAUSE_MS};
     for (int count = 1;; count++) {
         bool has_new_token = reply->status == HTTP_UNAUTHORIZED;
@@ -175,8 +184,18 @@ sl_status rest_send(bigquery_client *client, const rest_request *request, rest_r
         sl_status status = attempt(client, request, reply, err);
         if (has_new_token && reply->status == HTTP_UNAUTHORIZED)
             return client_fail_unauthenticated(client, err);
-        if (status != SL_RETRY || count == MAX_ATTEMPTS ||
-            !pause_for(client, sl_backoff_next(&backoff)))
+        if (status != SL_RETRY || count == MAX_ATTEMPTS)
+            return status;
+        report_trouble(client, err->message);
+        if (!pause_for(client, sl_backoff_next(&backoff)))
             return status;
     }
+}
+
+sl_status rest_send(bigquery_client *client, const rest_request *request, rest_reply *reply,
+                    sl_error *err) {
+    client->asked_ms = sl_clock_ms();
+    sl_status status = attempt_until_settled(client, request, reply, err);
+    report_trouble(client, NULL);
+    return status;
 }

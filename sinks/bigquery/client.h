@@ -14,6 +14,8 @@ typedef struct bigquery_client {
     sl_google_service *storage;
     char *dataset_url;
     sl_http_connection *connection;
+    int64_t asked_ms; /* When the REST request at hand began. */
+    bool is_troubled; /* The host has been told why that one takes long. */
 } bigquery_client;
 
 SL_MUST_USE sl_status client_validate(const bigquery_config *config, sl_error *err);

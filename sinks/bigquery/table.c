@@ -122,8 +122,21 @@ static sl_status fail_deleted(const table_set *set, const destination_table *tab
     SL_AUTO_FREE char *command = backfill_command(set, table);
     return sl_fail(err, SL_FATAL,
                    "table %s was deleted while in use. Restore it; or restart the connector to "
-                   "start with an empty one, and fill that with %s",
-                   table->path, command);
+                   "start with an empty one%s, and fill that with %s",
+                   table->path,
+                   table->descriptor.is_changelog
+                       ? " (with skip_lost_streams = true, if it then finds a stream gone)"
+                       : "",
+                   command);
+}
+
+void table_warn_of_lost_rows(const table_set *set, const destination_table *table) {
+    const bigquery_context *context = &set->client->context;
+    SL_AUTO_FREE char *command = backfill_command(set, table);
+    context->host->log(context->host_context, SL_LOG_WARN,
+                       "table %s did not exist, though this connector has run before. If it was "
+                       "deleted, or `dataset` or `table` has changed, fill it with %s",
+                       table->path, command);
 }
 
 sl_status table_confirm(table_set *set, destination_table *table, sl_error *err) {
@@ -144,8 +157,10 @@ static sl_status plan_changes(const table_set *set, const destination_table *tab
                        "table %s does not exist; create it, set create_tables = true, or leave %s "
                        "out with exclude_tables",
                        table->path, table->source);
-    *wanted = table->resource != NULL ? json_deep_copy(table->resource)
-                                      : layout_new_table(config, table->id, schema, set->writer);
+    *wanted = table->resource != NULL
+                  ? json_deep_copy(table->resource)
+                  : layout_new_table(config, table->id, schema, set->setup->source, set->writer);
+    SL_TRY(layout_check_source(config, table->id, *wanted, set->setup->source, err));
     return layout_fit(config, table->id, *wanted, schema, fit, err);
 }
 

@@ -61,5 +61,7 @@ bool table_needs_label(const table_set *set, const destination_table *table);
 SL_MUST_USE sl_status table_prepare(table_set *set, destination_table *table,
                                     const sl_table_schema *schema, const row_plan **plan,
                                     sl_error *err);
+/* For a table that had to be created, but may have been written by an earlier run. */
+void table_warn_of_lost_rows(const table_set *set, const destination_table *table);
 /* Fails if a table that was prepared is gone. */
 SL_MUST_USE sl_status table_confirm(table_set *set, destination_table *table, sl_error *err);

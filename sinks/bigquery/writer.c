@@ -38,11 +38,15 @@ void writer_close(sl_sink *sink) {
  * the host checks its filters after open, and a misspelt mask would give a column the wrong type.
  */
 static sl_status prepare_listed_tables(sl_sink *sink, sl_error *err) {
+    bool has_run_before = sink->setup->epoch > 1 && table_set_is_live(&sink->tables);
     SL_FOR_EACH (schema, &sink->unprepared) {
         destination_table *table;
         const row_plan *plan;
         SL_TRY(table_set_find(&sink->tables, (*schema)->name, &table, err));
+        bool is_absent = table->resource == NULL;
         SL_TRY(table_prepare(&sink->tables, table, *schema, &plan, err));
+        if (is_absent && has_run_before)
+            table_warn_of_lost_rows(&sink->tables, table);
     }
     sink->unprepared.count = 0;
     return SL_OK;
@@ -96,12 +100,13 @@ static sl_status find_table(sl_sink *sink, const sl_record *record, destination_
 static sl_status check_is_recent(const sl_record *record, sl_error *err) {
     enum { LIMIT_HOURS = BIGQUERY_DELETES_KEPT_HOURS - 1 }; /* The row has yet to arrive. */
     sl_time time = record->commit_micros * SL_MICROSECOND;
-    if (sl_clock_wall() - time < LIMIT_HOURS * 3600 * SL_SECOND)
+    if (record->operation == SL_DELETE || sl_clock_wall() - time < LIMIT_HOURS * 3600 * SL_SECOND)
         return SL_OK;
     return sl_fail(err, SL_FATAL,
                    "the change to table %.*s committed at %s is over %d hours old. BigQuery "
                    "remembers a delete for only %d, so it could bring back a deleted row. Backfill "
-                   "the table instead, or add --force if no row has been deleted since",
+                   "the table instead, and delete such dead letters. Or add --force, if no row has "
+                   "been deleted and no mask added since",
                    SL_SPAN(record->table), sl_time_format(time).text, LIMIT_HOURS,
                    BIGQUERY_DELETES_KEPT_HOURS);
 }

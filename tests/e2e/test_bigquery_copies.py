@@ -209,7 +209,7 @@ def test_old_letters_are_kept_and_do_not_hold_up_recent_ones(site, bigquery):
     old, recent = (utc(simulator.started_at, hours=-hours) for hours in (48, 46))
     assert max(times) < recent
     assert sum(t < old for t in times) == sum(
-        c["commit_timestamp"] < old for c in simulator.truth()
+        c["commit_timestamp"] < old and c["mod_type"] != "DELETE" for c in simulator.truth()
     )
     site.spanline("dead-letters", "replay", site.config, "--force").wait()
     assert_delivered(sink, simulator.truth())

@@ -1,6 +1,7 @@
 """The BigQuery sink through kills, lost replies, late requests, refusals and slow new columns."""
 
 import re
+import threading
 from datetime import timedelta
 from functools import partial
 
@@ -244,6 +245,17 @@ def test_the_pool_grows_to_its_limit_while_calls_are_busy(site, bigquery, sink):
     site.drain(simulator, sink)
     assert len({call.peer for call in busy_calls()}) == 4
     assert_delivered(sink, simulator.truth())
+
+
+def test_the_status_names_a_rest_api_that_does_not_answer(site, bigquery, warehouse):
+    may_answer = threading.Event()
+    bigquery.fault = lambda request: request.method == "tables.insert" and not may_answer.wait()
+    try:
+        api = serve(site, [connector(simulate(site), warehouse)])
+        api.worker.wait_until(lambda: "rest api" in cause(api), "the cause")
+    finally:
+        may_answer.set()
+    api.worker.wait_until(lambda: not cause(api), "the cause to go")
 
 
 def test_tables_share_a_call(site, bigquery, warehouse):

@@ -193,6 +193,26 @@ def test_a_renamed_source_goes_on_once_the_label_is_removed(site, bigquery):
     assert [row["Id"] for row in bigquery.rows("kept")] == [1, 2]
 
 
+def test_a_mirror_takes_no_rows_of_another_source(site, simulator, bigquery, accounts):
+    site.drain(simulator, accounts)
+    other = site.simulate(capture=WHOLE, backlog=60, rows=16, stream="Other")
+    message = site.start_bounded(other, accounts, name="second").failure()
+    assert "remove the label spanline_source" in message
+    assert_accounts(accounts, simulator)
+    bigquery.tables["Accounts"].patch({"labels": {"spanline_source": None}}, bigquery.now)
+    site.drain(other, accounts, name="second")
+
+
+def test_a_table_that_went_between_two_runs_is_named_with_its_backfill(
+    site, simulator, bigquery, accounts
+):
+    advice = "`spanline connectors backfill bank --tables Accounts`"
+    assert advice not in site.drain(simulator, accounts).log
+    assert advice not in site.run().wait().log
+    del bigquery.tables["Accounts"]
+    assert advice in "".join(site.run().wait().messages("warn"))
+
+
 def test_without_create_tables_an_absent_one_stops_the_sink(site, simulator, accounts):
     accounts.settings["create_tables"] = False
     assert "Accounts does not exist; create it" in refusal(site, simulator, accounts)

@@ -9,7 +9,8 @@
 #include "names.h"
 
 /* A label's value cannot be any text, so these hold hashes. */
-#define SOURCE_LABEL "spanline_table"
+#define TABLE_LABEL "spanline_table"
+#define SOURCE_LABEL "spanline_source"
 #define WRITER_LABEL "spanline_writer"
 
 #define OR_NEW_TABLE                                                                               \
@@ -45,6 +46,23 @@ static bool has_label(const json_t *table, const char *label, const char *text) 
 
 bool layout_is_written_by(const json_t *table, const char *writer) {
     return has_label(table, WRITER_LABEL, writer);
+}
+
+static bool has_other_label(const json_t *table, const char *label, const char *text) {
+    return json_object_get(json_object_get(table, "labels"), label) != NULL &&
+           !has_label(table, label, text);
+}
+
+sl_status layout_check_source(const bigquery_config *config, const char *table_id,
+                              const json_t *table, const char *source, sl_error *err) {
+    if (config->mode != MODE_UPSERT || !has_other_label(table, SOURCE_LABEL, source))
+        return SL_OK;
+    SL_AUTO_FREE char *name = names_in_sql(config, table_id);
+    return sl_fail(err, SL_FATAL,
+                   "%s was made for another stream or query, and rows of two databases would "
+                   "replace each other. If the database is the same, remove the label " SOURCE_LABEL
+                   " from it. Otherwise " OR_NEW_TABLE,
+                   name);
 }
 
 json_t *layout_writer_patch(const char *writer) {
@@ -124,16 +142,17 @@ static void lay_out_changelog(json_t *table, json_t *fields) {
 }
 
 json_t *layout_new_table(const bigquery_config *config, const char *table_id,
-                         const sl_table_schema *schema, const char *writer) {
+                         const sl_table_schema *schema, const char *source, const char *writer) {
     dataset_name name = names_dataset(config);
-    SL_AUTO_FREE char *source_label = label_for(schema->name);
+    SL_AUTO_FREE char *table_label = label_for(schema->name);
+    SL_AUTO_FREE char *source_label = label_for(source);
     SL_AUTO_FREE char *writer_label = label_for(writer);
     json_t *fields = json_array();
     json_t *table =
-        json_pack("{s:{s:s%, s:s%, s:s}, s:{s:o}, s:{s:s, s:s}}", "tableReference", "projectId",
-                  name.project.data, name.project.size, "datasetId", name.dataset.data,
+        json_pack("{s:{s:s%, s:s%, s:s}, s:{s:o}, s:{s:s, s:s, s:s}}", "tableReference",
+                  "projectId", name.project.data, name.project.size, "datasetId", name.dataset.data,
                   name.dataset.size, "tableId", table_id, "schema", "fields", fields, "labels",
-                  SOURCE_LABEL, source_label, WRITER_LABEL, writer_label);
+                  TABLE_LABEL, table_label, SOURCE_LABEL, source_label, WRITER_LABEL, writer_label);
     if (config->mode == MODE_UPSERT)
         lay_out_mirror(config, schema, table);
     else
@@ -368,11 +387,10 @@ sl_status layout_fit(const bigquery_config *config, const char *table_id, json_t
     const char *kind = sl_member_text(table, "type");
     if ((*kind != '\0' && strcmp(kind, "TABLE") != 0) || !json_is_array(self.fields))
         return sl_fail(err, SL_FATAL, "%s is not a table with columns; " OR_NEW_TABLE, name);
-    if (json_object_get(json_object_get(table, "labels"), SOURCE_LABEL) != NULL &&
-        !has_label(table, SOURCE_LABEL, schema->name))
+    if (has_other_label(table, TABLE_LABEL, schema->name))
         return sl_fail(err, SL_FATAL,
                        "%s was made for another table than %s. If that was only renamed, remove "
-                       "the label " SOURCE_LABEL " from it. Otherwise " OR_NEW_TABLE,
+                       "the label " TABLE_LABEL " from it. Otherwise " OR_NEW_TABLE,
                        name, schema->name);
     return config->mode == MODE_UPSERT ? fit_mirror(&self, err) : fit_changelog(&self, err);
 }

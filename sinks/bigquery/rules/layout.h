@@ -38,10 +38,13 @@ typedef struct table_fit {
 
 void table_fit_free(table_fit *fit);
 
-/* A table with its key, clustering and labels, to which layout_fit has yet to add columns. `writer`
- * names the sink. Owns: the caller. */
+/* A table with its key, clustering and labels, to which layout_fit has yet to add columns. `source`
+ * is the setup's, and `writer` names the sink. Owns: the caller. */
 json_t *layout_new_table(const bigquery_config *config, const char *table_id,
-                         const sl_table_schema *schema, const char *writer);
+                         const sl_table_schema *schema, const char *source, const char *writer);
+/* Fails for a mirror that was made for another source. A changelog's ids tell sources apart. */
+SL_MUST_USE sl_status layout_check_source(const bigquery_config *config, const char *table_id,
+                                          const json_t *table, const char *source, sl_error *err);
 /* Whether its label names that writer. */
 bool layout_is_written_by(const json_t *table, const char *writer);
 /* The body of a PATCH after which it does. Owns: the caller. */

@@ -23,7 +23,7 @@ readonly venv=$PWD/build/venv
 readonly clang_format=clang-format-19 clang_tidy=clang-tidy-19
 readonly sanitized="not heavy and not emulator and not unsanitized"
 # Between them, these start every kind of thread.
-readonly threaded=(tests/e2e/test_{reading,sinks,snapshot,backfill_engine,kafka,pubsub,bucket,credentials,api_lifecycle,metrics,cluster,cluster_faults}.py)
+readonly threaded=(tests/e2e/test_{reading,sinks,snapshot,backfill_engine,kafka,pubsub,bucket,parquet_sink,credentials,api_lifecycle,metrics,cluster,cluster_faults}.py)
 
 # install_python PIP_ARGUMENTS...: a change to the pinned versions, or to the system's Python,
 # starts the environment anew.

@@ -201,6 +201,7 @@ static void a_change_of_encoding_finishes_each_file_as_its_name_says(void **stat
 
 static void flip_a_bit(const char *path, off_t from_end) {
     SL_AUTO(sl_fd_close) int fd = open(path, O_RDWR | O_CLOEXEC);
+    require(fd >= 0, "open %s", path);
     off_t offset = lseek(fd, -from_end, SEEK_END);
     char byte;
     assert_int_equal(pread(fd, &byte, 1, offset), 1);

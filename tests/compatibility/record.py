@@ -11,6 +11,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e" / "support"))
 
 from deployment import Deployment
 from kafka_broker import KafkaBroker
+from stored_bigquery import StoredBigQuery
 from stored_copy import StoredCopy
 from stored_outbox import StoredOutbox
 from stored_release import Stored
@@ -27,7 +28,11 @@ with tempfile.TemporaryDirectory() as scratch, KafkaBroker(Path(scratch, "kafka"
         Path(scratch, kind).mkdir()
         with Deployment(Path(scratch, kind)) as site:
             StoredCopy(site, Path(sys.argv[1], kind).resolve(), kind).record()
-    for kind, stored in ("outbox", StoredOutbox), ("typed", StoredTyped):
+    for kind, stored in (
+        ("outbox", StoredOutbox),
+        ("typed", StoredTyped),
+        ("bigquery", StoredBigQuery),
+    ):
         Path(scratch, kind).mkdir()
         with Deployment(Path(scratch, kind)) as site:
             stored(site, broker, Path(sys.argv[1]).resolve()).record()

@@ -9,11 +9,18 @@ from api import Api
 from kafka_sink import KafkaSink
 from scripted import at
 from sinks import json_lines
+from stored_bigquery import HALF_WAY, StoredBigQuery
 from stored_release import RELEASES, TRANSACTIONS, Stored, script
 from stored_typed import StoredTyped
 
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 LATER = {"from_a_later_version": [{"a": 1}]}
+
+
+def releases_with(kind):
+    releases = [release for release in RELEASES if (release / kind).exists()]
+    assert releases
+    return pytest.mark.parametrize("release", releases, ids=lambda path: path.name)
 
 
 def transactions(records):
@@ -59,9 +66,7 @@ def test_a_releases_export_is_imported(site, broker, release):
     assert transactions(stored.lake.records()) == sorted(TRANSACTIONS)
 
 
-@pytest.mark.parametrize(
-    "release", [r for r in RELEASES if (r / "outbox").exists()], ids=lambda path: path.name
-)
+@releases_with("outbox")
 def test_a_releases_outbox_is_resumed_with_its_letter_routes_and_watermarks(site, broker, release):
     stored = stored_outbox.StoredOutbox(site, broker, release)
     stored.restore()
@@ -84,9 +89,7 @@ def test_a_releases_outbox_is_resumed_with_its_letter_routes_and_watermarks(site
     assert len(events) == len(stored_outbox.ROUTES)
 
 
-@pytest.mark.parametrize(
-    "release", [r for r in RELEASES if (r / "typed").exists()], ids=lambda path: path.name
-)
+@releases_with("typed")
 def test_a_releases_parquet_is_finished_and_its_typed_letters_are_sent(site, broker, release):
     def values(records):
         return sorted((record["after"]["K"], record["after"]["V"]) for record in records)
@@ -101,6 +104,19 @@ def test_a_releases_parquet_is_finished_and_its_typed_letters_are_sent(site, bro
     assert "4 sent" in site.spanline("dead-letters", "replay", "spanline.conf").wait().output
     for sink in stored.lake, stored.staged, stored.cells:
         assert values(sink.records()) == expected
+
+
+@releases_with("bigquery")
+def test_a_releases_bigquery_tables_and_note_are_taken_up(site, broker, release):
+    stored = StoredBigQuery(site, broker, release)
+    stored.restore()
+    assert "/tables/T_log/streams/" in site.run().failure(), "the note names a stream"
+    site.env["SKIP"] = "true"
+    site.run().wait()
+    rest = sorted(second for second in stored_outbox.ROUTES if second > HALF_WAY)
+    assert sorted(row["K"] for row in stored.fake.rows("T")) == rest
+    assert sorted(row["row"]["K"] for row in stored.fake.rows("T_log")) == rest
+    assert not stored.fake.requests("tables.patch")
 
 
 def checksum_of(*columns):

@@ -358,6 +358,9 @@ typedef struct sl_setup {
     const char *replay;
     uint32_t task_count; /* How many tasks share the stream, each with a writer of its own. */
     uint64_t flags;      /* SL_SETUP_ bits. */
+    /* Names what the connector reads, such as a database's change stream. It differs between two
+     * databases, so that a sink can keep their rows from mixing. */
+    const char *source;
 } sl_setup;
 
 /* Thread: within a call from the host, on its thread, unless stated. */

@@ -6,7 +6,6 @@
 
 /* Field numbers: of AppendRowsRequest, and of its ProtoData. */
 enum { PROTO_ROWS = 4, WRITER_SCHEMA = 1, ROWS = 2 };
-enum { STREAM_TYPE_BUFFERED = 3, MISSING_VALUES_ARE_NULL = 1 };
 
 char *connection_routing(const char *field, const char *value) {
     sl_buffer routing = {0};
@@ -105,12 +104,12 @@ void connection_append(connection *self, row_batch *batch, const write_stream *s
     self->stream = name;
     self->described_fields = descriptor->fields.count;
 
-    Google__Cloud__Bigquery__Storage__V1__Int64Value offset =
-        GOOGLE__CLOUD__BIGQUERY__STORAGE__V1__INT64_VALUE__INIT;
+    Google__Protobuf__Int64Value offset = GOOGLE__PROTOBUF__INT64_VALUE__INIT;
     Google__Cloud__Bigquery__Storage__V1__AppendRowsRequest request =
         GOOGLE__CLOUD__BIGQUERY__STORAGE__V1__APPEND_ROWS_REQUEST__INIT;
     request.write_stream = (char *)name;
-    request.default_missing_value_interpretation = MISSING_VALUES_ARE_NULL;
+    request.default_missing_value_interpretation =
+        GOOGLE__CLOUD__BIGQUERY__STORAGE__V1__APPEND_ROWS_REQUEST__MISSING_VALUE_INTERPRETATION__NULL_VALUE;
     if (stream != NULL) {
         offset.value = stream->rows;
         request.offset = &offset;
@@ -143,7 +142,7 @@ static const sl_call_handler unary_handler = {on_reply, on_unary_closed};
 void connection_create_stream(connection *self, const destination_table *table) {
     Google__Cloud__Bigquery__Storage__V1__WriteStream stream =
         GOOGLE__CLOUD__BIGQUERY__STORAGE__V1__WRITE_STREAM__INIT;
-    stream.type = STREAM_TYPE_BUFFERED;
+    stream.type = GOOGLE__CLOUD__BIGQUERY__STORAGE__V1__WRITE_STREAM__TYPE__BUFFERED;
     Google__Cloud__Bigquery__Storage__V1__CreateWriteStreamRequest request =
         GOOGLE__CLOUD__BIGQUERY__STORAGE__V1__CREATE_WRITE_STREAM_REQUEST__INIT;
     request.parent = table->path;
@@ -155,8 +154,7 @@ void connection_create_stream(connection *self, const destination_table *table) 
 }
 
 void connection_flush(connection *self, const char *stream, int64_t rows) {
-    Google__Cloud__Bigquery__Storage__V1__Int64Value last =
-        GOOGLE__CLOUD__BIGQUERY__STORAGE__V1__INT64_VALUE__INIT;
+    Google__Protobuf__Int64Value last = GOOGLE__PROTOBUF__INT64_VALUE__INIT;
     last.value = rows - 1;
     Google__Cloud__Bigquery__Storage__V1__FlushRowsRequest request =
         GOOGLE__CLOUD__BIGQUERY__STORAGE__V1__FLUSH_ROWS_REQUEST__INIT;

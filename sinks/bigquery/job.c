@@ -240,8 +240,7 @@ static sl_status settle_response(const settlement *self, sl_error *err) {
         return fail_malformed(self, err);
     if (response->response_case ==
         GOOGLE__CLOUD__BIGQUERY__STORAGE__V1__APPEND_ROWS_RESPONSE__RESPONSE_ERROR)
-        sl_rpc_status_read(&self->on->status,
-                           (sl_bytes){(const char *)response->error.data, response->error.len});
+        sl_rpc_status_read(&self->on->status, response->error);
     return settle_status(self, err);
 }
 

@@ -105,6 +105,7 @@ def test_plugins_get_the_fingerprint_that_fastavro_computes(site, tmp_path):
 def googles_descriptors():
     modules = ["google.cloud.spanner_v1", "google.rpc.status_pb2", "google.rpc.error_details_pb2"]
     modules += ["google.pubsub_v1", "google.iam.v1.iam_policy_pb2"]
+    modules += ["google.cloud.bigquery_storage_v1"]
     for module in modules:
         importlib.import_module(module)
     return descriptor_pool.Default()

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "google/cloud/bigquery/storage/v1/storage.pb-c.h"
-#include "google/rpc/status.pb-c.h"
 
 void sl_rpc_status_set(sl_rpc_status *status, grpc_status_code code, sl_bytes message) {
     *status = (sl_rpc_status){.code = code};
@@ -31,7 +30,7 @@ static void add_storage_error(sl_rpc_status *status, const uint8_t *data, size_t
     Google__Cloud__Bigquery__Storage__V1__StorageError *error =
         google__cloud__bigquery__storage__v1__storage_error__unpack(NULL, size, data);
     if (error != NULL)
-        status->storage_error = error->code;
+        status->storage_error = (int32_t)error->code;
     google__cloud__bigquery__storage__v1__storage_error__free_unpacked(error, NULL);
 }
 
@@ -54,15 +53,12 @@ static void add_packed_details(sl_rpc_status *status, const uint8_t *data, size_
     google__rpc__status__free_unpacked(all, NULL);
 }
 
-void sl_rpc_status_read(sl_rpc_status *status, sl_bytes packed) {
-    Google__Rpc__Status *all =
-        google__rpc__status__unpack(NULL, packed.size, (const uint8_t *)packed.data);
-    if (all == NULL || all->code <= GRPC_STATUS_OK || all->code > GRPC_STATUS_UNAUTHENTICATED)
+void sl_rpc_status_read(sl_rpc_status *status, const Google__Rpc__Status *error) {
+    if (error->code <= GRPC_STATUS_OK || error->code > GRPC_STATUS_UNAUTHENTICATED)
         sl_rpc_status_set(status, GRPC_STATUS_UNKNOWN, SL_LITERAL("the reply's error has no code"));
     else
-        sl_rpc_status_set(status, (grpc_status_code)all->code, sl_text(all->message));
-    add_details(status, all);
-    google__rpc__status__free_unpacked(all, NULL);
+        sl_rpc_status_set(status, (grpc_status_code)error->code, sl_text(error->message));
+    add_details(status, error);
 }
 
 void sl_rpc_status_add_trailer(sl_rpc_status *status, sl_bytes key, sl_bytes value) {

@@ -4,6 +4,7 @@
 #include <grpc/grpc.h>
 
 #include "base/bytes.h"
+#include "google/rpc/status.pb-c.h"
 
 typedef struct sl_rpc_status {
     grpc_status_code code;
@@ -19,8 +20,8 @@ enum { SL_RPC_MAX_RETRY_DELAY_MS = 60000 };
 #define SL_RPC_TOO_LARGE "a message is larger than the limit of 256 MiB"
 
 void sl_rpc_status_set(sl_rpc_status *status, grpc_status_code code, sl_bytes message);
-/* From a google.rpc.Status in wire format, as a reply may hold one. UNKNOWN if it is none. */
-void sl_rpc_status_read(sl_rpc_status *status, sl_bytes packed);
+/* From an error that a reply holds. UNKNOWN if that has no valid code. */
+void sl_rpc_status_read(sl_rpc_status *status, const Google__Rpc__Status *error);
 /* Takes what it knows from one trailer, and ignores the rest. */
 void sl_rpc_status_add_trailer(sl_rpc_status *status, sl_bytes key, sl_bytes value);
 

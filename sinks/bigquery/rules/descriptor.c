@@ -4,31 +4,30 @@
 
 #include "google/cloud/bigquery/storage/v1/storage.pb-c.h"
 
-typedef Google__Cloud__Bigquery__Storage__V1__DescriptorProto message_proto;
-typedef Google__Cloud__Bigquery__Storage__V1__FieldDescriptorProto field_proto;
+typedef Google__Protobuf__DescriptorProto message_proto;
+typedef Google__Protobuf__FieldDescriptorProto field_proto;
 
-enum { LABEL_OPTIONAL = 1, LABEL_REPEATED = 3 };
-
+#define LABEL(name) GOOGLE__PROTOBUF__FIELD_DESCRIPTOR_PROTO__LABEL__LABEL_##name
+#define TYPE(name) GOOGLE__PROTOBUF__FIELD_DESCRIPTOR_PROTO__TYPE__TYPE_##name
 #define NESTED_NAME "Columns"
 
-static int32_t protobuf_type(field_kind kind) {
-    enum { DOUBLE = 1, INT64 = 3, INT32 = 5, BOOL = 8, STRING = 9, MESSAGE = 11, BYTES = 12 };
+static Google__Protobuf__FieldDescriptorProto__Type protobuf_type(field_kind kind) {
     switch (kind) {
     case FIELD_BOOL:
-        return BOOL;
+        return TYPE(BOOL);
     case FIELD_INT64:
     case FIELD_TIMESTAMP:
-        return INT64;
+        return TYPE(INT64);
     case FIELD_DATE:
-        return INT32;
+        return TYPE(INT32);
     case FIELD_FLOAT64:
-        return DOUBLE;
+        return TYPE(DOUBLE);
     case FIELD_BYTES:
-        return BYTES;
+        return TYPE(BYTES);
     case FIELD_RECORD:
-        return MESSAGE;
+        return TYPE(MESSAGE);
     default:
-        return STRING;
+        return TYPE(STRING);
     }
 }
 
@@ -52,7 +51,7 @@ uint32_t descriptor_number(row_descriptor *descriptor, named_field field) {
 }
 
 static message_proto message_make(const char *name) {
-    message_proto message = GOOGLE__CLOUD__BIGQUERY__STORAGE__V1__DESCRIPTOR_PROTO__INIT;
+    message_proto message = GOOGLE__PROTOBUF__DESCRIPTOR_PROTO__INIT;
     message.name = (char *)name;
     return message;
 }
@@ -70,10 +69,11 @@ static void add_fields(message_proto *message, const named_field *fields, size_t
         sl_realloc((void *)message->field, (message->n_field + count + 1) * sizeof(field_proto *));
     for (size_t i = 0; i < count; i++) {
         field_proto *added = message->field[message->n_field++] = sl_alloc(sizeof *added);
-        google__cloud__bigquery__storage__v1__field_descriptor_proto__init(added);
+        google__protobuf__field_descriptor_proto__init(added);
         added->name = (char *)fields[i].name;
+        added->has_number = added->has_label = added->has_type = true;
         added->number = first + (int32_t)i;
-        added->label = fields[i].type.is_repeated ? LABEL_REPEATED : LABEL_OPTIONAL;
+        added->label = fields[i].type.is_repeated ? LABEL(REPEATED) : LABEL(OPTIONAL);
         added->type = protobuf_type(fields[i].type.kind);
         if (fields[i].type.kind == FIELD_RECORD)
             added->type_name = NESTED_NAME;

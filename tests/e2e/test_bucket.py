@@ -102,7 +102,8 @@ def test_the_last_watermark_arrives_through_a_fault(site, gcs, bucket, fault):
     simulator = site.simulate(backlog=20)
     end = simulator.last_commit
     gcs.fault = once(fault, lambda r: moves_watermark(r) and end.encode() in r.body)
-    site.drain(simulator, bucket)
+    # A run that has been told to stop could not start again to mend it.
+    assert "trying again" not in site.drain(simulator, bucket).log
     assert bucket.watermark() == end
 
 

@@ -165,7 +165,12 @@ sl_status sl_gcs_attempt(sl_gcs *gcs, const sl_gcs_request *request, sl_http_rep
         SL_TRY(exchange_with_token(gcs, request, reply, err));
     else
         SL_TRY(exchange(gcs, request, NULL, reply, err));
-    return sl_http_status_is_transient(reply->status) ? sl_gcs_refusal(reply, err) : SL_OK;
+    bool was_damaged = request->has_checksum && reply->status == HTTP_BAD_REQUEST &&
+                       strcasestr(sl_buffer_text(&reply->body), "crc32c") != NULL;
+    if (!was_damaged && !sl_http_status_is_transient(reply->status))
+        return SL_OK;
+    sl_gcs_refusal(reply, err);
+    return err->status = SL_RETRY;
 }
 
 /* False if no other attempt should follow. */

@@ -25,6 +25,7 @@ typedef struct sl_gcs_request {
     const char *method, *url;
     const char *headers[2];
     sl_bytes body;
+    bool has_checksum; /* Of the body, which may arrive whole the next time if it was damaged. */
 } sl_gcs_request;
 
 /* Owns: the caller frees these. `suffix` is added as it is. */

@@ -62,15 +62,12 @@ sl_status sl_gcs_replace_document(sl_gcs *gcs, const char *name, sl_bytes json, 
     add_parts(&body, gcs, name, json);
     sl_gcs_request request = {.url = url,
                               .headers = {"Content-Type: multipart/related; boundary=" BOUNDARY},
-                              .body = sl_buffer_bytes(&body)};
+                              .body = sl_buffer_bytes(&body),
+                              .has_checksum = true};
     SL_AUTO(sl_http_reply_free) sl_http_reply reply = {0};
     sl_status status = sl_gcs_send(gcs, &request, &reply, err);
     *is_replaced = status == SL_OK && reply.status == HTTP_OK;
-    if (status == SL_OK && !*is_replaced && reply.status != HTTP_PRECONDITION_FAILED) {
+    if (status == SL_OK && !*is_replaced && reply.status != HTTP_PRECONDITION_FAILED)
         status = sl_gcs_refusal(&reply, err);
-        /* The server found the bytes damaged. */
-        if (strcasestr(sl_buffer_text(&reply.body), "crc32c") != NULL)
-            status = err->status = SL_RETRY;
-    }
     return sl_gcs_outcome(gcs, status, "upload", name, err);
 }

@@ -87,7 +87,8 @@ static sl_status send_whole(upload *self, sl_error *err) {
         boundary, sl_buffer_text(&self->resource), boundary);
     sl_buffer_add(&body, self->contents);
     sl_buffer_printf(&body, "\r\n--%s--\r\n", boundary);
-    sl_gcs_request request = {.url = self->url, .headers = {type}, .body = sl_buffer_bytes(&body)};
+    sl_gcs_request request = {
+        .url = self->url, .headers = {type}, .body = sl_buffer_bytes(&body), .has_checksum = true};
     return sl_gcs_attempt(self->gcs, &request, &self->reply, err);
 }
 
@@ -166,10 +167,6 @@ static sl_status put(sl_gcs *gcs, const char *name, sl_bytes contents, const cha
     while (sl_gcs_try_again(&retries, status, err));
     if (status == SL_OK)
         status = confirm(gcs, name, &expected, &self.reply, err);
-    /* Bytes that were damaged on the way may arrive whole the next time. */
-    if (status == SL_FATAL && self.reply.status == HTTP_BAD_REQUEST &&
-        strcasestr(sl_buffer_text(&self.reply.body), "crc32c") != NULL)
-        status = err->status = SL_RETRY;
     return sl_gcs_outcome(gcs, status, "upload", name, err);
 }
 

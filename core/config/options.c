@@ -34,7 +34,9 @@ static const sl_option worker_options[] = {
      .fallback = "256MiB",
      .min = "1MiB",
      .offset = offsetof(sl_worker_config, memory_bytes),
-     .help = "The budget for records in flight. Each running connector has an equal share."},
+     .help =
+         "The budget for records in flight. Up to half may go to the wide windows of partitions "
+         "that are behind, and each running connector has an equal share of the rest."},
     {.name = "max_spill",
      .type = SL_OPTION_BYTES,
      .fallback = "8GiB",

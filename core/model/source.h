@@ -65,9 +65,10 @@ typedef struct sl_partition_output_ops {
 
     /* The memory that the read now holds for a half-received record. */
     void (*hold)(sl_partition_output *output, size_t bytes);
-    /* Asks for that much of the budget to be set aside, in place of what was before, for bytes that
-     * wait outside the engine. If it is refused, none is. Asking again may take it away. */
-    bool (*set_aside)(sl_partition_output *output, size_t bytes);
+    /* Asks for that much of the worker's budget to be set aside for bytes that wait outside the
+     * engine, or to keep it; 0 gives it back. False if the read now has none. What is not needed
+     * may only be kept, and goes to the next read that needs it. */
+    bool (*set_aside)(sl_partition_output *output, size_t bytes, bool is_needed);
     /* Asked before each message is decoded, since its records may take many times its size. After
      * false, keep the message and ask for no more until `resume`. */
     bool (*admit)(sl_partition_output *output);

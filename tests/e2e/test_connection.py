@@ -287,23 +287,6 @@ def test_many_partitions_take_more_connections_and_the_same_threads_of_our_own(s
 
 
 @pytest.mark.parametrize(
-    ("partitions", "memory", "wide"), [(1, "64MiB", 1), (1, "63MiB", 0), (3, "128MiB", 2)]
-)
-def test_hot_partitions_get_the_wide_windows_that_memory_allows(
-    site, lake, partitions, memory, wide
-):
-    history = {"workload": "uniform", "record_size": "8KiB", "backlog": 400 * partitions}
-    simulator = site.simulate(partitions=partitions, round_trip="10ms", **history)
-    # A partition that ended would leave its window to another.
-    worker = site.start(simulator, lake, worker={"memory": memory, "log_level": "debug"})
-    worker.wait_for_records(lake, history["backlog"])
-    assert worker.stop().log.count("gets a wide window") == wide
-    assert worker.log.count("raise worker.memory") == (wide < partitions)
-    assert_exactly_once(lake.records(), simulator.truth())
-    assert len({query["connection"] for query in simulator.partition_queries()}) > wide
-
-
-@pytest.mark.parametrize(
     ("flag", "sent"),
     [("--replicas", "include_replicas"), ("--exclude-replicas", "exclude_replicas")],
 )

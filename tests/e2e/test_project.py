@@ -26,7 +26,7 @@ LIBRARIES = [
     *folders("core", "model compression avro parquet"),
     *folders("core/rpc", "grpc http auth gcs kafka"),
 ]
-SOURCES = folders("sources/spanner", "client rows scan copy query stream")
+SOURCES = folders("sources/spanner", "client flow rows scan copy query stream")
 WORKER = [
     *folders("core", "checkpoint state"),
     *folders("core/encode", ". debezium formats avro_reader"),

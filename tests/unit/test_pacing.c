@@ -1,6 +1,7 @@
 /* When a loop delays its poll, and when a partition gets a wide window. */
+#include "rpc/grpc/channel.h"
 #include "rpc/grpc/poll_delay.h"
-#include "spanner/stream/hot_partition.h"
+#include "spanner/flow/hot_partition.h"
 #include "support.h"
 
 enum { NOW = 1000000, LATER = 2 * NOW, FAR_BEHIND_MS = 60000 };
@@ -33,62 +34,65 @@ TEST(delays_stop_while_one_connection_comes_near_its_window) {
     assert_true(sl_poll_delay_ms(&delay, now, LATER) > 0);
 }
 
-/* After one more sample, during which `partitions` have each received as much. */
-static sl_traffic next_sample(const sl_hot_partition *hot, int64_t ms, uint64_t partitions) {
-    sl_traffic now = hot->reviewed;
-    now.at_ms += ms;
-    now.own_bytes += SL_HOT_PARTITION_SAMPLE_BYTES;
-    now.all_bytes += partitions * SL_HOT_PARTITION_SAMPLE_BYTES;
-    assert_true(sl_hot_partition_is_due(hot, now));
-    return now;
+/* After a sample in which the partition, and its whole connection, received so many eighths of a
+ * window in each round trip. */
+static sl_heat heat_after(sl_hot_partition *hot, uint64_t own, uint64_t all,
+                          sl_partition_link link) {
+    enum { ROUND_TRIPS = 100, EIGHTHS_BYTES = ROUND_TRIPS * SL_RPC_WINDOW_BYTES / 8 };
+    sl_traffic now = hot->sample_start;
+    now.at_ms += ROUND_TRIPS * link.round_trip_ms;
+    now.own_bytes += own * EIGHTHS_BYTES;
+    now.connection_bytes += all * EIGHTHS_BYTES;
+    assert_true(now.at_ms >= hot->due_ms);
+    return sl_hot_partition_review(hot, now, link);
 }
 
-static bool is_hot_after(sl_hot_partition *hot, int64_t ms, uint64_t partitions, int64_t lag_ms) {
-    return sl_hot_partition_review(hot, next_sample(hot, ms, partitions), lag_ms, false);
+TEST(a_partition_is_hot_if_it_is_behind_and_helps_to_fill_its_connections_window) {
+    for (int64_t round_trip_ms = 1; round_trip_ms <= 200; round_trip_ms *= 5) {
+        sl_partition_link alone = {round_trip_ms, 1, FAR_BEHIND_MS};
+        sl_partition_link shared = {round_trip_ms, 2, FAR_BEHIND_MS};
+        assert_int_equal(heat_after(&(sl_hot_partition){0}, 4, 4, alone), SL_HEAT_HOT);
+        assert_int_equal(heat_after(&(sl_hot_partition){0}, 3, 3, alone), SL_HEAT_COLD);
+        assert_int_equal(heat_after(&(sl_hot_partition){0}, 2, 8, shared), SL_HEAT_HOT);
+        assert_int_equal(heat_after(&(sl_hot_partition){0}, 1, 8, shared), SL_HEAT_COLD);
+    }
 }
 
-TEST(a_partition_is_hot_if_it_is_behind_and_busy_and_stands_out) {
-    assert_true(is_hot_after(&(sl_hot_partition){0}, 200, 1, FAR_BEHIND_MS));
-    assert_true(is_hot_after(&(sl_hot_partition){0}, 200, 8, FAR_BEHIND_MS));
-    assert_false(is_hot_after(&(sl_hot_partition){0}, 200, 9, FAR_BEHIND_MS));
-    assert_false(is_hot_after(&(sl_hot_partition){0}, 200, 1, 10));
-    assert_false(is_hot_after(&(sl_hot_partition){0}, 10000, 1, FAR_BEHIND_MS));
+TEST(a_partition_that_waits_for_the_sinks_or_shares_a_short_link_is_not_hot) {
+    sl_traffic now = {.at_ms = 1000, .own_bytes = 100 << 20, .connection_bytes = 100 << 20};
+    sl_partition_link alone = {0, 1, FAR_BEHIND_MS}, shared = {0, 2, FAR_BEHIND_MS};
+    assert_int_equal(sl_hot_partition_review(&(sl_hot_partition){0}, now, alone), SL_HEAT_HOT);
+    assert_int_equal(sl_hot_partition_review(&(sl_hot_partition){0}, now, shared), SL_HEAT_COLD);
+    now.paused_ms = 500;
+    assert_int_equal(sl_hot_partition_review(&(sl_hot_partition){0}, now, alone), SL_HEAT_COLD);
 }
 
 TEST(a_hot_partition_that_has_caught_up_cools_only_when_it_slows_down) {
     sl_hot_partition hot = {0};
-    assert_true(is_hot_after(&hot, 200, 1, FAR_BEHIND_MS));
-    while (hot.reviewed.at_ms < 2 * SL_HOT_PARTITION_COOLING_MS)
-        assert_true(is_hot_after(&hot, 500, 1, 0));
-
-    sl_traffic quiet = hot.reviewed;
-    quiet.at_ms += SL_HOT_PARTITION_COOLING_MS - 1;
-    assert_false(sl_hot_partition_is_due(&hot, quiet));
-    quiet.at_ms++;
-    assert_true(sl_hot_partition_is_due(&hot, quiet));
-    assert_false(sl_hot_partition_review(&hot, quiet, 0, false));
+    sl_partition_link link = {.round_trip_ms = 10, .queries = 1};
+    while (hot.sample_start.at_ms < 2 * (int64_t)SL_HOT_PARTITION_COOLING_MS)
+        assert_int_equal(heat_after(&hot, 20, 20, link), SL_HEAT_WARM);
+    int64_t slowed_ms = hot.sample_start.at_ms;
+    while (heat_after(&hot, 1, 1, link) == SL_HEAT_WARM)
+        continue;
+    assert_int_equal(hot.sample_start.at_ms - slowed_ms, SL_HOT_PARTITION_COOLING_MS);
 }
 
-TEST(a_contested_window_is_kept_only_by_a_partition_that_is_still_behind) {
-    sl_hot_partition behind = {0};
-    assert_true(is_hot_after(&behind, 200, 1, FAR_BEHIND_MS));
-    sl_hot_partition caught_up = behind;
-    bool is_hot = true;
-    while (behind.reviewed.at_ms < 2 * SL_HOT_PARTITION_COOLING_MS) {
-        assert_true(
-            sl_hot_partition_review(&behind, next_sample(&behind, 500, 1), FAR_BEHIND_MS, true));
-        is_hot = sl_hot_partition_review(&caught_up, next_sample(&caught_up, 500, 1), 0, true);
-    }
-    assert_false(is_hot);
+TEST(a_sample_spans_several_round_trips) {
+    sl_hot_partition hot = {0};
+    sl_hot_partition_begin_sample(&hot, (sl_traffic){.at_ms = NOW}, 200);
+    assert_true(hot.due_ms >= NOW + 2 * 200);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_loop_sleeps_once_after_a_message_and_never_past_its_deadline),
         cmocka_unit_test(delays_stop_while_one_connection_comes_near_its_window),
-        cmocka_unit_test(a_partition_is_hot_if_it_is_behind_and_busy_and_stands_out),
+        cmocka_unit_test(
+            a_partition_is_hot_if_it_is_behind_and_helps_to_fill_its_connections_window),
+        cmocka_unit_test(a_partition_that_waits_for_the_sinks_or_shares_a_short_link_is_not_hot),
         cmocka_unit_test(a_hot_partition_that_has_caught_up_cools_only_when_it_slows_down),
-        cmocka_unit_test(a_contested_window_is_kept_only_by_a_partition_that_is_still_behind),
+        cmocka_unit_test(a_sample_spans_several_round_trips),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -64,34 +64,49 @@ TEST(the_queue_takes_no_more_than_its_lead_however_large_the_budget) {
     assert_false(sl_budget_is_spent(&budget));
 }
 
-TEST(half_of_the_budget_may_be_set_aside_and_is_then_lost_to_the_rest) {
-    sl_budget budget = {.limit = 100};
-    sl_budget_share first = {0}, second = {0};
-    assert_true(sl_budget_set_aside(&budget, &first, 30));
-    assert_false(sl_budget_set_aside(&budget, &second, 30));
-    assert_true(sl_budget_set_aside(&budget, &first, 30));
-    assert_int_equal(budget.aside, 30);
+TEST(half_of_the_workers_budget_may_be_set_aside_and_every_share_shrinks) {
+    sl_worker_budget worker = {.total = 100, .share = 20};
+    sl_budget budget = {.worker = &worker};
+    sl_window_grant first = {0}, second = {0};
+    assert_true(sl_window_grant_renew(&first, &worker, 50, true, 0));
+    assert_false(sl_window_grant_renew(&second, &worker, 1, true, 0));
 
-    budget.queued = 69;
+    sl_budget_update(&budget);
+    budget.queued = 9;
     assert_true(sl_budget_has_room(&budget));
-    budget.queued = 70;
+    budget.queued = 10;
     assert_false(sl_budget_has_room(&budget));
-    assert_true(sl_budget_set_aside(&budget, &first, 0));
+    assert_false(sl_window_grant_renew(&first, &worker, 0, false, 0));
+    sl_budget_update(&budget);
     assert_true(sl_budget_has_room(&budget));
-    assert_int_equal(budget.aside, 0);
 }
 
-TEST(only_what_is_free_is_set_aside_and_a_smaller_limit_takes_it_back) {
-    sl_budget budget = {.limit = 100, .queued = 80};
-    sl_budget_share account = {0};
-    assert_false(sl_budget_set_aside(&budget, &account, 30));
-    budget.queued = 0;
-    assert_true(sl_budget_set_aside(&budget, &account, 30));
+TEST(only_what_no_task_uses_is_set_aside_and_only_for_who_needs_it) {
+    sl_worker_budget worker = {.total = 100, .share = 50};
+    sl_budget one = {.worker = &worker, .queued = 40}, other = {.worker = &worker, .held = 40};
+    sl_budget_update(&one);
+    sl_budget_update(&other);
+    sl_window_grant grant = {0};
+    assert_false(sl_window_grant_renew(&grant, &worker, 30, true, 0));
+    sl_budget_withdraw(&other);
+    assert_false(sl_window_grant_renew(&grant, &worker, 30, false, 0));
+    assert_true(sl_window_grant_renew(&grant, &worker, 30, true, 0));
+}
 
-    budget.limit = 20;
-    assert_true(sl_budget_has_room(&budget));
-    assert_false(sl_budget_set_aside(&budget, &account, 30));
-    assert_int_equal(budget.aside, 0);
+TEST(a_window_goes_to_who_waits_once_it_is_not_needed_or_the_turn_is_over) {
+    sl_worker_budget worker = {.total = 100};
+    sl_window_grant one = {0}, other = {0};
+    assert_true(sl_window_grant_renew(&one, &worker, 30, true, 0));
+    int64_t now_ms = 2 * (int64_t)SL_WINDOW_TURN_MS;
+    assert_true(sl_window_grant_renew(&one, &worker, 30, false, now_ms));
+    assert_false(sl_window_grant_renew(&other, &worker, 30, true, now_ms));
+    assert_false(sl_window_grant_renew(&one, &worker, 30, true, now_ms));
+
+    assert_true(sl_window_grant_renew(&other, &worker, 30, true, now_ms));
+    assert_false(sl_window_grant_renew(&one, &worker, 30, true, now_ms));
+    assert_true(sl_window_grant_renew(&other, &worker, 30, true, now_ms));
+    assert_false(sl_window_grant_renew(&other, &worker, 30, false, now_ms));
+    assert_int_equal(worker.aside, 0);
 }
 
 TEST(a_batch_is_charged_until_the_slowest_sink_index_has_passed_it) {
@@ -173,8 +188,9 @@ int main(void) {
         cmocka_unit_test(with_the_sinks_empty_one_half_received_row_at_a_time_may_overdraw),
         cmocka_unit_test(a_read_that_a_full_gate_waits_for_may_overdraw_to_begin_a_row),
         cmocka_unit_test(the_queue_takes_no_more_than_its_lead_however_large_the_budget),
-        cmocka_unit_test(half_of_the_budget_may_be_set_aside_and_is_then_lost_to_the_rest),
-        cmocka_unit_test(only_what_is_free_is_set_aside_and_a_smaller_limit_takes_it_back),
+        cmocka_unit_test(half_of_the_workers_budget_may_be_set_aside_and_every_share_shrinks),
+        cmocka_unit_test(only_what_no_task_uses_is_set_aside_and_only_for_who_needs_it),
+        cmocka_unit_test(a_window_goes_to_who_waits_once_it_is_not_needed_or_the_turn_is_over),
         cmocka_unit_test(a_batch_is_charged_until_the_slowest_sink_index_has_passed_it),
         cmocka_unit_test(a_passed_batch_is_used_again_unless_a_large_row_has_swollen_it),
         cmocka_unit_test(concurrent_sinks_each_get_every_batch_in_order),

@@ -161,13 +161,14 @@ static sl_task_phase stop(const sl_replay_plan *plan, sl_task *task) {
 static sl_task_phase run_task(const sl_replay_plan *plan, sl_store *store, sl_metrics *metrics) {
     announce(plan);
     size_t threads = (size_t)plan->worker.threads;
-    atomic_size_t memory_bytes = (size_t)plan->worker.memory_bytes;
+    size_t memory_bytes = (size_t)plan->worker.memory_bytes;
+    sl_worker_budget budget = {.total = memory_bytes, .share = memory_bytes};
     sl_pipeline_setup setup = {
         .config = &plan->connector,
         .pool = sl_reader_pool_start(threads > 0 ? threads : sl_available_cores(), sl_rpc_loop_new),
         .store = store,
         .metrics = metrics,
-        .memory_bytes = &memory_bytes};
+        .budget = &budget};
     sl_task *task = sl_task_start(setup, &(sl_pipeline_status){0}, sl_process_wake);
     watch(plan, task, metrics);
     sl_task_phase phase = stop(plan, task);

@@ -8,17 +8,20 @@
 #include <stddef.h>
 
 #include "base/macros.h"
+#include "engine/queue/worker_budget.h"
 
 /* This much in the queue keeps a sink busy, and more would only wait here instead of in Spanner.
  * The rest of the budget is for large rows, look-ups and wide windows. */
 enum { SL_MAX_QUEUED_BYTES = 4 << 20 };
 
-/* Start with {.limit = ...}. */
+/* Start with {.worker = ...}, and update it. */
 typedef struct sl_budget {
+    sl_worker_budget *worker;
+    size_t reported; /* Its part of what the worker counts as used. */
     atomic_size_t limit;
     atomic_size_t queued;    /* Batches that some sink runner has yet to pass. */
     atomic_size_t held;      /* Half-received rows. */
-    atomic_size_t aside;     /* For wide flow-control windows. */
+    atomic_size_t aside;     /* What the worker's wide windows take of the limit. */
     atomic_size_t gated;     /* Changes that wait behind the sinks' gates, also on disk. */
     atomic_bool overdrawing; /* Some share has the overdraft. */
     size_t ordered_sinks;    /* How many have commit order. */
@@ -26,7 +29,8 @@ typedef struct sl_budget {
 
 /* One partition's part in a budget. A zeroed one holds nothing. Thread: its partition's. */
 typedef struct sl_budget_share {
-    size_t held, aside;
+    size_t held;
+    sl_window_grant window;
     bool has_overdraft;
     bool is_awaited; /* In commit order, it is at the frontier. Its user sets this. */
 } sl_budget_share;
@@ -58,10 +62,8 @@ static inline size_t sl_budget_used(const sl_budget *budget) {
 }
 
 static inline bool sl_budget_is_spent(const sl_budget *budget) {
-    size_t limit = atomic_load_explicit(&budget->limit, memory_order_relaxed);
-    size_t aside = atomic_load_explicit(&budget->aside, memory_order_relaxed);
-    /* More than half is aside only for a while after the limit has shrunk. */
-    return sl_budget_used(budget) >= limit - SL_MIN(aside, limit / 2);
+    return sl_budget_used(budget) + atomic_load_explicit(&budget->aside, memory_order_relaxed) >=
+           atomic_load_explicit(&budget->limit, memory_order_relaxed);
 }
 
 static inline bool sl_budget_has_room(const sl_budget *budget) {
@@ -97,17 +99,17 @@ static inline void sl_budget_hold(sl_budget *budget, sl_budget_share *share, siz
         sl_budget_end_overdraft(budget, share);
 }
 
-/* Makes `bytes` the share's part of the half that may be set aside, or else leaves it none. */
-static inline bool sl_budget_set_aside(sl_budget *budget, sl_budget_share *share, size_t bytes) {
-    size_t used = atomic_load(&budget->queued) + atomic_load(&budget->held);
-    size_t limit = atomic_load(&budget->limit);
-    size_t before = atomic_load(&budget->aside), after;
-    bool is_granted;
-    do {
-        after = before - share->aside + bytes;
-        is_granted = after <= limit / 2 && (bytes <= share->aside || used + after <= limit);
-    } while (
-        !atomic_compare_exchange_weak(&budget->aside, &before, is_granted ? after : after - bytes));
-    share->aside = is_granted ? bytes : 0;
-    return is_granted;
+/* Tells the worker what is in use, and takes up its share as it is now. Thread: the task's. */
+static inline void sl_budget_update(sl_budget *budget) {
+    size_t used = sl_budget_used(budget);
+    atomic_fetch_add(&budget->worker->used, used - budget->reported); /* Wraps round to subtract. */
+    budget->reported = used;
+    atomic_store(&budget->aside, sl_worker_budget_aside_of_share(budget->worker));
+    atomic_store(&budget->limit, atomic_load(&budget->worker->share));
+}
+
+/* For a task that has stopped reading. Thread: the task's. */
+static inline void sl_budget_withdraw(sl_budget *budget) {
+    atomic_fetch_sub(&budget->worker->used, budget->reported);
+    budget->reported = 0;
 }

@@ -313,9 +313,11 @@ static void on_hold(sl_partition_output *base, size_t bytes) {
     sl_budget_hold(self->collector->shared->budget, &self->throttled.share, bytes);
 }
 
-static bool on_set_aside(sl_partition_output *base, size_t bytes) {
+static bool on_set_aside(sl_partition_output *base, size_t bytes, bool is_needed) {
     output *self = (output *)base;
-    return sl_budget_set_aside(self->collector->shared->budget, &self->throttled.share, bytes);
+    return sl_window_grant_renew(&self->throttled.share.window,
+                                 self->collector->shared->budget->worker, bytes, is_needed,
+                                 sl_clock_coarse_ms());
 }
 
 static bool on_admit(sl_partition_output *base) {

@@ -113,6 +113,6 @@ void sl_throttle_poll(sl_throttle *throttle, int64_t now_ms) {
 
 void sl_throttle_remove(sl_throttle *throttle, sl_throttled *read) {
     sl_budget_hold(throttle->setup.budget, &read->share, 0);
-    sl_budget_set_aside(throttle->setup.budget, &read->share, 0);
+    sl_window_grant_release(&read->share.window, throttle->setup.budget->worker);
     set_wait(read, NULL);
 }

@@ -128,7 +128,7 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
                                   .task_events = setup.task_events,
                                   .metrics = setup.metrics,
                                   .must_replan = status->must_replan},
-                      .budget = {.limit = atomic_load(setup.memory_bytes),
+                      .budget = {.worker = setup.budget,
                                  .ordered_sinks = sl_connector_count_ordered_sinks(config)}};
     if (sl_opening_run(&pipeline->startup, setup.store, err) != SL_OK) {
         sl_time stored = sl_resume_stored_low_watermark(&pipeline->startup.resume_sinks);
@@ -146,6 +146,7 @@ sl_status sl_pipeline_open(sl_pipeline_setup setup, sl_pipeline **out, sl_pipeli
                                             .end = sl_opening_find_end(&pipeline->startup)};
     pipeline->moved_ms = sl_clock_ms();
 
+    sl_budget_update(&pipeline->budget);
     sl_table_routes_init(&pipeline->tables, config);
     pipeline->schemas = sl_schema_cache_new();
     pipeline->shared = (sl_collector_shared){
@@ -356,7 +357,7 @@ sl_status sl_pipeline_step(sl_pipeline *pipeline, sl_pipeline_status *out, sl_er
     }
     bool has_read_stream = state == SL_SCHEDULER_COMPLETE;
     status->complete = has_read_stream && !is_in_snapshot(pipeline) && finish_runners(pipeline);
-    atomic_store(&pipeline->budget.limit, atomic_load(pipeline->setup.memory_bytes));
+    sl_budget_update(&pipeline->budget);
     /* In this order, the counters cover every change up to the watermark. */
     watch_watermark(pipeline,
                     has_read_stream && is_in_snapshot(pipeline) && pipeline->copies == NULL);
@@ -398,6 +399,7 @@ sl_status sl_pipeline_close(sl_pipeline *pipeline, sl_pipeline_status *status, s
     sl_table_watch_free(pipeline->watch);
     sl_read_state_destroy(&pipeline->read_state);
     sl_queue_destroy(pipeline->queue);
+    sl_budget_withdraw(&pipeline->budget);
     sl_table_routes_destroy(&pipeline->tables);
     sl_schema_cache_free(&pipeline->schemas);
     sl_buffer_free(&pipeline->shared.least_cursor);

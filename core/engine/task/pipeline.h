@@ -7,6 +7,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "engine/queue/worker_budget.h"
 #include "engine/reader/read_state.h"
 #include "engine/reader/reader_pool.h"
 #include "engine/status/metrics.h"
@@ -24,7 +25,7 @@ typedef struct sl_pipeline_setup {
     sl_task_events *task_events;
     sl_metrics *metrics;
     bool only_finishes; /* The task is not to run, but to finish its staged output. */
-    const atomic_size_t *memory_bytes; /* Its share, which changes as connectors come and go. */
+    sl_worker_budget *budget;
 } sl_pipeline_setup;
 
 typedef struct sl_pipeline_status {

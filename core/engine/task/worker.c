@@ -43,7 +43,7 @@ typedef struct member {
 struct sl_worker {
     sl_worker_setup setup;
     sl_reader_pool *pool;
-    atomic_size_t memory_share;
+    sl_worker_budget budget;
 
     /* Changing the rest needs both locks, in this order, and reading it needs either. Status
      * requests take only the monitor, which is never held during I/O. */
@@ -194,8 +194,7 @@ static void advance(sl_worker *worker) {
     }
     worker->members.count = kept;
     /* Equal shares, so that a stalled sink starves no task but its own. */
-    atomic_store(&worker->memory_share,
-                 (size_t)worker->setup.config->worker.memory_bytes / SL_MAX(sharers, 1));
+    atomic_store(&worker->budget.share, worker->budget.total / SL_MAX(sharers, 1));
 }
 
 /* Reads files and the store, and loads plugins, before it takes the monitor. */
@@ -240,7 +239,7 @@ static void prepare(sl_worker *worker, member *self) {
                                .store = store,
                                .metrics = self->metrics,
                                .only_finishes = next == STOPPING,
-                               .memory_bytes = &worker->memory_share};
+                               .budget = &worker->budget};
     self->run = sl_task_start(setup, &status.run, worker->setup.wake);
 }
 
@@ -258,6 +257,7 @@ static void advance_and_unlock(sl_worker *worker) {
 sl_worker *sl_worker_start(sl_worker_setup setup) {
     sl_worker *worker = sl_alloc(sizeof *worker);
     worker->setup = setup;
+    worker->budget.total = (size_t)setup.config->worker.memory_bytes;
     size_t threads = (size_t)setup.config->worker.threads;
     worker->pool =
         sl_reader_pool_start(threads > 0 ? threads : sl_available_cores(), setup.new_loop);

@@ -16,8 +16,10 @@ typedef struct blocking_call {
 
 sl_blocking_client sl_blocking_client_make(const sl_endpoint *endpoint,
                                            const atomic_bool *interrupted) {
-    return (sl_blocking_client){
-        .loop = sl_rpc_loop_new(), .channels = {.endpoint = endpoint}, .interrupted = interrupted};
+    return (sl_blocking_client){.loop = sl_rpc_loop_new(),
+                                .channels = {.endpoint = endpoint},
+                                .interrupted = interrupted,
+                                .round_trip_ms = SL_NEVER};
 }
 
 void sl_blocking_client_free(sl_blocking_client *client) {
@@ -54,9 +56,8 @@ sl_status sl_blocking_call(sl_blocking_client *client, const sl_rpc_request *req
     self.call = sl_call_start(client->loop, &client->channels, request, &handler, &self);
     sl_call_read(self.call);
 
-    int64_t deadline_ms = sl_clock_ms() + timeout_ms;
-    int64_t slow_ms =
-        client->unconnected != NULL ? sl_clock_ms() + SL_RPC_SLOW_CONNECT_MS : SL_NEVER;
+    int64_t started_ms = sl_clock_ms(), deadline_ms = started_ms + timeout_ms;
+    int64_t slow_ms = client->unconnected != NULL ? started_ms + SL_RPC_SLOW_CONNECT_MS : SL_NEVER;
     while (self.call != NULL) {
         int64_t now_ms = sl_clock_ms();
         if (atomic_load(client->interrupted)) {
@@ -72,5 +73,8 @@ sl_status sl_blocking_call(sl_blocking_client *client, const sl_rpc_request *req
             client->loop->run(client->loop, now_ms + INTERRUPT_CHECK_MS);
         }
     }
+    int64_t duration_ms = sl_clock_ms() - started_ms;
+    if (status->code == GRPC_STATUS_OK && duration_ms < atomic_load(&client->round_trip_ms))
+        atomic_store(&client->round_trip_ms, duration_ms);
     return self.result;
 }

@@ -10,6 +10,8 @@ typedef struct sl_blocking_client {
     /* Unless NULL, is told once of a call that has no connection after SL_RPC_SLOW_CONNECT_MS. */
     void (*unconnected)(void *context);
     void *context;
+    /* How long its quickest call has taken; SL_NEVER before the first. Thread: any. */
+    _Atomic int64_t round_trip_ms;
 } sl_blocking_client;
 
 /* Both arguments must outlive the client. */

@@ -89,6 +89,7 @@ static void on_written(void *owner) {
 }
 
 static void deliver(sl_call *call, const grpc_slice_buffer *slices) {
+    call->channel->received_bytes += slices->length;
     if (call->channel->allows_delay)
         sl_poll_delay_count(&call->loop->delay, &call->channel->inflow, slices->length,
                             call->loop->now_ms);

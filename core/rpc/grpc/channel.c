@@ -10,8 +10,11 @@
 #include "rpc/grpc/closer.h"
 
 /* With a fixed window, a connection carries little more than 64 KiB per round trip however many
- * calls it has. So a pool first spreads its calls, and only then fills its connections. */
-enum { SPREAD_CHANNELS = 8, CONNECT_INTERVAL_MS = 10 };
+ * calls it has. So a pool first spreads its calls, and only then fills its connections. It spreads
+ * them further only when they are held back, since fewer connections cost less CPU. */
+enum { SPREAD_CHANNELS = 8, MOST_SPREAD_CHANNELS = 64, CONNECT_INTERVAL_MS = 10 };
+/* A connection without calls sends no pings, and so would not notice that it has been cut. */
+enum { MOST_IDLE_MS = 10000 };
 enum { BURST_CALLS = 100, BURST_MS = 25 };
 /* A wide window is never the limit during a poll delay, but the socket's buffer could be. */
 enum { USUAL_HEAVY_BYTES = SL_RPC_WINDOW_BYTES / 4 * 3, WIDE_HEAVY_BYTES = 256 << 10 };
@@ -58,15 +61,39 @@ static grpc_channel *connect_to(const sl_endpoint *endpoint, bool is_wide) {
     return channel;
 }
 
-/* NULL if the next call should have a new one. */
-static sl_channel *find_room(const sl_channel_pool *pool) {
+static sl_channel *add_channel(sl_channel_pool *pool) {
+    sl_channel *channel = *SL_PUSH(&pool->channels) = sl_alloc(sizeof *channel);
+    channel->grpc = connect_to(pool->endpoint, pool->is_wide);
+    channel->released_ms = sl_clock_ms();
+    channel->allows_delay = pool->allows_delay;
+    channel->inflow.heavy_bytes = pool->is_wide ? WIDE_HEAVY_BYTES : USUAL_HEAVY_BYTES;
+    pool->next_connect_ms = sl_clock_ms() + CONNECT_INTERVAL_MS;
+    return channel;
+}
+
+static sl_channel *find_emptiest(const sl_channel_pool *pool) {
     sl_channel *emptiest = NULL;
     SL_FOR_EACH (channel, &pool->channels)
         if (emptiest == NULL || (*channel)->calls < emptiest->calls)
             emptiest = *channel;
-    bool spreads = !pool->is_compact && pool->channels.count < SPREAD_CHANNELS;
+    return emptiest;
+}
+
+/* NULL if the next call should have a new one. */
+static sl_channel *find_room(const sl_channel_pool *pool) {
+    sl_channel *emptiest = find_emptiest(pool);
+    bool spreads = pool->is_wide || (!pool->is_compact && pool->channels.count < SPREAD_CHANNELS);
     size_t limit = spreads ? 1 : SL_RPC_MAX_CALLS_PER_CHANNEL;
     return emptiest != NULL && emptiest->calls < limit ? emptiest : NULL;
+}
+
+static void retire_idle(sl_channel_pool *pool) {
+    int64_t now_ms = sl_clock_ms();
+    for (size_t i = pool->channels.count; i-- > 0;) {
+        sl_channel *channel = pool->channels.items[i];
+        if (channel->calls == 0 && now_ms - channel->released_ms > MOST_IDLE_MS)
+            sl_channel_retire(pool, channel);
+    }
 }
 
 int64_t sl_channel_pool_ready_ms(const sl_channel_pool *pool) {
@@ -75,14 +102,11 @@ int64_t sl_channel_pool_ready_ms(const sl_channel_pool *pool) {
 }
 
 sl_channel *sl_channel_acquire(sl_channel_pool *pool) {
+    if (pool->is_wide)
+        retire_idle(pool);
     sl_channel *channel = find_room(pool);
-    if (channel == NULL) {
-        channel = *SL_PUSH(&pool->channels) = sl_alloc(sizeof *channel);
-        channel->grpc = connect_to(pool->endpoint, pool->is_wide);
-        channel->allows_delay = pool->allows_delay;
-        channel->inflow.heavy_bytes = pool->is_wide ? WIDE_HEAVY_BYTES : USUAL_HEAVY_BYTES;
-        pool->next_connect_ms = sl_clock_ms() + CONNECT_INTERVAL_MS;
-    }
+    if (channel == NULL)
+        channel = add_channel(pool);
     if (sl_clock_ms() >= pool->burst_until_ms) {
         pool->burst_until_ms = sl_clock_ms() + BURST_MS;
         pool->burst_calls = 0;
@@ -90,6 +114,14 @@ sl_channel *sl_channel_acquire(sl_channel_pool *pool) {
     pool->burst_calls++;
     channel->calls++;
     return channel;
+}
+
+bool sl_channel_pool_relieve(sl_channel_pool *pool, const sl_channel *busy) {
+    if (busy->calls < 2 || busy->retired)
+        return false;
+    if (pool->channels.count < MOST_SPREAD_CHANNELS && find_emptiest(pool)->calls > 0)
+        add_channel(pool);
+    return find_emptiest(pool)->calls + 1 < busy->calls;
 }
 
 bool sl_channel_is_connected(const sl_channel *channel) {
@@ -105,6 +137,7 @@ static void destroy_if_done(sl_channel *channel) {
 
 void sl_channel_release(sl_channel *channel) {
     channel->calls--;
+    channel->released_ms = sl_clock_coarse_ms();
     destroy_if_done(channel);
 }
 

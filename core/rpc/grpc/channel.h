@@ -29,7 +29,9 @@ typedef struct sl_endpoint {
 typedef struct sl_channel {
     grpc_channel *grpc;
     size_t calls;
-    bool retired; /* It has left its pool, and goes with its last call. */
+    uint64_t received_bytes;
+    int64_t released_ms; /* When a call last left it. */
+    bool retired;        /* It has left its pool, and goes with its last call. */
     bool allows_delay;
     sl_inflow inflow;
 } sl_channel;
@@ -37,7 +39,9 @@ typedef struct sl_channel {
 /* Start with {.endpoint = ...}, which must outlive the pool. */
 typedef struct sl_channel_pool {
     const sl_endpoint *endpoint;
-    bool is_wide;      /* Whoever sets this answers for a wide window's memory, for each call. */
+    /* Each call has a connection to itself, with a window that gRPC sizes to the link. Whoever sets
+     * this answers for that window's memory. */
+    bool is_wide;
     bool is_compact;   /* It fills a connection before it opens another. */
     bool allows_delay; /* Its calls' messages may wait out the loop's poll delay. */
     SL_VECTOR(sl_channel *) channels;
@@ -52,6 +56,9 @@ int64_t sl_channel_pool_ready_ms(const sl_channel_pool *pool);
 /* A channel with room for one more call. Owns: the caller releases it. */
 sl_channel *sl_channel_acquire(sl_channel_pool *pool);
 void sl_channel_release(sl_channel *channel);
+/* Makes room for one of a busy channel's calls on another, if that would carry fewer. True if the
+ * call should now be made again. */
+bool sl_channel_pool_relieve(sl_channel_pool *pool, const sl_channel *busy);
 bool sl_channel_is_connected(const sl_channel *channel);
 /* Gives no more calls to a channel whose connection may be dead without knowing it. */
 void sl_channel_retire(sl_channel_pool *pool, sl_channel *channel);

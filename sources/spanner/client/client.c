@@ -200,6 +200,10 @@ sl_outage *sl_spanner_outage(sl_spanner *client) {
     return &client->outage;
 }
 
+int64_t sl_spanner_round_trip_ms(const sl_spanner *client) {
+    return atomic_load(&client->blocking.round_trip_ms);
+}
+
 sl_blocking_client *sl_spanner_blocking_client(sl_spanner *client) {
     return &client->blocking;
 }

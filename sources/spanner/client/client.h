@@ -28,6 +28,8 @@ void sl_spanner_close(sl_spanner *client);
 /* Thread: any. */
 const sl_endpoint *sl_spanner_endpoint(const sl_spanner *client);
 sl_outage *sl_spanner_outage(sl_spanner *client);
+/* How long its quickest call has taken, which is a little over the network's round trip. */
+int64_t sl_spanner_round_trip_ms(const sl_spanner *client);
 /* Whose credentials are in use, and from where; or why none are. NULL for SPANNER_EMULATOR_HOST.
  * Owns: the caller. */
 char *sl_spanner_describe_caller(sl_spanner *client);

@@ -330,9 +330,9 @@ static void on_hold(sl_partition_output *base, size_t bytes) {
     report_memory(self);
 }
 
-static bool on_set_aside(sl_partition_output *base, size_t bytes) {
+static bool on_set_aside(sl_partition_output *base, size_t bytes, bool is_needed) {
     sl_partition_output *output = ((stage *)base)->output;
-    return output->ops->set_aside(output, bytes);
+    return output->ops->set_aside(output, bytes, is_needed);
 }
 
 static bool on_admit(sl_partition_output *base) {

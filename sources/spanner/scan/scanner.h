@@ -6,7 +6,7 @@
 #include <sys/queue.h>
 
 #include "model/source.h"
-#include "spanner/client/streaming_call.h"
+#include "spanner/flow/window.h"
 
 typedef struct sl_scan sl_scan;
 typedef struct sl_scanner sl_scanner;
@@ -40,6 +40,7 @@ struct sl_scan {
     TAILQ_ENTRY(sl_scan) link;
     bool has_left;
     sl_streaming_call call;
+    sl_window window;
 };
 
 /* All that it points to outlives the scanner. */

@@ -38,8 +38,7 @@ struct sl_source {
 
     sl_retry_warnings retry_warnings; /* Shared by the partitions of all reader threads. */
 
-    /* Until then a hot partition counts as waiting for a wide window. 0 if none ever has. */
-    _Atomic int64_t contested_until_ms;
+    atomic_bool has_advised_on_memory; /* For a partition that could have no wide window. */
 };
 
 /* Whether its changes have to be completed by look-ups. Thread: the task's. */

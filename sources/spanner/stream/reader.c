@@ -6,12 +6,13 @@
 #include "model/token_text.h"
 #include "spanner/client/failure.h"
 #include "spanner/client/result_metadata.h"
+#include "spanner/flow/window.h"
 #include "spanner/rows/enricher.h"
 #include "spanner/stream/decode_googlesql.h"
 #include "spanner/stream/decode_postgresql.h"
 #include "spanner/stream/decode_proto.h"
 #include "spanner/stream/dispatch.h"
-#include "spanner/stream/hot_partition.h"
+
 #include "spanner/stream/read_functions.h"
 
 enum {
@@ -32,16 +33,14 @@ struct sl_read {
     sl_streaming_call call;
     sl_googlesql_fields places;
 
-    uint64_t received_bytes;
-    sl_hot_partition hot;
-    sl_channel_pool *wide_channels; /* A hot partition's own connection; otherwise NULL. */
+    char *title;
+    sl_window window;
 };
 
 struct sl_reader {
     sl_source *stream;
     sl_call_group calls;
-    sl_channel_pool channels;
-    uint64_t received_bytes;
+    sl_window_pools pools;
     sl_decoder decoder;
     sl_enricher *enricher; /* NULL unless records need more than comes with them. */
     LIST_HEAD(, sl_read) reads;
@@ -51,20 +50,9 @@ static bool times_reading(const sl_read *read) {
     return read->reader->stream->setup.needs & SL_NEED_READING;
 }
 
-static void set_wide(sl_read *read, bool is_wide) {
-    if (read->wide_channels != NULL)
-        sl_channel_pool_free(read->wide_channels);
-    free(read->wide_channels);
-    read->wide_channels = is_wide ? sl_alloc(sizeof *read->wide_channels) : NULL;
-    if (is_wide)
-        *read->wide_channels = (sl_channel_pool){
-            .endpoint = read->reader->channels.endpoint, .is_wide = true, .allows_delay = true};
-    read->call.channels = is_wide ? read->wide_channels : &read->reader->channels;
-}
-
 static void free_read(sl_read *read) {
     sl_streaming_call_end(&read->call);
-    set_wide(read, false);
+    free(read->title);
     LIST_REMOVE(read, link);
     sl_dispatch_free(&read->dispatch);
     free(read);
@@ -111,42 +99,6 @@ static sl_status on_row(void *context, sl_wire row, sl_error *err) {
 
 static void start_query(sl_read *read);
 
-static sl_traffic traffic_of(const sl_read *read, int64_t now_ms) {
-    return (sl_traffic){now_ms, read->received_bytes, read->reader->received_bytes};
-}
-
-static void note_refused_window(sl_read *read, int64_t now_ms) {
-    sl_source *stream = read->reader->stream;
-    if (atomic_exchange(&stream->contested_until_ms, now_ms + SL_HOT_PARTITION_COOLING_MS) == 0)
-        sl_log(&stream->log, SL_LOG_INFO,
-               "partition %s is behind, and there is no room to widen its window. If it stays "
-               "behind while the sinks keep up, raise worker.memory",
-               sl_token_brief(read->token).text);
-}
-
-/* Gives the partition the flow-control window that it now needs. A window belongs to a connection,
- * so changing it restarts the query. True if the query was restarted. */
-static bool review_window(sl_read *read, int64_t now_ms) {
-    const sl_source *stream = read->reader->stream;
-    sl_partition_output *output = read->dispatch.output;
-    sl_time lag = sl_stream_now(stream) - read->dispatch.state.position.time;
-    bool is_hot =
-        sl_hot_partition_review(&read->hot, traffic_of(read, now_ms), lag / SL_MILLISECOND,
-                                now_ms < atomic_load(&stream->contested_until_ms));
-    bool is_wide = output->ops->set_aside(output, is_hot ? SL_RPC_WIDE_WINDOW_BYTES : 0) && is_hot;
-    if (is_hot && !is_wide)
-        note_refused_window(read, now_ms);
-    if (is_wide == (read->wide_channels != NULL))
-        return false;
-    sl_log(&stream->log, SL_LOG_DEBUG, "partition %s gets %s window",
-           sl_token_brief(read->token).text, is_wide ? "a wide" : "the usual");
-    sl_streaming_call_end(&read->call);
-    output->ops->hold(output, 0);
-    set_wide(read, is_wide);
-    start_query(read);
-    return true;
-}
-
 static void await_message(sl_read *read, int64_t now_ms) {
     if (times_reading(read))
         read->dispatch.reading.awaited_at = sl_clock_wall();
@@ -160,7 +112,15 @@ static bool admit(void *context) {
         reading->received_at = sl_clock_wall();
         reading->time_waited += reading->received_at - reading->awaited_at;
     }
-    return read->dispatch.output->ops->admit(read->dispatch.output);
+    bool is_admitted = read->dispatch.output->ops->admit(read->dispatch.output);
+    if (SL_UNLIKELY(!is_admitted))
+        sl_window_pause(&read->window);
+    return is_admitted;
+}
+
+static int64_t lag_ms_of(const sl_read *read) {
+    return (sl_stream_now(read->reader->stream) - read->dispatch.state.position.time) /
+           SL_MILLISECOND;
 }
 
 static void on_decoded(void *context, size_t message_bytes) {
@@ -172,11 +132,11 @@ static void on_decoded(void *context, size_t message_bytes) {
     if (read->dispatch.state.moved)
         sl_streaming_call_note_progress(&read->call);
     read->dispatch.output->ops->hold(read->dispatch.output, read->call.result.row.capacity);
-    read->received_bytes += message_bytes;
-    read->reader->received_bytes += message_bytes;
     int64_t now_ms = sl_clock_coarse_ms();
-    if (!sl_hot_partition_is_due(&read->hot, traffic_of(read, now_ms)) ||
-        !review_window(read, now_ms))
+    if (SL_UNLIKELY(sl_window_count(&read->window, message_bytes, now_ms)) &&
+        sl_window_review(&read->window, lag_ms_of(read), now_ms))
+        start_query(read);
+    else
         await_message(read, now_ms);
 }
 
@@ -192,8 +152,11 @@ static void on_completed(void *context) {
     case SL_OUTCOME_DRAINED:
         drain(read);
         break;
-    case SL_OUTCOME_SLID:
     case SL_OUTCOME_CONFIRM:
+        sl_window_narrow(&read->window);
+        start_query(read);
+        break;
+    case SL_OUTCOME_SLID:
         start_query(read);
         break;
     case SL_OUTCOME_CUT_OFF:
@@ -233,7 +196,7 @@ static void on_failed(void *context, const sl_rpc_status *status, sl_error *err)
         atomic_store(&stream->lost_position, position);
         sl_stream_fail_gap(stream, position, status, err);
     }
-    sl_fail(err, err->status, "%s (partition %s)", err->message, sl_token_brief(read->token).text);
+    sl_fail(err, err->status, "%s (%s)", err->message, read->title);
     read->dispatch.output->ops->failed(read->dispatch.output, err);
     free_read(read);
 }
@@ -241,8 +204,8 @@ static void on_failed(void *context, const sl_rpc_status *status, sl_error *err)
 static char *on_retrying(void *context, const char *reason) {
     sl_read *read = context;
     read->dispatch.output->ops->hold(read->dispatch.output, 0);
-    return sl_format("partition %s: %s; reading on from %s", sl_token_brief(read->token).text,
-                     reason, sl_time_format(read->dispatch.state.position.time).text);
+    return sl_format("%s: %s; reading on from %s", read->title, reason,
+                     sl_time_format(read->dispatch.state.position.time).text);
 }
 
 static const sl_streaming_call_ops call_ops = {
@@ -273,6 +236,7 @@ static void start_query(sl_read *read) {
                             read->kind == SL_TOKEN_INITIAL_QUERY ? SL_ROOT_TOKEN : read->token,
                             read->dispatch.state.query_start, read->dispatch.state.query_end,
                             heartbeat_ms_for(read));
+    sl_window_begin_call(&read->window);
     read->dispatch.reading.query_started_at = sl_clock_wall();
     read->dispatch.reading.time_waited = read->dispatch.reading.records_read = 0;
     if (read->dispatch.reading.running_at == 0)
@@ -311,7 +275,8 @@ static void watch_placements(sl_read *read, int64_t now_ms) {
 /* From the engine -----------------------------------------------------------------------------*/
 
 void sl_stream_resume(sl_read *read) {
-    sl_streaming_call_resume(&read->call);
+    if (!sl_window_resume(&read->window))
+        start_query(read);
 }
 
 static int64_t tick_reads(sl_reader *reader, int64_t now_ms) {
@@ -327,7 +292,7 @@ static int64_t tick_reads(sl_reader *reader, int64_t now_ms) {
             name_placements(read);
         else if (read->kind == SL_TOKEN_PLACEMENT_WATCH)
             watch_placements(read, now_ms);
-        else
+        else if (!sl_window_end_long_pause(&read->window))
             start_query(read);
     }
     return reader->calls.next_due_ms = SL_MAX(reader->calls.next_due_ms, now_ms + TIMER_GRAIN_MS);
@@ -365,8 +330,9 @@ sl_read *sl_stream_read(sl_reader *reader, const sl_assigned_partition *assignme
                   .kind = kind,
                   .function = function,
                   .dispatch = dispatch,
-                  .call = sl_streaming_call_make(&reader->calls, &reader->channels, &rows, read)};
-    read->hot.reviewed = traffic_of(read, sl_clock_coarse_ms());
+                  .call = sl_streaming_call_make(&reader->calls, &reader->pools.usual, &rows, read),
+                  .title = sl_format("partition %s", sl_token_brief(assignment->token).text)};
+    read->window = (sl_window){&reader->pools, &read->call, output, .title = read->title};
     LIST_INSERT_HEAD(&reader->reads, read, link);
     return read;
 }
@@ -380,8 +346,8 @@ sl_reader *sl_stream_open_reader(sl_source *stream, sl_loop *loop) {
                                     stream->log,
                                     stream->config->silence_timeout_ms,
                                     .warnings = &stream->retry_warnings};
-    reader->channels =
-        (sl_channel_pool){.endpoint = sl_spanner_endpoint(stream->client), .allows_delay = true};
+    sl_channel_pool usual = {.endpoint = sl_spanner_endpoint(stream->client), .allows_delay = true};
+    reader->pools = sl_window_pools_make(usual, &stream->has_advised_on_memory);
     reader->decoder.handler = &sl_dispatch_handler;
     if (stream->setup.needs & SL_NEED_COLUMNS)
         reader->enricher = sl_enricher_new(&reader->calls, stream->catalog_cache);
@@ -392,7 +358,7 @@ void sl_stream_close_reader(sl_reader *reader) {
     while (!LIST_EMPTY(&reader->reads))
         free_read(LIST_FIRST(&reader->reads));
     sl_enricher_free(reader->enricher);
-    sl_channel_pool_free(&reader->channels);
+    sl_window_pools_free(&reader->pools);
     sl_decoder_free(&reader->decoder);
     free(reader);
 }

@@ -4,7 +4,7 @@
 
 #include "base/os/clock.h"
 #include "spanner/rows/column_finder.h"
-#include "spanner/rows/lookup_plan.h"
+#include "spanner/rows/lacking_columns.h"
 
 enum { POLL_MS = 5 };
 
@@ -24,8 +24,9 @@ typedef struct event {
     sl_change_record *record;
     sl_needs needs;
     event_state state;
-    bool has_mismatch; /* A look-up found other columns than the catalogue had implied. */
-    sl_lookup *lookup;
+    bool has_mismatch;     /* A look-up found other columns than the catalogue had implied. */
+    sl_lookup *lookups[2]; /* The second is NULL unless the record needs two. */
+    unsigned unfinished;   /* How many of those. */
     size_t bytes, lookup_bytes;
 } event;
 
@@ -82,6 +83,23 @@ static void report_memory(stage *self) {
     self->output->ops->hold(self->output, self->read_bytes + self->queued_bytes);
 }
 
+/* The budget only says whether it has room, so the bytes are held while it is asked. */
+static bool can_spare(stage *self, size_t bytes) {
+    sl_partition_output *output = self->output;
+    output->ops->hold(output, self->read_bytes + self->queued_bytes + bytes);
+    bool has_room = output->ops->has_room(output, false);
+    report_memory(self);
+    return has_room;
+}
+
+/* Whether the queue should take that many more events. */
+static bool wants_more(stage *self, size_t count) {
+    return self->queued + count <= SL_ENRICHER_USUAL_QUEUED ||
+           (self->queued + count <= SL_ENRICHER_MAX_QUEUED &&
+            sl_lookups_waiting(self->enricher->lookups) + count <= SL_ENRICHER_USUAL_QUEUED &&
+            can_spare(self, self->queued_bytes / 2));
+}
+
 static event *take_first(stage *self) {
     event *first = STAILQ_FIRST(&self->queue);
     STAILQ_REMOVE_HEAD(&self->queue, link);
@@ -92,8 +110,15 @@ static event *take_first(stage *self) {
     return first;
 }
 
+static void free_lookups(event *waiting) {
+    for (size_t i = 0; i < SL_COUNT(waiting->lookups); i++) {
+        sl_lookup_free(waiting->lookups[i]);
+        waiting->lookups[i] = NULL;
+    }
+}
+
 static void free_event(event **pointer) {
-    sl_lookup_free((*pointer)->lookup);
+    free_lookups(*pointer);
     sl_change_record_free((*pointer)->record);
     sl_children_free(&(*pointer)->children);
     sl_string_list_free(&(*pointer)->others);
@@ -177,7 +202,7 @@ static void pass_ready(stage *self) {
         return;
     }
     report_memory(self);
-    if (!self->holds_read_back || self->queued > SL_ENRICHER_MAX_QUEUED / 2)
+    if (!self->holds_read_back || !wants_more(self, SL_ENRICHER_USUAL_QUEUED / 2))
         return;
     /* If the partition output refuses, it is the one to resume the read. */
     self->holds_read_back = false;
@@ -192,8 +217,13 @@ static bool on_may_grow(void *context, bool is_oldest) {
     return output->ops->has_room(output, is_oldest);
 }
 
-static void on_lookup_holds(void *context, size_t bytes) {
+static bool on_can_spare(void *context, size_t bytes) {
+    return can_spare(((event *)context)->stage, bytes);
+}
+
+static void on_resized(void *context) {
     event *waiting = context;
+    size_t bytes = sl_lookup_bytes(waiting->lookups[0]) + sl_lookup_bytes(waiting->lookups[1]);
     waiting->stage->queued_bytes += bytes - waiting->lookup_bytes;
     waiting->lookup_bytes = bytes;
     report_memory(waiting->stage);
@@ -201,6 +231,8 @@ static void on_lookup_holds(void *context, size_t bytes) {
 
 static void on_looked_up(void *context) {
     event *done = context;
+    if (--done->unfinished > 0)
+        return;
     done->state = READY;
     pass_ready(done->stage);
 }
@@ -208,11 +240,11 @@ static void on_looked_up(void *context) {
 static void on_mismatch(void *context) {
     event *waiting = context;
     stage *self = waiting->stage;
-    sl_lookup_free(waiting->lookup);
-    on_lookup_holds(waiting, 0);
-    waiting->lookup = NULL;
+    free_lookups(waiting);
+    on_resized(waiting);
+    sl_mod *mods = (sl_mod *)waiting->record->mods;
     for (size_t i = 0; i < waiting->record->mod_count; i++)
-        ((sl_mod *)waiting->record->mods)[i].looked_up = (sl_bytes){0};
+        mods[i].looked_up = mods[i].looked_up_after = (sl_bytes){0};
     waiting->state = AWAITS_CATALOG;
     waiting->has_mismatch = true;
     self->awaiting_catalog = STAILQ_FIRST(&self->queue);
@@ -223,10 +255,17 @@ static void on_lookup_failed(void *context, const sl_error *err) {
     fail(((event *)context)->stage, err);
 }
 
+static void start_lookups(event *waiting) {
+    static const sl_lookup_handler handler = {on_may_grow,  on_can_spare, on_resized,
+                                              on_looked_up, on_mismatch,  on_lookup_failed};
+    waiting->unfinished = sl_lookup_needs_two(waiting->record) ? 2 : 1;
+    for (unsigned i = 0; i < waiting->unfinished; i++)
+        waiting->lookups[i] = sl_lookup_start(waiting->stage->enricher->lookups, waiting->record,
+                                              i == 1, !waiting->has_mismatch, &handler, waiting);
+}
+
 /* Moves on the events that await the catalogue, as far as it is known. */
 static void prepare(stage *self) {
-    static const sl_lookup_handler handler = {on_may_grow, on_lookup_holds, on_looked_up,
-                                              on_mismatch, on_lookup_failed};
     sl_enricher *enricher = self->enricher;
     for (event *next; (next = self->awaiting_catalog) != NULL;
          self->awaiting_catalog = STAILQ_NEXT(next, link)) {
@@ -234,8 +273,7 @@ static void prepare(stage *self) {
             continue;
         next->state = find_columns(self, next->record, next->needs, next->has_mismatch);
         if (next->state == AWAITS_ROWS)
-            next->lookup = sl_lookup_start(enricher->lookups, next->record, !next->has_mismatch,
-                                           &handler, next);
+            start_lookups(next);
         if (next->state != AWAITS_CATALOG)
             continue;
         poll_soon(enricher);
@@ -337,7 +375,7 @@ static bool on_set_aside(sl_partition_output *base, size_t bytes, bool is_needed
 
 static bool on_admit(sl_partition_output *base) {
     stage *self = (stage *)base;
-    self->holds_read_back = self->queued >= SL_ENRICHER_MAX_QUEUED;
+    self->holds_read_back = !wants_more(self, 1);
     return !self->holds_read_back && self->output->ops->admit(self->output);
 }
 

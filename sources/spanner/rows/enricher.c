@@ -6,7 +6,7 @@
 #include "spanner/rows/column_finder.h"
 #include "spanner/rows/lacking_columns.h"
 
-enum { POLL_MS = 5 };
+enum { POLL_MS = 5, ENOUGH_WAITING_LOOKUPS = 256 };
 
 typedef struct stage stage;
 
@@ -50,6 +50,7 @@ struct sl_enricher {
     sl_column_finder finder;
     sl_lookups *lookups;
     LIST_HEAD(, stage) stages;
+    size_t queued;   /* In all of them. */
     int64_t poll_ms; /* When to look again for what stages await: the catalogue, or room. */
 };
 
@@ -94,10 +95,14 @@ static bool can_spare(stage *self, size_t bytes) {
 
 /* Whether the queue should take that many more events. */
 static bool wants_more(stage *self, size_t count) {
-    return self->queued + count <= SL_ENRICHER_USUAL_QUEUED ||
-           (self->queued + count <= SL_ENRICHER_MAX_QUEUED &&
-            sl_lookups_waiting(self->enricher->lookups) + count <= SL_ENRICHER_USUAL_QUEUED &&
-            can_spare(self, self->queued_bytes / 2));
+    if (self->queued + count <= SL_ENRICHER_PARTITION_QUEUED)
+        return true;
+    const sl_enricher *enricher = self->enricher;
+    bool is_short_of_lookups =
+        self->awaiting_catalog == NULL &&
+        sl_lookups_waiting(enricher->lookups) + count <= ENOUGH_WAITING_LOOKUPS;
+    return is_short_of_lookups && enricher->queued + count <= SL_ENRICHER_THREAD_QUEUED &&
+           can_spare(self, self->queued_bytes / 2);
 }
 
 static event *take_first(stage *self) {
@@ -106,6 +111,7 @@ static event *take_first(stage *self) {
     if (self->awaiting_catalog == first)
         self->awaiting_catalog = STAILQ_FIRST(&self->queue);
     self->queued--;
+    self->enricher->queued--;
     self->queued_bytes -= first->bytes + first->lookup_bytes;
     return first;
 }
@@ -202,7 +208,7 @@ static void pass_ready(stage *self) {
         return;
     }
     report_memory(self);
-    if (!self->holds_read_back || !wants_more(self, SL_ENRICHER_USUAL_QUEUED / 2))
+    if (!self->holds_read_back || !wants_more(self, SL_ENRICHER_PARTITION_QUEUED / 2))
         return;
     /* If the partition output refuses, it is the one to resume the read. */
     self->holds_read_back = false;
@@ -288,6 +294,7 @@ static void enqueue(stage *self, event content) {
     added->bytes += sizeof *added;
     STAILQ_INSERT_TAIL(&self->queue, added, link);
     self->queued++;
+    self->enricher->queued++;
     self->queued_bytes += added->bytes;
     report_memory(self);
     if (self->awaiting_catalog != NULL)

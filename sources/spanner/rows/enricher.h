@@ -10,9 +10,9 @@
 #include "spanner/rows/catalog_cache.h"
 #include "spanner/rows/lookup.h"
 
-/* A partition is not asked for more once its queue holds the usual number of events. It may have up
- * to the greater number while its thread is short of look-ups to start, and memory is spare. */
-enum { SL_ENRICHER_USUAL_QUEUED = 256, SL_ENRICHER_MAX_QUEUED = 4096 };
+/* Each partition may queue the first number of events. While a thread is short of look-ups to start
+ * and memory is spare, its partitions may queue more, up to the second number in all. */
+enum { SL_ENRICHER_PARTITION_QUEUED = 256, SL_ENRICHER_THREAD_QUEUED = 4096 };
 
 typedef struct sl_enricher sl_enricher;
 

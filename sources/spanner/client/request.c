@@ -9,7 +9,9 @@
 
 static void address(sl_spanner_request *request, const sl_spanner_config *config,
                     const char *parameter, const char *resource) {
-    sl_buffer_printf(&request->routing, "%s=", parameter);
+    sl_buffer_reserve(&request->routing, 2 * strlen(resource)); /* Usually enough. */
+    sl_buffer_add(&request->routing, sl_text(parameter));
+    sl_buffer_add_char(&request->routing, '=');
     sl_percent_encode(&request->routing, sl_text(resource), sl_is_unreserved);
     request->rpc.headers[0] = (sl_rpc_header){"google-cloud-resource-prefix", config->database};
     request->rpc.headers[1] =

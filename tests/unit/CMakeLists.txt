@@ -61,7 +61,7 @@ target_sources(test_proto_decoder PRIVATE records.c)
 sl_unit_test(test_base64 PkgConfig::NETTLE)
 
 sl_unit_test(test_auth sl_auth)
-sl_unit_test(test_catalog sl_spanner)
+sl_unit_test(test_catalog sl_test_messages sl_spanner)
 sl_unit_test(test_change sl_model)
 sl_unit_test(test_config_text sl_engine)
 sl_unit_test(test_debezium sl_engine)

@@ -1,5 +1,8 @@
-/* Reading the catalogue's rows, and finding when it changed. */
+/* Reading the catalogue's rows, finding when it changed, and what a record lacks of its table. */
+#include "google/spanner/v1/spanner.pb-c.h"
+#include "messages.h"
 #include "spanner/client/table_rows.h"
+#include "spanner/rows/lacking_columns.h"
 #include "spanner/rows/version_history.h"
 #include "support.h"
 
@@ -125,12 +128,73 @@ TEST(an_undone_change_is_found_if_it_lasts_or_is_asked_about) {
     free(history.items);
 }
 
+static const sl_column accounts[] = {
+    {.name = {"Note", 4}, .type.code = SL_TYPE_STRING},
+    {.name = {"Id", 2}, .type.code = SL_TYPE_INT64, .is_key = true, .key_ordinal = 1},
+    {.name = {"Owner", 5}, .type.code = SL_TYPE_STRING},
+};
+
+/* It lists the key and Note. */
+static sl_change_record update_of(const sl_mod *mod) {
+    return (sl_change_record){.operation = SL_UPDATE,
+                              .capture_type = SL_LITERAL("OLD_AND_NEW_VALUES"),
+                              .columns = sl_columns_make(accounts, 2),
+                              .table_columns = sl_columns_make(accounts, 3),
+                              .mods = mod,
+                              .mod_count = 1};
+}
+
+TEST(lacking_columns_are_shared_only_by_like_records_and_outlive_their_cache) {
+    const sl_mod written = {.new_values = SL_LITERAL("{\"Note\":null}")};
+    const sl_mod unwritten = {.new_values = SL_LITERAL("{}")};
+    sl_change_record usual = update_of(&written), mixed = update_of(&unwritten);
+    sl_lacking_cache cache = {0};
+    sl_lacking_columns *first = sl_lacking_columns_get(&cache, &usual, false);
+    sl_lacking_columns *again = sl_lacking_columns_get(&cache, &usual, false);
+    sl_lacking_columns *other = sl_lacking_columns_get(&cache, &mixed, false);
+    sl_lacking_cache_free(&cache);
+    assert_ptr_equal(first, again);
+    assert_int_equal(first->names.count, 2);
+    assert_string_equal(first->names.items[0], "Id");
+    assert_string_equal(first->names.items[1], "Owner");
+    assert_int_equal(other->names.count, 3);
+    sl_lacking_columns_release(first);
+    sl_lacking_columns_release(again);
+    sl_lacking_columns_release(other);
+}
+
+static sl_bytes metadata_with_owner(int code) {
+    json_t *metadata = json_pack("{s:{s:[{s:s,s:{s:i}}]}}", "row_type", "fields", "name", "Owner",
+                                 "type", "code", code);
+    sl_bytes packed = pack_message(&google__spanner__v1__result_set_metadata__descriptor, metadata);
+    json_decref(metadata);
+    return packed;
+}
+
+TEST(a_reply_with_another_type_never_fits_even_after_one_that_did) {
+    enum { STRING = 6, BYTES = 7 };
+    const sl_mod mod = {.new_values = SL_LITERAL("{\"Note\":null}")};
+    sl_change_record record = update_of(&mod);
+    sl_lacking_cache cache = {0};
+    sl_lacking_columns *lacking = sl_lacking_columns_get(&cache, &record, false);
+    for (int round = 0; round < 2; round++) {
+        assert_true(sl_lacking_columns_fit(lacking, &record, metadata_with_owner(STRING)));
+        assert_false(sl_lacking_columns_fit(lacking, &record, metadata_with_owner(BYTES)));
+        assert_false(sl_lacking_columns_fit(lacking, &record, metadata_with_owner(BYTES)));
+    }
+    sl_lacking_columns_release(lacking);
+    sl_lacking_cache_free(&cache);
+    messages_release();
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_spanner_type_of_either_dialect_is_the_type_that_records_state),
         cmocka_unit_test(only_the_columns_that_records_can_have_are_listed),
         cmocka_unit_test(an_undone_change_is_found_if_it_lasts_or_is_asked_about),
         SEEDED_TEST(a_history_is_exact_and_asks_little_in_any_order_of_times),
+        cmocka_unit_test(lacking_columns_are_shared_only_by_like_records_and_outlive_their_cache),
+        cmocka_unit_test(a_reply_with_another_type_never_fits_even_after_one_that_did),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

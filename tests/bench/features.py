@@ -1,9 +1,6 @@
 """What spanline's other sinks, formats and ways of reading cost, against its own plainest."""
 
-from collections import Counter
-
-from backlog import conclude, contest, drain, take_turns
-from changes import parse
+from backlog import conclude, contest, take_turns
 from contestants import Spanline, ToFiles, ToKafka, lake_records
 from lineup import FLOOR, FLOORS
 from processes import NoFigure, Program
@@ -88,23 +85,3 @@ def mutable(arena):
         how = f"a repartition every {every:,} changes" if every else "no repartitions"
         target = Target(f"Mutable, {how}: times the CPU", "cpu_micros", moving, fixed, 1.5)
         conclude(arena.report, f"The backlog to files, with {how}", results, [target])
-
-
-def lookups(arena):
-    report, count = arena.report, arena.scaled(20_000)
-    report.table(
-        f"Look-ups: {count:,} changes of the bank workload, for each 1,000",
-        *("Capture type", "Updates", "Deletes", "Reads", "Rows read", "CPU µs per change"),
-    )
-    contestant = Counted("look-ups", format="mutation", rows="lookup")
-    for capture in ("NEW_ROW_AND_OLD_VALUES", "OLD_AND_NEW_VALUES", "NEW_ROW", "NEW_VALUES"):
-        with arena.source(workload="bank", partitions=4, capture=capture, backlog=count) as source:
-            cost = drain(arena, contestant, source)
-            kinds = Counter(parse(line)["mod_type"] for line in source.truth_lines())
-            reads = source.calls("StreamingRead")
-        counts = kinds["UPDATE"], kinds["DELETE"], len(reads), sum(read["keys"] for read in reads)
-        report.row(
-            capture,
-            *(round(n * 1000 / count) for n in counts),
-            f"{cost.cpu_seconds / count * 1e6:.0f}",
-        )

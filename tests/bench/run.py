@@ -19,6 +19,7 @@ import bounds
 import copies
 import features
 import live
+import lookups
 import ordering
 import sharing
 import typed_cells
@@ -56,7 +57,8 @@ PARTS = {
     "parquet": parquet.costs,
     "bigquery": warehouse.costs,
     "mutable": features.mutable,
-    "lookups": features.lookups,
+    "lookups": lookups.costs,
+    "lookups-distant": lookups.distant,
     "order": ordering.cpu,
     "watermarks": ordering.additions,
     "order-live": ordering.latency,

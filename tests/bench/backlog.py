@@ -2,29 +2,30 @@
 
 import contextlib
 import functools
-import statistics
 from dataclasses import dataclass
 
 from lineup import FLOOR, LIKE_DEBEZIUM
-from processes import NoFigure
-from report import spread
+from processes import Cost, NoFigure
+from report import Figure
 
 TIME_LIMIT_SECONDS = 90
 
 
 @dataclass
 class Figures:
-    """The medians of a contestant's runs."""
+    """A contestant's runs. Their medians count, or else the figures of one `chosen` run."""
 
     count: int
     costs: list
+    chosen: Cost = None
 
-    def _median(self, name):
-        return statistics.median(getattr(cost, name) for cost in self.costs)
+    def _figure(self, name):
+        runs = (getattr(cost, name) for cost in self.costs)
+        return Figure(runs, getattr(self.chosen, name, None))
 
     @property
     def cpu_seconds(self):
-        return self._median("cpu_seconds")
+        return self._figure("cpu_seconds")
 
     @property
     def per_cpu_second(self):
@@ -36,19 +37,19 @@ class Figures:
 
     @property
     def cpu_spread(self):
-        return spread([cost.cpu_seconds / self.count * 1e6 for cost in self.costs])
+        return f"{self.cpu_micros:,.2f}"
 
     @property
     def per_second(self):
-        return self.count / self._median("wall_seconds")
+        return self.count / self._figure("wall_seconds")
 
     @property
     def peak_mib(self):
-        return self._median("peak_mib")
+        return self._figure("peak_mib")
 
     @property
     def threads(self):
-        return self._median("threads")
+        return self._figure("threads")
 
 
 def drain(arena, contestant, source):
@@ -60,13 +61,13 @@ def drain(arena, contestant, source):
         return cost
 
 
-def take_turns(arena, sources, runs, peer_runs=1):
+def take_turns(arena, sources, runs, peer_runs=2):
     """`sources` has each contestant's. Gives by name its Figures, or a NoFigure that says why not.
 
     Taking turns spreads the machine's moods over everyone. Peers are slow and have fewer turns, of
     which the cheapest counts, since a JVM's first may meet code that it has not compiled.
     """
-    outcomes = {each: Figures(source.count, []) for each, source in sources.items()}
+    outcomes = {each: Figures(each.count(source), []) for each, source in sources.items()}
     for turn in range(runs):
         for contestant, source in sources.items():
             if isinstance(outcomes[contestant], NoFigure) or (
@@ -81,7 +82,7 @@ def take_turns(arena, sources, runs, peer_runs=1):
     results = {}
     for contestant, outcome in outcomes.items():
         if contestant.is_peer and isinstance(outcome, Figures):
-            outcome.costs = [min(outcome.costs, key=lambda cost: cost.cpu_seconds)]
+            outcome.chosen = min(outcome.costs, key=lambda cost: cost.cpu_seconds)
         namesakes = results.get(contestant.name, outcome), outcome
         results[contestant.name] = max(namesakes, key=lambda o: getattr(o, "per_cpu_second", 0))
     return results
@@ -113,7 +114,7 @@ def contest(
     count,
     peer_count=None,
     runs=None,
-    peer_runs=1,
+    peer_runs=2,
     **flags,
 ):
     """With `peer_count`, the peers get only that many of the history's first changes, and so

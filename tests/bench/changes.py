@@ -1,85 +1,141 @@
-"""Reduces a change to a fingerprint, whoever spelled it, and compares an output with the truth."""
+"""Compares an output with the truth: which changes it has, all their values, and their order.
+
+DuckDB reads both as JSON lines, and reduces each change to a fingerprint. Commit times count from
+the history's origin, so the truth serves every source with the same history.
+"""
 
 import json
-from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+import duckdb
+import forms
 from processes import NoFigure
 
-EPOCH = datetime.fromtimestamp(0, UTC)
-DEBEZIUM_OPERATIONS = {"c": "INSERT", "u": "UPDATE", "d": "DELETE"}
+LONGEST_LINE = 48 << 20
 
-# Quicker than json.loads, which first looks for an encoding and for white space.
-_decode = json.JSONDecoder().raw_decode
+# `first` has each change's first arrival, since a repeat may come at any time.
+FAULTS = """
+WITH first AS (
+    SELECT fingerprint, min(rowid) AS arrival, count(*) AS copies, min(partition) AS partition
+    FROM output GROUP BY fingerprint),
+paired AS MATERIALIZED (FROM expected FULL JOIN first USING (fingerprint)),
+overtaking AS (
+    SELECT 1 FROM paired WHERE shares_its_row
+    WINDOW earlier AS (PARTITION BY row ORDER BY number)
+    QUALIFY arrival < lag(arrival) OVER earlier OR partition <> lag(partition) OVER earlier)
+SELECT count(number), count(*) - count(arrival), count(*) - count(number),
+    coalesce(sum(copies - 1), 0), (SELECT count(*) FROM overtaking)
+FROM paired
+"""
+LATE_COMMITS = """
+SELECT count(*) FROM (
+    SELECT 1 FROM output
+    QUALIFY committed < lag(committed) OVER (PARTITION BY table_name, partition ORDER BY rowid))
+"""
 
 
 def parse(text):
-    return _decode(text)[0]
+    return json.loads(text)
 
 
-class Change(NamedTuple):
-    fingerprint: int
-    committed: datetime
+class Output(NamedTuple):
+    """Files or pipes of JSON lines, in a consumer's order."""
+
+    paths: list
+    form: forms.Form
+    messages: object = None  # From Kafka, an Arrow table of each line's message_key and partition.
 
 
-def _change(committed, table, operation, key, values):
-    if isinstance(committed, str):
-        committed = datetime.fromisoformat(committed)
-    facts = committed, table, operation, frozenset(key.items()), frozenset(values.items())
-    return Change(hash(facts), committed)
+def _fingerprint(origin):
+    return f"hash(epoch_us(committed - TIMESTAMP '{origin}'), table_name, op, transaction, cells)"
 
 
-def from_row(row):
-    """A line of the simulator's truth, or of the plain Go reader."""
-    return _change(
-        row["commit_timestamp"], row["table"], row["mod_type"], row["keys"], row["new_values"]
-    )
+class Truth:
+    """What a history's changes must become. It is read when a form first needs it.
 
+    `open_lines()` is a context manager for the path of the simulator's truth. `read_sample()` gives
+    enough of its changes to show every column.
+    """
 
-def from_record(record):
-    """The changes in one of Spanner's data change records."""
-    heading = record["commit_timestamp"], record["table_name"], record["mod_type"]
-    return (_change(*heading, mod["keys"], mod["new_values"]) for mod in record["mods"])
+    def __init__(self, origin, open_lines, read_sample):
+        self._origin, self._open_lines, self._read_sample = origin, open_lines, read_sample
+        self._database = duckdb.connect(config={"autoinstall_known_extensions": False})
+        self._database.execute("SET enable_progress_bar = false;" + forms.MACROS)
+        self._has_row_types = False
+        self._tables = {}  # By their form's query.
 
+    def _define_row_types(self):
+        types, keys = {}, {}
+        for change in self._read_sample():
+            types |= change["column_types"]
+            keys |= change["keys"]
+        for statement in forms.row_definitions(types, keys):
+            self._database.execute(statement)
+        self._has_row_types = True
 
-def from_mod(mod):
-    key, values = parse(mod["keysJson"]), parse(mod["newValuesJson"])
-    return _change(mod["commitTimestamp"], mod["tableName"], mod["modType"], key, values)
-
-
-def from_envelope(key, envelope, integer_columns):
-    """Debezium repeats the key in the row, and has numbers where Spanner has an INT64's digits."""
-    source, row = envelope["source"], envelope["after"]
-    if not key.items() <= row.items():
-        raise NoFigure(f"wrong output: the key {key} is not its row's")
-    row |= {name: str(row[name]) for name in integer_columns if row[name] is not None}
-    key = {name: row.pop(name) for name in key}
-    committed = EPOCH + timedelta(microseconds=source["ts_us"])
-    return _change(committed, source["table"], DEBEZIUM_OPERATIONS[envelope["op"]], key, row)
-
-
-class Truth(NamedTuple):
-    fingerprints: set
-    integer_columns: list
-
-
-def read_truth(lines):
-    first = parse(next(lines))
-    fingerprints = {from_row(first).fingerprint}
-    for line in lines:
-        # The rest of the line is the larger part, and is not compared.
-        fingerprints.add(from_row(parse(line[: line.index(',"before":')] + "}")).fingerprint)
-    types = first["column_types"]
-    return Truth(fingerprints, [name for name in types if types[name]["code"] == "INT64"])
-
-
-def check(changes, truth, may_repeat):
-    expected = truth.fingerprints
-    fingerprints = [change.fingerprint for change in changes]
-    distinct = set(fingerprints)
-    repeated = len(fingerprints) - len(distinct)
-    if distinct != expected or (repeated and not may_repeat):
-        raise NoFigure(
-            f"wrong output: of {len(expected):,} changes, {len(expected - distinct):,} are "
-            f"missing and {repeated:,} repeated; {len(distinct - expected):,} are not in the truth"
+    def _load(self, table, columns, output):
+        form, paths = output.form, list(map(str, output.paths))
+        lines = (
+            f"read_json({paths}, format = 'newline_delimited', columns = {form.members}, "
+            f"maximum_object_size = {LONGEST_LINE}, hive_partitioning = false)"
         )
+        if output.messages is None:
+            lines = f"SELECT *, NULL::VARCHAR AS message_key, 0 AS partition FROM {lines}"
+        else:
+            self._database.register("messages", output.messages)
+            lines = f"FROM {lines} POSITIONAL JOIN messages"
+        self._database.execute(
+            f"CREATE OR REPLACE TABLE {table} AS WITH lines AS ({lines}) "
+            f"SELECT {columns} FROM ({form.query})"
+        )
+
+    def prepare(self, form):
+        """The name of the table of what outputs in this form must have."""
+        if form.is_typed and not self._has_row_types:
+            self._define_row_types()
+        if form.truth.query not in self._tables:
+            columns = f"{_fingerprint(self._origin)} AS fingerprint, table_name, row"
+            with self._open_lines() as path:
+                self._load("truth", columns, Output([path], form.truth))
+            table = f"truth{len(self._tables)}"
+            self._database.execute(
+                f"CREATE TABLE {table} AS SELECT *, rowid AS number, "
+                "count(*) OVER (PARTITION BY row) > 1 AS shares_its_row FROM truth; "
+                "DROP TABLE truth"
+            )
+            self._tables[form.truth.query] = table
+        return self._tables[form.truth.query]
+
+    def _expected(self, form, table):
+        where = f" WHERE table_name = '{table}'" if table else ""
+        return f"FROM {self.prepare(form)}{where}"
+
+    def count(self, form, table=None):
+        return self._ask(f"SELECT count(*) {self._expected(form, table)}")[0]
+
+    def _ask(self, query):
+        return self._database.execute(query).fetchone()
+
+    def check(self, output, origin, *, may_repeat=False, in_commit_order=False, table=None):
+        """Raises NoFigure unless the output has the truth's changes, or those of one `table`."""
+        self._database.execute(
+            f"CREATE OR REPLACE VIEW expected AS {self._expected(output.form, table)}"
+        )
+        columns = f"if(is_right, {_fingerprint(origin)}, 0) AS fingerprint"
+        try:
+            self._load("output", f"{columns}, committed, table_name, partition", output)
+        except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
+            raise NoFigure(f"wrong output: {' '.join(str(error).split())[:200]}") from error
+        count, missing, unknown, repeated, disordered = self._ask(FAULTS)
+        if in_commit_order:
+            disordered += self._ask(LATE_COMMITS)[0]
+        if missing or unknown or disordered or (repeated and not may_repeat):
+            raise NoFigure(
+                f"wrong output: of {count:,} changes, {missing:,} are missing, {repeated:,} "
+                f"repeated and {disordered:,} out of order; {unknown:,} are not in the truth"
+            )
+
+    def commit_times(self):
+        """Of each change in the output that was last checked, in seconds since the epoch."""
+        times = self._database.execute("SELECT epoch(committed) FROM output ORDER BY rowid")
+        return [seconds for (seconds,) in times.fetchall()]

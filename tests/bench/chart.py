@@ -43,6 +43,6 @@ def draw(title, results):
         *(_text(MARGIN, _baseline(row), name) for row, name in enumerate(drawn)),
     ]
     for number, (heading, figure) in enumerate(PANELS):
-        values = {name: getattr(figures, figure) for name, figures in drawn.items()}
+        values = {name: float(getattr(figures, figure)) for name, figures in drawn.items()}
         shapes += _panel(LABELS_WIDTH + number * PANEL_WIDTH, heading, values)
     return "\n".join([*shapes, "</svg>\n"])

@@ -1,12 +1,11 @@
 """The programs that are compared, but for Debezium: how each is started, and its output read."""
 
 import contextlib
-import io
 import json
 
-import changes
 import fastavro
-from kafka_sink import MOD
+import forms
+import outputs
 from processes import NoFigure, Program
 from topics import Topic
 from worker import BUILD, config_text, environment
@@ -15,8 +14,8 @@ from simulator import REPOSITORY, binary
 
 GO_READERS = REPOSITORY / "build" / "go-readers"
 GO_CLIENT_CONNECTIONS = 4  # Its default.
-SINGLE_OBJECT_HEADER_BYTES = 10
-_MOD = fastavro.parse_schema(MOD)
+# A bounded run waits for a heartbeat after its end, which must not decide a backlog's rate.
+BACKLOG_HEARTBEAT = "100ms"
 
 
 class Run:
@@ -32,7 +31,9 @@ class Run:
 class Contestant:
     is_peer = False
     may_repeat = False
+    in_commit_order = False
     uses_kafka = False
+    env = {}  # Beyond the source's.
 
     def __init__(self, name):
         self.name = name
@@ -52,10 +53,25 @@ class Contestant:
 
     def start(self, run):
         """A context manager for a Meter whose `finish` waits until the source's end is written."""
-        return Program(self.command(run), run.directory, environment(**run.source.env))
+        env = environment(**run.source.env | self.env)
+        return Program(self.command(run), run.directory, env)
 
-    def check(self, run):
-        changes.check(self.changes(run), run.source.expected, self.may_repeat)
+    def table(self, _source):
+        """The only one that it reads, or None."""
+
+    def count(self, source):
+        """The changes or rows that it must deliver."""
+        return source.count
+
+    def output(self, run):
+        """A context manager for an Output."""
+        return outputs.of_files([run.directory / "stdout"], self.form)
+
+    def check(self, run, output=None):
+        source = run.source
+        rules = {"may_repeat": self.may_repeat, "in_commit_order": self.in_commit_order}
+        with output or self.output(run) as lines:
+            source.expected.check(lines, source.origin, table=self.table(source), **rules)
 
 
 class Spanline(Contestant):
@@ -65,26 +81,50 @@ class Spanline(Contestant):
         super().__init__(name)
         self.worker, self.source, self.sink = worker or {}, source or {}, sink
 
+    @property
+    def form(self):
+        return forms.of_sink(self.sink)
+
+    @property
+    def in_commit_order(self):
+        return self.sink.get("order") == "commit"
+
     def destination(self, _run):
         return {}
 
-    def command(self, run):
+    def connector(self, run):
         stream = run.source
-        worker = {"name": run.name, "state_dir": run.directory / "state"}
-        worker |= {"listen": "", "log_level": "error"}
         source = {"type": "spanner-change-stream", "database": stream.database}
         source |= {"stream": stream.stream, "start": stream.origin, "end": stream.end}
+        if not stream.is_live and "end" not in self.source:
+            source["heartbeat"] = BACKLOG_HEARTBEAT
         if stream.tls:
             source |= {"endpoint": stream.address, "ca_file": stream.tls.authority}
         sink = {"name": "out"} | self.destination(run) | self.sink
-        connector = {"name": run.name, "source": source | self.source, "sinks": [sink]}
+        return {"name": run.name, "source": source | self.source, "sinks": [sink]}
+
+    def connectors(self, run):
+        return [self.connector(run)]
+
+    def configure(self, run):
+        """Writes the worker's file, and gives its path."""
+        worker = {"name": run.name, "state_dir": run.directory / "state"}
+        worker |= {"listen": "", "log_level": "error"} | self.worker
         path = run.directory / "worker.conf"
-        path.write_text(config_text({"worker": worker | self.worker, "connectors": [connector]}))
-        return [binary("spanline"), "run", path]
+        path.write_text(config_text({"worker": worker, "connectors": self.connectors(run)}))
+        return path
+
+    def command(self, run):
+        return [binary("spanline"), "run", self.configure(run)]
+
+
+def lake_files(lake):
+    """Each table's, in order."""
+    return sorted(lake.glob("[!_]*/*"))
 
 
 def lake_records(lake):
-    for path in lake.glob("[!_]*/*"):
+    for path in lake_files(lake):
         with path.open("rb") as file:
             yield from fastavro.reader(file) if path.suffix == ".avro" else map(json.loads, file)
 
@@ -93,21 +133,22 @@ class ToFiles(Spanline):
     def destination(self, run):
         return {"type": "file", "path": run.directory / "lake"}
 
-    def changes(self, run):
-        return map(changes.from_mod, lake_records(run.directory / "lake"))
+    def output(self, run):
+        return outputs.of_files(lake_files(run.directory / "lake"), self.form)
 
 
 class KafkaOutput:
-    """For a contestant that writes to Kafka: in Debezium's format, unless it says otherwise."""
+    """For a contestant that writes to Kafka."""
 
     uses_kafka = True
 
-    def change(self, run, message):
-        key, envelope = (changes.parse(part.decode()) for part in (message.key(), message.value()))
-        return changes.from_envelope(key, envelope, run.source.expected.integer_columns)
+    def output(self, run):
+        return outputs.of_messages(run.topic.messages(), self.form, run.directory)
 
-    def changes(self, run):
-        return (self.change(run, message) for message in run.topic.messages())
+    def commit_times(self, run, messages):
+        """Checks messages of one change each, and gives their commits in seconds since the epoch."""
+        self.check(run, outputs.of_messages(messages, self.form, run.directory))
+        return run.source.expected.commit_times()
 
 
 class ToKafka(KafkaOutput, Spanline):
@@ -118,14 +159,17 @@ class ToKafka(KafkaOutput, Spanline):
     def destination(self, run):
         return {"type": "kafka", "bootstrap_servers": run.arena.broker.bootstrap}
 
-    def change(self, run, message):
-        if self.sink.get("format") == "debezium":
-            return super().change(run, message)
-        datum = io.BytesIO(message.value()[SINGLE_OBJECT_HEADER_BYTES:])
-        mod = fastavro.schemaless_reader(datum, _MOD)
-        if message.key().decode() != mod["keysJson"]:
-            raise NoFigure(f"wrong output: the key {message.key()} is not its row's")
-        return changes.from_mod(mod)
+
+class ToOneTopic(ToKafka):
+    """For other tables than that of `uniform`, and for events."""
+
+    def destination(self, run):
+        return super().destination(run) | {"topic": run.topic.name}
+
+    def output(self, run):
+        if self.sink.get("format") == "outbox":
+            return outputs.of_events(run.topic.messages(), self.form, run.directory)
+        return super().output(run)
 
 
 class Floor(Contestant):
@@ -140,7 +184,7 @@ class Floor(Contestant):
         """By token. Until someone has made them, spanline is asked to read an empty stretch."""
         source = run.source
         if not source.worker_queries:
-            probe = ToFiles("probe", source={"end": source.origin})
+            probe = ToFiles("probe", source={"end": source.origin, "heartbeat": BACKLOG_HEARTBEAT})
             with probe.start(run) as worker:
                 worker.finish(60)
             source.worker_queries = {query["token"]: query for query in source.partition_queries()}
@@ -161,7 +205,10 @@ class Floor(Contestant):
     def check(self, run):
         """It drops the messages unread, so only their number and the statuses are checked."""
         messages = int((run.directory / "stdout").read_text().split()[0])
-        if messages < run.source.count // run.source.flags.get("rows_per_record", 1):
+        # A record of `bank` can have several rows, but has under two on average.
+        flags = run.source.flags
+        rows_each = flags.get("rows_per_record", 1 if flags["workload"] == "uniform" else 2)
+        if messages < run.source.count // rows_each:
             raise NoFigure(f"got only {messages:,} messages")
 
 
@@ -179,13 +226,10 @@ class GoReader(Contestant):
     def command(self, run):
         return [GO_READERS / self.program, *self.arguments(run.source)]
 
-    def lines(self, run):
-        with (run.directory / "stdout").open() as lines:
-            yield from map(changes.parse, lines)
-
 
 class Tail(GoReader):
     program = "spanner-change-streams-tail"
+    form = forms.TAIL
 
     def arguments(self, source):
         if source.tls:
@@ -194,12 +238,10 @@ class Tail(GoReader):
         where = ["-p", project, "-i", instance, "-d", database, "-s", source.stream]
         return [*where, "-f", "json", "--start", source.origin, "--end", source.end]
 
-    def changes(self, run):
-        return (change for record in self.lines(run) for change in changes.from_record(record))
-
 
 class PlainReader(GoReader):
     program = "plain-reader"
+    form = forms.PLAIN_READER
 
     def arguments(self, source):
         arguments = ["-database", source.database, "-stream", source.stream]
@@ -212,6 +254,3 @@ class PlainReader(GoReader):
         if source.tls:
             arguments += ["-endpoint", source.address, "-ca-file", source.tls.authority]
         return arguments
-
-    def changes(self, run):
-        return map(changes.from_row, self.lines(run))

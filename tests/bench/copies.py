@@ -8,22 +8,19 @@ import statistics
 import threading
 import time
 import urllib.request
-from dataclasses import dataclass
 from datetime import datetime
+from types import SimpleNamespace
 
-from backlog import drain
-from contestants import Spanline
-from features import Counted
-from lineup import FILES
-from processes import Cost, NoFigure
-from report import spread
+import forms
+from contestants import BACKLOG_HEARTBEAT, Spanline, ToFiles
+from processes import NoFigure
+from report import Figure
 from worker import TEST_PLUGINS
 
 HEARTBEAT_MS = 2000
-QUIET_SECONDS = 4  # Of changes with no backfill, to compare with.
+QUIET_SECONDS = 2  # Of changes with no backfill, to compare with.
 LIVE_RATE = 500
 LIMIT_SECONDS = 300
-SAME_MEMORY = 1.25
 
 
 class Backfills:
@@ -66,65 +63,62 @@ class Backfills:
         return looks
 
 
-@dataclass
-class Copying:
-    cost: Cost
-    first_rows_seconds: float
-    rate: float  # From the first rows to the last.
+class Snapshot(ToFiles):
+    """A run that ends with its snapshot."""
+
+    SOURCE = {"start": "snapshot", "end": "snapshot", "heartbeat": BACKLOG_HEARTBEAT}
+
+    def __init__(self, name, **sink):
+        super().__init__(name, source=self.SOURCE, **sink)
+
+    @property
+    def form(self):
+        return forms.copied(super().form)
+
+    def count(self, source):
+        return source.expected.count(self.form, self.table(source))
 
 
-def copy_table(arena, source, how):
-    start = "snapshot" if how == "Snapshot" else "now"
-    contestant = Counted(how, source={"start": start, "end": None}, commit_interval="50ms")
-    with contestant.prepare(arena) as run:
-        run.source, backfills = source, Backfills(run.name)
-        contestant.worker = {"listen": backfills.listen}
-        with contestant.start(run) as worker:
-            if how == "Backfill":
-                backfills.ask(worker)
-            began, looks = time.time(), backfills.follow(worker)
-            cost = worker.stop()
-        contestant.check(run)
+class Followed(Snapshot):
+    """A snapshot whose progress is followed through the API. `looks` has each run's."""
+
+    SOURCE = Snapshot.SOURCE | {"end": None}
+
+    def __init__(self, name):
+        super().__init__(name, commit_interval="50ms")
+        self.looks = []
+
+    def begin(self, _backfills, _worker):
+        pass
+
+    @contextlib.contextmanager
+    def start(self, run):
+        backfills = Backfills(run.name)
+        self.worker = {"listen": backfills.listen}
+
+        def finish(_seconds):
+            self.begin(backfills, worker)
+            self.looks.append(backfills.follow(worker))
+            return worker.stop()
+
+        with super().start(run) as worker:
+            yield SimpleNamespace(finish=finish)
+
+
+class Backfill(Followed):
+    SOURCE = Followed.SOURCE | {"start": "now"}
+
+    def begin(self, backfills, worker):
+        backfills.ask(worker)
+
+
+def rows_per_second(looks):
+    """From the first rows to the last."""
     first_time, first_rows = next(look for look in looks if look[1] > 0)
-    last_time = next(moment for moment, rows in looks if rows == source.count)
-    if first_rows == source.count:
+    last_time, last_rows = next(look for look in looks if look[1] == looks[-1][1])
+    if first_rows == last_rows:
         raise NoFigure("was done too soon to be timed")
-    rate = (source.count - first_rows) / (last_time - first_time)
-    return Copying(cost, first_time - began, rate)
-
-
-def speed(arena):
-    report, peaks = arena.report, {"Snapshot": [], "Backfill": []}
-    report.table(
-        f"A table to files, median of {arena.few_runs}",
-        *("Rows", "How", "Seconds to the first rows", "Then rows a second"),
-        *("CPU µs per row", "Peak MiB"),
-    )
-    for count in arena.scaled(250_000, least=200_000), arena.scaled(2_500_000, least=200_000):
-        turns, rates, micros = {how: [] for how in peaks}, {}, {}
-        with arena.source(backlog=count, partitions=4) as source:
-            for _ in range(arena.few_runs):
-                for how, each in turns.items():
-                    each.append(copy_table(arena, source, how))
-            streamed_micros = drain(arena, FILES, source).cpu_seconds / count * 1e6
-        for how, each in turns.items():
-            rates[how] = statistics.median(turn.rate for turn in each)
-            micros[how] = [turn.cost.cpu_seconds / count * 1e6 for turn in each]
-            peaks[how].append(statistics.median(turn.cost.peak_mib for turn in each))
-            wait = statistics.median(turn.first_rows_seconds for turn in each)
-            report.row(
-                *(f"{count:,}", how, f"{wait:.2f}", f"{rates[how]:,.0f}"),
-                *(spread(micros[how]), f"{peaks[how][-1]:.0f}"),
-            )
-    row_micros = statistics.median(micros["Snapshot"])
-    report.limits(
-        ("A snapshot row's CPU, times a change's", row_micros / streamed_micros, 1),
-        ("A snapshot's rate, times a backfill's", rates["Snapshot"] / rates["Backfill"], 1 / 0.8),
-        *(
-            (f"{how}, ten times the rows: times the memory", large / small, SAME_MEMORY)
-            for how, (small, large) in peaks.items()
-        ),
-    )
+    return (last_rows - first_rows) / (last_time - first_time)
 
 
 class Growth(threading.Thread):
@@ -162,15 +156,11 @@ class Growth(threading.Thread):
                     yield mod["tableName"], committed, arrived
 
 
-def latency(arena):
+def waits_around_a_backfill(arena, source):
     """The sink is the tests' plainest, which appends records to a file at each commit."""
     source_settings = {"start": "now", "end": None, "heartbeat": f"{HEARTBEAT_MS}ms"}
     contestant = Spanline("backfill", source=source_settings, type="faulty", encoding="json")
-    history = {"rows": arena.scaled(1_000_000), "backlog": arena.scaled(1_500_000)}
-    with (
-        contestant.prepare(arena) as run,
-        arena.source(workload="bank", rate=LIVE_RATE, seconds=LIMIT_SECONDS, **history) as source,
-    ):
+    with contestant.prepare(arena) as run:
         run.source, backfills = source, Backfills(run.name)
         contestant.sink |= {"path": run.directory / "lines", "commit_interval": "10ms"}
         contestant.worker = {"listen": backfills.listen, "plugin_path": [TEST_PLUGINS]}
@@ -190,16 +180,24 @@ def latency(arena):
                 kind = "The table" if table == "Accounts" else "Other tables"
                 waits[kind].append((arrived - committed) * 1000)
 
+    return waits
+
+
+def latency(arena):
     report, most = arena.report, {}
+    history = {"rows": arena.scaled(1_000_000), "backlog": arena.scaled(1_500_000)}
+    with arena.source(workload="bank", rate=LIVE_RATE, seconds=LIMIT_SECONDS, **history) as source:
+        turns = [waits_around_a_backfill(arena, source) for _ in range(arena.few_runs)]
     report.table(
-        f"{LIVE_RATE} changes a second, during a backfill of {ended - began:.1f} s",
+        f"{LIVE_RATE} changes a second, before and during a backfill",
         *("Changes", "Count", "Latency ms: median", "99th percentile", "Most"),
     )
-    for kind, each in waits.items():
-        most[kind] = statistics.quantiles(each, n=100)[-1]
-        figures = statistics.median(each), most[kind], max(each)
-        report.row(kind, f"{len(each):,}", *(f"{ms:,.0f}" for ms in figures))
-    added = {kind: max(ms - most["No backfill"], 0) for kind, ms in most.items()}
+    for kind in turns[0]:
+        waits = [turn[kind] for turn in turns]
+        most[kind] = Figure(statistics.quantiles(each, n=100)[-1] for each in waits)
+        count, median, longest = (Figure(map(f, waits)) for f in (len, statistics.median, max))
+        report.row(kind, *(f"{figure:,.0f}" for figure in (count, median, most[kind], longest)))
+    added = {kind: ms - most["No backfill"] for kind, ms in most.items()}
     report.limits(
         ("Other tables' 99th percentile: ms more", added["Other tables"], 100),
         ("The table's 99th percentile: heartbeats more", added["The table"] / HEARTBEAT_MS, 2),

@@ -8,6 +8,7 @@ import re
 import time
 from typing import NamedTuple
 
+import forms
 from api import Api
 from contestants import Contestant, KafkaOutput
 from debezium_peer import (
@@ -209,6 +210,9 @@ class ColdDebezium(KafkaOutput, Contestant):
 
     is_peer = True
     may_repeat = True
+    form = forms.of_sink(
+        {"format": "debezium", "rows": "debezium", "encoding": "json", "json_schemas": False}
+    )
 
     @contextlib.contextmanager
     def start(self, run):

@@ -3,14 +3,12 @@
 import live
 from backlog import conclude, contest, take_turns
 from bounds import IDLE_WORKER_MIB, MANY_PARTITIONS, PARTITION_ALLOWANCE_MIB
-from contestants import ToFiles, ToKafka
-from features import Counted
+from contestants import ToFiles, ToKafka, ToOneTopic
 from lineup import EXACTLY_ONCE, LIKE_DEBEZIUM
-from processes import NoFigure
 from report import Target
 
 HEARTBEAT_MS = 2000
-MOST_CPU = 1.3
+COUNT, MOST_CPU = 150_000, 1.3
 LARGE_TRANSACTION = 80_000
 
 
@@ -23,24 +21,12 @@ def cpu(arena):
     for kind, name, settings, flags in (
         (ToFiles, "`mod` to files", {}, {}),
         (ToKafka, "`mod` to Kafka", {}, {}),
-        (Counted, "`mutation` to files", {"format": "mutation"}, whole_rows),
-        (Counted, "The bank to files", {}, {"workload": "bank", "partitions": 16}),
+        (ToFiles, "`mutation` to files", {"format": "mutation"}, whole_rows),
+        (ToFiles, "The bank to files", {}, {"workload": "bank", "partitions": 16}),
     ):
         by_row, by_commit = contestants = in_both_orders(kind, name, **settings)
         target = Target(f"{name}: times the CPU", "cpu_micros", by_commit, by_row, MOST_CPU)
-        contest(arena, f"A backlog: {name}", contestants, [target], count=200_000, **flags)
-
-
-class CountedInKafka(ToKafka):
-    """The tests compare its records. Here those with a key are counted, which leaves out stamps."""
-
-    def destination(self, run):
-        return super().destination(run) | {"topic": run.topic.name}
-
-    def check(self, run):
-        count = sum(message.key() is not None for message in run.topic.messages())
-        if count != run.source.count:
-            raise NoFigure(f"wrong output: {count:,} messages, not {run.source.count:,}")
+        contest(arena, f"A backlog: {name}", contestants, [target], count=COUNT, **flags)
 
 
 def additions(arena):
@@ -48,11 +34,11 @@ def additions(arena):
     contestants = [
         EXACTLY_ONCE,
         ToKafka("The same with `watermark_topic`", watermark_topic="watermarks"),
-        CountedInKafka("`outbox`, in commit order", format="outbox", outbox=columns),
-        CountedInKafka("`debezium`", **LIKE_DEBEZIUM.sink),
-        CountedInKafka("The same with `low_watermarks`", low_watermarks=True, **LIKE_DEBEZIUM.sink),
+        ToOneTopic("`outbox`, in commit order", format="outbox", outbox=columns),
+        ToKafka("`debezium`", **LIKE_DEBEZIUM.sink),
+        ToKafka("The same with `low_watermarks`", low_watermarks=True, **LIKE_DEBEZIUM.sink),
     ]
-    contest(arena, "A backlog to Kafka", contestants, count=200_000)
+    contest(arena, "A backlog to Kafka", contestants, count=COUNT)
 
 
 def latency(arena):
@@ -67,9 +53,11 @@ def latency(arena):
 
 
 def within_the_bound(arena, title, budget_mib, **flags):
-    contestants = in_both_orders(Counted, "To files", worker={"memory": f"{budget_mib}MiB"})
+    settings = {"worker": {"memory": f"{budget_mib}MiB"}}
+    settings["source"] = {"heartbeat": f"{HEARTBEAT_MS}ms"}
+    contestants = in_both_orders(ToFiles, "To files", **settings)
     with arena.source(query_log=False, **flags) as source:
-        results = take_turns(arena, dict.fromkeys(contestants, source), 1)
+        results = take_turns(arena, dict.fromkeys(contestants, source), min(arena.runs, 2))
     # A partition that is held back also keeps a message, and a row takes 1 KiB at most.
     message_mib = flags.get("max_record_rows", 1) / 1024
     each_mib = PARTITION_ALLOWANCE_MIB + message_mib

@@ -94,7 +94,10 @@ class Program(Meter):
         """What the whole process took, its start-up and every thread included."""
         deadline = time.monotonic() + seconds
         # The peak memory that wait4 gives would count this process's own, from before the exec.
-        while not self.sample().has_exited(SAMPLE_SECONDS):
+        # The first samples are closer, for the sake of a command that is soon done.
+        pause = SAMPLE_SECONDS / 20
+        while not self.sample().has_exited(pause):
+            pause = min(pause * 1.1, SAMPLE_SECONDS)
             if time.monotonic() > deadline:
                 raise NoFigure(f"did not finish within {seconds} s")
         wall_seconds, cpu_seconds = time.monotonic() - self._started, self.cpu_seconds()

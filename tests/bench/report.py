@@ -1,9 +1,53 @@
 """Prints Markdown tables, and remembers every verdict for the summary."""
 
+import math
+import operator
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product, starmap
 
 VERDICT_COLUMNS = "Target", "Measured", "Limit", "Verdict"
+MOST_GROWTH = 12  # What ten times the size may cost, in times as much.
+
+
+class Figure(float):
+    """The median of some runs, or a `value` that stands for them. It prints with their range.
+
+    What is worked out from it has a range too. Two figures with as many runs took turns, so their runs
+    are paired. Otherwise each run meets every other.
+    """
+
+    def __new__(cls, runs, value=None):
+        runs = list(runs)
+        figure = super().__new__(cls, statistics.median(runs) if value is None else value)
+        figure.runs = runs
+        return figure
+
+    def _combine(self, operate, other):
+        ours, theirs = self.runs, getattr(other, "runs", [other])
+        pairs = (
+            zip(ours, theirs, strict=True) if len(ours) == len(theirs) else product(ours, theirs)
+        )
+        return Figure(starmap(operate, pairs), operate(float(self), float(other)))
+
+    def __add__(self, other):
+        return self._combine(operator.add, other)
+
+    def __sub__(self, other):
+        return self._combine(operator.sub, other)
+
+    def __mul__(self, other):
+        return self._combine(operator.mul, other)
+
+    def __truediv__(self, other):
+        return self._combine(operator.truediv, other)
+
+    def __rtruediv__(self, other):
+        return Figure([other]) / self
+
+    def __format__(self, style):
+        value, low, high = (format(n, style) for n in (float(self), min(self.runs), max(self.runs)))
+        return f"{value} ({low} to {high})" if self.runs[1:] else value
 
 
 @dataclass(frozen=True)
@@ -17,6 +61,9 @@ class Target:
     at_most: float = float("inf")
     at_least: float = 0
 
+    def on(self, workload):
+        return replace(self, name=f"{workload}: {self.name}")
+
     def value(self, results):
         """None unless both have a figure."""
         ours = getattr(results[self.contestant.name], self.figure, None)
@@ -25,8 +72,7 @@ class Target:
 
 
 def spread(figures):
-    median = f"{statistics.median(figures):,.2f}"
-    return f"{median} ({min(figures):,.2f} to {max(figures):,.2f})" if figures[1:] else median
+    return f"{Figure(figures):,.2f}"
 
 
 class Report:
@@ -53,14 +99,14 @@ class Report:
                 name,
                 "No figure" if value is None else f"{value:,.{3 if value < 0.1 else 2}f}",
                 f"At least {least:g}" if least else f"At most {most:g}",
-                "met" if value is not None and least <= value <= most else "MISSED",
+                "met" if value is not None and (least or -math.inf) <= value <= most else "MISSED",
             )
             self.row(*verdict)
             self._verdicts.append((self.part, *verdict))
 
     def limits(self, *limits):
         """Each is a name, a value and the most that it may be."""
-        self._pronounce([(name, value, 0, most) for name, value, most in limits])
+        self._pronounce([(name, value, None, most) for name, value, most in limits])
 
     def judge(self, targets, results):
         """Leaves out the targets against those who did not take part."""

@@ -15,6 +15,7 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 sys.path += [str(REPOSITORY / "tests/e2e/support"), str(REPOSITORY / "tests/e2e")]
 BUILD = os.environ.setdefault("SPANLINE_BUILD", str(REPOSITORY / "build" / "release"))
 
+import administration
 import bounds
 import copies
 import features
@@ -22,8 +23,7 @@ import live
 import lookups
 import ordering
 import sharing
-import typed_cells
-import verification
+import survey
 import warehouse
 import workloads
 from arena import Arena
@@ -50,12 +50,16 @@ PARTS = {
     "stalled": bounds.stalled,
     "stalled-hot": bounds.stalled_hot,
     "idle": bounds.idle,
-    "encodings": features.encodings,
-    "pubsub": features.pubsub,
-    "formats": features.formats,
-    "typed": typed_cells.cost,
+    "survey-files": survey.untyped_files,
+    "survey-typed": survey.typed_files,
+    "survey-kafka": survey.kafka,
+    "survey-sinks": survey.other_sinks,
+    "survey-stream": survey.stream_commands,
+    "survey-rows": survey.row_commands,
+    "survey-connectors": administration.many_connectors,
+    "survey-tables": administration.many_tables,
     "parquet": parquet.costs,
-    "bigquery": warehouse.costs,
+    "bigquery": warehouse.rate,
     "mutable": features.mutable,
     "lookups": lookups.costs,
     "lookups-distant": lookups.distant,
@@ -63,9 +67,8 @@ PARTS = {
     "watermarks": ordering.additions,
     "order-live": ordering.latency,
     "order-memory": ordering.memory,
-    "copies": copies.speed,
+    "copies": survey.large_table,
     "backfill": copies.latency,
-    "verify": verification.verify,
     "handover": sharing.handover,
     "sharing": sharing.sharing,
     "idle-cluster": sharing.idle_cluster,

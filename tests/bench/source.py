@@ -1,10 +1,15 @@
 """A simulated change stream that contestants read, and the truth about it."""
 
+import contextlib
 import functools
+import json
 import math
-import shutil
+import os
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from changes import read_truth
+from changes import Truth
 from truth import utc
 
 from simulator import Simulator
@@ -19,6 +24,44 @@ DEFAULTS = {
 }
 STREAMS_PER_CONNECTION = 100
 LEAD_IN_SECONDS = 1  # From the simulator's start to its first live change, at the most.
+SAMPLE_CHANGES = 2000
+# These decide how a history is served, and not what its changes are.
+SERVING_FLAGS = {"round_trip", "throttle", "throttle_rows", "query_log", "faults", "max_streams"}
+
+_truths = {}  # By their histories' flags.
+
+
+@contextlib.contextmanager
+def _pipe_from_twin(flags):
+    """The path of a pipe with the truth. It comes from a simulator of its own, so that the one
+    that is read has nothing to write."""
+    reading, writing = os.pipe()
+
+    def write(directory):
+        with open(writing):
+            Path(directory, "truth.jsonl").symlink_to(f"/proc/{os.getpid()}/fd/{writing}")
+            Simulator(directory, **flags).stop()
+
+    with tempfile.TemporaryDirectory() as directory, ThreadPoolExecutor(1) as thread:
+        written = thread.submit(write, directory)
+        with open(reading):
+            yield f"/dev/fd/{reading}"
+        written.result()
+
+
+def _lines_from_twin(flags):
+    with _pipe_from_twin(flags) as path, open(path) as lines:
+        yield from lines
+
+
+def _simulated_truth(flags):
+    sample = flags | {"rate": 0, "live_changes": 0, "large_transaction": None}
+    sample["backlog"] = min(flags["backlog"] + flags["live_changes"], SAMPLE_CHANGES)
+    return Truth(
+        flags["origin"],
+        lambda: _pipe_from_twin(flags),
+        lambda: map(json.loads, _lines_from_twin(sample)),
+    )
 
 
 class Source(Simulator):
@@ -46,24 +89,20 @@ class Source(Simulator):
     def env(self):
         return self.tls.env if self.tls else super().env
 
+    @property
+    def _history(self):
+        return {name: value for name, value in self.flags.items() if name not in SERVING_FLAGS}
+
     def truth_lines(self):
-        """From a twin with the same history, so that the one that is read has no file to write."""
-        directory = self.directory / "twin"
-        twin = Simulator(directory, origin=self.origin, **self.flags)
-        twin.stop()
-        try:
-            with twin.truth_path.open() as lines:
-                yield from lines
-        finally:
-            shutil.rmtree(directory)
+        return _lines_from_twin(self._history | {"origin": self.origin})
 
     @functools.cached_property
     def expected(self):
-        """Ask a live source only after its end."""
-        truth = read_truth(self.truth_lines())
-        if len(truth.fingerprints) != self.count:
-            raise RuntimeError(f"the truth has {len(truth.fingerprints)} changes, not {self.count}")
-        return truth
+        """A Truth. Ask a live source only after its end."""
+        history = repr(sorted(self._history.items()))
+        if history not in _truths:
+            _truths[history] = _simulated_truth(self._history | {"origin": self.origin})
+        return _truths[history]
 
     def queried_partitions(self):
         return len({query["token"] for query in self.partition_queries()})

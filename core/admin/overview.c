@@ -4,6 +4,7 @@
 #include "admin/backfill_progress.h"
 #include "admin/concerns.h"
 #include "admin/request.h"
+#include "base/map.h"
 #include "config/connect_properties.h"
 #include "engine/connectors/config_dialect.h"
 #include "model/token_text.h"
@@ -173,11 +174,19 @@ static void rank_partition(json_t *slowest, const json_t *partition) {
     json_array_remove(slowest, SL_SLOWEST_SHOWN);
 }
 
-static void add_topic(json_t *topics, const json_t *topic) {
-    for (size_t i = 0; i < json_array_size(topics); i++)
-        if (json_equal(json_array_get(topics, i), topic))
-            return;
-    json_array_append_new(topics, json_deep_copy(topic));
+/* Tasks that send to the same table report the same topic. */
+static void add_topics(json_t *topics, const json_t *more) {
+    SL_AUTO(sl_map_free) sl_map listed = {0};
+    size_t i;
+    json_t *topic;
+    json_array_foreach (topics, i, topic)
+        sl_map_add(&listed, sl_text(json_string_value(topic)), topic);
+    json_array_foreach (more, i, topic) {
+        if (!json_is_string(topic) || sl_map_get(&listed, sl_text(json_string_value(topic))))
+            continue;
+        json_array_append(topics, topic);
+        sl_map_add(&listed, sl_text(json_string_value(topic)), topic);
+    }
 }
 
 static void add_each(json_t *sum, const json_t *report, const char *key,
@@ -206,7 +215,7 @@ static void add_figures(json_t *sum, const json_t *report) {
                states[i]);
     add_each(sum, report, "slowest_partitions", rank_partition);
     add_each(sum, report, "sinks", add_sink);
-    add_each(sum, report, "topics", add_topic);
+    add_topics(json_object_get(sum, "topics"), json_object_get(report, "topics"));
 }
 
 static const json_t *find_report(const json_t *reports, const char *name, uint32_t task) {

@@ -146,7 +146,7 @@ class KafkaOutput:
         return outputs.of_messages(run.topic.messages(), self.form, run.directory)
 
     def commit_times(self, run, messages):
-        """Checks messages of one change each, and gives their commits in seconds since the epoch."""
+        """Checks messages of one change each. Gives their commits, in seconds since the epoch."""
         self.check(run, outputs.of_messages(messages, self.form, run.directory))
         return run.source.expected.commit_times()
 

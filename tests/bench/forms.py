@@ -242,6 +242,7 @@ def copied(form):
         changes = """
             SELECT tableName AS table_name, modType AS op, hash(NULL, any_hash(after)) AS cells,
                 partition, oldValuesJson IS NULL AS is_right
-            FROM (SELECT *, as_row(json_merge_patch(keysJson, newValuesJson)) AS after FROM lines)"""
+            FROM (SELECT *, as_row(json_merge_patch(keysJson, newValuesJson)) AS after
+                FROM lines)"""
     query = f"SELECT {_UNCOMMITTED}, op, table_name, cells, partition, is_right FROM ({changes})"
     return Form(form.members, query, TRUE_LAST_ROWS)

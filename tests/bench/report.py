@@ -13,8 +13,8 @@ MOST_GROWTH = 12  # What ten times the size may cost, in times as much.
 class Figure(float):
     """The median of some runs, or a `value` that stands for them. It prints with their range.
 
-    What is worked out from it has a range too. Two figures with as many runs took turns, so their runs
-    are paired. Otherwise each run meets every other.
+    What is worked out from it has a range too. Two figures with as many runs took turns, so their
+    runs are paired. Otherwise each run meets every other.
     """
 
     def __new__(cls, runs, value=None):
@@ -25,10 +25,8 @@ class Figure(float):
 
     def _combine(self, operate, other):
         ours, theirs = self.runs, getattr(other, "runs", [other])
-        pairs = (
-            zip(ours, theirs, strict=True) if len(ours) == len(theirs) else product(ours, theirs)
-        )
-        return Figure(starmap(operate, pairs), operate(float(self), float(other)))
+        pair = zip if len(ours) == len(theirs) else product
+        return Figure(starmap(operate, pair(ours, theirs)), operate(float(self), float(other)))
 
     def __add__(self, other):
         return self._combine(operator.add, other)

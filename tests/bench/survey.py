@@ -15,13 +15,14 @@ from report import MOST_GROWTH, Figure, Target
 from typed import WHOLE
 from warehouse import CountingServer, ToBigQuery, serve
 
-SMALL = 8000
+SMALL = 6000
 LARGE_TABLE, SAME_MEMORY = 1_000_000, 1.25
 
 
 def _measure(arena, contestants, count, changes_per_key, flags):
-    rows = max(count // changes_per_key, 100)
-    with arena.source(backlog=count, rows=rows, capture=WHOLE, **flags) as source:
+    # With a heartbeat at its end, a run need not wait for the next.
+    flags = flags | {"rows": max(count // changes_per_key, 100), "final_heartbeat": True}
+    with arena.source(backlog=count, capture=WHOLE, **flags) as source:
         return take_turns(arena, dict.fromkeys(contestants, source), arena.few_runs)
 
 
@@ -94,7 +95,7 @@ def typed_files(arena):
         *(ToFiles(f"`{f}`, JSON", format=f, encoding="json") for f in ("chronon", "record")),
         ToFiles("`debezium`, JSON with schemas", format="debezium", encoding="json"),
     ]
-    survey(arena, "The other encodings", contestants, small=SMALL // 8)
+    survey(arena, "The other encodings", contestants, small=SMALL // 4)
 
 
 def kafka(arena):
@@ -135,24 +136,18 @@ def stream_commands(arena):
 def row_commands(arena):
     snapshot, cat, verify = Snapshot("A snapshot"), Cat("`cat`"), Verify("`verify`")
     contestants = [
-        *(FILES, snapshot, Backfill("A backfill"), Query("A query"), cat),
-        *(
-            Cat("`cat`, Parquet", **PARQUET.sink),
-            verify,
-            Verify("`verify`, Parquet", **PARQUET.sink),
-        ),
+        *(FILES, snapshot, Backfill("A backfill"), Query("A query")),
+        *(cat, Cat("`cat`, Parquet", **PARQUET.sink)),
+        *(verify, Verify("`verify`, Parquet", **PARQUET.sink)),
     ]
     results = survey(arena, "Rows of tables", contestants, changes_per_key=1)["uniform"]
     streamed, copied, printed, verified = (
         results[each.name].cpu_micros for each in (FILES, snapshot, cat, verify)
     )
+    both = copied + printed
     arena.report.limits(
         ("`uniform`: a snapshot's row: CPU, times a change's", copied / streamed, 1),
-        (
-            "`uniform`: `verify`: CPU, times a snapshot's and `cat`'s",
-            verified / (copied + printed),
-            1,
-        ),
+        ("`uniform`: `verify`: CPU, times that of a snapshot and `cat`", verified / both, 1),
     )
 
 
@@ -173,8 +168,5 @@ def large_table(arena):
     growths = {name: many[name].peak_mib / few[name].peak_mib for name in few}
     report.limits(
         ("A snapshot's rate, times a backfill's", rates[snapshot] / rates[backfill], 1 / 0.8),
-        *(
-            (f"{n}, ten times the rows: times the memory", g, SAME_MEMORY)
-            for n, g in growths.items()
-        ),
+        *((f"{n}: ten times the rows, times the MiB", g, SAME_MEMORY) for n, g in growths.items()),
     )

@@ -91,6 +91,16 @@ TEST(the_latest_reports_add_up_and_the_cause_of_a_stall_speaks_for_all) {
     assert_string_equal(sl_flat_get(lacking, "error"), "Kafka is away");
 }
 
+TEST(a_topic_that_several_tasks_use_is_listed_once) {
+    json_auto_t *reports =
+        json_pack("[{s:s,s:i,s:[s,s]},{s:s,s:i,s:[s,s]}]", "name", "bank", "task", 0, "topics", "b",
+                  "a", "name", "bank", "task", 1, "topics", "c", "b");
+    json_auto_t *merged =
+        sl_overview_merge(&(sl_listing){.name = "bank", .task_count = 2}, reports, NULL);
+    json_auto_t *expected = json_pack("[s,s,s]", "b", "a", "c");
+    assert_true(json_equal(json_object_get(merged, "topics"), expected));
+}
+
 static void expect_lost(sl_loss_evidence evidence, bool config, bool state) {
     assert_int_equal(sl_loss_affects(evidence, SL_TOPIC_CONFIG), config);
     assert_int_equal(sl_loss_affects(evidence, SL_TOPIC_STATE), state);

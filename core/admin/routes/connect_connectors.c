@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "admin/config_validation.h"
+#include "admin/overview.h"
 #include "admin/routes/routes.h"
 #include "admin/secrets.h"
 #include "base/text/percent.h"
@@ -9,14 +10,13 @@
 #include "config/debezium/properties.h"
 #include "engine/connectors/config_dialect.h"
 
-/* This and the next two functions give NULL if there is no such connector. */
+/* This and the next three functions give NULL if there is no such connector, or no `status`. */
 static json_t *shown_config(const sl_admin *admin, const char *name) {
     json_auto_t *flat = sl_stored_config(admin, name, NULL);
     return flat != NULL ? sl_secrets_hide(admin->config, flat) : NULL;
 }
 
-static json_t *task_ids(const sl_admin *admin, const char *name) {
-    json_auto_t *status = sl_connect_status(admin, name);
+static json_t *task_ids(const char *name, const json_t *status) {
     if (status == NULL)
         return NULL;
     json_t *ids = json_array();
@@ -25,32 +25,45 @@ static json_t *task_ids(const sl_admin *admin, const char *name) {
     return ids;
 }
 
-static json_t *info(const sl_admin *admin, const char *name) {
+static json_t *info_from(const sl_admin *admin, const char *name, const json_t *status) {
     return json_pack("{s:s,s:o,s:o,s:s}", "name", name, "config", shown_config(admin, name),
-                     "tasks", task_ids(admin, name), "type", "source");
+                     "tasks", task_ids(name, status), "type", "source");
+}
+
+static json_t *info(const sl_admin *admin, const char *name) {
+    json_auto_t *status = sl_connect_status(admin, name);
+    return info_from(admin, name, status);
+}
+
+static json_t *connector_names(const sl_admin *admin) {
+    SL_AUTO(sl_listings_free) sl_listings connectors = sl_registry_list(admin->registry, NULL);
+    json_t *names = json_array();
+    SL_FOR_EACH (connector, &connectors)
+        json_array_append_new(names, sl_json_text(connector->name));
+    return names;
+}
+
+/* All come from one overview, since in a cluster an overview parses every worker's report. */
+static json_t *expanded_connectors(const sl_request *request) {
+    json_auto_t *connectors = sl_overview(request->admin, NULL);
+    json_t *all = json_object();
+    for (size_t i = 0; i < json_array_size(connectors); i++) {
+        json_auto_t *status = sl_connect_status_from(json_array_get(connectors, i));
+        const char *name = sl_flat_get(status, "name");
+        json_t *expanded = json_object();
+        if (sl_request_has(request, "expand", "status"))
+            json_object_set(expanded, "status", status);
+        if (sl_request_has(request, "expand", "info"))
+            json_object_set_new(expanded, "info", info_from(request->admin, name, status));
+        json_object_set_new(all, name, expanded);
+    }
+    return all;
 }
 
 void sl_get_connectors(const sl_request *request, sl_reply *reply) {
-    SL_AUTO(sl_listings_free)
-    sl_listings connectors = sl_registry_list(request->admin->registry, NULL);
-    json_auto_t *names = json_array();
-    SL_FOR_EACH (connector, &connectors)
-        json_array_append_new(names, sl_json_text(connector->name));
-    if (sl_request_argument(request, "expand") == NULL) {
-        sl_reply_json(reply, 200, json_incref(names));
-        return;
-    }
-    json_t *all = json_object();
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i));
-        json_t *expanded = json_object();
-        if (sl_request_has(request, "expand", "status"))
-            json_object_set_new(expanded, "status", sl_connect_status(request->admin, name));
-        if (sl_request_has(request, "expand", "info"))
-            json_object_set_new(expanded, "info", info(request->admin, name));
-        json_object_set_new(all, name, expanded);
-    }
-    sl_reply_json(reply, 200, all);
+    bool expands = sl_request_argument(request, "expand") != NULL;
+    sl_reply_json(reply, 200,
+                  expands ? expanded_connectors(request) : connector_names(request->admin));
 }
 
 void sl_get_connector(const sl_request *request, sl_reply *reply) {
@@ -62,7 +75,8 @@ void sl_get_config(const sl_request *request, sl_reply *reply) {
 }
 
 void sl_get_tasks(const sl_request *request, sl_reply *reply) {
-    json_auto_t *ids = task_ids(request->admin, request->name);
+    json_auto_t *status = sl_connect_status(request->admin, request->name);
+    json_auto_t *ids = task_ids(request->name, status);
     json_t *tasks = ids != NULL ? json_array() : NULL;
     for (size_t i = 0; i < json_array_size(ids); i++)
         json_array_append_new(tasks, json_pack("{s:O,s:o}", "id", json_array_get(ids, i), "config",

@@ -26,11 +26,8 @@ static json_t *state_of(const json_t *overview, const char *worker_id) {
                      trace_of(overview));
 }
 
-json_t *sl_connect_status(const sl_admin *admin, const char *name) {
-    json_auto_t *found = sl_overview(admin, name);
-    const json_t *connector = json_array_get(found, 0), *all = json_object_get(connector, "tasks");
-    if (connector == NULL)
-        return NULL;
+json_t *sl_connect_status_from(const json_t *connector) {
+    const json_t *all = json_object_get(connector, "tasks");
     json_t *tasks = json_array();
     for (size_t i = 0;
          strcmp(sl_flat_get(connector, "state"), "STOPPED") != 0 && i < json_array_size(all); i++) {
@@ -39,9 +36,14 @@ json_t *sl_connect_status(const sl_admin *admin, const char *name) {
                                               sl_flat_get(json_array_get(all, i), "worker_id")));
         json_array_append_new(tasks, task);
     }
-    return json_pack("{s:o,s:o,s:o,s:s}", "name", sl_json_text(name), "connector",
+    return json_pack("{s:O,s:o,s:o,s:s}", "name", json_object_get(connector, "name"), "connector",
                      state_of(connector, sl_flat_get(json_array_get(all, 0), "worker_id")), "tasks",
                      tasks, "type", "source");
+}
+
+json_t *sl_connect_status(const sl_admin *admin, const char *name) {
+    json_auto_t *found = sl_overview(admin, name);
+    return json_array_size(found) > 0 ? sl_connect_status_from(json_array_get(found, 0)) : NULL;
 }
 
 void sl_get_status(const sl_request *request, sl_reply *reply) {

@@ -103,8 +103,15 @@ static char *with_label(const char *labels, const char *name, const char *value)
 
 static void add_line(scrape *self, metric which, const char *suffix, const char *labels,
                      double value) {
-    sl_buffer_printf(&self->lines[which], *labels != '\0' ? "%s%s{%s} %.16g\n" : "%s%s%s %.16g\n",
-                     metrics[which].name, suffix, labels, value);
+    sl_buffer *line = &self->lines[which];
+    sl_buffer_printf(line, *labels != '\0' ? "%s%s{%s} " : "%s%s%s ", metrics[which].name, suffix,
+                     labels);
+    /* Most values are counts, which printf is slow to spell as doubles. */
+    if (value >= 0 && value < 1e15 && value == (double)(int64_t)value)
+        sl_buffer_add_int(line, (int64_t)value);
+    else
+        sl_buffer_printf(line, "%.16g", value);
+    sl_buffer_add_char(line, '\n');
 }
 
 static void add(scrape *self, metric which, const char *labels, double value) {

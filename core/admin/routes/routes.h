@@ -30,3 +30,5 @@ sl_handler sl_get_overview, sl_get_connector_overview, sl_post_preview, sl_post_
 
 /* Kafka Connect's status of a connector; NULL if there is no such one. Owns: the caller. */
 json_t *sl_connect_status(const sl_admin *admin, const char *name);
+/* The same, from one connector of an sl_overview. Owns: the caller. */
+json_t *sl_connect_status_from(const json_t *connector);

@@ -1,8 +1,14 @@
+#include <unistd.h>
+
 #include "cli/commands/commands.h"
 #include "encode/avro_reader/file.h"
 
 static int cat(const void *flags, sl_strings files) {
     (void)flags;
+    /* With stdio's own 4 KiB, the writes would take a third of the time. */
+    static char output[64 << 10];
+    if (!isatty(STDOUT_FILENO))
+        (void)setvbuf(stdout, output, _IOFBF, sizeof output);
     int exit_status = SL_EXIT_DONE;
     for (size_t i = 0; i < files.count && !ferror(stdout); i++) {
         sl_error err;

@@ -34,8 +34,7 @@ SELECT count(*) FROM (
 """
 
 
-def parse(text):
-    return json.loads(text)
+parse = json.loads
 
 
 class Output(NamedTuple):

@@ -96,7 +96,7 @@ class Spanline(Contestant):
         stream = run.source
         source = {"type": "spanner-change-stream", "database": stream.database}
         source |= {"stream": stream.stream, "start": stream.origin, "end": stream.end}
-        if not stream.is_live and "end" not in self.source:
+        if stream.end == stream.last_commit and "end" not in self.source:
             source["heartbeat"] = BACKLOG_HEARTBEAT
         if stream.tls:
             source |= {"endpoint": stream.address, "ca_file": stream.tls.authority}

@@ -85,14 +85,14 @@ class Form:
 
 
 _HEADING = {
-    "commit_timestamp": "TIMESTAMP",
+    "commit_timestamp": "TIMESTAMPTZ",  # The Go readers keep PostgreSQL's offset.
     "mod_type": "VARCHAR",
     "server_transaction_id": "VARCHAR",
 }
 _IMAGES = dict.fromkeys(("keys", "old_values", "new_values"), "JSON")
 _TRUTH_MEMBERS = _HEADING | {"table": "VARCHAR"} | _IMAGES
-_TRUTH_COLUMNS = """commit_timestamp AS committed, "table" AS table_name, mod_type AS op,
-    server_transaction_id AS transaction, hash("table", keys) AS row"""
+_TRUTH_COLUMNS = """make_timestamp(epoch_us(commit_timestamp)) AS committed, "table" AS table_name,
+    mod_type AS op, server_transaction_id AS transaction, hash("table", keys) AS row"""
 
 
 def _captured(changes):

@@ -8,9 +8,13 @@ import signal
 import subprocess
 import time
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
+from report import Figure
+
 SAMPLE_SECONDS = 0.02
+SLICES = 3
 
 
 class NoFigure(Exception):
@@ -23,6 +27,22 @@ class Cost:
     wall_seconds: float
     peak_mib: float
     threads: int
+
+
+def rates_over(seconds, read_counters):
+    """Each counter's growth a second over the whole time, with the range of its slices."""
+    marks = [(time.monotonic(), *read_counters())]
+    for _ in range(SLICES):
+        time.sleep(seconds / SLICES)
+        marks.append((time.monotonic(), *read_counters()))
+
+    def rate(first, last, counter):
+        return (last[counter] - first[counter]) / (last[0] - first[0])
+
+    return [
+        Figure((rate(*ends, n) for ends in pairwise(marks)), rate(marks[0], marks[-1], n))
+        for n in range(1, len(marks[0]))
+    ]
 
 
 class Meter:

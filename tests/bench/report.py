@@ -11,7 +11,8 @@ MOST_GROWTH = 12  # What ten times the size may cost, in times as much.
 
 
 class Figure(float):
-    """The median of some runs, or a `value` that stands for them. It prints with their range.
+    """The median of some runs, or a `value` that stands for them. It prints with their range,
+    unless they all print alike.
 
     What is worked out from it has a range too. Two figures with as many runs took turns, so their
     runs are paired. Otherwise each run meets every other.
@@ -44,8 +45,9 @@ class Figure(float):
         return Figure([other]) / self
 
     def __format__(self, style):
-        value, low, high = (format(n, style) for n in (float(self), min(self.runs), max(self.runs)))
-        return f"{value} ({low} to {high})" if self.runs[1:] else value
+        every = [float(self), *self.runs]
+        value, low, high = (format(n, style) for n in (float(self), min(every), max(every)))
+        return value if low == high else f"{value} ({low} to {high})"
 
 
 @dataclass(frozen=True)

@@ -54,9 +54,9 @@ def _lines_from_twin(flags):
         yield from lines
 
 
-def _simulated_truth(flags):
+def simulated_truth(flags):
     sample = flags | {"rate": 0, "live_changes": 0, "large_transaction": None}
-    sample["backlog"] = min(flags["backlog"] + flags["live_changes"], SAMPLE_CHANGES)
+    sample["backlog"] = min(flags["backlog"] + flags.get("live_changes", 0), SAMPLE_CHANGES)
     return Truth(
         flags["origin"],
         lambda: _pipe_from_twin(flags),
@@ -101,7 +101,7 @@ class Source(Simulator):
         """A Truth. Ask a live source only after its end."""
         history = repr(sorted(self._history.items()))
         if history not in _truths:
-            _truths[history] = _simulated_truth(self._history | {"origin": self.origin})
+            _truths[history] = simulated_truth(self._history | {"origin": self.origin})
         return _truths[history]
 
     def queried_partitions(self):

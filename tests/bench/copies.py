@@ -84,8 +84,9 @@ class Followed(Snapshot):
 
     SOURCE = Snapshot.SOURCE | {"end": None}
 
-    def __init__(self, name):
+    def __init__(self, name, **source):
         super().__init__(name, commit_interval="50ms")
+        self.source = self.source | source
         self.looks = []
 
     def begin(self, _backfills, _worker):

@@ -155,7 +155,8 @@ def large_table(arena):
     """Copies that last long enough to show a steady rate, and whether memory grows."""
     report, results = arena.report, []
     for count in (arena.scaled(n, least=n // 5) for n in (LARGE_TABLE // 10, LARGE_TABLE)):
-        snapshot, backfill = Followed("A snapshot"), Backfill("A backfill")
+        snapshot = Followed("A snapshot", heartbeat=None)
+        backfill = Backfill("A backfill", heartbeat=None)
         with arena.source(backlog=count, partitions=4, capture=WHOLE) as source:
             sources = dict.fromkeys([snapshot, backfill, Verify("`verify`")], source)
             results.append(take_turns(arena, sources, arena.few_runs))

@@ -41,7 +41,8 @@ static sl_bytes column_bytes(sqlite3_stmt *row, int index) {
     return (sl_bytes){data != NULL ? data : "", (size_t)sqlite3_column_bytes(row, index)};
 }
 
-/* One statement, so that a running worker's commit is seen whole or not at all. */
+/* One statement, so that a running worker's commit is seen whole or not at all. A sink's first row
+ * has its note, which may be large, and each further row has an entry. */
 static sl_status load(sl_store *base, const char *connector, uint32_t task, sl_saved *saved,
                       sl_error *err) {
     enum { EPOCH, SINK, NOTE, KEY, VALUE, TASK_COUNT };
@@ -50,10 +51,12 @@ static sl_status load(sl_store *base, const char *connector, uint32_t task, sl_s
     SL_AUTO(finalize) sqlite3_stmt *row = NULL;
     SL_TRY(prepare(&store->database,
                    "SELECT (SELECT epoch FROM tasks WHERE connector = ?1 AND task = ?2), "
-                   "s.name, s.note, e.key, e.value, "
+                   "name, note, key, value, "
                    "(SELECT max(task) + 1 FROM sinks WHERE connector = ?1) FROM (SELECT 1) "
-                   "LEFT JOIN sinks s ON s.connector = ?1 AND s.task = ?2 "
-                   "LEFT JOIN entries e ON e.sink = s.id ORDER BY s.name",
+                   "LEFT JOIN (SELECT name, note, NULL AS key, NULL AS value FROM sinks "
+                   "WHERE connector = ?1 AND task = ?2 UNION ALL "
+                   "SELECT name, NULL, key, value FROM sinks JOIN entries ON sink = id "
+                   "WHERE connector = ?1 AND task = ?2) ORDER BY name, key",
                    &row, err));
     bind_text(row, 1, sl_text(connector));
     sqlite3_bind_int64(row, 2, task);

@@ -4,6 +4,8 @@ import contextlib
 import time
 
 from contestants import Spanline, ToFiles
+from processes import rates_over
+from report import Figure
 from worker import TEST_PLUGINS
 
 from simulator import wait_until
@@ -33,9 +35,7 @@ def idle(arena):
     contestant = ToFiles("idle", source=FOR_EVER)
     for partitions in 20, MANY_PARTITIONS:
         with reading_every_partition(arena, contestant, partitions=partitions) as worker:
-            before = worker.cpu_seconds()
-            time.sleep(seconds)
-            cores = (worker.cpu_seconds() - before) / seconds
+            (cores,) = rates_over(seconds, lambda: [worker.cpu_seconds()])
             peak, names = worker.sample().peak_mib, worker.thread_names()
             worker.stop()
         own = sum(name.startswith(("sl-", "spanline")) for name in names)
@@ -47,9 +47,9 @@ def idle(arena):
     )
 
 
-def behind_a_stall(arena, name, budget_mib, wide_windows=0, **flags):
-    """Prints a row, and gives the peak MiB and the growth. The sink stalls in its first write, or
-    else once the wide windows have had time to open."""
+def stall_once(arena, budget_mib, wide_windows, flags):
+    """The MiB after 5 s, later, and at the peak. The sink stalls in its first write, or else once
+    the wide windows have had time to open."""
     with arena.directory() as directory:
         stall = directory / "stall"
         if not wide_windows:
@@ -70,6 +70,13 @@ def behind_a_stall(arena, name, budget_mib, wide_windows=0, **flags):
                 raise RuntimeError("the backlog ran out before the stall")
             stall.unlink()
             worker.stop()
+    return early, late, peak
+
+
+def behind_a_stall(arena, name, budget_mib, wide_windows=0, **flags):
+    """Prints a row, and gives the peak MiB and the growth."""
+    runs = [stall_once(arena, budget_mib, wide_windows, flags) for _ in range(min(arena.runs, 2))]
+    early, late, peak = map(Figure, zip(*runs, strict=True))
     arena.report.row(name, *(f"{mib:.0f}" for mib in (early, late, peak)))
     return peak, late / early
 

@@ -6,7 +6,6 @@ import time
 from dataclasses import dataclass, field
 from datetime import datetime
 
-import changes
 from debezium import ColdDebezium
 from lineup import (
     DEBEZIUM,
@@ -16,13 +15,12 @@ from lineup import (
     LIKE_DEBEZIUM,
     PLAIN_READER,
     TAIL,
-    TUNED_FLOOR,
 )
-from processes import NoFigure
-from report import Target
+from processes import SLICES, NoFigure, rates_over
+from report import Figure, Target
 from topics import Arrivals
 
-WINDOW_SECONDS = 8
+WINDOW_SECONDS = 6
 SETTLE_SECONDS = 2
 DEBEZIUM_SETTLE_SECONDS = 10  # Its connector takes seconds to start, and must then catch up.
 AFTER_SECONDS = 1  # So that the window's last commit is an ordinary one.
@@ -41,17 +39,23 @@ class Figures:
     has_kept_up: bool
     latencies_ms: list = field(default_factory=list)
 
+    def latency_ms(self, statistic):
+        """Of the whole window, with the range of its slices. The latencies are in commit order."""
+        every, size = self.latencies_ms, len(self.latencies_ms) // SLICES
+        slices = (every[n * size : (n + 1) * size] for n in range(SLICES))
+        return Figure(map(statistic, slices), statistic(every))
+
     @property
     def p99_ms(self):
-        return statistics.quantiles(self.latencies_ms, n=100)[-1]
+        return self.latency_ms(lambda each: statistics.quantiles(each, n=100)[-1])
 
 
 def check_and_time(contestant, run, arrivals):
     """Each change's commit, and its arrival at the consumer, in seconds since the epoch."""
     arrivals.finish()
-    timed = [(contestant.change(run, m), arrivals.of(m)) for m in run.topic.messages()]
-    changes.check((change for change, _ in timed), run.source.expected, contestant.may_repeat)
-    return [(change.committed.timestamp(), arrived) for change, arrived in timed]
+    messages = list(run.topic.messages())
+    commits = contestant.commit_times(run, messages)
+    return sorted(zip(commits, map(arrivals.of, messages), strict=True))
 
 
 def require_every_partition_queried(source, seconds):
@@ -74,9 +78,9 @@ def follow(arena, contestant, *, rate, settle=SETTLE_SECONDS, **flags):
         opens, ends = time.time() + settle, datetime.fromisoformat(source.end).timestamp()
         with contestant.start(run) as reader:
             time.sleep(max(opens - time.time(), 0))
-            opens, cpu_before = time.time(), reader.cpu_seconds()
-            time.sleep(window)
-            closes, cpu_seconds = time.time(), reader.sample().cpu_seconds() - cpu_before
+            opens = time.time()
+            (cores,) = rates_over(window, lambda: [reader.sample().cpu_seconds()])
+            closes = time.time()
             if closes > ends:
                 raise NoFigure("started too late to be watched")
             require_every_partition_queried(source, settle + window)
@@ -84,7 +88,7 @@ def follow(arena, contestant, *, rate, settle=SETTLE_SECONDS, **flags):
             confirming = source.flags["partitions"] / CONFIRMED_ENDS_PER_SECOND
             has_kept_up = time.time() < ends + ON_TIME_SECONDS + confirming
 
-        cores, latencies_ms = cpu_seconds / (closes - opens), []
+        latencies_ms = []
         # One that is behind does fewer changes in the window than are committed in it.
         cpu_per_change = cores / rate if has_kept_up else cost.cpu_seconds / source.count
         if run.topic:
@@ -92,7 +96,7 @@ def follow(arena, contestant, *, rate, settle=SETTLE_SECONDS, **flags):
             latencies_ms = [(end - start) * 1000 for start, end in times if opens <= start < closes]
             arrived = sum(opens <= end < closes for _, end in times)
             if contestant.may_repeat and arrived:  # Transactions arrive too unevenly for this.
-                cpu_per_change = cpu_seconds / arrived
+                cpu_per_change = cores * (closes - opens) / arrived
         else:
             contestant.check(run)
     if not has_kept_up and not contestant.is_peer:
@@ -115,10 +119,9 @@ def contest(arena, title, contestants, targets, **workload):
             report.row(contestant.name, f"No figure: {reason}")
             continue
         latencies = ["", "", ""]
-        if all_ms := figures.latencies_ms:
-            latencies = [
-                f"{ms:,.0f}" for ms in (statistics.median(all_ms), figures.p99_ms, max(all_ms))
-            ]
+        if figures.latencies_ms:
+            median, most = map(figures.latency_ms, (statistics.median, max))
+            latencies = [f"{ms:,.0f}" for ms in (median, figures.p99_ms, most)]
         report.row(
             *(contestant.name, f"{figures.cores:.3f}", f"{figures.cpu_micros:,.1f}", *latencies),
             *(
@@ -140,7 +143,7 @@ TO_KAFKA = [EXACTLY_ONCE, LIKE_DEBEZIUM, DEBEZIUM]
 
 def slow(arena):
     title = "Live, 2,000 changes a second over 100 partitions"
-    contestants = [FLOOR, TUNED_FLOOR, FILES, *TO_KAFKA, TAIL, PLAIN_READER]
+    contestants = [FLOOR, FILES, *TO_KAFKA, TAIL, PLAIN_READER]
     contest(arena, title, contestants, [within_the_interval(2000)], rate=2000)
 
 
@@ -153,7 +156,7 @@ def fast(arena):
         within_the_interval(20_000),
     ]
     title = "Live, 20,000 changes a second over 100 partitions"
-    contestants = [FLOOR, TUNED_FLOOR, FILES, *TO_KAFKA, TAIL, PLAIN_READER]
+    contestants = [FLOOR, FILES, *TO_KAFKA, TAIL, PLAIN_READER]
     contest(arena, title, contestants, targets, rate=20_000)
 
 
@@ -173,7 +176,7 @@ def many_partitions(arena):
     contest(
         arena,
         f"{partitions:,} partitions with a heartbeat every 2 s; 10 share 100 changes a second",
-        [FLOOR, TUNED_FLOOR, FILES, DEBEZIUM, TAIL, PLAIN_READER],
+        [FLOOR, FILES, DEBEZIUM, TAIL, PLAIN_READER],
         targets,
         rate=100,
         settle=6,
@@ -187,7 +190,7 @@ def seconds_to_first_record(arena, contestant):
         run = stack.enter_context(contestant.prepare(arena))
         if run.topic:
             arrivals = stack.enter_context(Arrivals(arena.broker, run.topic, run.directory))
-        run.source = stack.enter_context(arena.source(backlog=1000, rate=2000, seconds=2))
+        run.source = stack.enter_context(arena.source(backlog=1000, rate=2000, seconds=1))
         started = time.time()
         with contestant.start(run) as reader:
             while not (
@@ -212,6 +215,8 @@ def first_record(arena):
     contestants = [EXACTLY_ONCE, LIKE_DEBEZIUM, ColdDebezium(DEBEZIUM.name), TAIL, PLAIN_READER]
     for contestant in arena.admitted(contestants):
         try:
-            report.row(contestant.name, f"{seconds_to_first_record(arena, contestant):.2f}")
+            runs = range(min(arena.runs, 2) if contestant.is_peer else arena.few_runs)
+            seconds = Figure(seconds_to_first_record(arena, contestant) for _ in runs)
+            report.row(contestant.name, f"{seconds:.2f}")
         except NoFigure as reason:
             report.row(contestant.name, f"No figure: {report.excuse(contestant, reason)}")

@@ -4,18 +4,19 @@ import contextlib
 import io
 import itertools
 import shutil
-import statistics
 import time
 
+import forms
+import outputs
 from api import flat_config
 from cluster import Cluster
-from contestants import lake_records
+from contestants import lake_files
 from deployment import Deployment
-from features import require_each_once
 from kafka_sink import KafkaSink
-from processes import Meter
-from report import spread
+from processes import Meter, rates_over
+from report import Figure, spread
 from sinks import FileSink
+from source import simulated_truth
 
 from simulator import wait_until
 
@@ -83,7 +84,7 @@ def handover(arena):
         for name, disturb, aim in ways:
             pauses = [pause_around(lake, cluster, disturb) for _ in range(runs)]
             report.row(name, spread(pauses))
-            limits.append((f"The pause after {name}, in s", statistics.median(pauses), aim))
+            limits.append((f"The pause after {name}, in s", Figure(pauses), aim))
         cluster.stop_all()
     report.limits(*limits)
 
@@ -106,7 +107,7 @@ def await_detail(api, condition):
         time.sleep(0.5)
 
 
-def drain_shared(site, broker, simulator, workers, count):
+def drain_shared(site, broker, simulator, workers, truth):
     lake = site.directory / "lake"
     config = flat_config(simulator, end=simulator.last_commit, heartbeat=None)
     config |= {"sinks.lake.type": "file", "sinks.lake.path": str(lake)}
@@ -114,8 +115,8 @@ def drain_shared(site, broker, simulator, workers, count):
     await_detail(api, lambda detail: detail["activity"] == "complete")
     cost = cpu_seconds(cluster.members)
     cluster.stop_all()
-    if count:
-        require_each_once(lake_records(lake), count)
+    with outputs.of_files(lake_files(lake), forms.MOD) as output:
+        truth.check(output, simulator.origin)
     shutil.rmtree(lake)
     return cost
 
@@ -124,12 +125,14 @@ def sharing(arena):
     report, broker, runs = arena.report, arena.broker, arena.few_runs
     count, costs = arena.scaled(300_000), {1: [], 2: []}
     with deployment(arena) as site:
-        simulator = site.simulate(backlog=count, partitions=100, **UNIFORM)
-        for turn in range(runs):
+        history = {"workload": "uniform", "backlog": count, "partitions": 100}
+        simulator = site.simulate(**UNIFORM | history)
+        truth = simulated_truth(history | {"origin": simulator.origin})
+        for _ in range(runs):
             for workers, micros in costs.items():
-                cost = drain_shared(site, broker, simulator, workers, turn == 0 and count)
+                cost = drain_shared(site, broker, simulator, workers, truth)
                 micros.append(cost / count * 1e6)
-    ratio = statistics.median(costs[2]) / statistics.median(costs[1])
+    ratio = Figure(costs[2]) / Figure(costs[1])
     report.table(
         f"A cluster drains a backlog of {count:,} to files, median of {runs}",
         *("One worker, CPU µs per change", "Two workers, together"),
@@ -158,11 +161,7 @@ def idle_cluster(arena):
                 written = sum(path.stat().st_size for path in logs.glob("*.log"))
                 return cpu_seconds(cluster.members), written
 
-            before = used()
-            time.sleep(seconds)
-            cpu, written = (
-                (now - then) / seconds for now, then in zip(used(), before, strict=True)
-            )
+            cpu, written = rates_over(seconds, used)
             memory = max(meter.sample().resident_mib for meter in meters(cluster.members))
             report.row(workers, f"{cpu / workers:.3f}", f"{memory:.0f}", f"{written / 1000:.0f}")
             cluster.stop_all()

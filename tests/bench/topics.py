@@ -7,7 +7,6 @@ import time
 from collections import defaultdict
 
 from confluent_kafka import (
-    OFFSET_BEGINNING,
     Consumer,
     IsolationLevel,
     KafkaError,
@@ -44,7 +43,8 @@ class Topic:
         self.name, self._broker = name, broker
 
     def _partitions(self):
-        return [TopicPartition(self.name, n, OFFSET_BEGINNING) for n in range(PARTITIONS)]
+        """With offsets, since librdkafka takes half a second to look up the beginning."""
+        return [TopicPartition(self.name, n, 0) for n in range(PARTITIONS)]
 
     def __enter__(self):
         topic = NewTopic(self.name, PARTITIONS, config={"max.message.bytes": LARGEST_MESSAGE})

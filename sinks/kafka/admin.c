@@ -3,10 +3,13 @@
 #include <inttypes.h>
 
 #include "base/map.h"
+#include "base/os/clock.h"
 
 enum { MAX_REPLICAS = 10000, TOPICS_PER_REQUEST = 200 };
 /* Fewer are asked about one by one, since the list of all topics can be long. */
 enum { MIN_TOPICS_TO_LIST = 8 };
+/* If no more new topics show in the list for this long, the rest are asked about one by one. */
+enum { LISTING_PATIENCE_MS = 250 };
 /* Of the names of missing topics in one message. */
 enum { MAX_LIST_BYTES = 1000 };
 
@@ -110,12 +113,6 @@ static sl_status create_if_missing(kafka_client *client, const sl_kafka_topic_pl
                : sl_kafka_admin_await(&client->kafka, plan->name, client_deadline(client), err);
 }
 
-sl_status admin_ensure(kafka_client *client, const sl_kafka_topic_plan *plan, sl_error *err) {
-    if (create_if_missing(client, plan, false, &(bool){0}, err) != SL_OK)
-        return sl_wrap(err, "topic %s", plan->name);
-    return SL_OK;
-}
-
 sl_status admin_dry_run(kafka_client *client, const sl_kafka_topic_plan *plan, bool *exists,
                         topic_facts *facts, sl_error *err) {
     if (create_if_missing(client, plan, true, exists, err) != SL_OK)
@@ -162,17 +159,19 @@ static sl_status find_listed(kafka_client *client, const sl_kafka_topic_plan *pl
     return SL_OK;
 }
 
-/* Sets *has_created if it has created any. */
+/* Sets is_created for each topic that it has created. */
 static sl_status create_unlisted(kafka_client *client, const sl_kafka_topic_plan *plans,
                                  size_t count, const bool *is_listed,
-                                 const sl_kafka_topic_info *brokers, bool *has_created,
+                                 const sl_kafka_topic_info *brokers, bool *is_created,
                                  sl_error *err) {
     for (size_t next = 0; next < count;) {
         sl_kafka_topic_plan missing[TOPICS_PER_REQUEST];
-        size_t missing_count = 0;
-        for (; next < count && missing_count < TOPICS_PER_REQUEST; next++)
-            if (!is_listed[next])
-                missing[missing_count++] = plans[next];
+        size_t places[TOPICS_PER_REQUEST], missing_count = 0;
+        for (; next < count && missing_count < TOPICS_PER_REQUEST; next++) {
+            missing[missing_count] = plans[next];
+            places[missing_count] = next;
+            missing_count += !is_listed[next];
+        }
         if (missing_count == 0)
             break;
         int64_t replicas;
@@ -184,36 +183,70 @@ static sl_status create_unlisted(kafka_client *client, const sl_kafka_topic_plan
         for (size_t i = 0; i < missing_count; i++) {
             if (is_new[i])
                 log_creation(client->context, missing[i].name, replicas);
-            *has_created |= is_new[i];
+            is_created[places[i]] = is_new[i];
         }
     }
     return SL_OK;
 }
 
-static size_t count_false(const bool *flags, size_t count) {
-    size_t found = 0;
+static size_t count_awaited(const bool *is_created, const bool *is_listed, size_t count) {
+    size_t awaited = 0;
     for (size_t i = 0; i < count; i++)
-        found += !flags[i];
-    return found;
+        awaited += is_created[i] && !is_listed[i];
+    return awaited;
 }
 
-sl_status admin_ensure_many(kafka_client *client, const sl_kafka_topic_plan *plans, size_t count,
-                            bool *is_ready, sl_error *err) {
+sl_status admin_ensure_by_list(kafka_client *client, const sl_kafka_topic_plan *plans, size_t count,
+                               bool *is_ready, sl_error *err) {
     if (count < MIN_TOPICS_TO_LIST)
         return SL_OK;
     sl_kafka_topic_info brokers = {0};
     SL_TRY(find_listed(client, plans, count, is_ready, &brokers, err));
-    bool has_created = false;
+    SL_AUTO_FREE bool *is_created = sl_alloc(count * sizeof *is_created);
     if (client->context->config->create_topics)
-        SL_TRY(create_unlisted(client, plans, count, is_ready, &brokers, &has_created, err));
+        SL_TRY(create_unlisted(client, plans, count, is_ready, &brokers, is_created, err));
     /* A broker hears of new topics a little later. Ask again for as long as more of them show. */
-    size_t missing = has_created ? count_false(is_ready, count) : 0;
-    for (size_t before = SIZE_MAX; missing > 0 && missing < before;) {
-        SL_TRY(sl_kafka_pause(&client->kafka, client_deadline(client), err));
+    size_t awaited = count_awaited(is_created, is_ready, count);
+    for (sl_kafka_deadline deadline = client_deadline(client);
+         awaited > 0 && sl_clock_ms() - deadline.start_ms < LISTING_PATIENCE_MS;) {
+        SL_TRY(sl_kafka_pause(&client->kafka, deadline, err));
         SL_TRY(find_listed(client, plans, count, is_ready, &brokers, err));
-        before = missing;
-        missing = count_false(is_ready, count);
+        size_t before = awaited;
+        awaited = count_awaited(is_created, is_ready, count);
+        if (awaited < before)
+            deadline = client_deadline(client);
     }
+    return SL_OK;
+}
+
+/* Asks about each by its name, and creates those that are missing in one request. */
+static sl_status ensure_few(kafka_client *client, const sl_kafka_topic_plan *plans, size_t count,
+                            bool *is_ready, sl_error *err) {
+    sl_kafka *kafka = &client->kafka;
+    sl_kafka_topic_info info = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (sl_kafka_admin_find(kafka, plans[i].name, client_deadline(client), &info, err) != SL_OK)
+            return sl_wrap(err, "topic %s", plans[i].name);
+        is_ready[i] = info.exists;
+    }
+    bool is_created[MIN_TOPICS_TO_LIST] = {0};
+    SL_TRY(create_unlisted(client, plans, count, is_ready, &info, is_created, err));
+    for (size_t i = 0; i < count; i++) {
+        if (is_created[i] &&
+            sl_kafka_admin_await(kafka, plans[i].name, client_deadline(client), err) != SL_OK)
+            return sl_wrap(err, "topic %s", plans[i].name);
+        is_ready[i] |= is_created[i];
+    }
+    return SL_OK;
+}
+
+sl_status admin_ensure_by_name(kafka_client *client, const sl_kafka_topic_plan *plans, size_t count,
+                               bool *is_ready, sl_error *err) {
+    if (count > 1 && count < MIN_TOPICS_TO_LIST && client->context->config->create_topics)
+        SL_TRY(ensure_few(client, plans, count, is_ready, err));
+    for (size_t i = 0; i < count; i++)
+        if (!is_ready[i] && create_if_missing(client, &plans[i], false, &(bool){0}, err) != SL_OK)
+            return sl_wrap(err, "topic %s", plans[i].name);
     return SL_OK;
 }
 

@@ -8,20 +8,20 @@
 /* Waits until a broker answers. */
 SL_MUST_USE sl_status admin_connect(kafka_client *client, sl_error *err);
 
-/* Waits until the topic can be written to, and creates it first if that is needed and allowed. */
-SL_MUST_USE sl_status admin_ensure(kafka_client *client, const sl_kafka_topic_plan *plan,
-                                   sl_error *err);
-/* Fails where admin_ensure would, but creates nothing. Fills *facts if the topic exists, unless
+/* Two steps that wait until the topics can be written to, and create them first if that is needed
+ * and allowed. The first does what it can from the list of all topics, and marks those in is_ready.
+ * The second does the rest, or says what is wrong. It needs the topics' handles to be open, since
+ * it would otherwise make some with default settings. */
+SL_MUST_USE sl_status admin_ensure_by_list(kafka_client *client, const sl_kafka_topic_plan *plans,
+                                           size_t count, bool *is_ready, sl_error *err);
+SL_MUST_USE sl_status admin_ensure_by_name(kafka_client *client, const sl_kafka_topic_plan *plans,
+                                           size_t count, bool *is_ready, sl_error *err);
+/* Fails where those steps would, but creates nothing. Fills *facts if the topic exists, unless
  * that is NULL. */
 SL_MUST_USE sl_status admin_dry_run(kafka_client *client, const sl_kafka_topic_plan *plan,
                                     bool *exists, topic_facts *facts, sl_error *err);
 /* Fails if the client's missing_topics has any, and names them all. */
 SL_MUST_USE sl_status admin_report_missing(const kafka_client *client, sl_error *err);
-
-/* Does the work of admin_ensure for many topics in a few requests, as far as it can. Each topic
- * whose is_ready it leaves false still needs admin_ensure. */
-SL_MUST_USE sl_status admin_ensure_many(kafka_client *client, const sl_kafka_topic_plan *plans,
-                                        size_t count, bool *is_ready, sl_error *err);
 
 /* Adds the name of each topic that the account may see. */
 SL_MUST_USE sl_status admin_list(kafka_client *client, sl_string_list *names, sl_error *err);

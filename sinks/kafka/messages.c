@@ -7,7 +7,6 @@ enum { HEADER_TABLE, HEADER_OP, HEADER_ID }; /* A change's first headers. */
 
 void message_parts_free(message_parts *parts) {
     sl_buffer_free(&parts->key);
-    sl_buffer_free(&parts->value);
     sl_buffer_free(&parts->id);
     sl_buffer_free(&parts->numbers);
     free(parts->headers.items);
@@ -33,7 +32,7 @@ static const char *add_frames(message_parts *parts, const table_route *route,
     if (record->value.data == NULL)
         return NULL;
     const schema_frame *frame = schema_framing_find(&route->values, record->schema);
-    message->value = join(&parts->value, (sl_bytes){frame->bytes, frame->size}, record->value);
+    message->frame = (sl_bytes){frame->bytes, frame->size};
     return frame->refusal;
 }
 
@@ -147,6 +146,30 @@ static sl_status refuse_keyless(kafka_producer *producer, const outgoing *item, 
     return refuse(producer, &item->record, reason, err);
 }
 
+/* All but its partition and its time. Gives NULL, or why a schema cannot be used. */
+static const char *compose(message_parts *parts, const kafka_context *context,
+                           const table_route *route, const sl_record *record,
+                           kafka_message *message) {
+    make_headers(parts, context, record);
+    *message = (kafka_message){.key = key_of(context, record),
+                               .value = record->value,
+                               .headers = parts->headers.items,
+                               .header_count = parts->headers.count};
+    return context->rules.has_frames ? add_frames(parts, route, record, message) : NULL;
+}
+
+sl_bytes messages_ordinary_key(message_parts *parts, const kafka_producer *producer,
+                               const table_route *route, const outgoing *item) {
+    kafka_message message;
+    if (item->refusal != NULL ||
+        compose(parts, producer->client->context, route, &item->record, &message) != NULL)
+        return (sl_bytes){0};
+    size_limits limits = item->topic->limits;
+    return message_size(&message) <= SL_MIN(limits.record_bytes, limits.window_bytes)
+               ? message.key
+               : (sl_bytes){0};
+}
+
 sl_status messages_send(message_parts *parts, kafka_producer *producer, const table_route *route,
                         const outgoing *item, int64_t now_ms, sl_error *err) {
     const kafka_context *context = producer->client->context;
@@ -155,15 +178,10 @@ sl_status messages_send(message_parts *parts, kafka_producer *producer, const ta
     if (SL_UNLIKELY(item->refusal != NULL))
         return refuse(producer, record, item->refusal, err);
 
-    make_headers(parts, context, record);
-    kafka_message message = {.partition = RD_KAFKA_PARTITION_UA,
-                             .time_ms = choose_time(topic, record, now_ms),
-                             .key = key_of(context, record),
-                             .value = record->value,
-                             .headers = parts->headers.items,
-                             .header_count = parts->headers.count};
-    const char *refusal =
-        context->rules.has_frames ? add_frames(parts, route, record, &message) : NULL;
+    kafka_message message;
+    const char *refusal = compose(parts, context, route, record, &message);
+    message.partition = item->partition;
+    message.time_ms = choose_time(topic, record, now_ms);
     if (SL_UNLIKELY(record->is_stamp))
         return send_stamp(producer, topic, &message, refusal, err);
     if (SL_UNLIKELY(refusal != NULL))
@@ -180,6 +198,6 @@ sl_status messages_send(message_parts *parts, kafka_producer *producer, const ta
 
     /* The tombstone fits, since the value that it lacks was longer than the suffix. */
     parts->headers.items[HEADER_ID].value = join(&parts->id, record->id, TOMBSTONE_SUFFIX);
-    message.value = (sl_bytes){0};
+    message.frame = message.value = (sl_bytes){0};
     return producer_send(producer, topic, &message, err);
 }

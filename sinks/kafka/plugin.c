@@ -150,7 +150,8 @@ static sl_status send_watermark(sl_sink *sink, sl_error *err) {
 }
 
 static sl_status commit_written(sl_sink *sink, const sl_commit *commit, sl_error *err) {
-    schema_channel_close(&sink->records.schemas);
+    batch_framing_close(&sink->records.framer);
+    producer_trim(&sink->producer);
     /* Also when idle, since polling renews the token. */
     SL_TRY(producer_poll(&sink->producer, err));
     SL_TRY(send_watermark(sink, err));

@@ -3,6 +3,7 @@
 #include "base/os/clock.h"
 
 enum { MAX_SETTINGS_LIFE_MS = 30 * 1000 };
+enum { VALUE_KEPT_BYTES = 1 << 20 };
 
 sl_status producer_open(kafka_producer *producer, const kafka_context *context, client_role role,
                         sl_error *err) {
@@ -28,6 +29,7 @@ void producer_free(kafka_producer *producer) {
     SL_FOR_EACH (topic, &producer->topics)
         sl_kafka_release_topic(&(*topic)->handle);
     client_free(&producer->client);
+    sl_buffer_free(&producer->value);
     SL_FOR_EACH (topic, &producer->topics) {
         free((*topic)->name);
         free(*topic);
@@ -35,6 +37,12 @@ void producer_free(kafka_producer *producer) {
     free(producer->topics.items);
     sl_map_free(&producer->topics_by_name);
     *producer = (kafka_producer){0};
+}
+
+void producer_trim(kafka_producer *producer) {
+    if (!producer->has_sent_alone)
+        sl_buffer_reset(&producer->value, VALUE_KEPT_BYTES);
+    producer->has_sent_alone = false;
 }
 
 static size_limits stated_limits(const kafka_producer *producer, const kafka_topic *topic) {
@@ -87,9 +95,20 @@ sl_status producer_count_partitions(kafka_producer *producer, sl_error *err) {
     return SL_OK;
 }
 
+/* Puts a key where Java's producer does. Thread: the producer's user, or librdkafka's. */
+static int32_t choose_partition(const rd_kafka_topic_t *handle, const void *key, size_t key_size,
+                                int32_t partition_count, void *topic, void *message_opaque) {
+    atomic_store(&((kafka_topic *)topic)->partitioner_count, partition_count);
+    return rd_kafka_msg_partitioner_murmur2_random(handle, key, key_size, partition_count, topic,
+                                                   message_opaque);
+}
+
+/* librdkafka ignores these settings for a topic that the client has asked about before. The
+ * property `partitioner` then places its keys in the same way, and they are not grouped. */
 static sl_status open_handle(kafka_client *client, kafka_topic *topic, sl_error *err) {
     rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(client->kafka.handle);
     rd_kafka_topic_conf_set_opaque(conf, topic);
+    rd_kafka_topic_conf_set_partitioner_cb(conf, choose_partition);
     topic->handle = rd_kafka_topic_new(client->kafka.handle, topic->name, conf);
     return topic->handle != NULL ? SL_OK
                                  : sl_kafka_fail(&client->kafka, rd_kafka_last_error(), NULL, err);
@@ -110,13 +129,12 @@ static sl_status open_added(kafka_producer *producer, const sl_kafka_topic_plan 
                             size_t count, sl_error *err) {
     kafka_topic **topics = producer->topics.items + producer->topics.count - count;
     SL_AUTO_FREE bool *is_ready = sl_alloc(count * sizeof *is_ready);
-    SL_TRY(admin_ensure_many(producer->client, plans, count, is_ready, err));
-    for (size_t i = 0; i < count; i++) {
+    SL_TRY(admin_ensure_by_list(producer->client, plans, count, is_ready, err));
+    for (size_t i = 0; i < count; i++)
         SL_TRY(open_handle(producer->client, topics[i], err));
-        if (!is_ready[i])
-            SL_TRY(admin_ensure(producer->client, &plans[i], err));
+    SL_TRY(admin_ensure_by_name(producer->client, plans, count, is_ready, err));
+    for (size_t i = 0; i < count; i++)
         watch_add_topic(producer->watch, topics[i]->name);
-    }
     SL_AUTO_FREE topic_facts *facts = NULL;
     SL_TRY(describe(producer, topics, count, &facts, err));
     for (size_t i = 0; i < count; i++)
@@ -133,6 +151,7 @@ sl_status producer_open_topics(kafka_producer *producer, const sl_kafka_topic_pl
             continue;
         kafka_topic *topic = *SL_PUSH(&producer->topics) = sl_alloc(sizeof *topic);
         topic->name = sl_strdup(plans[i].name);
+        topic->index = producer->topics.count - 1;
         sl_map_add(&producer->topics_by_name, sl_text(topic->name), topic);
         added[added_count++] = plans[i];
     }
@@ -254,8 +273,16 @@ sl_status producer_drain(kafka_producer *producer, sl_error *err) {
     return SL_OK;
 }
 
+/* The frame and the value in one piece, which is valid until the next call. */
+static sl_bytes join_value(kafka_producer *producer, const kafka_message *message) {
+    producer->value.size = 0;
+    sl_buffer_add(&producer->value, message->frame);
+    sl_buffer_add(&producer->value, message->value);
+    return sl_buffer_bytes(&producer->value);
+}
+
 static rd_kafka_resp_err_t try_enqueue(kafka_client *client, const kafka_topic *topic,
-                                       const kafka_message *message) {
+                                       const kafka_message *message, sl_bytes value, int flags) {
     rd_kafka_headers_t *headers = rd_kafka_headers_new(message->header_count);
     for (size_t i = 0; i < message->header_count; i++) {
         const kafka_header *header = &message->headers[i];
@@ -264,14 +291,14 @@ static rd_kafka_resp_err_t try_enqueue(kafka_client *client, const kafka_topic *
     }
     rd_kafka_resp_err_t code = rd_kafka_producev(
         client->kafka.handle, RD_KAFKA_V_RKT(topic->handle),
-        RD_KAFKA_V_PARTITION(message->partition), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+        RD_KAFKA_V_PARTITION(message->partition), RD_KAFKA_V_MSGFLAGS(flags),
         RD_KAFKA_V_TIMESTAMP(message->time_ms),
         RD_KAFKA_V_KEY(message->key.data, message->key.size),
-        RD_KAFKA_V_VALUE((void *)message->value.data, message->value.size),
-        RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
+        RD_KAFKA_V_VALUE((void *)value.data, value.size), RD_KAFKA_V_HEADERS(headers),
+        RD_KAFKA_V_OPAQUE((void *)topic), RD_KAFKA_V_END);
     if (SL_LIKELY(code == RD_KAFKA_RESP_ERR_NO_ERROR)) {
         client->unreported++;
-        client->sent_bytes += client_weight(message->key.size, message->value.size);
+        client->sent_bytes += client_weight(message->key.size, value.size);
     } else {
         rd_kafka_headers_destroy(headers);
     }
@@ -281,8 +308,15 @@ static rd_kafka_resp_err_t try_enqueue(kafka_client *client, const kafka_topic *
 static sl_status enqueue(kafka_producer *producer, const kafka_topic *topic,
                          const kafka_message *message, sl_error *err) {
     kafka_client *client = producer->client;
+    /* A lone message is large, and librdkafka would copy it to pages that the system must first
+     * provide. It stays in the producer's buffer instead, which nothing else uses until the report
+     * has come or the client is freed. */
+    bool is_lent = producer->lone_bytes > 0 && message->value.data != NULL;
+    sl_bytes value =
+        is_lent || message->frame.size > 0 ? join_value(producer, message) : message->value;
     for (;;) {
-        rd_kafka_resp_err_t code = try_enqueue(client, topic, message);
+        rd_kafka_resp_err_t code =
+            try_enqueue(client, topic, message, value, is_lent ? 0 : RD_KAFKA_MSG_F_COPY);
         if (SL_LIKELY(code == RD_KAFKA_RESP_ERR_NO_ERROR))
             return SL_OK;
         if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL || client->unreported == 0)
@@ -295,6 +329,7 @@ static sl_status send_alone(kafka_producer *producer, const kafka_topic *topic,
                             const kafka_message *message, sl_error *err) {
     SL_TRY(producer_drain(producer, err));
     producer->lone_bytes = message_size(message);
+    producer->has_sent_alone = true;
     SL_TRY(enqueue(producer, topic, message, err));
     SL_TRY(producer_drain(producer, err));
     producer->lone_bytes = 0;

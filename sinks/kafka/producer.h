@@ -10,12 +10,15 @@
 /* Owns: the producer. */
 typedef struct kafka_topic {
     char *name;
+    size_t index; /* Among the producer's topics. */
     rd_kafka_topic_t *handle;
     topic_facts facts;
     int64_t max_age_ms;   /* See topic_rules_max_age_ms. */
     int64_t ask_again_ms; /* When that is out of date, by sl_clock_ms. */
     bool needs_max_age;
-    int32_t partition_count; /* As of producer_count_partitions. */
+    int32_t partition_count;           /* As of producer_count_partitions. */
+    _Atomic int32_t partitioner_count; /* The same, when librdkafka last placed a key. */
+    int32_t grouped_partitions; /* The same, for the batch that is being grouped; 0 if unknown. */
     bool has_missed_stamps;
     size_limits limits;
     size_t round_bytes; /* Sent since the producer was last drained. */
@@ -28,9 +31,11 @@ typedef struct kafka_producer {
     int64_t settings_life_ms; /* How long a topic's max_age_ms is trusted. */
     SL_VECTOR(kafka_topic *) topics;
     sl_map topics_by_name;
-    kafka_watch *watch; /* NULL unless the user starts one. Owns: the producer. */
-    int64_t stored_ms;  /* When the brokers last stored a message, by sl_clock_ms. */
-    size_t lone_bytes;  /* Of the message that is on its way alone, or 0. */
+    kafka_watch *watch;  /* NULL unless the user starts one. Owns: the producer. */
+    int64_t stored_ms;   /* When the brokers last stored a message, by sl_clock_ms. */
+    size_t lone_bytes;   /* Of the message that is on its way alone, or 0. */
+    bool has_sent_alone; /* Since producer_trim. */
+    sl_buffer value;     /* Of the latest message that had a frame or went alone. */
 } kafka_producer;
 
 typedef struct kafka_header {
@@ -42,6 +47,7 @@ typedef struct kafka_message {
     int32_t partition; /* Or RD_KAFKA_PARTITION_UA, to go by the key. */
     int64_t time_ms;   /* 0 for now. */
     sl_bytes key, value;
+    sl_bytes frame; /* What goes before the value. A tombstone has none. */
     const kafka_header *headers;
     size_t header_count;
 } kafka_message;
@@ -50,6 +56,8 @@ typedef struct kafka_message {
 SL_MUST_USE sl_status producer_open(kafka_producer *producer, const kafka_context *context,
                                     client_role role, sl_error *err);
 void producer_free(kafka_producer *producer);
+/* Frees the room that is kept for large messages, unless one has gone since the last call. */
+void producer_trim(kafka_producer *producer);
 
 /* Opens those that are not open yet, and creates them if need be. Names may repeat. However many
  * there are, it takes only a few round trips. */
@@ -73,7 +81,7 @@ SL_MUST_USE sl_status producer_count_partitions(kafka_producer *producer, sl_err
 static inline size_t message_size(const kafka_message *message) {
     /* A record's overhead has room for the lengths of a few headers. */
     enum { INCLUDED_HEADERS = 3, HEADER_LENGTHS_BYTES = 8 };
-    size_t size = message->key.size + message->value.size;
+    size_t size = message->key.size + message->frame.size + message->value.size;
     if (message->header_count > INCLUDED_HEADERS)
         size += (message->header_count - INCLUDED_HEADERS) * HEADER_LENGTHS_BYTES;
     for (size_t i = 0; i < message->header_count; i++)

@@ -2,6 +2,7 @@
 
 #include "base/os/clock.h"
 #include "base/text/backfill_advice.h"
+#include "grouping.h"
 
 static void clear_batch(record_writer *writer) {
     SL_FOR_EACH (item, &writer->batch)
@@ -16,7 +17,7 @@ void records_free(record_writer *writer) {
     }
     free(writer->routes.items);
     table_topics_free(&writer->names);
-    schema_channel_close(&writer->schemas);
+    batch_framing_close(&writer->framer);
     event_topics_free(&writer->events);
     topic_list_free(&writer->list);
     clear_batch(writer);
@@ -164,32 +165,6 @@ static sl_status renew_max_ages(record_writer *writer, sl_error *err) {
     return is_needed ? producer_renew_max_ages(writer->producer, err) : SL_OK;
 }
 
-static sl_status prepare_frames(record_writer *writer, sl_error *err) {
-    const kafka_context *context = writer->producer->client->context;
-    schema_channel *channel = &writer->schemas;
-    channel->now_ms = sl_clock_ms();
-    bool has_news = false;
-    SL_FOR_EACH (item, &writer->batch) {
-        const sl_record *record = &item->record;
-        table_route *route = route_of(writer, record);
-        const char *topic = route->topic->name;
-        const schema_frame *key = NULL, *value;
-        if (record->key_schema != NULL && !record->is_stamp)
-            SL_TRY(schema_framing_prepare(&route->keys, context, channel, topic, record->key_schema,
-                                          record->commit_micros, &key, err));
-        if ((key == NULL || key->refusal == NULL) && record->value.data != NULL)
-            SL_TRY(schema_framing_prepare(&route->values, context, channel, topic, record->schema,
-                                          record->commit_micros, &value, err));
-        has_news |= route->keys.latest.is_due || route->values.latest.is_due;
-    }
-    for (size_t i = 0; has_news && i < writer->batch.count; i++) {
-        table_route *route = route_of(writer, &writer->batch.items[i].record);
-        SL_TRY(schema_framing_settle(&route->keys, context, channel, route->topic->name, err));
-        SL_TRY(schema_framing_settle(&route->values, context, channel, route->topic->name, err));
-    }
-    return schema_topic_await(&channel->publisher, err);
-}
-
 sl_status records_prepare(record_writer *writer, const sl_batch *batch, sl_error *err) {
     const kafka_context *context = writer->producer->client->context;
     writer->now_ms = sl_clock_wall() / SL_MILLISECOND;
@@ -208,17 +183,15 @@ sl_status records_prepare(record_writer *writer, const sl_batch *batch, sl_error
     if (has_stamps)
         SL_TRY(producer_count_partitions(writer->producer, err));
     if (context->rules.has_frames)
-        SL_TRY(prepare_frames(writer, err));
+        SL_TRY(batch_framing_prepare(&writer->framer, context, writer->routes.items,
+                                     writer->batch.items, writer->batch.count, err));
     return renew_max_ages(writer, err);
 }
 
 sl_status records_send(record_writer *writer, sl_error *err) {
     SL_TRY(topic_list_send(&writer->list, writer->producer, err));
-    SL_FOR_EACH (item, &writer->batch)
-        SL_TRY(messages_send(&writer->parts, writer->producer,
-                             &writer->routes.items[item->record.table_index], item, writer->now_ms,
-                             err));
-    return SL_OK;
+    return grouping_send(&writer->parts, writer->producer, writer->routes.items,
+                         writer->batch.items, writer->batch.count, writer->now_ms, err);
 }
 
 /* Checking -------------------------------------------------------------------------------------*/

@@ -2,8 +2,8 @@
  * Thread: the producer's user. */
 #pragma once
 
+#include "batch_framing.h"
 #include "event_topics.h"
-#include "messages.h"
 #include "rules/table_topics.h"
 
 /* Zeroed but for the producer, it is ready. */
@@ -13,7 +13,7 @@ typedef struct record_writer {
     table_topics names;
     event_topics events;
     topic_list list;
-    schema_channel schemas;
+    batch_framer framer;
     SL_VECTOR(outgoing) batch; /* The records that were last prepared. */
     int64_t now_ms;            /* When they were, since the Unix epoch. */
     message_parts parts;

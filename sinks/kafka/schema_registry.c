@@ -1,15 +1,18 @@
 #include "schema_registry.h"
 
 #include <inttypes.h>
+#include <poll.h>
 
 #include "base/json/document.h"
 #include "base/json/writer.h"
+#include "base/os/clock.h"
 #include "rules/names.h"
 #include "rules/schema_diff.h"
 
 #define MEDIA_TYPE "application/vnd.schemaregistry.v1+json"
 
-enum { PROXY_UNAUTHORIZED = 407 };
+enum { PROXY_UNAUTHORIZED = 407, TOO_MANY_REQUESTS = 429 };
+enum { RATE_LIMIT_PAUSE_MS = 250 };
 enum { SUBJECT_NOT_FOUND = 40401, SCHEMA_NOT_FOUND = 40403 };
 enum { SCHEMA_INVALID = 42201, SCHEMA_TOO_LARGE = 42209 };
 enum { MAX_REASON_BYTES = 600 };
@@ -85,8 +88,8 @@ static sl_status get_token(const kafka_context *context, const char *rejected, s
 }
 
 /* A token that is refused is replaced once. */
-static sl_status ask(const kafka_context *context, registry_client *client, const char *path,
-                     sl_bytes body, answer *out, sl_error *err) {
+static sl_status ask_signed_in(const kafka_context *context, registry_client *client,
+                               const char *path, sl_bytes body, answer *out, sl_error *err) {
     if (!context->config->registry.google_auth)
         return exchange(context, client, path, body, NULL, out, err);
     sl_token token;
@@ -98,6 +101,20 @@ static sl_status ask(const kafka_context *context, registry_client *client, cons
     SL_AUTO_FREE char *rejected = sl_strdup(token.access_token);
     SL_TRY(get_token(context, rejected, &token, err));
     return exchange(context, client, path, body, &token, out, err);
+}
+
+/* Waits out a rate limit, for as long as the timeout. The next attempt of a sink that failed would
+ * ask about every schema again, and meet the limit at the same place. */
+static sl_status ask(const kafka_context *context, registry_client *client, const char *path,
+                     sl_bytes body, answer *out, sl_error *err) {
+    for (int64_t deadline_ms = sl_clock_ms() + context->config->timeout_ms;;) {
+        SL_TRY(ask_signed_in(context, client, path, body, out, err));
+        if (out->status != TOO_MANY_REQUESTS || sl_clock_ms() >= deadline_ms ||
+            !keep_waiting((void *)context))
+            return SL_OK;
+        answer_free(out);
+        poll(NULL, 0, RATE_LIMIT_PAUSE_MS);
+    }
 }
 
 /* The error in Confluent's form or in Google's. NULL for any other, which no registry has sent. */

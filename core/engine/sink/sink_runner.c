@@ -8,6 +8,8 @@
 #include "state/schema_store.h"
 
 enum { HURRIED_INTERVAL_MS = 50, GATED_INTERVAL_MS = 200 };
+/* For a record's way to the sink and from there to a consumer: a part of the interval. */
+enum { TRANSIT_PARTS = 20, MAX_TRANSIT_MS = 50 };
 
 struct sl_sink_runner {
     sl_sink_runner_setup setup;
@@ -209,9 +211,10 @@ static int64_t peers_interval_ms(const sl_sink_runner *runner, const sl_record_b
 }
 
 /* Until the next commit. A record that just missed this one waits through it and through the next,
- * which should end within the interval. But commits may not crowd out the writing. */
+ * and should reach a consumer within the interval. But commits may not crowd out the writing. */
 static int64_t rest_ms(int64_t interval_ms, int64_t commit_took_ms) {
-    return SL_MAX(interval_ms - 2 * commit_took_ms, interval_ms / 2);
+    int64_t transit_ms = SL_MIN(interval_ms / TRANSIT_PARTS, MAX_TRANSIT_MS);
+    return SL_MAX(interval_ms - 2 * commit_took_ms - transit_ms, interval_ms / 2);
 }
 
 typedef struct schedule {

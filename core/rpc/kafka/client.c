@@ -197,7 +197,9 @@ sl_status sl_kafka_keep_waiting(sl_kafka *client, sl_kafka_deadline deadline, sl
 }
 
 sl_status sl_kafka_pause(sl_kafka *client, sl_kafka_deadline deadline, sl_error *err) {
-    rd_kafka_poll(client->handle, SL_KAFKA_RECHECK_MS);
+    /* A new topic usually shows within a few milliseconds, so the first pauses are short. */
+    int64_t waited_ms = sl_clock_ms() - deadline.start_ms;
+    rd_kafka_poll(client->handle, (int)SL_MIN(1 + waited_ms / 2, SL_KAFKA_RECHECK_MS));
     return sl_kafka_keep_waiting(client, deadline, err);
 }
 

@@ -10,7 +10,7 @@
 
 enum {
     SL_KAFKA_SLICE_MS = 250,  /* Waits are cut into slices, so that an interruption is noticed. */
-    SL_KAFKA_RECHECK_MS = 20, /* The pause before a request is repeated. */
+    SL_KAFKA_RECHECK_MS = 20, /* The longest pause before a request is repeated. */
     SL_KAFKA_TEXT_BYTES = 512,
 };
 

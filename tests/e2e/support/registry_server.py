@@ -76,6 +76,7 @@ class Registry(http.server.ThreadingHTTPServer):
         self._authorization = account and "Basic " + base64.b64encode(account.encode()).decode()
         self._authorization = f"Bearer {token}" if token else self._authorization
         self.may_list, self.delay = True, 0
+        self._lock = threading.Lock()
         if tls:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(*tls[:2])
@@ -126,6 +127,10 @@ class Registry(http.server.ThreadingHTTPServer):
 
     def answer(self, method, path, headers, body):
         time.sleep(self.delay)
+        with self._lock:
+            return self._answer(method, path, headers, body)
+
+    def _answer(self, method, path, headers, body):
         if headers.get("Authorization") != self._authorization:
             return _error(401, "Unauthorized")
         if method == "POST" and headers["Content-Type"] != MEDIA_TYPE:

@@ -8,8 +8,12 @@ enum { SEQUENCE_DIGITS = 8, INDEX_DIGITS = 6 };
 
 const char *const sl_operation_names[] = {"INSERT", "UPDATE", "DELETE", NULL};
 
-static void move_text(char **to, sl_bytes *text) {
-    if (text->data == NULL)
+static size_t unshared_size(const sl_change_record *record, sl_bytes text) {
+    return sl_shared_buffer_has(record->storage, text) ? 0 : text.size;
+}
+
+static void move_text(const sl_change_record *record, char **to, sl_bytes *text) {
+    if (text->data == NULL || sl_shared_buffer_has(record->storage, *text))
         return;
     text->data = memcpy(*to, text->data, text->size);
     *to += text->size;
@@ -24,7 +28,8 @@ sl_change_record *sl_change_record_copy(const sl_change_record *record, size_t *
     *size = sizeof(struct block) + record->transaction_id.size + record->sequence.size +
             record->transaction_tag.size + record->table.size + record->capture_type.size;
     for (const sl_mod *mod = record->mods; mod != record->mods + record->mod_count; mod++)
-        *size += sizeof *mod + mod->key.size + mod->old_values.size + mod->new_values.size +
+        *size += sizeof *mod + unshared_size(record, mod->key) +
+                 unshared_size(record, mod->old_values) + unshared_size(record, mod->new_values) +
                  mod->looked_up.size + mod->looked_up_after.size;
     struct block *block = sl_alloc(*size);
     sl_change_record *copy = &block->record;
@@ -32,31 +37,35 @@ sl_change_record *sl_change_record_copy(const sl_change_record *record, size_t *
     copy->mods = block->mods;
     copy->columns = sl_columns_copy(record->columns);
     *size += record->columns.count * sizeof(sl_column);
+    if (sl_shared_buffer_retain(copy->storage) != NULL)
+        *size += copy->storage->buffer.size;
     if (record->reading != NULL) {
         block->reading = *record->reading;
         copy->reading = &block->reading;
     }
 
     char *text = (char *)(block->mods + record->mod_count);
-    move_text(&text, &copy->transaction_id);
-    move_text(&text, &copy->sequence);
-    move_text(&text, &copy->transaction_tag);
-    move_text(&text, &copy->table);
-    move_text(&text, &copy->capture_type);
+    move_text(record, &text, &copy->transaction_id);
+    move_text(record, &text, &copy->sequence);
+    move_text(record, &text, &copy->transaction_tag);
+    move_text(record, &text, &copy->table);
+    move_text(record, &text, &copy->capture_type);
     for (size_t i = 0; i < record->mod_count; i++) {
         block->mods[i] = record->mods[i];
-        move_text(&text, &block->mods[i].key);
-        move_text(&text, &block->mods[i].old_values);
-        move_text(&text, &block->mods[i].new_values);
-        move_text(&text, &block->mods[i].looked_up);
-        move_text(&text, &block->mods[i].looked_up_after);
+        move_text(record, &text, &block->mods[i].key);
+        move_text(record, &text, &block->mods[i].old_values);
+        move_text(record, &text, &block->mods[i].new_values);
+        move_text(record, &text, &block->mods[i].looked_up);
+        move_text(record, &text, &block->mods[i].looked_up_after);
     }
     return copy;
 }
 
 void sl_change_record_free(sl_change_record *copy) {
-    if (copy != NULL)
-        sl_columns_free(&copy->columns);
+    if (copy == NULL)
+        return;
+    sl_columns_free(&copy->columns);
+    sl_shared_buffer_release(&copy->storage);
     free(copy);
 }
 

@@ -2,6 +2,7 @@
  * Owns: nothing; every span is borrowed from the source. Thread: any. */
 #pragma once
 
+#include "base/shared_buffer.h"
 #include "base/text/timestamp.h"
 #include "model/column.h"
 #include "model/position.h"
@@ -56,10 +57,11 @@ typedef struct sl_change_record {
     const sl_mod *mods;
     size_t mod_count;
     const sl_reading *reading;
+    sl_shared_buffer *storage; /* May be NULL. A copy shares it, and so the text that it has. */
 } sl_change_record;
 
 /* A copy in one block, with columns of its own; table_columns and the partition's token are still
- * borrowed. Owns: the caller frees it with sl_change_record_free. */
+ * borrowed. The size counts the storage. Owns: the caller frees it with sl_change_record_free. */
 sl_change_record *sl_change_record_copy(const sl_change_record *record, size_t *size);
 void sl_change_record_free(sl_change_record *copy);
 

@@ -101,8 +101,12 @@ static sl_status deliver_assembled(sl_result_set *result, const sl_result_handle
                                    void *context, sl_error *err) {
     close_from(result, 0);
     SL_AUTO(sl_buffer_free) sl_buffer row = result->row;
-    *result = (sl_result_set){.width = result->width};
-    return handler->row(context, sl_wire_scan(sl_buffer_bytes(&row)), err);
+    sl_wire values = sl_wire_scan(sl_buffer_bytes(&row));
+    *result =
+        (sl_result_set){.width = result->width, .large_row = sl_shared_buffer_take_if_large(&row)};
+    sl_status status = handler->row(context, values, err);
+    sl_shared_buffer_release(&result->large_row);
+    return status;
 }
 
 typedef struct outline {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/shared_buffer.h"
 #include "spanner/client/value.h"
 
 enum {
@@ -45,6 +46,8 @@ typedef struct sl_result_set {
      * These are the values that a next chunk may extend. */
     uint32_t open[SL_RESULT_MAX_CHUNK_DEPTH];
     size_t open_count;
+
+    sl_shared_buffer *large_row; /* While a large row is handled, what holds it; otherwise NULL. */
 } sl_result_set;
 
 SL_MUST_USE sl_status sl_result_set_add(sl_result_set *result, sl_bytes message,

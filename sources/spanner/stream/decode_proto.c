@@ -235,6 +235,9 @@ static sl_status decode_data(sl_decoder *decoder, sl_bytes message, sl_error *er
     draft found = {.record.transaction_tag = SL_LITERAL("")};
     const char *bad =
         read_draft(message, &found) ? complete(decoder, &found) : "data_change_record";
+    SL_AUTO(sl_shared_buffer_release)
+    sl_shared_buffer *objects = sl_shared_buffer_take_if_large(&decoder->objects);
+    found.record.storage = objects;
     return sl_decoder_hand_over(decoder, &found.record, bad, err);
 }
 
@@ -293,7 +296,7 @@ static sl_status decode_kind(sl_decoder *decoder, uint64_t kind, sl_bytes record
 
 sl_status sl_proto_decode(sl_decoder *decoder, sl_value change_record, sl_error *err) {
     sl_buffer *message = &decoder->message;
-    sl_buffer_reset(message, SL_DECODER_KEPT_BYTES);
+    message->size = 0;
     if (change_record.kind != SL_VALUE_STRING || !sl_base64_decode(message, change_record.bytes))
         return sl_fail(err, SL_FATAL, "ChangeRecord is not in base64");
 
@@ -305,5 +308,7 @@ sl_status sl_proto_decode(sl_decoder *decoder, sl_value change_record, sl_error 
             known = field;
     if (wire.failed || known.tag == 0)
         return sl_fail(err, SL_FATAL, "ChangeRecord is damaged, or of no kind that is known");
-    return decode_kind(decoder, known.tag >> 3, known.bytes, err);
+    sl_status status = decode_kind(decoder, known.tag >> 3, known.bytes, err);
+    sl_buffer_reset(message, SL_DECODER_KEPT_BYTES);
+    return status;
 }

@@ -138,7 +138,7 @@ static bool add_key(sl_decoder *decoder, sl_change_record *record, sl_bytes key)
 
 static bool finish_mods(sl_decoder *decoder, sl_change_record *record) {
     sl_buffer *keys = &decoder->keys;
-    sl_buffer_reset(keys, SL_DECODER_KEPT_BYTES);
+    keys->size = 0;
     sl_mod *mods = decoder->mods.items;
     for (size_t i = 0; i < decoder->mods.count; i++) {
         size_t start = keys->size;
@@ -166,6 +166,15 @@ static bool may_pass_over(const sl_decoder *decoder, const sl_change_record *rec
            !decoder->handler->takes_table(decoder->context, record->table);
 }
 
+/* What a large record has grown is freed now, since the next record may be long in coming. */
+static void forget_record(sl_decoder *decoder) {
+    sl_buffer_reset(&decoder->keys, SL_DECODER_KEPT_BYTES);
+    if (SL_UNLIKELY(decoder->mods.capacity * sizeof(sl_mod) > SL_DECODER_KEPT_BYTES)) {
+        free(decoder->mods.items);
+        memset(&decoder->mods, 0, sizeof decoder->mods);
+    }
+}
+
 sl_status sl_decoder_hand_over(sl_decoder *decoder, sl_change_record *record, const char *bad_field,
                                sl_error *err) {
     if (bad_field == NULL && !finish_mods(decoder, record))
@@ -180,11 +189,14 @@ sl_status sl_decoder_hand_over(sl_decoder *decoder, sl_change_record *record, co
         record->operation = SL_INSERT;
     }
     record->identity = sl_change_identity(record->transaction_id, record->sequence);
-    return decoder->handler->data(decoder->context, record, err);
+    sl_status status = decoder->handler->data(decoder->context, record, err);
+    forget_record(decoder);
+    return status;
 }
 
 sl_status sl_decoder_deliver(sl_decoder *decoder, const sl_draft *draft, sl_error *err) {
-    sl_change_record record = {.transaction_tag = SL_LITERAL(""), .columns = draft->columns};
+    sl_change_record record = {
+        .transaction_tag = SL_LITERAL(""), .columns = draft->columns, .storage = decoder->storage};
     const char *bad_field = draft->bad_field;
 #pragma GCC unroll 16 /* So that the switch folds away. */
     for (sl_data_field field = 0; field < SL_DATA_FIELD_COUNT; field++)

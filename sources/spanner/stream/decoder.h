@@ -37,6 +37,7 @@ typedef struct sl_stream_handler {
 typedef struct sl_decoder {
     const sl_stream_handler *handler;
     void *context;
+    sl_shared_buffer *storage; /* Borrowed: what holds the row that is decoded. May be NULL. */
     sl_column_cache columns;
     SL_VECTOR(sl_mod) mods;
     sl_buffer keys, scratch, unescaped;

@@ -86,6 +86,7 @@ static sl_status on_row(void *context, sl_wire row, sl_error *err) {
         return SL_OK;
     sl_decoder *decoder = &read->reader->decoder;
     decoder->context = &read->dispatch;
+    decoder->storage = read->call.result.large_row;
     sl_value column = {.kind = SL_VALUE_INVALID};
     sl_row_next(&row, &column);
     if (read->reader->stream->info.has_mutable_key_ranges)

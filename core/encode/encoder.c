@@ -20,8 +20,7 @@ struct sl_encoder {
     /* Reused from record to record. */
     sl_datum datum;
     sl_buffer table_plan_key, id, filtered_text;
-    SL_VECTOR(sl_mod) filtered_mods, kept_mods;
-    SL_VECTOR(size_t) incomplete_mods; /* Indexes of those that had an unlisted column, rising. */
+    SL_VECTOR(sl_mod) kept_mods;
     SL_VECTOR(sl_json_cell) cells;
 };
 
@@ -66,9 +65,7 @@ void sl_encoder_free(sl_encoder **pointer) {
     sl_buffer_free(&encoder->table_plan_key);
     sl_buffer_free(&encoder->id);
     sl_buffer_free(&encoder->filtered_text);
-    free(encoder->filtered_mods.items);
     free(encoder->kept_mods.items);
-    free(encoder->incomplete_mods.items);
     free(encoder->cells.items);
     free(encoder);
 }
@@ -114,39 +111,41 @@ sl_status sl_encoder_preview(sl_encoder *encoder, const sl_table_info *table,
 
 #define UNLISTED_COLUMN "the record has a value for a column that its column_types do not list"
 
-/* Makes *record a filtered copy of itself, in which a mod that does not pass has no key. A value
- * for an unlisted column is left out, since it may be one that the filter should hide. */
-static void filter_record(sl_encoder *encoder, sl_column_filter *filter, sl_change_record *record) {
-    sl_buffer *text = &encoder->filtered_text;
-    sl_buffer_reset(text, KEPT_BYTES);
-    encoder->filtered_mods.count = 0;
-    for (size_t i = 0; i < record->mod_count; i++) {
-        sl_mod *mod = SL_PUSH(&encoder->filtered_mods);
-        *mod = record->mods[i].key.size > 0 &&
-                       sl_column_filter_passes(filter, record, &record->mods[i])
-                   ? record->mods[i]
-                   : (sl_mod){0};
-        sl_bytes *objects[] = {&mod->key, &mod->old_values, &mod->new_values, &mod->looked_up,
-                               &mod->looked_up_after};
-        bool is_whole = true;
-        for (size_t j = 0; j < SL_COUNT(objects); j++) {
-            size_t start = text->size;
-            if (objects[j]->size > 0)
-                is_whole &= sl_column_filter_add_object(filter, text, *objects[j]);
-            objects[j]->size = text->size - start;
-        }
-        if (SL_UNLIKELY(!is_whole))
-            *SL_PUSH(&encoder->incomplete_mods) = i;
+#define OBJECTS_OF(mod)                                                                            \
+    {&(mod)->key, &(mod)->old_values, &(mod)->new_values, &(mod)->looked_up,                       \
+     &(mod)->looked_up_after}
+
+static inline bool is_wanted(sl_column_filter *filter, const sl_change_record *record,
+                             const sl_mod *mod) {
+    return mod->key.size > 0 && (filter == NULL || sl_column_filter_passes(filter, record, mod));
+}
+
+/* Adds the mod's filtered objects to `text`, and sets their sizes. False if it has a value for an
+ * unlisted column. That is left out, since it may be one that the filter should hide. */
+static bool filter_mod(sl_column_filter *filter, sl_buffer *text, sl_mod *mod) {
+    sl_bytes *objects[] = OBJECTS_OF(mod);
+    bool is_whole = true;
+    for (size_t i = 0; i < SL_COUNT(objects); i++) {
+        size_t start = text->size;
+        if (objects[i]->size > 0)
+            is_whole &= sl_column_filter_add_object(filter, text, *objects[i]);
+        objects[i]->size = text->size - start;
     }
-    /* Only now has the buffer stopped moving. */
+    return is_whole;
+}
+
+/* Points filtered mods at their objects, once the text has stopped moving. */
+static void place_objects(const sl_buffer *text, sl_mod *mods, size_t count) {
     const char *at = sl_buffer_bytes(text).data;
-    SL_FOR_EACH (mod, &encoder->filtered_mods) {
-        sl_bytes *objects[] = {&mod->key, &mod->old_values, &mod->new_values, &mod->looked_up,
-                               &mod->looked_up_after};
+    for (size_t i = 0; i < count; i++) {
+        sl_bytes *objects[] = OBJECTS_OF(&mods[i]);
         for (size_t j = 0; j < SL_COUNT(objects); at += objects[j++]->size)
             objects[j]->data = at;
     }
-    record->mods = encoder->filtered_mods.items;
+}
+
+static inline sl_column_filter *filter_of(const sl_table_plan *plan) {
+    return plan != NULL ? plan->filter : NULL;
 }
 
 static inline sl_extent add_bytes(sl_buffer *out, sl_bytes bytes) {
@@ -200,17 +199,28 @@ static inline void add_change(sl_encoder *encoder, const sl_format_ops *format, 
     }
 }
 
-/* A record holds many rows, so only a key for the whole table keeps each row's changes in order. */
-static void add_whole_record(sl_encoder *encoder, sl_change_record record, sl_table_plan *plan,
+/* A record holds many rows, so only a key for the whole table keeps each row's changes in order.
+ * False, with nothing added, if a row cannot be read. */
+static bool add_whole_record(sl_encoder *encoder, sl_change_record record, sl_table_plan *plan,
                              sl_outputs *outputs) {
+    if (record.has_unreadable_key)
+        return false;
+    sl_column_filter *filter = filter_of(plan);
     encoder->kept_mods.count = 0;
-    for (size_t i = 0; i < record.mod_count; i++)
-        if (record.mods[i].key.size > 0)
-            *SL_PUSH(&encoder->kept_mods) = record.mods[i];
+    for (size_t i = 0; i < record.mod_count; i++) {
+        if (!is_wanted(filter, &record, &record.mods[i]))
+            continue;
+        sl_mod *kept = SL_PUSH(&encoder->kept_mods);
+        *kept = record.mods[i];
+        if (filter != NULL && !filter_mod(filter, &encoder->filtered_text, kept))
+            return false;
+    }
     record.mods = encoder->kept_mods.items;
     record.mod_count = encoder->kept_mods.count;
+    if (filter != NULL)
+        place_objects(&encoder->filtered_text, encoder->kept_mods.items, record.mod_count);
     if (record.mod_count == 0)
-        return;
+        return true;
     sl_writer key = {encoder->datum.values.writer.out, .is_json = true};
     size_t start = key.out->size;
     sl_write_record_start(&key);
@@ -218,44 +228,45 @@ static void add_whole_record(sl_encoder *encoder, sl_change_record record, sl_ta
     sl_write_record_end(&key);
     add_change(encoder, encoder->format, (sl_change){.record = &record, .table_plan = plan},
                (sl_extent){start, key.out->size - start}, outputs);
+    return true;
 }
 
-static void add_unreadable(sl_encoder *encoder, const sl_change_record *record, size_t index,
-                           const char *reason, sl_outputs *outputs) {
+static void add_unreadable(sl_encoder *encoder, const sl_change *change, const char *reason,
+                           sl_outputs *outputs) {
     sl_buffer *out = encoder->datum.values.writer.out;
     add_change(encoder, encoder->setup.untyped_format,
-               (sl_change){.record = record, .index = index},
-               add_bytes(out, record->mods[index].key), outputs);
+               (sl_change){.record = change->record, .mod = change->mod, .index = change->index},
+               add_bytes(out, change->mod->key), outputs);
     sl_output *output = &outputs->items[outputs->count - 1];
     output->is_unreadable = true;
     output->reason = add_bytes(out, (sl_bytes){reason, strlen(reason) + 1});
 }
 
-static void add_mod(sl_encoder *encoder, const sl_change_record *record, size_t index,
-                    sl_table_plan *plan, sl_outputs *outputs) {
-    const sl_mod *mod = &record->mods[index];
-    sl_change change = {.record = record, .index = index, .table_plan = plan};
+/* Fills in the change's rows. */
+static void add_filtered(sl_encoder *encoder, sl_change *change, sl_outputs *outputs) {
+    const sl_change_record *record = change->record;
+    sl_table_plan *plan = change->table_plan;
     if (plan != NULL && encoder->format->describe != NULL) {
         sl_json_cell *before = encoder->cells.items, *after = before + plan->columns.count;
-        if (SL_UNLIKELY(!sl_rows_read(plan, record, mod, before, after))) {
-            add_unreadable(encoder, record, index, UNLISTED_COLUMN, outputs);
+        if (SL_UNLIKELY(!sl_rows_read(plan, record, change->mod, before, after))) {
+            add_unreadable(encoder, change, UNLISTED_COLUMN, outputs);
             return;
         }
-        change.before = record->operation != SL_INSERT ? before : NULL;
-        change.after = record->operation != SL_DELETE ? after : NULL;
+        change->before = record->operation != SL_INSERT ? before : NULL;
+        change->after = record->operation != SL_DELETE ? after : NULL;
         encoder->datum.values.as_text = plan->as_text;
     }
     const char *refusal =
-        encoder->format->refusal != NULL ? encoder->format->refusal(&change) : NULL;
+        encoder->format->refusal != NULL ? encoder->format->refusal(change) : NULL;
     if (SL_UNLIKELY(refusal != NULL)) {
-        add_unreadable(encoder, record, index, refusal, outputs);
+        add_unreadable(encoder, change, refusal, outputs);
         return;
     }
     sl_buffer *out = encoder->datum.values.writer.out;
     size_t size = out->size, count = outputs->count;
     encoder->datum.mismatch = NULL;
     encoder->datum.refusal = NULL;
-    add_change(encoder, encoder->format, change, add_bytes(out, mod->key), outputs);
+    add_change(encoder, encoder->format, *change, add_bytes(out, change->mod->key), outputs);
     const sl_column *mismatch = encoder->datum.mismatch;
     if (SL_UNLIKELY(mismatch != NULL || encoder->datum.refusal != NULL)) {
         out->size = size;
@@ -264,34 +275,43 @@ static void add_mod(sl_encoder *encoder, const sl_change_record *record, size_t 
                                         ? sl_strdup(encoder->datum.refusal)
                                         : sl_format("the value of column %s is not of its type, %s",
                                                     mismatch->name.data, mismatch->type_json.data);
-        add_unreadable(encoder, record, index, reason, outputs);
+        add_unreadable(encoder, change, reason, outputs);
     }
 }
 
-static void add_mods(sl_encoder *encoder, const sl_change_record *record, sl_table_plan *plan,
-                     sl_outputs *outputs) {
-    size_t next = 0; /* In incomplete_mods. */
-    for (size_t i = 0; i < record->mod_count; i++) {
-        if (record->mods[i].key.size == 0)
-            continue;
-        if (SL_UNLIKELY(next < encoder->incomplete_mods.count) &&
-            encoder->incomplete_mods.items[next] == i) {
-            next++;
-            add_unreadable(encoder, record, i,
-                           UNLISTED_COLUMN ", which is left out since the sink filters columns",
-                           outputs);
-        } else if (SL_UNLIKELY(record->has_unreadable_key))
-            add_unreadable(encoder, record, i, "a key in its record is not of its column's type",
-                           outputs);
-        else if (SL_UNLIKELY(encoder->format->takes_whole_records))
-            add_unreadable(encoder, record, i, UNLISTED_COLUMN ", in another row", outputs);
-        else
-            add_mod(encoder, record, i, plan, outputs);
+static void add_mod(sl_encoder *encoder, const sl_change_record *record, size_t index,
+                    sl_table_plan *plan, sl_outputs *outputs) {
+    sl_column_filter *filter = filter_of(plan);
+    sl_change change = {record, &record->mods[index], index, .table_plan = plan};
+    if (!is_wanted(filter, record, change.mod))
+        return;
+    sl_mod filtered;
+    bool is_whole = true;
+    if (filter != NULL) {
+        filtered = *change.mod;
+        encoder->filtered_text.size = 0;
+        is_whole = filter_mod(filter, &encoder->filtered_text, &filtered);
+        place_objects(&encoder->filtered_text, &filtered, 1);
+        change.mod = &filtered;
     }
+    if (SL_UNLIKELY(!is_whole))
+        add_unreadable(encoder, &change,
+                       UNLISTED_COLUMN ", which is left out since the sink filters columns",
+                       outputs);
+    else if (SL_UNLIKELY(record->has_unreadable_key))
+        add_unreadable(encoder, &change, "a key in its record is not of its column's type",
+                       outputs);
+    else if (SL_UNLIKELY(encoder->format->takes_whole_records))
+        add_unreadable(encoder, &change, UNLISTED_COLUMN ", in another row", outputs);
+    else
+        add_filtered(encoder, &change, outputs);
 }
 
-sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record *record, sl_buffer *bytes,
-                         sl_outputs *outputs, sl_error *err) {
+sl_status sl_encoder_add_piece(sl_encoder *encoder, sl_remainder *rest, size_t piece_bytes,
+                               sl_buffer *bytes, sl_outputs *outputs, sl_error *err) {
+    const sl_change_record *record = rest->record;
+    size_t next = rest->next_mod;
+    rest->next_mod = record->mod_count;
     if (count_parts(encoder, encoder->format, record->operation) == 0)
         return SL_OK;
     if (encoder->insists_on_whole_rows &&
@@ -302,23 +322,23 @@ sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record *record, sl
     sl_table_plan *plan = NULL;
     if (encoder->needs_table_plans)
         SL_TRY(find_table_plan(encoder, record, &plan, err));
-    sl_change_record filtered;
-    encoder->incomplete_mods.count = 0;
-    if (plan != NULL && plan->filter != NULL) {
-        if (sl_column_filter_withholds_table(plan->filter))
-            return SL_OK;
-        filtered = *record;
-        filter_record(encoder, plan->filter, &filtered);
-        record = &filtered;
-    }
+    if (filter_of(plan) != NULL && sl_column_filter_withholds_table(plan->filter))
+        return SL_OK;
     encoder->datum.values.writer.out = bytes;
     sl_buffer_reset(&encoder->datum.values.scratch, KEPT_BYTES);
-    if (encoder->format->takes_whole_records && !record->has_unreadable_key &&
-        encoder->incomplete_mods.count == 0)
-        add_whole_record(encoder, *record, plan, outputs);
-    else
-        add_mods(encoder, record, plan, outputs);
+    sl_buffer_reset(&encoder->filtered_text, KEPT_BYTES);
+    if (encoder->format->takes_whole_records && next == 0 &&
+        add_whole_record(encoder, *record, plan, outputs))
+        return SL_OK;
+    for (size_t start = bytes->size; next < record->mod_count && bytes->size - start < piece_bytes;)
+        add_mod(encoder, record, next++, plan, outputs);
+    rest->next_mod = next;
     return SL_OK;
+}
+
+sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record *record, sl_buffer *bytes,
+                         sl_outputs *outputs, sl_error *err) {
+    return sl_encoder_add_piece(encoder, &(sl_remainder){record, 0}, SIZE_MAX, bytes, outputs, err);
 }
 
 sl_status sl_encoder_add_stamp(sl_encoder *encoder, const sl_table_info *table, sl_time now,

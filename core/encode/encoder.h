@@ -37,6 +37,23 @@ void sl_encoder_free(sl_encoder **pointer);
 SL_MUST_USE sl_status sl_encoder_add(sl_encoder *encoder, const sl_change_record *record,
                                      sl_buffer *bytes, sl_outputs *outputs, sl_error *err);
 
+/* The mods of a record that have yet to be encoded. */
+typedef struct sl_remainder {
+    const sl_change_record *record;
+    size_t next_mod;
+} sl_remainder;
+
+static inline bool sl_remainder_is_empty(sl_remainder rest) {
+    return rest.next_mod == rest.record->mod_count;
+}
+
+/* As sl_encoder_add, but it stops after the mod with which it has added `piece_bytes`, and moves
+ * *rest past those that it took. Any encoder of the same setup can go on from there. A format that
+ * takes whole records takes all of the mods at once. */
+SL_MUST_USE sl_status sl_encoder_add_piece(sl_encoder *encoder, sl_remainder *rest,
+                                           size_t piece_bytes, sl_buffer *bytes,
+                                           sl_outputs *outputs, sl_error *err);
+
 /* How it would write that table's changes. Fails if it would refuse them all. Valid until the next
  * call on the encoder. */
 SL_MUST_USE sl_status sl_encoder_preview(sl_encoder *encoder, const sl_table_info *table,

@@ -19,8 +19,9 @@ static inline bool sl_json_cell_is_captured(const sl_json_cell *cell) {
 /* One of a record's mods, filtered. */
 typedef struct sl_change {
     const sl_change_record *record;
-    size_t index; /* Of the mod. */
-    size_t part;  /* Which of the change's outputs this is. */
+    const sl_mod *mod; /* NULL in a stamp, and for a format that takes whole records. */
+    size_t index;      /* Of the mod in the record, which has it unfiltered. */
+    size_t part;       /* Which of the change's outputs this is. */
     sl_bytes id;
 
     /* For a typed format: a cell for each of the table plan's columns, or NULL where the operation

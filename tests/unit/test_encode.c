@@ -118,6 +118,7 @@ static void compare_random_change(void) {
     sl_change_record record = {.mods = mods, .mod_count = 1 + random_below(SL_COUNT(mods))};
     sl_change change = {.record = &record, .index = random_below(record.mod_count)};
     sl_mod *mod = &mods[change.index];
+    change.mod = mod;
     sl_bytes *spans[] = {&mod->key,        &mod->old_values,       &mod->new_values,
                          &change.id,       &record.table,          &record.capture_type,
                          &record.sequence, &record.transaction_id, &record.transaction_tag};

@@ -24,7 +24,7 @@ static const sl_schema *fixed_schema(void) {
 
 /* The mod, less the side that its operation does not have. */
 static sl_mod mod_of(const sl_change *change) {
-    sl_mod mod = change->record->mods[change->index];
+    sl_mod mod = *change->mod;
     if (change->record->operation == SL_INSERT)
         mod.old_values = (sl_bytes){0};
     if (change->record->operation == SL_DELETE)

@@ -119,7 +119,7 @@ static void write_common_fields(sl_writer *writer, const sl_change *change) {
     sl_write_micros(SL_FIELD(writer, "commit_timestamp"),
                     sl_time_to_timestamp(record->commit_time));
     sl_write_string(SL_FIELD(writer, "id"), change->id);
-    sl_write_string(SL_FIELD(writer, "key"), record->mods[change->index].key);
+    sl_write_string(SL_FIELD(writer, "key"), change->mod->key);
     sl_write_boolean(SL_FIELD(writer, "snapshot"), record->is_snapshot);
 }
 

@@ -19,6 +19,27 @@ sl_record_batch *sl_record_batch_new(size_t sink_count) {
     return batch;
 }
 
+const sl_change_record *sl_record_batch_keep(sl_record_batch *batch,
+                                             const sl_change_record *record) {
+    size_t size;
+    sl_change_record *copy = *SL_PUSH(&batch->kept) = sl_change_record_copy(record, &size);
+    batch->kept_bytes += size;
+    copy->table_columns = sl_columns_copy(record->table_columns);
+    if (copy->reading != NULL)
+        ((sl_reading *)copy->reading)->partition = sl_strdup(record->reading->partition);
+    return copy;
+}
+
+static void free_kept(sl_record_batch *batch) {
+    SL_FOR_EACH (copy, &batch->kept) {
+        sl_columns_free(&(*copy)->table_columns);
+        if ((*copy)->reading != NULL)
+            free((char *)(*copy)->reading->partition);
+        sl_change_record_free(*copy);
+    }
+    batch->kept.count = batch->kept_bytes = 0;
+}
+
 static void free_taken(sl_record_batch *batch) {
     for (size_t i = 0; batch->taken != NULL && i < batch->sink_count; i++)
         sl_string_list_free(&batch->taken[i].names);
@@ -30,6 +51,8 @@ void sl_record_batch_free(sl_record_batch *batch) {
     if (batch == NULL)
         return;
     free_taken(batch);
+    free_kept(batch);
+    free(batch->kept.items);
     free(batch->returned.items);
     for (size_t sink_index = 0; sink_index < batch->sink_count; sink_index++)
         free(batch->sinks[sink_index].items);
@@ -47,14 +70,15 @@ void sl_record_batch_clear(sl_record_batch *batch) {
     batch->ends_page = false;
     batch->returned.count = 0;
     batch->gate = 0;
+    free_kept(batch);
     free_taken(batch);
     sl_checkpoint_free(&batch->peer_checkpoint);
 }
 
 size_t sl_record_batch_footprint(const sl_record_batch *batch) {
     const sl_progress_events *events = &batch->events;
-    size_t bytes = sizeof *batch + batch->bytes.capacity + events->tokens.capacity +
-                   events->all.capacity * sizeof *events->all.items +
+    size_t bytes = sizeof *batch + batch->bytes.capacity + batch->kept_bytes +
+                   events->tokens.capacity + events->all.capacity * sizeof *events->all.items +
                    events->token_offsets.capacity * sizeof *events->token_offsets.items;
     for (size_t sink_index = 0; sink_index < batch->sink_count; sink_index++)
         bytes += batch->sinks[sink_index].capacity * sizeof *batch->sinks[sink_index].items;

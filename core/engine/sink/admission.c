@@ -53,6 +53,13 @@ static void propose_fates(sl_admission *admission, const sl_record_batch *batch,
     }
 }
 
+static sl_status hold(void *context, const sl_record_batch *batch, sl_encoded_list *records,
+                      sl_error *err) {
+    sl_admission *admission = context;
+    return sl_held_records_add(&admission->held, batch->bytes.data, records->items, records->count,
+                               memory_limit(admission), err);
+}
+
 static sl_status sift_at_gate(sl_admission *admission, const sl_record_batch *batch,
                               sl_encoded_list *records, sl_error *err) {
     admission->read_through = batch->read_through;
@@ -66,8 +73,8 @@ static sl_status sift_at_gate(sl_admission *admission, const sl_record_batch *ba
             if (admission->fates.items[event] == SL_FATE_DELIVER)
                 records->items[kept++] = records->items[end];
         if (admission->fates.items[event] == SL_FATE_HOLD)
-            SL_TRY(sl_held_records_add(&admission->held, batch->bytes.data, &records->items[start],
-                                       end - start, memory_limit(admission), err));
+            SL_TRY(sl_piece_encoder_expand(admission->setup.pieces, batch, &records->items[start],
+                                           end - start, hold, admission, err));
     }
     records->count = kept;
     charge(admission);

@@ -7,12 +7,14 @@
 #include "checkpoint/gate.h"
 #include "engine/queue/memory_budget.h"
 #include "engine/sink/held_records.h"
+#include "engine/sink/piece_encoder.h"
 
 /* All that it points to outlives the admission. */
 typedef struct sl_admission_setup {
     sl_checkpoint *checkpoint;
     sl_budget *budget;
-    size_t batch_bytes; /* About how much is released at once. */
+    size_t batch_bytes;       /* About how much is released at once. */
+    sl_piece_encoder *pieces; /* For remainders that must be held. */
 
     bool has_commit_order;
     sl_spill_setup spill;                  /* Needed only then. */

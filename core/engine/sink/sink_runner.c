@@ -149,8 +149,9 @@ static sl_status refuse_unreadable(sl_sink_runner *runner, const sl_record_batch
     return SL_OK;
 }
 
-static sl_status write_records(sl_sink_runner *runner, const sl_record_batch *batch,
+static sl_status write_records(void *context, const sl_record_batch *batch,
                                sl_encoded_list *records, sl_error *err) {
+    sl_sink_runner *runner = context;
     if (SL_UNLIKELY(runner->setup.stamper != NULL))
         sl_stamper_fill_in(runner->setup.stamper, &batch, &records);
     sl_tally_add(&runner->tally, records);
@@ -173,7 +174,8 @@ static sl_status deliver(sl_sink_runner *runner, sl_record_batch *batch, sl_erro
     sl_encoded_list *records = &batch->sinks[runner->setup.index];
     if (sl_admission_sift(&runner->admission, batch, records, err) != SL_OK)
         return sl_wrap(err, "sink \"%s\"", runner->setup.sink->config->name);
-    SL_TRY(write_records(runner, batch, records, err));
+    SL_TRY(sl_piece_encoder_expand(runner->admission.setup.pieces, batch, records->items,
+                                   records->count, write_records, runner, err));
 
     sl_copies *copies = &runner->checkpoint->copies;
     if (batch->peer_checkpoint != NULL)
@@ -281,6 +283,7 @@ static sl_admission make_admission(const sl_sink_runner_setup *setup, sl_checkpo
         .checkpoint = checkpoint,
         .budget = setup->budget,
         .batch_bytes = sl_queue_batch_bytes(setup->queue),
+        .pieces = sl_piece_encoder_new(setup->batching, config, sl_queue_batch_bytes(setup->queue)),
         .has_commit_order = config->order == SL_ORDER_COMMIT,
         .spill = {sl_temporary_directory(worker->state_dir), worker->max_spill_bytes},
         .format_config = format_config->shows_transactions ? format_config : NULL});
@@ -311,6 +314,7 @@ sl_copy_summary sl_sink_runner_join(sl_sink_runner *runner) {
     pthread_join(runner->thread, NULL);
     sl_copy_summary copies = runner->copies;
     sl_monitor_destroy(&runner->monitor);
+    sl_piece_encoder_free(runner->admission.setup.pieces);
     sl_admission_free(&runner->admission);
     sl_checkpoint_free(&runner->checkpoint);
     sl_buffer_free(&runner->saved_note);

@@ -28,6 +28,7 @@ typedef struct sl_sink_runner_setup {
     sl_store *store;
     sl_schema_cache *schemas;
     sl_table_guard *guard;
+    const sl_batch_builder_setup *batching;
     sl_stamper *stamper;         /* NULL unless the sink's records tell the low watermark. */
     sl_task_events *task_events; /* Gets the sink runner's failure. */
     sl_sink_progress *progress;  /* Zeroed. */

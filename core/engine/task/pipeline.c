@@ -108,6 +108,7 @@ static void start_runners(sl_pipeline *pipeline) {
                                        .store = pipeline->startup.store,
                                        .schemas = pipeline->schemas,
                                        .guard = pipeline->startup.guard,
+                                       .batching = &pipeline->shared.batching,
                                        .stamper = pipeline->stamps.stampers[i],
                                        .task_events = setup->task_events,
                                        .progress = &pipeline->progress[i]};

@@ -346,7 +346,8 @@ TEST(decoding_and_encoding_a_record_allocate_nothing_once_warm) {
     sl_source_facts facts = {.project = "p", .instance = "i", .database = "d", .stream = "s"};
     sl_batch_builder_setup setup = {.config = &config, .source = &facts, .schemas = schemas};
     for (dialect each = 0; each < DIALECT_COUNT; each++) {
-        batching into = {sl_record_batch_new(config.sinks.count), sl_batch_builder_make(&setup)};
+        batching into = {sl_record_batch_new(config.sinks.count),
+                         sl_batch_builder_make(&setup, SIZE_MAX)};
         static const sl_stream_handler handler = {.data = pack_record};
         AUTO_DECODER *self = test_decoder_new(each, USUAL_ORDER);
         self->decoder.handler = &handler;

@@ -42,8 +42,8 @@ static struct sl_shared_encoder *format_config_for(sl_batch_builder *builder,
     return added;
 }
 
-sl_batch_builder sl_batch_builder_make(const sl_batch_builder_setup *setup) {
-    sl_batch_builder builder = {.setup = setup};
+sl_batch_builder sl_batch_builder_make(const sl_batch_builder_setup *setup, size_t record_bytes) {
+    sl_batch_builder builder = {.setup = setup, .record_bytes = record_bytes};
     for (uint32_t sink_index = 0; sink_index < setup->config->sinks.count; sink_index++) {
         const sl_sink_config *sink = sink_at(&builder, sink_index);
         format_config_for(&builder, sink)->sinks |= 1u << sink_index;
@@ -138,36 +138,28 @@ static inline sl_status encode_for(sl_batch_builder *builder, sl_record_batch *b
                                    const sl_table *table, const sl_change_record *record,
                                    uint32_t all_sinks, sl_error *err) {
     uint32_t event = (uint32_t)batch->events.all.count;
+    const sl_change_record *kept = NULL;
     for (size_t i = 0; i < builder->format_config_count; i++) {
         uint32_t sinks = builder->format_configs[i].sinks & all_sinks;
         if (sinks == 0)
             continue;
         builder->outputs.count = 0;
-        if (sl_encoder_add(builder->format_configs[i].encoder, record, &batch->bytes,
-                           &builder->outputs, err) != SL_OK) {
+        sl_remainder left = {record, 0};
+        if (sl_encoder_add_piece(builder->format_configs[i].encoder, &left, builder->record_bytes,
+                                 &batch->bytes, &builder->outputs, err) != SL_OK) {
             take_back(batch, event);
             return sl_wrap(err, "sink \"%s\": the change to table %s committed at %s",
                            first_sink(builder, sinks)->name, table->name.data,
                            sl_time_format(record->commit_time).text);
         }
         FOR_EACH_SINK (sink_index, sinks)
-            SL_FOR_EACH (output, &builder->outputs)
-                *SL_PUSH(&batch->sinks[sink_index]) =
-                    (sl_encoded){.table = table,
-                                 .schema = output->schema,
-                                 .key_schema = output->key_schema,
-                                 .commit_time = record->commit_time,
-                                 .operation = record->operation,
-                                 .event = event,
-                                 .id = output->id,
-                                 .key = output->key,
-                                 .value = output->value,
-                                 .format_key = output->format_key,
-                                 .routing = output->routing,
-                                 .watermark_at = output->watermark_at,
-                                 .is_tombstone = output->is_tombstone,
-                                 .has_null_key = output->has_null_key,
-                                 .is_unreadable = output->is_unreadable};
+            sl_encoded_list_add(&batch->sinks[sink_index], &builder->outputs, table, record, event);
+        if (SL_LIKELY(sl_remainder_is_empty(left)))
+            continue;
+        left.record = kept = kept != NULL ? kept : sl_record_batch_keep(batch, record);
+        FOR_EACH_SINK (sink_index, sinks)
+            *SL_PUSH(&batch->sinks[sink_index]) = (sl_encoded){
+                .table = table, .event = event, .remainder = left, .is_remainder = true};
     }
     return SL_OK;
 }

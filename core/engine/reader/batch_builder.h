@@ -18,6 +18,7 @@ typedef struct sl_batch_builder_setup {
 
 typedef struct sl_batch_builder {
     const sl_batch_builder_setup *setup;
+    size_t record_bytes;
     uint32_t filtering_sinks; /* A bit for each sink that looks at a record's transaction. */
     sl_time highest_low_watermark;
     struct sl_shared_encoder {
@@ -30,7 +31,8 @@ typedef struct sl_batch_builder {
     sl_snapshot_filter snapshot_filter;
 } sl_batch_builder;
 
-sl_batch_builder sl_batch_builder_make(const sl_batch_builder_setup *setup);
+/* Once a record has taken `record_bytes` in one format config, the rest of it is a remainder. */
+sl_batch_builder sl_batch_builder_make(const sl_batch_builder_setup *setup, size_t record_bytes);
 void sl_batch_builder_free(sl_batch_builder *builder);
 
 /* Owns: the caller frees it. */
@@ -42,7 +44,7 @@ sl_needs sl_batch_builder_needs(sl_batch_builder *builder, const sl_table *table
                                 const sl_change_record *record);
 
 /* Adds a record's outputs for each of `sinks` that takes them, or on failure none. Its progress
- * event must be the next that is added. Allocates only to grow. */
+ * event must be the next that is added. Allocates only to grow, and for a remainder. */
 SL_MUST_USE sl_status sl_batch_builder_add(sl_batch_builder *builder, sl_record_batch *batch,
                                            const sl_table *table, const sl_change_record *record,
                                            uint32_t sinks, sl_error *err);

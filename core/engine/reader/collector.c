@@ -11,6 +11,8 @@ enum {
     LINGER_MS = 5,
     LONGEST_LINGER_MS = 250,
     ADMITTED_SLOTS = 4096,
+    /* How much of one record is encoded here. Reader threads are many, so all of a usual one is. */
+    BATCHES_FOR_ONE_RECORD = 8,
 };
 
 typedef struct output {
@@ -421,14 +423,16 @@ static sl_collector *find_or_open(sl_collector_shared *shared, sl_reader_thread 
         if ((*each)->thread == thread)
             return *each;
     const sl_source_type *type = shared->batching.config->source_type;
+    size_t full_bytes = sl_queue_batch_bytes(shared->read_state->queue);
     sl_collector *collector = *SL_PUSH(&shared->collectors) = sl_alloc(sizeof *collector);
-    *collector = (sl_collector){.timer = {.tick = tick},
-                                .shared = shared,
-                                .thread = thread,
-                                .readers = {{.kind = &type->partitions}, {.kind = &type->scans}},
-                                .builder = sl_batch_builder_make(&shared->batching),
-                                .full_bytes = sl_queue_batch_bytes(shared->read_state->queue),
-                                .publish_ms = SL_NEVER};
+    *collector = (sl_collector){
+        .timer = {.tick = tick},
+        .shared = shared,
+        .thread = thread,
+        .readers = {{.kind = &type->partitions}, {.kind = &type->scans}},
+        .builder = sl_batch_builder_make(&shared->batching, BATCHES_FOR_ONE_RECORD * full_bytes),
+        .full_bytes = full_bytes,
+        .publish_ms = SL_NEVER};
     sl_throttle_init(&collector->throttle,
                      (sl_throttle_setup){shared->budget, shared->read_state, shared->usual_lead,
                                          collector, is_closed, resume});

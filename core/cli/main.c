@@ -1,6 +1,7 @@
 #include <malloc.h>
 #include <stdio.h>
 
+#include "base/os/thread.h"
 #include "cli/commands/commands.h"
 
 static const sl_command *const commands[] = {
@@ -20,10 +21,28 @@ const sl_command sl_program = {
     .subcommands = commands,
 };
 
-int main(int argc, char **argv) {
+/* A variable of glibc's own in the environment has the last word. */
+static void set_unless_given(int parameter, int value, const char *variable) {
+    if (getenv(variable) == NULL)
+        mallopt(parameter, value);
+}
+
+static void tune_malloc(void) {
+    enum { LARGEST_REUSED_BYTES = 16 << 20, KEPT_BYTES = 64 << 20 };
     /* librdkafka allocates each header of each message, and frees thousands at once. glibc's fast
      * bins make that slower, since they are merged again and again. */
     mallopt(M_MXFAST, 0);
+    /* Each restart of a task brings new threads. They would spread over eight arenas for each core,
+     * and each arena keeps what was freed in it. */
+    set_unless_given(M_ARENA_MAX, (int)sl_available_cores(), "MALLOC_ARENA_MAX");
+    /* Fresh pages cost more than all the work on a large value. So blocks that can hold Spanner's
+     * largest come from an arena, which keeps that much free memory for the next. */
+    set_unless_given(M_MMAP_THRESHOLD, LARGEST_REUSED_BYTES, "MALLOC_MMAP_THRESHOLD_");
+    set_unless_given(M_TRIM_THRESHOLD, KEPT_BYTES, "MALLOC_TRIM_THRESHOLD_");
+}
+
+int main(int argc, char **argv) {
+    tune_malloc();
     if (argc > 1 && strcmp(argv[1], "--version") == 0) {
         printf("spanline %s (sink ABI %u)\n", SL_VERSION, SL_SINK_ABI_MAJOR);
         return sl_finish_output(SL_EXIT_DONE);

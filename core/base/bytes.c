@@ -3,6 +3,27 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+const uint64_t sl_powers_of_ten[SL_MOST_DIGITS] = {1u,
+                                                   10u,
+                                                   100u,
+                                                   1000u,
+                                                   10000u,
+                                                   100000u,
+                                                   1000000u,
+                                                   10000000u,
+                                                   100000000u,
+                                                   1000000000u,
+                                                   10000000000u,
+                                                   100000000000u,
+                                                   1000000000000u,
+                                                   10000000000000u,
+                                                   100000000000000u,
+                                                   1000000000000000u,
+                                                   10000000000000000u,
+                                                   100000000000000000u,
+                                                   1000000000000000000u,
+                                                   10000000000000000000u};
+
 int sl_bytes_compare(sl_bytes a, sl_bytes b) {
     size_t shared = SL_MIN(a.size, b.size);
     int order = shared == 0 ? 0 : memcmp(a.data, b.data, shared);
@@ -48,14 +69,15 @@ bool sl_bytes_to_int64(sl_bytes text, int64_t *value) {
     bool negative = text.size > 0 && text.data[0] == '-';
     if (text.size == (size_t)negative)
         return false;
-    int64_t sum = 0;
+    uint64_t sum = 0;
     for (size_t i = negative; i < text.size; i++) {
-        int digit = text.data[i] - '0';
-        if (!sl_is_digit(text.data[i]) || __builtin_mul_overflow(sum, 10, &sum) ||
-            __builtin_add_overflow(sum, negative ? -digit : digit, &sum))
+        if (!sl_is_digit(text.data[i]) || sum > INT64_MAX / 10)
             return false;
+        sum = sum * 10 + (uint64_t)(text.data[i] - '0');
     }
-    *value = sum;
+    if (sum > (uint64_t)INT64_MAX + negative)
+        return false;
+    *value = (int64_t)(negative ? 0 - sum : sum);
     return true;
 }
 
@@ -63,6 +85,8 @@ void sl_buffer_grow(sl_buffer *buffer, size_t room) {
     SL_ASSERT(room < SIZE_MAX / 2 - buffer->size);
     /* The spare byte is for sl_buffer_text's NUL. */
     size_t needed = SL_MAX(buffer->size + room + 1, 64);
+    /* A little usually follows a large value, and must not cause it to be moved. */
+    needed += needed / 32;
     buffer->capacity = SL_MAX(needed, buffer->capacity + buffer->capacity / 2);
     buffer->data = sl_realloc(buffer->data, buffer->capacity);
 }
@@ -72,24 +96,41 @@ void sl_buffer_free(sl_buffer *buffer) {
     *buffer = (sl_buffer){0};
 }
 
-void sl_write_digits(char *at, uint64_t value, size_t count) {
+static inline void write_two_digits(char *at, uint32_t value) {
     static const char pairs[] = "00010203040506070809101112131415161718192021222324"
                                 "25262728293031323334353637383940414243444546474849"
                                 "50515253545556575859606162636465666768697071727374"
                                 "75767778798081828384858687888990919293949596979899";
+    memcpy(at, pairs + (size_t)value * 2, 2);
+}
+
+/* The four pairs do not wait for each other's divisions. */
+static inline void write_eight_digits(char *at, uint32_t value) {
+    uint32_t high = value / 10000, low = value % 10000;
+    write_two_digits(at, high / 100);
+    write_two_digits(at + 2, high % 100);
+    write_two_digits(at + 4, low / 100);
+    write_two_digits(at + 6, low % 100);
+}
+
+void sl_write_digits(char *at, uint64_t value, size_t count) {
+    for (; count >= 8; count -= 8, value /= 100000000)
+        write_eight_digits(at + count - 8, (uint32_t)(value % 100000000));
     for (; count >= 2; count -= 2, value /= 100)
-        memcpy(at + count - 2, pairs + value % 100 * 2, 2);
+        write_two_digits(at + count - 2, (uint32_t)(value % 100));
     if (count == 1)
         *at = (char)('0' + value % 10);
 }
 
+static inline size_t count_digits(uint64_t value) {
+    /* 1233 / 4096 is just under log10(2), so this is the count or one less. */
+    size_t estimate = (size_t)(64 - __builtin_clzll(value | 1)) * 1233 >> 12;
+    return estimate + ((value | 1) >= sl_powers_of_ten[estimate]);
+}
+
 void sl_buffer_add_uint(sl_buffer *buffer, uint64_t value, size_t min_digits) {
-    enum { MOST_DIGITS = 20 };
-    SL_ASSERT(min_digits <= MOST_DIGITS);
-    size_t count = 1;
-    for (uint64_t power = 10; count < MOST_DIGITS && value >= power; power *= 10)
-        count++;
-    count = SL_MAX(count, min_digits);
+    SL_ASSERT(min_digits <= SL_MOST_DIGITS);
+    size_t count = SL_MAX(count_digits(value), min_digits);
     sl_write_digits(sl_buffer_reserve(buffer, count), value, count);
     buffer->size += count;
 }

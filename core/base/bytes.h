@@ -57,6 +57,9 @@ char *sl_bytes_dup(sl_bytes bytes);
 /* An optional minus sign and digits, and nothing else. False on overflow. */
 SL_MUST_USE bool sl_bytes_to_int64(sl_bytes text, int64_t *value);
 
+enum { SL_MOST_DIGITS = 20 }; /* Of 64 bits. */
+extern const uint64_t sl_powers_of_ten[SL_MOST_DIGITS];
+
 /* The lowest `count` decimal digits, with no NUL. */
 void sl_write_digits(char *at, uint64_t value, size_t count);
 
@@ -99,7 +102,7 @@ static inline void sl_buffer_reset(sl_buffer *buffer, size_t keep_bytes) {
         sl_buffer_free(buffer);
 }
 
-/* In decimal, with zeros in front up to min_digits (at most 20). */
+/* In decimal, with zeros in front up to min_digits (at most SL_MOST_DIGITS). */
 void sl_buffer_add_uint(sl_buffer *buffer, uint64_t value, size_t min_digits);
 /* The lowest `digits` digits, at most 16, in lower case. */
 void sl_buffer_add_hex(sl_buffer *buffer, uint64_t value, size_t digits);

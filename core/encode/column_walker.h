@@ -9,8 +9,9 @@
 typedef struct sl_column_index {
     sl_columns columns;
     sl_map by_name;
-    size_t *followers; /* The column that last followed each, and then the first one. */
-    sl_buffer name;    /* Scratch space for a name that has escapes. */
+    size_t *followers;    /* The column that last followed each, and then the first one. */
+    bool has_plain_names; /* JSON spells them all without escapes. */
+    sl_buffer name;       /* Scratch space for a name that has escapes. */
 } sl_column_index;
 
 /* Borrows the columns. */
@@ -34,17 +35,17 @@ static inline sl_column_walker sl_column_walker_scan(sl_column_index *index, sl_
     return members;
 }
 
+/* As sl_column_walker_next, for a member that is not spelled as expected. */
 bool sl_column_walker_search(sl_column_walker *members);
 
 static inline bool sl_column_walker_next(sl_column_walker *members) {
-    if (!sl_json_member(&members->json, &members->name) ||
-        !sl_json_next(&members->json, &members->value))
-        return false;
     const sl_column_index *index = members->index;
     size_t guess = index->followers[members->place];
-    if (SL_UNLIKELY(guess == index->columns.count || members->name.escaped ||
-                    !sl_bytes_equal(index->columns.items[guess].name, members->name.text)))
+    if (SL_UNLIKELY(guess == index->columns.count || !index->has_plain_names ||
+                    !sl_json_pass_member(&members->json, index->columns.items[guess].name,
+                                         &members->value)))
         return sl_column_walker_search(members);
+    members->name = (sl_json_value){SL_JSON_STRING, .text = index->columns.items[guess].name};
     members->place = guess;
     return true;
 }

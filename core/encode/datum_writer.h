@@ -82,12 +82,14 @@ static inline void sl_write_optional_long(sl_writer *writer, bool is_present, in
         sl_write_long(writer, value);
 }
 
+/* Whether JSON that ends just before `end` needs a comma to go on. */
+static inline bool sl_needs_comma(const char *end) {
+    return end[-1] != '{' && end[-1] != '[';
+}
+
 /* Comes before each of an array's items. */
 static inline void sl_write_item(sl_writer *writer) {
-    if (!writer->is_json)
-        return;
-    char last = writer->out->data[writer->out->size - 1];
-    if (last != '{' && last != '[')
+    if (writer->is_json && sl_needs_comma(writer->out->data + writer->out->size))
         sl_buffer_add_char(writer->out, ',');
 }
 
@@ -130,11 +132,13 @@ static inline void sl_write_record_end(sl_writer *writer) {
 /* Comes before each of a record's values. `name` needs no escapes. Gives the writer back. */
 SL_INLINE sl_writer *sl_write_field(sl_writer *writer, sl_bytes name) {
     if (writer->is_json) {
-        sl_write_item(writer);
-        char *at = sl_buffer_reserve(writer->out, name.size + 3);
-        *at = '"';
-        memcpy(mempcpy(at + 1, name.data, name.size), (char[]){'"', ':'}, 2);
-        writer->out->size += name.size + 3;
+        sl_buffer *out = writer->out;
+        char *at = sl_buffer_reserve(out, name.size + 4);
+        size_t comma = sl_needs_comma(at);
+        out->size += comma + name.size + 3;
+        at[0] = ',';
+        at[comma] = '"';
+        memcpy(mempcpy(at + comma + 1, name.data, name.size), (char[]){'"', ':'}, 2);
     }
     return writer;
 }

@@ -64,10 +64,15 @@ void sl_row_describe(sl_buffer *out, const sl_table_plan *plan, bool more_follow
     }
 }
 
-void sl_row_write(sl_datum *datum, sl_table_plan *plan, const sl_json_cell *row) {
-    for (size_t i = 0; i < plan->columns.count; i++) {
-        sl_write_field(&datum->values.writer, plan->field_names[i]);
-        if (SL_UNLIKELY(!sl_value_write(&datum->values, &plan->columns.items[i].type, &row[i])))
-            datum->mismatch = &plan->columns.items[i];
-    }
+static inline void write_cell(sl_datum *datum, const sl_table_plan *plan, const sl_json_cell *row,
+                              size_t place) {
+    const sl_column *column = &plan->columns.items[place];
+    sl_write_field(&datum->values.writer, plan->field_names[place]);
+    if (SL_UNLIKELY(!sl_value_write(&datum->values, &column->type, &row[place])))
+        datum->mismatch = column;
+}
+
+void sl_row_write(sl_datum *datum, const sl_table_plan *plan, const sl_json_cell *row,
+                  const sl_json_cell *earlier) {
+    sl_row_write_cells(datum, plan, row, earlier, write_cell);
 }

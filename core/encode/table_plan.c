@@ -113,6 +113,7 @@ static sl_status add_schema(sl_table_plan *plan,
 static sl_status make_typed(sl_table_plan *plan, sl_columns watched, sl_error *err) {
     const sl_format_ops *format = plan->format;
     plan->index = sl_column_index_make(plan->columns);
+    plan->cell_starts = sl_alloc((plan->columns.count + 1) * sizeof *plan->cell_starts);
     plan->field_names = sl_alloc(plan->columns.count * sizeof *plan->field_names);
     for (size_t i = 0; i < plan->columns.count; i++) {
         const sl_column *column = &plan->columns.items[i];
@@ -165,6 +166,7 @@ void sl_table_plan_free(sl_table_plan *plan) {
     for (size_t i = 0; i < plan->columns.count; i++)
         free((char *)plan->field_names[i].data);
     free(plan->field_names);
+    free(plan->cell_starts);
     sl_column_index_free(&plan->index);
     sl_columns_free(&plan->columns);
     sl_columns_free(&plan->listed);

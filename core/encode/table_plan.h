@@ -39,7 +39,8 @@ typedef struct sl_table_plan {
     sl_columns columns;    /* All of the table's, filtered, in its order. */
     sl_bytes *field_names; /* For each, a name that Avro allows. Each ends with NUL. */
     sl_column_index index;
-    char *space; /* The Avro namespace of the table's records. */
+    size_t *cell_starts; /* Scratch space for sl_row_write_cells. */
+    char *space;         /* The Avro namespace of the table's records. */
     sl_text_types as_text;
     const sl_column *ts_column;  /* May be NULL. */
     sl_format_plan *format_plan; /* What else the format works out once. May be NULL. */

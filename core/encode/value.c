@@ -2,8 +2,8 @@
 
 #include <endian.h>
 #include <math.h>
-#include <nettle/base64.h>
 
+#include "base/text/base64.h"
 #include "base/text/decimal.h"
 #include "encode/names.h"
 
@@ -89,16 +89,26 @@ static bool write_integer(sl_writer *writer, sl_bytes text) {
     int64_t value;
     if (!sl_bytes_to_int64(text, &value))
         return false;
-    sl_write_long(writer, value);
+    if (writer->is_json && text.data[value < 0] > '0')
+        sl_buffer_add(writer->out, text); /* It has no leading zero, so it is spelled right. */
+    else
+        sl_write_long(writer, value);
     return true;
 }
 
-static bool write_float(sl_writer *writer, sl_bytes text, bool is_single) {
+static bool read_float(sl_buffer *out, sl_bytes text, bool is_single, double *value) {
+    if (!is_single && sl_decimal_read_short(text, value))
+        return true;
     /* strtod needs a terminated copy, which borrows the room at the end of the output. */
-    char *copy = sl_buffer_reserve(writer->out, text.size + 1), *end;
+    char *copy = sl_buffer_reserve(out, text.size + 1), *end;
     *(char *)mempcpy(copy, text.data, text.size) = '\0';
-    double value = is_single ? (double)strtof(copy, &end) : strtod(copy, &end);
-    if (text.size == 0 || end != copy + text.size || (isinf(value) && sl_is_digit(end[-1])))
+    *value = is_single ? (double)strtof(copy, &end) : strtod(copy, &end);
+    return text.size > 0 && end == copy + text.size && !(isinf(*value) && sl_is_digit(end[-1]));
+}
+
+static bool write_float(sl_writer *writer, sl_bytes text, bool is_single) {
+    double value;
+    if (!read_float(writer->out, text, is_single, &value))
         return false;
 
     union {
@@ -122,24 +132,24 @@ static bool write_float(sl_writer *writer, sl_bytes text, bool is_single) {
 }
 
 static bool write_bytes(sl_writer *writer, sl_bytes base64) {
+    /* The digits that may come before one = and before two, since they leave no bit over. */
+    static const char *const last_digits[] = {NULL, "AEIMQUYcgkosw048", "AQgw"};
     if (base64.size % 4 != 0)
         return false;
-    size_t size = base64.size / 4 * 3, decoded;
-    for (size_t i = 1; i <= 2 && base64.size > 0 && base64.data[base64.size - i] == '='; i++)
-        size--;
-    if (!writer->is_json)
-        sl_write_long(writer, (int64_t)size);
-
-    struct base64_decode_ctx decoder;
-    base64_decode_init(&decoder);
-    uint8_t *room = (uint8_t *)sl_buffer_reserve(writer->out, BASE64_DECODE_LENGTH(base64.size));
-    if (!base64_decode_update(&decoder, &decoded, room, base64.size, base64.data) ||
-        decoded != size)
+    size_t padding = 0;
+    while (padding < 2 && base64.size > 0 && base64.data[base64.size - 1 - padding] == '=')
+        padding++;
+    if (padding > 0 && strchr(last_digits[padding], base64.data[base64.size - 1 - padding]) == NULL)
         return false;
-    if (writer->is_json)
+    if (!writer->is_json)
+        sl_write_long(writer, (int64_t)(base64.size / 4 * 3 - padding));
+    size_t start = writer->out->size;
+    if (!sl_base64_decode(writer->out, base64))
+        return false;
+    if (writer->is_json) {
+        writer->out->size = start;
         sl_write_string(writer, base64);
-    else
-        writer->out->size += size;
+    }
     return true;
 }
 

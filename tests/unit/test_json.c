@@ -1,11 +1,13 @@
 /* The JSON scanner and writer and UTF-8, against jansson. */
 #include <float.h>
+#include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
 
 #include "base/json/document.h"
 #include "base/json/scanner.h"
 #include "base/json/writer.h"
+#include "base/text/decimal.h"
 #include "base/text/utf8.h"
 #include "support.h"
 
@@ -261,7 +263,7 @@ TEST(printable_text_has_no_control_characters) {
 
 TEST(the_quick_way_with_a_string_sees_any_byte_at_any_place) {
     SL_AUTO(sl_buffer_free) sl_buffer out = {0};
-    char text[20];
+    char text[36];
     for (size_t size = 1; size <= sizeof text; size++) {
         for (size_t place = 0; place < size; place++) {
             for (int byte = 0; byte < 256; byte++) {
@@ -278,6 +280,62 @@ TEST(the_quick_way_with_a_string_sees_any_byte_at_any_place) {
     }
 }
 
+TEST(integers_are_spelt_as_printf_spells_them_and_read_back) {
+    for (size_t power = 0; power < SL_MOST_DIGITS; power++) {
+        uint64_t round = sl_powers_of_ten[power];
+        uint64_t values[] = {round - 1, round, UINT64_MAX >> 3 * power, round / 7 * 9};
+        for (size_t i = 0; i < SL_COUNT(values); i++) {
+            AUTO_BUFFER out = {0};
+            SL_AUTO_FREE char *expected = sl_format("%" PRIu64, values[i]);
+            sl_buffer_add_uint(&out, values[i], 1);
+            assert_string_equal(sl_buffer_text(&out), expected);
+            int64_t read = 0;
+            assert_int_equal(sl_bytes_to_int64(sl_text(expected), &read), values[i] <= INT64_MAX);
+            assert_int_equal(read, values[i] <= INT64_MAX ? values[i] : 0);
+        }
+    }
+    int64_t read;
+    assert_true(sl_bytes_to_int64(SL_LITERAL("-9223372036854775808"), &read) && read == INT64_MIN);
+    assert_false(sl_bytes_to_int64(SL_LITERAL("-9223372036854775809"), &read));
+    assert_false(sl_bytes_to_int64(SL_LITERAL("9223372036854775808"), &read));
+}
+
+TEST(short_decimals_are_read_as_strtod_reads_them) {
+    for (int round = 0; round < 20000; round++) {
+        char text[DBL_DIG + 3] = "-";
+        size_t size = random_below(2), digits = 1 + random_below(DBL_DIG);
+        for (size_t i = 0, point = random_below(DBL_DIG + 2); i < digits; i++) {
+            if (i == point)
+                text[size++] = '.';
+            text[size++] = (char)('0' + random_below(10));
+        }
+        double value, expected = strtod(text, NULL);
+        assert_true(sl_decimal_read_short((sl_bytes){text, size}, &value));
+        assert_true(value == expected && signbit(value) == signbit(expected));
+    }
+    const char *others[] = {"", "-", ".", "1.2.3", "1e3", "NaN", "1234567890123456", "+1"};
+    for (size_t i = 0; i < SL_COUNT(others); i++)
+        assert_false(sl_decimal_read_short(sl_text(others[i]), &(double){0}));
+}
+
+TEST(an_expected_member_is_passed_only_where_it_is_spelt_just_so) {
+    const char *others[] = {"{\"Names\":1}", "{\"Nam\":1}", "{\"Nane\":1}", "{ \"Name\":1}",
+                            "{\"Name\" :1}", "{\"Name\":}", "{\"Name\":",   "{}"};
+    sl_json_value value;
+    for (size_t i = 0; i < SL_COUNT(others); i++) {
+        SL_AUTO_FREE char *copy = exact_copy(sl_text(others[i]));
+        sl_json json = sl_json_scan((sl_bytes){copy, strlen(others[i])});
+        assert_true(sl_json_enter(&json, '{'));
+        assert_false(sl_json_pass_member(&json, SL_LITERAL("Name"), &value));
+        assert_true(json.at == copy + 1 && !json.failed);
+    }
+    sl_json json = sl_json_scan(SL_LITERAL("{\"Id\":1,\"Names\": [2]}"));
+    assert_true(sl_json_enter(&json, '{') && sl_json_pass_member(&json, SL_LITERAL("Id"), &value));
+    assert_true(sl_json_pass_member(&json, SL_LITERAL("Names"), &value));
+    expect_bytes(value.text, "[2]");
+    assert_true(!sl_json_member(&json, &value) && sl_json_finish(&json));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_quick_way_with_a_string_sees_any_byte_at_any_place),
@@ -288,6 +346,9 @@ int main(void) {
         cmocka_unit_test(a_flaw_in_a_document_is_placed_and_named_but_not_quoted),
         cmocka_unit_test(values_are_counted_outside_strings),
         cmocka_unit_test(nesting_is_limited),
+        cmocka_unit_test(integers_are_spelt_as_printf_spells_them_and_read_back),
+        SEEDED_TEST(short_decimals_are_read_as_strtod_reads_them),
+        cmocka_unit_test(an_expected_member_is_passed_only_where_it_is_spelt_just_so),
         SEEDED_TEST(any_bytes_are_written_as_valid_json_and_valid_text_reads_back_the_same),
         cmocka_unit_test(strings_and_numbers_have_one_spelling),
         SEEDED_TEST(doubles_read_back_exactly),

@@ -20,16 +20,21 @@ static inline bool sl_json_are_plain(uint64_t word) {
     return ((word | control | quote | backslash) & each * 0x80) == 0;
 }
 
+#ifdef __SSE2__
+/* A bit for each of the 16 bytes that is not plain. */
+static inline unsigned sl_json_find_special(__m128i block) {
+    /* The comparison is signed, so it takes in the non-ASCII bytes too. */
+    return (unsigned)_mm_movemask_epi8(_mm_cmplt_epi8(block, _mm_set1_epi8(0x20)) |
+                                       _mm_cmpeq_epi8(block, _mm_set1_epi8('"')) |
+                                       _mm_cmpeq_epi8(block, _mm_set1_epi8('\\')));
+}
+#endif
+
 /* The first quote, backslash, control character or non-ASCII byte, or else `end`. */
 static inline const char *sl_json_skip_plain(const char *at, const char *end) {
 #ifdef __SSE2__
     for (; end - at >= 16; at += 16) {
-        __m128i block = _mm_loadu_si128((const __m128i *)at);
-        /* The comparison is signed, so it takes in the non-ASCII bytes too. */
-        __m128i special = _mm_or_si128(_mm_cmplt_epi8(block, _mm_set1_epi8(0x20)),
-                                       _mm_or_si128(_mm_cmpeq_epi8(block, _mm_set1_epi8('"')),
-                                                    _mm_cmpeq_epi8(block, _mm_set1_epi8('\\'))));
-        unsigned found = (unsigned)_mm_movemask_epi8(special);
+        unsigned found = sl_json_find_special(_mm_loadu_si128((const __m128i *)at));
         if (found != 0)
             return at + __builtin_ctz(found);
     }

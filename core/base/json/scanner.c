@@ -179,6 +179,33 @@ bool sl_json_member(sl_json *json, sl_json_value *name) {
     return move_to_item(json, '}') && move_to(json, scan_name(json->at, json->end, name));
 }
 
+/* For texts so short that a call of memcmp would cost more than the comparison. */
+static inline bool starts_with_short(const char *at, sl_bytes text) {
+    uint32_t a, b;
+    if (text.size < sizeof a)
+        return sl_bytes_equal((sl_bytes){at, text.size}, text);
+    for (size_t done = 0; done < text.size; done += sizeof a) {
+        size_t from = SL_MIN(done, text.size - sizeof a);
+        memcpy(&a, at + from, sizeof a);
+        memcpy(&b, text.data + from, sizeof b);
+        if (a != b)
+            return false;
+    }
+    return true;
+}
+
+bool sl_json_pass_member(sl_json *json, sl_bytes name, sl_json_value *value) {
+    size_t comma = !json->at_first, size = comma + name.size + strlen("\"\":");
+    const char *at = json->at, *end = json->end;
+    if ((size_t)(end - at) < size || (comma && at[0] != ',') || at[comma] != '"' ||
+        !starts_with_short(at + comma + 1, name) || at[size - 2] != '"' || at[size - 1] != ':' ||
+        (at = scan_value(skip_space(at + size, end), end, 0, value)) == NULL)
+        return false;
+    json->at = at;
+    json->at_first = false;
+    return true;
+}
+
 bool sl_json_element(sl_json *json) {
     return move_to_item(json, ']');
 }

@@ -55,6 +55,9 @@ bool sl_json_enter(sl_json *json, char bracket);
  * At the closing bracket, passes it and returns false. */
 bool sl_json_member(sl_json *json, sl_json_value *name);
 bool sl_json_element(sl_json *json);
+/* Passes the next member, if its name is spelled exactly as `name`, which needs no escapes, and has
+ * no white space around it. Otherwise stays where it is, and does not fail. */
+bool sl_json_pass_member(sl_json *json, sl_bytes name, sl_json_value *value);
 
 /* True if nothing has failed and only white space is left. */
 SL_MUST_USE bool sl_json_finish(sl_json *json);

@@ -19,26 +19,42 @@ void sl_json_add_escape(sl_buffer *out, uint16_t unit, const char *hex) {
     sl_buffer_add(out, (sl_bytes){escape, sizeof escape});
 }
 
-/* Checked as they are copied, eight bytes at a time, since most strings are short. */
-bool sl_json_add_plain_string(sl_buffer *out, sl_bytes text) {
-    enum { WORD = sizeof(uint64_t) };
-    char *at = sl_buffer_reserve(out, text.size + 2);
-    *at++ = '"';
-    if (text.size < WORD) {
-        for (size_t i = 0; i < text.size; i++)
-            if (!sl_json_is_plain(at[i] = text.data[i]))
+/* Checks the text as it copies it. The last block or word overlaps the one before. */
+static inline bool copy_if_plain(char *to, sl_bytes text) {
+#ifdef __SSE2__
+    if (text.size >= sizeof(__m128i)) {
+        for (size_t done = 0; done < text.size; done += sizeof(__m128i)) {
+            size_t from = SL_MIN(done, text.size - sizeof(__m128i));
+            __m128i block = _mm_loadu_si128((const __m128i *)(text.data + from));
+            if (sl_json_find_special(block) != 0)
                 return false;
-    } else {
-        for (size_t done = 0; done < text.size; done += WORD) {
-            size_t from = SL_MIN(done, text.size - WORD); /* The last overlaps the one before. */
-            uint64_t word;
-            memcpy(&word, text.data + from, WORD);
-            if (!sl_json_are_plain(word))
-                return false;
-            memcpy(at + from, &word, WORD);
+            _mm_storeu_si128((__m128i *)(to + from), block);
         }
+        return true;
     }
-    at[text.size] = '"';
+#endif
+    uint64_t word;
+    if (text.size < sizeof word) {
+        for (size_t i = 0; i < text.size; i++)
+            if (!sl_json_is_plain(to[i] = text.data[i]))
+                return false;
+        return true;
+    }
+    for (size_t done = 0; done < text.size; done += sizeof word) {
+        size_t from = SL_MIN(done, text.size - sizeof word);
+        memcpy(&word, text.data + from, sizeof word);
+        if (!sl_json_are_plain(word))
+            return false;
+        memcpy(to + from, &word, sizeof word);
+    }
+    return true;
+}
+
+bool sl_json_add_plain_string(sl_buffer *out, sl_bytes text) {
+    char *at = sl_buffer_reserve(out, text.size + 2);
+    if (!copy_if_plain(at + 1, text))
+        return false;
+    at[0] = at[text.size + 1] = '"';
     out->size += text.size + 2;
     return true;
 }

@@ -1,5 +1,7 @@
 #include "base/text/decimal.h"
 
+#include <float.h>
+
 bool sl_decimal_parse(sl_bytes text, sl_decimal *number) {
     enum { MAX_EXPONENT = 128 };
     number->negative = sl_bytes_start_with(text, SL_LITERAL("-"));
@@ -69,6 +71,24 @@ bool sl_decimal_is_canonical(sl_bytes text) {
     sl_bytes fraction = sl_bytes_after(text, whole + 1);
     return text.data[whole] == '.' && fraction.size > 0 && fraction.size <= SL_DECIMAL_SCALE &&
            count_digits(fraction) == fraction.size && fraction.data[fraction.size - 1] != '0';
+}
+
+/* The digits and the power of ten are both exact, so only their quotient is rounded. */
+bool sl_decimal_read_short(sl_bytes text, double *value) {
+    bool is_negative = sl_bytes_start_with(text, SL_LITERAL("-"));
+    uint64_t digits = 0;
+    size_t count = 0, whole = SIZE_MAX;
+    for (size_t i = is_negative; i < text.size; i++) {
+        if (text.data[i] == '.' && whole == SIZE_MAX)
+            whole = count;
+        else if (sl_is_digit(text.data[i]) && ++count <= DBL_DIG)
+            digits = digits * 10 + (uint64_t)(text.data[i] - '0');
+        else
+            return false;
+    }
+    double size = (double)digits / (double)sl_powers_of_ten[count - SL_MIN(whole, count)];
+    *value = is_negative ? -size : size;
+    return count > 0;
 }
 
 size_t sl_decimal_to_bytes(const sl_decimal *number, char bytes[SL_DECIMAL_MAX_BYTES]) {

@@ -4,6 +4,7 @@
 
 #include "encode/debezium/connect_column.h"
 #include "encode/debezium/metadata.h"
+#include "encode/row.h"
 
 #define DELETED_FIELD "__deleted"
 
@@ -24,6 +25,7 @@ typedef SL_VECTOR(sl_connect_schema) schema_list;
 struct sl_format_plan {
     sl_debezium_config config;
     sl_debezium_names names;
+    sl_source_plan source;
     column_plan *columns;         /* One for each of the table plan's. */
     SL_VECTOR(size_t) key_places; /* Among them, in the order of the key's members. */
     sl_buffer quoted_key_field;
@@ -165,6 +167,7 @@ sl_status sl_envelope_make_plan(sl_table_plan *table_plan, sl_columns watched, s
         *SL_PUSH(&plan->row_fields) = plan->columns[i].connect.schema;
     }
     plan_key(table_plan, watched);
+    plan->source = sl_source_plan_make(table_plan);
     plan_added_fields(plan, plan->config.unwrap.fields);
     SL_TRY(sl_debezium_names_make(&plan->names, &plan->config.logical,
                                   table_plan->setup->log.connector, table_plan->table, err));
@@ -204,6 +207,7 @@ void sl_envelope_free_plan(sl_table_plan *table_plan) {
     free(plan->row_fields.items);
     free(plan->value_fields.items);
     sl_debezium_names_free(&plan->names);
+    sl_source_plan_free(&plan->source);
     sl_buffer_free(&plan->quoted_key_field);
     sl_buffer_free(&plan->null_prefix);
     sl_buffer_free(&plan->key_prefix);
@@ -254,15 +258,10 @@ void sl_envelope_write_key(sl_datum *datum, const sl_change *change) {
     end_payload(&datum->values.writer, &plan->key_prefix);
 }
 
-static void write_columns(sl_datum *datum, const sl_table_plan *table_plan,
-                          const sl_json_cell *row) {
-    for (size_t place = 0; place < table_plan->columns.count; place++)
-        write_column(datum, table_plan, row, place);
-}
-
-static void write_row(sl_datum *datum, const sl_table_plan *table_plan, const sl_json_cell *row) {
+static void write_row(sl_datum *datum, const sl_table_plan *table_plan, const sl_json_cell *row,
+                      const sl_json_cell *earlier) {
     sl_write_record_start(&datum->values.writer);
-    write_columns(datum, table_plan, row);
+    sl_row_write_cells(datum, table_plan, row, earlier, write_column);
     sl_write_record_end(&datum->values.writer);
 }
 
@@ -272,10 +271,12 @@ static void write_envelope(sl_datum *datum, const sl_change *change, bool is_sta
     size_t start = writer->out->size;
     start_payload(writer, &table_plan->format_plan->value_prefix);
     if (sl_write_optional(SL_FIELD(writer, "before"), change->before != NULL))
-        write_row(datum, table_plan, change->before);
+        write_row(datum, table_plan, change->before, NULL);
     if (sl_write_optional(SL_FIELD(writer, "after"), change->after != NULL))
-        write_row(datum, table_plan, change->after);
-    datum->watermark_at = (uint32_t)(sl_metadata_write(&datum->values, change, is_stamp) - start);
+        write_row(datum, table_plan, change->after, change->before);
+    size_t watermark_at =
+        sl_metadata_write(&datum->values, &table_plan->format_plan->source, change, is_stamp);
+    datum->watermark_at = (uint32_t)(watermark_at - start);
     end_payload(writer, &table_plan->format_plan->value_prefix);
 }
 
@@ -284,7 +285,8 @@ static void write_unwrapped(sl_datum *datum, const sl_change *change) {
     const sl_table_plan *table_plan = change->table_plan;
     bool is_delete = change->after == NULL;
     start_payload(writer, &table_plan->format_plan->value_prefix);
-    write_columns(datum, table_plan, is_delete ? change->before : change->after);
+    sl_row_write_cells(datum, table_plan, is_delete ? change->before : change->after, NULL,
+                       write_column);
     if (table_plan->format_plan->config.unwrap.deletes == SL_DELETES_REWRITE)
         sl_write_optional_string(SL_FIELD(writer, DELETED_FIELD), true,
                                  is_delete ? SL_LITERAL("true") : SL_LITERAL("false"));

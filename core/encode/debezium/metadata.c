@@ -1,7 +1,6 @@
 #include "encode/debezium/metadata.h"
 
 #include "base/text/utf8.h"
-#include "encode/debezium/source_info.h"
 
 enum { SOURCE, OP, TS_MS, TS_US, TS_NS, TRANSACTION };
 
@@ -32,11 +31,12 @@ static sl_time processed_at(const sl_change_record *record) {
     return record->reading != NULL ? record->reading->received_at : record->commit_time;
 }
 
-size_t sl_metadata_write(sl_value_writer *values, const sl_change *change, bool is_stamp) {
+size_t sl_metadata_write(sl_value_writer *values, const sl_source_plan *source,
+                         const sl_change *change, bool is_stamp) {
     sl_writer *writer = &values->writer;
     sl_time time = processed_at(change->record);
     SL_FIELD(writer, "source");
-    size_t watermark_at = sl_debezium_write_source(values, change);
+    size_t watermark_at = sl_debezium_write_source(values, source, change);
     sl_write_string(SL_FIELD(writer, "op"),
                     is_stamp ? SL_LITERAL("m") : operation_letter(change->record));
     sl_write_optional_long(SL_FIELD(writer, "ts_ms"), true, time / SL_MILLISECOND);

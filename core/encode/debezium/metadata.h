@@ -2,8 +2,7 @@
  * unwrapped row. Thread: any. */
 #pragma once
 
-#include "encode/debezium/connect_schema.h"
-#include "encode/table_plan.h"
+#include "encode/debezium/source_info.h"
 
 enum { SL_METADATA_COUNT = 6 };
 
@@ -11,7 +10,8 @@ enum { SL_METADATA_COUNT = 6 };
 extern const sl_connect_schema *const sl_metadata_schemas[SL_METADATA_COUNT];
 
 /* Gives what sl_debezium_write_source does. */
-size_t sl_metadata_write(sl_value_writer *values, const sl_change *change, bool is_stamp);
+size_t sl_metadata_write(sl_value_writer *values, const sl_source_plan *source,
+                         const sl_change *change, bool is_stamp);
 
 /* A value that is not a struct: its place in that list, and if a struct is there, within it. */
 typedef struct sl_metadata_member {

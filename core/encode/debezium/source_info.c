@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "encode/format_config.h"
+
 typedef enum source_member {
     VERSION,
     CONNECTOR,
@@ -207,33 +209,68 @@ SL_INLINE void write_present(sl_writer *writer, source_member member, const sl_c
         sl_write_long(writer, number_of(member, change, sequence));
 }
 
-size_t sl_debezium_write_source(sl_value_writer *values, const sl_change *change) {
-    sl_writer *writer = &values->writer;
-    split_sequence sequence = split(change->record->sequence, &values->scratch);
-    size_t watermark_at = 0;
-    sl_write_record_start(writer);
-#pragma GCC unroll 32 /* So that the compiler removes the switches. */
-    for (source_member member = 0; member < SL_COUNT(fields); member++) {
+/* Writes the members from `first` to `last`. */
+SL_INLINE void write_members(sl_writer *writer, source_member first, source_member last,
+                             const sl_change *change, const split_sequence *sequence) {
+#pragma GCC unroll 16 /* So that the compiler removes the switches. */
+    for (source_member member = first; member <= last; member++) {
         const sl_connect_schema *schema = &fields[member];
         sl_write_field(writer, sl_text(schema->field));
-        if (member == LOW_WATERMARK)
-            watermark_at = writer->out->size;
         /* A default puts its type first in the union, and no member that has one is ever null. */
         if (schema->fallback != NULL && !writer->is_json)
             sl_write_long(writer, 0);
         if (!schema->is_optional || schema->fallback != NULL ||
-            sl_write_optional(writer, is_present(member, change->record, &sequence)))
-            write_present(writer, member, change, &sequence);
+            sl_write_optional(writer, is_present(member, change->record, sequence)))
+            write_present(writer, member, change, sequence);
     }
-    sl_write_record_end(writer);
+}
+
+static size_t size_of_null(const sl_writer *writer) {
+    return writer->is_json ? strlen("null") : 1;
+}
+
+sl_source_plan sl_source_plan_make(sl_table_plan *table_plan) {
+    sl_source_plan plan = {0};
+    sl_change change = {.record = &(sl_change_record){.table = sl_text(table_plan->table)},
+                        .table_plan = table_plan};
+    split_sequence none = {0};
+    sl_writer writer = {&plan.producer,
+                        table_plan->setup->format_config->encoding == SL_ENCODING_JSON,
+                        table_plan->format->spells_like_java};
+    sl_write_record_start(&writer);
+    write_members(&writer, VERSION, NAME, &change, &none);
+
+    writer.out = &plan.location;
+    sl_write_record_start(&writer);
+    write_members(&writer, PROJECT_ID, TABLE, &change, &none);
+    if (writer.is_json)
+        plan.location.data[0] = ','; /* It follows other members. */
+    return plan;
+}
+
+void sl_source_plan_free(sl_source_plan *plan) {
+    sl_buffer_free(&plan->producer);
+    sl_buffer_free(&plan->location);
+}
+
+size_t sl_debezium_write_source(sl_value_writer *values, const sl_source_plan *plan,
+                                const sl_change *change) {
+    sl_writer writer = values->writer; /* The compiler can keep a copy in registers. */
+    split_sequence sequence = split(change->record->sequence, &values->scratch);
+    sl_buffer_add(writer.out, sl_buffer_bytes(&plan->producer));
+    write_members(&writer, TS_MS, TS_NS, change, &sequence);
+    sl_buffer_add(writer.out, sl_buffer_bytes(&plan->location));
+    write_members(&writer, TRANSACTION_ID, LOW_WATERMARK, change, &sequence);
+    size_t watermark_at = writer.out->size - size_of_null(&writer);
+    write_members(&writer, READ_AT, PARTITION_COUNT, change, &sequence);
+    sl_write_record_end(&writer);
     return watermark_at;
 }
 
 /* Rounded down, as ts_ms is, so that no later change has a ts_ms below it. */
 void sl_debezium_set_low_watermark(sl_writer *writer, sl_bytes rest, sl_time low_watermark) {
-    size_t null_size = writer->is_json ? strlen("null") : 1;
     sl_write_optional_long(writer, true, low_watermark / SL_MILLISECOND);
-    sl_buffer_add(writer->out, sl_bytes_after(rest, null_size));
+    sl_buffer_add(writer->out, sl_bytes_after(rest, size_of_null(writer)));
 }
 
 void sl_debezium_write_source_member(sl_value_writer *values, const sl_change *change,

@@ -163,11 +163,12 @@ static void set_transaction(sl_writer *writer, sl_bytes id, sl_transaction_place
     sl_write_record_end(writer);
 }
 
-static void write_plain_row(sl_datum *datum, sl_table_plan *plan, const sl_json_cell *row) {
+static void write_plain_row(sl_datum *datum, sl_table_plan *plan, const sl_json_cell *row,
+                            const sl_json_cell *earlier) {
     if (!sl_write_optional(&datum->values.writer, row != NULL))
         return;
     sl_write_record_start(&datum->values.writer);
-    sl_row_write(datum, plan, row);
+    sl_row_write(datum, plan, row, earlier);
     sl_write_record_end(&datum->values.writer);
 }
 
@@ -190,9 +191,9 @@ static void write_mutation(sl_datum *datum, const sl_change *change) {
     datum->values.met_nanos = false;
     write_common_fields(writer, change);
     SL_FIELD(writer, "before");
-    write_plain_row(datum, change->table_plan, change->before);
+    write_plain_row(datum, change->table_plan, change->before, NULL);
     SL_FIELD(writer, "after");
-    write_plain_row(datum, change->table_plan, change->after);
+    write_plain_row(datum, change->table_plan, change->after, change->before);
     write_missing(SL_FIELD(writer, "missing_before"), change->table_plan->columns, change->before);
     write_missing(SL_FIELD(writer, "missing_after"), change->table_plan->columns, change->after);
     write_nanos_of_both(datum, change);
@@ -272,12 +273,13 @@ static void write_chronon_row(sl_datum *datum, const sl_change *change, bool is_
     sl_writer *writer = &datum->values.writer;
     const sl_change_record *record = change->record;
     const sl_json_cell *row = is_before ? change->before : change->after;
+    bool is_alone = is_flat(change->table_plan->setup->format_config);
     sl_write_record_start(writer);
-    sl_row_write(datum, change->table_plan, row);
+    sl_row_write(datum, change->table_plan, row, is_before || is_alone ? NULL : change->before);
     sl_write_long(SL_FIELD(writer, "ts"), sl_row_event_ms(change, row));
     sl_write_long(SL_FIELD(writer, "mutation_ts"), record->commit_time / SL_MILLISECOND);
     sl_write_boolean(SL_FIELD(writer, "is_before"), is_before);
-    if (is_flat(change->table_plan->setup->format_config)) {
+    if (is_alone) {
         sl_time_text day = sl_time_format(record->commit_time);
         sl_write_string(SL_FIELD(writer, "ds"), (sl_bytes){day.text, strlen("0000-00-00")});
         sl_write_string(SL_FIELD(writer, "change_id"), change->id);

@@ -7,7 +7,7 @@
  * A Row has a field for each column: union { null, T, enum { NOT_CAPTURED } }. */
 #include "encode/cells.h"
 #include "encode/formats/registry.h"
-#include "encode/table_plan.h"
+#include "encode/row.h"
 #include "encode/table_schema.h"
 
 static void describe_column(sl_buffer *out, const sl_table_plan *plan, size_t index) {
@@ -37,86 +37,48 @@ static void describe(sl_buffer *out, const sl_table_plan *plan) {
     sl_buffer_add_char(out, '}');
 }
 
-/* Scratch space: where each cell of the row before starts in the output, and where the last ends.
- */
-struct sl_format_plan {
-    size_t *starts;
-};
-
-static sl_status make_plan(sl_table_plan *plan, sl_columns watched, sl_error *err) {
-    (void)watched, (void)err;
-    plan->format_plan = sl_alloc(sizeof *plan->format_plan);
-    plan->format_plan->starts = sl_alloc((plan->columns.count + 1) * sizeof(size_t));
-    return SL_OK;
-}
-
-static void free_plan(sl_table_plan *plan) {
-    free(plan->format_plan->starts);
-    free(plan->format_plan);
-}
-
-SL_INLINE void write_cell(sl_datum *datum, const sl_column *column, const sl_json_cell *cell,
-                          bool only_key) {
-    bool is_captured = sl_json_cell_is_captured(cell);
-    if (!column->is_key && (only_key || !is_captured))
-        sl_buffer_add(datum->values.writer.out, SL_NOT_CAPTURED_DATUM);
-    else if (SL_UNLIKELY(!is_captured))
+static inline void write_cell(sl_datum *datum, const sl_table_plan *plan, const sl_json_cell *row,
+                              size_t place) {
+    const sl_column *column = &plan->columns.items[place];
+    if (sl_json_cell_is_captured(&row[place])) {
+        if (SL_UNLIKELY(!sl_value_write(&datum->values, &column->type, &row[place])))
+            datum->mismatch = column;
+    } else if (SL_UNLIKELY(column->is_key)) {
         datum->refusal = "its key lacks a column of the table's primary key";
-    else if (SL_UNLIKELY(!sl_value_write(&datum->values, &column->type, cell)))
-        datum->mismatch = column;
-}
-
-static void write_before(sl_datum *datum, const sl_table_plan *plan, const sl_json_cell *row) {
-    bool only_key = plan->setup->format_config->omits_old_values;
-    size_t *starts = plan->format_plan->starts;
-    for (size_t i = 0; i < plan->columns.count; i++) {
-        starts[i] = datum->values.writer.out->size;
-        write_cell(datum, &plan->columns.items[i], &row[i], only_key);
+    } else {
+        sl_buffer_add(datum->values.writer.out, SL_NOT_CAPTURED_DATUM);
     }
-    starts[plan->columns.count] = datum->values.writer.out->size;
 }
 
-/* Most of an UPDATE's cells are the very same text as in the row before. Their bytes are copied,
- * which costs less than reading them again. `before` may be NULL. */
-static void write_after(sl_datum *datum, const sl_table_plan *plan, const sl_json_cell *before,
-                        const sl_json_cell *after) {
-    sl_buffer *out = datum->values.writer.out;
-    const size_t *starts = plan->format_plan->starts;
-    for (size_t i = 0, count = plan->columns.count; i < count;) {
-        size_t first = i;
-        while (before != NULL && i < count && before[i].text.data == after[i].text.data)
-            i++;
-        if (i == first) {
-            write_cell(datum, &plan->columns.items[i], &after[i], false);
-            i++;
-            continue;
-        }
-        size_t size = starts[i] - starts[first];
-        char *room = sl_buffer_reserve(out, size);
-        memcpy(room, out->data + starts[first], size);
-        out->size += size;
+static void write_only_key(sl_datum *datum, const sl_table_plan *plan, const sl_json_cell *row) {
+    for (size_t place = 0; place < plan->columns.count; place++) {
+        if (plan->columns.items[place].is_key)
+            write_cell(datum, plan, row, place);
+        else
+            sl_buffer_add(datum->values.writer.out, SL_NOT_CAPTURED_DATUM);
     }
 }
 
 static void write_change(sl_datum *datum, const sl_change *change) {
     const sl_table_plan *plan = change->table_plan;
     sl_writer *writer = &datum->values.writer;
-    const sl_json_cell *before =
-        plan->setup->format_config->omits_old_values && change->after != NULL ? NULL
-                                                                              : change->before;
+    bool omits_old_values = plan->setup->format_config->omits_old_values;
+    const sl_json_cell *before = omits_old_values && change->after != NULL ? NULL : change->before;
     sl_write_boolean(writer, change->record->is_snapshot);
-    if (sl_write_optional(writer, before != NULL))
-        write_before(datum, plan, before);
+    if (sl_write_optional(writer, before != NULL)) {
+        if (omits_old_values)
+            write_only_key(datum, plan, before);
+        else
+            sl_row_write_cells(datum, plan, before, NULL, write_cell);
+    }
     if (sl_write_optional(writer, change->after != NULL))
-        write_after(datum, plan, before, change->after);
+        sl_row_write_cells(datum, plan, change->after, before, write_cell);
 }
 
 const sl_format_ops sl_typed_format = {
     .name = "typed",
     .describe = describe,
     .write = write_change,
-    .make_plan = make_plan,
-    .free_plan = free_plan,
     .shared_options = SL_TAKES_ROWS,
     .needs = SL_NEED_COLUMNS, /* For the key's order, and for NOT NULL. */
     .setup_flags = SL_SETUP_TYPED_ROWS,

@@ -89,6 +89,9 @@ static sl_status assemble(sl_result_set *result, sl_bytes value, bool is_chunk, 
                        SL_RESULT_MAX_ROW_BYTES >> 20);
     if (result->last_is_chunk && !can_join(result, 0, sl_value_read(value).kind))
         return sl_fail(err, SL_FATAL, "a chunked value goes on as a value of another kind");
+    /* A row that turns out large is likely as large as the last, and growing would move it. */
+    if (result->row.size >= SL_WORTH_SHARING_BYTES && result->row.capacity < result->last_row_bytes)
+        sl_buffer_reserve(&result->row, result->last_row_bytes - result->row.size);
     if (!append(result, 0, value, result->last_is_chunk, is_chunk))
         return sl_fail(err, SL_FATAL, "a chunked value is damaged, or over %d lists deep",
                        SL_RESULT_MAX_CHUNK_DEPTH);
@@ -102,8 +105,9 @@ static sl_status deliver_assembled(sl_result_set *result, const sl_result_handle
     close_from(result, 0);
     SL_AUTO(sl_buffer_free) sl_buffer row = result->row;
     sl_wire values = sl_wire_scan(sl_buffer_bytes(&row));
-    *result =
-        (sl_result_set){.width = result->width, .large_row = sl_shared_buffer_take_if_large(&row)};
+    *result = (sl_result_set){.width = result->width,
+                              .last_row_bytes = values.rest.size,
+                              .large_row = sl_shared_buffer_take_if_large(&row)};
     sl_status status = handler->row(context, values, err);
     sl_shared_buffer_release(&result->large_row);
     return status;
@@ -128,8 +132,17 @@ static bool read_outline(sl_bytes message, outline *out) {
     return !wire.failed;
 }
 
+/* A message has usually left the processor's cache since it was received. Each field is found from
+ * the one before it, so decoding would wait for one cache line after another. */
+static void prefetch(sl_bytes message) {
+    enum { LINE_BYTES = 64, MOST_BYTES = 4096 };
+    for (size_t at = 0; at < SL_MIN(message.size, MOST_BYTES); at += LINE_BYTES)
+        __builtin_prefetch(message.data + at);
+}
+
 sl_status sl_result_set_add(sl_result_set *result, sl_bytes message,
                             const sl_result_handler *handler, void *context, sl_error *err) {
+    prefetch(message);
     outline parts = {0};
     if (!read_outline(message, &parts))
         return sl_fail(err, SL_FATAL, "a message is not valid protobuf");

@@ -39,7 +39,8 @@ sl_status sl_result_ignore_row(void *context, sl_wire row, sl_error *err);
 typedef struct sl_result_set {
     size_t width; /* 0 until the metadata has come. */
 
-    sl_buffer row; /* The half-received row; has no memory while there is none. */
+    sl_buffer row;         /* The half-received row; has no memory while there is none. */
+    size_t last_row_bytes; /* Of the last that was put together. */
     size_t whole_values;
     bool last_is_chunk;
     /* Where the headers of the row's last value, of its last element, and so on inwards begin.

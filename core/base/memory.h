@@ -9,6 +9,9 @@
 #include "base/macros.h"
 #include "spanline/sink.h"
 
+/* main has malloc keep freed blocks below this size for reuse. Larger ones are mapped apart. */
+enum { SL_LARGEST_REUSED_BYTES = 16 << 20 };
+
 void *sl_alloc(size_t size) __attribute__((returns_nonnull)); /* Zeroed. */
 void *sl_realloc(void *block, size_t size) __attribute__((returns_nonnull));
 char *sl_strdup(const char *text) __attribute__((returns_nonnull));

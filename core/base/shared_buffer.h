@@ -11,16 +11,16 @@ enum { SL_WORTH_SHARING_BYTES = 1 << 20 };
 typedef struct sl_shared_buffer {
     atomic_size_t users;
     sl_buffer buffer;
+    struct sl_shared_buffer *parent; /* Retained. One that it points into, or NULL. */
 } sl_shared_buffer;
 
 /* NULL if the buffer is too small to be worth it. Owns: otherwise takes the buffer's memory, which
  * stays where it is, and the caller releases the result. */
 sl_shared_buffer *sl_shared_buffer_take_if_large(sl_buffer *buffer);
-/* These three accept NULL for the shared buffer. */
+/* These accept NULL for the shared buffer. */
 sl_shared_buffer *sl_shared_buffer_retain(sl_shared_buffer *shared);
 void sl_shared_buffer_release(sl_shared_buffer **shared);
 
-static inline bool sl_shared_buffer_has(const sl_shared_buffer *shared, sl_bytes part) {
-    return shared != NULL &&
-           (uintptr_t)part.data - (uintptr_t)shared->buffer.data < shared->buffer.size;
-}
+/* These two take in its parents. */
+bool sl_shared_buffer_has(const sl_shared_buffer *shared, const void *address);
+size_t sl_shared_buffer_size(const sl_shared_buffer *shared);

@@ -28,7 +28,7 @@ static void set_unless_given(int parameter, int value, const char *variable) {
 }
 
 static void tune_malloc(void) {
-    enum { LARGEST_REUSED_BYTES = 16 << 20, KEPT_BYTES = 64 << 20 };
+    enum { KEPT_BYTES = 64 << 20 };
     /* librdkafka allocates each header of each message, and frees thousands at once. glibc's fast
      * bins make that slower, since they are merged again and again. */
     mallopt(M_MXFAST, 0);
@@ -36,8 +36,8 @@ static void tune_malloc(void) {
      * and each arena keeps what was freed in it. */
     set_unless_given(M_ARENA_MAX, (int)sl_available_cores(), "MALLOC_ARENA_MAX");
     /* Fresh pages cost more than all the work on a large value. So blocks that can hold Spanner's
-     * largest come from an arena, which keeps that much free memory for the next. */
-    set_unless_given(M_MMAP_THRESHOLD, LARGEST_REUSED_BYTES, "MALLOC_MMAP_THRESHOLD_");
+     * largest come from an arena, which keeps up to KEPT_BYTES free for the next. */
+    set_unless_given(M_MMAP_THRESHOLD, SL_LARGEST_REUSED_BYTES, "MALLOC_MMAP_THRESHOLD_");
     set_unless_given(M_TRIM_THRESHOLD, KEPT_BYTES, "MALLOC_TRIM_THRESHOLD_");
 }
 

@@ -8,12 +8,16 @@ enum { SEQUENCE_DIGITS = 8, INDEX_DIGITS = 6 };
 
 const char *const sl_operation_names[] = {"INSERT", "UPDATE", "DELETE", NULL};
 
+static inline bool is_shared(const sl_change_record *record, const void *address) {
+    return SL_UNLIKELY(record->storage != NULL) && sl_shared_buffer_has(record->storage, address);
+}
+
 static size_t unshared_size(const sl_change_record *record, sl_bytes text) {
-    return sl_shared_buffer_has(record->storage, text) ? 0 : text.size;
+    return is_shared(record, text.data) ? 0 : text.size;
 }
 
 static void move_text(const sl_change_record *record, char **to, sl_bytes *text) {
-    if (text->data == NULL || sl_shared_buffer_has(record->storage, *text))
+    if (text->data == NULL || is_shared(record, text->data))
         return;
     text->data = memcpy(*to, text->data, text->size);
     *to += text->size;
@@ -25,32 +29,35 @@ sl_change_record *sl_change_record_copy(const sl_change_record *record, size_t *
         sl_reading reading;
         sl_mod mods[];
     };
-    *size = sizeof(struct block) + record->transaction_id.size + record->sequence.size +
-            record->transaction_tag.size + record->table.size + record->capture_type.size;
+    size_t mod_text_bytes = 0;
     for (const sl_mod *mod = record->mods; mod != record->mods + record->mod_count; mod++)
-        *size += sizeof *mod + unshared_size(record, mod->key) +
-                 unshared_size(record, mod->old_values) + unshared_size(record, mod->new_values) +
-                 mod->looked_up.size + mod->looked_up_after.size;
+        mod_text_bytes += unshared_size(record, mod->key) + unshared_size(record, mod->old_values) +
+                          unshared_size(record, mod->new_values) + mod->looked_up.size +
+                          mod->looked_up_after.size;
+    bool shares_mods = mod_text_bytes == 0 && is_shared(record, record->mods);
+    size_t copied_mods = shares_mods ? 0 : record->mod_count;
+    *size = sizeof(struct block) + record->transaction_id.size + record->sequence.size +
+            record->transaction_tag.size + record->table.size + record->capture_type.size +
+            copied_mods * sizeof(sl_mod) + mod_text_bytes;
     struct block *block = sl_alloc(*size);
     sl_change_record *copy = &block->record;
     *copy = *record;
-    copy->mods = block->mods;
+    copy->mods = shares_mods ? record->mods : block->mods;
     copy->columns = sl_columns_copy(record->columns);
     *size += record->columns.count * sizeof(sl_column);
-    if (sl_shared_buffer_retain(copy->storage) != NULL)
-        *size += copy->storage->buffer.size;
+    *size += sl_shared_buffer_size(sl_shared_buffer_retain(copy->storage));
     if (record->reading != NULL) {
         block->reading = *record->reading;
         copy->reading = &block->reading;
     }
 
-    char *text = (char *)(block->mods + record->mod_count);
+    char *text = (char *)(block->mods + copied_mods);
     move_text(record, &text, &copy->transaction_id);
     move_text(record, &text, &copy->sequence);
     move_text(record, &text, &copy->transaction_tag);
     move_text(record, &text, &copy->table);
     move_text(record, &text, &copy->capture_type);
-    for (size_t i = 0; i < record->mod_count; i++) {
+    for (size_t i = 0; i < copied_mods; i++) {
         block->mods[i] = record->mods[i];
         move_text(record, &text, &block->mods[i].key);
         move_text(record, &text, &block->mods[i].old_values);

@@ -57,11 +57,12 @@ typedef struct sl_change_record {
     const sl_mod *mods;
     size_t mod_count;
     const sl_reading *reading;
-    sl_shared_buffer *storage; /* May be NULL. A copy shares it, and so the text that it has. */
+    sl_shared_buffer *storage; /* May be NULL. A copy shares what is in it: text, and the mods. */
 } sl_change_record;
 
 /* A copy in one block, with columns of its own; table_columns and the partition's token are still
- * borrowed. The size counts the storage. Owns: the caller frees it with sl_change_record_free. */
+ * borrowed. The size counts the storage. Only the first copy of a record may have its mods changed,
+ * and only until it is copied itself. Owns: the caller frees it with sl_change_record_free. */
 sl_change_record *sl_change_record_copy(const sl_change_record *record, size_t *size);
 void sl_change_record_free(sl_change_record *copy);
 

@@ -41,10 +41,13 @@ def test_every_sink_gets_the_rows_once_in_order_and_in_one_commit(site, flags):
 
 
 def test_a_mask_hides_a_column_in_every_piece(site):
-    simulator = simulate_large_record(site)
-    sink = TypedSink(site.directory, mask_columns=["Orders.Note=null"])
+    rows = 14_000  # Enough for the decoder's list of rows to be shared too.
+    simulator = simulate_large_record(site, rows, truth=False)
+    sink = TypedSink(site.directory, mask_columns=["Orders.Note=constant:x"])
     site.drain(simulator, sink, worker=SMALL_BUDGET)
-    assert [record["after"]["Note"] for record in sink.records()] == [None] * (ROWS + 20)
+    after = [record["after"] for record in sink.records()]
+    assert len({row["OrderId"] for row in after}) == len(after) == rows + 20
+    assert {row["Note"] for row in after} == {"x"}
 
 
 def test_a_kill_in_the_middle_of_a_record_loses_and_repeats_nothing(site):
@@ -65,7 +68,7 @@ def test_a_kill_in_the_middle_of_a_record_loses_and_repeats_nothing(site):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("order", ["row", "commit"])
 def test_memory_does_not_grow_with_the_encoded_record(site, order):
-    """The rows take 9 MiB as they are received, and 80 MiB with Debezium's schemas."""
+    """The rows take 7 MiB as they are received, and 80 MiB with Debezium's schemas."""
     simulator = simulate_large_record(site, 20_000, truth=False)
     settings = {"format": "debezium", "json_schemas": True, "order": order, "path": None}
     sink = FaultySink(site.directory, **settings)

@@ -161,6 +161,30 @@ TEST(ids_sort_bytewise_in_a_rows_order_of_changes) {
     for_each_seed(300, compare_ids_of_one_row);
 }
 
+TEST(a_copy_shares_what_is_in_the_storage_and_copies_the_rest) {
+    sl_buffer block = {0};
+    sl_mod *mod = (void *)sl_buffer_reserve(&block, SL_WORTH_SHARING_BYTES);
+    block.size = SL_WORTH_SHARING_BYTES;
+    *mod = (sl_mod){.key = {strcpy((char *)(mod + 1), "{}"), 2}};
+    sl_change_record record = {
+        .mods = mod, .mod_count = 1, .storage = sl_shared_buffer_take_if_large(&block)};
+    size_t size;
+    sl_change_record *first = sl_change_record_copy(&record, &size);
+    sl_shared_buffer_release(&record.storage);
+    assert_ptr_equal(first->mods, mod);
+    assert_true(size > SL_WORTH_SHARING_BYTES);
+
+    char looked_up[] = "{\"A\":1}";
+    mod->looked_up = sl_text(looked_up);
+    sl_change_record *second = sl_change_record_copy(first, &size);
+    sl_change_record_free(first);
+    looked_up[0] = '\0';
+    assert_ptr_equal(second->mods->key.data, mod + 1);
+    expect_bytes(second->mods->key, "{}");
+    expect_bytes(second->mods->looked_up, "{\"A\":1}");
+    sl_change_record_free(second);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_of_a_key_value_gives_one_spelling),
@@ -168,6 +192,7 @@ int main(void) {
         cmocka_unit_test(a_key_that_does_not_fit_its_type_is_refused),
         cmocka_unit_test(column_types_are_read_with_their_annotations_and_elements),
         cmocka_unit_test(ids_and_identities_never_change),
+        cmocka_unit_test(a_copy_shares_what_is_in_the_storage_and_copies_the_rest),
         SEEDED_TEST(ids_sort_bytewise_in_a_rows_order_of_changes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -138,7 +138,7 @@ static bool add_key(sl_decoder *decoder, sl_change_record *record, sl_bytes key)
 
 static bool finish_mods(sl_decoder *decoder, sl_change_record *record) {
     sl_buffer *keys = &decoder->keys;
-    keys->size = 0;
+    sl_buffer_reset(keys, SL_DECODER_KEPT_BYTES);
     sl_mod *mods = decoder->mods.items;
     for (size_t i = 0; i < decoder->mods.count; i++) {
         size_t start = keys->size;
@@ -166,13 +166,24 @@ static bool may_pass_over(const sl_decoder *decoder, const sl_change_record *rec
            !decoder->handler->takes_table(decoder->context, record->table);
 }
 
-/* What a large record has grown is freed now, since the next record may be long in coming. */
-static void forget_record(sl_decoder *decoder) {
-    sl_buffer_reset(&decoder->keys, SL_DECODER_KEPT_BYTES);
-    if (SL_UNLIKELY(decoder->mods.capacity * sizeof(sl_mod) > SL_DECODER_KEPT_BYTES)) {
-        free(decoder->mods.items);
-        memset(&decoder->mods, 0, sizeof decoder->mods);
+/* Gives the record a storage of its own, which takes the decoder's mods and keys. So they are not
+ * held twice if the record has to wait, nor kept for a next record. Owns: the caller releases it.
+ */
+static sl_shared_buffer *give_away_mods(sl_decoder *decoder, sl_change_record *record) {
+    size_t list_size = decoder->mods.count * sizeof(sl_mod), size = list_size + decoder->keys.size;
+    sl_buffer block = {sl_realloc(decoder->mods.items, size), size, size};
+    sl_mod *mods = (void *)block.data;
+    char *keys = block.data + list_size;
+    for (size_t i = 0; i < decoder->mods.count; i++) {
+        mods[i].key.data = memcpy(keys, mods[i].key.data, mods[i].key.size);
+        keys += mods[i].key.size;
     }
+    memset(&decoder->mods, 0, sizeof decoder->mods);
+    sl_buffer_free(&decoder->keys);
+    sl_shared_buffer *storage = sl_shared_buffer_take_if_large(&block);
+    storage->parent = sl_shared_buffer_retain(record->storage);
+    record->mods = mods;
+    return record->storage = storage;
 }
 
 sl_status sl_decoder_hand_over(sl_decoder *decoder, sl_change_record *record, const char *bad_field,
@@ -189,8 +200,11 @@ sl_status sl_decoder_hand_over(sl_decoder *decoder, sl_change_record *record, co
         record->operation = SL_INSERT;
     }
     record->identity = sl_change_identity(record->transaction_id, record->sequence);
+    if (SL_LIKELY(record->mod_count * sizeof(sl_mod) < SL_WORTH_SHARING_BYTES))
+        return decoder->handler->data(decoder->context, record, err);
+    sl_shared_buffer *storage = give_away_mods(decoder, record);
     sl_status status = decoder->handler->data(decoder->context, record, err);
-    forget_record(decoder);
+    sl_shared_buffer_release(&storage);
     return status;
 }
 

@@ -4,9 +4,13 @@
 
 #define AHEAD_PREFIX "ahead:"
 
+/* Fewer entries are cheap to write, and the checkpoint then keeps to an older format. */
+enum { LEAST_PARTITIONS_FOR_QUIET = 32 };
+
 sl_checkpoint *sl_checkpoint_new(void) {
     sl_checkpoint *checkpoint = sl_alloc(sizeof *checkpoint);
     checkpoint->copies = sl_copies_none();
+    checkpoint->least_for_quiet = LEAST_PARTITIONS_FOR_QUIET;
     return checkpoint;
 }
 
@@ -357,7 +361,10 @@ sl_status sl_checkpoint_apply(sl_checkpoint *checkpoint, const sl_progress_event
         bool changed = partition != NULL && !sl_partition_is_finished(partition) &&
                        apply(checkpoint, partition, events, event);
         if (changed) {
-            partition->unsaved = true;
+            if (event->kind == SL_EVENT_REACHED)
+                partition->has_idled = true;
+            else
+                partition->unsaved = true;
             partition->drained = event->kind == SL_EVENT_DRAINED;
         }
         if (is_new != NULL)

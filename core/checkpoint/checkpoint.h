@@ -50,7 +50,8 @@
  * reaches 21, A and B are dropped.
  *
  * resume.h picks the checkpoints to start from, and join.h shares a stream among several tasks.
- * copies.h adds snapshots and backfills, which read tables beside the stream.
+ * copies.h adds snapshots and backfills, which read tables beside the stream. quiet.h keeps the
+ * commits of an idle stream small.
  * No I/O, clock or lock. Thread: one user at a time. */
 #pragma once
 
@@ -92,7 +93,11 @@ typedef struct sl_partition {
     sl_string_list destinations, sources;
     bool is_ahead; /* It is no partition, but an ahead entry: see gate.h. */
 
-    bool unsaved;        /* Changed since codec.h last encoded it. */
+    /* Since codec.h last encoded it, it has: */
+    bool has_idled;      /* moved on without passing a record; */
+    bool unsaved;        /* changed in any other way. */
+    bool is_quiet;       /* Its entry is marked so: see quiet.h. */
+    sl_time saved_time;  /* The time in its entry. */
     uint64_t saved_hash; /* Its part in the digest; 0 if it was never encoded. */
     sl_saved_parts saved_parts;
     /* For scheduler.h: where each sink's checkpoint has this scan. */
@@ -130,6 +135,8 @@ typedef struct sl_checkpoint {
     size_t finished_count, ahead_count;
     sl_time saved_low_watermark; /* As codec.h last encoded it, */
     sl_time saved_drained;       /* and as it last did with every partition drained there. */
+    sl_time quiet_time;          /* See quiet.h. 0 if no partition is quiet. */
+    size_t least_for_quiet;      /* With fewer partitions than this, none is marked as quiet. */
     /* Partitions that were encoded once and have been dropped since. */
     SL_VECTOR(sl_forgotten) forgotten;
     uint64_t rows_passed; /* By its scans and copies, since it was made or read. */

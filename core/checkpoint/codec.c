@@ -4,10 +4,12 @@
 
 #include "base/hash.h"
 #include "checkpoint/copies_codec.h"
+#include "checkpoint/quiet.h"
 #include "spanline/checkpoint.pb-c.h"
 
 /* A checkpoint is written in the oldest format that can hold it. */
-enum { PLAIN_FORMAT = 1, SEALED_FORMAT = 2, COPYING_FORMAT = 3, LATEST_FORMAT = COPYING_FORMAT };
+enum { PLAIN_FORMAT = 1, SEALED_FORMAT = 2, COPYING_FORMAT = 3, QUIET_FORMAT = 4 };
+enum { LATEST_FORMAT = QUIET_FORMAT };
 /* About a page of a query, since each commit puts the last part again. */
 enum { PART_IDENTITIES = 1024 };
 
@@ -107,6 +109,7 @@ static void put_partition(sl_entries *entries, sl_bytes key, sl_partition *parti
     message.cursor = (ProtobufCBinaryData){cursor->size, (uint8_t *)cursor->data};
     message.finished = sl_partition_is_finished(partition);
     message.drained = partition->drained;
+    message.quiet = partition->is_quiet;
     message.destinations = partition->destinations.items;
     message.n_destinations = partition->destinations.count;
     message.sources = partition->sources.items;
@@ -119,6 +122,7 @@ static void put_partition(sl_entries *entries, sl_bytes key, sl_partition *parti
     }
     partition->saved_hash = hash_entry(key, sl_entries_put_message(entries, key, &message.base)) +
                             partition->saved_parts.hash;
+    partition->saved_time = partition->position.time;
     partition->unsaved = false;
 }
 
@@ -140,6 +144,7 @@ void sl_checkpoint_encode_header(const sl_checkpoint *checkpoint, sl_entries *en
     message.start = header->start;
     message.letters_since = header->letters_since;
     message.low_watermark = checkpoint->low_watermark;
+    message.quiet_time = checkpoint->quiet_time;
     message.retention_ms = header->retention_ms;
     message.assignment_epoch = header->assignment_epoch;
     message.tasks = header->tasks;
@@ -156,10 +161,13 @@ void sl_checkpoint_encode_header(const sl_checkpoint *checkpoint, sl_entries *en
     }
     if (checkpoint->seal.id != 0 && sl_copies_hold_keys(&checkpoint->copies))
         message.seal_id = checkpoint->seal.id;
-    message.format_version = is_copying(checkpoint) ? COPYING_FORMAT
+    uint32_t but_for_quiet = is_copying(checkpoint) ? COPYING_FORMAT
                              : message.seal_id != 0 ? SEALED_FORMAT
                                                     : PLAIN_FORMAT;
-    message.oldest_reader = message.format_version;
+    message.format_version = checkpoint->quiet_time != 0 ? QUIET_FORMAT : but_for_quiet;
+    /* With several tasks, any reader moves the partitions up to the low watermark, which will do.
+     */
+    message.oldest_reader = header->tasks > 1 ? but_for_quiet : message.format_version;
     sl_entries_put_message(entries, HEADER_KEY, &message.base);
 }
 
@@ -197,10 +205,12 @@ static void mark_unsaved_if_drained(sl_checkpoint *checkpoint) {
         (*partition)->unsaved = true;
 }
 
-/* True if it added any, or the low watermark has moved. */
+/* True if it added any, or a time in the header has moved. */
 static bool put_unsaved(sl_checkpoint *checkpoint, sl_entries *entries) {
     sl_checkpoint_settle(checkpoint);
     mark_unsaved_if_drained(checkpoint);
+    sl_time saved_quiet_time = checkpoint->quiet_time;
+    sl_quiet_review(checkpoint);
     SL_AUTO(sl_buffer_free) sl_buffer key = {0};
     SL_FOR_EACH (gone, &checkpoint->forgotten) {
         sl_entries_put(entries, partition_key(&key, gone->token), (sl_bytes){0});
@@ -222,7 +232,8 @@ static bool put_unsaved(sl_checkpoint *checkpoint, sl_entries *entries) {
         sl_entries_put(entries, table->key, table->value);
     }
     bool has_changed = key.size > 0 || checkpoint->unsaved_tables.count > 0 ||
-                       checkpoint->low_watermark != checkpoint->saved_low_watermark;
+                       checkpoint->low_watermark != checkpoint->saved_low_watermark ||
+                       checkpoint->quiet_time != saved_quiet_time;
     checkpoint->unsaved_tables.count = 0;
     checkpoint->saved_low_watermark = checkpoint->low_watermark;
     return has_changed;
@@ -288,7 +299,8 @@ static bool read_partition(sl_checkpoint *checkpoint, const sl_entries *entries,
     if (sound) {
         sl_string_list parents = {.items = message->parents, .count = message->n_parents};
         sl_partition *partition = sl_checkpoint_add(checkpoint, token, message->start, &parents);
-        partition->position.time = message->time;
+        partition->position.time = partition->saved_time = message->time;
+        partition->is_quiet = message->quiet;
         if (message->finished)
             sl_partition_set_phase(partition, SL_PARTITION_FINISHED);
         partition->drained = message->drained;
@@ -305,6 +317,14 @@ static bool read_partition(sl_checkpoint *checkpoint, const sl_entries *entries,
     }
     spanline__partition__free_unpacked(message, NULL);
     return sound;
+}
+
+/* Neither quiet partitions nor those of other tasks are saved each time that they move. */
+static void catch_up(sl_partition *partition, const Spanline__Header *header) {
+    sl_time least = SL_MAX(partition->is_quiet ? header->quiet_time : 0,
+                           header->tasks > 1 ? header->low_watermark : 0);
+    if (!sl_partition_is_finished(partition) && partition->position.time < least)
+        sl_partition_reach(partition, least);
 }
 
 static bool read_checkpoint(sl_checkpoint *checkpoint, const Spanline__Header *header,
@@ -325,6 +345,7 @@ static bool read_checkpoint(sl_checkpoint *checkpoint, const Spanline__Header *h
                                                 .letters_since = header->letters_since,
                                                 .start = header->start};
     checkpoint->unopened_seal_id = header->seal_id;
+    checkpoint->quiet_time = header->quiet_time;
     uint64_t digest = 0;
     SL_FOR_EACH (entry, &entries->all) {
         if (entry->value.data == NULL || sl_bytes_equal(entry->key, HEADER_KEY))
@@ -341,11 +362,8 @@ static bool read_checkpoint(sl_checkpoint *checkpoint, const Spanline__Header *h
         digest += hash_entry(entry->key, entry->value);
     }
     checkpoint->unsaved_tables.count = 0;
-    /* Other tasks' partitions are not saved each time that they move. */
     SL_FOR_EACH (each, &checkpoint->partitions)
-        if (header->tasks > 1 && !sl_partition_is_finished(*each) &&
-            (*each)->position.time < header->low_watermark)
-            sl_partition_reach(*each, header->low_watermark);
+        catch_up(*each, header);
     sl_checkpoint_settle(checkpoint);
     checkpoint->saved_low_watermark = checkpoint->low_watermark;
     return digest == header->digest && checkpoint->low_watermark == header->low_watermark &&

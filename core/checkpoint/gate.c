@@ -6,6 +6,7 @@ enum { USUAL_TOKEN_BYTES = 256 };
 typedef struct waiter {
     char *token;
     sl_position position; /* Where the checkpoint would have it, but for the gate. */
+    sl_time last_record;  /* The time of its latest record after the gate; 0 once that is passed. */
     bool is_drained;
     uint32_t place; /* Among the tokens of a release. */
 } waiter;
@@ -175,6 +176,7 @@ static sl_progress_event hold_back(sl_gate *gate, const sl_progress_events *even
     of->is_drained = event->kind == SL_EVENT_DRAINED;
     if (event->kind == SL_EVENT_RECORD) {
         bool is_new = sl_position_pass(&of->position, event->time, event->identity);
+        of->last_record = of->position.time;
         *fate = is_new && *fate != SL_FATE_SKIP ? decide(gate, events, event, *fate) : SL_FATE_SKIP;
     } else if (event->kind == SL_EVENT_ENDED || sl_progress_event_names_other(event)) {
         keep(gate, of, events, event);
@@ -245,10 +247,22 @@ static void catch_up(const waiter *self, sl_progress_events *released) {
     *SL_PUSH(&released->all) = event;
 }
 
+/* The checkpoint passes held records without their events, and must not take that for idling. */
+static void note_passed_records(sl_gate *gate, waiter *self, sl_time time) {
+    if (self->last_record == 0)
+        return;
+    sl_partition *partition = sl_checkpoint_find(gate->checkpoint, self->token);
+    if (partition != NULL)
+        partition->unsaved = true;
+    if (self->last_record <= time)
+        self->last_record = 0;
+}
+
 static void move_waiters(sl_gate *gate, sl_time time, sl_progress_events *released) {
     size_t kept = 0;
     SL_FOR_EACH (each, &gate->waiters) {
         waiter *self = *each;
+        note_passed_records(gate, self, time);
         if (self->position.time > time) {
             *SL_PUSH(&released->all) =
                 (sl_progress_event){SL_EVENT_REACHED, self->place, .time = time + 1};

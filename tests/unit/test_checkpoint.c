@@ -1,7 +1,10 @@
 /* Checkpoints, their stored form and the lineage rules, one case at a time. */
 #include "base/hash.h"
 #include "checkpoint/codec.h"
+#include "checkpoint/gate.h"
+#include "checkpoint/quiet.h"
 #include "checkpoint/scheduler.h"
+#include "spanline/checkpoint.pb-c.h"
 #include "support.h"
 
 #define AUTO_CHECKPOINT SL_AUTO(sl_checkpoint_free) sl_checkpoint
@@ -304,8 +307,8 @@ static void append_fields(sl_entries *entries, size_t index, sl_bytes fields) {
 
 TEST(a_checkpoint_that_needs_a_newer_reader_is_refused) {
     AUTO_ENTRIES entries = golden_entries();
-    append_fields(&entries, GOLDEN_HEADER, SL_LITERAL("\x08\x05\x10\x04"));
-    expect_refused(&entries, "has format 5");
+    append_fields(&entries, GOLDEN_HEADER, SL_LITERAL("\x08\x06\x10\x05"));
+    expect_refused(&entries, "has format 6");
 }
 
 TEST(a_newer_versions_fields_and_keys_are_skipped_where_it_allows_that) {
@@ -325,6 +328,132 @@ TEST(a_newer_versions_fields_and_keys_are_skipped_where_it_allows_that) {
         version_and_digest[3 + i] = (char)(digest >> 8 * i);
     append_fields(&entries, GOLDEN_HEADER, (sl_bytes){version_and_digest, 11});
     expect_decodes_as_golden(&entries);
+}
+
+/* Quiet partitions -----------------------------------------------------------------------------*/
+
+/* Gives how many partitions the commit puts. */
+static size_t commit(sl_checkpoint *checkpoint, sl_entries *stored) {
+    AUTO_ENTRIES changes = {0};
+    sl_checkpoint_encode_changes(checkpoint, &changes);
+    size_t count = 0;
+    SL_FOR_EACH (entry, &changes.all) {
+        sl_entries_put(stored, entry->key, entry->value);
+        count +=
+            entry->value.data != NULL && sl_bytes_start_with(entry->key, SL_LITERAL("partition/"));
+    }
+    return count;
+}
+
+/* Partitions a and b, stored as quiet at 11 and 12. */
+static sl_checkpoint *two_quiet_partitions(sl_entries *stored) {
+    sl_checkpoint *checkpoint = two_partitions();
+    checkpoint->least_for_quiet = 2;
+    commit(checkpoint, stored);
+    reach(checkpoint, "a", 11);
+    reach(checkpoint, "b", 12);
+    assert_int_equal(commit(checkpoint, stored), 2);
+    return checkpoint;
+}
+
+static sl_time loaded_time(const sl_entries *stored, const char *token) {
+    AUTO_CHECKPOINT *loaded = NULL;
+    expect_ok(sl_checkpoint_decode(stored, &loaded, &err), &err);
+    return sl_checkpoint_find(loaded, token)->position.time;
+}
+
+static uint32_t oldest_reader(const sl_entries *stored) {
+    sl_bytes value = sl_entries_find(stored, SL_LITERAL("header"))->value;
+    Spanline__Header *header =
+        spanline__header__unpack(NULL, value.size, (const uint8_t *)value.data);
+    uint32_t oldest = header->oldest_reader;
+    spanline__header__free_unpacked(header, NULL);
+    return oldest;
+}
+
+TEST(heartbeats_of_quiet_partitions_change_only_the_header) {
+    AUTO_ENTRIES stored = {0};
+    AUTO_CHECKPOINT *checkpoint = two_quiet_partitions(&stored);
+    reach(checkpoint, "a", 21);
+    reach(checkpoint, "b", 22);
+    assert_int_equal(commit(checkpoint, &stored), 0);
+    assert_int_equal(loaded_time(&stored, "a"), 21);
+    assert_int_equal(loaded_time(&stored, "b"), 21);
+
+    AUTO_CHECKPOINT *loaded = NULL;
+    expect_ok(sl_checkpoint_decode(&stored, &loaded, &err), &err);
+    sl_checkpoint_encode_header(loaded, &stored);
+    assert_int_equal(loaded_time(&stored, "b"), 21);
+}
+
+TEST(a_record_between_heartbeats_is_never_left_uncovered) {
+    AUTO_ENTRIES stored = {0};
+    AUTO_CHECKPOINT *checkpoint = two_quiet_partitions(&stored);
+    pass_event(checkpoint, "b", record_at(15, 1));
+    reach(checkpoint, "b", 22);
+    assert_int_equal(commit(checkpoint, &stored), 1);
+    assert_int_equal(loaded_time(&stored, "b"), 22);
+}
+
+TEST(a_record_that_a_gate_has_held_is_never_left_uncovered) {
+    AUTO_ENTRIES stored = {0};
+    AUTO_CHECKPOINT *checkpoint = two_quiet_partitions(&stored);
+    sl_gate *gate = sl_gate_new(checkpoint, true);
+    SL_AUTO(sl_progress_events_free) sl_progress_events events = {0};
+    sl_progress_events_add_partition(&events, "b");
+    *SL_PUSH(&events.all) = record_at(15, 1);
+    *SL_PUSH(&events.all) = (sl_progress_event){.kind = SL_EVENT_REACHED, .time = 90};
+    expect_ok(sl_gate_apply(gate, &events, (sl_fate[]){SL_FATE_HOLD, SL_FATE_SKIP}, &err), &err);
+    expect_ok(sl_gate_raise(gate, 20, &err), &err);
+    commit(checkpoint, &stored);
+    assert_int_equal(loaded_time(&stored, "b"), 21);
+
+    /* It is marked as quiet again, and then left alone. */
+    expect_ok(sl_gate_raise(gate, 30, &err), &err);
+    assert_int_equal(commit(checkpoint, &stored), 1);
+    expect_ok(sl_gate_raise(gate, 40, &err), &err);
+    assert_int_equal(commit(checkpoint, &stored), 0);
+    sl_gate_free(gate);
+}
+
+TEST(the_quiet_time_moves_while_another_partition_holds_the_watermark_and_never_falls) {
+    AUTO_ENTRIES stored = {0};
+    AUTO_CHECKPOINT *checkpoint = two_quiet_partitions(&stored);
+    pass_event(checkpoint, "a", record_at(13, 1));
+    commit(checkpoint, &stored);
+    reach(checkpoint, "b", 30);
+    assert_int_equal(commit(checkpoint, &stored), 0);
+    assert_int_equal(loaded_time(&stored, "b"), 30);
+    reach(checkpoint, "a", 14);
+    assert_int_equal(commit(checkpoint, &stored), 1);
+    assert_int_equal(loaded_time(&stored, "a"), 14);
+    assert_int_equal(loaded_time(&stored, "b"), 30);
+}
+
+TEST(a_stalled_quiet_partition_keeps_the_others_back_only_so_far) {
+    AUTO_ENTRIES stored = {0};
+    AUTO_CHECKPOINT *checkpoint = two_quiet_partitions(&stored);
+    reach(checkpoint, "b", 12 + SL_LONGEST_QUIET_LAG);
+    assert_int_equal(commit(checkpoint, &stored), 0);
+    reach(checkpoint, "b", 13 + SL_LONGEST_QUIET_LAG);
+    assert_int_equal(commit(checkpoint, &stored), 1);
+    assert_int_equal(loaded_time(&stored, "b"), 13 + SL_LONGEST_QUIET_LAG);
+}
+
+TEST(only_a_lone_tasks_quiet_partitions_need_a_reader_of_format_4) {
+    AUTO_ENTRIES stored = {0};
+    AUTO_CHECKPOINT *checkpoint = two_quiet_partitions(&stored);
+    assert_int_equal(oldest_reader(&stored), 4);
+    checkpoint->header.tasks = 2;
+    sl_checkpoint_encode_header(checkpoint, &stored);
+    assert_int_equal(oldest_reader(&stored), 1);
+
+    checkpoint->header.tasks = 1;
+    checkpoint->least_for_quiet = 3;
+    reach(checkpoint, "b", 22);
+    assert_int_equal(commit(checkpoint, &stored), 2);
+    assert_int_equal(oldest_reader(&stored), 1);
+    assert_int_equal(loaded_time(&stored, "b"), 22);
 }
 
 int main(void) {
@@ -350,6 +479,13 @@ int main(void) {
         cmocka_unit_test(any_flipped_bit_in_a_partition_is_refused),
         cmocka_unit_test(a_checkpoint_that_needs_a_newer_reader_is_refused),
         cmocka_unit_test(a_newer_versions_fields_and_keys_are_skipped_where_it_allows_that),
+        cmocka_unit_test(heartbeats_of_quiet_partitions_change_only_the_header),
+        cmocka_unit_test(a_record_between_heartbeats_is_never_left_uncovered),
+        cmocka_unit_test(a_record_that_a_gate_has_held_is_never_left_uncovered),
+        cmocka_unit_test(
+            the_quiet_time_moves_while_another_partition_holds_the_watermark_and_never_falls),
+        cmocka_unit_test(a_stalled_quiet_partition_keeps_the_others_back_only_so_far),
+        cmocka_unit_test(only_a_lone_tasks_quiet_partitions_need_a_reader_of_format_4),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

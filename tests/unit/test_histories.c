@@ -738,6 +738,7 @@ static void rescale(uint32_t new_count, bool must_replan) {
 
 static void add_sink_runner(size_t index, sl_checkpoint *checkpoint) {
     checkpoint->sink_bit = 1u << run->sink_count;
+    checkpoint->least_for_quiet = random_below(2) * random_below(2 * stream.key_count);
     sink_runner *added = &run->sinks[run->sink_count++];
     bool has_commit_order = task_count == 1 && ordered >> index & 1;
     run->budget.ordered_sinks += has_commit_order;

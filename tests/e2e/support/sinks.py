@@ -149,6 +149,10 @@ class JournalSink(Sink):
     def records(self):
         return [json.loads(value) for kind, _, value in self._committed_frames() if kind == "R"]
 
+    def keys_by_commit(self):
+        """The checkpoint's keys that each commit has put."""
+        return [{key.decode() for kind, key, _ in each if kind == "P"} for each in self._commits()]
+
     def checkpoint_keys(self):
         last_kind = {key: kind for kind, key, _ in self._committed_frames() if kind in "PD"}
         return {key.decode() for key, kind in last_kind.items() if kind == "P"}

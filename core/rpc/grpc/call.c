@@ -149,6 +149,7 @@ static void on_ended(void *owner) {
     const sl_call_handler *handler = call->handler;
     void *context = call->context;
     call->handler = NULL;
+    sl_poll_delay_suspend(&call->loop->delay, call->loop->now_ms);
     finish_batch(call);
     if (handler != NULL)
         handler->closed(context, &status);
@@ -205,6 +206,7 @@ sl_call *sl_call_start(sl_loop *loop, sl_channel_pool *pool, const sl_rpc_reques
                       .received = {on_received, call},
                       .ended = {on_ended, call}};
     call->loop->calls++;
+    sl_poll_delay_suspend(&call->loop->delay, call->loop->now_ms);
     call->loop->delay.urgent_calls += !call->channel->allows_delay;
     call->grpc = grpc_channel_create_call(call->channel->grpc, NULL, 0, call->loop->queue,
                                           grpc_slice_from_static_string(request->method), NULL,

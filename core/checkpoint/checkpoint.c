@@ -208,9 +208,12 @@ void sl_partition_finish(sl_partition *partition, sl_time end) {
     forget_moves(partition);
 }
 
-static void finish(sl_checkpoint *checkpoint, sl_partition *partition,
-                   const sl_progress_event *end) {
-    sl_partition_finish(partition, end->time);
+static void apply_end(sl_checkpoint *checkpoint, sl_partition *partition,
+                      const sl_progress_event *end) {
+    if (end->is_unconfirmed)
+        partition->is_ending = true;
+    else
+        sl_partition_finish(partition, end->time);
     /* A merge's child is announced by each parent. It cannot have been dropped in between, since
      * this parent has held the low watermark at or below its start. */
     SL_FOR_EACH (child, end->children)
@@ -274,8 +277,8 @@ static inline bool apply(sl_checkpoint *checkpoint, sl_partition *partition,
         reach(partition, event->time);
         return partition->position.time == event->time;
     case SL_EVENT_ENDED:
-        finish(checkpoint, partition, event);
-        return true;
+        apply_end(checkpoint, partition, event);
+        return !event->is_unconfirmed;
     case SL_EVENT_MOVED_OUT:
         return note_move(partition, event->time, &partition->destinations,
                          sl_progress_events_token(events, event->other));
@@ -389,7 +392,7 @@ void sl_checkpoint_settle(sl_checkpoint *checkpoint) {
             drop(checkpoint, partition);
             continue;
         }
-        checkpoint->finished_count += sl_partition_is_finished(partition);
+        checkpoint->finished_count += sl_partition_has_given_all(partition);
         partitions[kept++] = partition;
     }
     checkpoint->partitions.count = kept;

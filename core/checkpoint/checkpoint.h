@@ -49,6 +49,10 @@
  * A holds the low watermark at 10. When A ends, the low watermark is 20 and C may start. Once C
  * reaches 21, A and B are dropped.
  *
+ * A reader takes a second query to confirm that it has heard of every child. Meanwhile the parent
+ * stays unfinished and holds the low watermark, but the children that it has named may start, since
+ * all its records came before them.
+ *
  * resume.h picks the checkpoints to start from, and join.h shares a stream among several tasks.
  * copies.h adds snapshots and backfills, which read tables beside the stream. quiet.h keeps the
  * commits of an idle stream small.
@@ -87,6 +91,7 @@ typedef struct sl_partition {
     sl_position position; /* Once finished, its end. */
     /* Part of the position, in any phase: a bounded read found nothing more at position.time. */
     bool drained;
+    bool is_ending; /* An unconfirmed end has shown that it has no more records. Never stored. */
     sl_partition_phase phase; /* Changed only by sl_partition_set_phase. */
     /* With mutable key ranges: the partitions that it has moved ranges to at position.time, and
      * those that it has waited to take ranges from. */
@@ -106,6 +111,10 @@ typedef struct sl_partition {
 
 static inline bool sl_partition_is_finished(const sl_partition *partition) {
     return partition->phase == SL_PARTITION_FINISHED;
+}
+
+static inline bool sl_partition_has_given_all(const sl_partition *partition) {
+    return sl_partition_is_finished(partition) || partition->is_ending;
 }
 
 typedef struct sl_forgotten {
@@ -132,7 +141,8 @@ typedef struct sl_checkpoint {
 
     /* As of the last sl_checkpoint_settle. The true low watermark is never lower. */
     sl_time low_watermark;
-    size_t finished_count, ahead_count;
+    size_t finished_count; /* Includes those that are ending. */
+    size_t ahead_count;
     sl_time saved_low_watermark; /* As codec.h last encoded it, */
     sl_time saved_drained;       /* and as it last did with every partition drained there. */
     sl_time quiet_time;          /* See quiet.h. 0 if no partition is quiet. */

@@ -85,7 +85,7 @@ const char *sl_scheduler_awaited_parent(const sl_checkpoint *read_state,
         return NULL;
     for (size_t i = 0; i < partition->parents.count; i++) {
         const sl_partition *parent = sl_checkpoint_find(read_state, partition->parents.items[i]);
-        if (parent == NULL || !sl_partition_is_finished(parent))
+        if (parent == NULL || !sl_partition_has_given_all(parent))
             return partition->parents.items[i];
     }
     return NULL;

@@ -62,8 +62,12 @@ typedef struct sl_progress_event {
     sl_time time;
     union {
         sl_identity identity;
-        sl_children *children; /* On the heap, owned by the sl_progress_events. */
-        uint32_t other;        /* From sl_progress_events_add_partition. */
+        struct {
+            sl_children *children; /* On the heap, owned by the sl_progress_events. */
+            /* It has given all its records, but may have more children. Another end follows. */
+            bool is_unconfirmed;
+        };
+        uint32_t other; /* From sl_progress_events_add_partition. */
         sl_copied copied;
     };
     uint32_t cursor_offset, cursor_size; /* From sl_progress_events_set_cursor. */

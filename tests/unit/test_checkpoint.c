@@ -173,6 +173,27 @@ TEST(past_the_cap_only_partitions_at_the_low_watermark_start) {
     expect_starts(read_state, SL_TIME_MAX, 0, "c");
 }
 
+static sl_progress_event unconfirmed(sl_progress_event end) {
+    end.is_unconfirmed = true;
+    return end;
+}
+
+TEST(an_unconfirmed_end_starts_children_but_holds_the_low_watermark_and_counts_for_the_cap) {
+    AUTO_CHECKPOINT *read_state = two_partitions();
+    expect_starts(read_state, SL_TIME_MAX, 9, "ab");
+    pass_event(read_state, "a", unconfirmed(end_at(20, "c", "ab")));
+    expect_starts(read_state, SL_TIME_MAX, 9, "");
+    pass_event(read_state, "b", unconfirmed(end_at(20, "c", "ab")));
+    expect_starts(read_state, SL_TIME_MAX, 2, "");
+    expect_starts(read_state, SL_TIME_MAX, 9, "c");
+    assert_int_equal(read_state->low_watermark, 10);
+
+    pass_event(read_state, "a", end_at(20, "c", "ab"));
+    pass_event(read_state, "b", end_at(20, "c", "ab"));
+    expect_starts(read_state, SL_TIME_MAX, 9, "");
+    assert_int_equal(read_state->low_watermark, 20);
+}
+
 TEST(a_parent_that_never_comes_is_reported_as_stuck) {
     AUTO_CHECKPOINT *read_state = two_partitions();
     pass_event(read_state, "a", end_at(20, "c", "abz"));
@@ -470,6 +491,8 @@ int main(void) {
         cmocka_unit_test(
             a_merged_child_waits_for_a_slow_sinks_parent_though_a_fast_sink_has_passed_it),
         cmocka_unit_test(past_the_cap_only_partitions_at_the_low_watermark_start),
+        cmocka_unit_test(
+            an_unconfirmed_end_starts_children_but_holds_the_low_watermark_and_counts_for_the_cap),
         cmocka_unit_test(a_parent_that_never_comes_is_reported_as_stuck),
         cmocka_unit_test(a_drained_partition_is_complete_at_its_end_and_read_on_for_a_later_one),
         cmocka_unit_test(the_stored_bytes_never_change),

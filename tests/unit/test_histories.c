@@ -157,6 +157,30 @@ static size_t count_finished_above_low_watermark(void) {
     return count;
 }
 
+static bool has_passed_all(const model_partition *partition, const sl_position *position) {
+    for (size_t i = 0; i < stream.record_count; i++) {
+        const model_record *record = &stream.records[i];
+        if (&stream.partitions[record->partition] == partition &&
+            !sl_position_covers(position, record->time, record->identity))
+            return false;
+    }
+    return true;
+}
+
+/* Those whose ends an earlier run may have left unconfirmed. */
+static size_t count_ending(void) {
+    size_t count = 0;
+    SL_FOR_EACH (each, &run->read_state->partitions) {
+        const model_partition *partition = model_stream_find(&stream, (*each)->token);
+        bool has_known_child = false;
+        SL_FOR_EACH (child, &partition->children)
+            has_known_child |=
+                sl_checkpoint_find(run->read_state, stream.partitions[*child].token) != NULL;
+        count += !sl_partition_is_finished(*each) && has_known_child;
+    }
+    return count;
+}
+
 static size_t count_started(void) {
     size_t count = 0;
     SL_FOR_EACH (partition, &run->read_state->partitions)
@@ -234,17 +258,25 @@ static void start_reader(void *context, const sl_partition *partition) {
     (void)context;
     if (sl_task_of(partition->token, task_count) != run->task)
         return;
-    require(stream.is_mutable || run->reader_count < MAX_KEYS,
+    const model_partition *modelled = model_stream_find(&stream, partition->token);
+    for (size_t i = 0; i < run->reader_count; i++) {
+        const model_partition *other = run->readers[i].query.partition;
+        require(other != modelled, "repeated: %s is read twice at once", partition->token);
+        bool shares_keys =
+            other->first_key < modelled->end_key && modelled->first_key < other->end_key;
+        require(
+            stream.is_mutable || !shares_keys ||
+                (other->end <= modelled->start &&
+                 has_passed_all(other, &run->readers[i].progress.position)) ||
+                (modelled->end <= other->start && has_passed_all(modelled, &partition->position)),
             "reordered: a key is read from two partitions at once");
-    for (size_t i = 0; i < run->reader_count; i++)
-        require(strcmp(run->readers[i].query.partition->token, partition->token) != 0,
-                "repeated: %s is read twice at once", partition->token);
+    }
     reader *self = &run->readers[run->reader_count++];
     *self = (reader){
         .progress = sl_partition_state_make(partition->token, &partition->position, run->window),
         .lead = sl_lead_make(),
         .output.thread = random_below(THREAD_COUNT)};
-    begin_query(self, model_stream_find(&stream, partition->token));
+    begin_query(self, modelled);
 }
 
 static void add_event(reader *self, sl_progress_event event, const model_record *record) {
@@ -299,6 +331,17 @@ static void receive_record(reader *self, const model_record *record) {
         add_event(self, event, record);
     if (is_new && run->budget.ordered_sinks > 0)
         sl_lead_add(&self->lead, record->time, SL_LEAST_STEP_BYTES);
+}
+
+static void receive_children(reader *self, sl_time start, sl_children *children) {
+    size_t had = self->progress.children.count;
+    expect_ok(sl_partition_state_children(&self->progress, start, children, &err), &err);
+    sl_children_free(children);
+    sl_children early = sl_partition_state_early_children(&self->progress, had);
+    sl_progress_event end = {
+        .kind = SL_EVENT_ENDED, .time = start, .children = &early, .is_unconfirmed = true};
+    if (early.count > 0 && !one_in(4))
+        add_event(self, sl_progress_event_copy(&end), NULL);
 }
 
 static sl_string_list tokens_of(const size_t *partitions, size_t count) {
@@ -376,9 +419,7 @@ static void step_reader(reader *self) {
                       NULL);
         break;
     case REPLY_CHILDREN:
-        expect_ok(sl_partition_state_children(&self->progress, reply.time, &reply.children, &err),
-                  &err);
-        sl_children_free(&reply.children);
+        receive_children(self, reply.time, &reply.children);
         break;
     case REPLY_EVENT:
         receive_event(self, reply.event);
@@ -781,7 +822,8 @@ static void start_run(bool must_replan) {
     run->limits = (sl_scheduler_limits){snapshot_time != 0 ? snapshot_time : database.end,
                                         one_in(4) ? SL_FINISHED_CAP : random_below(4)};
     run->finished_limit =
-        SL_MAX(run->limits.finished_cap + stream.key_count, count_finished_above_low_watermark());
+        SL_MAX(run->limits.finished_cap + stream.key_count, count_finished_above_low_watermark()) +
+        count_ending();
     run->window = stream.is_mutable ? stream.tick * random_between(1, 12) : 0;
     run->slow_key = random_below(2 * stream.key_count);
     /* With none, one held change fills the gate. With a little, a few are spilled together. */

@@ -336,11 +336,25 @@ static bool on_has_room(sl_partition_output *base, bool first) {
     return sl_budget_has_room(budget) || (first && atomic_load(&budget->queued) == 0);
 }
 
-/* A partition's last event is published at once, since children or the connector's end are waiting
- * for it. */
+/* For a partition's end, since children or the connector's end are waiting for it. */
+static void publish_soon(sl_collector *collector) {
+    collector->publish_ms = collector->last_publish_ms = 0;
+}
+
 static void end_output(output *self) {
-    self->collector->publish_ms = self->collector->last_publish_ms = 0;
+    publish_soon(self->collector);
     free_output(self);
+}
+
+static void on_named(sl_partition_output *base, sl_time time, const sl_children *children) {
+    output *self = (output *)base;
+    if (self->collector->failed)
+        return;
+    sl_children borrowed = *children;
+    sl_progress_event end = {
+        .kind = SL_EVENT_ENDED, .time = time, .children = &borrowed, .is_unconfirmed = true};
+    add_event(self, sl_progress_event_copy(&end));
+    publish_soon(self->collector);
 }
 
 static void on_ended(sl_partition_output *base, sl_time time, sl_children *children) {
@@ -460,6 +474,7 @@ static output *new_output(sl_collector_shared *shared, const char *token) {
                                                 .takes_table = on_takes_table,
                                                 .record = on_record,
                                                 .reached = on_reached,
+                                                .named = on_named,
                                                 .announced = on_announced,
                                                 .moved_out = on_moved_out,
                                                 .may_move_in = on_may_move_in,

@@ -183,6 +183,27 @@ def test_children_count_only_once_all_have_been_named(site, lake, kind):
     assert sorted(delivered) == [10, 30, 40]
 
 
+def test_children_start_before_an_end_is_confirmed_and_a_missed_one_is_still_read(site, lake):
+    first, second = children(20, "A", "P"), children(20, "B", "P", "00000002")
+    merge, silence = children(50, "C", "AQ"), {"fault": "kind=silent"}
+    partitions = {
+        "P": {"answers": [[data(10), first], [silence], [first, second]]},
+        "Q": {"answers": [[data(15), merge], [silence], [merge]]},
+        "A": [data(30), merge],
+        "B": [data(40)],
+        "C": [data(60)],
+    }
+    simulator = site.simulate(script={"now": at(200), "origin": ORIGIN, "partitions": partitions})
+    worker = site.start(simulator, lake, start=ORIGIN)
+    worker.wait_for_records(lake, 4)
+    worker.wait_until(lambda: all(starts(simulator, each)[1:] for each in "PQ"), "confirmations")
+    worker.kill()
+    assert utc(site.stored_position()) < at(20)
+    site.drain(simulator, lake, end=at(100))
+    delivered = [int(record["serverTransactionId"][1:]) for record in lake.records()]
+    assert sorted(delivered) == [10, 15, 30, 40, 60]
+
+
 def test_a_merge_waits_for_its_slower_parent_and_is_read_once(site, lake):
     merge = children(50, "C", "AB")
     simulator, delivered = play(

@@ -26,7 +26,14 @@ static void on_heartbeat(void *context, sl_time time) {
 }
 
 static sl_status on_children(void *context, sl_time start, sl_children *children, sl_error *err) {
-    return sl_partition_state_children(&((sl_dispatch *)context)->state, start, children, err);
+    sl_dispatch *dispatch = context;
+    sl_partition_output *output = dispatch->output;
+    size_t had = dispatch->state.children.count;
+    SL_TRY(sl_partition_state_children(&dispatch->state, start, children, err));
+    sl_children early = sl_partition_state_early_children(&dispatch->state, had);
+    if (early.count > 0 && output->ops->named != NULL)
+        output->ops->named(output, dispatch->state.end, &early);
+    return SL_OK;
 }
 
 static sl_status on_start(void *context, sl_time start, const sl_string_list *tokens,

@@ -100,6 +100,14 @@ sl_status sl_partition_state_children(sl_partition_state *state, sl_time start,
     return SL_OK;
 }
 
+/* The initial query's children are not worth hurrying, and a confirming query's are repeats. */
+sl_children sl_partition_state_early_children(const sl_partition_state *state, size_t had) {
+    if (state->is_root || state->most_children > 0 || state->children.count == had)
+        return (sl_children){0};
+    return (sl_children){.items = state->children.items + had,
+                         .count = state->children.count - had};
+}
+
 sl_status sl_partition_state_start_record(sl_partition_state *state, sl_time start,
                                           const sl_string_list *tokens, bool *counts,
                                           sl_error *err) {

@@ -63,6 +63,10 @@ bool sl_partition_state_heartbeat(sl_partition_state *state, sl_time time);
 SL_MUST_USE sl_status sl_partition_state_children(sl_partition_state *state, sl_time start,
                                                   sl_children *children, sl_error *err);
 
+/* Those of the current query's children, after the first `had`, that may start before the end is
+ * confirmed. Owns: they are borrowed from the state. */
+sl_children sl_partition_state_early_children(const sl_partition_state *state, size_t had);
+
 /* The records of mutable key ranges. Those at the position's time come again with each query, and
  * count each time; *counts is false for an earlier one, one past the read's end, and the initial
  * query's. */

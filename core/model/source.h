@@ -44,7 +44,7 @@ typedef struct sl_partition_output_ops {
     void (*record)(sl_partition_output *output, const sl_change_record *record);
     void (*reached)(sl_partition_output *output, sl_time time);
     /* It has given all its records, so these children need not wait for `ended`, which must list
-     * them again. May be NULL. Owns: the children are borrowed until return. */
+     * them again. Owns: the children are borrowed until return. */
     void (*named)(sl_partition_output *output, sl_time time, const sl_children *children);
 
     /* For key ranges that move between partitions. Owns: the lists are borrowed until return.

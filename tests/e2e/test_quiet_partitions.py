@@ -31,5 +31,6 @@ def test_an_idle_stream_commits_only_the_header_and_resumes_at_its_watermark(sit
     worker = site.run()
     await_commits_of_the_header_alone(worker, journal)
     worker.stop()
+    assert sum(key.startswith("partition/") for key in journal.keys_by_commit()[-1]) == 40
     assert min(utc(query["start"]) for query in simulator.partition_queries()) >= watermark
     assert_exactly_once(journal.records(), simulator.truth())

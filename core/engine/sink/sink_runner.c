@@ -105,6 +105,8 @@ static sl_status commit(sl_sink_runner *runner, bool last, sl_error *err) {
 }
 
 static sl_status finish(sl_sink_runner *runner, sl_error *err) {
+    /* A clean stop leaves exact positions, in a format that earlier versions read. */
+    runner->checkpoint->least_for_quiet = SIZE_MAX;
     /* Such a sink learns only from the next flush that a watermark is saved, and may be told. */
     if (runner->setup.sink->config->delivery == SL_AT_LEAST_ONCE)
         SL_TRY(commit(runner, false, err));

@@ -339,6 +339,13 @@ static void on_reached(sl_partition_output *base, sl_time time) {
         enqueue(self, (event){.kind = SL_EVENT_REACHED, .time = time});
 }
 
+/* While records wait here, so must the children. The partition's end names them again. */
+static void on_named(sl_partition_output *base, sl_time time, const sl_children *children) {
+    stage *self = (stage *)base;
+    if (self->queued == 0)
+        self->output->ops->named(self->output, time, children);
+}
+
 static event event_naming(sl_progress_event_kind kind, sl_time time, const sl_string_list *others) {
     event named = {.kind = kind, .time = time, .others = sl_string_list_copy(others)};
     for (size_t i = 0; i < others->count; i++)
@@ -421,6 +428,7 @@ sl_partition_output *sl_enricher_wrap(sl_enricher *enricher, sl_partition_output
                                                 .takes_table = on_takes_table,
                                                 .record = on_record,
                                                 .reached = on_reached,
+                                                .named = on_named,
                                                 .announced = on_announced,
                                                 .moved_out = on_moved_out,
                                                 .may_move_in = on_may_move_in,

@@ -31,7 +31,7 @@ static sl_status on_children(void *context, sl_time start, sl_children *children
     size_t had = dispatch->state.children.count;
     SL_TRY(sl_partition_state_children(&dispatch->state, start, children, err));
     sl_children early = sl_partition_state_early_children(&dispatch->state, had);
-    if (early.count > 0 && output->ops->named != NULL)
+    if (early.count > 0)
         output->ops->named(output, dispatch->state.end, &early);
     return SL_OK;
 }

@@ -14,6 +14,7 @@ from kafka_broker import KafkaBroker
 from stored_bigquery import StoredBigQuery
 from stored_copy import StoredCopy
 from stored_outbox import StoredOutbox
+from stored_quiet import StoredQuiet
 from stored_release import Stored
 from stored_typed import StoredTyped
 
@@ -32,6 +33,7 @@ with tempfile.TemporaryDirectory() as scratch, KafkaBroker(Path(scratch, "kafka"
         ("outbox", StoredOutbox),
         ("typed", StoredTyped),
         ("bigquery", StoredBigQuery),
+        ("quiet", StoredQuiet),
     ):
         Path(scratch, kind).mkdir()
         with Deployment(Path(scratch, kind)) as site:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 import stored_outbox
+import stored_quiet
 import xxhash
 from api import Api
 from kafka_sink import KafkaSink
@@ -12,6 +13,7 @@ from sinks import json_lines
 from stored_bigquery import HALF_WAY, StoredBigQuery
 from stored_release import RELEASES, TRANSACTIONS, Stored, script
 from stored_typed import StoredTyped
+from truth import utc
 
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 LATER = {"from_a_later_version": [{"a": 1}]}
@@ -117,6 +119,22 @@ def test_a_releases_bigquery_tables_and_note_are_taken_up(site, broker, release)
     assert sorted(row["K"] for row in stored.fake.rows("T")) == rest
     assert sorted(row["row"]["K"] for row in stored.fake.rows("T_log")) == rest
     assert not stored.fake.requests("tables.patch")
+
+
+@releases_with("quiet")
+def test_a_releases_quiet_partitions_are_read_on_from_their_shared_time(site, broker, release):
+    stored = stored_quiet.StoredQuiet(site, broker, release)
+    stored.restore()
+    simulator = site.simulate(script=stored_quiet.script(is_cut=False))
+    site.run().wait()
+    starts = {q["token"]: utc(q["start"]) for q in reversed(simulator.partition_queries())}
+    assert starts == dict.fromkeys(stored_quiet.TOKENS, at(stored_quiet.QUIET_TIME)) | {
+        "P1": at(55)
+    }
+    bus = KafkaSink(broker)
+    bus.topics = rf"{stored.prefix}\..*"
+    for sink in stored.lake, bus:
+        assert transactions(sink.records()) == stored_quiet.TRANSACTIONS
 
 
 def checksum_of(*columns):

@@ -9,6 +9,7 @@ from processes import Cost, NoFigure
 from report import Figure
 
 TIME_LIMIT_SECONDS = 90
+PEER_RUNS = 2
 
 
 @dataclass
@@ -61,7 +62,7 @@ def drain(arena, contestant, source):
         return cost
 
 
-def take_turns(arena, sources, runs, peer_runs=2):
+def take_turns(arena, sources, runs):
     """`sources` has each contestant's. Gives by name its Figures, or a NoFigure that says why not.
 
     Taking turns spreads the machine's moods over everyone. Peers are slow and have fewer turns, of
@@ -71,7 +72,7 @@ def take_turns(arena, sources, runs, peer_runs=2):
     for turn in range(runs):
         for contestant, source in sources.items():
             if isinstance(outcomes[contestant], NoFigure) or (
-                contestant.is_peer and turn >= peer_runs
+                contestant.is_peer and turn >= PEER_RUNS
             ):
                 continue
             try:
@@ -106,28 +107,26 @@ def print_results(report, title, results):
 
 
 def contest(
-    arena,
-    title,
-    contestants,
-    targets=(),
-    *,
-    count,
-    peer_count=None,
-    runs=None,
-    peer_runs=2,
-    **flags,
+    arena, title, contestants, targets=(), *, count, peer_count=None, runs=None, tls=False, **flags
 ):
     """With `peer_count`, the peers get only that many of the history's first changes, and so
     does spanline where it is compared with Debezium."""
     unit = flags.get("rows_per_record", 1)
     count, peer_count = (arena.scaled(n // unit) * unit for n in (count, peer_count or count))
     with contextlib.ExitStack() as stack:
-        source_of = functools.cache(lambda n: stack.enter_context(arena.source(backlog=n, **flags)))
+
+        @functools.cache
+        def source_of(backlog, tls):
+            return stack.enter_context(arena.source(backlog=backlog, tls=tls, **flags))
+
         sources = {
-            each: source_of(peer_count if each.is_peer or each is LIKE_DEBEZIUM else count)
+            each: source_of(
+                peer_count if each.is_peer or each is LIKE_DEBEZIUM else count,
+                tls and each.takes_tls,
+            )
             for each in arena.admitted(contestants)
         }
-        results = take_turns(arena, sources, runs or arena.few_runs, peer_runs)
+        results = take_turns(arena, sources, runs or arena.few_runs)
     conclude(arena.report, title, results, targets)
     return results
 

@@ -4,7 +4,6 @@ DuckDB reads both as JSON lines, and reduces each change to a fingerprint. Commi
 the history's origin, so the truth serves every source with the same history.
 """
 
-import json
 from typing import NamedTuple
 
 import duckdb
@@ -32,9 +31,6 @@ SELECT count(*) FROM (
     SELECT 1 FROM output
     QUALIFY committed < lag(committed) OVER (PARTITION BY table_name, partition ORDER BY rowid))
 """
-
-
-parse = json.loads
 
 
 class Output(NamedTuple):

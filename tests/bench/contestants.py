@@ -1,9 +1,7 @@
 """The programs that are compared, but for Debezium: how each is started, and its output read."""
 
 import contextlib
-import json
 
-import fastavro
 import forms
 import outputs
 from processes import NoFigure, Program
@@ -33,6 +31,7 @@ class Contestant:
     may_repeat = False
     in_commit_order = False
     uses_kafka = False
+    takes_tls = True
     env = {}  # Beyond the source's.
 
     def __init__(self, name):
@@ -121,12 +120,6 @@ class Spanline(Contestant):
 def lake_files(lake):
     """Each table's, in order."""
     return sorted(lake.glob("[!_]*/*"))
-
-
-def lake_records(lake):
-    for path in lake_files(lake):
-        with path.open("rb") as file:
-            yield from fastavro.reader(file) if path.suffix == ".avro" else map(json.loads, file)
 
 
 class ToFiles(Spanline):
@@ -230,10 +223,9 @@ class GoReader(Contestant):
 class Tail(GoReader):
     program = "spanner-change-streams-tail"
     form = forms.TAIL
+    takes_tls = False  # It has no option for an endpoint or an authority.
 
     def arguments(self, source):
-        if source.tls:
-            raise NoFigure("has no option for an endpoint or an authority")
         _, project, _, instance, _, database = source.database.split("/")
         where = ["-p", project, "-i", instance, "-d", database, "-s", source.stream]
         return [*where, "-f", "json", "--start", source.origin, "--end", source.end]

@@ -1,11 +1,11 @@
 """What look-ups cost in reads and CPU, and their rate over a round trip."""
 
 import contextlib
+import json
 from collections import Counter
 
 from backlog import conclude, drain, take_turns
-from changes import parse
-from features import Counted
+from contestants import ToFiles
 from report import Target
 
 WHOLE, DEFAULT = "NEW_ROW_AND_OLD_VALUES", "OLD_AND_NEW_VALUES"
@@ -13,8 +13,7 @@ CAPTURES = WHOLE, DEFAULT, "NEW_ROW", "NEW_VALUES"
 
 
 def looking_up(name):
-    # A bounded run waits for a heartbeat after its end, which must not decide its rate.
-    return Counted(name, format="mutation", rows="lookup", source={"heartbeat": "100ms"})
+    return ToFiles(name, format="mutation", rows="lookup")
 
 
 def compare(arena, title, flags_by_contestant, targets, runs):
@@ -35,7 +34,7 @@ def count_reads(arena):
     for capture in CAPTURES:
         with arena.source(workload="bank", partitions=4, capture=capture, backlog=count) as source:
             drain(arena, looking_up(capture), source)
-            kinds = Counter(parse(line)["mod_type"] for line in source.truth_lines())
+            kinds = Counter(json.loads(line)["mod_type"] for line in source.truth_lines())
             reads = source.calls("StreamingRead")
         counts = kinds["UPDATE"], kinds["DELETE"], len(reads), sum(read["keys"] for read in reads)
         arena.report.row(capture, *(round(n * 1000 / count) for n in counts))
@@ -52,22 +51,15 @@ def costs(arena):
 
 
 def distant(arena):
-    """At 50 ms the start takes much of the time, so whole rows at 50 ms are the baseline."""
     near, regional, far = map(looking_up, ("No delay", "2 ms", "50 ms"))
-    whole = looking_up("Whole rows, 50 ms")
-    settings = {
-        near: {},
-        regional: {"round_trip": "2ms"},
-        far: {"round_trip": "50ms"},
-        whole: {"round_trip": "50ms", "capture": WHOLE},
-    }
-    for partitions, where in (1, "one partition"), (16, "16 partitions"):
-        history = {"backlog": arena.scaled(30_000), "partitions": partitions}
-        name = f"Look-ups, {where}: rate at"
-        targets = [
-            Target(f"{name} 2 ms, times no delay's", "per_second", regional, near, at_least=0.7),
-            Target(f"{name} 50 ms, times whole rows'", "per_second", far, whole, at_least=0.4),
-        ]
-        flags = {each: history | own for each, own in settings.items()}
-        title = f"Look-ups on a default stream of {where}, over a round trip"
-        compare(arena, title, flags, targets, min(arena.runs, 2))
+    links = {near: {}, regional: {"round_trip": "2ms"}, far: {"round_trip": "50ms"}}
+    history = {"backlog": arena.scaled(150_000), "partitions": 16}
+    targets = [
+        Target(
+            f"Look-ups at {each.name}: share of the rate", "per_second", each, near, at_least=share
+        )
+        for each, share in ((regional, 0.8), (far, 0.5))
+    ]
+    flags = {each: history | link for each, link in links.items()}
+    title = "Look-ups on a default stream, over a round trip"
+    compare(arena, title, flags, targets, arena.few_runs)

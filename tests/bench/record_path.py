@@ -2,33 +2,13 @@
 
 from backlog import conclude, contest, drain, take_turns
 from bounds import IDLE_WORKER_MIB
-from contestants import Floor, ToFiles, lake_records
-from features import Counted
+from contestants import Floor, ToFiles
 from lineup import FLOOR
 from processes import NoFigure
 from report import Target
 
 MOST_ROWS = 80_000  # Spanner's limit on a transaction's mutations.
 BUDGET_MIB = 16
-
-
-class CountedLines(ToFiles):
-    """The tests compare its records. Parsing this many megabytes would take too long."""
-
-    def check(self, run):
-        count = 0
-        for path in (run.directory / "lake").glob("[!_]*/*"):
-            with path.open("rb") as lines:
-                count += sum(1 for _ in lines)
-        if count != run.source.count:
-            raise NoFigure(f"wrong output: {count:,} lines, not {run.source.count:,}")
-
-
-class InOneRecord(ToFiles):
-    def check(self, run):
-        indexes = [mod["modIndex"] for mod in lake_records(run.directory / "lake")]
-        if indexes != list(range(run.source.count)):
-            raise NoFigure("wrong output: not the rows of one record, in order")
 
 
 class Scales(Floor):
@@ -48,17 +28,17 @@ def one_record(arena, rows):
 def large_record(arena):
     worker = {"memory": f"{BUDGET_MIB}MiB"}
     debezium = {"format": "debezium", "encoding": "json", "worker": worker}
-    tenth = CountedLines("A tenth of the rows, as Debezium JSON", **debezium)
-    whole = CountedLines("Debezium JSON", **debezium)
+    tenth = ToFiles("A tenth of the rows, as Debezium JSON", **debezium)
+    whole = ToFiles("Debezium JSON", **debezium)
     others = [
-        InOneRecord("`mod`", worker=worker),
-        Counted("`mutation`", format="mutation", worker=worker),
+        ToFiles("`mod`", worker=worker),
+        ToFiles("`mutation`", format="mutation", worker=worker),
     ]
     rows, scales = arena.scaled(MOST_ROWS, least=10), Scales(FLOOR.name)
     with one_record(arena, rows // 10) as small, one_record(arena, rows) as large:
         drain(arena, scales, large)
         sources = {tenth: small} | dict.fromkeys([whole, *others], large)
-        results = take_turns(arena, sources, min(arena.few_runs, 2))
+        results = take_turns(arena, sources, arena.few_runs)
     bound = round(IDLE_WORKER_MIB + scales.received_mib + BUDGET_MIB)
     targets = [Target("Ten times the rows: times the CPU", "cpu_seconds", whole, tenth, 10.5)]
     for each in whole, *others:
@@ -68,7 +48,7 @@ def large_record(arena):
 
 
 def bank(arena):
-    floor, files = Scales(FLOOR.name), Counted("spanline, `mod` to files")
+    floor, files = Scales(FLOOR.name), ToFiles("spanline, `mod` to files")
     for dialect in "googlesql", "postgresql":
         name = f"The bank to files, {dialect}: CPU, times the floor's"
         target = Target(name, "cpu_micros", files, floor, 1.7)

@@ -18,10 +18,13 @@ BUILD = os.environ.setdefault("SPANLINE_BUILD", str(REPOSITORY / "build" / "rele
 import administration
 import bounds
 import copies
-import features
+import links
 import live
 import lookups
+import many_topics
 import ordering
+import partitions
+import record_path
 import sharing
 import survey
 import warehouse
@@ -32,11 +35,12 @@ import parquet
 
 PARTS = {
     "backlog": workloads.backlog,
+    "network": workloads.network,
     "live-2000": live.slow,
     "live-20000": live.fast,
     "splits": live.splits,
     "postgresql": workloads.postgresql,
-    "tls": workloads.tls,
+    "bank": record_path.bank,
     "hot": workloads.hot,
     "distant": workloads.distant,
     "batches": workloads.batches,
@@ -44,12 +48,18 @@ PARTS = {
     # Debezium's JVM may not survive these two, and another would have to be warmed up.
     "large": workloads.large,
     "partitions": live.many_partitions,
+    "round-trips": links.round_trips,
+    "neighbours": links.neighbours,
+    "large-record": record_path.large_record,
+    "topics": many_topics.thousand_tables,
+    "repartitions": partitions.repartitions,
     "first-record": live.first_record,
     "tenfold": workloads.tenfold,
     "threads": workloads.threads,
     "stalled": bounds.stalled,
     "stalled-hot": bounds.stalled_hot,
     "idle": bounds.idle,
+    "idle-writes": partitions.idle_writes,
     "survey-files": survey.untyped_files,
     "survey-typed": survey.typed_files,
     "survey-kafka": survey.kafka,
@@ -60,7 +70,7 @@ PARTS = {
     "survey-tables": administration.many_tables,
     "parquet": parquet.costs,
     "bigquery": warehouse.rate,
-    "mutable": features.mutable,
+    "mutable": workloads.mutable,
     "lookups": lookups.costs,
     "lookups-distant": lookups.distant,
     "order": ordering.cpu,
@@ -82,7 +92,7 @@ def parse_arguments():
     add("--scale", type=float, default=1, help="multiplies backlogs and the times that are watched")
     add("--runs", type=int, default=5, help="on the main backlog; others get at most 3")
     add("--no-peers", action="store_true", help="run only spanline and the floor")
-    add("--chart", type=Path, metavar="FILE", help="draw the backlog's results, as an SVG")
+    add("--chart", type=Path, metavar="FILE", help="draw the results of `network`, as an SVG")
     return parser.parse_args()
 
 

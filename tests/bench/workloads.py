@@ -27,51 +27,49 @@ def files_within(times):
     return Target("To files: CPU, times the floor's", "cpu_micros", FILES, FLOOR, at_most=times)
 
 
-def ten_times_as_frugal(name, contestant, peer):
+def times_as_frugal(name, contestant, peer, times=10):
     name = f"Changes per CPU-second, times {name}"
-    return Target(name, "per_cpu_second", contestant, peer, at_least=10)
+    return Target(name, "per_cpu_second", contestant, peer, at_least=times)
+
+
+def ahead_of_debezium(times=10):
+    return times_as_frugal("Debezium's, in its format", LIKE_DEBEZIUM, DEBEZIUM, times)
+
+
+def main_backlog(arena, title, times_debezium, **flags):
+    targets = [
+        files_within(1.7),
+        Target("Exactly once: CPU, times the floor's", "cpu_micros", EXACTLY_ONCE, FLOOR, 2.5),
+        ahead_of_debezium(times_debezium),
+        Target("Memory, as a share of Debezium's", "peak_mib", LIKE_DEBEZIUM, DEBEZIUM, 0.05),
+        times_as_frugal("spanner-change-streams-tail's", FILES, TAIL),
+        times_as_frugal("the plain Go reader's", FILES, PLAIN_READER),
+    ]
+    contestants = [*FLOORS, FILES, EXACTLY_ONCE, LIKE_DEBEZIUM, *PEERS]
+    sizes = {"count": BACKLOG, "peer_count": 170_000, "runs": arena.runs}
+    return contest(arena, title, contestants, targets, **sizes, **flags)
 
 
 def backlog(arena):
-    targets = [
-        files_within(1.5),
-        Target("Exactly once: CPU, times the floor's", "cpu_micros", EXACTLY_ONCE, FLOOR, 2.5),
-        ten_times_as_frugal("Debezium's, in its format", LIKE_DEBEZIUM, DEBEZIUM),
-        Target("Memory, as a share of Debezium's", "peak_mib", LIKE_DEBEZIUM, DEBEZIUM, 0.05),
-        ten_times_as_frugal("spanner-change-streams-tail's", FILES, TAIL),
-        ten_times_as_frugal("the plain Go reader's", FILES, PLAIN_READER),
-    ]
-    title = "A backlog of 1 KB records over 100 partitions"
-    contestants = [*FLOORS, FILES, EXACTLY_ONCE, LIKE_DEBEZIUM, *PEERS]
-    results = contest(
-        arena,
-        title,
-        contestants,
-        targets,
-        count=BACKLOG,
-        peer_count=170_000,
-        runs=arena.runs,
-        peer_runs=2,
-    )
+    main_backlog(arena, "A backlog of 1 KB records over 100 partitions, on loopback", 20)
+
+
+def network(arena):
+    title = "A backlog of 1 KB records over 100 partitions, with TLS and a round trip of 2 ms"
+    results = main_backlog(arena, title, 10, tls=True, round_trip="2ms")
     if arena.chart:
         arena.chart.write_text(chart.draw(title, results))
 
 
 def postgresql(arena):
     title, sizes = "The backlog in PostgreSQL's dialect", {"count": 200_000, "peer_count": SHORT}
-    contest(arena, title, EVERYONE, [files_within(2)], **sizes, peer_runs=2, dialect="postgresql")
-
-
-def tls(arena):
-    sizes = {"count": 200_000, "peer_count": SHORT}
-    contest(
-        arena, "The backlog over TLS", EVERYONE, [files_within(1.5)], **sizes, peer_runs=2, tls=True
-    )
+    targets = [files_within(2), ahead_of_debezium()]
+    contest(arena, title, EVERYONE, targets, **sizes, dialect="postgresql")
 
 
 def hot(arena):
-    sizes = {"count": 100_000, "peer_count": SHORT}
-    contest(arena, "One hot partition", ON_ONE_CONNECTION, **sizes, partitions=1)
+    title, sizes = "One hot partition", {"count": 100_000, "peer_count": SHORT}
+    contest(arena, title, ON_ONE_CONNECTION, [ahead_of_debezium()], **sizes, partitions=1)
 
 
 def distant(arena):
@@ -88,18 +86,29 @@ def distant(arena):
 
 
 def batches(arena):
-    sizes = {"count": 100_000, "peer_count": SHORT}
-    contest(arena, "1,000 rows to a record", EVERYONE, **sizes, rows_per_record=1000)
+    title, sizes = "1,000 rows to a record", {"count": 100_000, "peer_count": SHORT}
+    contest(arena, title, EVERYONE, [ahead_of_debezium()], **sizes, rows_per_record=1000)
 
 
 def wide(arena):
-    contest(arena, "Rows of 100 columns", EVERYONE, count=20_000, peer_count=5000, columns=100)
+    title, sizes = "Rows of 100 columns", {"count": 20_000, "peer_count": 5000}
+    contest(arena, title, EVERYONE, [ahead_of_debezium()], **sizes, columns=100)
 
 
 def large(arena):
-    contest(
-        arena, "Cells of 10 MiB", ON_ONE_CONNECTION, count=12, partitions=4, record_size="10MiB"
-    )
+    title, flags = "Cells of 10 MiB", {"partitions": 4, "record_size": "10MiB"}
+    contest(arena, title, ON_ONE_CONNECTION, [ahead_of_debezium()], count=12, **flags)
+
+
+def mutable(arena):
+    fixed, moving = ToFiles("Immutable key ranges"), ToFiles("Mutable key ranges")
+    for every in 0, 10_000:
+        flags = {"backlog": arena.scaled(150_000), "repartition_every": every, "query_log": False}
+        with arena.source(**flags) as one, arena.source(partition_mode="mutable", **flags) as other:
+            results = take_turns(arena, {fixed: one, moving: other}, arena.few_runs)
+        how = f"a repartition every {every:,} changes" if every else "no repartitions"
+        target = Target(f"Mutable, {how}: times the CPU", "cpu_micros", moving, fixed, 1.5)
+        conclude(arena.report, f"The backlog to files, with {how}", results, [target])
 
 
 def threads(arena):

@@ -136,6 +136,7 @@ int main(void) {
         cmocka_unit_test(a_topic_is_lost_only_if_something_shows_an_earlier_run),
         cmocka_unit_test(a_connector_goes_with_its_last_definition),
         cmocka_unit_test(the_latest_reports_add_up_and_the_cause_of_a_stall_speaks_for_all),
+        cmocka_unit_test(a_topic_that_several_tasks_use_is_listed_once),
         cmocka_unit_test(a_connector_with_no_lag_has_used_up_none_of_a_short_retention),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -176,7 +176,8 @@ static inline void add_change(sl_encoder *encoder, const sl_format_ops *format, 
     size_t parts = count_parts(encoder, format, change.record->operation);
     for (; change.part < parts; change.part++) {
         encoder->id.size = 0;
-        sl_change_add_id(&encoder->id, change.record, change.index, &encoder->setup.origin);
+        sl_change_add_id(&encoder->id, change.record, change.index, change.mod->key,
+                         &encoder->setup.origin);
         if (parts > 1)
             sl_buffer_add(&encoder->id, (sl_bytes){(char[]){'-', (char)('1' + change.part)}, 2});
         change.id = sl_buffer_bytes(&encoder->id);
@@ -226,7 +227,7 @@ static bool add_whole_record(sl_encoder *encoder, sl_change_record record, sl_ta
     sl_write_record_start(&key);
     sl_write_string(SL_FIELD(&key, "table"), record.table);
     sl_write_record_end(&key);
-    add_change(encoder, encoder->format, (sl_change){.record = &record, .table_plan = plan},
+    add_change(encoder, encoder->format, (sl_change){&record, record.mods, .table_plan = plan},
                (sl_extent){start, key.out->size - start}, outputs);
     return true;
 }

@@ -48,8 +48,8 @@ static inline bool sl_remainder_is_empty(sl_remainder rest) {
 }
 
 /* As sl_encoder_add, but it stops after the mod with which it has added `piece_bytes`, and moves
- * *rest past those that it took. Any encoder of the same setup can go on from there. A format that
- * takes whole records takes all of the mods at once. */
+ * *rest past those that it took. Any encoder of the same setup can go on from there. A record
+ * that a format writes whole is never cut. */
 SL_MUST_USE sl_status sl_encoder_add_piece(sl_encoder *encoder, sl_remainder *rest,
                                            size_t piece_bytes, sl_buffer *bytes,
                                            sl_outputs *outputs, sl_error *err);

@@ -138,9 +138,9 @@ static void add_change_id(sl_buffer *out, const sl_change_record *record, size_t
 }
 
 void sl_change_add_id(sl_buffer *out, const sl_change_record *record, size_t mod_index,
-                      const sl_origin_hash *origin) {
+                      sl_bytes key, const sl_origin_hash *origin) {
     if (record->row_order.size > 0)
-        add_row_id(out, record, record->mods[mod_index].key);
+        add_row_id(out, record, key);
     else
         add_change_id(out, record, mod_index);
     sl_buffer_add_char(out, ':');

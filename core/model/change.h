@@ -111,8 +111,9 @@ void sl_change_add_time(sl_buffer *out, sl_time instant);
 /* Adds a change's id:  20260102T030405.123456000Z:<transaction>:<sequence>:<index>:<origin>
  *
  * Two changes to one row at one commit time are in one transaction, so the fixed-width time and
- * sequence are enough to sort them. A table's row has  <row_order>:<hash of its key>:<origin> */
+ * sequence are enough to sort them. A table's row has  <row_order>:<hash of its key>:<origin>
+ * That hash has no secret, so `key` must be the key as the sink shows it. */
 void sl_change_add_id(sl_buffer *out, const sl_change_record *record, size_t mod_index,
-                      const sl_origin_hash *origin);
+                      sl_bytes key, const sl_origin_hash *origin);
 /* The <transaction> in the id of a change, which may have a suffix without colons. */
 sl_bytes sl_change_id_transaction(sl_bytes id);

@@ -56,7 +56,7 @@ def test_a_kill_in_the_middle_of_a_record_loses_and_repeats_nothing(site):
     journal = JournalSink(site.directory, "journal", commit_interval="1ms")
     site.configure(simulator, lake, journal, worker=SMALL_BUDGET, end=simulator.last_commit)
     written = []
-    for point in itertools.count(15, 15):
+    for point in itertools.count(6, 6):
         if striker.run(point, "after")[1] is None:
             break
         written += [path.read_bytes().count(b"\n") for path in lake.files_in_progress()]

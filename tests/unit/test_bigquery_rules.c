@@ -45,7 +45,8 @@ static void add_random_change(sl_buffer *id, char sequence[SEQUENCE_BYTES], bool
     sl_change_record record = {.commit_time = 1700000000 * SL_SECOND + random_between(998, 1001),
                                .transaction_id = sl_text(transaction),
                                .sequence = sl_text(place)};
-    sl_change_add_id(id, &record, numbers[random_below(4)], &(sl_origin_hash){"c589709"});
+    sl_change_add_id(id, &record, numbers[random_below(4)], (sl_bytes){0},
+                     &(sl_origin_hash){"c589709"});
     assert_true(sequence_of(sl_buffer_bytes(id), record.commit_time / SL_MICROSECOND, sequence));
 }
 

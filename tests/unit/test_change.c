@@ -118,7 +118,7 @@ static void add_id(sl_buffer *out, sl_time time, const char *transaction, const 
     sl_change_record record = {
         .commit_time = time, .transaction_id = sl_text(transaction), .sequence = sl_text(sequence)};
     sl_origin_hash origin = sl_origin_hash_of("db/s");
-    sl_change_add_id(out, &record, index, &origin);
+    sl_change_add_id(out, &record, index, (sl_bytes){0}, &origin);
 }
 
 TEST(ids_and_identities_never_change) {

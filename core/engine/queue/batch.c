@@ -21,6 +21,7 @@ sl_record_batch *sl_record_batch_new(size_t sink_count) {
 
 const sl_change_record *sl_record_batch_keep(sl_record_batch *batch,
                                              const sl_change_record *record) {
+    SL_ASSERT(record->row_order.size == 0); /* A table's row is one mod, and leaves no remainder. */
     size_t size;
     sl_change_record *copy = *SL_PUSH(&batch->kept) = sl_change_record_copy(record, &size);
     batch->kept_bytes += size;

@@ -6,7 +6,7 @@
 /* A sink with fewer tables soon has all their schemas, and needs no threads for that. */
 enum { MANY_TABLES = 8 };
 
-/* A batch, divided into shares that have no subject in common. So a subject's versions are
+/* A batch, divided by topic into shares that have no subject in common. So a subject's versions are
  * registered in the order of the records. */
 typedef struct framing_work {
     batch_framer *framer;
@@ -23,13 +23,9 @@ void batch_framing_close(batch_framer *framer) {
 
 /* NULL if the item is in another share. */
 static table_route *route_in_share(const framing_work *work, const outgoing *item, size_t share) {
-    size_t table = item->record.table_index;
-    if (SL_LIKELY(work->share_count == 1))
-        return &work->routes[table];
-    bool is_by_topic = work->context->config->registry.subject_strategy == SUBJECT_TOPIC;
-    return (is_by_topic ? item->topic->index : table) % work->share_count == share
-               ? &work->routes[table]
-               : NULL;
+    bool is_in_share =
+        SL_LIKELY(work->share_count == 1) || item->topic->index % work->share_count == share;
+    return is_in_share ? &work->routes[item->record.table_index] : NULL;
 }
 
 static sl_status prepare_record(const kafka_context *context, schema_channel *channel,
@@ -69,7 +65,9 @@ static sl_status prepare_share(void *state, size_t share, sl_error *err) {
 }
 
 static bool is_worth_threads(const framing_work *work) {
-    if (work->context->config->registry.url == NULL)
+    const kafka_config *config = work->context->config;
+    /* A subject that is named for the record alone can serve several topics. */
+    if (config->registry.url == NULL || config->registry.subject_strategy == SUBJECT_RECORD)
         return false;
     for (size_t i = 0; i < work->count; i++) {
         size_t table = work->items[i].record.table_index;

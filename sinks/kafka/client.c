@@ -77,7 +77,7 @@ static void on_report(rd_kafka_t *handle, const rd_kafka_message_t *message, voi
     if (client->delivery_error == RD_KAFKA_RESP_ERR_NO_ERROR ||
         client_is_purged(client->delivery_error)) {
         client->delivery_error = code;
-        client->failed_opaque = message->_private;
+        client->failed_topic = message->_private;
     }
 }
 

@@ -14,7 +14,7 @@ typedef struct kafka_client {
     size_t unreported;                   /* Messages that have no delivery report yet. */
     uint64_t sent_bytes, reported_bytes; /* Totals, by client_weight. */
     rd_kafka_resp_err_t delivery_error;  /* Of the first message that failed. */
-    void *failed_opaque;                 /* Its opaque. */
+    struct kafka_topic *failed_topic;    /* Its topic, which is its opaque. */
 
     /* Until when a quota holds the client back, by sl_clock_ms. Thread: any. */
     _Atomic int64_t throttled_until_ms;

@@ -48,10 +48,13 @@ static sl_status send_or_group(grouper *self, outgoing *item, sl_error *err) {
     sl_bytes key = messages_ordinary_key(self->parts, self->producer, route_of(self, item), item);
     if (SL_UNLIKELY(key.data == NULL)) {
         SL_TRY(send_groups(self, err));
+        /* It may be placed among more partitions, and its key's next record must follow it. */
+        if (item->topic != NULL)
+            item->topic->grouped_partitions = 0;
         return send_item(self, item, err);
     }
     /* librdkafka places the topic's records itself until that has shown how many partitions it
-     * knows of. That number then holds for the rest of the batch. */
+     * knows of. That number then holds for the records that are grouped. */
     kafka_topic *topic = item->topic;
     if (SL_UNLIKELY(topic->grouped_partitions == 0)) {
         atomic_store(&topic->partitioner_count, 0);

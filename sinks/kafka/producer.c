@@ -213,7 +213,7 @@ static sl_status diagnose(kafka_producer *producer, const kafka_topic *topic,
     rd_kafka_resp_err_t reported = client->delivery_error;
     if (reported != RD_KAFKA_RESP_ERR_NO_ERROR && !client_is_purged(reported)) {
         code = reported;
-        topic = client->failed_opaque;
+        topic = client->failed_topic;
     } else if (rd_kafka_fatal_error(client->kafka.handle, NULL, 0) != RD_KAFKA_RESP_ERR_NO_ERROR) {
         code = RD_KAFKA_RESP_ERR__FATAL;
     }
@@ -228,7 +228,7 @@ static sl_status check_reports(kafka_producer *producer, sl_error *err) {
     const kafka_client *client = producer->client;
     if (client->delivery_error == RD_KAFKA_RESP_ERR_NO_ERROR)
         return SL_OK;
-    return diagnose(producer, client->failed_opaque, client->delivery_error, err);
+    return diagnose(producer, client->failed_topic, client->delivery_error, err);
 }
 
 sl_status producer_poll(kafka_producer *producer, sl_error *err) {

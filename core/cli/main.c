@@ -21,7 +21,7 @@ const sl_command sl_program = {
     .subcommands = commands,
 };
 
-/* A variable of glibc's own in the environment has the last word. */
+/* An operator may have chosen a value already, with glibc's own variable. */
 static void set_unless_given(int parameter, int value, const char *variable) {
     if (getenv(variable) == NULL)
         mallopt(parameter, value);

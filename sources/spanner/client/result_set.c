@@ -90,8 +90,9 @@ static sl_status assemble(sl_result_set *result, sl_bytes value, bool is_chunk, 
     if (result->last_is_chunk && !can_join(result, 0, sl_value_read(value).kind))
         return sl_fail(err, SL_FATAL, "a chunked value goes on as a value of another kind");
     /* A row that turns out large is likely as large as the last, and growing would move it. */
-    if (result->row.size >= SL_WORTH_SHARING_BYTES && result->row.capacity < result->last_row_bytes)
-        sl_buffer_reserve(&result->row, result->last_row_bytes - result->row.size);
+    size_t likely_bytes = SL_MIN(result->last_row_bytes, SL_LARGEST_REUSED_BYTES);
+    if (result->row.size >= SL_WORTH_SHARING_BYTES && result->row.capacity < likely_bytes)
+        sl_buffer_reserve(&result->row, likely_bytes - result->row.size);
     if (!append(result, 0, value, result->last_is_chunk, is_chunk))
         return sl_fail(err, SL_FATAL, "a chunked value is damaged, or over %d lists deep",
                        SL_RESULT_MAX_CHUNK_DEPTH);

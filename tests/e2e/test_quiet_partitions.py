@@ -29,6 +29,7 @@ def test_an_idle_stream_commits_only_the_header_and_resumes_at_its_watermark(sit
 
     simulator.restart()
     worker = site.run()
+    worker.wait_until(lambda: utc(site.stored_position()) > watermark, "every partition to move")
     await_commits_of_the_header_alone(worker, journal)
     worker.stop()
     assert sum(key.startswith("partition/") for key in journal.keys_by_commit()[-1]) == 40

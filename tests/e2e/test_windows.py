@@ -5,8 +5,8 @@ from sinks import FaultySink, FileSink
 from truth import assert_exactly_once
 from worker import connector
 
-# A usual window then carries about 150 records a second, which even a loaded machine can take.
-FAR = {"workload": "uniform", "record_size": "8KiB", "round_trip": "50ms"}
+# A usual window then carries about 80 records a second, which even a loaded machine can take.
+FAR = {"workload": "uniform", "record_size": "8KiB", "round_trip": "100ms"}
 WIDENED = "gets a wide window"
 
 
@@ -55,6 +55,14 @@ def test_a_stalled_sink_gives_its_wide_window_back_and_loses_nothing(site, lake,
     stall.unlink()
     worker.wait()
     assert_exactly_once(lake.records(), simulator.truth())
+
+
+def test_a_wide_window_is_given_back_while_the_database_is_away(site, lake):
+    simulator = site.simulate(partitions=1, backlog=100_000, throttle=500, truth=False, **FAR)
+    worker = site.start(simulator, lake, worker={"log_level": "debug"})
+    worker.wait_for_log(WIDENED)
+    simulator.stop()
+    worker.wait_for_log("gets the usual window")
 
 
 def test_a_snapshot_gets_wide_windows_too(site, lake):

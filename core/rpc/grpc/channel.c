@@ -102,7 +102,7 @@ int64_t sl_channel_pool_ready_ms(const sl_channel_pool *pool) {
 }
 
 sl_channel *sl_channel_acquire(sl_channel_pool *pool) {
-    if (pool->is_wide)
+    if (pool->is_wide || pool->channels.count > SPREAD_CHANNELS)
         retire_idle(pool);
     sl_channel *channel = find_room(pool);
     if (channel == NULL)

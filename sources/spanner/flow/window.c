@@ -25,25 +25,36 @@ static bool set_aside(sl_window *window, sl_heat heat) {
     return window->output->ops->set_aside(window->output, bytes, heat == SL_HEAT_HOT);
 }
 
-static void move_to(sl_window *window, sl_channel_pool *channels) {
+static void set_pool(sl_window *window, sl_channel_pool *channels) {
     if (channels != window->call->channels)
         sl_log(&window->call->group->log, SL_LOG_DEBUG, "%s gets %s window", window->title,
                channels->is_wide ? "a wide" : "the usual");
-    sl_streaming_call_end(window->call);
     window->output->ops->hold(window->output, 0);
     window->call->channels = channels;
 }
 
+static void move_to(sl_window *window, sl_channel_pool *channels) {
+    sl_streaming_call_end(window->call);
+    set_pool(window, channels);
+}
+
 void sl_window_follow_others(sl_window *window) {
+    if (window->has_yielded)
+        return;
     window->hot.busy_until_ms = window->pools->busy_until_ms;
     if (!is_wide(window) && sl_clock_coarse_ms() < window->hot.busy_until_ms &&
         set_aside(window, SL_HEAT_HOT))
         move_to(window, &window->pools->wide);
 }
 
-void sl_window_narrow(sl_window *window) {
+void sl_window_give_back(sl_window *window) {
     set_aside(window, SL_HEAT_COLD);
-    move_to(window, &window->pools->usual);
+    set_pool(window, &window->pools->usual);
+}
+
+void sl_window_narrow(sl_window *window) {
+    sl_streaming_call_end(window->call);
+    sl_window_give_back(window);
 }
 
 static void advise_on_memory(const sl_window *window) {
@@ -59,8 +70,10 @@ static sl_channel_pool *choose_pool(sl_window *window, sl_heat heat, const sl_ch
     sl_window_pools *pools = window->pools;
     if (set_aside(window, heat))
         return is_wide(window) ? NULL : &pools->wide;
-    if (is_wide(window))
+    if (is_wide(window)) {
+        window->has_yielded = true;
         return &pools->usual;
+    }
     if (heat != SL_HEAT_HOT)
         return NULL;
     advise_on_memory(window);
@@ -99,7 +112,7 @@ bool sl_window_end_long_pause(sl_window *window) {
 }
 
 bool sl_window_resume(sl_window *window) {
-    /* The sinks always pause a wide window, since it brings more at once than they can take. */
+    /* A wide window brings more at once than even quick sinks take, so its pauses say nothing. */
     if (!is_wide(window))
         window->paused_ms += sl_clock_coarse_ms() - window->paused_since_ms;
     if (window->call->state == SL_CALL_IDLE) {

@@ -32,6 +32,7 @@ typedef struct sl_window {
     uint64_t received_bytes;            /* By the present call. */
     int64_t paused_ms, paused_since_ms; /* As in sl_traffic; and when the last pause began. */
     sl_hot_partition hot;
+    bool has_yielded; /* It has had its turn, and must prove hot by itself to get another. */
 } sl_window;
 
 /* Before each call starts. */
@@ -43,7 +44,9 @@ static inline void sl_window_begin_call(sl_window *window) {
 /* For a read that is too short to prove hot by itself: if others of its reader lately were, its
  * idle call is given a wide window. */
 void sl_window_follow_others(sl_window *window);
-/* Ends the call, and gives a wide window back. */
+/* For a call that is idle: gives a wide window back, and the memory that the read holds. */
+void sl_window_give_back(sl_window *window);
+/* Ends the call first. */
 void sl_window_narrow(sl_window *window);
 
 /* Counts a decoded message. True if the window should now be reviewed. */

@@ -128,7 +128,7 @@ static void on_failed(void *context, const sl_rpc_status *status, sl_error *err)
 
 static char *on_retrying(void *context, const char *reason) {
     sl_scan *scan = context;
-    scan->output->ops->hold(scan->output, 0);
+    sl_window_give_back(&scan->window);
     return sl_format("%s: %s; reading on", scan->title, reason);
 }
 

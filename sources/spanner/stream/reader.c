@@ -58,7 +58,9 @@ static void free_read(sl_read *read) {
     free(read);
 }
 
+/* Here and at any other end, the window goes first: the last event may wait for look-ups. */
 static void park(sl_read *read) {
+    sl_window_narrow(&read->window);
     sl_dispatch *dispatch = &read->dispatch;
     dispatch->output->ops->parked(dispatch->output, dispatch->state.position.time,
                                   &dispatch->awaited);
@@ -66,6 +68,7 @@ static void park(sl_read *read) {
 }
 
 static void drain(sl_read *read) {
+    sl_window_narrow(&read->window);
     read->dispatch.output->ops->drained(read->dispatch.output, read->end);
     free_read(read);
 }
@@ -147,6 +150,7 @@ static void on_completed(void *context) {
     sl_partition_state *state = &read->dispatch.state;
     switch (sl_partition_state_query_ended(state, sl_stream_now(stream))) {
     case SL_OUTCOME_ENDED:
+        sl_window_narrow(&read->window);
         read->dispatch.output->ops->ended(read->dispatch.output, state->end, &state->children);
         free_read(read);
         break;
@@ -204,7 +208,7 @@ static void on_failed(void *context, const sl_rpc_status *status, sl_error *err)
 
 static char *on_retrying(void *context, const char *reason) {
     sl_read *read = context;
-    read->dispatch.output->ops->hold(read->dispatch.output, 0);
+    sl_window_give_back(&read->window);
     return sl_format("%s: %s; reading on from %s", read->title, reason,
                      sl_time_format(read->dispatch.state.position.time).text);
 }

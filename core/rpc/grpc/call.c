@@ -137,6 +137,12 @@ static void on_received(void *owner) {
     finish_batch(call);
 }
 
+/* Poll delays would add up along a chain of calls. */
+static void hurry_if_chained(const sl_call *call) {
+    if (call->channel->has_chained_calls)
+        sl_poll_delay_suspend(&call->loop->delay, call->loop->now_ms);
+}
+
 static void on_ended(void *owner) {
     sl_call *call = owner;
     sl_rpc_status status;
@@ -149,7 +155,7 @@ static void on_ended(void *owner) {
     const sl_call_handler *handler = call->handler;
     void *context = call->context;
     call->handler = NULL;
-    sl_poll_delay_suspend(&call->loop->delay, call->loop->now_ms);
+    hurry_if_chained(call);
     finish_batch(call);
     if (handler != NULL)
         handler->closed(context, &status);
@@ -206,7 +212,7 @@ sl_call *sl_call_start(sl_loop *loop, sl_channel_pool *pool, const sl_rpc_reques
                       .received = {on_received, call},
                       .ended = {on_ended, call}};
     call->loop->calls++;
-    sl_poll_delay_suspend(&call->loop->delay, call->loop->now_ms);
+    hurry_if_chained(call);
     call->loop->delay.urgent_calls += !call->channel->allows_delay;
     call->grpc = grpc_channel_create_call(call->channel->grpc, NULL, 0, call->loop->queue,
                                           grpc_slice_from_static_string(request->method), NULL,

@@ -66,6 +66,7 @@ static sl_channel *add_channel(sl_channel_pool *pool) {
     channel->grpc = connect_to(pool->endpoint, pool->is_wide);
     channel->released_ms = sl_clock_ms();
     channel->allows_delay = pool->allows_delay;
+    channel->has_chained_calls = pool->has_chained_calls;
     channel->inflow.heavy_bytes = pool->is_wide ? WIDE_HEAVY_BYTES : USUAL_HEAVY_BYTES;
     pool->next_connect_ms = sl_clock_ms() + CONNECT_INTERVAL_MS;
     return channel;

@@ -32,7 +32,7 @@ typedef struct sl_channel {
     uint64_t received_bytes;
     int64_t released_ms; /* When a call last left it. */
     bool retired;        /* It has left its pool, and goes with its last call. */
-    bool allows_delay;
+    bool allows_delay, has_chained_calls;
     sl_inflow inflow;
 } sl_channel;
 
@@ -44,6 +44,9 @@ typedef struct sl_channel_pool {
     bool is_wide;
     bool is_compact;   /* It fills a connection before it opens another. */
     bool allows_delay; /* Its calls' messages may wait out the loop's poll delay. */
+    /* But not at a call's start or end, since one call leads to the next, as a parent partition's
+     * does to its children's. */
+    bool has_chained_calls;
     SL_VECTOR(sl_channel *) channels;
     int64_t next_connect_ms, burst_until_ms;
     size_t burst_calls; /* Started in the burst that ends then. */

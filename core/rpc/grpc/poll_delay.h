@@ -32,8 +32,6 @@ typedef struct sl_poll_delay {
     int64_t received_ms; /* When the last messages were taken. */
 } sl_poll_delay;
 
-/* Also for a call's start and end. The next call often depends on the last, as a child partition's
- * does on its parent's, and delays would add up along such a chain. */
 static inline void sl_poll_delay_suspend(sl_poll_delay *delay, int64_t now_ms) {
     delay->none_until_ms = now_ms + SL_POLL_DELAY_SUSPENSION_MS;
 }

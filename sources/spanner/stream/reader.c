@@ -351,7 +351,9 @@ sl_reader *sl_stream_open_reader(sl_source *stream, sl_loop *loop) {
                                     stream->log,
                                     stream->config->silence_timeout_ms,
                                     .warnings = &stream->retry_warnings};
-    sl_channel_pool usual = {.endpoint = sl_spanner_endpoint(stream->client), .allows_delay = true};
+    sl_channel_pool usual = {.endpoint = sl_spanner_endpoint(stream->client),
+                             .allows_delay = true,
+                             .has_chained_calls = true};
     reader->pools = sl_window_pools_make(usual, &stream->has_advised_on_memory);
     reader->decoder.handler = &sl_dispatch_handler;
     if (stream->setup.needs & SL_NEED_COLUMNS)

@@ -19,7 +19,7 @@
  *
  *        | named by a parent's end, announced, or loaded
  *        v
- *   +---------+   its parents have ended and no move is pending   +---------+
+ *   +---------+  its parents have given all, no move is pending +---------+
  *   | WAITING | ------------------------------------------------> | READING |
  *   |         | <------------------------------------------------ |         |
  *   +---------+   parked: a key range has yet to move in          +---------+

@@ -165,8 +165,8 @@ void sl_checkpoint_encode_header(const sl_checkpoint *checkpoint, sl_entries *en
                              : message.seal_id != 0 ? SEALED_FORMAT
                                                     : PLAIN_FORMAT;
     message.format_version = checkpoint->quiet_time != 0 ? QUIET_FORMAT : but_for_quiet;
-    /* With several tasks, any reader moves the partitions up to the low watermark, which will do.
-     */
+    /* With several tasks, an older reader loads each partition as at the low watermark or later.
+     * A quiet partition has no record between there and its position, so nothing is repeated. */
     message.oldest_reader = header->tasks > 1 ? but_for_quiet : message.format_version;
     sl_entries_put_message(entries, HEADER_KEY, &message.base);
 }

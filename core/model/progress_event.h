@@ -32,7 +32,7 @@ typedef enum sl_progress_event_kind {
     SL_EVENT_RECORD,  /* It gave the record `identity`, committed at `time`. */
     SL_EVENT_REACHED, /* It has nothing more before `time`. */
     SL_EVENT_DRAINED, /* It has nothing more up to and including `time`, a bounded read's end. */
-    SL_EVENT_ENDED,   /* It is over, and `children`, if any, begin at `time`. */
+    SL_EVENT_ENDED,   /* It has no more records, and any `children` begin at `time`. */
 
     /* Where key ranges move between partitions that go on. Each names one `other` partition. */
     SL_EVENT_ANNOUNCED, /* The other begins at `time`. */

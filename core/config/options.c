@@ -255,8 +255,7 @@ static const sl_option sink_other_options[] = {
      .offset = offsetof(sl_sink_config, commit_interval_ms),
      .help = "How often the sink makes its records durable and its position is saved. Commits "
              "start early by the time that they take and up to 50ms more, but by half of this at "
-             "most. For files in a bucket "
-             "the default is 10s."},
+             "most. For files in a bucket the default is 10s."},
     {.name = "on_error",
      .type = SL_OPTION_CHOICE,
      .choices = error_policies,

@@ -1,15 +1,15 @@
-/* Runs jobs that mostly wait side by side, on threads that last for one call. */
+/* The file sink's jobs that run side by side. See base/os/parallel.h. */
 #pragma once
 
-#include "base/error.h"
+#include "base/os/parallel.h"
 
-enum { PARALLEL_THREADS = 16 };
+SL_MUST_USE static inline sl_status
+parallel_run_on(size_t threads, size_t count, sl_parallel_job *job, void *state, sl_error *err) {
+    return sl_parallel_run("sl-files", threads, count, job, state, err);
+}
 
-/* Thread: any. */
-typedef sl_status parallel_job(void *state, size_t index, sl_error *err);
-
-/* Calls `job` for each index below `count`. After a failure it starts no more, and gives that. */
-SL_MUST_USE sl_status parallel_run(size_t count, parallel_job *job, void *state, sl_error *err);
-/* The same, with 1 to PARALLEL_THREADS jobs at a time. */
-SL_MUST_USE sl_status parallel_run_on(size_t threads, size_t count, parallel_job *job, void *state,
-                                      sl_error *err);
+/* For jobs that mostly wait. */
+SL_MUST_USE static inline sl_status parallel_run(size_t count, sl_parallel_job *job, void *state,
+                                                 sl_error *err) {
+    return parallel_run_on(SL_PARALLEL_THREADS, count, job, state, err);
+}

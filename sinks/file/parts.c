@@ -146,8 +146,8 @@ typedef struct download {
     sl_gcs *gcs;
     const piece *pieces;
     size_t count;
-    sl_gcs_object objects[PARALLEL_THREADS];
-    sl_buffer contents[PARALLEL_THREADS];
+    sl_gcs_object objects[SL_PARALLEL_THREADS];
+    sl_buffer contents[SL_PARALLEL_THREADS];
 } download;
 
 static void download_free(download *self) {
@@ -175,7 +175,7 @@ sl_status parts_read(parted_file file, uint64_t length, storage_reader reader, b
     SL_AUTO(inventory_free) inventory found = {0};
     SL_TRY(take_inventory(file, &found, err));
     *exists = cut_at(&found, length);
-    size_t max_count = length > STORAGE_SMALL_FILE_BYTES ? PARALLEL_THREADS : SMALL_FILE_THREADS;
+    size_t max_count = length > STORAGE_SMALL_FILE_BYTES ? SL_PARALLEL_THREADS : SMALL_FILE_THREADS;
     for (size_t first = 0; *exists && first < found.pieces.count;) {
         SL_AUTO(download_free) download next = plan_download(&found, first, max_count);
         SL_TRY(parallel_run(next.count, download_piece, &next, err));

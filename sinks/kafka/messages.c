@@ -158,8 +158,10 @@ static const char *compose(message_parts *parts, const kafka_context *context,
     return context->rules.has_frames ? add_frames(parts, route, record, message) : NULL;
 }
 
-sl_bytes messages_ordinary_key(message_parts *parts, const kafka_producer *producer,
-                               const table_route *route, const outgoing *item) {
+/* The key of the record's message, which is valid until the parts are used again. Its data is NULL
+ * if there is none, or if the record would be refused or go alone. */
+static sl_bytes ordinary_key(message_parts *parts, const kafka_producer *producer,
+                             const table_route *route, const outgoing *item) {
     kafka_message message;
     if (item->refusal != NULL ||
         compose(parts, producer->client->context, route, &item->record, &message) != NULL)
@@ -170,8 +172,9 @@ sl_bytes messages_ordinary_key(message_parts *parts, const kafka_producer *produ
                : (sl_bytes){0};
 }
 
-sl_status messages_send(message_parts *parts, kafka_producer *producer, const table_route *route,
-                        const outgoing *item, int64_t now_ms, sl_error *err) {
+static sl_status send_record(message_parts *parts, kafka_producer *producer,
+                             const table_route *route, const outgoing *item, int64_t now_ms,
+                             sl_error *err) {
     const kafka_context *context = producer->client->context;
     const sl_record *record = &item->record;
     kafka_topic *topic = item->topic;
@@ -200,4 +203,84 @@ sl_status messages_send(message_parts *parts, kafka_producer *producer, const ta
     parts->headers.items[HEADER_ID].value = join(&parts->id, record->id, TOMBSTONE_SUFFIX);
     message.frame = message.value = (sl_bytes){0};
     return producer_send(producer, topic, &message, err);
+}
+
+/* Grouping -------------------------------------------------------------------------------------*/
+
+/* With more partitions than this, some share a group. */
+enum { GROUP_COUNT = 64 };
+
+/* Records that wait to be sent, linked in their order. */
+typedef struct group {
+    outgoing *first, *last;
+} group;
+
+typedef struct grouper {
+    message_parts *parts;
+    kafka_producer *producer;
+    const table_route *routes;
+    int64_t now_ms;
+    group groups[GROUP_COUNT];
+    bool has_waiting;
+} grouper;
+
+static const table_route *route_of(const grouper *self, const outgoing *item) {
+    return &self->routes[item->record.table_index];
+}
+
+static sl_status send_item(grouper *self, const outgoing *item, sl_error *err) {
+    return send_record(self->parts, self->producer, route_of(self, item), item, self->now_ms, err);
+}
+
+static void add_to_group(grouper *self, outgoing *item, int32_t partition_count) {
+    size_t number = item->topic->index * (size_t)partition_count + (size_t)item->partition;
+    group *into = &self->groups[number % GROUP_COUNT];
+    *(into->first != NULL ? &into->last->next : &into->first) = item;
+    into->last = item;
+    item->next = NULL;
+    self->has_waiting = true;
+}
+
+static sl_status send_groups(grouper *self, sl_error *err) {
+    for (size_t i = 0; self->has_waiting && i < GROUP_COUNT; i++)
+        for (group *each = &self->groups[i]; each->first != NULL; each->first = each->first->next)
+            SL_TRY(send_item(self, each->first, err));
+    self->has_waiting = false;
+    return SL_OK;
+}
+
+static sl_status send_or_group(grouper *self, outgoing *item, sl_error *err) {
+    kafka_topic *topic = item->topic;
+    item->partition = RD_KAFKA_PARTITION_UA;
+    sl_bytes key = ordinary_key(self->parts, self->producer, route_of(self, item), item);
+    if (SL_UNLIKELY(key.data == NULL)) {
+        SL_TRY(send_groups(self, err));
+        /* It may be placed among more partitions, and its key's next record must follow it. */
+        if (item->refusal == NULL)
+            topic->grouped_partitions = 0;
+        return send_item(self, item, err);
+    }
+    /* librdkafka places the topic's records itself until that has shown how many partitions it
+     * knows of. That number then holds for the records that are grouped. */
+    if (SL_UNLIKELY(topic->grouped_partitions == 0)) {
+        atomic_store(&topic->partitioner_count, 0);
+        SL_TRY(send_item(self, item, err));
+        topic->grouped_partitions = atomic_load(&topic->partitioner_count);
+        return SL_OK;
+    }
+    item->partition = rd_kafka_msg_partitioner_murmur2(topic->handle, key.data, key.size,
+                                                       topic->grouped_partitions, NULL, NULL);
+    add_to_group(self, item, topic->grouped_partitions);
+    return SL_OK;
+}
+
+sl_status messages_send(message_parts *parts, kafka_producer *producer, const table_route *routes,
+                        outgoing *items, size_t count, int64_t now_ms, sl_error *err) {
+    grouper self = {.parts = parts, .producer = producer, .routes = routes, .now_ms = now_ms};
+    for (size_t i = 0; i < count; i++)
+        if (items[i].refusal == NULL)
+            items[i].topic->grouped_partitions = 0;
+    for (size_t i = 0; i < count; i++)
+        SL_TRY(send_or_group(&self, &items[i], err));
+    return send_groups(&self, err);
 }

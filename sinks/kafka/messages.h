@@ -30,11 +30,13 @@ typedef struct outgoing {
     struct outgoing *next; /* In its group. */
 } outgoing;
 
-/* The key of the record's message, which is valid until the parts are used again. Its data is NULL
- * if there is none, or if the record would be refused or go alone. */
-sl_bytes messages_ordinary_key(message_parts *parts, const kafka_producer *producer,
-                               const table_route *route, const outgoing *item);
-/* Sends the record, or gives it to the host as refused. `now_ms` is since the Unix epoch. */
+/* Sends each record, or gives it to the host as refused. `routes` is by table_index, and `now_ms`
+ * is since the Unix epoch.
+ *
+ * The records go one partition after another. librdkafka allocates several blocks for each message,
+ * and later walks each partition's messages three times. If those lie side by side in memory, the
+ * processor misses its cache less often. Each partition's order is kept, and no record overtakes
+ * one that is refused. */
 SL_MUST_USE sl_status messages_send(message_parts *parts, kafka_producer *producer,
-                                    const table_route *route, const outgoing *item, int64_t now_ms,
-                                    sl_error *err);
+                                    const table_route *routes, outgoing *items, size_t count,
+                                    int64_t now_ms, sl_error *err);

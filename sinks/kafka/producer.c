@@ -311,9 +311,10 @@ static sl_status enqueue(kafka_producer *producer, const kafka_topic *topic,
     /* A lone message is large, and librdkafka would copy it to pages that the system must first
      * provide. It stays in the producer's buffer instead, which nothing else uses until the report
      * has come or the client is freed. */
-    bool is_lent = producer->lone_bytes > 0 && message->value.data != NULL;
-    sl_bytes value =
-        is_lent || message->frame.size > 0 ? join_value(producer, message) : message->value;
+    bool is_lent = producer->lone_bytes > 0;
+    sl_bytes value = message->value;
+    if (value.data != NULL && (is_lent || message->frame.size > 0))
+        value = join_value(producer, message);
     for (;;) {
         rd_kafka_resp_err_t code =
             try_enqueue(client, topic, message, value, is_lent ? 0 : RD_KAFKA_MSG_F_COPY);

@@ -2,7 +2,6 @@
 
 #include "base/os/clock.h"
 #include "base/text/backfill_advice.h"
-#include "grouping.h"
 
 static void clear_batch(record_writer *writer) {
     SL_FOR_EACH (item, &writer->batch)
@@ -190,7 +189,7 @@ sl_status records_prepare(record_writer *writer, const sl_batch *batch, sl_error
 
 sl_status records_send(record_writer *writer, sl_error *err) {
     SL_TRY(topic_list_send(&writer->list, writer->producer, err));
-    return grouping_send(&writer->parts, writer->producer, writer->routes.items,
+    return messages_send(&writer->parts, writer->producer, writer->routes.items,
                          writer->batch.items, writer->batch.count, writer->now_ms, err);
 }
 

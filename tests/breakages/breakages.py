@@ -20,8 +20,8 @@ BREAKAGES = [
     Breakage(
         "a child starts when its first parent has ended",
         "core/checkpoint/scheduler.c",
-        "        if (parent == NULL || !sl_partition_is_finished(parent))\n",
-        "        if (i == 0 && (parent == NULL || !sl_partition_is_finished(parent)))\n",
+        "        if (parent == NULL || !sl_partition_has_given_all(parent))\n",
+        "        if (i == 0 && (parent == NULL || !sl_partition_has_given_all(parent)))\n",
         "test_faults.py merge",
     ),
     Breakage(

@@ -34,7 +34,8 @@ def test_each_partition_finds_its_placement_again_after_a_kill(site, lake):
 
 
 def test_a_placement_that_is_younger_than_the_start_is_read_from_its_creation(site, lake):
-    simulator = site.simulate(backlog=100, **PLACED)
+    # With repartitions, a partition could be asked of that placement first, and meet the fault.
+    simulator = site.simulate(backlog=100, **PLACED | {"repartition_every": 0})
     created = simulator.first_commit
     refusal = (
         "kind=status,method=ExecuteStreamingSql,sql=placement_p2,code=11,message=Specified "

@@ -7,6 +7,8 @@
 #include "spanner/rows/lacking_columns.h"
 
 enum { POLL_MS = 5, ENOUGH_WAITING_LOOKUPS = 256 };
+/* A read that was held back goes on once its queue would take this many. */
+enum { RESUME_EVENTS = SL_ENRICHER_PARTITION_QUEUED / 2 };
 
 typedef struct stage stage;
 
@@ -93,15 +95,17 @@ static bool can_spare(stage *self, size_t bytes) {
     return has_room;
 }
 
+static bool is_short_of_lookups(const sl_enricher *enricher, size_t count) {
+    return sl_lookups_waiting(enricher->lookups) + count <= ENOUGH_WAITING_LOOKUPS;
+}
+
 /* Whether the queue should take that many more events. */
 static bool wants_more(stage *self, size_t count) {
     if (self->queued + count <= SL_ENRICHER_PARTITION_QUEUED)
         return true;
     const sl_enricher *enricher = self->enricher;
-    bool is_short_of_lookups =
-        self->awaiting_catalog == NULL &&
-        sl_lookups_waiting(enricher->lookups) + count <= ENOUGH_WAITING_LOOKUPS;
-    return is_short_of_lookups && enricher->queued + count <= SL_ENRICHER_THREAD_QUEUED &&
+    return self->awaiting_catalog == NULL && is_short_of_lookups(enricher, count) &&
+           enricher->queued + count <= SL_ENRICHER_THREAD_QUEUED &&
            can_spare(self, self->queued_bytes / 2);
 }
 
@@ -208,7 +212,7 @@ static void pass_ready(stage *self) {
         return;
     }
     report_memory(self);
-    if (!self->holds_read_back || !wants_more(self, SL_ENRICHER_PARTITION_QUEUED / 2))
+    if (!self->holds_read_back || !wants_more(self, RESUME_EVENTS))
         return;
     /* If the partition output refuses, it is the one to resume the read. */
     self->holds_read_back = false;
@@ -458,7 +462,11 @@ int64_t sl_enricher_tick(sl_enricher *enricher, int64_t now_ms) {
             }
         }
     }
+    bool was_short = is_short_of_lookups(enricher, RESUME_EVENTS);
     int64_t lookups_ms = sl_lookups_tick(enricher->lookups, now_ms);
+    /* Reads that were held back need not wait for a reply to go on. */
+    if (!was_short && is_short_of_lookups(enricher, RESUME_EVENTS))
+        poll_soon(enricher);
     return SL_MIN(lookups_ms, enricher->poll_ms);
 }
 

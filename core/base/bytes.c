@@ -1,6 +1,5 @@
 #include "base/bytes.h"
 
-#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -88,13 +87,9 @@ void sl_buffer_grow(sl_buffer *buffer, size_t room) {
     size_t needed = SL_MAX(buffer->size + room + 1, 64);
     /* A little usually follows a large value, and must not cause it to be moved. */
     needed += needed / 32;
-    size_t before = buffer->capacity;
-    buffer->capacity = SL_MAX(needed, before + before / 2);
-    buffer->data = sl_realloc(buffer->data, buffer->capacity);
-    /* It has outgrown malloc's arena, where all that it went through would stay resident. */
-    if (before > SL_LARGEST_REUSED_BYTES / 2 && before < SL_LARGEST_REUSED_BYTES &&
-        buffer->capacity >= SL_LARGEST_REUSED_BYTES)
-        malloc_trim(0);
+    size_t capacity = SL_MAX(needed, buffer->capacity + buffer->capacity / 2);
+    buffer->data = sl_enlarge(buffer->data, buffer->capacity, capacity);
+    buffer->capacity = capacity;
 }
 
 void sl_buffer_free(sl_buffer *buffer) {

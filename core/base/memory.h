@@ -14,6 +14,8 @@ enum { SL_LARGEST_REUSED_BYTES = 16 << 20 };
 
 void *sl_alloc(size_t size) __attribute__((returns_nonnull)); /* Zeroed. */
 void *sl_realloc(void *block, size_t size) __attribute__((returns_nonnull));
+/* As sl_realloc, for a block that may grow very large. */
+void *sl_enlarge(void *block, size_t size, size_t new_size) __attribute__((returns_nonnull));
 char *sl_strdup(const char *text) __attribute__((returns_nonnull));
 char *sl_format(const char *format, ...) SL_PRINTF(1, 2) __attribute__((returns_nonnull));
 

@@ -84,8 +84,9 @@ char *sl_activity_cause(const sl_task_view *task, sl_activity activity) {
     case SL_ACTIVITY_STOPPING:
         return sl_strdup(task->status.run.is_stuck ? hold_up : "its sinks are finishing");
     case SL_ACTIVITY_PAUSED:
+        return sl_strdup("it was paused through the admin API");
     case SL_ACTIVITY_STOPPED:
-        return sl_format("it was %s through the admin API", sl_activity_names[activity]);
+        return sl_strdup("it was stopped through the admin API, or by `state export`");
     default:
         return NULL;
     }

@@ -328,7 +328,9 @@ def test_a_connector_moves_into_a_cluster_and_back(site, broker, lake):
         return worker
 
     def move(source, target):
-        export.write_text(site.spanline("state", "export", source, "bank").wait().output)
+        exported = site.spanline("state", "export", source, "bank").wait()
+        assert "it stays stopped here" in exported.log
+        export.write_text(exported.output)
         site.spanline("state", "import", target, export).wait()
 
     lone = run_alone()

@@ -84,6 +84,8 @@ static sl_status export_connector(sl_app *app, const char *name, sl_error *err) 
                   "tasks", tasks);
     json_dumpf(export, stdout, JSON_INDENT(2));
     putchar('\n');
+    sl_log(&(sl_log_scope){.connector = name}, SL_LOG_INFO,
+           "exported; it stays stopped here until it is resumed");
     return SL_OK;
 }
 

@@ -60,9 +60,9 @@ void sl_window_narrow(sl_window *window) {
 static void advise_on_memory(const sl_window *window) {
     if (!atomic_exchange(window->pools->has_advised, true))
         sl_log(&window->call->group->log, SL_LOG_INFO,
-               "%s is behind, and there is no room to widen its window now. If it stays behind "
-               "while the sinks keep up, raise worker.memory",
-               window->title);
+               "%s is behind, and there is no room to widen its window. If it stays behind while "
+               "the sinks keep up, raise worker.memory: each %d MiB allow one wide window",
+               window->title, 2 * SL_RPC_WIDE_WINDOW_BYTES >> 20);
 }
 
 /* Where the next call should be made. NULL if the present one should go on. */

@@ -16,7 +16,7 @@ from worker import environment
 
 STORAGE_HOST = "BIGQUERY_STORAGE_EMULATOR_HOST"
 # Lasts for several commits, so that neither the start nor the last commit decides the rate.
-RATE_COUNT, LEAST_RATE = 1_500_000, 0.8
+RATE_COUNT, LEAST_RATE = 3_000_000, 0.8
 LIMITS = "--round-trip=0.02", "--bytes-per-second=2e6"
 
 

@@ -86,12 +86,12 @@ def distant(arena):
 
 
 def batches(arena):
-    title, sizes = "1,000 rows to a record", {"count": 100_000, "peer_count": SHORT}
+    title, sizes = "1,000 rows to a record", {"count": 500_000}
     contest(arena, title, EVERYONE, [ahead_of_debezium()], **sizes, rows_per_record=1000)
 
 
 def wide(arena):
-    title, sizes = "Rows of 100 columns", {"count": 20_000, "peer_count": 5000}
+    title, sizes = "Rows of 100 columns", {"count": SHORT}
     contest(arena, title, EVERYONE, [ahead_of_debezium()], **sizes, columns=100)
 
 

@@ -23,7 +23,7 @@ from simulator import wait_until
 SESSION_SECONDS = 10
 SHARING_COST = 1.25
 MANY_PARTITIONS = 10_000
-SETTLE_SECONDS = 5
+SETTLE_SECONDS = 12  # Each partition's entry is written for its first heartbeat.
 IDLE_SECONDS = 10
 UNIFORM = {"workload": "uniform", "repartition_every": 0, "truth": False}
 

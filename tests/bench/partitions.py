@@ -5,7 +5,7 @@ import time
 
 from bounds import FOR_EVER, MANY_PARTITIONS, reading_every_partition
 from contestants import ToFiles, ToKafka
-from processes import Meter
+from processes import Meter, rates_over
 from scripted import ORIGIN, at, children, data
 
 from simulator import Simulator
@@ -37,11 +37,7 @@ def idle_writes(arena):
                 return bytes_to_disk(worker), sum(log.stat().st_size for log in logs.glob("*.log"))
 
             time.sleep(SETTLE_SECONDS)
-            before = written()
-            time.sleep(seconds)
-            rates = [
-                (now - then) / 1024 / seconds for now, then in zip(written(), before, strict=True)
-            ]
+            rates = [rate / 1024 for rate in rates_over(seconds, written)]
             worker.stop()
         if not all(rates):
             raise RuntimeError("no commit was seen")
